@@ -1,0 +1,1 @@
+"""The objects and functions that users hold. Arguments are validated here, once."""

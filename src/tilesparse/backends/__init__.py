@@ -1,0 +1,1 @@
+"""Kernels over plain arrays. They know no user object and validate nothing."""

@@ -1,0 +1,1 @@
+"""The planner, a file per step: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""What every layer needs from the host: compilation, threads, memory, limits and progress."""

@@ -1,0 +1,1 @@
+"""What tilesparse itself writes to disk."""
