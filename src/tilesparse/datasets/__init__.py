@@ -1,0 +1,21 @@
+"""Seeded generators of test matrices: stand-ins for well-known graphs, and controls."""
+
+from tilesparse.datasets.catalog import NAMES, generate, generate_pattern, planted_communities
+from tilesparse.datasets.communities import community_graph, community_labels
+from tilesparse.datasets.controls import hub_graph, stencil, uniform
+from tilesparse.datasets.mycielski import mycielskian
+from tilesparse.datasets.pattern import Pattern
+
+__all__ = [
+    "NAMES",
+    "Pattern",
+    "community_graph",
+    "community_labels",
+    "generate",
+    "generate_pattern",
+    "hub_graph",
+    "mycielskian",
+    "planted_communities",
+    "stencil",
+    "uniform",
+]

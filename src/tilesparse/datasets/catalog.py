@@ -1,0 +1,93 @@
+"""The generated matrices that have names, and what it means to scale each."""
+
+import math
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesparse.datasets.communities import community_graph, community_labels
+from tilesparse.datasets.controls import hub_graph, stencil, uniform
+from tilesparse.datasets.mycielski import mycielskian
+from tilesparse.datasets.pattern import Pattern
+from tilesparse.runtime.limits import MAX_DIMENSION
+
+if TYPE_CHECKING:
+    from tilesparse.api.matrix import SparseMatrix
+
+NAMES = ("reddit", "products", "arxiv", "mycielskian15", "uniform", "stencil", "hub")
+
+# However far a graph is scaled down, it keeps this many rows, and a stand-in keeps a few communities of
+# at least this size, none of them close to a clique.
+_MIN_ROWS = 32
+_MIN_COMMUNITIES = 8
+_MAX_DEGREE_PER_MEMBER = 0.2
+
+
+class _StandIn(NamedTuple):
+    nodes: int
+    nnz: int
+    communities: int
+    inside: float
+
+    def scaled(self, scale: float) -> "_StandIn":
+        """More or fewer communities of the same size and degree, until too few are left; then they shrink."""
+        nodes = _scaled_rows(self.nodes, scale)
+        communities = max(round(self.communities * scale), min(_MIN_COMMUNITIES, nodes // _MIN_ROWS))
+        degree = min(self.nnz / self.nodes, _MAX_DEGREE_PER_MEMBER * nodes / communities)
+        return _StandIn(nodes, round(degree * nodes), communities, self.inside)
+
+
+_STAND_INS = {
+    "reddit": _StandIn(232_965, 115_000_000, 41, 0.76),
+    "products": _StandIn(2_449_029, 124_000_000, 1_000, 0.81),
+    "arxiv": _StandIn(169_343, 2_300_000, 40, 0.65),
+}
+
+
+def generate(name: str, *, scale: float = 1.0, seed: int = 0) -> "SparseMatrix":
+    """The pattern matrix called `name`, with about `scale` times its full number of rows.
+
+    `name` is one of `NAMES`, or `mycielskianK` for any K. The same arguments give the same matrix.
+    """
+    from tilesparse.api.construct import from_csr
+
+    indptr, indices, shape = generate_pattern(name, scale=scale, seed=seed)
+    return from_csr(indptr, indices, shape=shape)
+
+
+def generate_pattern(name: str, *, scale: float = 1.0, seed: int = 0) -> Pattern:
+    """What `generate` gives, as plain arrays."""
+    _check_scale(scale)
+    if name in _STAND_INS:
+        nodes, nnz, communities, inside = _STAND_INS[name].scaled(scale)
+        return community_graph(nodes, nnz, communities=communities, inside=inside, seed=seed)
+    if match := re.fullmatch(r"mycielskian([0-9]+)", name):
+        order = int(match[1])  # Each step of the construction doubles the rows.
+        return mycielskian(max(order + round(math.log2(scale)), min(order, 2)), seed=seed)
+    if name == "uniform":
+        return uniform(_scaled_rows(500_000, scale), seed=seed)
+    if name == "stencil":
+        return stencil(round(math.cbrt(_scaled_rows(80**3, scale))))
+    if name == "hub":
+        return hub_graph(_scaled_rows(200_000, scale), seed=seed)
+    raise ValueError(f"there is no generator called {name!r}; the names are {', '.join(NAMES)}")
+
+
+def planted_communities(name: str, *, scale: float = 1.0, seed: int = 0) -> NDArray[np.int32]:
+    """The community of each node of the stand-in that `generate` gives for the same arguments."""
+    _check_scale(scale)
+    if name not in _STAND_INS:
+        raise ValueError(f"{name!r} has no planted communities; {', '.join(_STAND_INS)} have")
+    stand_in = _STAND_INS[name].scaled(scale)
+    return community_labels(stand_in.nodes, communities=stand_in.communities, seed=seed)
+
+
+def _check_scale(scale: float) -> None:
+    if not 0 < scale <= MAX_DIMENSION:
+        raise ValueError(f"scale must be above 0 and at most {MAX_DIMENSION:,}, got {scale}")
+
+
+def _scaled_rows(rows: int, scale: float) -> int:
+    return max(_MIN_ROWS, round(rows * scale))

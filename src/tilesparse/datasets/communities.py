@@ -1,0 +1,162 @@
+"""Graphs with planted communities and heavy-tailed degrees."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesparse.datasets.pattern import CHUNK, Ids, Pattern, check_count, check_size, mirror_and_merge
+from tilesparse.runtime.limits import check_fits
+
+WEIGHT_SIGMA = 1.1
+SIZE_SIGMA = 0.8
+BLOCK_NODES = 400
+BLOCK_CHANCE = 0.4
+
+# A node holds tickets in proportion to its weight, this many on average, so that a weighted draw is one
+# look-up. Fewer than one node in a thousand would round to no ticket; those get one.
+_TICKETS = 32
+# Edges drawn to estimate how many repeats the merge will drop. The estimate is then good to about 0.5%.
+_PROBES = 1 << 16
+# A graph that needs more draws than this for each edge that it keeps is too dense for its communities.
+_MAX_DRAWS_PER_EDGE = 16
+
+
+class _Layout(NamedTuple):
+    """Nodes in planted order, where each community is a run of neighbours."""
+
+    sizes: NDArray[np.int64]  # of each community
+    label: NDArray[np.int32]  # the id that each node has in the shuffled graph
+
+
+def community_graph(nodes: int, nnz: int, *, communities: int, inside: float, seed: int = 0) -> Pattern:
+    """An undirected graph of about `nnz` entries, with its labels shuffled.
+
+    Node weights and community sizes are log-normal. Both ends of an edge are drawn in proportion to weight:
+    the second either from the first's community (and then, 40% of the time, from its block of 400 nodes)
+    or from the whole graph. The odds are set so that, once repeats are merged, about the share `inside` of
+    the edges lies inside a community.
+    """
+    _check_layout(nodes, communities, seed)
+    check_count("nnz", nnz, 0)
+    if not 0 <= inside <= 1:
+        raise ValueError(f"inside must be a share from 0 to 1, got {inside}")
+    check_size(nodes, nnz)
+    check_fits(4 * _TICKETS * nodes, f"generating {nodes:,} nodes")
+    rng = np.random.default_rng(seed)
+    layout = _lay_out(nodes, communities, rng)
+    lottery = _Lottery(layout.sizes, rng)
+    draws, stay = _calibrate(lottery, nnz // 2, inside)
+    check_size(nodes, 2 * draws)
+
+    def batches() -> Iterator[tuple[Ids, Ids]]:
+        for first, second in lottery.sweep(draws, stay):
+            yield layout.label[first], layout.label[second]
+
+    return mirror_and_merge(nodes, draws, batches())
+
+
+def community_labels(nodes: int, *, communities: int, seed: int = 0) -> NDArray[np.int32]:
+    """The community of each node of `community_graph` with the same arguments."""
+    _check_layout(nodes, communities, seed)
+    layout = _lay_out(nodes, communities, np.random.default_rng(seed))
+    labels = np.empty(nodes, np.int32)
+    labels[layout.label] = np.repeat(np.arange(communities, dtype=np.int32), layout.sizes)
+    return labels
+
+
+def _check_layout(nodes: int, communities: int, seed: int) -> None:
+    check_count("communities", communities, 1)
+    check_count("nodes", nodes, communities)
+    check_count("seed", seed, 0)
+    check_size(nodes, 0)
+
+
+def _lay_out(nodes: int, communities: int, rng: np.random.Generator) -> _Layout:
+    shares = rng.lognormal(sigma=SIZE_SIGMA, size=communities)
+    sizes = 1 + rng.multinomial(nodes - communities, shares / shares.sum())
+    return _Layout(sizes, rng.permutation(nodes).astype(np.int32))
+
+
+class _Lottery:
+    """Draws edges between nodes in planted order, where a block or a community is a run of tickets.
+
+    `stay` is the probability that the second end is drawn from the first's community.
+    """
+
+    def __init__(self, sizes: NDArray[np.int64], rng: np.random.Generator) -> None:
+        nodes = int(sizes.sum())
+        weights = rng.lognormal(sigma=WEIGHT_SIGMA, size=nodes)
+        self._rng = rng
+        self._tickets = np.maximum(1, np.rint(weights * (_TICKETS / weights.mean()))).astype(np.int64)
+        self._holder = np.repeat(np.arange(nodes, dtype=np.int32), self._tickets)
+
+        # For each node, the tickets of its three pools: its block, its community and the whole graph.
+        end = np.repeat(np.cumsum(sizes), sizes)
+        start = end - np.repeat(sizes, sizes)
+        block = start + (np.arange(nodes) - start) // BLOCK_NODES * BLOCK_NODES
+        before = np.concatenate([[0], np.cumsum(self._tickets)])
+        self._low = before[np.stack([block, start, np.zeros_like(start)], axis=1)]
+        stop = np.stack([np.minimum(block + BLOCK_NODES, end), end, np.full_like(end, nodes)], axis=1)
+        self._span = before[stop] - self._low
+
+    def sweep(self, draws: int, stay: float) -> Iterator[tuple[Ids, Ids]]:
+        """Draw edges in batches, ordered by their first end so that most look-ups are near the last."""
+        counts = self._rng.multinomial(draws, self._tickets / len(self._holder))
+        cuts = np.searchsorted(np.cumsum(counts), np.arange(CHUNK, draws, CHUNK))
+        for run in np.split(np.arange(len(counts)), cuts):
+            first = np.repeat(run, counts[run])
+            yield first, self._partners(first, stay)
+
+    def probe(self, count: int, stay: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Draw pairs, less the loops. For each, the chance that a draw joins it: if it stays, and if not."""
+        first = self._holder[self._rng.integers(len(self._holder), size=count)]
+        second = self._partners(first, stay)
+        first, second = first[first != second], second[first != second]
+        block, community, graph = ((self._low[first] == self._low[second]) / self._span[first]).T
+        either_way = 2 * self._tickets[first] * self._tickets[second] / len(self._holder)
+        return either_way * (BLOCK_CHANCE * block + (1 - BLOCK_CHANCE) * community), either_way * graph
+
+    def _partners(self, first: Ids, stay: float) -> Ids:
+        luck = self._rng.random(len(first))
+        pool = 3 * first.astype(np.int64) + (luck >= stay * BLOCK_CHANCE) + (luck >= stay)
+        offset = (self._rng.random(len(first)) * self._span.take(pool)).astype(np.int64)
+        partners: Ids = self._holder.take(self._low.take(pool) + offset)
+        return partners
+
+
+def _calibrate(lottery: _Lottery, edges: int, inside: float) -> tuple[int, float]:
+    """The draws, and their probability of staying, that leave `edges` edges with the share `inside`.
+
+    Repeats fall mostly inside communities, so merging lowers both figures. After m draws, a pair of chance
+    q is present with probability 1 - exp(-m q); a weighted sample of pairs estimates the sum of that.
+    """
+    if edges == 0:
+        return 0, inside
+    probes = min(_PROBES, 1000 + 4 * edges)
+    staying, leaving = lottery.probe(probes, 0.5)
+    pairs_per_probe = 2 / (staying + leaving) / probes
+    most = _MAX_DRAWS_PER_EDGE * edges
+
+    def present(draws: float, stay: float) -> NDArray[np.float64]:
+        return -np.expm1(-draws * (stay * staying + (1 - stay) * leaving)) * pairs_per_probe
+
+    def draws_for(stay: float) -> float:
+        return _solve(lambda draws: present(draws, stay).sum(), edges, edges, most)
+
+    def share(stay: float) -> float:
+        return float(present(draws_for(stay), stay)[staying > 0].sum()) / edges
+
+    stay = 1.0 if inside == 1 else _solve(share, inside, 0, 1)
+    if present(most, stay).sum() < edges:
+        raise ValueError(f"nnz={2 * edges:,} is too dense for so few nodes in each community")
+    return round(draws_for(stay)), stay
+
+
+def _solve(rising: Callable[[float], float], target: float, low: float, high: float) -> float:
+    """Where a rising function reaches `target`, by bisection; `high` if it never does."""
+    for _ in range(12):
+        middle = (low + high) / 2
+        low, high = (middle, high) if rising(middle) < target else (low, middle)
+    return high

@@ -1,0 +1,71 @@
+"""What every generator returns, and how a list of edges becomes it."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesparse.runtime.limits import check_dimensions, check_fits
+from tilesparse.runtime.progress import step
+
+Ids = NDArray[np.integer[Any]]
+
+# Long arrays are worked on in pieces of this length, so that temporaries stay in the cache.
+CHUNK = 1 << 18
+
+
+class Pattern(NamedTuple):
+    """A matrix without values in CSR form, with sorted columns and no duplicates."""
+
+    indptr: NDArray[np.int64]
+    indices: NDArray[np.int32]
+    shape: tuple[int, int]
+
+
+def check_count(name: str, value: int, least: int) -> None:
+    """Refuse a parameter that is not a whole number of at least `least`."""
+    try:
+        operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, got {value!r}") from None
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, got {value}")
+
+
+def check_size(rows: int, nnz: int) -> None:
+    """Refuse a graph that cannot be built here: an entry takes a 64-bit sort key and its column."""
+    check_dimensions(rows, rows, "the generated matrix")
+    check_fits(12 * int(nnz) + 16 * int(rows), f"generating {rows:,} rows with {nnz:,} entries")
+
+
+def mirror_and_merge(nodes: int, edges: int, batches: Iterable[tuple[Ids, Ids]]) -> Pattern:
+    """The undirected graph of `edges` edges, which arrive in batches. Loops and repeats are dropped."""
+    keys = np.empty(2 * edges, np.int64)
+    filled = 0
+    with step("Drawing edges", edges) as advance:
+        for first, second in batches:
+            proper = first != second
+            u, v = first[proper].astype(np.int64), second[proper].astype(np.int64)
+            for row, col in ((u, v), (v, u)):
+                keys[filled : filled + len(row)] = row << 32 | col
+                filled += len(row)
+            advance(len(first))
+    keys = keys[:filled]
+    with step("Sorting edges"):
+        keys.sort()
+        keys = _drop_repeats(keys)
+        indptr = np.searchsorted(keys, np.arange(nodes + 1, dtype=np.int64) << 32).astype(np.int64)
+        return Pattern(indptr, keys.astype(np.int32), (nodes, nodes))  # The cast keeps the low half.
+
+
+def _drop_repeats(keys: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Move one of each sorted key to the front, in place, and return that front."""
+    kept = 0
+    for start in range(0, len(keys), CHUNK):
+        piece = keys[start : start + CHUNK]
+        fresh = piece[np.diff(piece, prepend=keys[kept - 1] if kept else -1) != 0]
+        keys[kept : kept + len(fresh)] = fresh
+        kept += len(fresh)
+    return keys[:kept]
