@@ -1,0 +1,135 @@
+"""Edge lists: two ids and perhaps a weight on each line."""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from tilesparse.io.edge_labels import Labeller
+from tilesparse.io.edge_layout import Layout, find_layout
+from tilesparse.io.lines import Block, quote
+from tilesparse.io.records import Array, CooArrays, check_size, join, mirrored
+from tilesparse.io.table import Table, first_bad_id
+from tilesparse.runtime.limits import MAX_DIMENSION, check_fits
+
+_SNAP_COUNT = re.compile(r"#\s*Nodes:\s*\d+\s+Edges:\s*(\d{1,18})\b")
+_KONECT_KIND = re.compile(r"%\s*(sym|asym|bip)\s")
+_KONECT_COUNT = re.compile(r"%\s*(\d{1,18})\s+\d+\s+\d+\s*$")
+# In a shorter file, a first edge looks like "nodes edges" too often by chance.
+_FEWEST_COUNTED_EDGES = 5
+
+
+def read_edge_list(
+    head: Block, rest: Iterator[Block], *, one_based: bool, symmetric: bool, relabel: bool
+) -> CooArrays:
+    """`u v` is entry `(u, v)` of a square matrix."""
+    if one_based and relabel:
+        raise ValueError("one_based and relabel exclude each other: relabel numbers the nodes itself")
+    layout = find_layout(head, relabel=relabel)
+    table, (source, target, weight) = layout.table, layout.columns
+    labeller = Labeller()
+    rows, cols, weights = [], [], []
+    count, size, largest_at = 0, 0, 0
+    comment_among_edges = None
+    for block in itertools.chain([layout.body], rest):
+        inner = (number for number, _ in block.comments if number > layout.body.numbers[0])
+        comment_among_edges = comment_among_edges or next(inner, None)
+        if not block.rows:
+            continue
+        columns = table.columns(block)
+        _check_empty_columns(layout, block, columns)
+        if relabel:
+            _check_no_second_header(layout, block, columns)
+            row, col = labeller.number(block, columns[source], columns[target])
+        else:
+            row, col = (_ids(table, block, columns[at], at, int(one_based)) for at in (source, target))
+        larger = np.maximum(row, col)
+        if larger.max() >= size:
+            size, largest_at = int(larger.max()) + 1, block.numbers[int(larger.argmax())]
+        rows.append(row)
+        cols.append(col)
+        if weight is not None:
+            weights.append(columns[weight].copy())
+        count += len(row)
+        check_fits(8 * count, f"line {block.numbers[-1]}: the matrix so far")
+
+    check_size((size, size), count, f"line {largest_at}: with an id this large and no relabel, the matrix")
+    _check_promised_count(layout.body, count)
+    labels = labeller.labels(comment_among_edges) if relabel else None
+    listed = CooArrays((size, size), join(rows), join(cols), join(weights) if weights else None, labels)
+    if layout.header is None:
+        _check_no_size_line(layout, listed, int(one_based))
+    return mirrored(listed) if symmetric else listed
+
+
+def _ids(table: Table, block: Block, ids: Array, column: int, base: int) -> Array:
+    bad = first_bad_id(ids, base, MAX_DIMENSION - 1 + base)
+    if bad is None:
+        return (ids - base).astype(np.int32)
+    if ids[bad] != np.floor(ids[bad]):
+        cause = "is not a whole number; use relabel if the ids are names"
+    elif ids[bad] == 0:
+        cause = "is out of range: with one_based, ids count from 1"
+    elif ids[bad] < 0:
+        cause = "is negative; use relabel to number the nodes afresh"
+    else:
+        cause = f"is past the limit of {MAX_DIMENSION:,} nodes; use relabel to number the nodes afresh"
+    raise block.fault(bad, f"the id {quote(table.field(block, bad, column))} {cause}")
+
+
+def _check_empty_columns(layout: Layout, block: Block, columns: list[Array]) -> None:
+    for at in layout.empty:
+        if "".join(columns[at]).strip():
+            row = next(row for row, field in enumerate(columns[at]) if field.strip())
+            raise block.fault(
+                row, f"column {at + 1} holds {quote(columns[at][row])}, and is empty at the top of the file"
+            )
+
+
+def _check_no_second_header(layout: Layout, block: Block, columns: list[Array]) -> None:
+    """Files joined end to end repeat their header, whose words would pass for names."""
+    if layout.header is not None:
+        source, target, _ = layout.columns
+        for row in np.flatnonzero(columns[source] == layout.header[source]).tolist():
+            if columns[target][row].strip() == layout.header[target]:
+                raise block.fault(row, "the header comes again among the edges; remove it")
+
+
+def _check_promised_count(body: Block, count: int) -> None:
+    """SNAP and KONECT state the number of edges in a comment: the only sign that a list was cut short."""
+    comments = [(number, text.strip()) for number, text in body.comments if number < body.numbers[0]]
+    konect = bool(comments) and _KONECT_KIND.match(comments[0][1]) is not None
+    for number, text in comments:
+        match = (_KONECT_COUNT if konect else _SNAP_COUNT).match(text)
+        if match and count < int(match[1]):
+            raise ValueError(
+                f"line {number}: this comment promises {int(match[1]):,} edges, and the file has {count:,}; "
+                "it was cut short, or else the comment should be removed"
+            )
+
+
+def _check_no_size_line(layout: Layout, listed: CooArrays, base: int) -> None:
+    """Refuse a first row that describes the rest exactly, as "rows columns entries" or "nodes edges"."""
+    first = [field for field in layout.table.fields(layout.body.rows[0]) if field]
+    others = len(listed.row) - 1
+    if not all(re.fullmatch("[0-9]{1,18}", field) for field in first) or not 0 < int(first[-1]) == others:
+        return
+    ends = [listed.row[1:], listed.col[1:]]
+    if listed.labels is None:
+        ends = [ids.astype(np.int64) + base for ids in ends]
+    elif listed.labels.dtype.kind == "i":
+        ends = [listed.labels[ids] for ids in ends]
+    else:
+        return
+    lowest = min(1, *(int(ids.min()) for ids in ends))
+    rows, cols = (int(ids.max()) + 1 - lowest for ids in ends)
+    if len(first) == 3 and rows <= int(first[0]) and cols <= int(first[1]):
+        reading = "the size line of a Matrix Market file without its banner; restore the banner"
+    elif len(first) == 2 and others >= _FEWEST_COUNTED_EDGES and max(rows, cols) <= int(first[0]):
+        reading = "a count of the nodes and edges; start it with #"
+    else:
+        return
+    raise layout.body.fault(
+        0, f"{quote(' '.join(first))} looks like {reading}, or put a header above it if it is an edge"
+    )

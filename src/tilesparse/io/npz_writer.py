@@ -1,0 +1,54 @@
+"""Writing SciPy's `.npz`: CSR where the entries are in row order, and otherwise COO, to keep the order."""
+
+import zipfile
+from typing import IO
+
+import numpy as np
+
+from tilesparse.io.records import Array, CooArrays
+from tilesparse.runtime.progress import Advance
+
+_BLOCK_ITEMS = 1 << 20
+
+
+def write_npz(stream: IO[bytes], matrix: CooArrays, advance: Advance) -> None:
+    """Write an archive that `scipy.sparse.load_npz` opens, and report the entries to `advance`."""
+    arrays = _arrays(matrix)
+    entries_per_byte = len(matrix.row) / sum(array.nbytes for array in arrays.values())
+    # Level 1 is several times as fast as NumPy's 6, for files a few percent larger.
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array_header_1_0(member, np.lib.format.header_data_from_array_1_0(array))
+                flat = array.reshape(-1)
+                for start in range(0, len(flat), _BLOCK_ITEMS):
+                    advance(entries_per_byte * member.write(flat[start : start + _BLOCK_ITEMS].tobytes()))
+
+
+def _arrays(matrix: CooArrays) -> dict[str, Array]:
+    shape, row, col, values, labels = matrix
+    arrays: dict[str, Array] = {"shape": np.array(shape, np.int64), "_is_array": np.array(True)}
+    # With far more rows than entries, row pointers would be most of the file.
+    if shape[0] <= 4 * len(row) + 1024 and (row[1:] >= row[:-1]).all():
+        indptr = np.zeros(shape[0] + 1, col.dtype if len(row) < 2**31 else np.int64)
+        np.cumsum(np.bincount(row, minlength=shape[0]), out=indptr[1:])
+        arrays |= {"format": np.array(b"csr"), "indptr": indptr, "indices": col}
+    else:
+        arrays |= {"format": np.array(b"coo"), "row": row, "col": col}
+    arrays["data"] = np.ones(len(row), np.float32) if values is None else values
+    # SciPy passes over the arrays that it does not know.
+    if values is None:
+        arrays["pattern"] = np.array(True)
+    if labels is not None:
+        arrays["node_labels"] = _plain_labels(labels)
+    return arrays
+
+
+def _plain_labels(labels: Array) -> Array:
+    if labels.dtype.kind in "biufSU":
+        return labels
+    items = labels.tolist()
+    plain = np.array(items) if all(isinstance(item, str | int) for item in items) else labels
+    if plain.dtype.kind not in "biufSU" or plain.tolist() != items:
+        raise ValueError(f"labels are saved if all are numbers or all are text, and these are {labels.dtype}")
+    return plain

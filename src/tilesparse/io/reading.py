@@ -1,0 +1,85 @@
+"""Pick the reader by what a file holds, and put the file's name on whatever goes wrong."""
+
+import errno
+import os
+import re
+import stat
+import tarfile
+import zipfile
+import zlib
+from pathlib import Path
+
+from tilesparse.io.csr_folder import matrix_name, read_csr_folder
+from tilesparse.io.edge_list import read_edge_list
+from tilesparse.io.lines import read_blocks
+from tilesparse.io.matrix_market import find_banner, read_matrix_market
+from tilesparse.io.npz import read_npz
+from tilesparse.io.records import CooArrays, CsrArrays
+from tilesparse.io.streams import decompressed, first_bytes, open_metered
+from tilesparse.io.suitesparse import is_tar, read_archive
+from tilesparse.storage.plan_file import is_plan_file
+
+_MATRIX_MARKET_NAME = re.compile(r"\.(mtx|mm)(\.gz|\.bz2)?$", re.I)
+
+
+def read(
+    path: str | os.PathLike[str], *, one_based: bool = False, symmetric: bool = False, relabel: bool = False
+) -> CooArrays | CsrArrays:
+    """The arrays of the matrix at `path`, with every index in range."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be a string or a path, not {type(path).__name__}")
+    options = {"one_based": one_based, "symmetric": symmetric, "relabel": relabel}
+    mode = os.stat(path).st_mode  # noqa: PTH116 (Path would take "" for the current folder)
+    try:
+        if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
+            raise ValueError("this is neither a regular file nor a folder")
+        return _read(Path(path), options)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    except (
+        EOFError,
+        OSError,
+        NotImplementedError,
+        tarfile.TarError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        # The decompressors' own errors have no number, and a damaged zip directory seeks before the start.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
+        raise ValueError(f"{path}: the file is damaged or was cut short ({error})") from None
+
+
+def _read(path: Path, options: dict[str, bool]) -> CooArrays | CsrArrays:
+    if path.is_dir() or matrix_name(path) is not None:
+        _refuse(options, "a CSR folder")
+        return read_csr_folder(path)
+    with open_metered(path) as raw, decompressed(raw) as stream:
+        start = first_bytes(stream)
+        if not start:
+            raise ValueError("the file is empty")
+        if start.startswith((b"PK\3\4", b"PK\5\6")):
+            _refuse(options, "a .npz archive")
+            return read_npz(stream)
+        if is_tar(start):
+            _refuse(options, "a Matrix Market archive")
+            return read_archive(stream)
+        if start[8:9] == b"{" and b"\0" in start[:8]:
+            if is_plan_file(path):
+                raise ValueError("this is a saved plan; open it with load_plan, whose result has the matrix")
+            raise ValueError("this is a safetensors file, such as a damaged plan, and not a matrix")
+        if start.startswith(b"\x93NUMPY"):
+            raise ValueError("this is one dense NumPy array; save a sparse matrix with scipy.sparse.save_npz")
+        if path.suffix.lower() == ".npz":
+            raise ValueError("this is not a zip archive, as a .npz file must be")
+        head, rest = read_blocks(stream)
+        if find_banner(head) is not None or _MATRIX_MARKET_NAME.search(path.name):
+            _refuse(options, "Matrix Market")
+            return read_matrix_market(head, rest)
+        return read_edge_list(head, rest, **options)
+
+
+def _refuse(options: dict[str, bool], what: str) -> None:
+    for name, chosen in options.items():
+        if chosen:
+            raise ValueError(f"the option {name} is for edge lists only, and this is {what}")

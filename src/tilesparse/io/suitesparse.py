@@ -1,0 +1,50 @@
+"""The tar archives of the SuiteSparse collection."""
+
+import tarfile
+from pathlib import PurePosixPath
+from typing import IO
+
+from tilesparse.io.lines import quote, read_blocks
+from tilesparse.io.matrix_market import read_matrix_market
+from tilesparse.io.records import CooArrays
+
+
+def is_tar(start: bytes) -> bool:
+    """Whether a stream that begins with `start` is a tar archive."""
+    return start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start[:257]
+
+
+def read_archive(stream: IO[bytes]) -> CooArrays:
+    """Read `NAME/NAME.mtx`, or else the only `.mtx` file. Nothing is unpacked to disk."""
+    matrix: CooArrays | None = None
+    main, others = [], []
+    with tarfile.open(fileobj=stream, mode="r:") as archive:
+        for member in archive:
+            path = PurePosixPath(member.name)
+            if not member.isfile() or path.suffix.lower() != ".mtx" or path.name.startswith("._"):
+                continue
+            if path.stem != path.parent.name:
+                others.append(member)
+                continue
+            main.append(member)
+            if matrix is None:
+                matrix = _read_member(archive, member)  # now, because going back would decompress twice
+        candidates = main or others
+        if not candidates:
+            raise ValueError("the archive holds no Matrix Market (.mtx) file")
+        if len(candidates) > 1:
+            names = ", ".join(quote(member.name) for member in candidates[:5])
+            raise ValueError(f"the archive holds several matrices ({names}); unpack it and load one of them")
+        matrix = matrix or _read_member(archive, others[0])
+    while stream.read(1 << 20):  # the checksum of a compressed stream is at its very end
+        pass
+    return matrix
+
+
+def _read_member(archive: tarfile.TarFile, member: tarfile.TarInfo) -> CooArrays:
+    stream = archive.extractfile(member)
+    assert stream is not None
+    try:
+        return read_matrix_market(*read_blocks(stream))
+    except ValueError as error:
+        raise ValueError(f"in {quote(member.name)}, {error}") from None

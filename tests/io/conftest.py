@@ -1,0 +1,32 @@
+import pytest
+
+from tilesparse.io import lines, load
+
+
+@pytest.fixture
+def load_text(tmp_path):
+    """Load a file with the given contents."""
+
+    def run(contents, name="graph.txt", **options):
+        path = tmp_path / name
+        path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+        return load(path, **options)
+
+    return run
+
+
+@pytest.fixture
+def entries():
+    """A matrix's entries in order, as `(row, col)` for a pattern and `(row, col, value)` otherwise."""
+
+    def run(matrix):
+        columns = matrix.coo() if matrix.is_pattern else (*matrix.coo(), matrix.values)
+        return list(zip(*(column.tolist() for column in columns), strict=True))
+
+    return run
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Cut text into blocks of a few lines."""
+    monkeypatch.setattr(lines, "BLOCK_CHARS", 50)

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from tilesparse.io import load
+
+
+def write(folder, name="g", indptr=(0, 2, 2, 3), indices=(2, 0, 1), values=(1.5, 0, -2)):
+    np.array(indptr, "<i8").tofile(folder / f"{name}_csr_crow_indices.bin")
+    np.array(indices, "<i8").tofile(folder / f"{name}_csr_col_indices.bin")
+    np.array(values, "<f4").tofile(folder / f"{name}_csr_values.bin")
+
+
+def test_a_folder_gives_a_square_float32_matrix(tmp_path, entries):
+    write(tmp_path)
+    (tmp_path / "g_coo.txt").write_text("0 2\n")
+    matrix = load(tmp_path)
+    assert (matrix.shape, matrix.dtype) == ((3, 3), np.float32)
+    assert entries(matrix) == [(0, 2, 1.5), (0, 0, 0), (2, 1, -2)]
+
+
+def test_one_file_picks_a_matrix_among_several(tmp_path, entries):
+    write(tmp_path)
+    write(tmp_path, "h", [0, 1], [0], [9])
+    with pytest.raises(ValueError, match=r"several matrices \('g', 'h'\)"):
+        load(tmp_path)
+    assert entries(load(tmp_path / "h_csr_values.bin")) == [(0, 0, 9)]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"indices": [2, 3, 1]}, "square, but 'g_csr_col_indices.bin' holds 3"),
+        ({"indptr": [0, 2, 1, 3]}, "falls from 2 to 1"),
+        ({"indptr": [0, 2, 2]}, "ends at 2"),
+        ({"indptr": []}, "is empty"),
+        ({"values": [1, 2]}, "holds 2 float32 values"),
+    ],
+)
+def test_arrays_that_disagree_are_refused(tmp_path, change, message):
+    write(tmp_path, **change)
+    with pytest.raises(ValueError, match=message):
+        load(tmp_path)
+
+
+def test_a_cut_or_missing_file_is_named(tmp_path):
+    with pytest.raises(ValueError, match="a folder without"):
+        load(tmp_path)
+    write(tmp_path)
+    (tmp_path / "g_csr_values.bin").write_bytes(bytes(11))
+    with pytest.raises(ValueError, match=r"'g_csr_values\.bin' has 11 bytes"):
+        load(tmp_path)
+    (tmp_path / "g_csr_values.bin").unlink()
+    with pytest.raises(FileNotFoundError, match="g_csr_values"):
+        load(tmp_path)
+
+
+def test_edge_list_options_are_refused(tmp_path):
+    write(tmp_path)
+    with pytest.raises(ValueError, match="one_based is for edge lists only"):
+        load(tmp_path, one_based=True)
