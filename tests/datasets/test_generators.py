@@ -139,3 +139,10 @@ def test_generating_reports_its_progress():
 def test_an_impossible_request_is_refused_with_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_named_matrix_is_a_pattern_with_the_generated_entries():
+    matrix = datasets.generate("arxiv", scale=0.01, seed=4)
+    pattern = datasets.generate_pattern("arxiv", scale=0.01, seed=4)
+    assert matrix.is_pattern
+    assert (matrix.to_scipy() != to_scipy(pattern)).nnz == 0

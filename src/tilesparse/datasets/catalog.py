@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +13,8 @@ from tilesparse.datasets.mycielski import mycielskian
 from tilesparse.datasets.pattern import Pattern
 from tilesparse.runtime.limits import MAX_DIMENSION
 
-if TYPE_CHECKING:
-    from tilesparse.api.matrix import SparseMatrix
-
 NAMES = ("reddit", "products", "arxiv", "mycielskian15", "uniform", "stencil", "hub")
+_MYCIELSKIAN = re.compile(r"mycielskian([0-9]+)")
 
 # However far a graph is scaled down, it keeps this many rows, and a stand-in keeps a few communities of
 # at least this size, none of them close to a clique.
@@ -46,7 +44,7 @@ _STAND_INS = {
 }
 
 
-def generate(name: str, *, scale: float = 1.0, seed: int = 0) -> "SparseMatrix":
+def generate(name: str, *, scale: float = 1.0, seed: int = 0) -> "SparseMatrix":  # noqa: F821
     """The pattern matrix called `name`, with about `scale` times its full number of rows.
 
     `name` is one of `NAMES`, or `mycielskianK` for any K. The same arguments give the same matrix.
@@ -59,20 +57,19 @@ def generate(name: str, *, scale: float = 1.0, seed: int = 0) -> "SparseMatrix":
 
 def generate_pattern(name: str, *, scale: float = 1.0, seed: int = 0) -> Pattern:
     """What `generate` gives, as plain arrays."""
+    check_name(name)
     _check_scale(scale)
     if name in _STAND_INS:
         nodes, nnz, communities, inside = _STAND_INS[name].scaled(scale)
         return community_graph(nodes, nnz, communities=communities, inside=inside, seed=seed)
-    if match := re.fullmatch(r"mycielskian([0-9]+)", name):
+    if match := _MYCIELSKIAN.fullmatch(name):
         order = int(match[1])  # Each step of the construction doubles the rows.
         return mycielskian(max(order + round(math.log2(scale)), min(order, 2)), seed=seed)
     if name == "uniform":
         return uniform(_scaled_rows(500_000, scale), seed=seed)
     if name == "stencil":
         return stencil(round(math.cbrt(_scaled_rows(80**3, scale))))
-    if name == "hub":
-        return hub_graph(_scaled_rows(200_000, scale), seed=seed)
-    raise ValueError(f"there is no generator called {name!r}; the names are {', '.join(NAMES)}")
+    return hub_graph(_scaled_rows(200_000, scale), seed=seed)
 
 
 def planted_communities(name: str, *, scale: float = 1.0, seed: int = 0) -> NDArray[np.int32]:
@@ -82,6 +79,12 @@ def planted_communities(name: str, *, scale: float = 1.0, seed: int = 0) -> NDAr
         raise ValueError(f"{name!r} has no planted communities; {', '.join(_STAND_INS)} have")
     stand_in = _STAND_INS[name].scaled(scale)
     return community_labels(stand_in.nodes, communities=stand_in.communities, seed=seed)
+
+
+def check_name(name: str) -> None:
+    """Refuse a name that `generate` does not know."""
+    if name not in NAMES and not _MYCIELSKIAN.fullmatch(name):
+        raise ValueError(f"there is no generator called {name!r}; the names are {', '.join(NAMES)}")
 
 
 def _check_scale(scale: float) -> None:

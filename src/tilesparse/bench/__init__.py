@@ -1,0 +1,1 @@
+"""Peers, timing and checking, for the command line. Nothing here is public."""

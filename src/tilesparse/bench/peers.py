@@ -1,0 +1,136 @@
+"""The SpMM of other libraries, each in every form that is ever its quickest."""
+
+import importlib.metadata
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from tilesparse.bench import mkl
+from tilesparse.bench.operands import Array, aligned_empty, to_framework
+
+Call = Callable[[], Any]
+Forms = dict[str, Call]
+
+
+class Problem(NamedTuple):
+    """What every contender multiplies: CSR with sorted rows and the narrowest indices, and an operand."""
+
+    indptr: Array
+    indices: Array
+    values: Array
+    operand: Array
+    dtype: str
+
+
+@dataclass(frozen=True)
+class Peers:
+    """The peers that can run here, with their versions, and why the others cannot."""
+
+    versions: dict[str, str]
+    absent: dict[str, str]
+
+    @property
+    def has_torch(self) -> bool:
+        return "embedding_bag" in self.versions
+
+    def prepare(self, problem: Problem) -> dict[str, Forms]:
+        """Each peer's ways to take the product. They share one operand, aligned and in huge pages."""
+        if self.has_torch:
+            operand = to_framework(problem.operand, "torch", problem.dtype)
+        else:
+            operand = aligned_empty(problem.operand.shape, problem.operand.dtype)
+            operand[...] = problem.operand
+        return {name: _FORMS[name](problem, operand) for name in self.versions}
+
+
+def load_peers(dtype: str, threads: int) -> Peers:
+    """Import the peers that are installed and have `dtype`, and give each `threads` threads."""
+    absent = {}
+    os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # PyTorch reads this once, before its first allocation.
+    try:
+        import torch
+
+        torch.set_num_threads(threads)
+    except ImportError:
+        absent = dict.fromkeys(("torch.sparse", "embedding_bag"), "not installed")
+    try:
+        mkl.library().MKL_Set_Num_Threads(threads)
+    except ImportError:
+        absent["mkl"] = "not installed"
+    except OSError as error:
+        absent["mkl"] = str(error)
+    if dtype not in ("float32", "float64"):
+        absent |= dict.fromkeys(("scipy", "mkl"), f"has no {dtype}")
+    packages = {"scipy": "scipy", "torch.sparse": "torch", "embedding_bag": "torch", "mkl": "mkl"}
+    return Peers(
+        {name: importlib.metadata.version(packages[name]) for name in _FORMS if name not in absent}, absent
+    )
+
+
+def scipy_forms(problem: Problem, operand: Any) -> Forms:
+    """SciPy has one form, on one thread."""
+    shape = (len(problem.indptr) - 1, len(operand))
+    matrix = sp.csr_array((problem.values, problem.indices, problem.indptr), shape=shape)
+    return {"csr_array": partial(matrix.__matmul__, np.asarray(operand))}
+
+
+def _mkl_forms(problem: Problem, operand: Any) -> Forms:
+    if problem.indices.dtype != np.int32:
+        return {}
+    matrix = mkl.MklMatrix(problem.indptr, problem.indices, problem.values, *operand.shape)
+    return {"inspector-executor": partial(matrix.times, np.asarray(operand))}
+
+
+def _torch_sparse_forms(problem: Problem, operand: Any) -> Forms:
+    import torch
+
+    def addmm(matrix: Any) -> Any:
+        """The kernel behind `matrix @ operand`, which would first fill its result with zeros."""
+        result = torch.empty(matrix.shape[0], operand.shape[1], dtype=operand.dtype)
+        return torch.addmm(result, matrix, operand, beta=0, out=result)
+
+    forms: Forms = {}
+    for index_type, (indptr, indices, values) in _as_tensors(problem).items():
+        with warnings.catch_warnings(action="ignore"):  # PyTorch announces that CSR is in beta.
+            shape = (len(indptr) - 1, len(operand))
+            matrix = torch.sparse_csr_tensor(indptr, indices, values, shape, check_invariants=False)
+        forms[f"mm with reduce, {index_type}"] = partial(torch.sparse.mm, matrix, operand, "sum")
+        if problem.dtype in ("float32", "float64") and index_type == problem.indices.dtype.name:
+            forms[f"addmm, {index_type}"] = partial(addmm, matrix)
+    return forms
+
+
+def _embedding_bag_forms(problem: Problem, operand: Any) -> Forms:
+    import torch
+
+    bag = partial(torch.nn.functional.embedding_bag, mode="sum", include_last_offset=True)
+    return {
+        index_type: partial(bag, indices, operand, indptr, per_sample_weights=values)
+        for index_type, (indptr, indices, values) in _as_tensors(problem).items()
+    }
+
+
+def _as_tensors(problem: Problem) -> dict[str, tuple[Any, Any, Any]]:
+    """The matrix's arrays as tensors, with each index type that can hold it."""
+    import torch
+
+    values = torch.from_numpy(problem.values).to(getattr(torch, problem.dtype))
+    indptr, indices = torch.from_numpy(problem.indptr), torch.from_numpy(problem.indices)
+    return {
+        problem.indices.dtype.name: (indptr, indices, values),
+        "int64": (indptr.long(), indices.long(), values),
+    }
+
+
+_FORMS = {
+    "scipy": scipy_forms,
+    "torch.sparse": _torch_sparse_forms,
+    "embedding_bag": _embedding_bag_forms,
+    "mkl": _mkl_forms,
+}

@@ -1,0 +1,73 @@
+"""A whole benchmark: every matrix of every suite, with what is needed to read the figures."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tilesparse.api.settings import get_num_threads
+from tilesparse.bench import planning, spmm, start
+from tilesparse.bench.peers import load_peers
+from tilesparse.bench.settings import Settings
+from tilesparse.bench.sources import Source, gather_suites
+from tilesparse.bench.summary import summarise
+from tilesparse.runtime.host import describe_host
+from tilesparse.runtime.progress import step
+
+Suites = dict[str, list[Source]]
+
+# Long rows, short rows and shared columns, in well under a minute.
+QUICK_SUITE = ("gen:reddit@0.03", "gen:arxiv@0.25", "gen:mycielskian12")
+
+
+def measure(op: str, sources: Sequence[Source], suites: Sequence[str], settings: Settings) -> dict[str, Any]:
+    """Run the benchmark `op` on the sources and named suites, or on its own matrices if there are none."""
+    figures = {"spmm": _spmm, "plan": _plan, "start": _start}[op](gather_suites(sources, suites), settings)
+    return {
+        "op": op,
+        "host": describe_host()._asdict(),
+        "threads": get_num_threads(),
+        "settings": settings,
+        **figures,
+    }
+
+
+def _spmm(suites: Suites, settings: Settings) -> dict[str, Any]:
+    peers = load_peers(settings.dtype, get_num_threads())
+    if not peers.versions:
+        raise ValueError(f"no installed peer has {settings.dtype}: pip install 'tilesparse[bench]'")
+    results = {}
+    for name, members in (suites or {"quick": list(map(Source, QUICK_SUITE))}).items():
+        cases = [case for source in _counted(name, members) for case in spmm.measure(source, settings, peers)]
+        results[name] = {"cases": cases, "summary": summarise(cases)}
+    return {"peers": peers.versions, "absent": peers.absent, "suites": results}
+
+
+def _plan(suites: Suites, settings: Settings) -> dict[str, Any]:
+    costs: list[planning.Cost] = []
+    growths: list[planning.Growth] = []
+    for name, members in suites.items():
+        for source in _counted(name, members):
+            costs += planning.measure(source, settings)
+    if not suites:
+        for pair in planning.GROWTH_PAIRS:
+            small, large = (list(planning.measure(Source(text), settings)) for text in pair)
+            costs += small + large
+            growths += map(planning.growth, small, large)
+    return {"costs": costs, "growth": growths}
+
+
+def _start(suites: Suites, settings: Settings) -> dict[str, Any]:
+    sources: list[Source | None] = [source for members in suites.values() for source in members]
+    starts = [
+        start.measure(source, width, settings) for source in sources or [None] for width in settings.widths
+    ]
+    return {
+        "starts": starts,
+        "tiny": [tiny for width in settings.widths for tiny in start.measure_tiny(width, settings)],
+    }
+
+
+def _counted(name: str, members: list[Source]) -> Iterator[Source]:
+    with step(f"Suite {name}", len(members)) as advance:
+        for source in members:
+            yield source
+            advance(1)

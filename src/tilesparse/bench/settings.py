@@ -1,0 +1,19 @@
+"""What a benchmark is asked to measure."""
+
+from dataclasses import dataclass
+
+from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.plan import Plan, plan
+
+
+@dataclass(frozen=True)
+class Settings:
+    widths: tuple[int, ...] = (32, 128)
+    dtype: str = "float32"
+    strategy: str = "auto"
+    tune: bool = False
+    against: tuple[str, ...] = ()  # strategies to force and time beside `strategy`
+    seconds: float = 2.0  # for the rounds of one case, beyond the least number
+
+    def plan(self, matrix: SparseMatrix, width: int) -> Plan:
+        return plan(matrix, width, dtype=self.dtype, strategy=self.strategy, tune=self.tune)

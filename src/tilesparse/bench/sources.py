@@ -1,0 +1,104 @@
+"""Where a matrix comes from: a file, a saved plan or a generator."""
+
+import errno
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.plan import Plan, load_plan
+from tilesparse.datasets import generate
+from tilesparse.datasets.catalog import check_name
+from tilesparse.io import load
+from tilesparse.runtime.progress import step
+from tilesparse.storage.plan_file import is_plan_file
+
+SUITES = {
+    "large": ("gen:reddit", "gen:products", "gen:arxiv", "gen:mycielskian15"),
+    "controls": ("gen:uniform", "gen:stencil"),
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A MATRIX argument, and how to read it."""
+
+    text: str
+    one_based: bool = False
+    symmetric: bool = False
+    relabel: bool = False
+
+    @property
+    def path(self) -> Path | None:
+        """The file or folder, unless the matrix is generated."""
+        return None if self.text.startswith("gen:") else Path(self.text)
+
+    @property
+    def name(self) -> str:
+        """A short name for a table."""
+        return self.text if self.path is None else self.path.name or self.text
+
+    @property
+    def is_plan(self) -> bool:
+        return self.path is not None and self.path.is_file() and is_plan_file(self.path)
+
+    @property
+    def flags(self) -> list[str]:
+        """The reading options that are set, as the command line spells them."""
+        flags = {"--one-based": self.one_based, "--symmetric": self.symmetric, "--relabel": self.relabel}
+        return [flag for flag, value in flags.items() if value]
+
+    def check(self) -> None:
+        """Raise what can be known without reading the matrix."""
+        if self.path is None:
+            check_name(self._generator()[0])
+        elif not self.path.exists():
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self.text)
+        if self.flags and (self.path is None or self.is_plan):
+            kind = "a saved plan" if self.is_plan else "generated"
+            raise ValueError(f"{self.flags[0]} is for matrix files, and {self.text} is {kind}")
+
+    def open(self) -> SparseMatrix | Plan:
+        """Generate or read it. A saved plan stays a plan."""
+        self.check()
+        if self.path is None:
+            name, scale = self._generator()
+            with step(f"Generating {self.text}"):
+                return generate(name, scale=scale)
+        if self.is_plan:
+            with step(f"Reading {self.name}"):
+                return load_plan(self.path)
+        return load(self.path, one_based=self.one_based, symmetric=self.symmetric, relabel=self.relabel)
+
+    def matrix(self) -> SparseMatrix:
+        """Generate or read it. Of a saved plan, only the matrix is kept."""
+        opened = self.open()
+        return opened.matrix if isinstance(opened, Plan) else opened
+
+    def _generator(self) -> tuple[str, float]:
+        name, at, scale = self.text.removeprefix("gen:").partition("@")
+        try:
+            return name, float(scale) if at else 1.0
+        except ValueError:
+            raise ValueError(f"{self.text}: expected a number after @, as in gen:{name}@0.1") from None
+
+
+def gather_suites(sources: Sequence[Source], names: Sequence[str]) -> dict[str, list[Source]]:
+    """Group matrices into suites: one for each folder and each of `names`, and one for all the others."""
+    suites: dict[str, list[Source]] = {}
+    for source in sources:
+        folder = source.path
+        if folder is None or not folder.is_dir() or any(folder.glob("*_csr_crow_indices.bin")):
+            suites.setdefault("given", []).append(source)
+            continue
+        files = [file for file in sorted(folder.iterdir()) if file.name[0] != "." and file.suffix != ".md"]
+        if not files:
+            raise ValueError(f"the folder {folder} holds no matrices")
+        suites[f"{folder}{os.sep}"] = [replace(source, text=str(file.absolute())) for file in files]
+    for name in names:
+        suites[name] = [Source(text) for text in SUITES[name]]
+    for members in suites.values():
+        for member in members:
+            member.check()
+    return suites

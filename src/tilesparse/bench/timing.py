@@ -1,0 +1,55 @@
+"""Time several calls against each other, so that none gains from its place in the order."""
+
+import random
+import statistics
+import time
+from collections.abc import Callable, Hashable, Mapping
+from typing import TypeVar
+
+from tilesparse.runtime.progress import step
+
+Key = TypeVar("Key", bound=Hashable)
+
+MIN_ROUNDS = 5
+_MAX_ROUNDS = 1000
+# A call this short depends on whose data is in the caches and on whether the threads are awake.
+_SHORT_SECONDS = 0.05
+
+
+def seconds_of(call: Callable[[], object]) -> float:
+    """One call, with the allocation of its result and without its release."""
+    start = time.perf_counter()
+    result = call()
+    seconds = time.perf_counter() - start
+    del result
+    return seconds
+
+
+def race(
+    calls: Mapping[Key, Callable[[], object]],
+    *,
+    seconds: float,
+    rounds: int = MIN_ROUNDS,
+    label: str = "Timing",
+) -> dict[Key, float]:
+    """The median time of each call, all of which the caller has warmed up.
+
+    Each round runs every call once, in a shuffled order. There are at least `rounds` rounds, and more until
+    `seconds` have passed. Where the quickest is short, every timed call follows an untimed one of its own.
+    """
+    samples: dict[Key, list[float]] = {key: [] for key in calls}
+    order, shuffler = list(calls), random.Random(0)
+    deadline = time.perf_counter() + seconds
+    done, short = 0, False
+    with step(label, rounds * len(calls)) as advance:
+        while done < rounds or (done < _MAX_ROUNDS and time.perf_counter() < deadline):
+            shuffler.shuffle(order)
+            for key in order:
+                if short:
+                    calls[key]()
+                samples[key].append(seconds_of(calls[key]))
+                advance(done < rounds)
+            if done == 0:
+                short = any(times[0] < _SHORT_SECONDS for times in samples.values())
+            done += 1
+    return {key: statistics.median(times) for key, times in samples.items()}

@@ -1,0 +1,59 @@
+"""The commands by name, and the one place where a failure becomes a message."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from tilesparse.cli import bench, convert, doctor, inspect, prepare, run
+from tilesparse.cli.display import printable
+
+_INTERRUPTED = 130
+
+app = typer.Typer(
+    help="Planned sparse matrix products on SIMD kernels.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (run.run, prepare.prepare, inspect.inspect, convert.convert, bench.bench, doctor.doctor):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run one command and exit. `TILESPARSE_TRACEBACK=1` lets a failure through with its traceback."""
+    try:
+        typer.main.get_command(app).main(arguments, prog_name="tilesparse")
+    except SystemExit as done:
+        if done.code != _INTERRUPTED:
+            raise
+        _fail("interrupted", _INTERRUPTED)
+    except Exception as error:
+        if os.environ.get("TILESPARSE_TRACEBACK") == "1":
+            raise
+        if _was_interrupt(error):
+            _fail("interrupted", _INTERRUPTED)
+        _fail(_describe(error), 1)
+
+
+def _was_interrupt(error: BaseException | None) -> bool:
+    """Ctrl-C inside compiled code surfaces as another error, with the interrupt behind it."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _was_interrupt(error.__context__))
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"out of memory: {error}".removesuffix(": ")
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename is not None else error.strerror
+    if isinstance(error, ValueError | TypeError | OSError | ArithmeticError | RuntimeError | ImportError):
+        return str(error)
+    return f"unexpected {type(error).__name__}: {error} (set TILESPARSE_TRACEBACK=1 to see where)"
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"error: {printable(message)}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,92 @@
+"""`tilesparse bench`: speed against the peers, the cost of planning, and the cost of starting."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tilesparse.api.settings import set_num_threads
+from tilesparse.bench.operands import require_torch
+from tilesparse.bench.settings import Settings
+from tilesparse.bench.sources import Source
+from tilesparse.cli import options
+from tilesparse.cli.bars import progress_bars
+from tilesparse.cli.display import print_json
+
+
+class Op(StrEnum):
+    spmm = "spmm"
+    plan = "plan"
+    start = "start"
+
+
+class Suite(StrEnum):
+    large = "large"
+    controls = "controls"
+
+
+def bench(
+    matrices: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[MATRIX]...", help="Matrix files, folders of them, saved plans, or gen:NAME[@SCALE]."
+        ),
+    ] = None,
+    op: Annotated[
+        Op,
+        Option(help="Products against the peers, planning time and memory, or start-up and call overhead."),
+    ] = Op.spmm,
+    suite: Annotated[
+        list[Suite] | None, Option(help="Add a suite of generated matrices. Repeatable.")
+    ] = None,
+    width: Annotated[
+        list[int] | None,
+        Option(
+            min=1, max=options.MAX_WIDTH, metavar="N", help="Repeatable; 32 and 128 for spmm, otherwise 128."
+        ),
+    ] = None,
+    dtype: Annotated[options.Dtype, Option(help="The type of values and operands.")] = options.Dtype.float32,
+    strategy: options.StrategyOption = None,
+    tune: options.Tune = False,
+    against: Annotated[
+        list[options.Strategy] | None, Option(help="Also time an untuned plan of this strategy. Repeatable.")
+    ] = None,
+    seconds: Annotated[
+        float, Option(metavar="S", help="Add rounds to each case until it has taken this long.")
+    ] = Settings.seconds,
+    threads: Annotated[int | None, Option(min=1, metavar="N", help="Threads for every contender.")] = None,
+    one_based: options.OneBased = False,
+    symmetric: options.Symmetric = False,
+    relabel: options.Relabel = False,
+    as_json: options.Json = False,
+) -> None:
+    """Measure speed against the peers that are installed. Without MATRIX or --suite, a short run."""
+    from tilesparse.bench import reports
+    from tilesparse.cli import bench_tables
+
+    if against and op != Op.spmm:
+        raise ValueError(f"--against is for --op spmm, not --op {op}")
+    if (one_based or symmetric or relabel) and not matrices:
+        raise ValueError("--one-based, --symmetric and --relabel are for matrix files, and none is given")
+    if not 0 <= seconds < float("inf"):
+        raise ValueError(f"--seconds must be a finite number from 0 up, got {seconds}")
+    if dtype == options.Dtype.bfloat16:
+        require_torch("--dtype bfloat16")
+    if threads is not None:
+        set_num_threads(threads)
+    settings = Settings(
+        widths=tuple(dict.fromkeys(width or (Settings.widths if op == Op.spmm else [options.DEFAULT_WIDTH]))),
+        dtype=dtype.value,
+        strategy=(strategy or options.Strategy.auto).value,
+        tune=tune,
+        against=tuple(dict.fromkeys(each.value for each in against or ())),
+        seconds=seconds,
+    )
+    sources = [Source(text, one_based, symmetric, relabel) for text in matrices or ()]
+
+    with progress_bars(animated=False):
+        report = reports.measure(op.value, sources, [each.value for each in suite or ()], settings)
+    if as_json:
+        print_json(report)
+    else:
+        bench_tables.show(report)

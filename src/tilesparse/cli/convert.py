@@ -1,0 +1,40 @@
+"""`tilesparse convert`: from one file format to another."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from tilesparse.bench.sources import Source
+from tilesparse.cli import options, plans
+from tilesparse.cli.bars import progress_bars
+from tilesparse.cli.display import print_facts, print_json, size
+from tilesparse.cli.outputs import check_output
+from tilesparse.io import save
+
+_SUFFIXES = (".mtx", ".mtx.gz", ".mtx.bz2", ".npz")
+
+
+def convert(
+    matrix: Annotated[str, Argument(metavar="SOURCE", help=options.MATRIX_HELP)],
+    target: Annotated[Path, Argument(metavar="TARGET", help=f"The file to write: {', '.join(_SUFFIXES)}.")],
+    one_based: options.OneBased = False,
+    symmetric: options.Symmetric = False,
+    relabel: options.Relabel = False,
+    as_json: options.Json = False,
+) -> None:
+    """Write a matrix in the format that TARGET's suffix names."""
+    source = Source(matrix, one_based, symmetric, relabel)
+    source.check()
+    check_output(target, source.path)
+    if not target.name.lower().endswith(_SUFFIXES):
+        raise ValueError(f"cannot write {target}: the suffix must be one of {', '.join(_SUFFIXES)}")
+    with progress_bars():
+        sparse = source.matrix()
+        save(target, sparse)
+
+    described, nbytes = plans.matrix_report(source, sparse), target.stat().st_size
+    if as_json:
+        print_json({"matrix": described, "output": str(target), "output_bytes": nbytes})
+    else:
+        print_facts([*plans.matrix_facts(described), ("saved", f"{target} ({size(nbytes)})")])

@@ -1,0 +1,41 @@
+"""The arguments and options that several commands share."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+DEFAULT_WIDTH = 128
+MAX_WIDTH = 2**31 - 1
+MATRIX_HELP = "A matrix file, a saved plan, or gen:NAME[@SCALE]."
+
+
+class Strategy(StrEnum):
+    auto = "auto"
+    rows = "rows"
+    tiles = "tiles"
+    hybrid = "hybrid"
+
+
+class Dtype(StrEnum):
+    float32 = "float32"
+    float64 = "float64"
+    float16 = "float16"
+    bfloat16 = "bfloat16"
+
+
+Matrix = Annotated[str, Argument(metavar="MATRIX", help=MATRIX_HELP, show_default=False)]
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+
+Width = Annotated[
+    int | None,
+    Option(
+        min=1, max=MAX_WIDTH, metavar="N", help=f"Columns of the dense operand; {DEFAULT_WIDTH} unless given."
+    ),
+]
+StrategyOption = Annotated[Strategy | None, Option(help="Force one engine or both; auto unless given.")]
+Tune = Annotated[bool, Option("--tune", help="Time the engines and move work between them.")]
+
+OneBased = Annotated[bool, Option("--one-based", help="An edge list's ids start at 1.")]
+Symmetric = Annotated[bool, Option("--symmetric", help="Add the mirror of each edge in an edge list.")]
+Relabel = Annotated[bool, Option("--relabel", help="Number an edge list's names by first appearance.")]

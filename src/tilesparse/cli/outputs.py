@@ -1,0 +1,24 @@
+"""Check a file to be written before the work that would fill it."""
+
+import os
+import tempfile
+from pathlib import Path
+
+
+def check_output(path: Path, *inputs: Path | None) -> None:
+    """Refuse a path that cannot be written, or whose writing would destroy one of `inputs`."""
+    target = path.resolve()
+    if target.exists():
+        if not target.is_file():
+            raise ValueError(f"cannot write {path}: it exists and is not a regular file")
+        for source in inputs:
+            if source and source.exists() and (source.samefile(target) or source.samefile(target.parent)):
+                raise ValueError(f"cannot write {path}: that would overwrite the input {source}")
+        if not os.access(target, os.W_OK):
+            raise ValueError(f"cannot write {path}: it is read-only")
+    if not target.parent.is_dir():
+        raise ValueError(f"cannot write {path}: its folder does not exist")
+    try:
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise ValueError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,46 @@
+"""`tilesparse prepare`: plan a matrix and save the plan."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tilesparse.bench.sources import Source
+from tilesparse.cli import options, plans
+from tilesparse.cli.bars import progress_bars
+from tilesparse.cli.display import print_facts, print_json, size
+from tilesparse.cli.outputs import check_output
+from tilesparse.runtime.progress import step
+
+
+def prepare(
+    matrix: options.Matrix,
+    output: Annotated[Path, Option(metavar="PLAN", help="The plan file to write.")],
+    dtype: Annotated[options.Dtype | None, Option(help="The type of the operands to plan for.")] = None,
+    width: options.Width = None,
+    strategy: options.StrategyOption = None,
+    tune: options.Tune = False,
+    one_based: options.OneBased = False,
+    symmetric: options.Symmetric = False,
+    relabel: options.Relabel = False,
+    as_json: options.Json = False,
+) -> None:
+    """Plan a matrix and save the plan, with the matrix, in one file."""
+    source = Source(matrix, one_based, symmetric, relabel)
+    source.check()
+    check_output(output, source.path)
+    with progress_bars():
+        sparse = source.matrix()
+        planned = plans.make_plan(
+            sparse, width or options.DEFAULT_WIDTH, strategy, tune, dtype and dtype.value
+        )
+        with step(f"Writing {output.name}"):
+            planned.save(output)
+
+    described, stats = plans.matrix_report(source, sparse), plans.plan_report(planned, saved=False)
+    nbytes = output.stat().st_size
+    if as_json:
+        print_json({"matrix": described, "plan": stats, "output": str(output), "output_bytes": nbytes})
+    else:
+        saved = ("saved", f"{output} ({size(nbytes)})")
+        print_facts([*plans.matrix_facts(described), *plans.plan_facts(stats), saved])

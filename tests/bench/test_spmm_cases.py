@@ -1,0 +1,82 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from tilesparse.api.plan import Plan
+from tilesparse.bench import peers, spmm
+from tilesparse.bench.planning import Cost, growth
+from tilesparse.bench.reference import WrongResultError
+from tilesparse.bench.settings import Settings
+from tilesparse.bench.sources import Source, gather_suites
+from tilesparse.bench.summary import summarise
+
+SOURCE = Source("gen:mycielskian7")
+SETTINGS = Settings(widths=(32,), seconds=0)
+SCIPY_ALONE = peers.Peers({"scipy": "1"}, {})
+
+
+def test_every_figure_of_a_case_follows_from_its_times(monkeypatch):
+    times = {"planned": 1.0, "unplanned": 8.0, "forced": 1.5, "peer": 4.0, "csr_array": 20.0}
+
+    def race(calls, **options):
+        return {key: times[key if isinstance(key, str) else key[0]] for key in calls}
+
+    monkeypatch.setattr(spmm, "race", race)
+    monkeypatch.setattr(
+        spmm, "time_planning", lambda build, width, settings: (settings.plan(build(), width), 10)
+    )
+    [case] = spmm.measure(SOURCE, Settings(widths=(32,), against=("rows",)), SCIPY_ALONE)
+    assert (case.shape, case.nnz, case.width, case.fastest_peer) == ((95, 95), 1510, 32, "scipy")
+    assert case.ours == {"numpy": spmm.Ours(1, 8, planned_ratio=4, unplanned_ratio=0.5)}
+    assert case.forced == {"rows": spmm.Forced(1.5, 1.5)}
+    cost = case.planning
+    assert (cost.scipy_products, cost.break_even_peer, cost.break_even_unplanned) == (0.5, 4, 2)
+    assert cost.share_of_budget == pytest.approx(cost.bytes_per_entry / (14 + 16 * 190 / 1510))
+
+
+def test_a_plan_that_is_no_faster_never_breaks_even():
+    assert spmm.break_even(1, planned=2, other=2) is None
+
+
+def test_a_wrong_result_of_ours_stops_the_benchmark(monkeypatch):
+    monkeypatch.setattr(Plan, "__matmul__", lambda plan, operand: np.zeros_like(operand))
+    with pytest.raises(WrongResultError, match=r"gen:mycielskian7 \(planned, numpy\)"):
+        spmm.measure(SOURCE, SETTINGS, SCIPY_ALONE)
+
+
+def test_a_peer_with_a_wrong_result_is_left_out_and_named(monkeypatch):
+    monkeypatch.setitem(peers._FORMS, "idle", lambda problem, operand: {"lazy": lambda: operand})
+    [case] = spmm.measure(SOURCE, SETTINGS, peers.Peers({"scipy": "1", "idle": "1"}, {}))
+    assert list(case.peers) == ["scipy"]
+    assert "the result is wrong" in case.peers_dropped["idle"]
+
+
+def test_a_summary_has_the_geometric_mean_and_shows_the_loss():
+    cases = [
+        SimpleNamespace(matrix=name, width=32, ours={"numpy": spmm.Ours(1, 1, ratio, 1)}, peers={}, forced={})
+        for name, ratio in [("good", 8), ("bad", 0.5)]
+    ]
+    figure = summarise(cases)["planned, numpy, against the fastest peer"]
+    assert figure.geometric_mean == pytest.approx(2)
+    assert (figure.worst, figure.worst_case, figure.losses, figure.cases) == (0.5, "bad, width 32", 1, 2)
+
+
+def test_growth_is_counted_per_entry():
+    small = Cost("small", 100, 128, "rows", False, 1.0, 0, 1000, 0)
+    large = Cost("large", 1000, 128, "rows", False, 30.0, 0, 10_000, 0)
+    found = growth(small, large)
+    assert (found.entries, found.time_per_entry, found.memory_per_entry) == (10, 3, 1)
+
+
+def test_a_folder_is_a_suite_unless_it_is_one_matrix(tmp_path):
+    for name in ["many/b.npz", "many/a.mtx", "many/README.md", "many/.hidden", "one/g_csr_crow_indices.bin"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("0 1\n")
+    sources = [Source(str(tmp_path / "many")), Source(str(tmp_path / "one")), Source("gen:hub@2")]
+    suites = gather_suites(sources, ["controls"])
+    assert {name: [source.name for source in members] for name, members in suites.items()} == {
+        f"{tmp_path}/many/": ["a.mtx", "b.npz"],
+        "given": ["one", "gen:hub@2"],
+        "controls": ["gen:uniform", "gen:stencil"],
+    }

@@ -1,0 +1,43 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tilesparse.cli import main
+
+
+class Command:
+    """Runs the command line in this process."""
+
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def _run(self, arguments):
+        with pytest.raises(SystemExit) as done:
+            main([str(argument) for argument in arguments])
+        return done.value.code, *self._capsys.readouterr()
+
+    def text(self, *arguments):
+        status, out, err = self._run(arguments)
+        assert (status, err) == (0, "")
+        return out
+
+    def json(self, *arguments):
+        return json.loads(self.text(*arguments, "--json"), parse_constant=pytest.fail)
+
+    def error(self, *arguments, status=1):
+        """The message of a failure, which must be one line on standard error and nothing else."""
+        found, out, err = self._run(arguments)
+        assert (found, out) == (status, "")
+        assert err.startswith("error: ")
+        assert err.count("\n") == 1
+        return err
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """The command line, in a folder where a.mtx is [[1, 0, 2], [0, -3, 0]]."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("TILESPARSE_TRACEBACK", raising=False)
+    Path("a.mtx").write_text("%%MatrixMarket matrix coordinate real general\n2 3 3\n1 3 2\n2 2 -3\n1 1 1\n")
+    return Command(capsys)

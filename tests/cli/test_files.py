@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from tilesparse.api.plan import load_plan
+from tilesparse.cli.plot import densities
+
+A = [[1, 0, 2], [0, -3, 0]]
+
+
+def test_prepare_saves_a_plan_that_the_library_loads(command):
+    report = command.json("prepare", "a.mtx", "--output", "a.plan", "--width", 32)
+    assert (report["plan"]["width"], report["output_bytes"]) == (32, Path("a.plan").stat().st_size)
+    assert (load_plan("a.plan") @ np.eye(3)).tolist() == A
+
+
+def test_prepare_plans_the_matrix_of_a_saved_plan_again(command):
+    command.text("prepare", "a.mtx", "--output", "a.plan", "--strategy", "tiles")
+    command.text("prepare", "a.plan", "--output", "b.plan", "--strategy", "rows")
+    assert load_plan("b.plan").stats.strategy == "rows"
+
+
+def test_convert_takes_a_matrix_through_each_format(command):
+    command.text("prepare", "a.mtx", "--output", "a.plan")
+    command.text("convert", "a.plan", "b.mtx.gz")
+    assert command.json("convert", "b.mtx.gz", "c.npz")["matrix"]["nnz"] == 3
+    assert sp.load_npz("c.npz").toarray().tolist() == A
+
+
+def test_the_reading_options_reach_the_reader(command):
+    Path("edges.txt").write_text("1 2\n2 3\n")
+    command.text("convert", "edges.txt", "e.npz", "--one-based", "--symmetric")
+    assert sp.load_npz("e.npz").toarray().tolist() == [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("convert a.mtx ./a.mtx", "would overwrite the input"),
+        ("prepare a.mtx --output a.mtx", "would overwrite the input"),
+        ("inspect a.mtx --plot a.mtx", "would overwrite the input"),
+        ("convert gen:reddit b.xlsx", "the suffix must be"),
+        ("inspect gen:reddit --plot b.xlsx", "the suffix must be"),
+        ("prepare gen:reddit --output nowhere/a.plan", "its folder does not exist"),
+    ],
+)
+def test_a_bad_output_is_refused_and_nothing_is_written(command, arguments, message):
+    before = Path("a.mtx").read_bytes()
+    assert message in command.error(*arguments.split())
+    assert {file.name: file.read_bytes() for file in Path().iterdir()} == {"a.mtx": before}
+
+
+def test_inspect_reports_the_row_lengths(command):
+    Path("edges.txt").write_text("ann bob\nbob cy\nbob ann\nbob dee\n")
+    assert command.json("inspect", "edges.txt", "--relabel")["row_lengths"] == {
+        "min": 0,
+        "median": 0.5,
+        "mean": 1,
+        "p99": 3,
+        "max": 3,
+        "empty": 2,
+        "longest_row": 1,
+        "longest_row_label": "bob",
+    }
+
+
+def test_inspect_refuses_planning_options_for_a_saved_plan(command):
+    command.text("prepare", "a.mtx", "--output", "a.plan", "--width", 32)
+    assert command.json("inspect", "a.plan")["plan"]["width"] == 32
+    assert "--width is for planning" in command.error("inspect", "a.plan", "--width", 64)
+
+
+@pytest.mark.parametrize("name", ["inspect", "run"])
+@pytest.mark.parametrize("size", ["0 0 0", "3 2 0"])
+def test_a_matrix_without_entries_is_no_error(command, name, size):
+    Path("empty.mtx").write_text(f"%%MatrixMarket matrix coordinate real general\n{size}\n")
+    assert "0 entries" in command.text(name, "empty.mtx")
+
+
+def test_inspect_draws_a_picture_whatever_the_name(command):
+    pytest.importorskip("matplotlib")
+    Path("a.mtx").rename("$\\frac$ 图.mtx")
+    command.text("inspect", "$\\frac$ 图.mtx", "--plot", "a.png")
+    assert Path("a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_picture_puts_each_entry_where_the_order_says():
+    grid = densities(np.array([0, 2, 2]), np.array([1, 0, 0]), np.array([2, 0, 1]), np.array([1, 0]))
+    assert grid.tolist() == [[0, 2], [1, 0], [0, 0]]

@@ -1,0 +1,87 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tilesparse.api.settings import get_num_threads
+from tilesparse.bench.sources import Source
+from tilesparse.cli.display import print_json
+from tilesparse.runtime.host import describe_host
+
+
+def test_names_print_as_text(command):
+    name = "[bold]x\x1b[2J:smile:.txt"
+    Path(name).write_text("[red]a\u202e b\n[red]a\u202e c\n", encoding="utf-8")
+    text = command.text("inspect", name, "--relabel")
+    assert "[bold]x\\x1b[2J:smile:.txt" in text
+    assert "([red]a\\u202e)" in text
+    assert "gone\\x1b[2J\\n" in command.error("inspect", "gone\x1b[2J\n")
+
+
+def test_a_malformed_file_is_reported_with_its_line(command):
+    Path("a.mtx").write_text(Path("a.mtx").read_text().replace("2 2 -3", "2 9 -3"))
+    assert "line 4" in command.error("run", "a.mtx")
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"),
+    [
+        (KeyboardInterrupt(), 130, "interrupted"),
+        (MemoryError(), 1, "out of memory"),
+        (KeyError("x"), 1, "unexpected KeyError"),
+    ],
+)
+def test_any_failure_is_one_message(command, monkeypatch, error, status, message):
+    def fail(source):
+        raise error
+
+    monkeypatch.setattr(Source, "open", fail)
+    assert message in command.error("run", "a.mtx", status=status)
+
+
+def test_json_has_null_for_what_it_cannot_spell(capsys):
+    print_json({"figures": (np.float32("nan"), float("inf"), np.int64(3))})
+    assert json.loads(capsys.readouterr().out) == {"figures": [None, None, 3]}
+
+
+def test_doctor_reports_the_host_and_the_back_end(command):
+    report = command.json("doctor")
+    assert (report["host"]["isa"], report["threads"]) == (describe_host().isa, get_num_threads())
+    assert report["packages"]["numpy"] == np.__version__
+    assert report["devices"][0] == {"framework": "numpy", "device": "cpu", "backend": "cpu", "problem": None}
+    assert describe_host().isa in command.text("doctor")
+
+
+def test_doctor_says_when_a_forced_back_end_is_missing(command, monkeypatch):
+    monkeypatch.setenv("TILESPARSE_BACKEND", "abacus")
+    assert "no back end: TILESPARSE_BACKEND asks for 'abacus'" in command.text("doctor")
+
+
+def test_a_run_imports_nothing_heavy_that_it_does_not_use(command):
+    arguments = [sys.executable, "-X", "importtime", "-m", "tilesparse", "run", "a.mtx", "--json"]
+    done = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert json.loads(done.stdout)["check"]["passed"]
+    assert "tilesparse.cli.run" in imported
+    assert not imported & {"torch", "matplotlib", "tilesparse.bench.peers"}
+
+
+def test_progress_goes_to_a_terminal_and_leaves_the_json_clean(command):
+    screen, terminal = pty.openpty()
+    arguments = [sys.executable, "-m", "tilesparse", "convert", "gen:arxiv@0.01", "a.npz", "--json"]
+    environment = {**os.environ, "TERM": "xterm"}
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=terminal, env=environment) as process:
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):  # Linux ends a closed terminal with an error.
+            while piece := os.read(screen, 1 << 16):
+                shown += piece
+        os.close(screen)
+        assert json.load(process.stdout)["output"] == "a.npz"
+    assert b"Drawing edges" in shown
