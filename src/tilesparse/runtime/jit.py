@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -41,13 +42,35 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
+def _internal(function: F, **options: bool) -> F:
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(function, error_model="numpy", **options))
+
+
 def helper(function: F) -> F:
     """Compile a function that only kernels call. It may allocate."""
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(function, **options))
+    return _internal(function, _nrt=True)
+
+
+def hot(function: F) -> F:
+    """Compile a helper without reference counts, which threads would contend for. It cannot allocate."""
+    return _internal(function, _nrt=False)
 
 
 def inline(function: F) -> F:
-    """Compile a piece of a hot loop: always inlined, and free of reference counts, so it cannot allocate."""
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(function, forceinline=True, _nrt=False, **options))
+    """Compile a piece of a `hot` loop, which is always inlined."""
+    return _internal(function, _nrt=False, forceinline=True)
+
+
+def c_function(signature: str, function: Callable[..., None]) -> Any:
+    """Compile `function` with the C calling convention. The result's `address` is valid while it lives."""
+    function.__qualname__ = f"{function.__name__}_{_FINGERPRINT}"
+    try:
+        return numba.cfunc(signature, cache=True)(function)
+    except RuntimeError:  # As in `kernel`.
+        return numba.cfunc(signature)(function)
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Define an operation in LLVM instructions. Integer constants reach `definition` as literal types."""
+    return cast(Callable[..., Any], numba.extending.intrinsic(prefer_literal=True)(definition))

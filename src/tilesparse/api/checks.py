@@ -1,0 +1,112 @@
+"""Checks of arguments. Each error names the argument, what was expected and what came."""
+
+import operator
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from tilesparse.formats.csr import Array
+from tilesparse.frameworks import convert, framework_of
+from tilesparse.frameworks import numpy as numpy_adapter
+from tilesparse.frameworks.adapter import Framework
+from tilesparse.runtime.limits import MAX_DIMENSION, check_dimensions
+
+
+def check_count(value: Any, name: str, lowest: int, highest: int | None = None) -> int:
+    """An integer within bounds."""
+    if isinstance(value, bool | np.bool_) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, got {value!r}")
+    number = operator.index(value)
+    if number < lowest or (highest is not None and number > highest):
+        expected = f"at least {lowest}" if highest is None else f"from {lowest} to {highest:,}"
+        raise ValueError(f"{name} must be {expected}, got {number:,}")
+    return number
+
+
+def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
+    """One of a few strings, booleans or None."""
+    if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+
+
+def check_device(device: Any) -> None:
+    """A device that has a back end."""
+    if str(device).lower() not in ("cpu", "cpu:0"):
+        raise ValueError(f"device must be 'cpu', the only one with a back end, got {str(device)!r}")
+
+
+def check_shape(shape: Any) -> tuple[int, int]:
+    """Two sizes within the limit."""
+    if not hasattr(shape, "__len__") or len(shape) != 2:
+        raise ValueError(f"shape must be (rows, cols), got {shape!r}")
+    rows, cols = check_count(shape[0], "shape[0]", 0), check_count(shape[1], "shape[1]", 0)
+    check_dimensions(rows, cols, "the matrix")
+    return rows, cols
+
+
+def type_name_of(dtype: Any, name: str) -> str:
+    """NumPy's name for a type given in any framework's terms."""
+    spelled = str(dtype).removeprefix("torch.")
+    if spelled == "bfloat16":
+        return spelled
+    try:
+        parsed = np.dtype(spelled if str(dtype).startswith("torch.") else dtype)
+    except TypeError:
+        parsed = np.dtype(object)
+    if dtype is None or not numpy_adapter.is_supported(parsed):
+        raise TypeError(f"{name} must be a numeric type of at most double precision, got {dtype!r}")
+    return parsed.name
+
+
+def integer_vector(array: Any, name: str) -> Array:
+    """A vector of integers, as NumPy sees it. It may share the caller's memory."""
+    framework = framework_of(array)
+    numbers = framework.to_numpy(framework.accept(array, name))
+    if numbers.ndim != 1:
+        raise ValueError(f"{name} must be 1-D, got shape {numbers.shape}")
+    if numbers.dtype.kind in "iu":
+        return numbers
+    if len(numbers):
+        raise TypeError(f"{name} must hold integers, got {numbers.dtype}")
+    return np.empty(0, np.int64)  # An empty list has no type of its own.
+
+
+def own_ids(ids: Array, name: str, size: int | None, axis: str) -> tuple[Array, int]:
+    """A private int32 copy of ids below `size`, and that size, which by default just holds them."""
+    limit = MAX_DIMENSION if size is None else size
+    highest = int(ids.max()) if len(ids) else -1
+    if len(ids) and (ids.min() < 0 or highest >= limit):
+        at = int(np.argmax((ids < 0) | (ids >= limit)))
+        bound = f"the limit is {limit:,} {axis}" if size is None else f"the matrix has {size:,} {axis}"
+        raise ValueError(f"{name}[{at}] is {ids[at]}, which is out of range: ids start at 0 and {bound}")
+    return np.array(ids, np.int32, order="C"), highest + 1 if size is None else size
+
+
+def own_indptr(indptr: Array, name: str, end: int) -> Array:
+    """A private int64 copy of pointers that rise from 0 to `end`."""
+    if not len(indptr) or indptr[0] != 0:
+        raise ValueError(f"{name} must start with 0, got {indptr[0] if len(indptr) else 'an empty array'}")
+    falls = indptr[1:] < indptr[:-1]
+    if falls.any():
+        at = int(falls.argmax())
+        raise ValueError(
+            f"{name} must not fall, but {name}[{at}] is {indptr[at]} and the next is {indptr[at + 1]}"
+        )
+    if int(indptr[-1]) != end:
+        raise ValueError(f"{name} must end with {end:,}, the number of entries, got {indptr[-1]:,}")
+    return np.array(indptr, np.int64, order="C")
+
+
+def own_values(values: Any, nnz: int, home: Framework) -> Any:
+    """A private copy of one value per entry, in the `home` framework. Live values are kept by reference."""
+    if values is None:
+        return None
+    framework = framework_of(values)
+    values = framework.accept(values, "values")
+    if tuple(values.shape) != (nnz,):
+        raise ValueError(f"values must have shape ({nnz},), one for each entry, got {tuple(values.shape)}")
+    if framework.is_live(values):
+        return values
+    type_name_of(values.dtype, "the type of values")
+    return convert(framework.copy(values), home)

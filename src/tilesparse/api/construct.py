@@ -1,0 +1,126 @@
+"""Making matrices. Constructors check and copy what they are given."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from tilesparse.api.checks import check_count, check_shape, integer_vector, own_ids, own_indptr
+from tilesparse.api.matrix import Home, SparseMatrix, assemble
+from tilesparse.formats.csr import Array, Csr
+from tilesparse.frameworks import framework_of
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.structure import Compressed
+from tilesparse.runtime.limits import MAX_DIMENSION
+
+
+def from_coo(row: Any, col: Any, values: Any = None, *, shape: tuple[int, int] | None = None) -> SparseMatrix:
+    """A matrix from each entry's row and column, in any order. Without `values` it is a pattern of ones.
+
+    By default `shape` just holds the entries.
+    """
+    return _from_pairs(row, col, ("row", "col"), values, shape)
+
+
+def from_csr(
+    indptr: Any, indices: Any, values: Any = None, *, shape: tuple[int, int] | None = None
+) -> SparseMatrix:
+    """A matrix from compressed rows. Columns need not be sorted."""
+    pointers, ids = integer_vector(indptr, "indptr"), integer_vector(indices, "indices")
+    home = _home((indptr, indices), (pointers, ids))
+    rows, cols = (max(len(pointers) - 1, 0), None) if shape is None else check_shape(shape)
+    if len(pointers) != rows + 1:
+        raise ValueError(f"indptr must have {rows + 1:,} items for {rows:,} rows, got {len(pointers):,}")
+    pointers = own_indptr(pointers, "indptr", len(ids))
+    ids, cols = own_ids(ids, "indices", cols, "columns")
+    return assemble(check_shape((rows, cols)), Compressed(Csr(pointers, ids, cols), None), values, home)
+
+
+def from_edge_index(edge_index: Any, values: Any = None, *, num_nodes: int | None = None) -> SparseMatrix:
+    """A square matrix from PyG's `(2, edges)` array. The edge `u -> v` is entry `(v, u)`.
+
+    Rows are destinations, so `A @ X` sends messages along the edges.
+    """
+    if not (isinstance(edge_index, tuple | list) and len(edge_index) == 2):
+        edge_index = framework_of(edge_index).accept(edge_index, "edge_index")
+        if edge_index.ndim != 2 or edge_index.shape[0] != 2:
+            raise ValueError(f"edge_index must have shape (2, edges), got {tuple(edge_index.shape)}")
+    names = ("edge_index[1]", "edge_index[0]")
+    nodes = None if num_nodes is None else check_count(num_nodes, "num_nodes", 0, MAX_DIMENSION)
+    shape = None if nodes is None else (nodes, nodes)
+    return _from_pairs(edge_index[1], edge_index[0], names, values, shape, square=True)
+
+
+def asmatrix(obj: Any) -> SparseMatrix:
+    """A matrix from any SciPy sparse format or PyTorch sparse tensor. A `SparseMatrix` is returned as it is.
+
+    Entries are numbered in the order that `obj` stores them. A plan gives its matrix.
+    """
+    if isinstance(obj, SparseMatrix):
+        return obj
+    if isinstance(getattr(obj, "_operand", None), Operand):
+        matrix: SparseMatrix = obj.matrix
+        return matrix
+    if scipy.sparse.issparse(obj):
+        return _from_scipy(obj)
+    if framework_of(obj).NAME == "torch" and str(obj.layout).startswith("torch.sparse"):
+        return _from_torch(obj)
+    raise TypeError(
+        "A must be a SparseMatrix, a Plan, a SciPy sparse matrix or a PyTorch sparse tensor, "
+        f"got {type(obj).__name__}"
+    )
+
+
+def operand_of(A: Any) -> Operand:
+    """What an operator runs on. A plan stays a plan."""
+    operand = getattr(A, "_operand", None)
+    return operand if isinstance(operand, Operand) else asmatrix(A)._operand
+
+
+def _home(given: tuple[Any, Any], numbers: tuple[Array, Array]) -> Home:
+    first, second = (framework_of(array).NAME for array in given)
+    narrow = all(np.can_cast(array.dtype, np.int32) for array in numbers)
+    return Home(second if first == "numpy" else first, "int32" if narrow else "int64")
+
+
+def _from_pairs(
+    row: Any, col: Any, names: tuple[str, str], values: Any, shape: Any, *, square: bool = False
+) -> SparseMatrix:
+    row_ids, col_ids = integer_vector(row, names[0]), integer_vector(col, names[1])
+    if len(row_ids) != len(col_ids):
+        raise ValueError(
+            f"{names[0]} and {names[1]} must be equally long, got {len(row_ids):,} and {len(col_ids):,}"
+        )
+    home = _home((row, col), (row_ids, col_ids))
+    rows, cols = (None, None) if shape is None else check_shape(shape)
+    row_ids, rows = own_ids(row_ids, names[0], rows, "rows")
+    col_ids, cols = own_ids(col_ids, names[1], cols, "columns")
+    return assemble((max(rows, cols),) * 2 if square else (rows, cols), (row_ids, col_ids), values, home)
+
+
+def _from_scipy(matrix: Any) -> SparseMatrix:
+    if matrix.ndim != 2:
+        raise ValueError(f"A must be 2-D, got shape {matrix.shape}")
+    if matrix.format == "csr":
+        return from_csr(matrix.indptr, matrix.indices, matrix.data, shape=matrix.shape)
+    if matrix.format == "csc":
+        return from_csr(matrix.indptr, matrix.indices, matrix.data, shape=matrix.shape[::-1]).T
+    if matrix.format == "bsr":  # SciPy would expand the blocks without looking at the pointers.
+        own_indptr(matrix.indptr, "indptr", len(matrix.indices))
+    matrix = matrix.tocoo()
+    return from_coo(matrix.row, matrix.col, matrix.data, shape=matrix.shape)
+
+
+def _from_torch(tensor: Any) -> SparseMatrix:
+    if tensor.ndim != 2 or tensor.dense_dim():
+        raise ValueError(f"A must have two sparse axes and no others, got shape {tuple(tensor.shape)}")
+    layout, shape = str(tensor.layout).removeprefix("torch.sparse_"), tuple(tensor.shape)
+    if layout == "csr":
+        return from_csr(tensor.crow_indices(), tensor.col_indices(), tensor.values(), shape=shape)
+    if layout == "csc":
+        return from_csr(tensor.ccol_indices(), tensor.row_indices(), tensor.values(), shape=shape[::-1]).T
+    tensor = tensor if layout == "coo" else tensor.to_sparse_coo()
+    if tensor.requires_grad:  # PyTorch differentiates the values of a coalesced tensor only.
+        tensor = tensor.coalesce()
+        return from_coo(*tensor.indices(), tensor.values(), shape=shape)
+    return from_coo(*tensor._indices(), tensor._values(), shape=shape)

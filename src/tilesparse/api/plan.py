@@ -1,0 +1,209 @@
+"""Plans: a matrix analysed once, to be multiplied many times."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+
+from tilesparse.api.checks import check_device, type_name_of
+from tilesparse.api.construct import asmatrix
+from tilesparse.api.dense import multiply, multiply_from_left
+from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.plan_options import check_options
+from tilesparse.api.plan_record import from_record, to_record
+from tilesparse.frameworks import framework_of
+from tilesparse.frameworks.adapter import FLOAT_TYPES
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.planned import Planned
+from tilesparse.storage.plan_file import read_plan_file, write_plan_file
+
+if TYPE_CHECKING:  # SciPy's stubs allow NumPy operands only.
+    _Operator = Any
+else:
+    _Operator = LinearOperator
+
+
+@dataclass(frozen=True)
+class PlanStats:
+    """What the planner did."""
+
+    strategy: str  # as asked, or for "auto" what came of it: "rows", "tiles" or "hybrid"
+    reordered: bool
+    tile_nnz: int  # entries on the tile engine
+    row_nnz: int  # entries on the row engine
+    tile_density: float  # the share of the tiles' cells that hold an entry; 0 without tiles
+    nbytes: int  # beside the matrix and the transpose's plan
+    seconds: float  # that the analysis took, with any compilation
+    width: int
+    dtype: str
+    tuned: bool
+    windows: int
+    tasks: int
+
+
+class Plan(_Operator):  # type: ignore[misc]
+    """A matrix with its analysis. Make one with `plan` or `load_plan`.
+
+    It multiplies as its matrix does, only sooner, and is a `LinearOperator` to `scipy.sparse.linalg`.
+    """
+
+    __array_ufunc__ = None
+
+    def __init__(self, matrix: SparseMatrix, planned: Planned) -> None:
+        if not isinstance(planned, Planned):
+            raise TypeError("make a Plan with plan or load_plan")
+        self._matrix, self._planned = matrix, planned
+        self._operand = matrix._operand.with_plan(planned)
+        super().__init__(self._scipy_type(), matrix.shape)
+
+    @property
+    def matrix(self) -> SparseMatrix:
+        """The matrix that was planned."""
+        return self._matrix
+
+    @property
+    def nnz(self) -> int:
+        """The number of entries."""
+        return self._matrix.nnz
+
+    @property
+    def T(self) -> "Plan":
+        """The transpose's plan. It is analysed on first use, once for this plan and all its copies."""
+        return self._derive(self._matrix.T, self._operand.transposed())
+
+    @property
+    def stats(self) -> PlanStats:
+        """What the planner did."""
+        options, analysis = self._planned.options, self._planned.analysis(self._operand.flipped)
+        program, tile_nnz = analysis.program, analysis.program.tile_nnz
+        outcome = "rows" if not tile_nnz else "tiles" if tile_nnz == self.nnz else "hybrid"
+        return PlanStats(
+            strategy=outcome if options.strategy == "auto" else options.strategy,
+            reordered=analysis.reordered,
+            tile_nnz=tile_nnz,
+            row_nnz=self.nnz - tile_nnz,
+            tile_density=program.tile_density,
+            nbytes=program.nbytes + self.nnz * self._sum_type().itemsize,
+            seconds=analysis.seconds,
+            width=options.width,
+            dtype=options.dtype,
+            tuned=options.tune,
+            windows=len(program.layout.windows),
+            tasks=len(program.layout.task_ptr) - 1,
+        )
+
+    def with_values(self, values: Any) -> "Plan":
+        """The same plan for other values, in entry order. Nothing is analysed again."""
+        matrix = self._matrix.with_values(values)
+        derived = self._derive(matrix, self._operand.with_values(matrix._operand.values))
+        derived.dtype = self.dtype if matrix.dtype == self._matrix.dtype else derived._scipy_type()
+        return derived
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the plan and its matrix to one file, whole or not at all."""
+        write_plan_file(path, *to_record(self._matrix, self._planned))
+
+    def __matmul__(self, X: Any) -> Any:
+        if isinstance(X, LinearOperator):
+            return super().__matmul__(X)
+        return multiply(self._operand, X)
+
+    def __rmatmul__(self, X: Any) -> Any:
+        return multiply_from_left(self._operand, X)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        shell = self._matrix.with_values(None)
+        return _unpickle, (
+            *to_record(shell, self._planned),
+            self._operand.values,
+            self._matrix._home.framework,
+        )
+
+    def __repr__(self) -> str:
+        return f"<Plan for width {self._planned.options.width} of {repr(self._matrix)[1:]}"
+
+    def _derive(self, matrix: SparseMatrix, operand: Operand) -> "Plan":
+        """A copy, made without SciPy's constructor, which `torch.compile` cannot follow."""
+        derived = object.__new__(Plan)
+        for name, value in vars(self).items():
+            setattr(derived, name, value)
+        derived._matrix, derived._operand, derived.shape = matrix, operand, matrix.shape
+        return derived
+
+    def _sum_type(self) -> np.dtype[Any]:
+        return np.dtype("float64" if self._planned.options.dtype == "float64" else "float32")
+
+    def _scipy_type(self) -> Any:
+        values = self._operand.values
+        name = self._planned.options.dtype if values is None else framework_of(values).type_name(values)
+        return np.dtype("float32" if name == "bfloat16" else name)
+
+    def _matmat(self, X: Any) -> Any:
+        return multiply(self._operand, X)
+
+    _matvec = _matmat
+
+    def _rmatmat(self, X: Any) -> Any:
+        return multiply(self._operand.transposed(), X.conj()).conj()
+
+    _rmatvec = _rmatmat
+
+    def _transpose(self) -> "Plan":
+        return self.T
+
+
+def plan(
+    A: Any,
+    width: int = 128,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    strategy: str = "auto",
+    reorder: bool | str = "auto",
+    tune: bool = False,
+    precision: str | None = None,
+) -> Plan:
+    """Analyse `A` for dense operands of about `width` columns and of `dtype`. Any width and type still work.
+
+    `strategy` is "rows" (the row engine alone), "tiles" (the tile engine alone), "hybrid" or "auto".
+    `reorder="auto"` reorders only where that pays; results are always in the caller's order.
+    With `tune`, the engines are timed and work moves between them until the total time stops falling.
+    Otherwise a cost model decides, the same way every time. `precision="tf32"` allows TF32 on devices that
+    have it, and no CPU does.
+    """
+    matrix = asmatrix(A)
+    check_device("cpu" if device is None else device)
+    if dtype is None:
+        element = "float32" if matrix.is_pattern else type_name_of(matrix.dtype, "A.dtype")
+    else:
+        element = type_name_of(dtype, "dtype")
+    if element not in FLOAT_TYPES:  # Integers are summed in 64 bits, and complex numbers as pairs.
+        element = "float32" if element == "complex64" else "float64"
+    options = check_options(width, element, strategy, reorder, tune, precision)
+    return _ready(matrix, Planned(matrix._operand.constants.structure, options, {}))
+
+
+def load_plan(path: str | os.PathLike[str]) -> Plan:
+    """Open a file that `Plan.save` wrote. Its matrix answers in NumPy arrays."""
+    record = read_plan_file(path)
+    try:
+        matrix, planned = from_record(*record)
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} does not hold a valid plan: {error}") from None
+    return _ready(matrix, planned)
+
+
+def _ready(matrix: SparseMatrix, planned: Planned) -> Plan:
+    """A plan whose first product has nothing left to prepare."""
+    result = Plan(matrix, planned)
+    planned.analysis(matrix._operand.flipped)
+    if result._operand.live is None and result.dtype.kind == "f":
+        result._operand.arrange(None, result._sum_type())
+    return result
+
+
+def _unpickle(description: dict[str, Any], arrays: dict[str, Any], values: Any, framework: str) -> Plan:
+    matrix, planned = from_record(description, arrays)
+    return Plan(matrix.to("cpu", framework=framework)._holding(values), planned)

@@ -1,0 +1,102 @@
+"""A plan as a description and plain arrays, and back.
+
+The record holds the matrix and the schedule, not the layout. Any schedule that passes a few simple checks is
+safe, whereas a layout would have to be trusted, and the kernels' format stays free to change.
+"""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from tilesparse.api.checks import check_shape, integer_vector, own_ids, own_indptr, type_name_of
+from tilesparse.api.matrix import Home, SparseMatrix, assemble
+from tilesparse.api.plan_options import check_options
+from tilesparse.backends.cpu.tile_engine import WINDOW_ROWS
+from tilesparse.formats.csr import Array, Csr, id_type
+from tilesparse.formats.schedule import Schedule
+from tilesparse.frameworks import framework_of
+from tilesparse.ops.planned import Planned
+from tilesparse.ops.structure import Compressed
+from tilesparse.planning.pieces import cut_hubs
+from tilesparse.planning.planner import Analysis
+from tilesparse.planning.program import Program
+
+
+def to_record(matrix: SparseMatrix, planned: Planned) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Everything that it takes to have this plan again."""
+    operand = matrix._operand
+    analysis, (csr, entry_ids) = planned.analysis(operand.flipped), operand.compressed()
+    schedule = analysis.program.schedule()
+    description: dict[str, Any] = {
+        "shape": matrix.shape,
+        "index_type": matrix._home.index_type,
+        "options": planned.options._asdict(),
+        "reordered": analysis.reordered,
+        "seconds": analysis.seconds,
+        "window_rows": schedule.window_rows,
+    }
+    arrays: dict[str, Array] = {
+        "indptr": csr.indptr,
+        "indices": csr.indices,
+        "order": schedule.order,
+        "block_ptr": schedule.block_ptr,
+        "entry_labels": schedule.labels,
+    }
+    if entry_ids is not None:
+        arrays["entry_ids"] = entry_ids
+    if operand.values is not None:
+        values = np.ascontiguousarray(framework_of(operand.values).to_numpy(operand.values))
+        description["value_type"], arrays["values"] = values.dtype.name, values.view(np.uint8)
+    if matrix._labels is not None:
+        description["name_type"] = matrix._labels.dtype.kind
+        arrays["names"] = np.frombuffer(json.dumps(matrix._labels.tolist()).encode(), np.uint8)
+    return description, arrays
+
+
+def from_record(description: dict[str, Any], arrays: dict[str, Array]) -> tuple[SparseMatrix, Planned]:
+    """The reverse. Nothing in the record is trusted."""
+    matrix = _matrix(description, arrays)
+    options = check_options(**description["options"])
+    known = {}
+    if description["window_rows"] == WINDOW_ROWS:  # A schedule for another tile shape is made anew.
+        pieces = cut_hubs(matrix._operand.compressed().csr)
+        order = _permutation(arrays, "order", pieces.csr.rows).astype(np.int32)
+        block_ptr = np.unique(
+            own_indptr(integer_vector(arrays["block_ptr"], "block_ptr"), "block_ptr", len(order))
+        )
+        labels = np.array(arrays["entry_labels"], np.uint8)
+        if labels.shape != (matrix.nnz,):
+            raise ValueError(f"entry_labels must have shape ({matrix.nnz},), got {labels.shape}")
+        program = Program.build(pieces, Schedule(order, block_ptr, labels, WINDOW_ROWS))
+        known[False] = Analysis(program, bool(description["reordered"]), float(description["seconds"]))
+    return matrix, Planned(matrix._operand.constants.structure, options, known)
+
+
+def _matrix(description: dict[str, Any], arrays: dict[str, Array]) -> SparseMatrix:
+    rows, cols = check_shape(description["shape"])
+    indices = own_ids(integer_vector(arrays["indices"], "indices"), "indices", cols, "columns")[0]
+    csr = Csr(own_indptr(integer_vector(arrays["indptr"], "indptr"), "indptr", len(indices)), indices, cols)
+    if csr.rows != rows:
+        raise ValueError(f"indptr must have {rows + 1:,} items, got {len(csr.indptr):,}")
+    entry_ids = _permutation(arrays, "entry_ids", csr.nnz) if "entry_ids" in arrays else None
+    values = (
+        arrays["values"].view(type_name_of(description["value_type"], "value_type"))
+        if "values" in arrays
+        else None
+    )
+    home = Home("numpy", "int32" if description["index_type"] == "int32" else "int64")
+    matrix = assemble((rows, cols), Compressed(csr, entry_ids), values, home)
+    if "names" in arrays:
+        name_type = {"i": np.int64, "u": np.uint64, "U": str}.get(description["name_type"], object)
+        return matrix.with_labels(np.array(json.loads(arrays["names"].tobytes()), name_type))
+    return matrix
+
+
+def _permutation(arrays: dict[str, Array], name: str, size: int) -> Array:
+    ids, seen = integer_vector(arrays[name], name), np.zeros(size, np.bool_)
+    if len(ids) == size and (not size or 0 <= ids.min() <= ids.max() < size):
+        seen[ids] = True
+        if seen.all():
+            return np.array(ids, id_type(size))
+    raise ValueError(f"{name} must be a permutation of {size:,} items")

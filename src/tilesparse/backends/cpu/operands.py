@@ -1,0 +1,82 @@
+"""Dense operands and values, in the form that the kernels read quickest."""
+
+from typing import Any
+
+import numpy as np
+
+from tilesparse.backends.cpu.vectors import CACHE_LINE
+from tilesparse.formats.csr import Array
+from tilesparse.runtime import memory
+from tilesparse.runtime.jit import hot, kernel
+from tilesparse.runtime.launch import Team, launch
+from tilesparse.runtime.parallel import parallel
+
+_CHUNK = 1 << 15  # items in a task
+_FLOAT32 = np.dtype(np.float32)
+
+
+def sum_type(array: Array) -> np.dtype[Any]:
+    """The type in which a kernel sums the array's numbers."""
+    return _FLOAT32 if array.itemsize == 2 else array.dtype
+
+
+def flatten(array: Array) -> Array:
+    """The array as one read-only row, copied if it has gaps. With one kind of array a kernel compiles once."""
+    flat = (array if array.flags.c_contiguous and array.flags.aligned else realigned(array)).reshape(-1)
+    flat.setflags(write=False)
+    return flat
+
+
+def is_aligned(array: Array) -> bool:
+    """Whether the array starts on a cache line."""
+    return bool(array.ctypes.data % CACHE_LINE == 0)
+
+
+@hot
+def _copy_chunk(task: int, worker: int, source: Array, target: Array) -> None:
+    source, target = source[task * _CHUNK : (task + 1) * _CHUNK], target[task * _CHUNK :]
+    for k in range(len(source)):
+        target[k] = source[k]
+
+
+_copy_chunks = parallel(_copy_chunk)
+
+
+@kernel
+def _copy(team: Team, source: Array, target: Array) -> None:
+    _copy_chunks(team, -(-len(source) // _CHUNK), (source, target))
+
+
+def realigned(array: Array) -> Array:
+    """A contiguous copy that starts on a cache line, and lies in huge pages if it is large."""
+    copy = memory.empty(array.shape, array.dtype)
+    if array.size >= 4 * _CHUNK and array.flags.c_contiguous and array.flags.aligned:
+        launch(_copy, array.size // (2 * _CHUNK), flatten(array), copy.reshape(-1))
+    else:
+        copy[...] = array
+    return copy
+
+
+@hot
+def _gather_chunk(task: int, worker: int, source: Array, ids: Array, target: Array) -> None:
+    for k in range(task * _CHUNK, min((task + 1) * _CHUNK, len(ids))):
+        target[k] = source[ids[k]]
+
+
+_gather_chunks = parallel(_gather_chunk)
+
+
+@kernel
+def _gather(team: Team, source: Array, ids: Array, target: Array) -> None:
+    _gather_chunks(team, -(-len(ids) // _CHUNK), (source, ids, target))
+
+
+def gather(source: Array, ids: Array | None) -> Array:
+    """`source[ids]` for a vector, where None stands for every id in order."""
+    if ids is None:
+        return source
+    if len(ids) < 4 * _CHUNK:
+        return source.take(ids)
+    target = np.empty(len(ids), source.dtype)
+    launch(_gather, len(ids) // (2 * _CHUNK), flatten(source), ids, target)
+    return target

@@ -1,0 +1,235 @@
+"""The vector vocabulary that every kernel is written in.
+
+A *strip* is a stretch of a dense row that fits in registers: `count` vectors of `lanes` numbers. To end
+exactly at the row's end, its last `tail` vectors may be shifted back over their neighbours. Lanes covered
+twice are computed twice, to the same bits, so any width works without masks and without reading past a row.
+
+These are LLVM's generic vectors. LLVM lowers them to AVX-512, AVX2 or NEON.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import models, register_model
+
+from tilesparse.backends.cpu.halves import narrow, widen
+from tilesparse.runtime.jit import intrinsic
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+CACHE_LINE = 64
+
+
+class StripType(types.Type):  # type: ignore[misc]
+    """A strip's shape. Its value at run time is the shift."""
+
+    def __init__(self, element: Any, lanes: int, count: int, tail: int) -> None:
+        self.element, self.lanes, self.count, self.tail = element, lanes, count, tail
+        super().__init__(f"Strip({element}, {lanes}, {count}, {tail})")
+
+
+class VectorsType(types.Type):  # type: ignore[misc]
+    """A strip's numbers, in registers."""
+
+    def __init__(self, element: Any, lanes: int, count: int) -> None:
+        self.element, self.lanes, self.count = element, lanes, count
+        super().__init__(f"Vectors({element}, {lanes}, {count})")
+
+
+class _StripModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, strip: StripType) -> None:
+        super().__init__(manager, strip, _I64)
+
+
+class _VectorsModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vectors: VectorsType) -> None:
+        vector = ir.VectorType(manager.lookup(vectors.element).get_value_type(), vectors.lanes)
+        super().__init__(manager, vectors, ir.ArrayType(vector, vectors.count))
+
+
+register_model(StripType)(_StripModel)
+register_model(VectorsType)(_VectorsModel)
+
+
+def vectors_of(strip: Any) -> VectorsType:
+    """The type that holds a strip."""
+    return VectorsType(strip.element, strip.lanes, strip.count)
+
+
+@intrinsic
+def make_strip(typing: Any, like: Any, lanes: Any, count: Any, tail: Any, shift: Any) -> Any:
+    """A strip of the array `like`'s element type. All but `shift` are constants."""
+    strip = StripType(like.dtype, lanes.literal_value, count.literal_value, tail.literal_value)
+    return strip(like, lanes, count, tail, types.int64), lambda context, builder, signature, args: args[4]
+
+
+@intrinsic
+def unshifted(typing: Any, strip: Any) -> Any:
+    """The same strip with its vectors side by side."""
+    return strip(strip), lambda *_: _I64(0)
+
+
+@intrinsic
+def span(typing: Any, strip: Any) -> Any:
+    """How many lanes the strip has."""
+    return types.int64(strip), lambda *_: _I64(strip.lanes * strip.count)
+
+
+@intrinsic
+def zeros(typing: Any, strip: Any) -> Any:
+    """A strip of zeros."""
+    vectors = vectors_of(strip)
+    return vectors(strip), lambda context, *_: context.get_value_type(vectors)(None)
+
+
+def _pointers(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """Where each vector lies, for a call whose first arguments are a strip, a flat array and a start."""
+    strip, array_type = signature.args[:2]
+    shift, array, start = args[0], context.make_array(array_type)(context, builder, args[1]), args[2]
+    stored = ir.VectorType(context.get_data_type(array_type.dtype), strip.lanes)
+    head = builder.gep(array.data, [start])
+    tail = builder.gep(builder.gep(array.data, [builder.neg(shift)]), [start])
+    if context.enable_boundscheck:
+        last = builder.sub(builder.add(start, _I64(strip.lanes * strip.count - 1)), shift)
+        for index in (start, last):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    bases = [head] * (strip.count - strip.tail) + [tail] * strip.tail
+    return [
+        builder.bitcast(builder.gep(base, [_I64(i * strip.lanes)]), stored.as_pointer())
+        for i, base in enumerate(bases)
+    ]
+
+
+@intrinsic
+def load(typing: Any, strip: Any, array: Any, start: Any) -> Any:
+    """The strip at `array[start]`, widened if the array holds a half type."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        loaded = [builder.load(pointer, align=1) for pointer in _pointers(context, builder, signature, args)]
+        return cgutils.pack_array(builder, [widen(builder, vector, array.dtype) for vector in loaded])
+
+    return vectors_of(strip)(strip, array, types.int64), emit
+
+
+def _storing(*, past_caches: bool) -> Any:
+    def definition(typing: Any, strip: Any, array: Any, start: Any, vectors: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            pointers = _pointers(context, builder, signature, args)
+            for pointer, vector in zip(pointers, cgutils.unpack_tuple(builder, args[3]), strict=True):
+                written = builder.store(narrow(builder, vector, array.dtype), pointer, align=1)
+                if past_caches:
+                    written.align = strip.lanes * array.dtype.bitwidth // 8
+                    written.set_metadata("nontemporal", builder.module.add_metadata([_I32(1)]))
+            if past_caches:
+                # Without this, LLVM merges the stores with the ordinary ones of another branch.
+                builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+        return types.void(strip, array, types.int64, vectors), emit
+
+    return intrinsic(definition)
+
+
+store = _storing(past_caches=False)
+# Write without first reading the cache line. Each vector must be aligned, and `fence` must follow.
+stream = _storing(past_caches=True)
+
+
+@intrinsic
+def fence(typing: Any) -> Any:
+    """Make streamed stores visible to other threads."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.fence("seq_cst")
+
+    return types.void(), emit
+
+
+@intrinsic
+def prefetch(typing: Any, strip: Any, array: Any, start: Any) -> Any:
+    """Ask for the cache lines of the strip at `array[start]`. It cannot fault."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[1]).data
+        first = builder.bitcast(builder.gep(data, [args[2]]), cgutils.voidptr_t)
+        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+        hint = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        nbytes = strip.lanes * strip.count * array.dtype.bitwidth // 8
+        for offset in [
+            *range(0, nbytes, CACHE_LINE),
+            nbytes - 1,
+        ]:  # The last is for a row that is not aligned.
+            builder.call(hint, [builder.gep(first, [_I64(offset)]), _I32(0), _I32(3), _I32(1)])
+
+    return types.void(strip, array, types.int64), emit
+
+
+def emit_fma(builder: Any, factors: list[Any], vectors: Any, sums: Any) -> Any:
+    """Instructions for `sums + factors * vectors`, vector by vector."""
+    results = []
+    unpacked = (cgutils.unpack_tuple(builder, operand) for operand in (vectors, sums))
+    for factor, vector, partial in zip(factors, *unpacked, strict=True):
+        if isinstance(vector.type.element, ir.IntType):
+            results.append(builder.add(partial, builder.mul(factor, vector)))
+            continue
+        name = f"llvm.fmuladd.v{vector.type.count}{vector.type.element.intrinsic_name}"
+        fused = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(vector.type, [vector.type] * 3), name
+        )
+        results.append(builder.call(fused, [factor, vector, partial]))
+    return cgutils.pack_array(builder, results)
+
+
+def emit_broadcast(builder: Any, number: Any, lanes: int) -> Any:
+    """Instructions for a vector with `number` in every lane."""
+    single = builder.insert_element(ir.VectorType(number.type, lanes)(ir.Undefined), number, _I32(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(_I32, lanes)(None))
+
+
+@intrinsic
+def fma(typing: Any, factor: Any, vectors: Any, sums: Any) -> Any:
+    """`sums + factor * vectors`, fused. `factor` is a number, or vectors of the same shape."""
+    lanewise = isinstance(factor, VectorsType)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if lanewise:
+            return emit_fma(builder, cgutils.unpack_tuple(builder, args[0]), args[1], args[2])
+        return emit_fma(
+            builder, [emit_broadcast(builder, args[0], sums.lanes)] * sums.count, args[1], args[2]
+        )
+
+    return sums(factor if lanewise else sums.element, vectors, sums), emit
+
+
+@intrinsic
+def total(typing: Any, vectors: Any) -> Any:
+    """The sum of all lanes, as a tree. `lanes * count` must be a power of two."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, *others = cgutils.unpack_tuple(builder, args[0])
+        for other in others:
+            vector = builder.fadd(vector, other)
+        while (half := vector.type.count // 2) > 0:
+            picks = (ir.VectorType(_I32, half)(list(range(first, first + half))) for first in (0, half))
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
+        return builder.extract_element(vector, _I32(0))
+
+    return vectors.element(vectors), emit
+
+
+def emit_item(context: Any, builder: Any, array_type: Any, value: Any, index: Any) -> Any:
+    """Instructions for `array[index]`."""
+    array = context.make_array(array_type)(context, builder, value)
+    if context.enable_boundscheck:
+        cgutils.do_boundscheck(context, builder, index, array.nitems)
+    return builder.load(builder.gep(array.data, [index]))
+
+
+@intrinsic
+def item(typing: Any, array: Any, index: Any) -> Any:
+    """`array.flat[index]`, without the test for a negative index that Numba would put in the loop."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return emit_item(context, builder, array, *args)
+
+    return array.dtype(array, types.int64), emit

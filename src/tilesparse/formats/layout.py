@@ -1,0 +1,46 @@
+"""A matrix as the CPU's two engines read it.
+
+A *task* is what one thread does at a time: a sequence of *runs*. A run belongs to one engine. The row
+engine's runs are lists of *segments*, each some entries of one row. The tile engine's runs are lists of
+*windows*, each some entries of a few rows, with the columns in use compacted and sorted into *groups* by the
+mask of rows that use them. Nothing is padded, so no stored zero of ours ever meets an infinity.
+
+A row's sum may pass through several runs of its task. It starts at a *source* and ends at a *target*:
+
+| number | as a source | as a target |
+|---|---|---|
+| negative, `~slot` | that slot of the thread's scratch space | the same |
+| from 0, below `rows` | zero | that row of the result |
+| from `rows` | | a spill row, for one piece of a hub |
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The columns of `Layout.runs`. FIRST_ITEM counts segments or windows, as the label's engine bit says.
+LABEL, FIRST_ITEM, ITEMS, FIRST_INDEX, FIRST_VALUE, FIRST_GROUP = range(6)
+RUN_FIELDS = 6
+
+
+class Layout(NamedTuple):
+    """Everything but the values, which are stored in the order that the runs consume them."""
+
+    task_ptr: NDArray[np.int64]  # (tasks + 1,) into `runs`
+    runs: NDArray[np.int64]  # (runs, RUN_FIELDS)
+    segments: NDArray[np.int32]  # (segments, 3): length, source, target
+    windows: NDArray[np.int32]  # (windows, 1 + 2 * window rows): groups, then each row's source and target
+    groups: NDArray[np.uint16]  # (groups, 2): mask, columns
+    indices: NDArray[np.int32]  # a column for each entry of a segment and each column of a group
+    hubs: NDArray[np.int32]  # (hubs, 3): row, first spill row, spill rows
+    rows: int
+    slots: int
+
+    @property
+    def nbytes(self) -> int:
+        return sum(field.nbytes for field in self if isinstance(field, np.ndarray))
+
+    @property
+    def spill_rows(self) -> int:
+        return int(self.hubs[-1, 1] + self.hubs[-1, 2]) if len(self.hubs) else 0

@@ -1,0 +1,138 @@
+"""Local reordering: fill each window with rows that use the same columns.
+
+Rows compete only within a neighbourhood of the global order. The longest free row anchors a window, which then
+takes the row most Jaccard-similar to the columns it has so far, until it is full. Overlaps are counted on bit
+sets over the neighbourhood's most used columns, as many as keep the work proportional to the entries.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tilesparse.formats.csr import Array, Csr
+from tilesparse.planning.batches import for_each_block
+from tilesparse.planning.compact import Block, compact, rank_descending
+from tilesparse.runtime.jit import helper, hot, intrinsic, kernel
+from tilesparse.runtime.launch import Team
+from tilesparse.runtime.parallel import parallel
+
+
+@intrinsic
+def _count_bits(typing: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@helper
+def _bit_sets(block: Block, row_rank: Array, effort: int) -> Array:
+    """`bits[word, rank]`: which of the most used columns each row has. Rows lie side by side, to vectorise."""
+    rows, shared = len(row_rank), 0
+    for uses in block.uses:
+        shared += uses > 1
+    words = max(1, min(-(-shared // 64), effort * len(block.local) // (rows * rows)))
+    column_rank = rank_descending(block.uses)
+    bits = np.zeros((words, rows), np.int64)
+    for r in range(rows):
+        for k in range(block.indptr[r], block.indptr[r + 1]):
+            bit = column_rank[block.local[k]]
+            if bit < 64 * words:
+                bits[bit >> 6, row_rank[r]] |= 1 << (bit & 63)
+    return bits
+
+
+@hot
+def _join(bits: Array, row: int, union: Array, overlaps: Array, first: int) -> None:
+    """Add a row's columns to the window, and bring the overlaps of the rows from `first` up to date."""
+    later = overlaps[first:]
+    for word in range(len(union)):
+        fresh = bits[word, row] & ~union[word]
+        if fresh:
+            union[word] |= fresh
+            theirs = bits[word][first:]
+            for other in range(len(later)):
+                later[other] += _count_bits(theirs[other] & fresh)
+
+
+@hot
+def _most_similar(lengths: Array, overlaps: Array, window_columns: int, first: int) -> int:
+    best, best_shared, best_union = first, -1, 1
+    for row in range(first, len(lengths)):
+        union = window_columns + lengths[row] - overlaps[row] + 1  # Never 0, even among empty rows.
+        if overlaps[row] * best_union > best_shared * union and lengths[row] >= 0:
+            best, best_shared, best_union = row, overlaps[row], union
+    return best
+
+
+@helper
+def _cluster_neighbourhood(
+    task: int,
+    worker: int,
+    first: int,
+    csr: Csr,
+    order: Array,
+    bounds: Array,
+    window_rows: int,
+    effort: int,
+    result: Array,
+) -> None:
+    start, end = bounds[first + task], bounds[first + task + 1]
+    block, rows = compact(csr, order[start:end]), end - start
+    lengths = np.empty(rows, np.int32)
+    for r in range(rows):
+        lengths[r] = block.indptr[r + 1] - block.indptr[r]
+    rank = rank_descending(lengths)
+    ranked, free_lengths = np.empty(rows, np.int32), np.empty(rows, np.int64)  # by rank; -1 once taken
+    for r in range(rows):
+        ranked[rank[r]], free_lengths[rank[r]] = r, lengths[r]
+    bits = _bit_sets(block, rank, effort)
+    follower = np.full(rows, -1, np.int32)  # the next row of the same window
+    anchors = np.zeros(rows, np.bool_)
+    left, short_window = rows, -1
+    for anchor in range(rows):
+        if free_lengths[anchor] < 0:
+            continue
+        union, overlaps = np.zeros(len(bits), np.int64), np.zeros(rows, np.int64)
+        row, columns = anchor, free_lengths[anchor]
+        free_lengths[anchor] = -1
+        for _ in range(min(window_rows, left) - 1):
+            _join(bits, row, union, overlaps, anchor + 1)
+            chosen = _most_similar(free_lengths, overlaps, columns, anchor + 1)
+            columns += free_lengths[chosen] - overlaps[chosen]
+            follower[ranked[row]], free_lengths[chosen], row = ranked[chosen], -1, chosen
+        if left < window_rows:
+            short_window = ranked[anchor]
+        else:
+            anchors[ranked[anchor]] = True
+        left -= window_rows
+    # Windows keep the order of their anchors, and with it the global order's locality.
+    at = start
+    for r in range(rows + 1):
+        member = short_window if r == rows else r if anchors[r] else -1
+        while member >= 0:
+            result[at] = order[start + member]
+            member, at = follower[member], at + 1
+
+
+_each_neighbourhood = parallel(_cluster_neighbourhood)
+
+
+@kernel
+def _cluster(
+    team: Team,
+    first: int,
+    end: int,
+    csr: Csr,
+    order: Array,
+    bounds: Array,
+    window_rows: int,
+    effort: int,
+    result: Array,
+) -> None:
+    _each_neighbourhood(team, end - first, (first, csr, order, bounds, window_rows, effort, result))
+
+
+def cluster_rows(csr: Csr, order: Array, window_rows: int, size=1024, effort=1024) -> Array:
+    """A new order, in which every `window_rows` consecutive rows are alike."""
+    bounds = np.append(np.arange(0, csr.rows, size), csr.rows)
+    result = order.copy()
+    for_each_block("Clustering rows", csr, bounds, _cluster, csr, order, bounds, window_rows, effort, result)
+    return result

@@ -1,0 +1,140 @@
+"""Communities by modularity, at every scale.
+
+Nodes move to the neighbouring community that gains most, communities merge into the nodes of a coarser graph,
+and so on until nothing gains (Louvain's method). Rabbit Order makes each merge once and for good; here every
+level's nodes may move again on the way back down, which mends the early merges that were made blind.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilesparse.formats.csr import Array
+from tilesparse.runtime.jit import kernel
+
+_NODES_PER_CALL = 1 << 18  # Between calls, Ctrl-C is heard.
+_SWEEPS_UP, _SWEEPS_DOWN = 6, 2  # More changed the cache misses by under 1% on every graph tried.
+_LEVELS = 12  # A level usually shrinks the graph tenfold. The cap keeps the work linear where it does not.
+
+_PULL, _TOTAL = 0, 1
+
+
+class Graph(NamedTuple):
+    """Weighted adjacency lists, and the null model of modularity.
+
+    By chance, nodes i and j would be joined with weight `volume[i] * share[j]`.
+    """
+
+    indptr: Array
+    neighbours: Array
+    weights: Array
+    volume: Array
+    share: Array
+
+
+class Communities(NamedTuple):
+    """Each node's community, and an order of the nodes that keeps the communities of every level together."""
+
+    labels: Array
+    order: Array
+
+
+@kernel
+def _move(graph: Graph, first: int, last: int, labels: Array, state: Array, active: Array) -> int:
+    """Offer each active node its best move, and count those that move.
+
+    `state` has two numbers for each community, side by side to share a cache miss: the weight with which it
+    pulls the node at hand, zero between nodes, and its members' total share.
+    """
+    moved = 0
+    for node in range(first, last):
+        if not active[node]:
+            continue
+        active[node] = False
+        start, end, home = graph.indptr[node], graph.indptr[node + 1], labels[node]
+        for k in range(start, end):
+            state[labels[graph.neighbours[k]], _PULL] += graph.weights[k]
+        state[home, _TOTAL] -= graph.share[node]
+        best, best_gain = home, state[home, _PULL] - graph.volume[node] * state[home, _TOTAL]
+        for k in range(start, end):
+            label = labels[graph.neighbours[k]]
+            gain = state[label, _PULL] - graph.volume[node] * state[label, _TOTAL]
+            if gain > best_gain and state[label, _PULL] > 0:
+                best, best_gain = label, gain
+            state[label, _PULL] = 0
+        state[best, _TOTAL] += graph.share[node]
+        if best != home:
+            labels[node] = best
+            moved += 1
+            for k in range(start, end):
+                active[graph.neighbours[k]] = True
+    return moved
+
+
+def _settle(graph: Graph, labels: Array, sweeps: int) -> None:
+    """Move nodes between the communities in `labels` until few want to."""
+    count = len(labels)
+    state, active = np.zeros((count, 2), np.float32), np.ones(count, np.bool_)
+    for _ in range(sweeps):
+        state[:, _TOTAL] = np.bincount(labels, graph.share, count)
+        moved = sum(
+            _move(graph, first, min(first + _NODES_PER_CALL, count), labels, state, active)
+            for first in range(0, count, _NODES_PER_CALL)
+        )
+        if moved <= count // 100:
+            return
+
+
+@kernel
+def _merge_edges(graph: Graph, labels: Array, members: Array, place: Array, coarse: Graph) -> None:
+    filled = 0
+    for node in members:
+        label = labels[node]
+        for k in range(graph.indptr[node], graph.indptr[node + 1]):
+            other = labels[graph.neighbours[k]]
+            if other == label:
+                continue
+            if place[other] < coarse.indptr[label]:
+                place[other], coarse.neighbours[filled], coarse.weights[filled] = filled, other, 0
+                filled += 1
+            coarse.weights[place[other]] += graph.weights[k]
+        coarse.indptr[label + 1] = filled
+
+
+def _contract(graph: Graph, labels: Array, count: int) -> Graph:
+    """The graph of the `count` communities, none of which is empty."""
+    room = min(len(graph.neighbours), count * count)
+    coarse = Graph(
+        np.zeros(count + 1, np.int64),
+        np.empty(room, np.int32),
+        np.empty(room, np.float32),
+        np.bincount(labels, graph.volume, count),
+        np.bincount(labels, graph.share, count),
+    )
+    _merge_edges(graph, labels, np.argsort(labels, kind="stable"), np.full(count, -1), coarse)
+    used = coarse.indptr[-1]
+    return coarse._replace(neighbours=coarse.neighbours[:used], weights=coarse.weights[:used])
+
+
+def find_communities(graph: Graph) -> Communities:
+    """Merge upwards, then refine downwards. The same graph always gives the same answer."""
+    levels: list[tuple[Graph, Array]] = []
+    while len(graph.neighbours) and len(levels) < _LEVELS:
+        labels = np.arange(len(graph.volume), dtype=np.int32)
+        _settle(graph, labels, _SWEEPS_UP)
+        in_use = np.bincount(labels) > 0
+        count = int(in_use.sum())
+        if count == len(labels):
+            break
+        parents = (np.cumsum(in_use, dtype=np.int32) - 1)[labels]
+        levels.append((graph, parents))
+        graph = _contract(graph, parents, count)
+    labels = order = np.arange(len(graph.volume), dtype=np.int32)
+    while levels:
+        graph, parents = levels.pop()
+        rank = np.empty_like(order)
+        rank[order] = np.arange(len(order))
+        labels = labels[parents]
+        _settle(graph, labels, _SWEEPS_DOWN)
+        order = np.lexsort((rank[parents], labels)).astype(np.int32)
+    return Communities(labels, order)

@@ -1,0 +1,75 @@
+"""What the planner knows of a device: its tile shape, its caches, and what work costs there."""
+
+from typing import NamedTuple
+
+from tilesparse.backends.cpu.strips import choose_cover
+from tilesparse.backends.cpu.tile_engine import WINDOW_ROWS
+from tilesparse.runtime.host import Host
+
+
+class Device(NamedTuple):
+    """One device, for dense operands of one width and type. Only the ratios of the costs matter."""
+
+    # The tile engine takes `window_rows` rows at once, and their columns in use `tile_cols` at a time.
+    window_rows: int
+    tile_cols: int
+
+    # The row engine pays for each entry and each segment.
+    row_entry_cost: float
+    segment_cost: float
+
+    # The tile engine pays for each entry, each column (a device that pads pays for whole tiles here), each
+    # group of columns with one mask, and each window.
+    tile_entry_cost: float
+    tile_column_cost: float
+    group_cost: float
+    window_cost: float
+
+    # How many rows of the dense operand the near and the far cache hold, and what missing each adds.
+    near_rows: int
+    far_rows: int
+    near_miss_cost: float
+    far_miss_cost: float
+
+    # A block has at most `block_rows` rows, whose running sums share the near cache with one panel.
+    block_rows: int
+    panel_cols: int
+
+    # A task should cost at least this, and there should be `tasks` of them to share out.
+    task_cost: float
+    tasks: int
+
+    def with_tiles_costing(self, factor: float) -> "Device":
+        """The same device, with a tile engine that takes `factor` times as long."""
+        return self._replace(
+            tile_entry_cost=self.tile_entry_cost * factor,
+            tile_column_cost=self.tile_column_cost * factor,
+            group_cost=self.group_cost * factor,
+            window_cost=self.window_cost * factor,
+        )
+
+
+def cpu_device(host: Host, width: int, itemsize: int) -> Device:
+    """A processor's model. Costs are about nanoseconds on one core, for one pass over the width."""
+    cover = choose_cover(width, max(itemsize, 4), host.vector_bytes, host.registers)
+    vectors = cover.count * cover.parts
+    row_bytes = min(width, cover.span) * itemsize
+    lines = max(row_bytes / 64, 1.0)
+    return Device(
+        window_rows=WINDOW_ROWS,
+        tile_cols=1,
+        row_entry_cost=0.5 + 0.5 * vectors,
+        segment_cost=6.0 + 1.0 * vectors,
+        tile_entry_cost=0.1 + 0.15 * vectors,
+        tile_column_cost=0.5 + 0.4 * vectors,
+        group_cost=4.0 * cover.parts,
+        window_cost=16.0 + 4.0 * vectors,
+        near_rows=max(host.l2_bytes * 3 // 4 // row_bytes, 1),
+        far_rows=max(host.l3_bytes // 2 // row_bytes, 1),
+        near_miss_cost=1.0 + 0.5 * lines,
+        far_miss_cost=3.0 + 1.0 * lines,
+        block_rows=min(max(host.l2_bytes // 4 // row_bytes, 64), 1024),
+        panel_cols=max(host.l2_bytes // 2 // row_bytes, 64),
+        task_cost=20_000.0,
+        tasks=32,
+    )

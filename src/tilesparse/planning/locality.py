@@ -1,0 +1,46 @@
+"""How often an order of rows would miss the caches, which says whether reordering and prefetching pay."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilesparse.formats.csr import Array, Csr
+from tilesparse.planning.device import Device
+from tilesparse.runtime.jit import kernel
+
+
+class Misses(NamedTuple):
+    """Loads of the dense operand that miss the near and the far cache, not counting each row's first."""
+
+    near: int
+    far: int
+
+    def cost(self, device: Device) -> float:
+        return self.near * device.near_miss_cost + self.far * device.far_miss_cost
+
+
+@kernel
+def _simulate(csr: Csr, order: Array, near_rows: int, far_rows: int, loaded_at: Array) -> tuple[int, int]:
+    """Two first-in, first-out caches. A row is in one if few enough misses have come after its own."""
+    near = far = first = 0
+    for row in order:
+        for k in range(csr.indptr[row], csr.indptr[row + 1]):
+            column = csr.indices[k]
+            near_at, far_at = loaded_at[column, 0], loaded_at[column, 1]
+            fresh = near_at == 0
+            near_miss, far_miss = fresh | (near - near_at >= near_rows), fresh | (far - far_at >= far_rows)
+            near, far, first = near + near_miss, far + far_miss, first + fresh
+            loaded_at[column, 0], loaded_at[column, 1] = (
+                near if near_miss else near_at,
+                far if far_miss else far_at,
+            )
+    return near - first, far - first
+
+
+def count_misses(csr: Csr, order: Array, device: Device) -> Misses:
+    """Walk the rows in `order` past a model of the device's caches."""
+    if csr.cols <= device.near_rows:
+        return Misses(0, 0)
+    return Misses(
+        *_simulate(csr, order, device.near_rows, device.far_rows, np.zeros((csr.cols, 2), np.int64))
+    )

@@ -1,0 +1,41 @@
+"""Cut hubs into pieces, so that no row is too much for one thread."""
+
+import numpy as np
+
+from tilesparse.formats.csr import Array, Csr
+from tilesparse.formats.schedule import PIECE, Pieces
+from tilesparse.runtime.limits import MAX_DIMENSION
+
+
+def cut_hubs(csr: Csr) -> Pieces:
+    """Cut each row of more than `PIECE` entries after every `PIECE` of them."""
+    lengths = np.diff(csr.indptr)
+    hub_rows = np.flatnonzero(lengths > PIECE)
+    targets = np.arange(csr.rows, dtype=np.int32)
+    if not len(hub_rows):
+        return Pieces(csr, targets, np.empty((0, 3), np.int32), csr.rows)
+    counts = -(-lengths[hub_rows] // PIECE)
+    first_spill = np.cumsum(counts) - counts
+    if csr.rows + counts.sum() > MAX_DIMENSION:
+        raise ValueError(
+            f"the rows and the pieces of long rows together exceed the limit of {MAX_DIMENSION:,}"
+        )
+    owner = np.repeat(hub_rows, counts)
+    within = np.arange(len(owner)) - np.repeat(first_spill, counts)
+    later = within > 0
+    indptr = np.insert(csr.indptr, owner[later] + 1, (csr.indptr[owner] + within * PIECE)[later])
+    targets[hub_rows] = csr.rows + first_spill
+    targets = np.insert(targets, owner[later] + 1, csr.rows + np.flatnonzero(later))
+    hubs = np.column_stack([hub_rows, first_spill, counts]).astype(np.int32)
+    return Pieces(Csr(indptr, csr.indices, csr.cols), targets, hubs, csr.rows)
+
+
+def piece_order(pieces: Pieces, row_order: Array) -> Array:
+    """An order of the pieces that follows an order of the rows."""
+    if not len(pieces.hubs):
+        return row_order
+    counts = np.ones(pieces.rows, np.int64)
+    counts[pieces.hubs[:, 0]] = pieces.hubs[:, 2]
+    old_starts, counts = np.cumsum(counts) - counts, counts[row_order]
+    moves = old_starts[row_order] - (np.cumsum(counts) - counts)
+    return (np.repeat(moves, counts) + np.arange(pieces.csr.rows)).astype(np.int32)

@@ -1,0 +1,78 @@
+"""What the processor offers: vector width, registers and caches."""
+
+import functools
+from pathlib import Path
+from typing import NamedTuple
+
+import llvmlite.binding as llvm
+import numba
+
+
+class Host(NamedTuple):
+    """The processor that kernels are compiled for."""
+
+    cpu: str
+    isa: str
+    vector_bytes: int
+    registers: int
+    l1_bytes: int
+    l2_bytes: int
+    l3_bytes: int
+
+
+class InstructionSet(NamedTuple):
+    """A family of vector instructions."""
+
+    name: str
+    vector_bytes: int
+    registers: int
+
+
+AVX512 = InstructionSet("AVX-512", 64, 32)
+AVX2 = InstructionSet("AVX2", 32, 16)
+SSE2 = InstructionSet("SSE2", 16, 16)
+NEON = InstructionSet("NEON", 16, 32)
+GENERIC = InstructionSet("generic", 16, 16)
+
+# Assumed where the system does not say: a middling server core.
+_TYPICAL_CACHES = {1: 32 << 10, 2: 1 << 20, 3: 16 << 20}
+
+
+@functools.cache
+def describe_host() -> Host:
+    """Describe the processor as Numba targets it, so `NUMBA_CPU_NAME` and `NUMBA_CPU_FEATURES` count."""
+    caches = _TYPICAL_CACHES | _cache_sizes()
+    cpu = numba.config.CPU_NAME or llvm.get_host_cpu_name()
+    return Host(cpu, *_instruction_set(), caches[1], caches[2], caches[3])
+
+
+@functools.cache
+def cpu_features() -> frozenset[str]:
+    """LLVM's names for the features that compiled code may use."""
+    listed = numba.config.CPU_FEATURES
+    if listed is None:
+        listed = numba.core.codegen.get_host_cpu_features()
+    return frozenset(name[1:] for name in listed.split(",") if name.startswith("+"))
+
+
+def is_arm() -> bool:
+    """Whether this is a 64-bit Arm processor."""
+    return bool(llvm.get_process_triple().startswith(("aarch64", "arm64")))
+
+
+def _instruction_set() -> InstructionSet:
+    if is_arm():
+        return NEON
+    if "avx512f" in cpu_features():
+        return AVX512
+    if "avx2" in cpu_features():
+        return AVX2
+    return SSE2 if llvm.get_process_triple().startswith("x86_64") else GENERIC
+
+
+def _cache_sizes() -> dict[int, int]:
+    sizes = {}
+    for size in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size"):
+        if size.with_name("type").read_text().strip() != "Instruction":
+            sizes[int(size.with_name("level").read_text())] = int(size.read_text().strip("K\n")) << 10
+    return {level: size for level, size in sizes.items() if size}

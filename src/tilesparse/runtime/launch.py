@@ -1,0 +1,72 @@
+"""The one launcher: it finds threads for a kernel, under any number of callers and after a fork."""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from tilesparse.runtime.openmp import borrowed_entry
+from tilesparse.runtime.pool import Pool
+
+T = TypeVar("T")
+
+# How many threads, the C function that runs a job on them, and that function's last argument.
+Team = tuple[int, int, int]
+ALONE: Team = (1, 0, 0)
+
+MAX_THREADS = 1024
+
+
+def _default_threads() -> int:
+    asked = os.environ.get("TILESPARSE_NUM_THREADS")
+    if asked:
+        if not (asked.isdecimal() and 1 <= int(asked) <= MAX_THREADS):
+            raise ValueError(f"TILESPARSE_NUM_THREADS must be from 1 to {MAX_THREADS}, got {asked!r}")
+        return int(asked)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # Launchers such as torchrun share a machine out between processes with this variable.
+    shared = os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(shared) if shared.isdecimal() and int(shared) else cores, cores, MAX_THREADS)
+
+
+class _Launcher:
+    def __init__(self) -> None:
+        self.threads = _default_threads()
+        self.forget_workers()
+
+    def forget_workers(self) -> None:
+        self.pool: Pool | None = None
+        self.busy = threading.Lock()
+
+
+_launcher = _Launcher()
+os.register_at_fork(after_in_child=_launcher.forget_workers)
+
+
+def thread_count() -> int:
+    """The most threads that one kernel uses."""
+    return _launcher.threads
+
+
+def set_thread_count(threads: int) -> None:
+    """Change that number for the whole process."""
+    _launcher.threads = threads
+
+
+def launch(kernel: Callable[..., T], threads: int, *args: Any) -> T:
+    """Call `kernel(team, *args)` with a team of at most `threads`.
+
+    A caller who finds the workers busy runs alone: the cores are taken anyway, and the result is the same.
+    """
+    threads = min(threads, _launcher.threads)
+    busy = _launcher.busy
+    if threads <= 1 or not busy.acquire(blocking=False):
+        return kernel(ALONE, *args)
+    try:
+        if entry := borrowed_entry():
+            return kernel((threads, entry, 0), *args)
+        pool = _launcher.pool = _launcher.pool or Pool()
+        pool.wake(threads - 1)
+        return kernel((threads, pool.entry, pool.mailbox), *args)
+    finally:
+        busy.release()

@@ -1,0 +1,78 @@
+"""Aligned arrays for results and scratch space, with the memory of large dead ones used again.
+
+The operating system clears every fresh page on first touch, which takes as long as a whole product of short
+rows. So a few large buffers are kept after their arrays die, as GPU frameworks do.
+"""
+
+import math
+from collections import deque
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesparse.runtime.limits import check_fits, memory_bytes
+
+_ALIGNMENT = 64
+_HUGE_PAGE = 2 << 20
+_SMALL = 4 << 10  # Below this, aligning an array takes longer than it saves.
+_LARGE = 128 << 10  # From here, malloc may go to the operating system for the memory.
+_KEPT_BUFFERS = 8
+_KEPT_BYTES = min(memory_bytes() // 8, 4 << 30)
+
+# Only a deque's atomic operations touch this, because a finaliser may run on any thread, at any moment.
+_idle: deque["_Buffer"] = deque(maxlen=_KEPT_BUFFERS)
+
+
+class _Buffer:
+    def __init__(self, nbytes: int) -> None:
+        check_fits(nbytes, "the result")
+        # NumPy asks for huge pages from 4 MiB, and they serve only whole aligned stretches.
+        alignment = _HUGE_PAGE if nbytes >= _HUGE_PAGE // 2 else _ALIGNMENT
+        self.nbytes = -(-nbytes // alignment) * alignment
+        self._memory = np.empty(self.nbytes + alignment, np.uint8)
+        self.address = -(-self._memory.ctypes.data // alignment) * alignment
+
+
+class _Lease:
+    """What an array and all its views refer to. When the last of them dies, the buffer is idle."""
+
+    def __init__(self, buffer: _Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self._buffer, self._idle, self._limit = buffer, _idle, _KEPT_BYTES
+        self.__array_interface__ = {"data": (buffer.address, False), "shape": shape, "typestr": dtype.str}
+
+    def __del__(self) -> None:
+        if self._buffer.nbytes <= self._limit:
+            self._idle.append(self._buffer)
+        try:
+            while sum(buffer.nbytes for buffer in tuple(self._idle)) > self._limit:
+                self._idle.popleft()
+        except IndexError:  # Another thread took the last one first.
+            return
+
+
+def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Like `np.empty`, and aligned to a cache line unless it is tiny."""
+    nbytes = math.prod(shape) * dtype.itemsize
+    if nbytes < _SMALL:
+        return np.empty(shape, dtype)
+    if nbytes < _LARGE:
+        memory = np.empty(nbytes + _ALIGNMENT, np.uint8)
+        return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _ALIGNMENT)
+    return np.asarray(_Lease(_take(nbytes), shape, dtype))
+
+
+def release_idle() -> None:
+    """Give the idle buffers back to the system."""
+    _idle.clear()
+
+
+def _take(nbytes: int) -> _Buffer:
+    for buffer in reversed(tuple(_idle)):  # The last one used is the likeliest to be in cache.
+        if nbytes <= buffer.nbytes <= 2 * nbytes:
+            try:
+                _idle.remove(buffer)
+            except ValueError:  # Another thread was quicker.
+                continue
+            return buffer
+    return _Buffer(nbytes)

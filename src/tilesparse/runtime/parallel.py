@@ -1,0 +1,99 @@
+"""The parallel loop inside a kernel.
+
+Each thread starts on its own contiguous share of the tasks, because neighbouring tasks touch the same memory,
+and then helps with the others' shares. Which thread runs a task must never change what the task computes.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from tilesparse.runtime.jit import intrinsic
+
+_WORD = ir.IntType(64)
+_WORK = ir.FunctionType(ir.VoidType(), [_WORD])
+_ENTRY = ir.FunctionType(ir.VoidType(), [_WORD] * 4)
+_SPACING = _WORD(16)  # Words between two shares' counters, so that they sit in different cache lines.
+
+# The fields of a job, which lives on the launching thread's stack.
+_THREADS, _TASKS, _COUNTERS, _ARRIVED, _FAILED, _ARGS = range(6)
+
+
+def parallel(body: Callable[..., None]) -> Callable[..., None]:
+    """Make `loop(team, tasks, args)`, which calls the compiled `body(task, worker, *args)` for every task.
+
+    `worker` is below the team's size, and no two threads have the same one.
+    """
+    dispatcher: Any = body
+
+    def loop(typing: Any, team: Any, tasks: Any, args: Any) -> Any:
+        args = types.BaseTuple.from_types([types.unliteral(member) for member in args])
+        compiled = dispatcher.get_compile_result(types.void(types.int64, types.int64, *args))
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            context.add_linking_libs([compiled.library])
+            _emit_launch(context, builder, compiled, *values)
+
+        return types.void(team, types.int64, args), emit
+
+    return intrinsic(loop)
+
+
+def _field(builder: Any, job: Any, field: int) -> Any:
+    return cgutils.gep_inbounds(builder, job, 0, field)
+
+
+def _emit_launch(context: Any, builder: Any, compiled: Any, team: Any, tasks: Any, args: Any) -> None:
+    threads, entry, entry_argument = cgutils.unpack_tuple(builder, team)
+    counters = builder.alloca(_WORD, builder.mul(threads, _SPACING))
+    with cgutils.for_range(builder, threads) as share:
+        builder.store(_WORD(0), builder.gep(counters, [builder.mul(share.index, _SPACING)]))
+    job = cgutils.alloca_once_value(
+        builder, cgutils.make_anonymous_struct(builder, [threads, tasks, counters, _WORD(0), _WORD(0), args])
+    )
+    work = _define_work(context, builder.module, compiled, job.type)
+    address = builder.ptrtoint(job, _WORD)
+    with builder.if_else(builder.icmp_signed(">", threads, _WORD(1))) as (together, alone):
+        with together:
+            arguments = [builder.ptrtoint(work, _WORD), address, threads, entry_argument]
+            builder.call(builder.inttoptr(entry, _ENTRY.as_pointer()), arguments)
+        with alone:
+            builder.call(work, [address])
+    with builder.if_then(cgutils.is_not_null(builder, builder.load(_field(builder, job, _FAILED)))):
+        context.call_conv.return_user_exc(builder, MemoryError, ("a parallel task could not get memory",))
+
+
+def _define_work(context: Any, module: Any, compiled: Any, job_type: Any) -> Any:
+    """Define what each thread of the team runs."""
+    work = ir.Function(module, _WORK, module.get_unique_name("tilesparse_work"))
+    work.linkage = "internal"
+    work.attributes.add("noinline")
+    builder = ir.IRBuilder(work.append_basic_block())
+    job = builder.inttoptr(work.args[0], job_type)
+    threads, tasks, counters, args = (
+        builder.load(_field(builder, job, field)) for field in (_THREADS, _TASKS, _COUNTERS, _ARGS)
+    )
+    worker = builder.atomic_rmw("add", _field(builder, job, _ARRIVED), _WORD(1), "monotonic")
+    with cgutils.for_range(builder, threads) as turn:
+        share = builder.urem(builder.add(worker, turn.index), threads)
+        first = builder.udiv(builder.mul(tasks, share), threads)
+        end = builder.udiv(builder.mul(tasks, builder.add(share, _WORD(1))), threads)
+        counter = builder.gep(counters, [builder.mul(share, _SPACING)])
+        claim, run, drained = (work.append_basic_block() for _ in range(3))
+        builder.branch(claim)
+        builder.position_at_end(claim)
+        task = builder.add(first, builder.atomic_rmw("add", counter, _WORD(1), "monotonic"))
+        builder.cbranch(builder.icmp_signed("<", task, end), run, drained)
+        builder.position_at_end(run)
+        status, _ = context.call_internal_no_propagate(
+            builder, compiled.fndesc, compiled.signature, [task, worker, *cgutils.unpack_tuple(builder, args)]
+        )
+        with builder.if_then(status.is_error, likely=False):
+            builder.atomic_rmw("or", _field(builder, job, _FAILED), _WORD(1), "monotonic")
+        builder.branch(claim)
+        builder.position_at_end(drained)
+    builder.ret_void()
+    return work

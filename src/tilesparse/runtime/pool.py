@@ -1,0 +1,67 @@
+"""Our own worker threads. They take jobs from a mailbox in native code, without the GIL."""
+
+import threading
+
+import numpy as np
+
+from tilesparse.runtime.atomics import call, exchange, fetch_add, give_way, read, replace_if
+from tilesparse.runtime.jit import c_function, kernel
+
+# The mailbox's words, as byte offsets.
+_FUNCTION, _JOB, _SEATS, _FINISHED = 0, 8, 16, 24
+
+# A worker polls this often, about half a millisecond, before it sleeps. Waking it costs tens of
+# microseconds, which would be much of a small product in a loop.
+_POLLS = 2000
+
+
+def _share(function: int, job: int, threads: int, mailbox: int) -> None:
+    """Run `function(job)` here and on up to `threads - 1` workers. One that comes late is not waited for."""
+    exchange(mailbox + _FUNCTION, function)
+    exchange(mailbox + _JOB, job)
+    exchange(mailbox + _FINISHED, 0)
+    exchange(mailbox + _SEATS, threads - 1)
+    call(function, job)
+    seated = threads - 1 - exchange(mailbox + _SEATS, 0)
+    while read(mailbox + _FINISHED) < seated:
+        give_way()
+
+
+@kernel
+def _serve(mailbox: int, polls: int) -> None:
+    idle = 0
+    while idle < polls:
+        seats = read(mailbox + _SEATS)
+        if seats > 0 and replace_if(mailbox + _SEATS, seats, seats - 1):
+            call(read(mailbox + _FUNCTION), read(mailbox + _JOB))
+            fetch_add(mailbox + _FINISHED, 1)
+            idle = 0
+        else:
+            give_way()
+            idle += 1
+
+
+class Pool:
+    """Workers for one caller at a time. `entry` is a C function shaped like OpenMP's `GOMP_parallel`."""
+
+    def __init__(self) -> None:
+        self._words = np.zeros(4, np.int64)
+        self._share = c_function("void(int64, int64, int64, int64)", _share)
+        self._alarms: list[threading.Lock] = []
+        self.mailbox: int = self._words.ctypes.data
+        self.entry: int = self._share.address
+        _serve(self.mailbox, 0)  # Compile now: a fork must not find a worker holding the compiler's lock.
+
+    def wake(self, workers: int) -> None:
+        """Have that many workers poll the mailbox."""
+        while len(self._alarms) < workers:
+            alarm = threading.Lock()
+            threading.Thread(target=self._work, args=(alarm,), name="tilesparse", daemon=True).start()
+            self._alarms.append(alarm)
+        for alarm in self._alarms[:workers]:
+            if alarm.locked():
+                alarm.release()
+
+    def _work(self, alarm: threading.Lock) -> None:
+        while alarm.acquire():
+            _serve(self.mailbox, _POLLS)
