@@ -75,9 +75,7 @@ def test_a_bad_archive_is_refused_with_its_cause(load_text, change, message):
 def test_an_array_that_claims_a_huge_size_is_refused(load_text):
     stream = io.BytesIO(packed(**CSR | {"data": None}))
     with zipfile.ZipFile(stream, "a") as archive, archive.open("data.npy", "w") as member:
-        np.lib.format.write_array_header_1_0(
-            member, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)}
-        )
+        np.lib.format.write_array_header_1_0(member, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
     with pytest.raises(ValueError, match="claims 8,000,000,000,000 bytes"):
         load_text(stream.getvalue())
 

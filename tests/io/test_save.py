@@ -18,9 +18,7 @@ def extreme_values(dtype):
         return np.array([1, 0, 1, 1, 0, 1], bool)
     if np.issubdtype(dtype, np.integer):
         return np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, 0, 1, np.iinfo(dtype).max - 1, 7], dtype)
-    values = np.array(
-        [0.1, -0.0, np.inf, np.nan, np.finfo(dtype).max, np.finfo(dtype).smallest_subnormal], dtype
-    )
+    values = np.array([0.1, -0.0, np.inf, np.nan, np.finfo(dtype).max, np.finfo(dtype).smallest_subnormal], dtype)
     if values.dtype.kind == "c":
         values.imag = values.real[::-1].copy()
     return values

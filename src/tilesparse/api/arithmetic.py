@@ -40,9 +40,7 @@ def total(operand: Operand, values: Any, axis: int | None) -> Any:
         values = framework.cast(values, "int64")
     if axis is None:
         return (
-            framework.cast(framework.cast(values, "float32").sum(), element)
-            if element in HALF_TYPES
-            else values.sum()
+            framework.cast(framework.cast(values, "float32").sum(), element) if element in HALF_TYPES else values.sum()
         )
     along_rows = check_count(axis, "axis", -2, 1) % 2
     return _row_sums(operand if along_rows else operand.transposed(), values)
@@ -54,9 +52,7 @@ def diagonal(operand: Operand, values: Any, k: int) -> Any:
     k = max(-rows, min(check_count(k, "k", -(2**63)), cols))
     on_it = np.flatnonzero(col - row == k)
     length = min(rows + min(k, 0), cols - max(k, 0))
-    return sum_into(
-        values[framework_of(values).from_numpy(on_it)], np.minimum(row[on_it], col[on_it]), length
-    )
+    return sum_into(values[framework_of(values).from_numpy(on_it)], np.minimum(row[on_it], col[on_it]), length)
 
 
 def scale(values: Any, factor: Any) -> Any:

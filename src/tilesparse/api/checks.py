@@ -90,9 +90,7 @@ def own_indptr(indptr: Array, name: str, end: int) -> Array:
     falls = indptr[1:] < indptr[:-1]
     if falls.any():
         at = int(falls.argmax())
-        raise ValueError(
-            f"{name} must not fall, but {name}[{at}] is {indptr[at]} and the next is {indptr[at + 1]}"
-        )
+        raise ValueError(f"{name} must not fall, but {name}[{at}] is {indptr[at]} and the next is {indptr[at + 1]}")
     if int(indptr[-1]) != end:
         raise ValueError(f"{name} must end with {end:,}, the number of entries, got {indptr[-1]:,}")
     return np.array(indptr, np.int64, order="C")

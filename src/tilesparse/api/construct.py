@@ -22,9 +22,7 @@ def from_coo(row: Any, col: Any, values: Any = None, *, shape: tuple[int, int] |
     return _from_pairs(row, col, ("row", "col"), values, shape)
 
 
-def from_csr(
-    indptr: Any, indices: Any, values: Any = None, *, shape: tuple[int, int] | None = None
-) -> SparseMatrix:
+def from_csr(indptr: Any, indices: Any, values: Any = None, *, shape: tuple[int, int] | None = None) -> SparseMatrix:
     """A matrix from compressed rows. Columns need not be sorted."""
     pointers, ids = integer_vector(indptr, "indptr"), integer_vector(indices, "indices")
     home = _home((indptr, indices), (pointers, ids))
@@ -66,8 +64,7 @@ def asmatrix(obj: Any) -> SparseMatrix:
     if framework_of(obj).NAME == "torch" and str(obj.layout).startswith("torch.sparse"):
         return _from_torch(obj)
     raise TypeError(
-        "A must be a SparseMatrix, a Plan, a SciPy sparse matrix or a PyTorch sparse tensor, "
-        f"got {type(obj).__name__}"
+        f"A must be a SparseMatrix, a Plan, a SciPy sparse matrix or a PyTorch sparse tensor, got {type(obj).__name__}"
     )
 
 
@@ -88,9 +85,7 @@ def _from_pairs(
 ) -> SparseMatrix:
     row_ids, col_ids = integer_vector(row, names[0]), integer_vector(col, names[1])
     if len(row_ids) != len(col_ids):
-        raise ValueError(
-            f"{names[0]} and {names[1]} must be equally long, got {len(row_ids):,} and {len(col_ids):,}"
-        )
+        raise ValueError(f"{names[0]} and {names[1]} must be equally long, got {len(row_ids):,} and {len(col_ids):,}")
     home = _home((row, col), (row_ids, col_ids))
     rows, cols = (None, None) if shape is None else check_shape(shape)
     row_ids, rows = own_ids(row_ids, names[0], rows, "rows")

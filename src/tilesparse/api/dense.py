@@ -60,9 +60,7 @@ def _promote(framework: Framework, operand: Operand, x: Any) -> Any:
         return x
     # NumPy does not know how bfloat16 promotes. float32 holds it exactly.
     names = (framework_of(array).type_name(array) for array in (values, x))
-    return x.astype(
-        np.result_type(*("float32" if name == "bfloat16" else name for name in names)), copy=False
-    )
+    return x.astype(np.result_type(*("float32" if name == "bfloat16" else name for name in names)), copy=False)
 
 
 def _product(framework: Framework, operand: Operand, x: Any) -> Any:
@@ -82,9 +80,7 @@ def _scalar(value: Any, name: str) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _scaled_product(
-    framework: Framework, operand: Operand, given: Any, out: Any, alpha: Any, beta: Any
-) -> Any:
+def _scaled_product(framework: Framework, operand: Operand, given: Any, out: Any, alpha: Any, beta: Any) -> Any:
     x = _promote(framework, operand, given)
     element = framework.type_name(x)
     if framework.NAME != "numpy" and (isinstance(alpha, complex) or isinstance(beta, complex)):
@@ -102,9 +98,7 @@ def _scaled_product(
     if alpha != 1:
         result = alpha * result
     if beta != 0:
-        result = result + beta * (
-            framework.cast(out, wide) if framework.type_name(out) in HALF_TYPES else out
-        )
+        result = result + beta * (framework.cast(out, wide) if framework.type_name(out) in HALF_TYPES else out)
     if out is None:
         return framework.cast(result, element) if framework.type_name(result) == wide else result
     out[...] = result
@@ -139,10 +133,7 @@ def _check_out(
     if framework.is_tracing():
         return
     target = _memory_of(out)
-    if (
-        any(stride == 0 and size > 1 for stride, size in zip(target.strides, shape, strict=True))
-        and target.size
-    ):
+    if any(stride == 0 and size > 1 for stride, size in zip(target.strides, shape, strict=True)) and target.size:
         raise ValueError(f"out must not overlap itself, got strides {target.strides}")
     for name, other in (("X", x), ("the matrix's values", operand.live)):
         if other is not None and np.shares_memory(target, _memory_of(other)):

@@ -20,9 +20,7 @@ def add_self_loops(A: Any) -> SparseMatrix:
     nodes, values = matrix.shape[0], matrix._operand.values
     if matrix.shape[1] != nodes:
         raise ValueError(f"A must be square to have self-loops, got shape {matrix.shape}")
-    row, col = (
-        np.concatenate([ids, np.arange(nodes, dtype=np.int32)]) for ids in matrix._operand.coordinates()
-    )
+    row, col = (np.concatenate([ids, np.arange(nodes, dtype=np.int32)]) for ids in matrix._operand.coordinates())
     if values is not None:
         values = arithmetic.join(values, framework_of(values).xp.ones(nodes, dtype=values.dtype))
     return SparseMatrix(Operand.of(Structure(matrix.shape, (row, col)), values), matrix._home, matrix._labels)
@@ -47,9 +45,7 @@ def normalize(A: Any, kind: str = "sym") -> SparseMatrix:
         sums = arithmetic.total(matrix._operand, values, axis)
         if kind == "sym" and not element.startswith("complex") and (sums < 0).any():
             at = int(np.argmax(framework.to_numpy(sums) < 0))
-            raise ValueError(
-                f"kind='sym' needs sums that are not negative, but {name} {at} sums to {sums[at]:g}"
-            )
+            raise ValueError(f"kind='sym' needs sums that are not negative, but {name} {at} sums to {sums[at]:g}")
         # Zeros are replaced before the power too, or their gradient would be NaN.
         factors = framework.xp.where(sums == 0, 1, sums) ** (-0.5 if kind == "sym" else -1)
         result = result * framework.xp.where(sums == 0, 0, factors)[framework.from_numpy(ids)]

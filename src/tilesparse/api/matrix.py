@@ -78,11 +78,7 @@ class SparseMatrix:
     @property
     def device(self) -> Any:
         """Where the indices are, in their framework's terms."""
-        return (
-            "cpu"
-            if self._home.framework == "numpy"
-            else framework_named(self._home.framework).xp.device("cpu")
-        )
+        return "cpu" if self._home.framework == "numpy" else framework_named(self._home.framework).xp.device("cpu")
 
     @property
     def values(self) -> Any:
@@ -119,9 +115,7 @@ class SparseMatrix:
         if labels is not None:
             labels = np.array(labels)
             if (*labels.shape, *labels.shape) != self.shape:
-                raise ValueError(
-                    f"labels must name each node of a square matrix, got {labels.shape} for {self.shape}"
-                )
+                raise ValueError(f"labels must name each node of a square matrix, got {labels.shape} for {self.shape}")
             if labels.dtype.kind not in "iuU" and not all(isinstance(name, str | int) for name in labels):
                 raise TypeError(f"labels must be strings or integers, got {labels.dtype}")
         return SparseMatrix(self._operand, self._home, labels)
@@ -139,9 +133,7 @@ class SparseMatrix:
             return self
         values, operand = self._operand.values, self._operand
         if values is not None and framework != framework_of(values).NAME:
-            operand = operand.with_values(
-                convert(framework_of(values).copy(values), framework_named(framework))
-            )
+            operand = operand.with_values(convert(framework_of(values).copy(values), framework_named(framework)))
         return SparseMatrix(operand, self._home._replace(framework=framework), self._labels)
 
     def diagonal(self, k: int = 0) -> Any:
@@ -224,9 +216,7 @@ def _unpickle(
     return SparseMatrix(Operand.of(structure, values), Home(framework, index_type), labels)
 
 
-def assemble(
-    shape: tuple[int, int], given: Compressed | tuple[Array, Array], values: Any, home: Home
-) -> SparseMatrix:
+def assemble(shape: tuple[int, int], given: Compressed | tuple[Array, Array], values: Any, home: Home) -> SparseMatrix:
     """A matrix from checked, private indices and the caller's values."""
     structure = Structure(shape, given)
     values = own_values(values, structure.nnz, framework_named(home.framework))

@@ -16,6 +16,4 @@ def check_options(width: Any, dtype: Any, strategy: Any, reorder: Any, tune: Any
     check_choice(reorder, "reorder", (True, False, "auto"))
     check_choice(tune, "tune", (True, False))
     check_choice(precision, "precision", (None, "tf32"))
-    return Options(
-        width, dtype, strategy, reorder if reorder == "auto" else bool(reorder), bool(tune), precision
-    )
+    return Options(width, dtype, strategy, reorder if reorder == "auto" else bool(reorder), bool(tune), precision)

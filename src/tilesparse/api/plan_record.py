@@ -62,9 +62,7 @@ def from_record(description: dict[str, Any], arrays: dict[str, Array]) -> tuple[
     if description["window_rows"] == WINDOW_ROWS:  # A schedule for another tile shape is made anew.
         pieces = cut_hubs(matrix._operand.compressed().csr)
         order = _permutation(arrays, "order", pieces.csr.rows).astype(np.int32)
-        block_ptr = np.unique(
-            own_indptr(integer_vector(arrays["block_ptr"], "block_ptr"), "block_ptr", len(order))
-        )
+        block_ptr = np.unique(own_indptr(integer_vector(arrays["block_ptr"], "block_ptr"), "block_ptr", len(order)))
         labels = np.array(arrays["entry_labels"], np.uint8)
         if labels.shape != (matrix.nnz,):
             raise ValueError(f"entry_labels must have shape ({matrix.nnz},), got {labels.shape}")
@@ -81,9 +79,7 @@ def _matrix(description: dict[str, Any], arrays: dict[str, Array]) -> SparseMatr
         raise ValueError(f"indptr must have {rows + 1:,} items, got {len(csr.indptr):,}")
     entry_ids = _permutation(arrays, "entry_ids", csr.nnz) if "entry_ids" in arrays else None
     values = (
-        arrays["values"].view(type_name_of(description["value_type"], "value_type"))
-        if "values" in arrays
-        else None
+        arrays["values"].view(type_name_of(description["value_type"], "value_type")) if "values" in arrays else None
     )
     home = Home("numpy", "int32" if description["index_type"] == "int32" else "int64")
     matrix = assemble((rows, cols), Compressed(csr, entry_ids), values, home)

@@ -16,6 +16,4 @@ class Reordering(NamedTuple):
 def reorder(A: Any) -> Reordering:
     """Orders of the rows and columns in which communities are contiguous. A symmetric structure gets one for both."""
     matrix = asmatrix(A)
-    return Reordering(
-        *(matrix._home.indices(order, 0) for order in locality_orders(matrix._operand.compressed().csr))
-    )
+    return Reordering(*(matrix._home.indices(order, 0) for order in locality_orders(matrix._operand.compressed().csr)))

@@ -18,9 +18,7 @@ _NAMES: dict[np.dtype[Any], str] = {}  # `dtype.name` takes microseconds
 def accept(array: Any, name: str) -> Any:
     if type(array) is not np.ndarray:
         if isinstance(array, np.ma.MaskedArray):
-            raise TypeError(
-                f"{name} must not be a masked array; say what the masked items are with .filled()"
-            )
+            raise TypeError(f"{name} must not be a masked array; say what the masked items are with .filled()")
         given = type(array).__name__
         try:
             array = np.asarray(array)

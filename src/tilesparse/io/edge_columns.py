@@ -79,11 +79,7 @@ def pick_columns(header: list[str], numeric: list[bool]) -> Columns:
     if weight is not None:
         return Columns(source, target, weight)
 
-    spare = [
-        at
-        for at, meaning in enumerate(meanings)
-        if at not in (source, target) and meaning not in _BOOKKEEPING
-    ]
+    spare = [at for at, meaning in enumerate(meanings) if at not in (source, target) and meaning not in _BOOKKEEPING]
     candidates = [at for at in spare if numeric[at] or meanings[at] in _MEASURES]
     if not candidates:
         return Columns(source, target, None)

@@ -139,9 +139,7 @@ def _unnamed_start(head: Block, relabel: bool) -> _Start:
     first = next((at for at, row in enumerate(top) if _starts_with_ids(row)), None)
     if first == 0:
         return _Start(0, _separator(top[0]))
-    numeric = first is not None and (
-        not relabel or all(map(_starts_with_ids, head.rows[first : first + 1000]))
-    )
+    numeric = first is not None and (not relabel or all(map(_starts_with_ids, head.rows[first : first + 1000])))
     if first is not None and numeric and (start := _start_of_numbers(head, first)):
         return start
     # Without relabel, reading from the top runs into the first row that is no edge, and reports it.
@@ -200,9 +198,7 @@ def _commented_header(body: Block, separator: str | None, width: int) -> tuple[i
     return None
 
 
-def _by_position(
-    body: Block, first: list[str], separator: str | None, relabel: bool
-) -> tuple[Columns, list[int]]:
+def _by_position(body: Block, first: list[str], separator: str | None, relabel: bool) -> tuple[Columns, list[int]]:
     filled = [at for at, field in enumerate(first) if field]
     found = quote(body.rows[0].strip())
     if len(filled) < 2:
@@ -220,9 +216,7 @@ def _by_position(
             advice = f"to pick the columns, {_ADD_HEADER}"
         if separator == "," and len(filled) == 4 and first[filled[3]].isdigit():
             advice += "; if a weight has a decimal comma, write a point"
-        raise body.fault(
-            0, f"expected two ids and perhaps a weight, found {len(filled)} fields in {found}; {advice}"
-        )
+        raise body.fault(0, f"expected two ids and perhaps a weight, found {len(filled)} fields in {found}; {advice}")
     if filled[1] != filled[0] + 1:
         raise body.fault(0, f"an id is empty in {found}")
     if relabel and separator == "," and re.fullmatch(r"\S+\s+\S+\s+[+-]?\d+,\d+\s*", body.rows[0]):

@@ -20,9 +20,7 @@ _KONECT_COUNT = re.compile(r"%\s*(\d{1,18})\s+\d+\s+\d+\s*$")
 _FEWEST_COUNTED_EDGES = 5
 
 
-def read_edge_list(
-    head: Block, rest: Iterator[Block], *, one_based: bool, symmetric: bool, relabel: bool
-) -> CooArrays:
+def read_edge_list(head: Block, rest: Iterator[Block], *, one_based: bool, symmetric: bool, relabel: bool) -> CooArrays:
     """`u v` is entry `(u, v)` of a square matrix."""
     if one_based and relabel:
         raise ValueError("one_based and relabel exclude each other: relabel numbers the nodes itself")

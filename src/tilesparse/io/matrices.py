@@ -42,6 +42,4 @@ def save(path: str | os.PathLike[str], A: Any) -> None:
 
     matrix = asmatrix(A).to("cpu", framework="numpy")
     row, col = matrix.coo()
-    write(
-        path, CooArrays(matrix.shape, row, col, None if matrix.is_pattern else matrix.values, matrix.labels)
-    )
+    write(path, CooArrays(matrix.shape, row, col, None if matrix.is_pattern else matrix.values, matrix.labels))

@@ -38,14 +38,10 @@ class _Arrays:
             if dtype.hasobject:
                 raise ValueError(f"{name!r} holds pickled objects, which are never loaded")
             if dtype.kind not in kinds or len(shape) != ndim:
-                raise ValueError(
-                    f"{name!r} must hold {_KINDS[kinds]} on {ndim} axes, and is {dtype} of shape {shape}"
-                )
+                raise ValueError(f"{name!r} must hold {_KINDS[kinds]} on {ndim} axes, and is {dtype} of shape {shape}")
             nbytes, stored = math.prod(shape) * dtype.itemsize, member.file_size - stream.tell()
             if nbytes != stored:
-                raise ValueError(
-                    f"{name!r} claims {nbytes:,} bytes for its shape {shape}, and has {stored:,}"
-                )
+                raise ValueError(f"{name!r} claims {nbytes:,} bytes for its shape {shape}, and has {stored:,}")
             check_fits(nbytes, repr(name))
             stream.seek(0)
             array: Array = np.lib.format.read_array(stream, allow_pickle=False)
@@ -170,9 +166,7 @@ def _read_dia(arrays: _Arrays, shape: tuple[int, int]) -> CooArrays:
     diagonal, col = np.nonzero(data[:, : shape[1]])
     row = col - offsets.astype(np.float64).clip(-(2**32), 2**32).astype(np.int64)[diagonal]
     inside = (row >= 0) & (row < shape[0])
-    return CooArrays(
-        shape, row[inside].astype(np.int32), col[inside].astype(np.int32), data[diagonal, col][inside]
-    )
+    return CooArrays(shape, row[inside].astype(np.int32), col[inside].astype(np.int32), data[diagonal, col][inside])
 
 
 _READERS: dict[str, Callable[[_Arrays, tuple[int, int]], CooArrays | CsrArrays]] = {

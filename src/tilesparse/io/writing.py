@@ -22,9 +22,7 @@ def write(path: str | os.PathLike[str], matrix: CooArrays) -> None:
     name = Path(path).name
     suffix = next((suffix for suffix in _SUFFIXES if name.lower().endswith(suffix)), None)
     if suffix is None:
-        raise ValueError(
-            f"cannot write {path}: the suffix picks the format, and must be {', '.join(_SUFFIXES)}"
-        )
+        raise ValueError(f"cannot write {path}: the suffix picks the format, and must be {', '.join(_SUFFIXES)}")
     values = matrix.values
     # Neither format has half precision. float32 holds every float16 and bfloat16 exactly.
     if values is not None and values.dtype.name in ("float16", "bfloat16"):

@@ -34,9 +34,7 @@ class Operand:
         self.nnz = constants.structure.nnz
 
     @staticmethod
-    def of(
-        structure: Structure, values: Any, planned: Planned | None = None, flipped: bool = False
-    ) -> "Operand":
+    def of(structure: Structure, values: Any, planned: Planned | None = None, flipped: bool = False) -> "Operand":
         """An operand that owns `values`, or refers to them if they are live."""
         if values is not None and framework_of(values).is_live(values):
             return Constants(structure, planned, None).operand(flipped).with_values(values)

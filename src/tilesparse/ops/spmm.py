@@ -36,9 +36,7 @@ def _complex_product(operand: Operand, x: Array) -> Array:
     """One real product for each part of the values, with the two parts of `x` side by side."""
     pairs = np.ascontiguousarray(x).view(x.real.dtype)
     result = cpu.spmm(*operand.arrange(operand.live, pairs.dtype), pairs).view(x.dtype)
-    if operand.values is not None and framework_of(operand.values).type_name(operand.values).startswith(
-        "complex"
-    ):
+    if operand.values is not None and framework_of(operand.values).type_name(operand.values).startswith("complex"):
         turned = cpu.spmm(*operand.arrange(operand.live, pairs.dtype, imaginary=True), pairs).view(x.dtype)
         with np.errstate(all="ignore"):
             result.real -= turned.imag

@@ -58,9 +58,7 @@ class Structure:
         if flipped not in self._compressed:
             rows, cols = self.shape[::-1] if flipped else self.shape
             check_fits(48 * rows + 16 * self.nnz, f"indexing the rows of a {rows:,} x {cols:,} matrix")
-            self._compressed.setdefault(
-                flipped, Compressed(*compress(*self.coordinates(flipped), rows, cols))
-            )
+            self._compressed.setdefault(flipped, Compressed(*compress(*self.coordinates(flipped), rows, cols)))
         return self._compressed[flipped]
 
     def layout(self, flipped: bool) -> tuple[Layout, None]:

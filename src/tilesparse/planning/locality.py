@@ -41,6 +41,4 @@ def count_misses(csr: Csr, order: Array, device: Device) -> Misses:
     """Walk the rows in `order` past a model of the device's caches."""
     if csr.cols <= device.near_rows:
         return Misses(0, 0)
-    return Misses(
-        *_simulate(csr, order, device.near_rows, device.far_rows, np.zeros((csr.cols, 2), np.int64))
-    )
+    return Misses(*_simulate(csr, order, device.near_rows, device.far_rows, np.zeros((csr.cols, 2), np.int64)))

@@ -17,9 +17,7 @@ def cut_hubs(csr: Csr) -> Pieces:
     counts = -(-lengths[hub_rows] // PIECE)
     first_spill = np.cumsum(counts) - counts
     if csr.rows + counts.sum() > MAX_DIMENSION:
-        raise ValueError(
-            f"the rows and the pieces of long rows together exceed the limit of {MAX_DIMENSION:,}"
-        )
+        raise ValueError(f"the rows and the pieces of long rows together exceed the limit of {MAX_DIMENSION:,}")
     owner = np.repeat(hub_rows, counts)
     within = np.arange(len(owner)) - np.repeat(first_spill, counts)
     later = within > 0

@@ -95,14 +95,10 @@ def _choose_order(csr: Csr, pieces: Pieces, options: Options, device: Device) ->
     return given, before, False
 
 
-def _clustering_pays(
-    pieces: Pieces, order: Array, clustered: Array, device: Device, freedom: Freedom
-) -> bool:
+def _clustering_pays(pieces: Pieces, order: Array, clustered: Array, device: Device, freedom: Freedom) -> bool:
     return True
 
 
 def _schedule(pieces: Pieces, order: Array, device: Device, freedom: Freedom) -> Schedule:
     block_ptr = cut_blocks(np.diff(pieces.csr.indptr)[order], device)
-    return Schedule(
-        order, block_ptr, split(pieces.csr, order, block_ptr, device, freedom), device.window_rows
-    )
+    return Schedule(order, block_ptr, split(pieces.csr, order, block_ptr, device, freedom), device.window_rows)

@@ -74,9 +74,7 @@ def _sample(csr: Csr, groups: Array) -> Graph:
     degrees = np.diff(csr.indptr)
     room = int(np.minimum(degrees, _NEIGHBOURS).sum())
     volume = np.zeros(csr.rows)
-    graph = Graph(
-        np.zeros_like(csr.indptr), np.empty(room, np.int32), np.empty(room, np.float32), volume, volume
-    )
+    graph = Graph(np.zeros_like(csr.indptr), np.empty(room, np.int32), np.empty(room, np.float32), volume, volume)
     _sample_edges(csr, groups, np.empty(degrees.max() + 1, np.int32), graph)
     used, share = graph.indptr[-1], volume / np.maximum(np.bincount(groups, volume), 1)[groups]
     return graph._replace(neighbours=graph.neighbours[:used], weights=graph.weights[:used], share=share)

@@ -102,9 +102,7 @@ def _split_block(
                 continue
             tiled = not freedom.row_engine or (
                 freedom.tile_engine
-                and tiles_are_quicker(
-                    tally[panel, entries], tally[panel, columns], tally[panel, rows], device
-                )
+                and tiles_are_quicker(tally[panel, entries], tally[panel, columns], tally[panel, rows], device)
             )
             tally[panel, label_of] = panel * PANEL + (TILE if tiled else FAR if panel == _FRINGE else 0)
         for r in range(window, end):

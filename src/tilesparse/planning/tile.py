@@ -75,9 +75,7 @@ def _sort_entries(csr: Csr, members: Array, block: Block, labels: Array, rows: _
     for label in range(LABELS):
         label_ptr[label + 2] += label_ptr[label + 1]
     count = label_ptr[LABELS + 1]
-    entries = _Entries(
-        label_ptr, np.empty(count, np.int32), np.empty(count, np.int64), np.empty(count, np.int32)
-    )
+    entries = _Entries(label_ptr, np.empty(count, np.int32), np.empty(count, np.int64), np.empty(count, np.int32))
     for r in range(len(members)):
         start, end = csr.indptr[members[r]], csr.indptr[members[r] + 1]
         if start == end:
@@ -114,9 +112,7 @@ def _add_segment(
 
 
 @helper
-def _gather_columns(
-    entries: _Entries, start: int, end: int, window_rows: int, column_at: Array
-) -> tuple[Array, Array]:
+def _gather_columns(entries: _Entries, start: int, end: int, window_rows: int, column_at: Array) -> tuple[Array, Array]:
     """A window's tile columns: each one's mask, and the position of its entry in each row of that mask.
 
     A repeated entry opens another tile column, so that no two entries share a cell.
@@ -220,9 +216,7 @@ def _lay_out_block(
                 end += 1
             if label & TILE:
                 masks, cells = _gather_columns(entries, start, end, window_rows, column_at)
-                _add_window(
-                    csr, masks, cells, _order_by_mask(masks, window_rows), first_row, rows, label, at, out
-                )
+                _add_window(csr, masks, cells, _order_by_mask(masks, window_rows), first_row, rows, label, at, out)
                 at[_VALUE] += 0 if out.writing else end - start
             else:
                 _add_segment(csr, entries, start, end, rows, label, at, out)

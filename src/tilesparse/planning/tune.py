@@ -40,9 +40,7 @@ Move = Callable[[Setting], Setting]
 
 def stopwatch(csr: Csr, width: int, dtype: str) -> Race:
     """Races on this processor, with a dense operand of the planned width and type."""
-    x = memory.empty(
-        (csr.cols, width), np.dtype({"float16": "uint16", "bfloat16": "int16"}.get(dtype, dtype))
-    )
+    x = memory.empty((csr.cols, width), np.dtype({"float16": "uint16", "bfloat16": "int16"}.get(dtype, dtype)))
     x.fill(0x3C00 if x.itemsize == 2 else 1)  # An ordinary number in both half types.
     values = np.ones(csr.nnz, sum_type(x))
 

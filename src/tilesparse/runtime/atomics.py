@@ -55,9 +55,7 @@ def call(typing: Any, function: Any, argument: Any) -> Any:
     """Call the C function `void (*)(void *)` at an address."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.call(
-            builder.inttoptr(args[0], ir.FunctionType(ir.VoidType(), [_WORD]).as_pointer()), args[1:]
-        )
+        builder.call(builder.inttoptr(args[0], ir.FunctionType(ir.VoidType(), [_WORD]).as_pointer()), args[1:])
 
     return types.void(types.int64, types.int64), emit
 

@@ -35,9 +35,7 @@ def is_plan_file(path: str | os.PathLike[str]) -> bool:
     return head[8:] == b"{" and int.from_bytes(head[:8], "little") < _HEADER_BYTES
 
 
-def write_plan_file(
-    path: str | os.PathLike[str], description: dict[str, Any], arrays: dict[str, Array]
-) -> None:
+def write_plan_file(path: str | os.PathLike[str], description: dict[str, Any], arrays: dict[str, Array]) -> None:
     """Write the file, whole or not at all."""
     text = json.dumps(description)
     metadata = {

@@ -53,9 +53,7 @@ def _run_task(
             if part is not None and run[LABEL] & TILE:
                 parts = span(strip) // span(part)
                 part_shift = shift if parts > 1 else 0
-                run_windows(
-                    part, parts, part_shift, run, windows, groups, indices, values, x, sums, slot_start, start
-                )
+                run_windows(part, parts, part_shift, run, windows, groups, indices, values, x, sums, slot_start, start)
             else:
                 distance = ahead if run[LABEL] & FAR else 0
                 run_segments(strip, run, segments, indices, values, x, sums, slot_start, start, distance)
@@ -125,9 +123,7 @@ def spmm(layout: Layout, values: Array, x: Array, out: Array | None = None) -> A
     exceeds_cache = x.nbytes > _FAR_BYTES
     if threads > 1 or len(values) > _SMALL_ENTRIES:
         reuse = len(layout.indices) // max(cols, 1)
-        if (whole_lines and reuse >= _REALIGN_REUSE and not is_aligned(x)) or (
-            exceeds_cache and reuse >= 100
-        ):
+        if (whole_lines and reuse >= _REALIGN_REUSE and not is_aligned(x)) or (exceeds_cache and reuse >= 100):
             x = realigned(x)
     streaming = result.nbytes > _STREAM_BYTES and whole_lines and is_aligned(result)
     ahead = _AHEAD if exceeds_cache else 0

@@ -96,8 +96,7 @@ def _pointers(context: Any, builder: Any, signature: Any, args: Any) -> list[Any
             cgutils.do_boundscheck(context, builder, index, array.nitems)
     bases = [head] * (strip.count - strip.tail) + [tail] * strip.tail
     return [
-        builder.bitcast(builder.gep(base, [_I64(i * strip.lanes)]), stored.as_pointer())
-        for i, base in enumerate(bases)
+        builder.bitcast(builder.gep(base, [_I64(i * strip.lanes)]), stored.as_pointer()) for i, base in enumerate(bases)
     ]
 
 
@@ -173,9 +172,7 @@ def emit_fma(builder: Any, factors: list[Any], vectors: Any, sums: Any) -> Any:
             results.append(builder.add(partial, builder.mul(factor, vector)))
             continue
         name = f"llvm.fmuladd.v{vector.type.count}{vector.type.element.intrinsic_name}"
-        fused = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector.type, [vector.type] * 3), name
-        )
+        fused = cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector.type, [vector.type] * 3), name)
         results.append(builder.call(fused, [factor, vector, partial]))
     return cgutils.pack_array(builder, results)
 
@@ -194,9 +191,7 @@ def fma(typing: Any, factor: Any, vectors: Any, sums: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if lanewise:
             return emit_fma(builder, cgutils.unpack_tuple(builder, args[0]), args[1], args[2])
-        return emit_fma(
-            builder, [emit_broadcast(builder, args[0], sums.lanes)] * sums.count, args[1], args[2]
-        )
+        return emit_fma(builder, [emit_broadcast(builder, args[0], sums.lanes)] * sums.count, args[1], args[2])
 
     return sums(factor if lanewise else sums.element, vectors, sums), emit
 
