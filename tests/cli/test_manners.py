@@ -60,7 +60,8 @@ def test_doctor_reports_the_host_and_the_back_end(command):
 
 def test_doctor_says_when_a_forced_back_end_is_missing(command, monkeypatch):
     monkeypatch.setenv("TILESPARSE_BACKEND", "abacus")
-    assert "no back end: TILESPARSE_BACKEND asks for 'abacus'" in command.text("doctor")
+    assert "no back end: TILESPARSE_BACKEND" in command.text("doctor")
+    assert "abacus" in command.error("run", "gen:reddit")
 
 
 def test_a_run_imports_nothing_heavy_that_it_does_not_use(command):

@@ -43,7 +43,9 @@ class MklMatrix:
 
     def __init__(self, indptr: Array, indices: Array, values: Array, cols: int, width: int) -> None:
         mkl = library()
-        letter, self._scalar = ("s", c_float) if values.dtype == np.float32 else ("d", c_double)
+        single = values.dtype == np.float32
+        letter = "s" if single else "d"
+        self._scalar = c_float if single else c_double
         self._multiply = getattr(mkl, f"mkl_sparse_{letter}_mm")
         self._arrays = (indptr, indptr[1:], indices, values)  # MKL reads these in place.
         self._rows = len(indptr) - 1

@@ -68,9 +68,7 @@ def load_peers(dtype: str, threads: int) -> Peers:
     if dtype not in ("float32", "float64"):
         absent |= dict.fromkeys(("scipy", "mkl"), f"has no {dtype}")
     packages = {"scipy": "scipy", "torch.sparse": "torch", "embedding_bag": "torch", "mkl": "mkl"}
-    return Peers(
-        {name: importlib.metadata.version(packages[name]) for name in _FORMS if name not in absent}, absent
-    )
+    return Peers({name: importlib.metadata.version(packages[name]) for name in _FORMS if name not in absent}, absent)
 
 
 def scipy_forms(problem: Problem, operand: Any) -> Forms:

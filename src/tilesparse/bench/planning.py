@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from functools import partial
 
 from tilesparse.api.construct import from_csr
+from tilesparse.api.settings import release_memory
 from tilesparse.bench.operands import random_array, to_framework
 from tilesparse.bench.process import run_module
 from tilesparse.bench.settings import Settings
@@ -68,15 +69,14 @@ def _measure_here(source: Source, width: int, settings: Settings) -> Cost:
     operand = random_array((matrix.shape[1], width), settings.dtype, seed=1)
     framework = "torch" if settings.dtype == "bfloat16" else "numpy"
     settings.plan(matrix, width) @ to_framework(operand, framework, settings.dtype)
-    process_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    process_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
     build = partial(from_csr, *matrix.csr()[:2], matrix.values, shape=matrix.shape)
     del matrix, operand
     seconds = time_planning(build, width, settings)[1]
 
     matrix = build()
+    release_memory()
     tracemalloc.start()  # NumPy and Numba both allocate through it.
     stats = settings.plan(matrix, width).stats
     peak = tracemalloc.get_traced_memory()[1]

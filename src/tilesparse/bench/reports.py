@@ -57,9 +57,7 @@ def _plan(suites: Suites, settings: Settings) -> dict[str, Any]:
 
 def _start(suites: Suites, settings: Settings) -> dict[str, Any]:
     sources: list[Source | None] = [source for members in suites.values() for source in members]
-    starts = [
-        start.measure(source, width, settings) for source in sources or [None] for width in settings.widths
-    ]
+    starts = [start.measure(source, width, settings) for source in sources or [None] for width in settings.widths]
     return {
         "starts": starts,
         "tiny": [tiny for width in settings.widths for tiny in start.measure_tiny(width, settings)],

@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from tilesparse.api.construct import from_csr
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan import Plan
-from tilesparse.api.settings import get_num_threads
+from tilesparse.api.settings import get_num_threads, release_memory
 from tilesparse.bench.operands import Array, aligned_empty, random_array, to_framework, to_numpy
 from tilesparse.bench.peers import Call, Forms, Peers, Problem, scipy_forms
 from tilesparse.bench.reference import WrongResultError, check, reference_blocks
@@ -93,6 +93,7 @@ def measure(source: Source, settings: Settings, peers: Peers) -> list[Case]:
             unit = _scipy_product_seconds(problem)
         with step(f"{source.name}, width {width}"):
             cases[width] = _measure_case(source.name, problem, settings, peers, unit)
+        release_memory()
         unit = unit or cases[width].peers["scipy"]
     return [cases[width] for width in settings.widths]
 

@@ -50,9 +50,7 @@ def measure(source: Source | None, width: int, settings: Settings) -> Start:
             source = Source(str(Path(folder, "small.mtx")))
             graph = generate("arxiv", scale=0.02)
             save(source.text, graph.with_values(random_array((graph.nnz,), "float32", seed=0)))
-        run = partial(
-            run_module, "tilesparse", _arguments(source, width, settings), {"NUMBA_CACHE_DIR": folder}
-        )
+        run = partial(run_module, "tilesparse", _arguments(source, width, settings), {"NUMBA_CACHE_DIR": folder})
         reports = []
         with step(f"Starting cold, then warm, on {source.name}", 1 + MIN_ROUNDS) as advance:
             times = []
@@ -70,9 +68,7 @@ def measure_tiny(width: int, settings: Settings) -> list[Tiny]:
     usable = {"numpy": settings.dtype != "bfloat16", "torch": importlib.util.find_spec("torch") is not None}
     found = []
     for framework in filter(usable.__getitem__, usable):
-        operand = to_framework(
-            random_array((TINY_ROWS, width), settings.dtype, seed=1), framework, settings.dtype
-        )
+        operand = to_framework(random_array((TINY_ROWS, width), settings.dtype, seed=1), framework, settings.dtype)
         calls = {"planned": partial(matmul, planned, operand), "unplanned": partial(matmul, matrix, operand)}
         for call in calls.values():
             call()

@@ -36,9 +36,7 @@ def summarise(cases: Sequence[Case]) -> dict[str, Figure]:
 
 
 def _comparisons(case: Case) -> dict[str, float]:
-    ratios = {
-        f"planned, {name}, against the fastest peer": ours.planned_ratio for name, ours in case.ours.items()
-    }
+    ratios = {f"planned, {name}, against the fastest peer": ours.planned_ratio for name, ours in case.ours.items()}
     for name, ours in case.ours.items():
         ratios[f"unplanned, {name}, against the fastest peer"] = ours.unplanned_ratio
     name, ours = next(iter(case.ours.items()))

@@ -23,7 +23,7 @@ for command in (run.run, prepare.prepare, inspect.inspect, convert.convert, benc
     app.command()(command)
 
 
-def main(arguments: Sequence[str] | None = None) -> NoReturn:
+def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. `TILESPARSE_TRACEBACK=1` lets a failure through with its traceback."""
     try:
         typer.main.get_command(app).main(arguments, prog_name="tilesparse")

@@ -28,22 +28,16 @@ class Suite(StrEnum):
 def bench(
     matrices: Annotated[
         list[str] | None,
-        Argument(
-            metavar="[MATRIX]...", help="Matrix files, folders of them, saved plans, or gen:NAME[@SCALE]."
-        ),
+        Argument(metavar="[MATRIX]...", help="Matrix files, folders of them, saved plans, or gen:NAME[@SCALE]."),
     ] = None,
     op: Annotated[
         Op,
         Option(help="Products against the peers, planning time and memory, or start-up and call overhead."),
     ] = Op.spmm,
-    suite: Annotated[
-        list[Suite] | None, Option(help="Add a suite of generated matrices. Repeatable.")
-    ] = None,
+    suite: Annotated[list[Suite] | None, Option(help="Add a suite of generated matrices. Repeatable.")] = None,
     width: Annotated[
         list[int] | None,
-        Option(
-            min=1, max=options.MAX_WIDTH, metavar="N", help="Repeatable; 32 and 128 for spmm, otherwise 128."
-        ),
+        Option(min=1, max=options.MAX_WIDTH, metavar="N", help="Repeatable; 32 and 128 for spmm, otherwise 128."),
     ] = None,
     dtype: Annotated[options.Dtype, Option(help="The type of values and operands.")] = options.Dtype.float32,
     strategy: options.StrategyOption = None,

@@ -75,9 +75,7 @@ def _show_planning(suite: str, cases: list[Case]) -> None:
     headers = ["matrix", "width", "plan", "in\ntiles", "planning", f"SciPy\nat {UNIT_WIDTH}"]
     headers += ["even with\npeer", "even with\nunplanned", "bytes an\nentry", "of\nbudget"]
     budget = f"{BUDGET_PER_ENTRY} bytes an entry and {BUDGET_PER_LINE} a row and column"
-    print_table(
-        f"{suite}: planning, products to break even, and size against {budget}", headers, map(row, cases)
-    )
+    print_table(f"{suite}: planning, products to break even, and size against {budget}", headers, map(row, cases))
 
 
 def _show_summary(suite: str, summary: dict[str, Figure]) -> None:

@@ -6,7 +6,7 @@ import os
 import platform
 from typing import Any
 
-from tilesparse.api.settings import get_num_threads
+from tilesparse.api.settings import current_backend, get_num_threads
 from tilesparse.cli import options
 from tilesparse.cli.display import print_facts, print_json, size
 from tilesparse.runtime.host import describe_host
@@ -25,9 +25,7 @@ def doctor(as_json: options.Json = False) -> None:
         "platform": platform.platform(),
         "packages": {name: _version(name) for name in _PACKAGES},
         "devices": _devices(),
-        "environment": {
-            name: value for name, value in sorted(os.environ.items()) if name.startswith(_SETTINGS)
-        },
+        "environment": {name: value for name, value in sorted(os.environ.items()) if name.startswith(_SETTINGS)},
     }
     if as_json:
         print_json(report)
@@ -61,13 +59,14 @@ def _devices() -> list[dict[str, str | None]]:
 
 
 def _device(framework: str, device: str, problem: str | None = None) -> dict[str, str | None]:
-    forced = os.environ.get("TILESPARSE_BACKEND") or "cpu"
-    if problem is None and forced != "cpu":
-        problem = f"TILESPARSE_BACKEND asks for {forced!r}, and this version has the cpu back end only"
+    try:
+        backend = None if problem else current_backend()
+    except ValueError as error:
+        backend, problem = None, str(error)
     return {
         "framework": framework,
         "device": device,
-        "backend": None if problem else "cpu",
+        "backend": backend,
         "problem": problem,
     }
 

@@ -29,9 +29,7 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing 
 
 Width = Annotated[
     int | None,
-    Option(
-        min=1, max=MAX_WIDTH, metavar="N", help=f"Columns of the dense operand; {DEFAULT_WIDTH} unless given."
-    ),
+    Option(min=1, max=MAX_WIDTH, metavar="N", help=f"Columns of the dense operand; {DEFAULT_WIDTH} unless given."),
 ]
 StrategyOption = Annotated[Strategy | None, Option(help="Force one engine or both; auto unless given.")]
 Tune = Annotated[bool, Option("--tune", help="Time the engines and move work between them.")]

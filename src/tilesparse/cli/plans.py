@@ -53,10 +53,11 @@ def plan_facts(report: dict[str, Any]) -> list[tuple[str, str]]:
     tiles = f"{report['tile_nnz']:,} entries ({report['tile_nnz'] / nnz:.1%})"
     if report["tile_nnz"]:
         tiles += f" in {report['windows']:,} windows, tile density {report['tile_density']:.2f}"
+    planning = f"{duration(report['seconds'])}, with the loading or compiling of its kernels"
     return [
         ("plan", ", ".join(choices)),
         ("tile engine", tiles),
         ("row engine", f"{report['row_nnz']:,} entries ({report['row_nnz'] / nnz:.1%})"),
         ("plan size", f"{size(report['nbytes'])}, {report['nbytes'] / nnz:.1f} bytes an entry"),
-        ("planning", "none: the plan was saved" if report["from_file"] else duration(report["seconds"])),
+        ("planning", "none: the plan was saved" if report["from_file"] else planning),
     ]

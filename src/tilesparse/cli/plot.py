@@ -62,9 +62,7 @@ def densities(row: Array, col: Array, row_order: Array, col_order: Array) -> Arr
     counts = np.zeros(areas.size)
     for start in range(0, len(row), _CHUNK):
         piece = slice(start, start + _CHUNK)
-        counts += np.bincount(
-            row_cell[row[piece]] * areas.shape[1] + col_cell[col[piece]], minlength=areas.size
-        )
+        counts += np.bincount(row_cell[row[piece]] * areas.shape[1] + col_cell[col[piece]], minlength=areas.size)
     grid: Array = counts.reshape(areas.shape) / areas
     return grid
 

@@ -31,9 +31,7 @@ def prepare(
     check_output(output, source.path)
     with progress_bars():
         sparse = source.matrix()
-        planned = plans.make_plan(
-            sparse, width or options.DEFAULT_WIDTH, strategy, tune, dtype and dtype.value
-        )
+        planned = plans.make_plan(sparse, width or options.DEFAULT_WIDTH, strategy, tune, dtype and dtype.value)
         with step(f"Writing {output.name}"):
             planned.save(output)
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan import Plan
-from tilesparse.api.settings import get_num_threads
+from tilesparse.api.settings import current_backend, get_num_threads
 from tilesparse.bench.operands import Array, numpy_type, random_array, require_torch, to_framework, to_numpy
 from tilesparse.bench.reference import check, reference_blocks
 from tilesparse.bench.sources import Source
@@ -93,6 +93,7 @@ def run(
 
 
 def _check_placement(device: str, framework: str, dtype: options.Dtype | None) -> None:
+    current_backend()  # Raises if a back end that does not exist is forced.
     if device != "cpu":
         raise ValueError(f"--device {device} is not available: this version has the cpu back end only")
     if framework not in ("numpy", "torch"):
@@ -118,9 +119,7 @@ def _multiply(planned: Plan, operand: Any) -> tuple[Array, float]:
     return result, race({"planned": lambda: planned @ operand}, seconds=0.05, rounds=3)["planned"]
 
 
-def _product_report(
-    nnz: int, width: int, dtype: str, framework: str, result: Array, seconds: float
-) -> dict[str, Any]:
+def _product_report(nnz: int, width: int, dtype: str, framework: str, result: Array, seconds: float) -> dict[str, Any]:
     operations = (8 if result.dtype.kind == "c" else 2) * nnz * width
     return {
         "shape": result.shape,
@@ -128,7 +127,7 @@ def _product_report(
         "dtype": dtype,
         "framework": framework,
         "device": "cpu",
-        "backend": "cpu",
+        "backend": current_backend(),
         "isa": describe_host().isa,
         "threads": get_num_threads(),
         "seconds": seconds,
@@ -136,9 +135,7 @@ def _product_report(
     }
 
 
-def _check(
-    matrix: SparseMatrix, operand: Array, result: Array, dtype: str, *, random_operand: bool
-) -> dict[str, Any]:
+def _check(matrix: SparseMatrix, operand: Array, result: Array, dtype: str, *, random_operand: bool) -> dict[str, Any]:
     indptr, indices, entry_ids = matrix.csr()
     ones = np.broadcast_to(np.ones(1, numpy_type(dtype)), matrix.nnz)
     values = ones if matrix.is_pattern else matrix.values[entry_ids]

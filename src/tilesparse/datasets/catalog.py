@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tilesparse.api.construct import from_csr
+from tilesparse.api.matrix import SparseMatrix
 from tilesparse.datasets.communities import community_graph, community_labels
 from tilesparse.datasets.controls import hub_graph, stencil, uniform
 from tilesparse.datasets.mycielski import mycielskian
@@ -44,13 +46,11 @@ _STAND_INS = {
 }
 
 
-def generate(name: str, *, scale: float = 1.0, seed: int = 0) -> "SparseMatrix":  # noqa: F821
+def generate(name: str, *, scale: float = 1.0, seed: int = 0) -> SparseMatrix:
     """The pattern matrix called `name`, with about `scale` times its full number of rows.
 
     `name` is one of `NAMES`, or `mycielskianK` for any K. The same arguments give the same matrix.
     """
-    from tilesparse.api.construct import from_csr
-
     indptr, indices, shape = generate_pattern(name, scale=scale, seed=seed)
     return from_csr(indptr, indices, shape=shape)
 
