@@ -13,9 +13,7 @@ from tilesparse.bench.peers import Problem, load_peers
 def problem(dtype):
     """[[1, 0, 2], [0, 0, 0], [0, 3, 0], [0, 0, 0]] times [[1, 2], [3, 4], [5, 6]]."""
     indptr, indices = np.int32([0, 2, 2, 3, 3]), np.int32([0, 2, 1])
-    return Problem(
-        indptr, indices, np.array([1, 2, 3], dtype), np.arange(1, 7, dtype=dtype).reshape(3, 2), dtype
-    )
+    return Problem(indptr, indices, np.array([1, 2, 3], dtype), np.arange(1, 7, dtype=dtype).reshape(3, 2), dtype)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

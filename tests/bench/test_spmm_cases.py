@@ -9,7 +9,7 @@ from tilesparse.bench.planning import Cost, growth
 from tilesparse.bench.reference import WrongResultError
 from tilesparse.bench.settings import Settings
 from tilesparse.bench.sources import Source, gather_suites
-from tilesparse.bench.summary import summarise
+from tilesparse.bench.summary import Costliest, costliest, summarise
 
 SOURCE = Source("gen:mycielskian7")
 SETTINGS = Settings(widths=(32,), seconds=0)
@@ -23,9 +23,7 @@ def test_every_figure_of_a_case_follows_from_its_times(monkeypatch):
         return {key: times[key if isinstance(key, str) else key[0]] for key in calls}
 
     monkeypatch.setattr(spmm, "race", race)
-    monkeypatch.setattr(
-        spmm, "time_planning", lambda build, width, settings: (settings.plan(build(), width), 10)
-    )
+    monkeypatch.setattr(spmm, "time_planning", lambda build, width, settings: (settings.plan(build(), width), 10))
     [case] = spmm.measure(SOURCE, Settings(widths=(32,), against=("rows",)), SCIPY_ALONE)
     assert (case.shape, case.nnz, case.width, case.fastest_peer) == ((95, 95), 1510, 32, "scipy")
     assert case.ours == {"numpy": spmm.Ours(1, 8, planned_ratio=4, unplanned_ratio=0.5)}
@@ -60,6 +58,14 @@ def test_a_summary_has_the_geometric_mean_and_shows_the_loss():
     figure = summarise(cases)["planned, numpy, against the fastest peer"]
     assert figure.geometric_mean == pytest.approx(2)
     assert (figure.worst, figure.worst_case, figure.losses, figure.cases) == (0.5, "bad, width 32", 1, 2)
+
+
+def test_the_slowest_planning_and_the_largest_plan_are_named():
+    cases = [
+        SimpleNamespace(matrix=name, width=32, planning=SimpleNamespace(scipy_products=time, share_of_budget=size))
+        for name, time, size in [("slow", 31, 0.5), ("large", 2, 1.1)]
+    ]
+    assert costliest(cases) == Costliest(31, "slow, width 32", 1.1, "large, width 32")
 
 
 def test_growth_is_counted_per_entry():

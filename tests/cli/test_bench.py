@@ -19,7 +19,7 @@ def test_bench_compares_each_case_with_its_fastest_peer(command):
 
 def test_bench_prints_its_tables(command):
     text = command.text("bench", ".", "--against", "rows", *QUICK)
-    for words in ["a.mtx", "peers, in ms", "against the fastest peer", "against strategy rows", "budget"]:
+    for words in ["a.mtx", "peers, in ms", "against the fastest peer", "against strategy rows", "largest plan"]:
         assert words in text
 
 

@@ -11,9 +11,7 @@ Y = [[11, 14], [-9, -12]]
 
 def product(command, matrix, features, *options):
     np.save("x.npy", features)
-    assert command.json("run", matrix, "--features", "x.npy", "--output", "y.npy", *options)["check"][
-        "passed"
-    ]
+    assert command.json("run", matrix, "--features", "x.npy", "--output", "y.npy", *options)["check"]["passed"]
     return np.load("y.npy")
 
 

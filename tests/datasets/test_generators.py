@@ -48,9 +48,7 @@ def test_the_seed_alone_decides_the_graph(name):
         ("reddit", 0.02, 4_659, 542_000, 8, 0.76),
     ],
 )
-def test_a_stand_in_has_its_size_and_its_share_inside_communities(
-    name, scale, rows, nnz, communities, inside
-):
+def test_a_stand_in_has_its_size_and_its_share_inside_communities(name, scale, rows, nnz, communities, inside):
     pattern = datasets.generate_pattern(name, scale=scale)
     community = datasets.planted_communities(name, scale=scale)
     assert pattern.shape == (rows, rows)

@@ -8,7 +8,7 @@ from tilesparse.bench import planning, spmm, start
 from tilesparse.bench.peers import load_peers
 from tilesparse.bench.settings import Settings
 from tilesparse.bench.sources import Source, gather_suites
-from tilesparse.bench.summary import summarise
+from tilesparse.bench.summary import costliest, summarise
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.progress import step
 
@@ -37,7 +37,7 @@ def _spmm(suites: Suites, settings: Settings) -> dict[str, Any]:
     results = {}
     for name, members in (suites or {"quick": list(map(Source, QUICK_SUITE))}).items():
         cases = [case for source in _counted(name, members) for case in spmm.measure(source, settings, peers)]
-        results[name] = {"cases": cases, "summary": summarise(cases)}
+        results[name] = {"cases": cases, "summary": summarise(cases), "costliest": costliest(cases)}
     return {"peers": peers.versions, "absent": peers.absent, "suites": results}
 
 

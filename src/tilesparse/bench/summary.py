@@ -18,12 +18,30 @@ class Figure:
     cases: int
 
 
+@dataclass(frozen=True)
+class Costliest:
+    """The longest planning, in SciPy's products, and the largest plan, as a share of its budget."""
+
+    scipy_products: float
+    slowest_case: str
+    share_of_budget: float
+    largest_case: str
+
+
+def costliest(cases: Sequence[Case]) -> Costliest:
+    """The worst of the cases' plans."""
+    return Costliest(
+        *max((case.planning.scipy_products, _label(case)) for case in cases),
+        *max((case.planning.share_of_budget, _label(case)) for case in cases),
+    )
+
+
 def summarise(cases: Sequence[Case]) -> dict[str, Figure]:
     """One figure for each comparison that the cases make."""
     ratios: dict[str, list[tuple[float, str]]] = {}
     for case in cases:
         for comparison, ratio in _comparisons(case).items():
-            ratios.setdefault(comparison, []).append((ratio, f"{case.matrix}, width {case.width}"))
+            ratios.setdefault(comparison, []).append((ratio, _label(case)))
     return {
         comparison: Figure(
             statistics.geometric_mean(ratio for ratio, _ in found),
@@ -33,6 +51,10 @@ def summarise(cases: Sequence[Case]) -> dict[str, Figure]:
         )
         for comparison, found in ratios.items()
     }
+
+
+def _label(case: Case) -> str:
+    return f"{case.matrix}, width {case.width}"
 
 
 def _comparisons(case: Case) -> dict[str, float]:

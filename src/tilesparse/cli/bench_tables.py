@@ -5,7 +5,7 @@ from typing import Any
 from rich.text import Text
 
 from tilesparse.bench.spmm import BUDGET_PER_ENTRY, BUDGET_PER_LINE, UNIT_WIDTH, Case
-from tilesparse.bench.summary import Figure
+from tilesparse.bench.summary import Costliest, Figure
 from tilesparse.cli.display import duration, figure, print_facts, print_table, size
 
 
@@ -29,6 +29,7 @@ def _show_spmm(report: dict[str, Any]) -> None:
         _show_ours(name, suite["cases"])
         _show_planning(name, suite["cases"])
         _show_summary(name, suite["summary"])
+        _show_costliest(suite["costliest"])
 
 
 def _show_peers(suite: str, cases: list[Case], peers: list[str]) -> None:
@@ -90,6 +91,15 @@ def _show_summary(suite: str, summary: dict[str, Figure]) -> None:
         for name, each in summary.items()
     ]
     print_table(f"{suite}: summary", ["comparison", "geometric\nmean", "losses", "worst", "worst case"], rows)
+
+
+def _show_costliest(worst: Costliest) -> None:
+    print_facts(
+        [
+            ("longest planning", f"{worst.scipy_products:.1f} of SciPy's products ({worst.slowest_case})"),
+            ("largest plan", f"{worst.share_of_budget:.0%} of its budget ({worst.largest_case})"),
+        ]
+    )
 
 
 def _show_plan(report: dict[str, Any]) -> None:
