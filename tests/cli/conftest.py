@@ -22,6 +22,12 @@ class Command:
         assert (status, err) == (0, "")
         return out
 
+    def warning(self, *arguments):
+        """What a command that succeeds has on standard error."""
+        status, _, err = self._run(arguments)
+        assert status == 0
+        return err
+
     def json(self, *arguments):
         return json.loads(self.text(*arguments, "--json"), parse_constant=pytest.fail)
 

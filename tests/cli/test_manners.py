@@ -29,6 +29,13 @@ def test_a_malformed_file_is_reported_with_its_line(command):
     assert "line 4" in command.error("run", "a.mtx")
 
 
+def test_a_readers_warning_is_one_line(command):
+    Path("e.csv").write_text("Oslo,Rome\nRome,OSLO\n")
+    assert command.warning("convert", "e.csv", "e.npz", "--relabel") == (
+        "warning: e.csv: 'Oslo' and 'OSLO' were read as two nodes; if they are one, spell it one way\n"
+    )
+
+
 @pytest.mark.parametrize(
     ("error", "status", "message"),
     [

@@ -1,6 +1,16 @@
+import warnings
+
 import pytest
 
 from tilesparse.io import lines, load
+
+
+@pytest.fixture(autouse=True)
+def no_unexpected_warnings():
+    """A reader that warns of an ordinary file fails its test."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", r".*was read as|.*were read as|.*no line end")
+        yield
 
 
 @pytest.fixture

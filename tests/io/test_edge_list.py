@@ -75,7 +75,7 @@ def test_one_based_ids_are_shifted(load_text, entries):
     [
         ("b a\nc b", ["b", "a", "c"]),
         ("from,to\nNew York, São Paulo\nOslo ,New York", ["New York", "São Paulo", "Oslo"]),
-        ("Doe, J\tRoe, R\nNA\tDoe, J", ["Doe, J", "Roe, R", "NA"]),
+        ("Doe, J\tRoe, R\nPoe\tDoe, J", ["Doe, J", "Roe, R", "Poe"]),
         ('"a b" "c,d"\n"#e" "a b"', ["a b", "c,d", "#e"]),
         ('a, "b, c"\n"d ""e""", a', ["a", "b, c", 'd "e"']),
         ("C#,=1+1\nRoom #5,C#", ["C#", "=1+1", "Room #5"]),
@@ -115,6 +115,9 @@ def test_a_word_above_the_weights_marks_a_header_over_names(load_text, entries):
         ("0,1,\n1,2,5", "line 2: column 3 holds '5'"),
         ("0 1 5 1700000000", "line 1: .*4 fields.*header"),
         ("0 1 {'weight': 2}", "line 1: .*NetworkX"),
+        ("0,1\n#N/A,2\n1,2", "line 2: '#N/A' is the result of a failed spreadsheet formula"),
+        ("#DIV/0!\t2\n1\t2", "line 1: '#DIV/0!' is the result of a failed spreadsheet formula"),
+        ("0,1\n3.0,4.0", "line 1: '0,1' looks like the column numbers that pandas writes"),
         ("7\n8", "line 1: expected two ids"),
         ("0;1;1,234", "line 1: .*decimal comma or a thousands separator"),
         ("0;1;1,5\n1;2;2.5", "line 1: .*decimal comma"),
@@ -157,6 +160,10 @@ def test_a_bad_or_ambiguous_list_is_refused_with_its_line(load_text, contents, m
         ("Jos\xe9 a\nJose\u0301 b", "line 2: .*may be one node or two"),
         ("target,weight\nOslo,1.5", "line 1: .*may be a header or an edge"),
         ("1 2.0\n2 3.0", "line 1: '2.0' and '2' may be one node or two"),
+        ("3E+00 1\n2 3", r"line 1: '3E\+00' and '3' may be one node or two"),
+        ("a,b\nb,#REF!", "line 2: '#REF!' is the result of a failed spreadsheet formula"),
+        ("0,1\nann,bob", "line 1: '0,1' looks like the column numbers that pandas writes"),
+        ("0,1,2\nann,bob,5", "line 1: '0,1,2' looks like the column numbers that pandas writes"),
         ("1,2\n1.23457E+15,2", "line 2: .*rounded by a spreadsheet"),
         ("a b\nJos\xe9 b".encode("latin-1"), "line 2: this is not UTF-8"),
     ],
@@ -164,6 +171,41 @@ def test_a_bad_or_ambiguous_list_is_refused_with_its_line(load_text, contents, m
 def test_names_that_could_be_misread_are_refused(load_text, contents, message):
     with pytest.raises(ValueError, match=message):
         load_text(contents, relabel=True)
+
+
+@pytest.mark.parametrize(
+    ("contents", "relabel", "message"),
+    [
+        ("0,1\n7,4\n4,5\n5,0\n", False, "line 1: '0,1' was read as an edge, but may be the column numbers"),
+        ("0,1\n0,1\n0,2\n1,2\n", False, "line 1: '0,1' was read as an edge, but may be the column numbers"),
+        ("0,1,2\n0,2,0.5\n1,2,1.0\n2,0,3.0\n", False, "line 1: '0,1,2' was read as an edge"),
+        ("airport,city\nOSL,Oslo\nTRF,Oslo\nFCO,Rome\nCIA,Rome\n", True, "line 1: 'airport,city' .*may be a header"),
+        ("My graph\na b\nb c\n", True, "line 1: 'My graph' .*may be a header"),
+        ("Oslo,Rome\nRome,OSLO\n", True, "'Oslo' and 'OSLO' were read as two nodes"),
+        ("Acme Inc,b\nb,Acme Inc.\n", True, r"'Acme Inc' and 'Acme Inc\.' were read as two nodes"),
+        ("NO,SE\nSE,NA\n", True, "'NA' was read as a node; if it marks a missing id"),
+    ],
+)
+def test_what_may_be_a_mistake_is_read_as_written_with_a_warning(load_text, contents, relabel, message):
+    with pytest.warns(UserWarning, match=f"graph.txt: {message}"):
+        assert load_text(contents, relabel=relabel).nnz == contents.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("contents", "relabel", "edges"),
+    [
+        ("0,1\n0,9\n1,2\n2,3\n", False, 4),
+        ("0,1\n2,3\n4,5\n6,7\n", True, 4),
+        ("0,1,2\n1,2,0.5\n2,3,4\n3,0,1.5\n", False, 4),
+        ("source,target\n0,1\n7,4\n4,5\n5,0\n", False, 4),
+        ("#0,1\n7,4\n4,5\n5,0\n", False, 3),
+        ("# N/A marks a gap\n7,4\n", False, 1),
+        ("ann,bob\ncy,dee\ned,flo\n", True, 3),
+        ("source,target\nann,bob\ncy,dee\ndee,ed\n", True, 3),
+    ],
+)
+def test_an_ordinary_first_row_passes_in_silence(load_text, contents, relabel, edges):
+    assert load_text(contents, relabel=relabel).nnz == edges
 
 
 def test_a_zero_contradicts_one_based(load_text):

@@ -7,7 +7,7 @@ import tarfile
 import numpy as np
 import pytest
 
-from tilesparse.io import load
+from tilesparse import load, plan
 from tilesparse.runtime import limits
 
 REAL = "%%MatrixMarket matrix coordinate real general\n"
@@ -62,6 +62,7 @@ def test_every_spelling_of_a_file_gives_its_entries_in_order(load_text, entries,
     ("words", "body", "shape", "expected"),
     [
         ("matrix coordinate real general", "1 1 1\n1 1 1.5D-2", (1, 1), [(0, 0, 0.015)]),
+        ("matrix coordinate real general", "1 1 1\n1 1 +2.5", (1, 1), [(0, 0, 2.5)]),
         ("matrix coordinate integer general", "1 1 1\n1 1 2.7", (1, 1), [(0, 0, 2.7)]),
         ("matrix coordinate integer general", "1 1 1\n1 1 -inf", (1, 1), [(0, 0, -math.inf)]),
         ("matrix coordinate integer general", f"1 1 1\n1 1 {2**63 - 1}", (1, 1), [(0, 0, 2**63 - 1)]),
@@ -174,6 +175,14 @@ def test_order_types_and_line_numbers_hold_across_blocks(load_text, entries):
 def test_edge_list_options_are_refused(load_text, option):
     with pytest.raises(ValueError, match=f"{option} is for edge lists only, and this is Matrix Market"):
         load_text(CLEAN, **{option: True})
+
+
+def test_a_saved_plan_is_not_taken_for_a_matrix(tmp_path, load_text):
+    plan(load_text(CLEAN), strategy="rows").save(tmp_path / "plan.mtx")
+    with pytest.raises(ValueError, match=r"plan\.mtx: this is a saved plan; open it with load_plan"):
+        load(tmp_path / "plan.mtx")
+    with pytest.raises(ValueError, match="this is a saved plan"):
+        load_text((tmp_path / "plan.mtx").read_bytes()[:100])
 
 
 def test_a_missing_file_is_the_usual_error(tmp_path):

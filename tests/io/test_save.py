@@ -5,12 +5,13 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from tilesparse.api.construct import from_coo
-from tilesparse.io import load, matrix_market_writer, save
+from tilesparse import from_coo, load, plan, save
+from tilesparse.io import matrix_market_writer
 from tilesparse.runtime.progress import listening
 
 SUFFIXES = [".mtx", ".mtx.gz", ".MTX.BZ2", ".npz"]
 ROW, COL = [2, 0, 2, 1, 0, 2], [3, 1, 3, 0, 0, 1]
+DENSE = [[0, 1.5, 0], [-2, 0, 4]]
 
 
 def extreme_values(dtype):
@@ -92,6 +93,41 @@ def test_random_bits_survive_several_blocks_and_progress_adds_up(tmp_path, monke
         save(tmp_path / f"a{suffix}", matrix)
         assert entries(load(tmp_path / f"a{suffix}")) == entries(matrix)
     assert steps == [(f"Writing a{suffix}", pytest.approx(1)), (f"Reading a{suffix}", pytest.approx(1))]
+
+
+@pytest.mark.parametrize("suffix", [".mtx", ".npz"])
+def test_a_plan_is_saved_as_its_matrix_in_the_callers_order(tmp_path, entries, suffix):
+    planned = plan(from_coo(ROW, COL, np.arange(6, dtype=np.float32), shape=(4, 5)), reorder=True)
+    save(tmp_path / f"a{suffix}", planned)
+    save(tmp_path / f"t{suffix}", planned.T)
+    assert entries(load(tmp_path / f"a{suffix}")) == list(zip(ROW, COL, range(6), strict=True))
+    assert entries(load(tmp_path / f"t{suffix}")) == list(zip(COL, ROW, range(6), strict=True))
+
+
+@pytest.mark.parametrize("suffix", [".mtx", ".npz"])
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo", "bsr", "dia", "lil", "dok"])
+@pytest.mark.parametrize("kind", [scipy.sparse.coo_array, scipy.sparse.coo_matrix])
+def test_a_scipy_matrix_is_saved(tmp_path, suffix, layout, kind):
+    save(tmp_path / f"a{suffix}", kind(DENSE).asformat(layout))
+    assert load(tmp_path / f"a{suffix}").to_dense().tolist() == DENSE
+
+
+@pytest.mark.filterwarnings("ignore:Sparse .* tensor support is in beta")
+@pytest.mark.parametrize("suffix", [".mtx", ".npz"])
+@pytest.mark.parametrize("layout", ["sparse_coo", "sparse_csr", "sparse_csc"])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("trained", [False, True])
+def test_a_pytorch_sparse_tensor_is_saved(tmp_path, suffix, layout, dtype, trained):
+    torch = pytest.importorskip("torch")
+    tensor = torch.tensor(DENSE, dtype=getattr(torch, dtype)).to_sparse(layout=getattr(torch, layout))
+    save(tmp_path / f"a{suffix}", tensor.requires_grad_(trained))
+    assert load(tmp_path / f"a{suffix}").to_dense().tolist() == DENSE
+
+
+def test_a_dense_array_is_refused_and_nothing_is_written(tmp_path):
+    with pytest.raises(TypeError, match="got ndarray"):
+        save(tmp_path / "a.mtx", np.array(DENSE))
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_unknown_suffix_writes_nothing(tmp_path):

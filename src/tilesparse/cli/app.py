@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -26,7 +27,9 @@ for command in (run.run, prepare.prepare, inspect.inspect, convert.convert, benc
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. `TILESPARSE_TRACEBACK=1` lets a failure through with its traceback."""
     try:
-        typer.main.get_command(app).main(arguments, prog_name="tilesparse")
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            typer.main.get_command(app).main(arguments, prog_name="tilesparse")
     except SystemExit as done:
         if done.code != _INTERRUPTED:
             raise
@@ -37,6 +40,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if _was_interrupt(error):
             _fail("interrupted", _INTERRUPTED)
         _fail(_describe(error), 1)
+
+
+def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
+    print(f"warning: {printable(str(message))}", file=sys.stderr)
 
 
 def _was_interrupt(error: BaseException | None) -> bool:

@@ -4,18 +4,20 @@ import itertools
 import re
 import unicodedata
 from collections import defaultdict
+from decimal import Decimal
 
 import numpy as np
 
-from tilesparse.io.lines import Block, is_text, quote
+from tilesparse.io.lines import Block, is_text, quote, spreadsheet_error
 from tilesparse.io.records import Array
 from tilesparse.runtime.limits import check_dimensions, check_fits
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
-_WHOLE_FLOAT = re.compile(r"(-?[0-9]+)\.0+")
+_FLOAT = re.compile(r"-?[0-9]{1,30}(?:\.0+|(?:\.[0-9]{1,30})?[eE]\+[0-9]{2})")
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"[1-9][.,][0-9]{1,5}E\+[1-9][0-9]")
+_PLACEHOLDERS = ("NaN", "nan", "NA", "N/A", "n/a", "<NA>", "NULL", "null", "None", "\\N", "-", "?")
 # One search over a block's new names spares nearly every block the look at each of them.
-_SUSPECT = re.compile(r"\n[\n#%]|[^\x01-\x7f]|\.0+\n|E\+")
+_SUSPECT = re.compile(r"\n[\n#%]|[^\x01-\x7f]|\.0+\n|[eE]\+")
 
 
 class Labeller:
@@ -47,14 +49,14 @@ class Labeller:
             raise block.fault(row, "an id is empty")
         if _ROUNDED_BY_A_SPREADSHEET.fullmatch(name):
             raise block.fault(row, f"the id {quote(name)} was rounded by a spreadsheet; export ids as text")
-        match = _WHOLE_FLOAT.fullmatch(name)
-        plain = match[1] if match else unicodedata.normalize("NFC", name).replace("\xa0", " ")
-        if plain != name:
+        if cause := spreadsheet_error(name):
+            raise block.fault(row, cause)
+        if (plain := _plain(name)) != name:
             self._respellings.append((name, plain, block.numbers[row]))
         if name[0] in "#%" and f'"{name}' not in block.rows[row]:
             self._like_a_comment = name
 
-    def labels(self, comment_among_edges: int | None) -> Array:
+    def labels(self, comment_among_edges: int | None, doubts: list[str]) -> Array:
         """The names in order: int64 if that loses nothing of their spelling, and otherwise text."""
         if self._like_a_comment is not None and comment_among_edges is not None:
             raise ValueError(
@@ -72,5 +74,28 @@ class Labeller:
                 return np.fromiter(map(int, names), np.int64, len(names))
             except OverflowError:
                 pass
+        doubts += _lookalikes(names)
+        doubts += [
+            f"{quote(name)} was read as a node; if it marks a missing id, remove those rows"
+            for name in _PLACEHOLDERS
+            if name in self._ids
+        ]
         check_fits(4 * len(names) * max(map(len, names)), "the array of labels")
         return np.array(names, np.str_)
+
+
+def _plain(name: str) -> str:
+    """The simplest way to write the same whole number or the same letters."""
+    if _FLOAT.fullmatch(name) and (number := Decimal(name)) == int(number):
+        return str(int(number))
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ")
+
+
+def _lookalikes(names: list[str]) -> list[str]:
+    """A doubt about the first two names that differ only as typing does. Genes and page titles may mean to."""
+    seen: dict[str, str] = {}
+    for name in names:
+        earlier = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().removesuffix("."), name)
+        if earlier != name:
+            return [f"{quote(earlier)} and {quote(name)} were read as two nodes; if they are one, spell it one way"]
+    return []

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tilesparse.io.edge_first_row import check_first_row
 from tilesparse.io.edge_labels import Labeller
 from tilesparse.io.edge_layout import Layout, find_layout
 from tilesparse.io.lines import Block, quote
@@ -16,11 +17,11 @@ from tilesparse.runtime.limits import MAX_DIMENSION, check_fits
 _SNAP_COUNT = re.compile(r"#\s*Nodes:\s*\d+\s+Edges:\s*(\d{1,18})\b")
 _KONECT_KIND = re.compile(r"%\s*(sym|asym|bip)\s")
 _KONECT_COUNT = re.compile(r"%\s*(\d{1,18})\s+\d+\s+\d+\s*$")
-# In a shorter file, a first edge looks like "nodes edges" too often by chance.
-_FEWEST_COUNTED_EDGES = 5
 
 
-def read_edge_list(head: Block, rest: Iterator[Block], *, one_based: bool, symmetric: bool, relabel: bool) -> CooArrays:
+def read_edge_list(
+    head: Block, rest: Iterator[Block], doubts: list[str], *, one_based: bool, symmetric: bool, relabel: bool
+) -> CooArrays:
     """`u v` is entry `(u, v)` of a square matrix."""
     if one_based and relabel:
         raise ValueError("one_based and relabel exclude each other: relabel numbers the nodes itself")
@@ -54,10 +55,10 @@ def read_edge_list(head: Block, rest: Iterator[Block], *, one_based: bool, symme
 
     check_size((size, size), count, f"line {largest_at}: with an id this large and no relabel, the matrix")
     _check_promised_count(layout.body, count)
-    labels = labeller.labels(comment_among_edges) if relabel else None
+    labels = labeller.labels(comment_among_edges, doubts) if relabel else None
     listed = CooArrays((size, size), join(rows), join(cols), join(weights) if weights else None, labels)
     if layout.header is None:
-        _check_no_size_line(layout, listed, int(one_based))
+        check_first_row(layout, listed, int(one_based), doubts)
     return mirrored(listed) if symmetric else listed
 
 
@@ -105,29 +106,3 @@ def _check_promised_count(body: Block, count: int) -> None:
                 f"line {number}: this comment promises {int(match[1]):,} edges, and the file has {count:,}; "
                 "it was cut short, or else the comment should be removed"
             )
-
-
-def _check_no_size_line(layout: Layout, listed: CooArrays, base: int) -> None:
-    """Refuse a first row that describes the rest exactly, as "rows columns entries" or "nodes edges"."""
-    first = [field for field in layout.table.fields(layout.body.rows[0]) if field]
-    others = len(listed.row) - 1
-    if not all(re.fullmatch("[0-9]{1,18}", field) for field in first) or not 0 < int(first[-1]) == others:
-        return
-    ends = [listed.row[1:], listed.col[1:]]
-    if listed.labels is None:
-        ends = [ids.astype(np.int64) + base for ids in ends]
-    elif listed.labels.dtype.kind == "i":
-        ends = [listed.labels[ids] for ids in ends]
-    else:
-        return
-    lowest = min(1, *(int(ids.min()) for ids in ends))
-    rows, cols = (int(ids.max()) + 1 - lowest for ids in ends)
-    if len(first) == 3 and rows <= int(first[0]) and cols <= int(first[1]):
-        reading = "the size line of a Matrix Market file without its banner; restore the banner"
-    elif len(first) == 2 and others >= _FEWEST_COUNTED_EDGES and max(rows, cols) <= int(first[0]):
-        reading = "a count of the nodes and edges; start it with #"
-    else:
-        return
-    raise layout.body.fault(
-        0, f"{quote(' '.join(first))} looks like {reading}, or put a header above it if it is an edge"
-    )

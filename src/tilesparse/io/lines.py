@@ -7,6 +7,8 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from tilesparse.io.last_line import check_open_line
+
 # A block this long stays in cache, and makes the Python work per block negligible.
 BLOCK_CHARS = 1 << 18
 _LONGEST_LINE = 1 << 20
@@ -18,6 +20,7 @@ _HEAD_COMMENTS = 500
 _FILLER = ' \t\f\v\xa0,;"\x1a'
 _NOT_A_ROW = re.compile(rf"\n(?=[{_FILLER}#%\n])(?:[{_FILLER}]*+\n|[ \t]*+[#%])")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_SPREADSHEET_ERROR = re.compile(r"\s*+(#(?:N/A|DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!))(?![^\s,;])")
 
 
 class Block(NamedTuple):
@@ -63,14 +66,20 @@ def is_text(text: str) -> bool:
     return _NOT_TEXT.search(text) is None
 
 
+def spreadsheet_error(text: str) -> str | None:
+    """The complaint about a text that starts with a failed formula's result, which would pass for a comment."""
+    match = _SPREADSHEET_ERROR.match(text)
+    return match and f"{match[1]!r} is the result of a failed spreadsheet formula; mend the cell or remove the row"
+
+
 def quote(text: str) -> str:
     """A piece of the file for a message: short, and with control characters escaped."""
     return repr(text) if len(text) <= 60 else f"{text[:60]!r}..."
 
 
-def read_blocks(stream: IO[bytes]) -> tuple[Block, Iterator[Block]]:
+def read_blocks(stream: IO[bytes], doubts: list[str]) -> tuple[Block, Iterator[Block]]:
     """The first block of a text, which is empty only if the text has no rows, and the blocks after it."""
-    blocks = _blocks(stream)
+    blocks = _blocks(stream, doubts)
     head = next(blocks, Block([], [], []))
     while len(head.rows) < _HEAD_ROWS and (block := next(blocks, None)) is not None:
         comments = head.comments + block.comments
@@ -79,13 +88,14 @@ def read_blocks(stream: IO[bytes]) -> tuple[Block, Iterator[Block]]:
     return head, blocks
 
 
-def _blocks(stream: IO[bytes]) -> Iterator[Block]:
+def _blocks(stream: IO[bytes], doubts: list[str]) -> Iterator[Block]:
     # Escaping lets a comment hold any bytes. In a number or a name they are refused, with their line.
     text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
     first = 1
     with text:
         while chunk := text.read(BLOCK_CHARS):
             tail = text.readline(_LONGEST_LINE)
+            ended = (tail or chunk).endswith("\n")
             chunk = (chunk + tail).removesuffix("\n")
             lines = chunk.split("\n")
             numbers = range(first, first + len(lines))
@@ -93,13 +103,19 @@ def _blocks(stream: IO[bytes]) -> Iterator[Block]:
             block = Block(lines, numbers, [])
             if len(tail) == _LONGEST_LINE:
                 raise block.fault(-1, f"it is over {_LONGEST_LINE:,} characters long, so it is not one entry")
-            yield _sifted(block) if _NOT_A_ROW.search(f"\n{chunk}\n") else block
+            if _NOT_A_ROW.search(f"\n{chunk}\n"):
+                block = _sifted(block)
+            if not ended and block.rows and block.numbers[-1] == numbers[-1]:
+                check_open_line(block.rows, numbers[-1], doubts)
+            yield block
 
 
 def _sifted(block: Block) -> Block:
     rows, numbers, comments = [], [], []
     for number, line in zip(block.numbers, block.rows, strict=True):
         if line.lstrip(" \t").startswith(("#", "%")):
+            if cause := spreadsheet_error(line):
+                raise ValueError(f"line {number}: {cause}")
             comments.append((number, line))
         elif line.strip(_FILLER):
             rows.append(line)

@@ -1,6 +1,7 @@
 """The public calls: between a file and a `SparseMatrix`."""
 
 import os
+import warnings
 from typing import Any
 
 from tilesparse.api.construct import asmatrix, from_coo, from_csr
@@ -20,11 +21,15 @@ def load(
     the mirror of each edge that is not a loop. `relabel` numbers names or huge ids by first appearance, and
     keeps them in `labels`.
 
-    A malformed or ambiguous file raises `ValueError`, naming the file, the line and the cause.
+    A malformed or ambiguous file raises `ValueError`, naming the file, the line and the cause. What
+    ordinary files have too, but may be a mistake, is read as written with a `UserWarning`.
     """
     from tilesparse.io.reading import read  # with its decompressors, too slow for `import tilesparse`
 
-    found = read(path, one_based=one_based, symmetric=symmetric, relabel=relabel)
+    doubts: list[str] = []
+    found = read(path, doubts, one_based=one_based, symmetric=symmetric, relabel=relabel)
+    for doubt in doubts:
+        warnings.warn(f"{path}: {doubt}", stacklevel=2)
     if isinstance(found, CsrArrays):
         matrix = from_csr(found.indptr, found.indices, found.values, shape=found.shape)
     else:

@@ -22,18 +22,18 @@ from tilesparse.storage.plan_file import is_plan_file
 _MATRIX_MARKET_NAME = re.compile(r"\.(mtx|mm)(\.gz|\.bz2)?$", re.I)
 
 
-def read(
-    path: str | os.PathLike[str], *, one_based: bool = False, symmetric: bool = False, relabel: bool = False
-) -> CooArrays | CsrArrays:
-    """The arrays of the matrix at `path`, with every index in range."""
+def read(path: str | os.PathLike[str], doubts: list[str], **options: bool) -> CooArrays | CsrArrays:
+    """The arrays of the matrix at `path`, with every index in range. `options` are those of an edge list.
+
+    Readers add to `doubts` what ordinary files have too, but may be a mistake.
+    """
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a string or a path, not {type(path).__name__}")
-    options = {"one_based": one_based, "symmetric": symmetric, "relabel": relabel}
     mode = os.stat(path).st_mode  # noqa: PTH116 (Path would take "" for the current folder)
     try:
         if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
             raise ValueError("this is neither a regular file nor a folder")
-        return _read(Path(path), options)
+        return _read(Path(path), doubts, options)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     except (
@@ -50,7 +50,7 @@ def read(
         raise ValueError(f"{path}: the file is damaged or was cut short ({error})") from None
 
 
-def _read(path: Path, options: dict[str, bool]) -> CooArrays | CsrArrays:
+def _read(path: Path, doubts: list[str], options: dict[str, bool]) -> CooArrays | CsrArrays:
     if path.is_dir() or matrix_name(path) is not None:
         _refuse(options, "a CSR folder")
         return read_csr_folder(path)
@@ -63,7 +63,7 @@ def _read(path: Path, options: dict[str, bool]) -> CooArrays | CsrArrays:
             return read_npz(stream)
         if is_tar(start):
             _refuse(options, "a Matrix Market archive")
-            return read_archive(stream)
+            return read_archive(stream, doubts)
         if start[8:9] == b"{" and b"\0" in start[:8]:
             if is_plan_file(path):
                 raise ValueError("this is a saved plan; open it with load_plan, whose result has the matrix")
@@ -72,11 +72,11 @@ def _read(path: Path, options: dict[str, bool]) -> CooArrays | CsrArrays:
             raise ValueError("this is one dense NumPy array; save a sparse matrix with scipy.sparse.save_npz")
         if path.suffix.lower() == ".npz":
             raise ValueError("this is not a zip archive, as a .npz file must be")
-        head, rest = read_blocks(stream)
+        head, rest = read_blocks(stream, doubts)
         if find_banner(head) is not None or _MATRIX_MARKET_NAME.search(path.name):
             _refuse(options, "Matrix Market")
             return read_matrix_market(head, rest)
-        return read_edge_list(head, rest, **options)
+        return read_edge_list(head, rest, doubts, **options)
 
 
 def _refuse(options: dict[str, bool], what: str) -> None:

@@ -14,7 +14,7 @@ def is_tar(start: bytes) -> bool:
     return start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start[:257]
 
 
-def read_archive(stream: IO[bytes]) -> CooArrays:
+def read_archive(stream: IO[bytes], doubts: list[str]) -> CooArrays:
     """Read `NAME/NAME.mtx`, or else the only `.mtx` file. Nothing is unpacked to disk."""
     matrix: CooArrays | None = None
     main, others = [], []
@@ -28,23 +28,23 @@ def read_archive(stream: IO[bytes]) -> CooArrays:
                 continue
             main.append(member)
             if matrix is None:
-                matrix = _read_member(archive, member)  # now, because going back would decompress twice
+                matrix = _read_member(archive, member, doubts)  # now, because going back would decompress twice
         candidates = main or others
         if not candidates:
             raise ValueError("the archive holds no Matrix Market (.mtx) file")
         if len(candidates) > 1:
             names = ", ".join(quote(member.name) for member in candidates[:5])
             raise ValueError(f"the archive holds several matrices ({names}); unpack it and load one of them")
-        matrix = matrix or _read_member(archive, others[0])
+        matrix = matrix or _read_member(archive, others[0], doubts)
     while stream.read(1 << 20):  # the checksum of a compressed stream is at its very end
         pass
     return matrix
 
 
-def _read_member(archive: tarfile.TarFile, member: tarfile.TarInfo) -> CooArrays:
+def _read_member(archive: tarfile.TarFile, member: tarfile.TarInfo, doubts: list[str]) -> CooArrays:
     stream = archive.extractfile(member)
     assert stream is not None
     try:
-        return read_matrix_market(*read_blocks(stream))
+        return read_matrix_market(*read_blocks(stream, doubts))
     except ValueError as error:
         raise ValueError(f"in {quote(member.name)}, {error}") from None
