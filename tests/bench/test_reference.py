@@ -100,6 +100,13 @@ def test_integers_must_be_exact():
         judge(row, operand, [[2**60]])
 
 
+def test_integers_that_wrap_around_fail_although_the_reference_wraps_alike():
+    row = one_row([2**62, 2**62], np.int64)
+    assert judge(row, np.array([[1], [-1]]), [[0]]) == 0
+    with pytest.raises(OverflowError, match=r"row 0 .*1\.84e\+19, which does not fit in int64"):
+        judge(row, np.array([[2], [2]]), [[0]])
+
+
 @pytest.mark.parametrize(("rows", "cols", "width"), [(0, 3, 2), (3, 0, 2), (3, 3, 0), (3, 3, 2)])
 def test_empty_shapes_pass(rows, cols, width):
     assert judge(sp.csr_array((rows, cols)), np.ones((cols, width)), np.zeros((rows, width))) == 0

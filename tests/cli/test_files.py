@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from tilesparse.api.plan import load_plan
+from tilesparse import load, load_plan
 from tilesparse.cli.plot import densities
 
 A = [[1, 0, 2], [0, -3, 0]]
@@ -29,6 +29,13 @@ def test_convert_takes_a_matrix_through_each_format(command):
     assert sp.load_npz("c.npz").toarray().tolist() == A
 
 
+def test_convert_says_when_names_are_lost(command):
+    Path("edges.txt").write_text("ann bob\n")
+    assert "no place for the nodes' names" in command.warning("convert", "edges.txt", "e.mtx", "--relabel")
+    command.text("convert", "edges.txt", "e.npz", "--relabel")
+    assert load("e.npz").labels.tolist() == ["ann", "bob"]
+
+
 def test_the_reading_options_reach_the_reader(command):
     Path("edges.txt").write_text("1 2\n2 3\n")
     command.text("convert", "edges.txt", "e.npz", "--one-based", "--symmetric")
@@ -40,6 +47,8 @@ def test_the_reading_options_reach_the_reader(command):
     [
         ("convert a.mtx ./a.mtx", "would overwrite the input"),
         ("prepare a.mtx --output a.mtx", "would overwrite the input"),
+        ("prepare gen:reddit --output a.mtx", "a plan would replace the data in it"),
+        ("run gen:reddit --output a.mtx", "the suffix must be .npy"),
         ("inspect a.mtx --plot a.mtx", "would overwrite the input"),
         ("convert gen:reddit b.xlsx", "the suffix must be"),
         ("inspect gen:reddit --plot b.xlsx", "the suffix must be"),

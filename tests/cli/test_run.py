@@ -78,6 +78,10 @@ def test_integers_are_multiplied_exactly(command):
     assert command.json("run", matrix)["product"]["dtype"] == "float64"
 
 
+def test_unsigned_integers_keep_their_top_bit(command):
+    assert product(command, write_matrix("pattern", "1 1\n1 2\n"), np.uint64([2**63, 1])).tolist() == [2**63 + 1]
+
+
 def test_a_complex_matrix_keeps_its_imaginary_part(command):
     matrix = write_matrix("complex", "1 1 1 2\n1 2 0 1\n")
     assert product(command, matrix, [1.0, 3]).tolist() == [1 + 5j]
@@ -108,6 +112,20 @@ def test_a_prepared_plan_is_used_as_it_was_saved(command):
     assert "--symmetric is for matrix files" in command.error("run", "a.plan", "--symmetric")
 
 
+def test_random_features_have_the_type_that_a_saved_plan_was_made_for(command):
+    command.text("prepare", "a.mtx", "--output", "a.plan", "--dtype", "float32")
+    assert command.json("run", "a.plan")["product"]["dtype"] == "float32"
+    assert product(command, "a.plan", X).dtype == np.float64
+
+
+def test_no_damage_to_the_header_of_the_features_escapes_as_another_error(command):
+    np.save("x.npy", X)
+    whole = Path("x.npy").read_bytes()
+    for at in range(whole.index(b"}")):
+        Path("x.npy").write_bytes(whole[:at] + b"[" + whole[at + 1 :])
+        assert command.error("run", "a.mtx", "--features", "x.npy").startswith("error: x.npy")
+
+
 def test_a_cut_plan_is_refused(command):
     command.text("prepare", "a.mtx", "--output", "a.plan")
     Path("a.plan").write_bytes(Path("a.plan").read_bytes()[:-5])
@@ -127,7 +145,11 @@ def test_a_cut_plan_is_refused(command):
         ("--width 2000000000", "cannot fit"),
         ("a.mtx --features x.npy --width 3", "have width 2"),
         ("gen:mycielskian3 --features x.npy", "has 3 rows, but the matrix has 5 columns"),
-        ("a.mtx --features a.mtx", "not a whole .npy file"),
+        ("a.mtx --features a.mtx", "not a .npy file; save the features as one array"),
+        ("a.mtx --features cut.npy", "cut short"),
+        ("a.mtx --features two.npy", "176 bytes follow the array"),
+        ("a.mtx --features wide.npy", "transpose the features"),
+        ("a.mtx --output y.csv", "the suffix must be .npy"),
         ("a.mtx --features words.npy", "expected integers"),
         ("a.mtx --features x.npy --output x.npy", "would overwrite the input x.npy"),
         ("a.mtx --output link", "would overwrite the input a.mtx"),
@@ -138,6 +160,9 @@ def test_a_cut_plan_is_refused(command):
 def test_a_bad_request_is_one_message(command, arguments, message):
     np.save("x.npy", X)
     np.save("words.npy", ["a", "b", "c"])
+    np.save("wide.npy", X.T)
+    Path("cut.npy").write_bytes(Path("x.npy").read_bytes()[:-1])
+    Path("two.npy").write_bytes(Path("x.npy").read_bytes() * 2)
     Path("link").symlink_to("a.mtx")
     assert message in command.error("run", *arguments.split())
 

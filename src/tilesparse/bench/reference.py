@@ -51,6 +51,9 @@ def reference_blocks(
         shape, data = (run.stop - run.start, len(slab)), values[entries].astype(wide)
         expected = sp.csr_array((data, indices[entries], starts), shape=shape) @ slab
         sums = sp.csr_array((_magnitudes(data), indices[entries], starts), shape=shape) @ heights
+        if wide.kind in "iu" and sums.max() * scales.max() >= 2.0**62:
+            unwrapped = sp.csr_array((data.astype(np.float64), indices[entries], starts), shape=shape) @ slab
+            _check_no_wrap(expected, unwrapped, run.start)
         return Block(run, columns, expected, np.diff(starts), sums, scales)
 
     with step("Taking the reference product", rows * width) as advance, ThreadPoolExecutor(threads) as pool:
@@ -83,6 +86,17 @@ def check(blocks: Iterable[Block], result: Array, dtype: str, *, random_operand:
                 f"is {found[row, column]}, and the reference product has {block.expected[row, column]}"
             )
     return worst
+
+
+def _check_no_wrap(expected: Array, unwrapped: Array, first_row: int) -> None:
+    """The reference wraps around as the product does, by a multiple of 2^64, so comparing them would pass."""
+    wrapped = np.abs(expected - unwrapped) > 2.0**63
+    if wrapped.any():
+        row, column = np.argwhere(wrapped)[0]
+        raise OverflowError(
+            f"row {first_row + row} of the result reaches {unwrapped[row, column]:.3g}, which does not fit in "
+            f"{expected.dtype}; multiply in float64"
+        )
 
 
 def _magnitudes(array: Array) -> Array:

@@ -53,7 +53,7 @@ class Source:
         """Raise what can be known without reading the matrix."""
         if self.path is None:
             check_name(self._generator()[0])
-        elif not self.path.exists():
+        elif not (self.text and self.path.exists()):  # Path takes "" for the current folder.
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self.text)
         if self.flags and (self.path is None or self.is_plan):
             kind = "a saved plan" if self.is_plan else "generated"

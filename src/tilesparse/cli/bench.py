@@ -12,6 +12,7 @@ from tilesparse.bench.sources import Source
 from tilesparse.cli import options
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_json
+from tilesparse.runtime.launch import MAX_THREADS
 
 
 class Op(StrEnum):
@@ -28,7 +29,7 @@ class Suite(StrEnum):
 def bench(
     matrices: Annotated[
         list[str] | None,
-        Argument(metavar="[MATRIX]...", help="Matrix files, folders of them, saved plans, or gen:NAME[@SCALE]."),
+        Argument(metavar="MATRIX", help="Matrix files, folders of them, saved plans, or gen:NAME[@SCALE]."),
     ] = None,
     op: Annotated[
         Op,
@@ -48,7 +49,9 @@ def bench(
     seconds: Annotated[
         float, Option(metavar="S", help="Add rounds to each case until it has taken this long.")
     ] = Settings.seconds,
-    threads: Annotated[int | None, Option(min=1, metavar="N", help="Threads for every contender.")] = None,
+    threads: Annotated[
+        int | None, Option(min=1, max=MAX_THREADS, metavar="N", help="Threads for every contender.")
+    ] = None,
     one_based: options.OneBased = False,
     symmetric: options.Symmetric = False,
     relabel: options.Relabel = False,

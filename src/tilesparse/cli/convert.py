@@ -1,5 +1,6 @@
 """`tilesparse convert`: from one file format to another."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -9,15 +10,14 @@ from tilesparse.bench.sources import Source
 from tilesparse.cli import options, plans
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_facts, print_json, size
-from tilesparse.cli.outputs import check_output
+from tilesparse.cli.outputs import check_output, check_suffix
 from tilesparse.io import save
-
-_SUFFIXES = (".mtx", ".mtx.gz", ".mtx.bz2", ".npz")
+from tilesparse.io.writing import SUFFIXES
 
 
 def convert(
     matrix: Annotated[str, Argument(metavar="SOURCE", help=options.MATRIX_HELP)],
-    target: Annotated[Path, Argument(metavar="TARGET", help=f"The file to write: {', '.join(_SUFFIXES)}.")],
+    target: Annotated[Path, Argument(metavar="TARGET", help=f"The file to write: {', '.join(SUFFIXES)}.")],
     one_based: options.OneBased = False,
     symmetric: options.Symmetric = False,
     relabel: options.Relabel = False,
@@ -27,11 +27,12 @@ def convert(
     source = Source(matrix, one_based, symmetric, relabel)
     source.check()
     check_output(target, source.path)
-    if not target.name.lower().endswith(_SUFFIXES):
-        raise ValueError(f"cannot write {target}: the suffix must be one of {', '.join(_SUFFIXES)}")
+    check_suffix(target, SUFFIXES)
     with progress_bars():
         sparse = source.matrix()
         save(target, sparse)
+    if sparse.labels is not None and not target.name.lower().endswith(".npz"):
+        warnings.warn(f"{target} has no place for the nodes' names; a .npz file keeps them", stacklevel=1)
 
     described, nbytes = plans.matrix_report(source, sparse), target.stat().st_size
     if as_json:

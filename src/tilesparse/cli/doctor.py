@@ -17,7 +17,7 @@ _SETTINGS = ("TILESPARSE_", "NUMBA_", "OMP_")
 
 
 def doctor(as_json: options.Json = False) -> None:
-    """Show the instruction set, threads, frameworks and devices, and the back end that each would get."""
+    """Show the processor, threads, frameworks and back ends."""
     report: dict[str, Any] = {
         "host": {**describe_host()._asdict(), "memory_bytes": memory_bytes()},
         "threads": get_num_threads(),

@@ -1,5 +1,6 @@
 """The dense operand of `tilesparse run`, and the type in which the product is taken."""
 
+import tokenize
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,15 @@ _COMPLEX_OF = {Dtype.float32: "complex64", Dtype.float64: "complex128"}
 
 def read_features(path: Path) -> Array:
     """Map a `.npy` file of numbers, so that a wrong one is refused before anything large is read."""
+    with path.open("rb") as stream:
+        if stream.read(len(np.lib.format.MAGIC_PREFIX)) != np.lib.format.MAGIC_PREFIX:
+            raise ValueError(f"{path}: this is not a .npy file; save the features as one array with numpy.save")
     try:
-        features: Array = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, SyntaxError, OverflowError) as error:
-        raise ValueError(f"{path}: this is not a whole .npy file of numbers ({error})") from None
+        features = np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, TypeError, SyntaxError, OverflowError, tokenize.TokenError) as error:
+        raise ValueError(f"{path}: this .npy file is cut short, damaged or not of plain numbers ({error})") from None
+    if extra := path.stat().st_size - features.offset - features.nbytes:
+        raise ValueError(f"{path}: {extra:,} bytes follow the array of shape {features.shape}; save it alone")
     if features.dtype.kind not in "biufc" or features.dtype.char in "gG":
         raise ValueError(f"{path}: expected integers, or floats of up to 64 bits, got {features.dtype}")
     if features.ndim == 0:
@@ -40,7 +46,9 @@ def product_type(matrix: SparseMatrix, features: Array | None, asked: Dtype | No
         return asked.value
     if natural.kind == "f":
         return natural.name
-    return np.promote_types(natural, np.int64 if framework == "numpy" else np.float32).name
+    if framework == "numpy":
+        return "uint64" if natural == np.uint64 else "int64"
+    return np.promote_types(natural, np.float32).name
 
 
 def convert(array: Array, dtype: str, what: str) -> Array:

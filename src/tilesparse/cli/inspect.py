@@ -30,7 +30,7 @@ def inspect(
     relabel: options.Relabel = False,
     as_json: options.Json = False,
 ) -> None:
-    """Show row lengths, the split between the engines and the tile density."""
+    """Show row lengths, the split and the tile density."""
     source = Source(matrix, one_based, symmetric, relabel)
     source.check()
     plans.refuse_replanning(source, {"--width": width, "--strategy": strategy, "--tune": tune})

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 
@@ -22,3 +23,9 @@ def check_output(path: Path, *inputs: Path | None) -> None:
         tempfile.TemporaryFile(dir=target.parent).close()
     except OSError as error:
         raise ValueError(f"cannot write {path}: {error.strerror}") from None
+
+
+def check_suffix(path: Path, suffixes: Sequence[str]) -> None:
+    """Refuse a name that promises another format than the file would have."""
+    if not path.name.lower().endswith(tuple(suffixes)):
+        raise ValueError(f"cannot write {path}: the suffix must be {' or '.join(suffixes)}")

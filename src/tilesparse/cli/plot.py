@@ -10,6 +10,7 @@ from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.reorder import reorder
 from tilesparse.bench.operands import Array
 from tilesparse.cli.display import printable
+from tilesparse.cli.outputs import check_suffix
 from tilesparse.runtime.progress import step
 from tilesparse.storage.atomic import atomic_write
 
@@ -20,8 +21,7 @@ _CHUNK = 1 << 22
 
 def check_plot(path: Path) -> None:
     """Refuse a picture that could not be drawn."""
-    if path.suffix.lower() not in _SUFFIXES:
-        raise ValueError(f"cannot write {path}: the suffix must be one of {', '.join(_SUFFIXES)}")
+    check_suffix(path, _SUFFIXES)
     if importlib.util.find_spec("matplotlib") is None:
         raise ValueError("--plot needs Matplotlib: pip install 'tilesparse[plot]'")
 
@@ -52,7 +52,7 @@ def save_plot(path: Path, matrix: SparseMatrix, title: str) -> None:
         figure.colorbar(image, ax=figure.axes, label="density of entries")
         # A name may have letters that the font lacks, which Matplotlib warns of.
         with atomic_write(path) as stream, warnings.catch_warnings(action="ignore", category=UserWarning):
-            figure.savefig(stream, format=path.suffix[1:].lower())
+            figure.savefig(stream, format=path.name.rpartition(".")[2].lower())
 
 
 def densities(row: Array, col: Array, row_order: Array, col_order: Array) -> Array:

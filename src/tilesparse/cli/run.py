@@ -18,7 +18,7 @@ from tilesparse.cli import options, plans
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import duration, figure, print_facts, print_json
 from tilesparse.cli.features import convert, product_type, read_features
-from tilesparse.cli.outputs import check_output
+from tilesparse.cli.outputs import check_output, check_suffix
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.progress import step
 from tilesparse.storage.atomic import atomic_write
@@ -28,7 +28,7 @@ DEFAULT_MATRIX = "gen:reddit@0.02"
 
 
 def run(
-    matrix: Annotated[str, Argument(metavar="[MATRIX]", help=options.MATRIX_HELP)] = DEFAULT_MATRIX,
+    matrix: Annotated[str, Argument(metavar="MATRIX", help=options.MATRIX_HELP)] = DEFAULT_MATRIX,
     features: Annotated[
         Path | None, Option(metavar="X.npy", help="The dense operand; seeded random numbers unless given.")
     ] = None,
@@ -47,13 +47,14 @@ def run(
     relabel: options.Relabel = False,
     as_json: options.Json = False,
 ) -> None:
-    """Plan a matrix, multiply it by a dense operand, and check the result."""
+    """Plan a matrix, multiply it, and check the result."""
     _check_placement(device, framework, dtype)
     source = Source(matrix, one_based, symmetric, relabel)
     source.check()
     plans.refuse_replanning(source, {"--strategy": strategy, "--tune": tune})
     if output is not None:
         check_output(output, source.path, features)
+        check_suffix(output, (".npy",))
     given = None if features is None else read_features(features)
     if given is not None:
         found = math.prod(given.shape[1:])
@@ -69,6 +70,8 @@ def run(
         if width is None:
             width = options.DEFAULT_WIDTH if saved is None else saved.stats.width
 
+        if saved is not None and given is None and dtype is None:
+            dtype = _planned_type(saved, framework)
         kind = product_type(sparse, given, dtype, framework)
         operand = _operand(sparse.shape[1], width, kind, given, features)
         if not sparse.is_pattern and (sparse.values.dtype != kind):
@@ -104,11 +107,17 @@ def _check_placement(device: str, framework: str, dtype: options.Dtype | None) -
         raise ValueError("NumPy has no bfloat16; add --framework torch")
 
 
+def _planned_type(saved: Plan, framework: str) -> options.Dtype:
+    dtype = options.Dtype(saved.stats.dtype)
+    return options.Dtype.float32 if (dtype, framework) == (options.Dtype.bfloat16, "numpy") else dtype
+
+
 def _operand(cols: int, width: int, dtype: str, given: Array | None, path: Path | None) -> Array:
     if given is None:
         return random_array((cols, width), dtype, seed=0)
     if len(given) != cols:
-        raise ValueError(f"{path} has {len(given):,} rows, but the matrix has {cols:,} columns")
+        advice = "; transpose the features" if given.shape[1:] == (cols,) else ""
+        raise ValueError(f"{path} has {len(given):,} rows, but the matrix has {cols:,} columns{advice}")
     return convert(given, dtype, f"the features in {path}")
 
 

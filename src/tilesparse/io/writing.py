@@ -14,15 +14,15 @@ from tilesparse.io.records import CooArrays
 from tilesparse.runtime.progress import step
 from tilesparse.storage.atomic import atomic_write
 
-_SUFFIXES = (".mtx", ".mtx.gz", ".mtx.bz2", ".npz")
+SUFFIXES = (".mtx", ".mtx.gz", ".mtx.bz2", ".npz")
 
 
 def write(path: str | os.PathLike[str], matrix: CooArrays) -> None:
     """Write the whole file, or leave `path` as it was."""
     name = Path(path).name
-    suffix = next((suffix for suffix in _SUFFIXES if name.lower().endswith(suffix)), None)
+    suffix = next((suffix for suffix in SUFFIXES if name.lower().endswith(suffix)), None)
     if suffix is None:
-        raise ValueError(f"cannot write {path}: the suffix picks the format, and must be {', '.join(_SUFFIXES)}")
+        raise ValueError(f"cannot write {path}: the suffix picks the format, and must be {', '.join(SUFFIXES)}")
     values = matrix.values
     # Neither format has half precision. float32 holds every float16 and bfloat16 exactly.
     if values is not None and values.dtype.name in ("float16", "bfloat16"):
