@@ -16,6 +16,10 @@ from tilesparse.runtime.jit import helper, hot, intrinsic, kernel
 from tilesparse.runtime.launch import Team
 from tilesparse.runtime.parallel import parallel
 
+# Rows in a neighbourhood. Long rows pay for a wider search, and have more to gain from it.
+_FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_ENTRY = 1024, 8192, 16
+_EFFORT = 1024  # a neighbourhood's rows times the words of a bit set, for each entry of an average row
+
 
 @intrinsic
 def _count_bits(typing: Any, word: Any) -> Any:
@@ -23,12 +27,12 @@ def _count_bits(typing: Any, word: Any) -> Any:
 
 
 @helper
-def _bit_sets(block: Block, row_rank: Array, effort: int) -> Array:
+def _bit_sets(block: Block, row_rank: Array) -> Array:
     """`bits[word, rank]`: which of the most used columns each row has. Rows lie side by side, to vectorise."""
     rows, shared = len(row_rank), 0
     for uses in block.uses:
         shared += uses > 1
-    words = max(1, min(-(-shared // 64), effort * len(block.local) // (rows * rows)))
+    words = max(1, min(-(-shared // 64), _EFFORT * len(block.local) // (rows * rows)))
     column_rank = rank_descending(block.uses)
     bits = np.zeros((words, rows), np.int64)
     for r in range(rows):
@@ -71,7 +75,6 @@ def _cluster_neighbourhood(
     order: Array,
     bounds: Array,
     window_rows: int,
-    effort: int,
     result: Array,
 ) -> None:
     start, end = bounds[first + task], bounds[first + task + 1]
@@ -83,7 +86,7 @@ def _cluster_neighbourhood(
     ranked, free_lengths = np.empty(rows, np.int32), np.empty(rows, np.int64)  # by rank; -1 once taken
     for r in range(rows):
         ranked[rank[r]], free_lengths[rank[r]] = r, lengths[r]
-    bits = _bit_sets(block, rank, effort)
+    bits = _bit_sets(block, rank)
     follower = np.full(rows, -1, np.int32)  # the next row of the same window
     anchors = np.zeros(rows, np.bool_)
     left, short_window = rows, -1
@@ -124,15 +127,20 @@ def _cluster(
     order: Array,
     bounds: Array,
     window_rows: int,
-    effort: int,
     result: Array,
 ) -> None:
-    _each_neighbourhood(team, end - first, (first, csr, order, bounds, window_rows, effort, result))
+    _each_neighbourhood(team, end - first, (first, csr, order, bounds, window_rows, result))
 
 
-def cluster_rows(csr: Csr, order: Array, window_rows: int, size=1024, effort=1024) -> Array:
+def neighbourhoods(csr: Csr, rows: int, window_rows: int) -> Array:
+    """Pointers to the stretches of an order within which rows compete. All but the last hold whole windows."""
+    size = min(max(_ROWS_PER_ENTRY * csr.nnz // max(csr.rows, 1), _FEWEST_ROWS), _MOST_ROWS)
+    return np.append(np.arange(0, rows, size - size % window_rows), rows)
+
+
+def cluster_rows(csr: Csr, order: Array, window_rows: int) -> Array:
     """A new order, in which every `window_rows` consecutive rows are alike."""
-    bounds = np.append(np.arange(0, csr.rows, size), csr.rows)
+    bounds = neighbourhoods(csr, len(order), window_rows)
     result = order.copy()
-    for_each_block("Clustering rows", csr, bounds, _cluster, csr, order, bounds, window_rows, effort, result)
+    for_each_block("Clustering rows", csr, bounds, _cluster, csr, order, bounds, window_rows, result)
     return result

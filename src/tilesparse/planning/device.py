@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tilesparse.backends.cpu.strips import choose_cover
-from tilesparse.backends.cpu.tile_engine import WINDOW_ROWS
+from tilesparse.backends.cpu.tile_kernel import WINDOW_ROWS
 from tilesparse.runtime.host import Host
 
 
@@ -17,6 +17,7 @@ class Device(NamedTuple):
     # The row engine pays for each entry and each segment.
     row_entry_cost: float
     segment_cost: float
+    scatter_cost: float  # what a row adds when rows are written out of order
 
     # The tile engine pays for each entry, each column (a device that pads pays for whole tiles here), each
     # group of columns with one mask, and each window.
@@ -50,24 +51,29 @@ class Device(NamedTuple):
 
 
 def cpu_device(host: Host, width: int, itemsize: int) -> Device:
-    """A processor's model. Costs are about nanoseconds on one core, for one pass over the width."""
-    cover = choose_cover(width, max(itemsize, 4), host.vector_bytes, host.registers)
-    vectors = cover.count * cover.parts
+    """A processor's model. Costs are about nanoseconds on one core, for one pass over the width.
+
+    Loads go by cache lines and arithmetic by vectors. The factors were fitted by least squares to products
+    with each engine alone and with both, at widths 32 and 128.
+    """
+    cover = choose_cover(width, max(itemsize, 4), host.vector_bytes)
     row_bytes = min(width, cover.span) * itemsize
     lines = max(row_bytes / 64, 1.0)
+    segment_cost = 8.0 + 1.5 * lines
     return Device(
         window_rows=WINDOW_ROWS,
         tile_cols=1,
-        row_entry_cost=0.5 + 0.5 * vectors,
-        segment_cost=6.0 + 1.0 * vectors,
-        tile_entry_cost=0.1 + 0.15 * vectors,
-        tile_column_cost=0.5 + 0.4 * vectors,
-        group_cost=4.0 * cover.parts,
-        window_cost=16.0 + 4.0 * vectors,
+        row_entry_cost=0.5 + 0.6 * lines,
+        segment_cost=segment_cost,
+        scatter_cost=3.0,
+        tile_entry_cost=0.2 + 0.1 * cover.vectors,
+        tile_column_cost=0.4 + 0.45 * lines,
+        group_cost=9.0 + 0.6 * cover.vectors,
+        window_cost=WINDOW_ROWS * (segment_cost + 0.8 * cover.vectors),
         near_rows=max(host.l2_bytes * 3 // 4 // row_bytes, 1),
         far_rows=max(host.l3_bytes // 2 // row_bytes, 1),
-        near_miss_cost=1.0 + 0.5 * lines,
-        far_miss_cost=3.0 + 1.0 * lines,
+        near_miss_cost=0.6 * lines,
+        far_miss_cost=5.0 * lines,
         block_rows=min(max(host.l2_bytes // 4 // row_bytes, 64), 1024),
         panel_cols=max(host.l2_bytes // 2 // row_bytes, 64),
         task_cost=20_000.0,

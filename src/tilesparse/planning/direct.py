@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tilesparse.backends.cpu.tile_engine import WINDOW_ROWS
+from tilesparse.backends.cpu.tile_kernel import WINDOW_ROWS
 from tilesparse.formats.layout import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, LABEL, RUN_FIELDS, Layout
 from tilesparse.formats.schedule import FAR, Pieces
 

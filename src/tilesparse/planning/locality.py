@@ -10,17 +10,18 @@ from tilesparse.runtime.jit import kernel
 
 
 class Misses(NamedTuple):
-    """Loads of the dense operand that miss the near and the far cache, not counting each row's first."""
+    """Loads of the dense operand that miss the near and the far cache, and apart from them each row's first."""
 
     near: int
     far: int
+    first: int
 
     def cost(self, device: Device) -> float:
         return self.near * device.near_miss_cost + self.far * device.far_miss_cost
 
 
 @kernel
-def _simulate(csr: Csr, order: Array, near_rows: int, far_rows: int, loaded_at: Array) -> tuple[int, int]:
+def _simulate(csr: Csr, order: Array, near_rows: int, far_rows: int, loaded_at: Array) -> tuple[int, int, int]:
     """Two first-in, first-out caches. A row is in one if few enough misses have come after its own."""
     near = far = first = 0
     for row in order:
@@ -30,15 +31,13 @@ def _simulate(csr: Csr, order: Array, near_rows: int, far_rows: int, loaded_at: 
             fresh = near_at == 0
             near_miss, far_miss = fresh | (near - near_at >= near_rows), fresh | (far - far_at >= far_rows)
             near, far, first = near + near_miss, far + far_miss, first + fresh
-            loaded_at[column, 0], loaded_at[column, 1] = (
-                near if near_miss else near_at,
-                far if far_miss else far_at,
-            )
-    return near - first, far - first
+            loaded_at[column, 0] = near if near_miss else near_at
+            loaded_at[column, 1] = far if far_miss else far_at
+    return near - first, far - first, first
 
 
 def count_misses(csr: Csr, order: Array, device: Device) -> Misses:
     """Walk the rows in `order` past a model of the device's caches."""
     if csr.cols <= device.near_rows:
-        return Misses(0, 0)
+        return Misses(0, 0, 0)
     return Misses(*_simulate(csr, order, device.near_rows, device.far_rows, np.zeros((csr.cols, 2), np.int64)))

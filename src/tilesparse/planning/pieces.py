@@ -36,4 +36,4 @@ def piece_order(pieces: Pieces, row_order: Array) -> Array:
     counts[pieces.hubs[:, 0]] = pieces.hubs[:, 2]
     old_starts, counts = np.cumsum(counts) - counts, counts[row_order]
     moves = old_starts[row_order] - (np.cumsum(counts) - counts)
-    return (np.repeat(moves, counts) + np.arange(pieces.csr.rows)).astype(np.int32)
+    return np.asarray(np.repeat(moves, counts) + np.arange(pieces.csr.rows), np.int32)

@@ -65,7 +65,7 @@ def _sort_entries(csr: Csr, members: Array, block: Block, labels: Array, rows: _
     for r in range(len(members)):
         first, last = LABELS, 0
         for position in range(csr.indptr[members[r]], csr.indptr[members[r] + 1]):
-            label = np.int64(labels[position])
+            label = int(labels[position])
             label_ptr[label + 2] += 1
             first, last = min(first, label), max(last, label)
         if first == LABELS:
@@ -137,8 +137,8 @@ def _gather_columns(entries: _Entries, start: int, end: int, window_rows: int, c
 def _order_by_mask(masks: Array, window_rows: int) -> Array:
     """A stable radix sort, four bits at a time."""
     order, spare = np.empty(len(masks), np.int32), np.empty(len(masks), np.int32)
-    for column in range(len(masks)):
-        order[column] = column
+    for k in range(len(masks)):
+        order[k] = k
     for shift in range(0, window_rows, 4):
         starts = np.zeros(17, np.int32)
         for mask in masks:
@@ -224,11 +224,7 @@ def _lay_out_block(
         if out.writing:
             run = out.runs[at[_RUN]]
             run[LABEL], run[FIRST_ITEM], run[ITEMS] = label, before[kind], at[kind] - before[kind]
-            run[FIRST_INDEX], run[FIRST_VALUE], run[FIRST_GROUP] = (
-                before[_INDEX],
-                before[_VALUE],
-                before[_GROUP],
-            )
+            run[FIRST_INDEX], run[FIRST_VALUE], run[FIRST_GROUP] = before[_INDEX], before[_VALUE], before[_GROUP]
         at[_RUN] += 1
     for cursor in range(len(at)):
         cursors[first + task, cursor] = at[cursor]

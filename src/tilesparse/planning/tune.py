@@ -80,13 +80,12 @@ def _alike(first: Program, second: Program) -> bool:
     return np.array_equal(first.layout.runs, second.layout.runs)
 
 
-def tune(setting: Setting, build: Callable[[Setting], Program], race: Race, strategy: str) -> Program:
+def tune(setting: Setting, build: Callable[[Setting], Program], race: Race) -> Program:
     """The quickest program found by climbing from `setting`, one dial at a time."""
     dials: list[list[Move]] = []
     if setting.freedom.row_engine and setting.freedom.tile_engine:
         dials.append([_scale_tile_cost(1 / _TILE_COST_STEP), _scale_tile_cost(_TILE_COST_STEP)])
-    if strategy != "rows":
-        dials.append([_scale_panels(0.5), _scale_panels(2)])
+    dials.append([_scale_panels(0.5), _scale_panels(2)])
     dials.append([_toggle_prefetch])
     best = build(setting)
     with step("Tuning", len(dials)) as advance:

@@ -1,5 +1,6 @@
-"""Numba compilation, with a disk cache that notices a change anywhere in the package."""
+"""Numba compilation, with a disk cache that notices a change in a kernel's helpers."""
 
+import functools
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,21 +13,25 @@ import numba.extending
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _fingerprint() -> str:
-    """A digest of the layers that hold compiled code.
+@functools.cache
+def _fingerprint(layer: Path) -> str:
+    """A digest of a folder of kernels, and of the two folders below it whose code they may compile in.
 
     Numba checks only the file that defines a kernel, not the helpers compiled into it. With this digest in
     the kernel's name, an upgrade cannot meet stale machine code.
     """
     package = Path(__file__).parents[1]
     digest = hashlib.sha256(f"boundscheck={numba.config.BOUNDSCHECK}".encode())
-    for layer in ("runtime", "formats", "backends/cpu", "planning"):
-        for source in sorted((package / layer).glob("*.py")):
+    for folder in (package / "runtime", package / "formats", layer):
+        for source in sorted(folder.glob("*.py")):
             digest.update(source.read_bytes())
     return digest.hexdigest()[:10]
 
 
-_FINGERPRINT = _fingerprint()
+def _name_for_cache(function: Callable[..., Any]) -> None:
+    constants = [str(cell.cell_contents) for cell in function.__closure__ or ()]
+    layer = Path(function.__code__.co_filename).parent
+    function.__qualname__ = "_".join([function.__name__, *constants, _fingerprint(layer)])
 
 
 def kernel(function: F) -> F:
@@ -34,8 +39,7 @@ def kernel(function: F) -> F:
 
     It may close over plain numbers, and is then compiled and cached once for each set of them.
     """
-    constants = [str(cell.cell_contents) for cell in function.__closure__ or ()]
-    function.__qualname__ = "_".join([function.__name__, *constants, _FINGERPRINT])
+    _name_for_cache(function)
     compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
         compiled.enable_caching()
@@ -64,7 +68,7 @@ def inline(function: F) -> F:
 
 def c_function(signature: str, function: Callable[..., None]) -> Any:
     """Compile `function` with the C calling convention. The result's `address` is valid while it lives."""
-    function.__qualname__ = f"{function.__name__}_{_FINGERPRINT}"
+    _name_for_cache(function)
     try:
         return numba.cfunc(signature, cache=True)(function)
     except RuntimeError:  # As in `kernel`.

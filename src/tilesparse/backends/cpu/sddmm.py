@@ -54,7 +54,7 @@ _dot_chunks = parallel(_dot_chunk)
 def _specialised(lanes: int) -> Callable[..., None]:
     @kernel
     def dot(team: Team, csr: Csr, first_rows: Array, x: Array, y: Array, width: int, dots: Array) -> None:
-        strips = make_strip(dots, lanes, 1, 1, 0), make_strip(dots, 1, 1, 1, 0)
+        strips = make_strip(dots, lanes, 1, 0), make_strip(dots, 1, 1, 0)
         _dot_chunks(team, len(first_rows), (strips, csr, first_rows, x, y, width, dots))
 
     return dot

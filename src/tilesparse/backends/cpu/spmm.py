@@ -7,27 +7,24 @@ from typing import Any
 import numpy as np
 
 from tilesparse.backends.cpu.halves import converts_float16
-from tilesparse.backends.cpu.operands import flatten, is_aligned, realigned
+from tilesparse.backends.cpu.operands import flatten
 from tilesparse.backends.cpu.row_engine import run_segments
 from tilesparse.backends.cpu.strips import host_cover
 from tilesparse.backends.cpu.sums import Sums
 from tilesparse.backends.cpu.tile_engine import run_windows
-from tilesparse.backends.cpu.vectors import CACHE_LINE, fence, fma, load, make_strip, span, store, zeros
+from tilesparse.backends.cpu.tile_kernel import WINDOW_ROWS
+from tilesparse.backends.cpu.traffic import prefetch_distance, should_stream, well_placed
+from tilesparse.backends.cpu.vectors import fence, fma, load, make_strip, span, store, zeros
 from tilesparse.formats.csr import Array
 from tilesparse.formats.layout import LABEL, Layout
 from tilesparse.formats.schedule import FAR, TILE
 from tilesparse.runtime import memory
-from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.jit import hot, kernel
 from tilesparse.runtime.launch import Team, launch, thread_count
 from tilesparse.runtime.parallel import parallel
 
 _WORK_PER_THREAD = 1 << 20  # multiply-adds: some 20 microseconds, which repays calling on another thread
-_SMALL_ENTRIES = 1 << 13
-_REALIGN_REUSE = 8
-_AHEAD = 32
-_FAR_BYTES = describe_host().l3_bytes // 4
-_STREAM_BYTES = describe_host().l3_bytes // 4
+_SMALL_ENTRIES = 1 << 13  # Up to here, looking at the operand's address takes longer than a better one saves.
 
 
 @hot
@@ -35,7 +32,7 @@ def _run_task(
     task: int,
     worker: int,
     strip: Any,
-    part: Any,
+    tiles: Any,
     shift: int,
     layout: Any,
     values: Array,
@@ -44,18 +41,16 @@ def _run_task(
     ahead: int,
 ) -> None:
     task_ptr, runs, segments, windows, groups, indices, slots = layout
-    slot_start = worker * slots * sums.slot_size
+    slot_start = (worker * slots + (0 if tiles is None else WINDOW_ROWS)) * sums.slot_size
     covered = span(strip) - shift
     for first in range(0, sums.width, covered):
         start = min(first, sums.width - covered)
         for r in range(task_ptr[task], task_ptr[task + 1]):
             run = runs[r]
-            if part is not None and run[LABEL] & TILE:
-                parts = span(strip) // span(part)
-                part_shift = shift if parts > 1 else 0
-                run_windows(part, parts, part_shift, run, windows, groups, indices, values, x, sums, slot_start, start)
+            distance = ahead if run[LABEL] & FAR else 0
+            if tiles is not None and run[LABEL] & TILE:
+                run_windows(strip, run, windows, groups, indices, values, x, sums, slot_start, start, distance)
             else:
-                distance = ahead if run[LABEL] & FAR else 0
                 run_segments(strip, run, segments, indices, values, x, sums, slot_start, start, distance)
     if sums.streaming:
         fence()
@@ -77,9 +72,8 @@ def _merge_hubs(strip: Any, shift: int, hubs: Array, sums: Sums) -> None:
 
 
 @functools.cache
-def specialised(lanes: int, count: int, parts: int, tiles: bool) -> Callable[..., None]:
+def specialised(lanes: int, count: int, tiles: bool) -> Callable[..., None]:
     """The kernel for one cover. Without `tiles` it leaves the tile engine out, and compiles much sooner."""
-    vectors, tail = count * parts, count if parts > 1 else 1
 
     @kernel
     def multiply(
@@ -93,14 +87,13 @@ def specialised(lanes: int, count: int, parts: int, tiles: bool) -> Callable[...
         streaming: bool,
         ahead: int,
     ) -> None:
-        shift = max(lanes * vectors - width, 0)
-        strip = make_strip(values, lanes, vectors, tail, shift)
+        shift = max(lanes * count - width, 0)
+        strip = make_strip(values, lanes, count, shift)
         result, spill, scratch = outputs
-        sums = Sums(result, spill, scratch, len(result) // width, width, lanes * vectors, streaming)
+        sums = Sums(result, spill, scratch, len(result) // width, width, lanes * count, streaming)
         tasks = len(layout[0]) - 1
         if tiles:
-            part = make_strip(values, lanes, count, 1, 0 if parts > 1 else shift)
-            _run_tasks(team, tasks, (strip, part, shift, layout, values, x, sums, ahead))
+            _run_tasks(team, tasks, (strip, tiles, shift, layout, values, x, sums, ahead))
         else:
             _run_tasks(team, tasks, (strip, None, shift, layout, values, x, sums, ahead))
         _merge_hubs(strip, shift, hubs, sums)
@@ -113,34 +106,19 @@ def spmm(layout: Layout, values: Array, x: Array, out: Array | None = None) -> A
     if x.dtype == np.uint16 and not converts_float16():
         wide = spmm(layout, values, x.view(np.float16).astype(np.float32))
         return np.positive(wide.astype(np.float16).view(np.uint16), out=out)
-    cols, width = x.shape
+    width = x.shape[1]
     result = memory.empty((layout.rows, width), x.dtype) if out is None else out
     if not result.size:
         return result
     cover = host_cover(width, values.itemsize)
     threads = min(1 + (len(values) + 4 * layout.rows) * max(width, 16) // _WORK_PER_THREAD, thread_count())
-    whole_lines = width * x.itemsize % CACHE_LINE == 0
-    exceeds_cache = x.nbytes > _FAR_BYTES
     if threads > 1 or len(values) > _SMALL_ENTRIES:
-        reuse = len(layout.indices) // max(cols, 1)
-        if (whole_lines and reuse >= _REALIGN_REUSE and not is_aligned(x)) or (exceeds_cache and reuse >= 100):
-            x = realigned(x)
-    streaming = result.nbytes > _STREAM_BYTES and whole_lines and is_aligned(result)
-    ahead = _AHEAD if exceeds_cache else 0
-    scratch = memory.empty((threads * layout.slots * cover.span,), values.dtype)
+        x = well_placed(x, len(layout.indices))
+    slots = layout.slots + WINDOW_ROWS if len(layout.windows) else layout.slots
+    scratch = memory.empty((threads * slots * cover.span,), values.dtype)
     spill = memory.empty((layout.spill_rows * width,), values.dtype)
+    inputs = (*layout[:6], slots), layout.hubs, flatten(values), flatten(x)
+    outputs = result.reshape(-1), spill, scratch
     multiply = specialised(*cover, len(layout.windows) > 0)
-    outputs = (result.reshape(-1), spill, scratch)
-    launch(
-        multiply,
-        threads,
-        (*layout[:6], layout.slots),
-        layout.hubs,
-        flatten(values),
-        flatten(x),
-        outputs,
-        width,
-        streaming,
-        ahead,
-    )
+    launch(multiply, threads, *inputs, outputs, width, should_stream(result), prefetch_distance(x, cover.span))
     return result

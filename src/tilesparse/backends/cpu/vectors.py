@@ -1,7 +1,7 @@
 """The vector vocabulary that every kernel is written in.
 
 A *strip* is a stretch of a dense row that fits in registers: `count` vectors of `lanes` numbers. To end
-exactly at the row's end, its last `tail` vectors may be shifted back over their neighbours. Lanes covered
+exactly at the row's end, its last vector may be shifted back over its neighbour. Lanes covered
 twice are computed twice, to the same bits, so any width works without masks and without reading past a row.
 
 These are LLVM's generic vectors. LLVM lowers them to AVX-512, AVX2 or NEON.
@@ -24,9 +24,9 @@ CACHE_LINE = 64
 class StripType(types.Type):  # type: ignore[misc]
     """A strip's shape. Its value at run time is the shift."""
 
-    def __init__(self, element: Any, lanes: int, count: int, tail: int) -> None:
-        self.element, self.lanes, self.count, self.tail = element, lanes, count, tail
-        super().__init__(f"Strip({element}, {lanes}, {count}, {tail})")
+    def __init__(self, element: Any, lanes: int, count: int) -> None:
+        self.element, self.lanes, self.count = element, lanes, count
+        super().__init__(f"Strip({element}, {lanes}, {count})")
 
 
 class VectorsType(types.Type):  # type: ignore[misc]
@@ -58,10 +58,10 @@ def vectors_of(strip: Any) -> VectorsType:
 
 
 @intrinsic
-def make_strip(typing: Any, like: Any, lanes: Any, count: Any, tail: Any, shift: Any) -> Any:
+def make_strip(typing: Any, like: Any, lanes: Any, count: Any, shift: Any) -> Any:
     """A strip of the array `like`'s element type. All but `shift` are constants."""
-    strip = StripType(like.dtype, lanes.literal_value, count.literal_value, tail.literal_value)
-    return strip(like, lanes, count, tail, types.int64), lambda context, builder, signature, args: args[4]
+    strip = StripType(like.dtype, lanes.literal_value, count.literal_value)
+    return strip(like, lanes, count, types.int64), lambda context, builder, signature, args: args[3]
 
 
 @intrinsic
@@ -83,10 +83,11 @@ def zeros(typing: Any, strip: Any) -> Any:
     return vectors(strip), lambda context, *_: context.get_value_type(vectors)(None)
 
 
-def _pointers(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
-    """Where each vector lies, for a call whose first arguments are a strip, a flat array and a start."""
-    strip, array_type = signature.args[:2]
-    shift, array, start = args[0], context.make_array(array_type)(context, builder, args[1]), args[2]
+def vector_pointers(
+    context: Any, builder: Any, strip: Any, shift: Any, array_type: Any, value: Any, start: Any
+) -> list[Any]:
+    """Instructions for where each vector of the strip at `array[start]` lies."""
+    array = context.make_array(array_type)(context, builder, value)
     stored = ir.VectorType(context.get_data_type(array_type.dtype), strip.lanes)
     head = builder.gep(array.data, [start])
     tail = builder.gep(builder.gep(array.data, [builder.neg(shift)]), [start])
@@ -94,10 +95,15 @@ def _pointers(context: Any, builder: Any, signature: Any, args: Any) -> list[Any
         last = builder.sub(builder.add(start, _I64(strip.lanes * strip.count - 1)), shift)
         for index in (start, last):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
-    bases = [head] * (strip.count - strip.tail) + [tail] * strip.tail
+    bases = [head] * (strip.count - 1) + [tail]
     return [
         builder.bitcast(builder.gep(base, [_I64(i * strip.lanes)]), stored.as_pointer()) for i, base in enumerate(bases)
     ]
+
+
+def _pointers(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """`vector_pointers` for a call whose first arguments are a strip, a flat array and a start."""
+    return vector_pointers(context, builder, signature.args[0], args[0], signature.args[1], args[1], args[2])
 
 
 @intrinsic
@@ -144,37 +150,36 @@ def fence(typing: Any) -> Any:
     return types.void(), emit
 
 
+def emit_prefetch(context: Any, builder: Any, pointers: list[Any], part: range) -> None:
+    """Instructions that ask for the cache lines of a part of a strip's vectors."""
+    prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+    hint = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+    nbytes = context.get_abi_sizeof(pointers[0].type.pointee)
+    places = [(i, 0) for i in part if i * nbytes % CACHE_LINE == 0]
+    if part.stop == len(pointers):  # A row that does not begin on a cache line ends in one more.
+        places.append((part[-1], nbytes - 1))
+    for i, offset in places:
+        address = builder.gep(builder.bitcast(pointers[i], cgutils.voidptr_t), [_I64(offset)])
+        builder.call(hint, [address, _I32(0), _I32(3), _I32(1)])
+
+
 @intrinsic
 def prefetch(typing: Any, strip: Any, array: Any, start: Any) -> Any:
     """Ask for the cache lines of the strip at `array[start]`. It cannot fault."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(array)(context, builder, args[1]).data
-        first = builder.bitcast(builder.gep(data, [args[2]]), cgutils.voidptr_t)
-        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
-        hint = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
-        nbytes = strip.lanes * strip.count * array.dtype.bitwidth // 8
-        for offset in [
-            *range(0, nbytes, CACHE_LINE),
-            nbytes - 1,
-        ]:  # The last is for a row that is not aligned.
-            builder.call(hint, [builder.gep(first, [_I64(offset)]), _I32(0), _I32(3), _I32(1)])
+        emit_prefetch(context, builder, _pointers(context, builder, signature, args), range(strip.count))
 
     return types.void(strip, array, types.int64), emit
 
 
-def emit_fma(builder: Any, factors: list[Any], vectors: Any, sums: Any) -> Any:
-    """Instructions for `sums + factors * vectors`, vector by vector."""
-    results = []
-    unpacked = (cgutils.unpack_tuple(builder, operand) for operand in (vectors, sums))
-    for factor, vector, partial in zip(factors, *unpacked, strict=True):
-        if isinstance(vector.type.element, ir.IntType):
-            results.append(builder.add(partial, builder.mul(factor, vector)))
-            continue
-        name = f"llvm.fmuladd.v{vector.type.count}{vector.type.element.intrinsic_name}"
-        fused = cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector.type, [vector.type] * 3), name)
-        results.append(builder.call(fused, [factor, vector, partial]))
-    return cgutils.pack_array(builder, results)
+def emit_fma(builder: Any, factor: Any, vector: Any, partial: Any) -> Any:
+    """Instructions for `partial + factor * vector`."""
+    if isinstance(vector.type.element, ir.IntType):
+        return builder.add(partial, builder.mul(factor, vector))
+    name = f"llvm.fmuladd.v{vector.type.count}{vector.type.element.intrinsic_name}"
+    fused = cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector.type, [vector.type] * 3), name)
+    return builder.call(fused, [factor, vector, partial])
 
 
 def emit_broadcast(builder: Any, number: Any, lanes: int) -> Any:
@@ -190,8 +195,11 @@ def fma(typing: Any, factor: Any, vectors: Any, sums: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if lanewise:
-            return emit_fma(builder, cgutils.unpack_tuple(builder, args[0]), args[1], args[2])
-        return emit_fma(builder, [emit_broadcast(builder, args[0], sums.lanes)] * sums.count, args[1], args[2])
+            factors = cgutils.unpack_tuple(builder, args[0])
+        else:
+            factors = [emit_broadcast(builder, args[0], sums.lanes)] * sums.count
+        operands = zip(factors, *(cgutils.unpack_tuple(builder, each) for each in args[1:]), strict=True)
+        return cgutils.pack_array(builder, [emit_fma(builder, *three) for three in operands])
 
     return sums(factor if lanewise else sums.element, vectors, sums), emit
 

@@ -1,0 +1,41 @@
+"""How one product should treat memory. None of these choices changes a bit of its result."""
+
+from tilesparse.backends.cpu.operands import is_aligned, realigned
+from tilesparse.backends.cpu.vectors import CACHE_LINE
+from tilesparse.formats.csr import Array
+from tilesparse.runtime.host import describe_host
+
+_NEAR_BYTES = describe_host().l2_bytes * 3 // 4
+_STREAM_BYTES = describe_host().l2_bytes * 4  # A smaller result is better left in cache for whoever reads it next.
+
+# Far enough ahead to cover a load from main memory, near enough to stay in the L1 cache.
+_AHEAD_BYTES, _MOST_AHEAD = 8 << 10, 32
+
+# How many loads of each row of the operand repay a copy, for each cache line of a row. Unaligned rows touch one
+# line more and split their vectors: every vector of 64 bytes, and at most every other of a narrower kind.
+_LOADS_TO_ALIGN = 8 if describe_host().vector_bytes == CACHE_LINE else 20
+# An operand in small pages misses the TLB once it outgrows its reach, and we cannot tell what pages it is in.
+_LOADS_TO_MOVE, _TLB_REACH = 100, 8 << 20
+
+
+def _has_whole_lines(array: Array) -> bool:
+    return not array.shape[1] * array.itemsize % CACHE_LINE
+
+
+def well_placed(x: Array, loads: int) -> Array:
+    """The operand, or a copy in better memory if that pays over so many loads of its rows."""
+    if loads >= _LOADS_TO_MOVE * len(x) and x.nbytes > _TLB_REACH:
+        return realigned(x)
+    if loads >= _LOADS_TO_ALIGN * (x.nbytes // CACHE_LINE) and _has_whole_lines(x) and not is_aligned(x):
+        return realigned(x)
+    return x
+
+
+def prefetch_distance(x: Array, span: int) -> int:
+    """How many loads early to ask for a strip of `span` numbers, or 0 if the operand fits the near cache."""
+    return min(_AHEAD_BYTES // (span * x.itemsize), _MOST_AHEAD) if x.nbytes > _NEAR_BYTES else 0
+
+
+def should_stream(result: Array) -> bool:
+    """Whether to write past the caches, which saves reading each line first and leaves them to the operand."""
+    return result.nbytes > _STREAM_BYTES and _has_whole_lines(result) and is_aligned(result)
