@@ -1,7 +1,9 @@
 """Checks of arguments. Each error names the argument, what was expected and what came."""
 
+import numbers
 import operator
-from collections.abc import Collection
+import sys
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,19 +11,38 @@ import numpy as np
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks import convert, framework_of
 from tilesparse.frameworks import numpy as numpy_adapter
-from tilesparse.frameworks.adapter import Framework
-from tilesparse.runtime.limits import MAX_DIMENSION, check_dimensions
+from tilesparse.frameworks.adapter import FLOAT_TYPES, REAL_TYPES, TYPES, Framework
+from tilesparse.ops.live import hold
+from tilesparse.runtime.limits import MAX_DIMENSION, check_dimensions, check_fits
 
 
 def check_count(value: Any, name: str, lowest: int, highest: int | None = None) -> int:
     """An integer within bounds."""
-    if isinstance(value, bool | np.bool_) or not hasattr(value, "__index__"):
+    try:
+        number = None if isinstance(value, bool | np.bool_) else operator.index(value)
+    except TypeError:
+        number = None
+    if number is None:
         raise TypeError(f"{name} must be an integer, got {value!r}")
-    number = operator.index(value)
     if number < lowest or (highest is not None and number > highest):
         expected = f"at least {lowest}" if highest is None else f"from {lowest} to {highest:,}"
         raise ValueError(f"{name} must be {expected}, got {number:,}")
     return number
+
+
+def check_number(value: Any, name: str) -> complex:
+    """A Python number, which leaves an array's precision as it is. An array of no axes will do."""
+    if type(value) is float or (type(value) is int and -(2**63) <= value < 2**63):
+        return value
+    if getattr(value, "ndim", None) == 0 and not framework_of(value).is_live(value):
+        value = value.item()
+    if isinstance(value, numbers.Integral):
+        if abs(int(value)) > sys.float_info.max:
+            raise ValueError(f"{name} must fit in float64, got an integer of {int(value).bit_length():,} bits")
+        return int(value)
+    if not isinstance(value, numbers.Complex):
+        raise TypeError(f"{name} must be a number, got {type(value).__name__}")
+    return float(value) if isinstance(value, numbers.Real) else complex(value)
 
 
 def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
@@ -38,7 +59,7 @@ def check_device(device: Any) -> None:
 
 def check_shape(shape: Any) -> tuple[int, int]:
     """Two sizes within the limit."""
-    if not hasattr(shape, "__len__") or len(shape) != 2:
+    if not (isinstance(shape, Sequence) or getattr(shape, "ndim", None) == 1) or len(shape) != 2:
         raise ValueError(f"shape must be (rows, cols), got {shape!r}")
     rows, cols = check_count(shape[0], "shape[0]", 0), check_count(shape[1], "shape[1]", 0)
     check_dimensions(rows, cols, "the matrix")
@@ -48,11 +69,11 @@ def check_shape(shape: Any) -> tuple[int, int]:
 def type_name_of(dtype: Any, name: str) -> str:
     """NumPy's name for a type given in any framework's terms."""
     spelled = str(dtype).removeprefix("torch.")
-    if spelled == "bfloat16":
+    if spelled in TYPES:
         return spelled
     try:
         parsed = np.dtype(spelled if str(dtype).startswith("torch.") else dtype)
-    except TypeError:
+    except (TypeError, ValueError):
         parsed = np.dtype(object)
     if dtype is None or not numpy_adapter.is_supported(parsed):
         raise TypeError(f"{name} must be a numeric type of at most double precision, got {dtype!r}")
@@ -62,13 +83,14 @@ def type_name_of(dtype: Any, name: str) -> str:
 def integer_vector(array: Any, name: str) -> Array:
     """A vector of integers, as NumPy sees it. It may share the caller's memory."""
     framework = framework_of(array)
-    numbers = framework.to_numpy(framework.accept(array, name))
-    if numbers.ndim != 1:
-        raise ValueError(f"{name} must be 1-D, got shape {numbers.shape}")
-    if numbers.dtype.kind in "iu":
-        return numbers
-    if len(numbers):
-        raise TypeError(f"{name} must hold integers, got {numbers.dtype}")
+    array = framework.accept(array, name)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be 1-D, got shape {tuple(array.shape)}")
+    check_fits(8 * len(array), f"{name}, with {len(array):,} items,")
+    if framework.type_name(array).startswith(("int", "uint")):
+        return framework.to_numpy(array)
+    if len(array):
+        raise TypeError(f"{name} must hold integers, got {framework.type_name(array)}")
     return np.empty(0, np.int64)  # An empty list has no type of its own.
 
 
@@ -105,6 +127,10 @@ def own_values(values: Any, nnz: int, home: Framework) -> Any:
     if tuple(values.shape) != (nnz,):
         raise ValueError(f"values must have shape ({nnz},), one for each entry, got {tuple(values.shape)}")
     if framework.is_live(values):
-        return values
+        if framework.type_name(values) not in REAL_TYPES:
+            raise TypeError(
+                f"values that require gradients must be one of {', '.join(FLOAT_TYPES)}, got {values.dtype}"
+            )
+        return hold(values, "values")
     type_name_of(values.dtype, "the type of values")
     return convert(framework.copy(values), home)

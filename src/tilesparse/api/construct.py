@@ -9,11 +9,13 @@ from tilesparse.api.checks import check_count, check_shape, integer_vector, own_
 from tilesparse.api.matrix import Home, SparseMatrix, assemble
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.frameworks import framework_of
+from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.structure import Compressed
 from tilesparse.runtime.limits import MAX_DIMENSION
 
 
+@untraced
 def from_coo(row: Any, col: Any, values: Any = None, *, shape: tuple[int, int] | None = None) -> SparseMatrix:
     """A matrix from each entry's row and column, in any order. Without `values` it is a pattern of ones.
 
@@ -22,6 +24,7 @@ def from_coo(row: Any, col: Any, values: Any = None, *, shape: tuple[int, int] |
     return _from_pairs(row, col, ("row", "col"), values, shape)
 
 
+@untraced
 def from_csr(indptr: Any, indices: Any, values: Any = None, *, shape: tuple[int, int] | None = None) -> SparseMatrix:
     """A matrix from compressed rows. Columns need not be sorted."""
     pointers, ids = integer_vector(indptr, "indptr"), integer_vector(indices, "indices")
@@ -34,6 +37,7 @@ def from_csr(indptr: Any, indices: Any, values: Any = None, *, shape: tuple[int,
     return assemble(check_shape((rows, cols)), Compressed(Csr(pointers, ids, cols), None), values, home)
 
 
+@untraced
 def from_edge_index(edge_index: Any, values: Any = None, *, num_nodes: int | None = None) -> SparseMatrix:
     """A square matrix from PyG's `(2, edges)` array. The edge `u -> v` is entry `(v, u)`.
 
@@ -93,6 +97,7 @@ def _from_pairs(
     return assemble((max(rows, cols),) * 2 if square else (rows, cols), (row_ids, col_ids), values, home)
 
 
+@untraced
 def _from_scipy(matrix: Any) -> SparseMatrix:
     if matrix.ndim != 2:
         raise ValueError(f"A must be 2-D, got shape {matrix.shape}")
@@ -106,6 +111,7 @@ def _from_scipy(matrix: Any) -> SparseMatrix:
     return from_coo(matrix.row, matrix.col, matrix.data, shape=matrix.shape)
 
 
+@untraced
 def _from_torch(tensor: Any) -> SparseMatrix:
     if tensor.ndim != 2 or tensor.dense_dim():
         raise ValueError(f"A must have two sparse axes and no others, got shape {tuple(tensor.shape)}")
@@ -117,5 +123,5 @@ def _from_torch(tensor: Any) -> SparseMatrix:
     tensor = tensor if layout == "coo" else tensor.to_sparse_coo()
     if tensor.requires_grad:  # PyTorch differentiates the values of a coalesced tensor only.
         tensor = tensor.coalesce()
-        return from_coo(*tensor.indices(), tensor.values(), shape=shape)
-    return from_coo(*tensor._indices(), tensor._values(), shape=shape)
+        return from_coo(tensor.indices()[0], tensor.indices()[1], tensor.values(), shape=shape)
+    return from_coo(tensor._indices()[0], tensor._indices()[1], tensor._values(), shape=shape)

@@ -31,6 +31,7 @@ def to_scipy(operand: Operand, values: Any) -> Any:
 def to_torch(operand: Operand, values: Any, index_type: str) -> Any:
     """A CSR tensor, through which gradients reach live values."""
     torch, (rows, cols) = framework_named("torch"), operand.shape
+    check_fits(24 * rows, f"indexing the rows of a {rows:,} x {cols:,} matrix")
     row, col, summed = merge_duplicates(*operand.coordinates(), cols, values)
     indptr, dtype = np.searchsorted(row, np.arange(rows + 1)), np.promote_types(index_type, id_type(len(row)))
     indices = (torch.from_numpy(ids.astype(dtype)) for ids in (indptr, col))

@@ -8,21 +8,27 @@ from tilesparse.api import arithmetic
 from tilesparse.api.checks import check_choice
 from tilesparse.api.construct import asmatrix
 from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.promotion import is_exact
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.adapter import HALF_TYPES
+from tilesparse.frameworks.untraced import untraced
+from tilesparse.ops.live import derive
 from tilesparse.ops.operand import Operand
+from tilesparse.ops.sddmm import SDDMM
 from tilesparse.ops.structure import Structure
+from tilesparse.runtime.limits import check_fits
 
 
+@untraced
 def add_self_loops(A: Any) -> SparseMatrix:
     """`A + I` for a square matrix: every node gains an entry of one, after all the existing entries."""
     matrix = asmatrix(A)
-    nodes, values = matrix.shape[0], matrix._operand.values
+    nodes, operand = matrix.shape[0], matrix._operand
     if matrix.shape[1] != nodes:
         raise ValueError(f"A must be square to have self-loops, got shape {matrix.shape}")
-    row, col = (np.concatenate([ids, np.arange(nodes, dtype=np.int32)]) for ids in matrix._operand.coordinates())
-    if values is not None:
-        values = arithmetic.join(values, framework_of(values).xp.ones(nodes, dtype=values.dtype))
+    check_fits(20 * (matrix.nnz + nodes), f"adding {nodes:,} self-loops")
+    row, col = (np.concatenate([ids, np.arange(nodes, dtype=np.int32)]) for ids in operand.coordinates())
+    values = None if operand.is_pattern else derive(arithmetic.join, operand.source, nodes, 0)
     return SparseMatrix(Operand.of(Structure(matrix.shape, (row, col)), values), matrix._home, matrix._labels)
 
 
@@ -33,20 +39,31 @@ def normalize(A: Any, kind: str = "sym") -> SparseMatrix:
     """
     check_choice(kind, "kind", ("sym", "row", "col"))
     matrix = asmatrix(A)
-    values = matrix._numbers()
+    return matrix._holding(derive(_normalized, matrix._operand.with_live(None), matrix._source(), kind))
+
+
+def _normalized(operand: Operand, values: Any, kind: str) -> Any:
     framework = framework_of(values)
-    element = framework.type_name(values)
-    if element == "bool" or "int" in element:
-        element = "float64"
-    result = values = framework.cast(values, "float32" if element in HALF_TYPES else element)
-    for axis, name, ids in zip((1, 0), ("row", "col"), matrix._operand.coordinates(), strict=True):
-        if kind not in (name, "sym"):
-            continue
-        sums = arithmetic.total(matrix._operand, values, axis)
-        if kind == "sym" and not element.startswith("complex") and (sums < 0).any():
-            at = int(np.argmax(framework.to_numpy(sums) < 0))
-            raise ValueError(f"kind='sym' needs sums that are not negative, but {name} {at} sums to {sums[at]:g}")
-        # Zeros are replaced before the power too, or their gradient would be NaN.
-        factors = framework.xp.where(sums == 0, 1, sums) ** (-0.5 if kind == "sym" else -1)
-        result = result * framework.xp.where(sums == 0, 0, factors)[framework.from_numpy(ids)]
-    return matrix._holding(framework.cast(result, element))
+    element = "float64" if is_exact(framework.type_name(values)) else framework.type_name(values)
+    values = framework.cast(values, "float32" if element in HALF_TYPES else element)
+    by_row, by_col = _factors(operand, values, kind, "row"), _factors(operand.transposed(), values, kind, "col")
+    if framework.is_live(values):  # Unlike indexing, this can be compiled, and has a gradient with repeatable bits.
+        factors = framework.apply(SDDMM, operand, by_row[:, None], by_col[:, None])
+    else:
+        row, col = (framework.from_numpy(ids) for ids in operand.coordinates())
+        factors = by_row[row] * by_col[col]
+    return framework.cast(values * factors, element)
+
+
+def _factors(operand: Operand, values: Any, kind: str, axis: str) -> Any:
+    """What scales each row of `operand`, which is a row or a column of the matrix as `axis` says."""
+    framework = framework_of(values)
+    if kind not in (axis, "sym"):
+        return framework.xp.broadcast_to(framework.xp.ones(1, dtype=values.dtype), operand.shape[:1])
+    sums = arithmetic.row_sums(operand, values)
+    if kind == "sym" and "complex" not in framework.type_name(sums) and not framework.is_tracing() and (sums < 0).any():
+        at = int(np.argmax(framework.to_numpy(sums) < 0))
+        raise ValueError(f"kind='sym' needs sums that are not negative, but {axis} {at} sums to {sums[at].item():g}")
+    # Zeros are replaced before the power too, or their gradient would be NaN.
+    factors = framework.xp.where(sums == 0, 1, sums) ** (-0.5 if kind == "sym" else -1)
+    return framework.xp.where(sums == 0, 0, factors)

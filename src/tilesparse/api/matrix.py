@@ -1,16 +1,20 @@
 """The sparse matrix that users hold."""
 
-import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tilesparse import frameworks
 from tilesparse.api import arithmetic, export
-from tilesparse.api.checks import check_choice, check_device, own_values, type_name_of
+from tilesparse.api.checks import check_choice, check_device, check_number, own_values, type_name_of
+from tilesparse.api.compiled import torch_function
 from tilesparse.api.dense import multiply, multiply_from_left
+from tilesparse.api.promotion import promote_types
 from tilesparse.formats.csr import Array, id_type
 from tilesparse.frameworks import convert, framework_named, framework_of
+from tilesparse.frameworks.adapter import FLOAT_TYPES
+from tilesparse.frameworks.untraced import untraced
+from tilesparse.ops.live import current, derive, hold
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.structure import Compressed, Structure
 
@@ -49,6 +53,7 @@ class SparseMatrix:
     """
 
     __array_ufunc__ = None  # So that NumPy leaves `X @ A` and `c * A` to us.
+    __torch_function__: Any = classmethod(torch_function)
 
     def __init__(self, operand: Operand, home: Home, labels: Array | None = None) -> None:
         if not isinstance(operand, Operand):
@@ -68,7 +73,7 @@ class SparseMatrix:
     @property
     def is_pattern(self) -> bool:
         """Whether the matrix has no values of its own, so that every entry counts as one."""
-        return self._operand.values is None
+        return self._operand.is_pattern
 
     @property
     def dtype(self) -> Any:
@@ -96,10 +101,12 @@ class SparseMatrix:
         """The transpose. Entries keep their ids."""
         return SparseMatrix(self._operand.transposed(), self._home, self._labels)
 
+    @untraced
     def coo(self) -> CooArrays:
         """`(row, col)` in entry order."""
         return CooArrays(*(self._home.indices(ids, 0) for ids in self._operand.coordinates()))
 
+    @untraced
     def csr(self) -> CsrArrays:
         """`(indptr, indices, entry_ids)`. Within a row, entries keep their given order."""
         csr, entry_ids = self._operand.compressed()
@@ -122,8 +129,10 @@ class SparseMatrix:
 
     def astype(self, dtype: Any) -> "SparseMatrix":
         """The same matrix with values of another type."""
-        values = self._numbers()
-        return self._holding(framework_of(values).cast(values, type_name_of(dtype, "dtype")))
+        element = type_name_of(dtype, "dtype")
+        if self._operand.live is not None and element not in FLOAT_TYPES:
+            raise TypeError(f"values that require gradients must be one of {', '.join(FLOAT_TYPES)}, got {element}")
+        return self._holding(derive(arithmetic.cast, self._source(), element))
 
     def to(self, device: Any, *, framework: str | None = None) -> "SparseMatrix":
         """The same matrix, with accessors that answer on `device` in `framework`: "numpy" or "torch"."""
@@ -136,22 +145,26 @@ class SparseMatrix:
             operand = operand.with_values(convert(framework_of(values).copy(values), framework_named(framework)))
         return SparseMatrix(operand, self._home._replace(framework=framework), self._labels)
 
+    @untraced
     def diagonal(self, k: int = 0) -> Any:
         """The `k`-th diagonal as a dense vector, with duplicates summed."""
         return arithmetic.diagonal(self._operand, self._numbers(), k)
 
     def sum(self, axis: int | None = None) -> Any:
         """The sum of each column (`axis=0`), of each row (`axis=1`), or of everything."""
-        return arithmetic.total(self._operand, self._numbers(), axis)
+        return derive(arithmetic.total, self._operand, self._numbers(), axis)
 
+    @untraced
     def to_scipy(self) -> Any:
         """A `scipy.sparse.csr_array` with sorted columns and duplicates summed. Half types become float32."""
         return export.to_scipy(self._operand, self._numbers())
 
+    @untraced
     def to_torch(self) -> Any:
         """A PyTorch CSR tensor with sorted columns and duplicates summed."""
         return export.to_torch(self._operand, self._numbers(), self._home.index_type)
 
+    @untraced
     def to_dense(self) -> Any:
         """A dense array with duplicates summed."""
         return export.to_dense(self._operand, self._numbers())
@@ -163,32 +176,37 @@ class SparseMatrix:
         return multiply_from_left(self._operand, X)
 
     def __mul__(self, factor: Any) -> "SparseMatrix":
-        if not isinstance(factor, numbers.Number) and getattr(factor, "ndim", None) != 0:
-            raise TypeError(f"`*` scales a matrix by a number, got {type(factor).__name__}; a product is `@`")
-        return self._holding(arithmetic.scale(self._numbers(), factor))
+        return self._holding(derive(arithmetic.scale, self._source(), _factor(factor, "*")))
 
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: Any) -> "SparseMatrix":
-        return self * (1 / divisor)
+        factor = derive(arithmetic.reciprocal, _factor(divisor, "/"))
+        return self._holding(derive(arithmetic.scale, self._source(), factor))
 
     def __neg__(self) -> "SparseMatrix":
-        return self * -1
+        return self._holding(derive(arithmetic.negate, self._source()))
 
+    @untraced
     def __add__(self, other: "SparseMatrix") -> "SparseMatrix":
-        if not isinstance(other, SparseMatrix):
-            raise TypeError(f"a SparseMatrix adds to another, got {type(other).__name__}; see asmatrix")
-        if other.shape != self.shape:
-            raise ValueError(f"matrices must have one shape to be added, got {self.shape} and {other.shape}")
-        summed = arithmetic.add(self._operand, other._operand, self._numbers(other), other._numbers(self))
+        self._check_partner(other)
+        # Beside a matrix with a type, a pattern is so many ones of that type.
+        first = self.nnz if self.is_pattern and not other.is_pattern else self._source()
+        second = other.nnz if other.is_pattern else other._source()
+        summed = arithmetic.add(self._operand, other._operand, first, second)
+        if summed.live is None:
+            summed = summed.with_values(convert(summed.values, framework_named(self._home.framework)))
         return SparseMatrix(summed, self._home, self._labels)
 
     def __sub__(self, other: "SparseMatrix") -> "SparseMatrix":
+        self._check_partner(other)
+        if other._operand.live is None and not self.is_pattern:  # An unsigned type would wrap before it widened.
+            mine = type_name_of(self.dtype, "dtype")
+            other = other.astype(promote_types(mine, other._operand.value_type(None) or mine))
         return self + -other
 
     def __reduce__(self) -> tuple[Any, ...]:
-        operand = self._operand
-        return _unpickle, (self.shape, *operand.coordinates(), operand.values, *self._home, self._labels)
+        return SparseMatrix, (self._operand, self._home, self._labels)
 
     def __repr__(self) -> str:
         kind = "pattern" if self.is_pattern else self.dtype
@@ -197,23 +215,29 @@ class SparseMatrix:
     def _holding(self, values: Any) -> "SparseMatrix":
         return SparseMatrix(self._operand.with_values(values), self._home, self._labels)
 
-    def _numbers(self, partner: "SparseMatrix | None" = None) -> Any:
-        """The values themselves. A pattern gives ones, of its partner's type if that has one."""
+    def _source(self) -> Any:
+        """The values as they are held, live or not. A pattern gives ones."""
         if not self.is_pattern:
-            return self._operand.values
-        home = framework_named(self._home.framework)
-        ones = home.from_numpy(np.ones(self.nnz, np.float32))
-        if partner is None or partner.is_pattern:
-            return ones
-        theirs = framework_of(partner._operand.values)
-        return theirs.cast(convert(ones, theirs), theirs.type_name(partner._operand.values))
+            return self._operand.source
+        xp = framework_named(self._home.framework).xp
+        return xp.ones(self.nnz, dtype=xp.float32)
+
+    def _numbers(self) -> Any:
+        """The values of the moment."""
+        return current(self._source())
+
+    def _check_partner(self, other: Any) -> None:
+        if not isinstance(other, SparseMatrix):
+            raise TypeError(f"a SparseMatrix adds to another, got {type(other).__name__}; see asmatrix")
+        if other.shape != self.shape:
+            raise ValueError(f"matrices must have one shape to be added, got {self.shape} and {other.shape}")
 
 
-def _unpickle(
-    shape: tuple[int, int], row: Array, col: Array, values: Any, framework: str, index_type: str, labels: Any
-) -> SparseMatrix:
-    structure = Structure(shape, (np.array(row), np.array(col)))
-    return SparseMatrix(Operand.of(structure, values), Home(framework, index_type), labels)
+def _factor(value: Any, symbol: str) -> Any:
+    """A Python number, or a reference to a live one."""
+    if getattr(value, "ndim", 0) != 0 or isinstance(value, SparseMatrix):
+        raise TypeError(f"`{symbol}` scales a matrix by a number, got {type(value).__name__}; a product is `@`")
+    return hold(value, "the factor") if framework_of(value).is_live(value) else check_number(value, "the factor")
 
 
 def assemble(shape: tuple[int, int], given: Compressed | tuple[Array, Array], values: Any, home: Home) -> SparseMatrix:

@@ -8,13 +8,15 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from tilesparse.api.checks import check_device, type_name_of
+from tilesparse.api.compiled import torch_function
 from tilesparse.api.construct import asmatrix
 from tilesparse.api.dense import multiply, multiply_from_left
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan_options import check_options
 from tilesparse.api.plan_record import from_record, to_record
-from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.adapter import FLOAT_TYPES
+from tilesparse.frameworks.untraced import untraced
+from tilesparse.ops.live import current
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.planned import Planned
 from tilesparse.storage.plan_file import read_plan_file, write_plan_file
@@ -50,13 +52,25 @@ class Plan(_Operator):  # type: ignore[misc]
     """
 
     __array_ufunc__ = None
+    __torch_function__: Any = classmethod(torch_function)
 
     def __init__(self, matrix: SparseMatrix, planned: Planned) -> None:
         if not isinstance(planned, Planned):
             raise TypeError("make a Plan with plan or load_plan")
         self._matrix, self._planned = matrix, planned
         self._operand = matrix._operand.with_plan(planned)
-        super().__init__(self._scipy_type(), matrix.shape)
+        super().__init__(None, matrix.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The values' type as SciPy knows it. A pattern has the type that it was planned for."""
+        name = self._operand.value_type(current(self._operand.live)) or self._planned.options.dtype
+        return np.dtype("float32" if name == "bfloat16" else name)
+
+    @dtype.setter
+    def dtype(self, dtype: None) -> None:
+        if dtype is not None:  # SciPy's constructor passes None.
+            raise AttributeError("a plan's type is that of its values; see with_values")
 
     @property
     def matrix(self) -> SparseMatrix:
@@ -97,9 +111,7 @@ class Plan(_Operator):  # type: ignore[misc]
     def with_values(self, values: Any) -> "Plan":
         """The same plan for other values, in entry order. Nothing is analysed again."""
         matrix = self._matrix.with_values(values)
-        derived = self._derive(matrix, self._operand.with_values(matrix._operand.values))
-        derived.dtype = self.dtype if matrix.dtype == self._matrix.dtype else derived._scipy_type()
-        return derived
+        return self._derive(matrix, self._operand.with_values(matrix._operand.source))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the plan and its matrix to one file, whole or not at all."""
@@ -115,11 +127,7 @@ class Plan(_Operator):  # type: ignore[misc]
 
     def __reduce__(self) -> tuple[Any, ...]:
         shell = self._matrix.with_values(None)
-        return _unpickle, (
-            *to_record(shell, self._planned),
-            self._operand.values,
-            self._matrix._home.framework,
-        )
+        return _unpickle, (*to_record(shell, self._planned), self._operand.portable_source(), shell._home.framework)
 
     def __repr__(self) -> str:
         return f"<Plan for width {self._planned.options.width} of {repr(self._matrix)[1:]}"
@@ -135,11 +143,6 @@ class Plan(_Operator):  # type: ignore[misc]
     def _sum_type(self) -> np.dtype[Any]:
         return np.dtype("float64" if self._planned.options.dtype == "float64" else "float32")
 
-    def _scipy_type(self) -> Any:
-        values = self._operand.values
-        name = self._planned.options.dtype if values is None else framework_of(values).type_name(values)
-        return np.dtype("float32" if name == "bfloat16" else name)
-
     def _matmat(self, X: Any) -> Any:
         return multiply(self._operand, X)
 
@@ -154,6 +157,7 @@ class Plan(_Operator):  # type: ignore[misc]
         return self.T
 
 
+@untraced
 def plan(
     A: Any,
     width: int = 128,
@@ -185,12 +189,15 @@ def plan(
     return _ready(matrix, Planned(matrix._operand.constants.structure, options, {}))
 
 
+@untraced
 def load_plan(path: str | os.PathLike[str]) -> Plan:
     """Open a file that `Plan.save` wrote. Its matrix answers in NumPy arrays."""
     record = read_plan_file(path)
     try:
         matrix, planned = from_record(*record)
-    except (KeyError, TypeError, ValueError) as error:
+    except KeyError as error:
+        raise ValueError(f"{path} does not hold a valid plan: it lacks {error}") from None
+    except (OverflowError, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"{path} does not hold a valid plan: {error}") from None
     return _ready(matrix, planned)
 

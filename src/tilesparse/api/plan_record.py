@@ -12,7 +12,7 @@ import numpy as np
 from tilesparse.api.checks import check_shape, integer_vector, own_ids, own_indptr, type_name_of
 from tilesparse.api.matrix import Home, SparseMatrix, assemble
 from tilesparse.api.plan_options import check_options
-from tilesparse.backends.cpu.tile_engine import WINDOW_ROWS
+from tilesparse.backends.cpu.tile_kernel import WINDOW_ROWS
 from tilesparse.formats.csr import Array, Csr, id_type
 from tilesparse.formats.schedule import Schedule
 from tilesparse.frameworks import framework_of
@@ -45,8 +45,8 @@ def to_record(matrix: SparseMatrix, planned: Planned) -> tuple[dict[str, Any], d
     }
     if entry_ids is not None:
         arrays["entry_ids"] = entry_ids
-    if operand.values is not None:
-        values = np.ascontiguousarray(framework_of(operand.values).to_numpy(operand.values))
+    if (values := operand.values) is not None:
+        values = np.ascontiguousarray(framework_of(values).to_numpy(values))
         description["value_type"], arrays["values"] = values.dtype.name, values.view(np.uint8)
     if matrix._labels is not None:
         description["name_type"] = matrix._labels.dtype.kind

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from tilesparse.api.construct import asmatrix
+from tilesparse.frameworks.untraced import untraced
 from tilesparse.planning.reorder import locality_orders
 
 
@@ -13,6 +14,7 @@ class Reordering(NamedTuple):
     col_order: Any
 
 
+@untraced
 def reorder(A: Any) -> Reordering:
     """Orders of the rows and columns in which communities are contiguous. A symmetric structure gets one for both."""
     matrix = asmatrix(A)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from tilesparse.frameworks import numpy
 from tilesparse.frameworks.adapter import Framework
 
@@ -10,7 +12,9 @@ NAMES = ("numpy", "torch")
 
 def framework_of(array: Any) -> Framework:
     """The adapter for an array. Lists, and whatever else NumPy can read, count as NumPy's."""
-    return framework_named("torch") if hasattr(array, "__torch_function__") else numpy
+    if isinstance(array, np.ndarray) or not hasattr(array, "__torch_dispatch__"):
+        return numpy
+    return framework_named("torch")
 
 
 def framework_named(name: str) -> Framework:
@@ -23,6 +27,9 @@ def framework_named(name: str) -> Framework:
 
 
 def convert(array: Any, target: Framework) -> Any:
-    """The array in another framework. It may share memory with the original."""
+    """The array in another framework. It may share memory with the original. NumPy gets bfloat16 as float32."""
     source = framework_of(array)
-    return array if source is target else target.from_numpy(source.to_numpy(array))
+    if source is target:
+        return array
+    converted = target.from_numpy(source.to_numpy(array))
+    return converted if target is numpy else target.cast(converted, source.type_name(array))

@@ -7,15 +7,18 @@ from tilesparse.formats.csr import Array
 
 FLOAT_TYPES = ("float16", "bfloat16", "float32", "float64")
 HALF_TYPES = FLOAT_TYPES[:2]
+REAL_TYPES = (*FLOAT_TYPES, "bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
+TYPES = (*REAL_TYPES, "complex64", "complex128")
 
 
 class Primitive(NamedTuple):
-    """A differentiable function of a sparse operand and two arrays, of which the first may be None."""
+    """A function of a sparse operand and two arrays, linear in each array. The first may be None."""
 
     name: str
     # (framework, operand, first, second) -> result
     forward: Callable[..., Any]
-    # (framework, operand, first, second, result's gradient, which are wanted) -> the two arrays' gradients
+    # (framework, operand, first, second, result's gradient, which are wanted) -> the two arrays' gradients.
+    # `second` is None unless the first's gradient is wanted.
     backward: Callable[..., tuple[Any, Any]]
     # (framework, operand, first, second) -> the result's shape and the name of its type
     describe: Callable[..., tuple[tuple[int, ...], str]]
@@ -65,6 +68,9 @@ class Framework(Protocol):
 
     def from_kernel(self, array: Array, like: Any) -> Any:
         """The reverse, with the element type of `like`."""
+
+    def takes_kernel_writes(self, array: Any) -> bool:
+        """Whether `to_kernel` gives the array's own memory, contiguous and aligned."""
 
     def mark_written(self, array: Any) -> None:
         """Tell the framework that a kernel wrote to the array."""

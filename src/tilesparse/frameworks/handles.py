@@ -1,26 +1,48 @@
 """An array that stands for a Python object, so that the object can pass through a compiled graph."""
 
+import itertools
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tilesparse.formats.csr import Array
 
+_numbers = itertools.count(1)  # Never used twice, so a stale number cannot name another object.
 _targets: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_handles: "weakref.WeakValueDictionary[int, Handle]" = weakref.WeakValueDictionary()
+_wrap: Callable[[Array], Any] = np.asarray
 
 
 class _Anchor(bytearray):
     target: Any
 
 
-def make_handle(target: Any) -> Array:
-    """The handle keeps `target` alive, as does a tensor that shares its memory. `target` must not keep it."""
-    anchor = _Anchor(np.int64(id(target)).tobytes())
-    anchor.target = _targets[id(target)] = target
-    return np.frombuffer(anchor, np.int64)
+class Handle:
+    """`array` holds the target's number. Its memory keeps the target alive, so the target must not keep it."""
+
+    def __init__(self, target: Any) -> None:
+        number = next(_numbers)
+        anchor = _Anchor(np.int64(number).tobytes())
+        anchor.target = _targets[number] = target
+        self.memory = self.array = np.frombuffer(anchor, np.int64)
+        _handles[number] = self
+        self.array = _wrap(self.memory)
+
+
+def wrap_handles(wrap: Callable[[Array], Any]) -> None:
+    """Give every handle, present and future, a compiler's own kind of array over the same memory."""
+    global _wrap
+    _wrap = wrap
+    for reference in _handles.valuerefs():
+        if handle := reference():
+            handle.array = wrap(handle.memory)
 
 
 def resolve_handle(number: int) -> Any:
     """The object for the number that a handle holds."""
-    return _targets[number]
+    target = _targets.get(number)
+    if target is None:
+        raise ValueError("a compiled graph refers to a matrix that does not exist in this process")
+    return target

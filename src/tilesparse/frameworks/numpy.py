@@ -6,16 +6,21 @@ from typing import Any
 import numpy as np
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks.adapter import Primitive
+from tilesparse.frameworks.adapter import TYPES, Primitive
+from tilesparse.frameworks.untraced import untraced
 
 NAME = "numpy"
 xp: Any = np
 
 _CARRIERS = {"float16": np.uint16, "bfloat16": np.int16}
 _NAMES: dict[np.dtype[Any], str] = {}  # `dtype.name` takes microseconds
+_READY = frozenset(np.dtype(name) for name in TYPES if name != "bfloat16")
+_ADAPTER = sys.modules[__name__]
 
 
 def accept(array: Any, name: str) -> Any:
+    if type(array) is np.ndarray and array.dtype in _READY:
+        return array
     if type(array) is not np.ndarray:
         if isinstance(array, np.ma.MaskedArray):
             raise TypeError(f"{name} must not be a masked array; say what the masked items are with .filled()")
@@ -33,11 +38,16 @@ def accept(array: Any, name: str) -> Any:
 
 def is_supported(dtype: np.dtype[Any]) -> bool:
     """Whether products take this type. bfloat16 is not NumPy's own, and comes from `ml_dtypes`."""
-    return dtype.char in "fde?bBhHiIlLqQFD" or dtype.name == "bfloat16"
+    return name_of(dtype) in TYPES
+
+
+def name_of(dtype: np.dtype[Any]) -> str:
+    """`dtype.name`, sooner."""
+    return _NAMES.get(dtype) or _NAMES.setdefault(dtype, dtype.name)
 
 
 def type_name(array: Any) -> str:
-    return _NAMES.get(array.dtype) or _NAMES.setdefault(array.dtype, array.dtype.name)
+    return _NAMES.get(array.dtype) or name_of(array.dtype)
 
 
 def cast(array: Any, type_name: str) -> Any:
@@ -67,12 +77,16 @@ def from_numpy(array: Array) -> Any:
 
 
 def to_kernel(array: Any) -> Array:
-    carried: Array = array.view(_CARRIERS[type_name(array)]) if array.itemsize == 2 else array
-    return carried
+    plain = np.asarray(array)  # An `np.matrix` could not be flattened.
+    return plain.view(_CARRIERS[type_name(plain)]) if plain.itemsize == 2 else plain
 
 
 def from_kernel(array: Array, like: Any) -> Any:
     return array.view(like.dtype) if array.itemsize == 2 else array
+
+
+def takes_kernel_writes(array: Any) -> bool:
+    return bool(array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative)
 
 
 def mark_written(array: Any) -> None:
@@ -91,5 +105,6 @@ def is_tracing() -> bool:
     return False
 
 
+@untraced
 def apply(primitive: Primitive, operand: Any, first: Any, second: Any) -> Any:
-    return primitive.forward(sys.modules[__name__], operand, first, second)
+    return primitive.forward(_ADAPTER, operand, first, second)

@@ -4,29 +4,29 @@ import sys
 from typing import Any, NamedTuple
 
 import torch
-from torch.autograd.forward_ad import unpack_dual
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks.adapter import PRIMITIVES, Primitive
-from tilesparse.frameworks.handles import resolve_handle
+from tilesparse.frameworks.adapter import PRIMITIVES, TYPES, Primitive
+from tilesparse.frameworks.handles import resolve_handle, wrap_handles
 
 NAME = "torch"
 xp: Any = torch
 
 _ADAPTER = sys.modules[__name__]
 _CARRIERS = {torch.float16: torch.uint16, torch.bfloat16: torch.int16}
+_NAMES = {getattr(torch, name): name for name in TYPES}
 
 
 def accept(array: Any, name: str) -> Any:
-    if array.layout != torch.strided:
-        raise TypeError(f"{name} must be a dense tensor, got layout {array.layout}")
+    if array.layout != torch.strided or array.is_nested:
+        raise TypeError(f"{name} must be a dense tensor, got {'a nested one' if array.is_nested else array.layout}")
     if not array.is_cpu:
         raise ValueError(f"{name} must be on the cpu, the only device with a back end, got {array.device}")
     return array
 
 
 def type_name(array: Any) -> str:
-    return str(array.dtype)[len("torch.") :]
+    return _NAMES.get(array.dtype) or str(array.dtype).removeprefix("torch.")
 
 
 def cast(array: Any, type_name: str) -> Any:
@@ -57,9 +57,9 @@ def from_numpy(array: Array) -> Any:
 
 
 def to_kernel(array: Any) -> Array:
-    if array.dtype in _CARRIERS:
+    if array.itemsize == 2:
         array = array.detach().resolve_neg().view(_CARRIERS[array.dtype])
-    view: Array = array.numpy(force=True)
+    view: Array = array.numpy(force=True) if array.requires_grad or array.is_neg() else array.numpy()
     return view
 
 
@@ -68,19 +68,21 @@ def from_kernel(array: Array, like: Any) -> Any:
     return tensor.view(like.dtype) if array.itemsize == 2 else tensor
 
 
+def takes_kernel_writes(array: Any) -> bool:
+    return not is_tracing() and array.is_contiguous() and not array.is_neg() and to_kernel(array).flags.aligned
+
+
 def mark_written(array: Any) -> None:
     torch.autograd.graph.increment_version(array)
 
 
 def is_live(array: Any) -> bool:
-    return bool(array.requires_grad) or is_tracing()
+    return array.requires_grad or is_tracing() or _is_transforming() or _has_tangent(array)
 
 
 def is_recording(*arrays: Any) -> bool:
     for array in arrays:
-        if array is not None and (
-            (array.requires_grad and torch.is_grad_enabled()) or unpack_dual(array).tangent is not None
-        ):
+        if array is not None and ((array.requires_grad and torch.is_grad_enabled()) or _has_tangent(array)):
             return True
     return False
 
@@ -89,34 +91,80 @@ def is_tracing() -> bool:
     return torch.compiler.is_compiling()
 
 
+def _has_tangent(array: Any) -> bool:
+    """Whether forward-mode differentiation is following the tensor."""
+    return torch.autograd.forward_ad.unpack_dual(array).tangent is not None  # type: ignore[no-untyped-call]
+
+
+def _is_transforming() -> bool:
+    """Whether `torch.func` is at work, with wrapped tensors that have no memory of their own."""
+    return torch._C._are_functorch_transforms_active()
+
+
 def apply(primitive: Primitive, operand: Any, first: Any, second: Any) -> Any:
     if isinstance(operand, _Traced) or is_tracing():
-        handle = torch.as_tensor(operand.handle)
+        handle = operand.handle if isinstance(operand, _Traced) else operand.handle.array
         return torch.ops.tilesparse.apply(
             first, second, handle, primitive.name, operand.flipped, *operand.shape, operand.nnz
         )
+    if _is_transforming():
+        return _Transformed.apply(first, second, primitive, operand)  # type: ignore[no-untyped-call]
     if is_recording(first, second):
         return _Recorded.apply(first, second, primitive, operand)  # type: ignore[no-untyped-call]
     return primitive.forward(_ADAPTER, operand, first, second)
 
 
-class _Recorded(torch.autograd.Function):
-    """A primitive in eager autograd. Its backward pass applies primitives too, so every order works."""
+def _save(ctx: Any, first: Any, second: Any, *more: Any) -> None:
+    """With constant values, a product does not keep its dense operand alive."""
+    ctx.save_for_backward(first, second if ctx.needs_input_grad[0] else None, *more)
 
-    @staticmethod
-    def forward(ctx: Any, first: Any, second: Any, primitive: Primitive, operand: Any) -> Any:
-        ctx.primitive, ctx.operand = primitive, operand
-        ctx.save_for_backward(first, second)
-        return primitive.forward(_ADAPTER, operand, first, second)
+
+class _Derivatives(torch.autograd.Function):
+    """A primitive's derivatives in eager autograd. They apply primitives too, so every order works."""
 
     @staticmethod
     def backward(ctx: Any, gradient: Any) -> Any:
         wanted = ctx.needs_input_grad[:2]
-        return (
-            *ctx.primitive.backward(_ADAPTER, ctx.operand, *ctx.saved_tensors, gradient, wanted),
-            None,
-            None,
+        return *ctx.primitive.backward(_ADAPTER, ctx.operand, *ctx.saved_tensors, gradient, wanted), None, None
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        first, second = ctx.saved_tensors
+        pairs = [(first, tangents[1])] if first is None else [(first, tangents[1]), (tangents[0], second)]
+        return sum(apply(ctx.primitive, ctx.operand, *pair) for pair in pairs)
+
+
+class _Recorded(_Derivatives):
+    """The usual form."""
+
+    @staticmethod
+    def forward(ctx: Any, first: Any, second: Any, primitive: Primitive, operand: Any) -> Any:
+        ctx.primitive, ctx.operand = primitive, operand
+        ctx.save_for_forward(first, second)
+        _save(ctx, first, second)
+        return primitive.forward(_ADAPTER, operand, first, second)
+
+
+class _Transformed(_Derivatives):
+    """The form that `torch.func` needs, which takes tens of microseconds longer to call."""
+
+    @staticmethod
+    def forward(first: Any, second: Any, primitive: Primitive, operand: Any) -> Any:
+        return primitive.forward(_ADAPTER, operand, first, second)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.primitive, ctx.operand = inputs[2:]
+        ctx.save_for_forward(*inputs[:2])
+        ctx.save_for_backward(*inputs[:2])
+
+    @staticmethod
+    def vmap(info: Any, axes: tuple[Any, ...], first: Any, second: Any, primitive: Primitive, operand: Any) -> Any:
+        firsts, seconds = (
+            [array] * info.batch_size if axis is None else array.unbind(axis)
+            for array, axis in zip((first, second), axes[:2], strict=True)
         )
+        return torch.stack([apply(primitive, operand, *pair) for pair in zip(firsts, seconds, strict=True)]), 0
 
 
 class _Traced(NamedTuple):
@@ -132,7 +180,8 @@ class _Traced(NamedTuple):
 
 
 def _run(first: Any, second: Any, handle: Any, name: str, flipped: bool, *sizes: int) -> Any:
-    return PRIMITIVES[name].forward(_ADAPTER, resolve_handle(int(handle)).operand(flipped), first, second)
+    operand = resolve_handle(int(handle)).operand(flipped, traceable=False)
+    return PRIMITIVES[name].forward(_ADAPTER, operand, first, second)
 
 
 def _describe(first: Any, second: Any, handle: Any, name: str, flipped: bool, *sizes: int) -> Any:
@@ -142,7 +191,7 @@ def _describe(first: Any, second: Any, handle: Any, name: str, flipped: bool, *s
 
 
 def _remember(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-    ctx.save_for_backward(*inputs[:3])
+    _save(ctx, *inputs[:3])
     ctx.details = inputs[3:]
 
 
@@ -152,6 +201,15 @@ def _differentiate(ctx: Any, gradient: Any) -> Any:
     return *PRIMITIVES[name].backward(_ADAPTER, operand, first, second, gradient, wanted), *[None] * 6
 
 
+def _wrap_handle(memory: Array) -> Any:
+    """A graph saves its handles for the backward pass, which it could not do with inference tensors."""
+    if not torch.is_inference_mode_enabled():
+        return torch.from_numpy(memory)
+    with torch.inference_mode(False):
+        return torch.from_numpy(memory)
+
+
+wrap_handles(_wrap_handle)
 torch.library.define(
     "tilesparse::apply",
     "(Tensor? first, Tensor second, Tensor handle, str name, bool flipped, SymInt rows, SymInt cols, SymInt nnz)"

@@ -8,7 +8,8 @@ from tilesparse.backends.cpu.operands import gather
 from tilesparse.formats.csr import Array
 from tilesparse.formats.layout import Layout
 from tilesparse.frameworks import framework_of
-from tilesparse.frameworks.handles import make_handle
+from tilesparse.frameworks.handles import Handle
+from tilesparse.ops.live import Live, current, hold
 from tilesparse.ops.planned import Planned
 from tilesparse.ops.structure import Compressed, Structure
 
@@ -18,44 +19,71 @@ class Constants:
 
     def __init__(self, structure: Structure, planned: Planned | None, values: Any) -> None:
         self.structure, self.planned, self.values = structure, planned, values
+        self.value_type = None if values is None else framework_of(values).type_name(values)
         self.arranged: dict[tuple[bool, np.dtype[Any], bool], tuple[Layout, Array]] = {}
 
-    def operand(self, flipped: bool) -> "Operand":
-        return Operand(self, make_handle(self), flipped, None)
+    def operand(self, flipped: bool, *, traceable: bool = True) -> "Operand":
+        return Operand(self, Handle(self) if traceable else None, flipped, None)
 
 
 class Operand:
-    """Its values are `live`, an array read afresh by every product, or else the constants', or else ones."""
+    """Its values are `live`, or else the constants', or else ones.
 
-    def __init__(self, constants: Constants, handle: Array, flipped: bool, live: Any) -> None:
+    Operators take the live values of the moment as an argument beside the operand, with None for the constants'.
+    """
+
+    def __init__(self, constants: Constants, handle: Handle | None, flipped: bool, live: Live | None) -> None:
         self.constants, self.handle, self.flipped, self.live = constants, handle, flipped, live
         rows, cols = constants.structure.shape
         self.shape = (cols, rows) if flipped else (rows, cols)
         self.nnz = constants.structure.nnz
 
     @staticmethod
-    def of(structure: Structure, values: Any, planned: Planned | None = None, flipped: bool = False) -> "Operand":
-        """An operand that owns `values`, or refers to them if they are live."""
-        if values is not None and framework_of(values).is_live(values):
-            return Constants(structure, planned, None).operand(flipped).with_values(values)
-        return Constants(structure, planned, values).operand(flipped)
+    def of(structure: Structure, values: Any, flipped: bool = False) -> "Operand":
+        """An unplanned operand that owns `values`, or refers to them if they are live."""
+        if isinstance(values, Live):
+            return Constants(structure, None, None).operand(flipped).with_live(values)
+        return Constants(structure, None, values).operand(flipped)
+
+    @property
+    def is_pattern(self) -> bool:
+        return self.live is None and self.constants.value_type is None
+
+    @property
+    def source(self) -> Any:
+        """The values as they are held: live, an array, or None for a pattern."""
+        return self.constants.values if self.live is None else self.live
 
     @property
     def values(self) -> Any:
-        """In entry order. None for a pattern."""
-        return self.constants.values if self.live is None else self.live
+        """The values of the moment, in entry order. None for a pattern."""
+        return current(self.source)
+
+    def portable_source(self) -> Any:
+        """`source` for a pickle. PyTorch moves a tensor that it sends, and our views of it would dangle."""
+        source = self.source
+        return source if source is None or isinstance(source, Live) else framework_of(source).copy(source)
+
+    def value_type(self, live_values: Any) -> str | None:
+        """The name of the values' type, given the live ones or None. A pattern has none."""
+        return self.constants.value_type if live_values is None else framework_of(live_values).type_name(live_values)
 
     def transposed(self) -> "Operand":
         return Operand(self.constants, self.handle, not self.flipped, self.live)
 
+    def with_live(self, live: Live | None) -> "Operand":
+        return Operand(self.constants, self.handle, self.flipped, live)
+
     def with_values(self, values: Any) -> "Operand":
+        if isinstance(values, Live):
+            return self.with_live(values)
         if values is not None and framework_of(values).is_live(values):
-            return Operand(self.constants, self.handle, self.flipped, values)
-        return Operand.of(self.constants.structure, values, self.constants.planned, self.flipped)
+            return self.with_live(hold(values, "values"))
+        return Constants(self.constants.structure, self.constants.planned, values).operand(self.flipped)
 
     def with_plan(self, planned: Planned | None) -> "Operand":
         constants = Constants(self.constants.structure, planned, self.constants.values)
-        return Operand(constants, make_handle(constants), self.flipped, self.live)
+        return constants.operand(self.flipped).with_live(self.live)
 
     def compressed(self) -> Compressed:
         return self.constants.structure.compressed(self.flipped)
@@ -66,16 +94,22 @@ class Operand:
     def arrange(self, values: Any, dtype: np.dtype[Any], *, imaginary: bool = False) -> tuple[Layout, Array]:
         """The layout, and in its order one part of `values`. None stands for the constants' values."""
         key = (self.flipped, dtype, imaginary)
-        if values is None and key in self.constants.arranged:
-            return self.constants.arranged[key]
+        if values is None and (known := self.constants.arranged.get(key)):
+            return known
         layout, positions = (self.constants.planned or self.constants.structure).layout(self.flipped)
         source = self.constants.values if values is None else values
         if source is None:
             arranged = np.ones(self.nnz, dtype)
         else:
             numbers = framework_of(source).to_numpy(source)
+            if numbers.shape != (self.nnz,):  # A tensor may be resized between a product and its backward pass.
+                raise ValueError(f"values must have shape ({self.nnz},), one for each entry, got {numbers.shape}")
             part = np.ascontiguousarray(numbers.imag if imaginary else numbers.real, dtype)
             arranged = gather(gather(part, self.compressed().entry_ids), positions)
         if values is None:
             self.constants.arranged[key] = layout, arranged
         return layout, arranged
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the plan, which `Plan` pickles in its own way."""
+        return Operand.of, (self.constants.structure, self.portable_source(), self.flipped)

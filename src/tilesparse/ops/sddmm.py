@@ -8,8 +8,15 @@ from tilesparse.ops.operand import Operand
 
 
 def _forward(framework: Framework, operand: Operand, x: Any, y: Any) -> Any:
-    compressed = operand.compressed()
-    dots = cpu.sddmm(compressed.csr, framework.to_kernel(x), framework.to_kernel(y))
+    left, right, compressed = framework.to_kernel(x), framework.to_kernel(y), operand.compressed()
+    # A tensor may be resized, or its type changed, between a product and its backward pass.
+    expected = (operand.shape[1], *left.shape[1:])
+    if len(left) != operand.shape[0] or right.shape != expected or left.dtype != right.dtype:
+        raise ValueError(
+            f"X must keep the shape {expected} and the type {x.dtype} of the forward pass, "
+            f"got {right.shape} and {y.dtype}"
+        )
+    dots = cpu.sddmm(compressed.csr, left, right)
     return framework.from_numpy(compressed.by_entry(dots))
 
 

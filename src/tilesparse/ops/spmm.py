@@ -7,37 +7,44 @@ import numpy as np
 from tilesparse.backends.cpu import spmm as cpu
 from tilesparse.backends.cpu.operands import sum_type
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks import convert, framework_of
+from tilesparse.frameworks import convert
 from tilesparse.frameworks.adapter import FLOAT_TYPES, PRIMITIVES, Framework, Primitive, register
+from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.operand import Operand
+from tilesparse.runtime.limits import check_fits
 
 
-def spmm(framework: Framework, operand: Operand, x: Any) -> Any:
-    """The product in the type of `x`, which is the caller's to promote."""
+def spmm(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
+    """The product in the type of `x`, which is the caller's to promote. None stands for the operand's constants."""
     if framework.type_name(x) in FLOAT_TYPES:
-        live = None if operand.live is None else convert(operand.live, framework)
-        return framework.apply(SPMM, operand, live, x)
-    if x.dtype.kind == "c":
-        return _complex_product(operand, x)
+        return framework.apply(SPMM, operand, None if values is None else convert(values, framework), x)
+    return _complex_product(operand, values, x) if x.dtype.kind == "c" else _integer_product(operand, values, x)
+
+
+@untraced
+def _integer_product(operand: Operand, values: Any, x: Array) -> Array:
     # Sums in int64 wrap as they would in any narrower type, and for booleans count the true terms.
-    return cpu.spmm(*operand.arrange(None, np.dtype(np.int64)), x.astype(np.int64, copy=False)).astype(
-        x.dtype, copy=False
-    )
+    check_fits(8 * x.size, "X as int64")
+    sums = cpu.spmm(*operand.arrange(values, np.dtype(np.int64)), x.astype(np.int64, copy=False))
+    return sums.astype(x.dtype, copy=False)
 
 
-def spmm_into(framework: Framework, operand: Operand, x: Any, out: Any) -> None:
+@untraced
+def spmm_into(framework: Framework, operand: Operand, values: Any, x: Any, out: Any) -> None:
     """The floating-point product, written straight to a contiguous `out` of the same type."""
     dense = framework.to_kernel(x)
-    cpu.spmm(*operand.arrange(operand.live, sum_type(dense)), dense, framework.to_kernel(out))
+    cpu.spmm(*operand.arrange(values, sum_type(dense)), dense, framework.to_kernel(out))
     framework.mark_written(out)
 
 
-def _complex_product(operand: Operand, x: Array) -> Array:
+@untraced
+def _complex_product(operand: Operand, values: Any, x: Array) -> Array:
     """One real product for each part of the values, with the two parts of `x` side by side."""
+    check_fits(x.nbytes, "a contiguous copy of X")
     pairs = np.ascontiguousarray(x).view(x.real.dtype)
-    result = cpu.spmm(*operand.arrange(operand.live, pairs.dtype), pairs).view(x.dtype)
-    if operand.values is not None and framework_of(operand.values).type_name(operand.values).startswith("complex"):
-        turned = cpu.spmm(*operand.arrange(operand.live, pairs.dtype, imaginary=True), pairs).view(x.dtype)
+    result = cpu.spmm(*operand.arrange(values, pairs.dtype), pairs).view(x.dtype)
+    if operand.value_type(values) in ("complex64", "complex128"):
+        turned = cpu.spmm(*operand.arrange(values, pairs.dtype, imaginary=True), pairs).view(x.dtype)
         with np.errstate(all="ignore"):
             result.real -= turned.imag
             result.imag += turned.real
@@ -46,6 +53,8 @@ def _complex_product(operand: Operand, x: Array) -> Array:
 
 def _forward(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
     dense = framework.to_kernel(x)
+    if len(dense) != operand.shape[1]:  # A tensor may be resized between a product and its backward pass.
+        raise ValueError(f"X must have {operand.shape[1]:,} rows, as it had in the forward pass, got {len(dense):,}")
     return framework.from_kernel(cpu.spmm(*operand.arrange(values, sum_type(dense)), dense), x)
 
 

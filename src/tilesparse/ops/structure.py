@@ -4,7 +4,7 @@ A structure serves its transpose too: every method takes `flipped`. Nothing here
 derive the same form at once, and the first to finish is kept.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,3 +66,10 @@ class Structure:
         if flipped not in self._layouts:
             self._layouts.setdefault(flipped, direct_layout(cut_hubs(self.compressed(flipped).csr)))
         return self._layouts[flipped], None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.shape, *self.coordinates(False))
+
+
+def _unpickle(shape: tuple[int, int], row: Array, col: Array) -> Structure:
+    return Structure(shape, (np.array(row), np.array(col)))  # A pickle's buffers may be the caller's to write.

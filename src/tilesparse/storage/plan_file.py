@@ -63,7 +63,10 @@ def read_plan_file(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[s
     text = metadata.get("description", "")
     if metadata.get("sha256") != _checksum(text, arrays):
         raise ValueError(f"{path} is damaged or was altered: its checksum does not match")
-    return json.loads(text), arrays
+    try:
+        return json.loads(text), arrays
+    except (RecursionError, ValueError) as error:
+        raise ValueError(f"{path} does not hold a valid plan: its description is not JSON: {error}") from None
 
 
 def _check_kind(path: str | os.PathLike[str], metadata: dict[str, str]) -> None:

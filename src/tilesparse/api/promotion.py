@@ -1,0 +1,36 @@
+"""Which type a result has when types meet."""
+
+from typing import Any
+
+import numpy as np
+
+from tilesparse.frameworks import framework_of
+from tilesparse.frameworks import numpy as numpy_adapter
+
+
+def promote_types(first: str, second: str) -> str:
+    """NumPy's rule, which is SciPy's. It does not know bfloat16, which float32 holds exactly."""
+    if first == second:
+        return first
+    return numpy_adapter.name_of(np.promote_types(*("float32" if n == "bfloat16" else n for n in (first, second))))
+
+
+def is_exact(type_name: str) -> bool:
+    """Whether the type is an integer or a boolean."""
+    return type_name == "bool" or "int" in type_name
+
+
+def scaled(array: Any, factor: complex, name: str) -> Any:
+    """`factor * array` for a Python number, which may change the array's kind but not its precision."""
+    framework = framework_of(array)
+    element = framework.type_name(array)
+    if isinstance(factor, int) and is_exact(element):
+        limits = np.iinfo("int64" if element == "bool" else element)
+        if not limits.min <= factor <= limits.max:
+            raise ValueError(f"{name} must fit in {limits.dtype}, the type of what it scales, got {factor}")
+    elif isinstance(factor, int):
+        factor = float(factor)
+    if element == "bfloat16":
+        product = framework.cast(array, "float32") * factor
+        return product if isinstance(factor, complex) else framework.cast(product, element)
+    return array * factor
