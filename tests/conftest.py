@@ -1,6 +1,11 @@
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -33,3 +38,66 @@ def threads():
     before = ts.get_num_threads()
     yield ts.set_num_threads
     ts.set_num_threads(before)
+
+
+class Entries(NamedTuple):
+    """A matrix as plain arrays, in the order that `reference` takes them."""
+
+    shape: tuple
+    row: np.ndarray
+    col: np.ndarray
+    values: np.ndarray | None
+
+    @property
+    def T(self):
+        return Entries(self.shape[::-1], self.col, self.row, self.values)
+
+    def holding(self, values):
+        return self._replace(values=values)
+
+    def matrix(self):
+        return ts.from_coo(self.row, self.col, self.values, shape=self.shape)
+
+    def dense(self):
+        dense = np.zeros(self.shape)
+        np.add.at(dense, (self.row, self.col), 1 if self.values is None else self.values)
+        return dense
+
+
+@pytest.fixture(scope="session")
+def make_entries():
+    """Seeded entries in no order: a dense corner, duplicates, scattered entries, and an empty last row and column."""
+
+    def make(rows=13, cols=9, scattered=20, dtype=np.float64, seed=0):
+        rng = np.random.default_rng(seed)
+        corner = np.indices((min(rows - 1, 8), min(cols - 1, 5))).reshape(2, -1)
+        cells = np.hstack([corner, corner[:, :3], rng.integers([[rows - 1], [cols - 1]], size=(2, scattered))])
+        row, col = rng.permutation(cells, axis=1)
+        return Entries((rows, cols), row, col, rng.uniform(0.5, 2, len(row)).astype(dtype))
+
+    return make
+
+
+@pytest.fixture
+def entries(make_entries):
+    """A 13 x 9 matrix of positive float64 values."""
+    return make_entries()
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
+
+
+@pytest.fixture
+def fresh_python():
+    """Run a script in a new interpreter, and give what it printed."""
+
+    def run(script):
+        done = subprocess.run(
+            [sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True, timeout=300
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run

@@ -24,3 +24,44 @@ def spmm(shape, row, col, values, X):
             for k in entries_of[i]:
                 Y[i] += values[k] * X[col[k]]  # The third loop, along the width, is NumPy's.
     return Y
+
+
+# For each type: how far one rounding of a result may stray, relatively, and the same for a partial sum.
+_ROUNDING = {
+    "float16": (2**-11, 2**-24),
+    "bfloat16": (2**-8, 2**-24),
+    "float32": (2**-24,) * 2,
+    "float64": (2**-53,) * 2,
+}
+_ROUNDING |= {"complex64": (2**-22,) * 2, "complex128": (2**-51,) * 2}
+
+
+def assert_product(Y, entries, X):
+    """`Y` is `A @ X` for `entries = (shape, row, col, values)`, within what rounding in any order can explain.
+
+    Infinities and NaN must be in the same places. Tensors are read as arrays.
+    """
+    shape, row, col, values = entries
+    name = str(Y.dtype).removeprefix("torch.")
+    Y, X, values = (_numbers(array) for array in (Y, X, values))
+    expected = spmm(shape, row, col, values, X)
+    assert Y.shape == expected.shape
+    if name not in _ROUNDING:
+        np.testing.assert_array_equal(Y, expected.astype(Y.dtype))
+        return
+    finite = np.isfinite(expected)
+    np.testing.assert_array_equal(Y[~finite], expected[~finite])
+    sizes = spmm(shape, row, col, None if values is None else abs(values + 0.0), abs(X + 0.0))
+    terms = np.bincount(np.asarray(row, int), minlength=shape[0]).reshape(-1, *[1] * (Y.ndim - 1))
+    last, each = _ROUNDING[name]
+    # 2**-24 is the spacing of the smallest float16 numbers.
+    allowed = (2 * (terms + 2) * each + last) * sizes + (2**-24 if name == "float16" else 0)
+    np.testing.assert_array_less(abs(Y[finite] - expected[finite]), np.nextafter(allowed[finite], np.inf))
+
+
+def _numbers(array):
+    if hasattr(array, "detach"):
+        return array.detach().double().numpy()
+    if array is None or np.asarray(array).dtype.name not in ("float16", "bfloat16"):
+        return None if array is None else np.asarray(array)
+    return np.asarray(array, np.float64)

@@ -40,3 +40,21 @@ def test_trailing_axes_are_kept():
 def test_a_wrong_height_is_refused():
     with pytest.raises(ValueError, match="3 rows"):
         reference.spmm((1, 2), [0], [0], None, np.ones(3))
+
+
+ONE_ROW = ((1, 2), [0, 0], [0, 1], [1.0, 2.0])
+
+
+def test_the_comparison_allows_rounding():
+    reference.assert_product(np.array([0.5], np.float32), ONE_ROW, [0.1, 0.2])
+
+
+@pytest.mark.parametrize("wrong", [[0.50001], [np.nan], [np.inf], [[0.5]]])
+def test_the_comparison_catches_a_wrong_answer(wrong):
+    with pytest.raises(AssertionError):
+        reference.assert_product(np.array(wrong, np.float32), ONE_ROW, [0.1, 0.2])
+
+
+def test_the_comparison_tells_an_infinity_from_nan():
+    with pytest.raises(AssertionError):
+        reference.assert_product(np.array([np.nan]), ONE_ROW, [np.inf, 1])
