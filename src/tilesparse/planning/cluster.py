@@ -60,7 +60,7 @@ def _join(bits: Array, row: int, union: Array, overlaps: Array, first: int) -> N
 def _most_similar(lengths: Array, overlaps: Array, window_columns: int, first: int) -> int:
     best, best_shared, best_union = first, -1, 1
     for row in range(first, len(lengths)):
-        union = window_columns + lengths[row] - overlaps[row] + 1  # Never 0, even among empty rows.
+        union = max(window_columns + lengths[row] - overlaps[row], 1)  # Never 0, even among empty rows.
         if overlaps[row] * best_union > best_shared * union and lengths[row] >= 0:
             best, best_shared, best_union = row, overlaps[row], union
     return best

@@ -1,0 +1,85 @@
+import ctypes
+import mmap
+
+import numpy as np
+import pytest
+import reference
+from hypothesis import given
+from hypothesis import strategies as st
+from structures import any_schedule, from_lists, ragged, rows_of
+
+from tilesparse.backends.cpu import spmm as cpu
+from tilesparse.backends.cpu import traffic
+from tilesparse.formats.schedule import PIECE
+from tilesparse.planning.direct import direct_layout
+from tilesparse.planning.pieces import cut_hubs
+from tilesparse.planning.program import Program
+
+WIDTHS = [1, 7, 41, 128, 602]
+
+
+def small_integers(rng, *shape):
+    """Their sums are exact in any order, so results can be compared to the bit."""
+    return rng.integers(-3, 4, shape).astype(np.float32)
+
+
+def expected(csr, values, x):
+    return reference.spmm((csr.rows, csr.cols), rows_of(csr), csr.indices, values, x)
+
+
+def both_layouts(rng, csr, values):
+    program = Program.build(cut_hubs(csr), any_schedule(rng, cut_hubs(csr)))
+    return [(program.layout, values[program.positions]), (direct_layout(cut_hubs(csr)), values)]
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Have small products prefetch and stream as large ones do."""
+    monkeypatch.setattr(traffic, "_NEAR_BYTES", 0)
+    monkeypatch.setattr(traffic, "_STREAM_BYTES", 0)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@given(seed=st.integers(0, 2**32), rows=st.integers(0, 40), cols=st.integers(1, 30))
+def test_any_schedule_gives_the_reference_product(as_if_large, width, seed, rows, cols):
+    rng = np.random.default_rng(seed)
+    csr = ragged(rng, rows, cols, 40)
+    values, x = small_integers(rng, csr.nnz), small_integers(rng, cols, width)
+    x[rng.integers(cols), rng.integers(width)] = np.inf
+    for layout, arranged in both_layouts(rng, csr, values):
+        np.testing.assert_array_equal(cpu.spmm(layout, arranged, x), expected(csr, values, x))
+
+
+@pytest.mark.parametrize("width", [41, 602])
+def test_hubs_and_long_groups_give_the_reference_product(width):
+    rng = np.random.default_rng(0)
+    csr = from_lists([rng.integers(0, 900, length) for length in (2 * PIECE + 1, 0, 3000, PIECE + 9, 3000, 3000)])
+    values, x = small_integers(rng, csr.nnz), small_integers(rng, csr.cols, width)
+    for layout, arranged in both_layouts(rng, csr, values):
+        np.testing.assert_array_equal(cpu.spmm(layout, arranged, x), expected(csr, values, x))
+
+
+def guarded(array, *, at_end):
+    """A copy that touches a page which kills the process when read or written."""
+    page = mmap.PAGESIZE
+    inside = -(-array.nbytes // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, inside + 2 * page), np.uint8)
+    for guard in (0, page + inside):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + guard), ctypes.c_size_t(page), 0) == 0
+    start = page + (inside - array.nbytes if at_end else 0)
+    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+@pytest.mark.parametrize("at_end", [False, True])
+@pytest.mark.parametrize("width", WIDTHS)
+def test_no_vector_or_lookahead_leaves_its_array(as_if_large, width, at_end):
+    rng = np.random.default_rng(1)
+    csr = from_lists([rng.permutation(9) for _ in range(30)])
+    values, x = small_integers(rng, csr.nnz), small_integers(rng, 9, width)
+    for layout, arranged in both_layouts(rng, csr, values):
+        out = guarded(np.full((csr.rows, width), np.nan, np.float32), at_end=at_end)
+        fenced = layout._replace(indices=guarded(layout.indices, at_end=at_end))
+        cpu.spmm(fenced, guarded(arranged, at_end=at_end), guarded(x, at_end=at_end), out)
+        np.testing.assert_array_equal(out, expected(csr, values, x))

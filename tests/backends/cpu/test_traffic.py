@@ -1,0 +1,27 @@
+import numpy as np
+
+from tilesparse.backends.cpu.operands import is_aligned
+from tilesparse.backends.cpu.traffic import should_stream, well_placed
+from tilesparse.runtime import memory
+
+
+def placed(rows, width, offset):
+    return memory.empty((rows * width + offset,), np.dtype(np.float32))[offset:].reshape(rows, width)
+
+
+def test_an_unaligned_operand_is_copied_only_if_it_is_read_often(threads):
+    threads(2)
+    x = placed(9001, 32, 4)
+    x[...] = np.random.default_rng(0).random(x.shape)
+    copy = well_placed(x, 90 * len(x))
+    assert is_aligned(copy)
+    assert np.array_equal(copy, x)
+    assert well_placed(x, 2 * len(x)) is x
+    assert well_placed(copy, 90 * len(x)) is copy
+
+
+def test_only_a_large_result_of_aligned_rows_is_streamed():
+    assert should_stream(placed(1 << 20, 32, 0))
+    assert not should_stream(placed(1 << 20, 32, 4))
+    assert not should_stream(placed(1 << 20, 33, 0))
+    assert not should_stream(placed(100, 32, 0))

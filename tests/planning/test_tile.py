@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from structures import any_schedule, from_lists, in_order, ragged, rows_of
+
+from tilesparse.formats.layout import FIRST_GROUP, FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, LABEL
+from tilesparse.formats.schedule import TILE, Schedule
+from tilesparse.planning.pieces import cut_hubs
+from tilesparse.planning.program import Program
+
+
+def as_one_tile_run(rows):
+    csr = from_lists(rows)
+    schedule = Schedule(in_order(csr), np.array([0, csr.rows]), np.full(csr.nnz, TILE, np.uint8), 4)
+    return Program.build(cut_hubs(csr), schedule)
+
+
+def test_columns_are_compacted_and_grouped_by_the_rows_that_use_them():
+    program = as_one_tile_run([[900, 7, 50], [7, 50], [3], [900]])
+    assert program.layout.groups.tolist() == [[0b0011, 2], [0b0100, 1], [0b1001, 1]]
+    assert program.layout.indices.tolist() == [7, 50, 3, 900]
+    assert program.positions.tolist() == [1, 3, 2, 4, 5, 0, 6]
+    assert (program.tile_nnz, program.tile_density) == (7, 7 / 16)
+
+
+def test_a_repeated_entry_gets_a_column_of_its_own():
+    assert as_one_tile_run([[5, 5], [5]]).layout.groups.tolist() == [[0b01, 1], [0b11, 1]]
+
+
+def test_a_group_too_long_for_its_counter_is_cut():
+    csr = from_lists([range(70_000)])
+    pieces = cut_hubs(from_lists([[0]]))._replace(csr=csr)  # as if it were no hub
+    layout = Program.build(pieces, Schedule(in_order(csr), np.array([0, 1]), np.ones(70_000, np.uint8), 4)).layout
+    assert layout.groups.tolist() == [[1, 65_535], [1, 4_465]]
+
+
+def terms_by_row(layout, positions):
+    """Follow the layout as an engine would, collecting each row's (position, column) instead of summing."""
+    held = {}
+    for run in layout.runs.tolist():
+        columns, values = iter(layout.indices[run[FIRST_INDEX] :]), iter(positions[run[FIRST_VALUE] :])
+        groups = iter(layout.groups[run[FIRST_GROUP] :].tolist())
+        records = layout.windows if run[LABEL] & TILE else layout.segments
+        for count, *routes in records[run[FIRST_ITEM] :][: run[ITEMS]].tolist():
+            sums = [held.pop(source) if source < 0 else [] for source in routes[::2]]
+            for mask, length in [next(groups) for _ in range(count)] if run[LABEL] & TILE else [(1, count)]:
+                for column in [next(columns) for _ in range(length)]:
+                    for r in range(len(sums)):
+                        sums[r] += [(next(values), column)] if mask >> r & 1 else []
+            held |= dict(zip(routes[1::2], sums, strict=True))
+    return [sorted(held[row]) for row in range(layout.rows)]
+
+
+@pytest.mark.parametrize("window_rows", [1, 4, 16])
+@given(seed=st.integers(0, 2**32), rows=st.integers(0, 50), cols=st.integers(1, 30))
+def test_every_entry_reaches_its_row_once_under_any_schedule(window_rows, seed, rows, cols):
+    rng = np.random.default_rng(seed)
+    csr = ragged(rng, rows, cols, 20)
+    schedule = any_schedule(rng, cut_hubs(csr), window_rows)
+    program = Program.build(cut_hubs(csr), schedule)
+    expected = [[(k, csr.indices[k]) for k in np.flatnonzero(rows_of(csr) == row)] for row in range(rows)]
+    assert terms_by_row(program.layout, program.positions) == expected
+    assert np.array_equal(program.schedule().labels, schedule.labels)
