@@ -12,7 +12,7 @@ def nothing_idle():
     memory.release_idle()
 
 
-@pytest.mark.parametrize("shape", [(40, 41), (300, 301), LARGE])
+@pytest.mark.parametrize("shape", [(140, 141), (300, 301), LARGE])
 def test_an_array_is_writable_and_starts_on_a_cache_line(shape):
     array = memory.empty(shape, FLOAT32)
     array[...] = 2

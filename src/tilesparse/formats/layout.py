@@ -40,7 +40,3 @@ class Layout(NamedTuple):
     @property
     def nbytes(self) -> int:
         return sum(field.nbytes for field in self if isinstance(field, np.ndarray))
-
-    @property
-    def spill_rows(self) -> int:
-        return int(self.hubs[-1, 1] + self.hubs[-1, 2]) if len(self.hubs) else 0

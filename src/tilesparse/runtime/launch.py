@@ -31,7 +31,7 @@ def _default_threads() -> int:
 
 class _Launcher:
     def __init__(self) -> None:
-        self.threads = _default_threads()
+        self.threads = 0  # The environment is read on first use, where a mistake in it can be reported.
         self.forget_workers()
 
     def forget_workers(self) -> None:
@@ -45,6 +45,7 @@ os.register_at_fork(after_in_child=_launcher.forget_workers)
 
 def thread_count() -> int:
     """The most threads that one kernel uses."""
+    _launcher.threads = _launcher.threads or _default_threads()
     return _launcher.threads
 
 
@@ -58,7 +59,7 @@ def launch(kernel: Callable[..., T], threads: int, *args: Any) -> T:
 
     A caller who finds the workers busy runs alone: the cores are taken anyway, and the result is the same.
     """
-    threads = min(threads, _launcher.threads)
+    threads = min(threads, thread_count())
     busy = _launcher.busy
     if threads <= 1 or not busy.acquire(blocking=False):
         return kernel(ALONE, *args)

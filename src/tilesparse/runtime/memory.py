@@ -15,7 +15,7 @@ from tilesparse.runtime.limits import check_fits, memory_bytes
 
 _ALIGNMENT = 64
 _HUGE_PAGE = 2 << 20
-_SMALL = 4 << 10  # Below this, aligning an array takes longer than it saves.
+_SMALL = 32 << 10  # Below this, aligning an array takes longer than it saves.
 _LARGE = 128 << 10  # From here, malloc may go to the operating system for the memory.
 _KEPT_BUFFERS = 8
 _KEPT_BYTES = min(memory_bytes() // 8, 4 << 30)

@@ -34,7 +34,8 @@ def both_layouts(rng, csr, values):
 
 @pytest.fixture
 def as_if_large(monkeypatch):
-    """Have small products prefetch and stream as large ones do."""
+    """Have small products use threads, prefetch and stream as large ones do."""
+    monkeypatch.setattr(cpu, "_WORK_PER_THREAD", 1)
     monkeypatch.setattr(traffic, "_NEAR_BYTES", 0)
     monkeypatch.setattr(traffic, "_STREAM_BYTES", 0)
 

@@ -10,7 +10,7 @@ from tilesparse.backends.cpu.halves import converts_float16
 from tilesparse.backends.cpu.operands import flatten
 from tilesparse.backends.cpu.row_engine import run_segments
 from tilesparse.backends.cpu.strips import host_cover
-from tilesparse.backends.cpu.sums import Sums
+from tilesparse.backends.cpu.sums import Sums, make_sums
 from tilesparse.backends.cpu.tile_engine import run_windows
 from tilesparse.backends.cpu.tile_kernel import WINDOW_ROWS
 from tilesparse.backends.cpu.traffic import prefetch_distance, should_stream, well_placed
@@ -20,11 +20,10 @@ from tilesparse.formats.layout import LABEL, Layout
 from tilesparse.formats.schedule import FAR, TILE
 from tilesparse.runtime import memory
 from tilesparse.runtime.jit import hot, kernel
-from tilesparse.runtime.launch import Team, launch, thread_count
+from tilesparse.runtime.launch import ALONE, Team, launch
 from tilesparse.runtime.parallel import parallel
 
 _WORK_PER_THREAD = 1 << 20  # multiply-adds: some 20 microseconds, which repays calling on another thread
-_SMALL_ENTRIES = 1 << 13  # Up to here, looking at the operand's address takes longer than a better one saves.
 
 
 @hot
@@ -40,8 +39,8 @@ def _run_task(
     sums: Sums,
     ahead: int,
 ) -> None:
-    task_ptr, runs, segments, windows, groups, indices, slots = layout
-    slot_start = (worker * slots + (0 if tiles is None else WINDOW_ROWS)) * sums.slot_size
+    task_ptr, runs, segments, windows, groups, indices = layout[:6]
+    slot_start = worker * sums.worker_size + (0 if tiles is None else WINDOW_ROWS * span(strip))
     covered = span(strip) - shift
     for first in range(0, sums.width, covered):
         start = min(first, sums.width - covered)
@@ -77,25 +76,16 @@ def specialised(lanes: int, count: int, tiles: bool) -> Callable[..., None]:
 
     @kernel
     def multiply(
-        team: Team,
-        layout: Any,
-        hubs: Array,
-        values: Array,
-        x: Array,
-        outputs: Any,
-        width: int,
-        streaming: bool,
-        ahead: int,
+        team: Team, layout: Any, values: Array, x: Array, result: Array, width: int, streaming: bool, ahead: int
     ) -> None:
+        task_ptr, hubs, rows, slots = layout[0], layout[6], layout[7], layout[8]
         shift = max(lanes * count - width, 0)
         strip = make_strip(values, lanes, count, shift)
-        result, spill, scratch = outputs
-        sums = Sums(result, spill, scratch, len(result) // width, width, lanes * count, streaming)
-        tasks = len(layout[0]) - 1
+        sums = make_sums(strip, values, result, hubs, rows, width, team[0], slots + WINDOW_ROWS * tiles, streaming)
         if tiles:
-            _run_tasks(team, tasks, (strip, tiles, shift, layout, values, x, sums, ahead))
+            _run_tasks(team, len(task_ptr) - 1, (strip, tiles, shift, layout, values, x, sums, ahead))
         else:
-            _run_tasks(team, tasks, (strip, None, shift, layout, values, x, sums, ahead))
+            _run_tasks(team, len(task_ptr) - 1, (strip, None, shift, layout, values, x, sums, ahead))
         _merge_hubs(strip, shift, hubs, sums)
 
     return multiply
@@ -103,22 +93,20 @@ def specialised(lanes: int, count: int, tiles: bool) -> Callable[..., None]:
 
 def spmm(layout: Layout, values: Array, x: Array, out: Array | None = None) -> Array:
     """The product with a 2-D `x`. `values` are in the layout's order, and of the type that sums `x`."""
-    if x.dtype == np.uint16 and not converts_float16():
+    dtype, width = x.dtype, x.shape[1]
+    if dtype.char == "H" and not converts_float16():
         wide = spmm(layout, values, x.view(np.float16).astype(np.float32))
         return np.positive(wide.astype(np.float16).view(np.uint16), out=out)
-    width = x.shape[1]
-    result = memory.empty((layout.rows, width), x.dtype) if out is None else out
+    result = memory.empty((layout.rows, width), dtype) if out is None else out
     if not result.size:
         return result
     cover = host_cover(width, values.itemsize)
-    threads = min(1 + (len(values) + 4 * layout.rows) * max(width, 16) // _WORK_PER_THREAD, thread_count())
-    if threads > 1 or len(values) > _SMALL_ENTRIES:
-        x = well_placed(x, len(layout.indices))
-    slots = layout.slots + WINDOW_ROWS if len(layout.windows) else layout.slots
-    scratch = memory.empty((threads * slots * cover.span,), values.dtype)
-    spill = memory.empty((layout.spill_rows * width,), values.dtype)
-    inputs = (*layout[:6], slots), layout.hubs, flatten(values), flatten(x)
-    outputs = result.reshape(-1), spill, scratch
     multiply = specialised(*cover, len(layout.windows) > 0)
-    launch(multiply, threads, *inputs, outputs, width, should_stream(result), prefetch_distance(x, cover.span))
+    threads = 1 + (len(values) + 4 * layout.rows) * max(width, 16) // _WORK_PER_THREAD
+    fields = tuple(layout)  # Numba types a plain tuple in C, and a named one in Python.
+    if threads == 1:  # So little work gains nothing from the choices below.
+        multiply(ALONE, fields, flatten(values), flatten(x), result.reshape(-1), width, False, 0)
+        return result
+    x, streaming, ahead = well_placed(x, len(layout.indices)), should_stream(result), prefetch_distance(x, cover.span)
+    launch(multiply, threads, fields, flatten(values), flatten(x), result.reshape(-1), width, streaming, ahead)
     return result

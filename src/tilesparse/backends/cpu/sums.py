@@ -2,9 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from tilesparse.backends.cpu.vectors import load, store, stream, unshifted, zeros
+import numpy as np
+
+from tilesparse.backends.cpu.vectors import CACHE_LINE, load, span, store, stream, unshifted, zeros
 from tilesparse.formats.csr import Array
-from tilesparse.runtime.jit import inline
+from tilesparse.runtime.jit import helper, inline
 
 
 class Sums(NamedTuple):
@@ -15,8 +17,30 @@ class Sums(NamedTuple):
     scratch: Array
     rows: int
     width: int
-    slot_size: int
+    worker_size: int  # of each thread's part of `scratch`, which is a row of slots, each one strip long
     streaming: bool
+
+
+@helper
+def make_sums(
+    strip: Any,
+    like: Array,
+    result: Array,
+    hubs: Array,
+    rows: int,
+    width: int,
+    workers: int,
+    slots: int,
+    streaming: bool,
+) -> Sums:
+    """Allocate spill rows and slots of `like`'s type. Threads share no cache line, nor the pairs fetched together."""
+    pair = 2 * CACHE_LINE // like.itemsize
+    worker_size = -(-slots * span(strip) // pair) * pair
+    spill_rows = hubs[len(hubs) - 1, 1] + hubs[len(hubs) - 1, 2] if len(hubs) else 0
+    space = np.empty(pair + workers * worker_size + spill_rows * width, like.dtype)
+    start = -np.int64(space.ctypes.data // like.itemsize) % pair
+    end = start + workers * worker_size
+    return Sums(result, space[end : end + spill_rows * width], space[start:end], rows, width, worker_size, streaming)
 
 
 @inline
@@ -24,14 +48,14 @@ def resume(strip: Any, sums: Sums, source: int, slot_start: int) -> Any:
     """The sum so far. `slot_start` is where this strip lies in the thread's first slot."""
     if source >= 0:
         return zeros(strip)
-    return load(unshifted(strip), sums.scratch, slot_start + ~source * sums.slot_size)
+    return load(unshifted(strip), sums.scratch, slot_start + ~source * span(strip))
 
 
 @inline
 def deposit(strip: Any, sums: Sums, target: int, slot_start: int, start: int, vectors: Any) -> None:
     """Write a sum. `start` is where this strip lies in a row of the result."""
     if target < 0:
-        store(unshifted(strip), sums.scratch, slot_start + ~target * sums.slot_size, vectors)
+        store(unshifted(strip), sums.scratch, slot_start + ~target * span(strip), vectors)
     elif target >= sums.rows:
         store(strip, sums.spill, (target - sums.rows) * sums.width + start, vectors)
     elif sums.streaming:
