@@ -76,6 +76,11 @@ def test_a_copy_keeps_the_pattern_the_index_type_and_the_labels(duplicate):
     assert (A @ np.array([1.0, 2])).tolist() == [2, 1]
 
 
+@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="needs NumPy 2")
+def test_labels_may_be_strings_of_variable_width():
+    assert ts.from_coo([1], [1]).with_labels(np.array(["a", "bc"], "T")).labels.tolist() == ["a", "bc"]
+
+
 def test_a_pickle_holds_no_more_after_products_than_before(entries):
     A = entries.matrix()
     before = pickle.dumps(A)
@@ -191,6 +196,7 @@ def test_a_matrix_describes_itself():
         (lambda A: A * A, TypeError, "a product is `@`"),
         (lambda A: np.ones(9) * A, TypeError, "a product is `@`"),
         (lambda A: A * "2", TypeError, "factor must be a number, got str"),
+        (lambda A: A / 0, ValueError, "other than zero, got 0"),
         (lambda A: A * 10**400, ValueError, "factor must fit in float64"),
         (lambda A: 300 * A.astype(np.int8), ValueError, "factor must fit in int8.*300"),
         (lambda A: ts.from_coo([0], [0], shape=(10**8, 10**8)).to_dense(), ValueError, "dense.*cannot fit"),

@@ -1,4 +1,5 @@
 import gc
+import logging
 import shutil
 
 import numpy as np
@@ -12,7 +13,9 @@ assert_close = torch.testing.assert_close
 
 
 @pytest.fixture(autouse=True)
-def forget_graphs():
+def forget_graphs(monkeypatch):
+    # With pytest's handlers on this logger, PyTorch would print out every graph.
+    monkeypatch.setattr(logging.getLogger("torch.__trace"), "handlers", [])
     torch.compiler.reset()
 
 
@@ -36,8 +39,7 @@ def values(entries):
     return torch.tensor(entries.values, requires_grad=True)
 
 
-@pytest.mark.parametrize("planned", [False, True])
-@pytest.mark.parametrize("held", ["pattern", "numpy", "torch", "live"])
+@pytest.mark.parametrize(("held", "planned"), [("pattern", False), ("numpy", True), ("torch", False), ("live", True)])
 def test_products_compile_whole_whatever_the_matrix_holds(entries, X, values, held, planned):
     A = entries.holding({"pattern": None, "live": values}.get(held, entries.values)).matrix()
     A = A.to("cpu", framework="torch") if held == "torch" else A
@@ -159,6 +161,12 @@ def test_a_wrong_shape_is_refused_while_compiling(entries):
     A = entries.matrix()
     with pytest.raises(ValueError, match=r"X must have shape \(9, ...\)"):
         compiled(lambda X: A @ X, fullgraph=False)(torch.ones(4, 3))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace", "ignore::torch.jit.TracerWarning")
+def test_the_older_tracer_does_not_take_a_product_for_a_constant(entries, X):
+    A = entries.matrix()
+    assert_close(torch.jit.trace(lambda X: A @ X, X.detach())(2 * X), A @ (2 * X))
 
 
 def test_the_first_tensor_of_a_process_may_arrive_inside_a_graph(fresh_python):

@@ -197,6 +197,13 @@ def test_live_values_are_the_tensor_itself_and_stay_live_when_frozen():
         assert [(B @ np.ones(1)).item() for B in made] == [number] * 5
 
 
+def test_live_values_cannot_become_complex_and_lose_their_gradient():
+    A, turned = ts.from_coo([0], [0], leaf([2.0])), ts.from_coo([0], [0], [1j])
+    for make in (lambda: 1j * A, lambda: A + turned, lambda: leaf(2.0) * turned, lambda: A.astype(complex)):
+        with pytest.raises(TypeError, match="values that require gradients must be one of"):
+            make().to_dense()
+
+
 def test_moving_to_numpy_takes_a_snapshot():
     values = leaf([2.0])
     A = ts.from_coo([0], [0], values).to("cpu", framework="numpy")

@@ -59,14 +59,25 @@ def cast(values: Any, type_name: str) -> Any:
 def scale(values: Any, factor: Any) -> Any:
     """`factor * values`, for a Python number or a live array of one number."""
     if isinstance(factor, int | float | complex):
-        return scaled(values, factor, "the factor")
+        return _real_if_live(scaled(values, factor, "the factor"))
     framework = framework_of(factor)
     # A gradient needs the values, and constants made in inference mode cannot be saved for one.
-    return (values if framework.is_live(values := convert(values, framework)) else framework.copy(values)) * factor
+    values = convert(values, framework)
+    return _real_if_live((values if framework.is_live(values) else framework.copy(values)) * factor)
+
+
+def _real_if_live(values: Any) -> Any:
+    """Complex sums pass through NumPy, where a gradient would be lost without a word."""
+    framework = framework_of(values)
+    if "complex" in framework.type_name(values) and framework.is_live(values):
+        raise TypeError(f"values that require gradients must be one of {', '.join(FLOAT_TYPES)}, got {values.dtype}")
+    return values
 
 
 def reciprocal(number: Any) -> Any:
     """One over a Python number or a live array of one number."""
+    if isinstance(number, int | float | complex) and number == 0:
+        raise ValueError(f"a matrix must be divided by a number other than zero, got {number}")
     return 1 / number
 
 
@@ -94,7 +105,7 @@ def join(first: Any, second: Any, lead: int) -> Any:
         for part in (first, second)
     ]
     common = promote_types(*[framework.type_name(part) for part in parts])
-    return framework.xp.concatenate([framework.cast(part, common) for part in parts])
+    return _real_if_live(framework.xp.concatenate([framework.cast(part, common) for part in parts]))
 
 
 def add(first: Operand, second: Operand, first_values: Any, second_values: Any) -> Operand:

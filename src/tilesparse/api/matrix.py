@@ -121,6 +121,7 @@ class SparseMatrix:
         """The same square matrix with a string or an integer to name each node, or with None for no names."""
         if labels is not None:
             labels = np.array(labels)
+            labels = labels.astype(object) if labels.dtype.kind == "T" else labels  # These have no read-only view.
             if (*labels.shape, *labels.shape) != self.shape:
                 raise ValueError(f"labels must name each node of a square matrix, got {labels.shape} for {self.shape}")
             if labels.dtype.kind not in "iuU" and not all(isinstance(name, str | int) for name in labels):

@@ -1,5 +1,6 @@
 """Array frameworks behind one adapter. A framework is imported only once one of its arrays has turned up."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,14 @@ from tilesparse.frameworks import numpy
 from tilesparse.frameworks.adapter import Framework
 
 NAMES = ("numpy", "torch")
+_PACKAGE = sys.modules[__name__]
 
 
 def framework_of(array: Any) -> Framework:
     """The adapter for an array. Lists, and whatever else NumPy can read, count as NumPy's."""
     if isinstance(array, np.ndarray) or not hasattr(array, "__torch_dispatch__"):
         return numpy
-    return framework_named("torch")
+    return getattr(_PACKAGE, "torch", None) or framework_named("torch")  # An import statement takes a microsecond.
 
 
 def framework_named(name: str) -> Framework:

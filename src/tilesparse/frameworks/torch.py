@@ -4,6 +4,7 @@ import sys
 from typing import Any, NamedTuple
 
 import torch
+from torch.autograd import forward_ad
 
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks.adapter import PRIMITIVES, TYPES, Primitive
@@ -93,7 +94,7 @@ def is_tracing() -> bool:
 
 def _has_tangent(array: Any) -> bool:
     """Whether forward-mode differentiation is following the tensor."""
-    return torch.autograd.forward_ad.unpack_dual(array).tangent is not None  # type: ignore[no-untyped-call]
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(array).tangent is not None  # type: ignore[no-untyped-call]
 
 
 def _is_transforming() -> bool:
@@ -102,7 +103,7 @@ def _is_transforming() -> bool:
 
 
 def apply(primitive: Primitive, operand: Any, first: Any, second: Any) -> Any:
-    if isinstance(operand, _Traced) or is_tracing():
+    if type(operand) is _Traced or is_tracing() or torch._C._is_tracing():  # The last is for `torch.jit.trace`.
         handle = operand.handle if isinstance(operand, _Traced) else operand.handle.array
         return torch.ops.tilesparse.apply(
             first, second, handle, primitive.name, operand.flipped, *operand.shape, operand.nnz
