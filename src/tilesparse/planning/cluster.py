@@ -5,25 +5,18 @@ takes the row most Jaccard-similar to the columns it has so far, until it is ful
 sets over the neighbourhood's most used columns, as many as keep the work proportional to the entries.
 """
 
-from typing import Any
-
 import numpy as np
 
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.planning.batches import for_each_block
-from tilesparse.planning.compact import Block, compact, rank_descending
-from tilesparse.runtime.jit import helper, hot, intrinsic, kernel
+from tilesparse.planning.compact import Block, compact, count_bits, rank_descending
+from tilesparse.runtime.jit import helper, hot, kernel
 from tilesparse.runtime.launch import Team
 from tilesparse.runtime.parallel import parallel
 
 # Rows in a neighbourhood. Long rows pay for a wider search, and have more to gain from it.
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_ENTRY = 1024, 8192, 16
 _EFFORT = 1024  # a neighbourhood's rows times the words of a bit set, for each entry of an average row
-
-
-@intrinsic
-def _count_bits(typing: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
 @helper
@@ -53,7 +46,7 @@ def _join(bits: Array, row: int, union: Array, overlaps: Array, first: int) -> N
             union[word] |= fresh
             theirs = bits[word][first:]
             for other in range(len(later)):
-                later[other] += _count_bits(theirs[other] & fresh)
+                later[other] += count_bits(theirs[other] & fresh)
 
 
 @hot

@@ -1,11 +1,11 @@
 """Column compaction: a block of rows as a small matrix of its own, over only the columns that it uses."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tilesparse.formats.csr import Array, Csr
-from tilesparse.runtime.jit import helper
+from tilesparse.runtime.jit import helper, intrinsic
 
 
 class Block(NamedTuple):
@@ -65,3 +65,9 @@ def rank_descending(counts: Array) -> Array:
         rank[i] = starts[highest - counts[i]]
         starts[highest - counts[i]] += 1
     return rank
+
+
+@intrinsic
+def count_bits(typing: Any, word: Any) -> Any:
+    """The size of a set of compacted columns, or of anything else held in a word's bits."""
+    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])

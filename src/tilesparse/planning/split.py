@@ -12,7 +12,7 @@ import numpy as np
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.schedule import FAR, LABELS, PANEL, TILE
 from tilesparse.planning.batches import for_each_block
-from tilesparse.planning.compact import Block, compact, rank_descending
+from tilesparse.planning.compact import Block, compact, count_bits, rank_descending
 from tilesparse.planning.device import Device
 from tilesparse.runtime.jit import helper, hot, kernel
 from tilesparse.runtime.launch import Team
@@ -20,6 +20,9 @@ from tilesparse.runtime.parallel import parallel
 
 _PANELS = LABELS // PANEL
 _CORE_USES = 3  # A column that a block uses less often has too few repeated loads to save.
+
+# A window's tally in one panel. The sets are of bits.
+_ENTRIES, _COLUMNS, _ROW_SET, _MASK_SET, _LABEL = range(5)
 
 
 class Freedom(NamedTuple):
@@ -55,14 +58,27 @@ def _assign_panels(block: Block, device: Device) -> Array:
 
 
 @hot
-def _saving(entries: int, columns: int, rows: int, device: Device) -> float:
-    """The cost model, for a window's `entries` in one panel, which lie in so many of its columns and rows."""
-    padded = -(-columns // device.tile_cols) * device.tile_cols
-    masks = (1 << min(rows, 16)) - 1
-    # Columns spread over the masks, unless the rows are so alike that few masks can occur.
-    groups = min(masks * columns / (masks + columns), 1 + (rows * columns - entries) / 2)
-    tiled = entries * device.tile_entry_cost + padded * device.tile_column_cost + groups * device.group_cost
-    return entries * device.row_entry_cost + rows * device.segment_cost - tiled - device.window_cost
+def _tally(block: Block, first_row: int, end_row: int, panel_of: Array, masks: Array, tallies: Array) -> None:
+    """Count what a window has in each panel. `masks` has a zero for each column, before and after."""
+    for r in range(first_row, end_row):
+        for k in range(block.indptr[r], block.indptr[r + 1]):
+            masks[block.local[k]] |= 1 << (r - first_row)
+    for k in range(block.indptr[first_row], block.indptr[end_row]):
+        mask, panel = masks[block.local[k]], panel_of[block.local[k]]
+        masks[block.local[k]] = 0
+        tallies[panel, _ENTRIES] += 1
+        tallies[panel, _COLUMNS] += mask != 0
+        tallies[panel, _ROW_SET] |= mask
+        tallies[panel, _MASK_SET] |= (mask != 0) << mask % 61  # exact for windows of up to five rows
+
+
+@hot
+def _saving(tally: Array, device: Device) -> float:
+    """The cost model: what the row engine takes for a window's entries in one panel, less what the tile engine does."""
+    padded = -(-tally[_COLUMNS] // device.tile_cols) * device.tile_cols
+    on_rows = tally[_ENTRIES] * device.row_entry_cost + count_bits(tally[_ROW_SET]) * device.segment_cost
+    on_tiles = tally[_ENTRIES] * device.tile_entry_cost + padded * device.tile_column_cost + device.window_cost
+    return float(on_rows - on_tiles - count_bits(tally[_MASK_SET]) * device.group_cost)
 
 
 @helper
@@ -80,35 +96,26 @@ def _split_block(
     members = order[block_ptr[first + task] : block_ptr[first + task + 1]]
     block = compact(csr, members)
     panel_of = _assign_panels(block, device) if freedom.panels else np.zeros(len(block.uses), np.uint8)
-    last_window = np.full(len(block.uses), -1, np.int32)
-    tally = np.full((_PANELS, 5), -1, np.int32)
-    entries, columns, rows, last_row, label_of = 0, 1, 2, 3, 4
     panels = 1
     for panel in panel_of:
         panels = max(panels, int(panel) + 1)
+    masks, tallies = np.zeros(len(block.uses), np.int32), np.zeros((panels, _LABEL + 1), np.int64)
     for window in range(0, len(members), device.window_rows):
         end = min(window + device.window_rows, len(members))
+        if freedom.tile_engine:
+            _tally(block, window, end, panel_of, masks, tallies)
         for panel in range(panels):
-            tally[panel, entries] = tally[panel, columns] = tally[panel, rows] = 0
-        for r in range(window, end):
-            for k in range(block.indptr[r], block.indptr[r + 1]):
-                column = block.local[k]
-                panel = panel_of[column]
-                tally[panel, entries] += 1
-                tally[panel, columns] += last_window[column] != window
-                tally[panel, rows] += tally[panel, last_row] != r
-                last_window[column], tally[panel, last_row] = window, r
-        for panel in range(panels):
-            tally[panel, label_of] = panel * PANEL + (FAR if freedom.prefetch else 0)
-            if freedom.tile_engine and tally[panel, entries]:
-                saving = _saving(tally[panel, entries], tally[panel, columns], tally[panel, rows], device)
-                if saving > 0 or not freedom.row_engine:
-                    tally[panel, label_of] += TILE
-                    out.savings[first + task] += saving
+            tally = tallies[panel]
+            tally[_LABEL] = panel * PANEL + (FAR if freedom.prefetch else 0)
+            saving = _saving(tally, device)
+            if tally[_ENTRIES] and (saving > 0 or not freedom.row_engine):
+                tally[_LABEL] += TILE
+                out.savings[first + task] += saving
+            tally[_ENTRIES] = tally[_COLUMNS] = tally[_ROW_SET] = tally[_MASK_SET] = 0
         for r in range(window, end):
             offset = csr.indptr[members[r]] - block.indptr[r]
             for k in range(block.indptr[r], block.indptr[r + 1]):
-                out.labels[offset + k] = tally[panel_of[block.local[k]], label_of]
+                out.labels[offset + k] = tallies[panel_of[block.local[k]], _LABEL]
 
 
 _each_block = parallel(_split_block)

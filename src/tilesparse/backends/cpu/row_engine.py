@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from tilesparse.backends.cpu.sums import Sums, deposit, resume
-from tilesparse.backends.cpu.vectors import fma, item, load, prefetch
+from tilesparse.backends.cpu.vectors import CACHE_LINE, fma, item, load, prefetch
 from tilesparse.formats.csr import Array
 from tilesparse.formats.layout import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS
 from tilesparse.runtime.jit import hot
@@ -26,17 +28,24 @@ def run_segments(
     width = sums.width
     indices, values, x = indices[run[FIRST_INDEX] :], values[run[FIRST_VALUE] :], x[start:]
     last_prefetch = len(indices) - ahead if ahead else -1
+    aligned = (np.int64(x.ctypes.data) | width * x.itemsize) % CACHE_LINE == 0
     k = 0
     for segment in range(run[FIRST_ITEM], run[FIRST_ITEM] + run[ITEMS]):
         end = k + item(segments, 3 * segment)
         vectors = resume(strip, sums, item(segments, 3 * segment + 1), slot_start)
-        if end <= last_prefetch:
+        # A loop for each case, because one instruction more is a tenth of the time at width 32.
+        if end > last_prefetch:
             while k < end:
-                prefetch(strip, x, item(indices, k + ahead) * width)
+                vectors = fma(item(values, k), load(strip, x, item(indices, k) * width), vectors)
+                k += 1
+        elif aligned:
+            while k < end:
+                prefetch(strip, x, item(indices, k + ahead) * width, False)
                 vectors = fma(item(values, k), load(strip, x, item(indices, k) * width), vectors)
                 k += 1
         else:
             while k < end:
+                prefetch(strip, x, item(indices, k + ahead) * width, True)
                 vectors = fma(item(values, k), load(strip, x, item(indices, k) * width), vectors)
                 k += 1
         deposit(strip, sums, item(segments, 3 * segment + 2), slot_start, start, vectors)

@@ -121,7 +121,8 @@ def _emit_rows(
         }
         with _rolled_loop(builder, columns) as column:
             if cursor.type[3] != types.none:
-                emit_prefetch(context, builder, operand_row(builder.add(builder.add(k, ahead), column)), part)
+                later = operand_row(builder.add(builder.add(k, ahead), column))
+                emit_prefetch(context, builder, later, part, straddles=True)
             first, pointers = builder.add(v, builder.mul(column, _I64(rows))), operand_row(builder.add(k, column))
             factors, loaded = {}, {}
             # Whichever are fewer, the vectors or the values, stay in registers while the others pass.

@@ -150,13 +150,16 @@ def fence(typing: Any) -> Any:
     return types.void(), emit
 
 
-def emit_prefetch(context: Any, builder: Any, pointers: list[Any], part: range) -> None:
-    """Instructions that ask for the cache lines of a part of a strip's vectors."""
+def emit_prefetch(context: Any, builder: Any, pointers: list[Any], part: range, *, straddles: bool) -> None:
+    """Instructions that ask for the cache lines of a part of a strip's vectors.
+
+    A strip that does not begin on a cache line `straddles` one more.
+    """
     prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
     hint = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
     nbytes = context.get_abi_sizeof(pointers[0].type.pointee)
     places = [(i, 0) for i in part if i * nbytes % CACHE_LINE == 0]
-    if part.stop == len(pointers):  # A row that does not begin on a cache line ends in one more.
+    if straddles and part.stop == len(pointers):
         places.append((part[-1], nbytes - 1))
     for i, offset in places:
         address = builder.gep(builder.bitcast(pointers[i], cgutils.voidptr_t), [_I64(offset)])
@@ -164,13 +167,14 @@ def emit_prefetch(context: Any, builder: Any, pointers: list[Any], part: range) 
 
 
 @intrinsic
-def prefetch(typing: Any, strip: Any, array: Any, start: Any) -> Any:
-    """Ask for the cache lines of the strip at `array[start]`. It cannot fault."""
+def prefetch(typing: Any, strip: Any, array: Any, start: Any, straddles: Any) -> Any:
+    """Ask for the cache lines of the strip at `array[start]`. It cannot fault. `straddles` is a constant."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        emit_prefetch(context, builder, _pointers(context, builder, signature, args), range(strip.count))
+        pointers = _pointers(context, builder, signature, args)
+        emit_prefetch(context, builder, pointers, range(strip.count), straddles=straddles.literal_value)
 
-    return types.void(strip, array, types.int64), emit
+    return types.void(strip, array, types.int64, straddles), emit
 
 
 def emit_fma(builder: Any, factor: Any, vector: Any, partial: Any) -> Any:
