@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesparse.formats.csr import Array
-from tilesparse.runtime.jit import kernel
+from tilesparse.planning.lookahead import entries_of, touch, touch_coming_rows
+from tilesparse.runtime.jit import hot, kernel
 
 _NODES_PER_CALL = 1 << 18  # Between calls, Ctrl-C is heard.
 _SWEEPS_UP, _SWEEPS_DOWN = 6, 2  # More changed the cache misses by under 1% on every graph tried.
 _LEVELS = 12  # A level usually shrinks the graph tenfold. The cap keeps the work linear where it does not.
+_CACHED_NODES, _BATCH_EDGES = 1 << 18, 128  # Past so many nodes, prefetch for so many edges at a time.
 
 _PULL, _TOTAL = 0, 1
 
@@ -39,6 +41,23 @@ class Communities(NamedTuple):
     order: Array
 
 
+@hot
+def _touch_batch(graph: Graph, first: int, last: int, labels: Array, state: Array, active: Array) -> int:
+    """Fetch what the next few active nodes will read, and say where they end."""
+    end, edges = first, 0
+    while end < last and edges < _BATCH_EDGES:
+        if active[end]:
+            edges += graph.indptr[end + 1] - graph.indptr[end] + 1
+            for k in range(graph.indptr[end], graph.indptr[end + 1]):
+                touch(labels, graph.neighbours[k])
+        end += 1
+    for node in range(first, end):
+        if active[node]:
+            for k in range(graph.indptr[node], graph.indptr[node + 1]):
+                touch(state, 2 * labels[graph.neighbours[k]])
+    return end
+
+
 @kernel
 def _move(graph: Graph, first: int, last: int, labels: Array, state: Array, active: Array) -> int:
     """Offer each active node its best move, and count those that move.
@@ -46,8 +65,10 @@ def _move(graph: Graph, first: int, last: int, labels: Array, state: Array, acti
     `state` has two numbers for each community, side by side to share a cache miss: the weight with which it
     pulls the node at hand, zero between nodes, and its members' total share.
     """
-    moved = 0
+    moved, touched = 0, first if len(labels) > _CACHED_NODES else last
     for node in range(first, last):
+        if node == touched:
+            touched = _touch_batch(graph, node, last, labels, state, active)
         if not active[node]:
             continue
         active[node] = False
@@ -88,7 +109,15 @@ def _settle(graph: Graph, labels: Array, sweeps: int) -> None:
 @kernel
 def _merge_edges(graph: Graph, labels: Array, members: Array, place: Array, coarse: Graph) -> None:
     filled = 0
-    for node in members:
+    for at, node in enumerate(members):
+        touch_coming_rows(graph.indptr, graph.neighbours, members, at)
+        touch_coming_rows(graph.indptr, graph.weights, members, at)
+        start, end = entries_of(graph.indptr, members, at + 4)
+        for k in range(start, end):
+            touch(labels, graph.neighbours[k])
+        start, end = entries_of(graph.indptr, members, at + 2)
+        for k in range(start, end):
+            touch(place, labels[graph.neighbours[k]])
         label = labels[node]
         for k in range(graph.indptr[node], graph.indptr[node + 1]):
             other = labels[graph.neighbours[k]]

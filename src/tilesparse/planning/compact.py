@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilesparse.formats.csr import Array, Csr
+from tilesparse.planning.lookahead import touch_coming_rows
 from tilesparse.runtime.jit import helper, intrinsic
 
 
@@ -34,6 +35,7 @@ def compact(csr: Csr, rows: Array) -> Block:
     uses = np.zeros(len(column_of), np.int32)
     distinct = 0
     for r in range(len(rows)):
+        touch_coming_rows(csr.indptr, csr.indices, rows, r)
         offset = csr.indptr[rows[r]] - indptr[r]
         for k in range(indptr[r], indptr[r + 1]):
             column = csr.indices[offset + k]

@@ -6,6 +6,7 @@ import numpy as np
 
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.planning.device import Device
+from tilesparse.planning.lookahead import entries_of, touch, touch_coming_rows
 from tilesparse.runtime.jit import kernel
 
 
@@ -24,7 +25,11 @@ class Misses(NamedTuple):
 def _simulate(csr: Csr, order: Array, near_rows: int, far_rows: int, loaded_at: Array) -> tuple[int, int, int]:
     """Two first-in, first-out caches. A row is in one if few enough misses have come after its own."""
     near = far = first = 0
-    for row in order:
+    for at, row in enumerate(order):
+        touch_coming_rows(csr.indptr, csr.indices, order, at)
+        start, end = entries_of(csr.indptr, order, at + 3)
+        for k in range(start, end):
+            touch(loaded_at, 2 * csr.indices[k])
         for k in range(csr.indptr[row], csr.indptr[row + 1]):
             column = csr.indices[k]
             near_at, far_at = loaded_at[column, 0], loaded_at[column, 1]
