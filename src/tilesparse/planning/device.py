@@ -54,16 +54,17 @@ def cpu_device(host: Host, width: int, itemsize: int) -> Device:
     """A processor's model. Costs are about nanoseconds on one core, for one pass over the width.
 
     Loads go by cache lines and arithmetic by vectors. The factors were fitted by least squares to products
-    with each engine alone and with both, at widths 32 and 128.
+    with each engine alone and with both, at widths 32 and 128, on AVX2, and checked on AVX-512.
     """
     cover = choose_cover(width, max(itemsize, 4), host.vector_bytes)
     row_bytes = min(width, cover.span) * itemsize
     lines = max(row_bytes / 64, 1.0)
     segment_cost = 8.0 + 1.5 * lines
+    spilled = max(cover.vectors + 2 - host.registers, 0)  # sums that the row engine keeps on the stack
     return Device(
         window_rows=WINDOW_ROWS,
         tile_cols=1,
-        row_entry_cost=0.5 + 0.6 * lines,
+        row_entry_cost=0.85 + 0.41 * lines + 0.6 * spilled,
         segment_cost=segment_cost,
         scatter_cost=3.0,
         tile_entry_cost=0.17 + 0.085 * cover.vectors,

@@ -10,9 +10,10 @@ from tilesparse.runtime.pool import Pool
 
 T = TypeVar("T")
 
-# How many threads, the C function that runs a job on them, and that function's last argument.
-Team = tuple[int, int, int]
-ALONE: Team = (1, 0, 0)
+# How many threads, the C function that runs a job on them, that function's last argument, and the C function that
+# tells a thread its number, or 0 if threads are numbered as they arrive.
+Team = tuple[int, int, int, int]
+ALONE: Team = (1, 0, 0, 0)
 
 MAX_THREADS = 1024
 
@@ -64,10 +65,10 @@ def launch(kernel: Callable[..., T], threads: int, *args: Any) -> T:
     if threads <= 1 or not busy.acquire(blocking=False):
         return kernel(ALONE, *args)
     try:
-        if entry := borrowed_entry():
-            return kernel((threads, entry, 0), *args)
+        if openmp := borrowed_entry():
+            return kernel((threads, openmp.parallel, 0, openmp.thread_number), *args)
         pool = _launcher.pool = _launcher.pool or Pool()
         pool.wake(threads - 1)
-        return kernel((threads, pool.entry, pool.mailbox), *args)
+        return kernel((threads, pool.entry, pool.mailbox, 0), *args)
     finally:
         busy.release()

@@ -9,27 +9,36 @@ import functools
 import os
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 _FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC
 _PAUSE_SOFT = 1  # OpenMP's omp_pause_soft
 
 
-def borrowed_entry() -> int:
-    """The address of PyTorch's `GOMP_parallel`, or 0 where there is none that is safe to call."""
-    return _find_entry() if "torch._C" in sys.modules else 0
+class Entry(NamedTuple):
+    """The addresses of `GOMP_parallel` and `omp_get_thread_num`."""
+
+    parallel: int
+    thread_number: int
+
+
+def borrowed_entry() -> Entry | None:
+    """The way to PyTorch's threads, or None where there is none that is safe to take."""
+    return _find_entry() if "torch._C" in sys.modules else None
 
 
 @functools.cache
-def _find_entry() -> int:
+def _find_entry() -> Entry | None:
     if sys.platform != "linux" or _is_forked():
-        return 0
+        return None
     library = ctypes.CDLL(sys.modules["torch._C"].__file__)
     if not (hasattr(library, "GOMP_parallel") and hasattr(library, "omp_pause_resource_all")):
-        return 0
+        return None
     # GNU OpenMP hangs in a child whose parent had threads. We may be the ones who started them, so we stop
     # them before a fork; they start again when next needed.
     os.register_at_fork(before=functools.partial(library.omp_pause_resource_all, _PAUSE_SOFT))
-    return ctypes.cast(library.GOMP_parallel, ctypes.c_void_p).value or 0
+    functions = library.GOMP_parallel, library.omp_get_thread_num
+    return Entry(*(ctypes.cast(function, ctypes.c_void_p).value or 0 for function in functions))
 
 
 def _is_forked() -> bool:

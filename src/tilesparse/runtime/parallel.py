@@ -1,7 +1,8 @@
 """The parallel loop inside a kernel.
 
 Each thread starts on its own contiguous share of the tasks, because neighbouring tasks touch the same memory,
-and then helps with the others' shares. Which thread runs a task must never change what the task computes.
+and then helps with the others' shares. Where threads have fixed numbers, each meets the same share in every
+product, and finds it in its own caches. Which thread runs a task must never change what the task computes.
 """
 
 from collections.abc import Callable
@@ -16,10 +17,11 @@ from tilesparse.runtime.jit import intrinsic
 _WORD = ir.IntType(64)
 _WORK = ir.FunctionType(ir.VoidType(), [_WORD])
 _ENTRY = ir.FunctionType(ir.VoidType(), [_WORD] * 4)
+_NUMBER = ir.FunctionType(ir.IntType(32), [])
 _SPACING = _WORD(16)  # Words between two shares' counters, so that they sit in different cache lines.
 
 # The fields of a job, which lives on the launching thread's stack.
-_THREADS, _TASKS, _COUNTERS, _ARRIVED, _FAILED, _ARGS = range(6)
+_THREADS, _TASKS, _COUNTERS, _ARRIVED, _FAILED, _ASK_NUMBER, _ARGS = range(7)
 
 
 def parallel(body: Callable[..., None]) -> Callable[..., None]:
@@ -47,13 +49,12 @@ def _field(builder: Any, job: Any, field: int) -> Any:
 
 
 def _emit_launch(context: Any, builder: Any, compiled: Any, team: Any, tasks: Any, args: Any) -> None:
-    threads, entry, entry_argument = cgutils.unpack_tuple(builder, team)
+    threads, entry, entry_argument, ask_number = cgutils.unpack_tuple(builder, team)
     counters = builder.alloca(_WORD, builder.mul(threads, _SPACING))
     with cgutils.for_range(builder, threads) as share:
         builder.store(_WORD(0), builder.gep(counters, [builder.mul(share.index, _SPACING)]))
-    job = cgutils.alloca_once_value(
-        builder, cgutils.make_anonymous_struct(builder, [threads, tasks, counters, _WORD(0), _WORD(0), args])
-    )
+    fields = [threads, tasks, counters, _WORD(0), _WORD(0), ask_number, args]
+    job = cgutils.alloca_once_value(builder, cgutils.make_anonymous_struct(builder, fields))
     work = _define_work(context, builder.module, compiled, job.type)
     address = builder.ptrtoint(job, _WORD)
     with builder.if_else(builder.icmp_signed(">", threads, _WORD(1))) as (together, alone):
@@ -66,6 +67,16 @@ def _emit_launch(context: Any, builder: Any, compiled: Any, team: Any, tasks: An
         context.call_conv.return_user_exc(builder, MemoryError, ("a parallel task could not get memory",))
 
 
+def _emit_worker_number(builder: Any, job: Any) -> Any:
+    ask, number = builder.load(_field(builder, job, _ASK_NUMBER)), cgutils.alloca_once(builder, _WORD)
+    with builder.if_else(cgutils.is_not_null(builder, ask)) as (fixed, by_arrival):
+        with fixed:
+            builder.store(builder.zext(builder.call(builder.inttoptr(ask, _NUMBER.as_pointer()), []), _WORD), number)
+        with by_arrival:
+            builder.store(builder.atomic_rmw("add", _field(builder, job, _ARRIVED), _WORD(1), "monotonic"), number)
+    return builder.load(number)
+
+
 def _define_work(context: Any, module: Any, compiled: Any, job_type: Any) -> Any:
     """Define what each thread of the team runs."""
     work = ir.Function(module, _WORK, module.get_unique_name("tilesparse_work"))
@@ -76,7 +87,7 @@ def _define_work(context: Any, module: Any, compiled: Any, job_type: Any) -> Any
     threads, tasks, counters, args = (
         builder.load(_field(builder, job, field)) for field in (_THREADS, _TASKS, _COUNTERS, _ARGS)
     )
-    worker = builder.atomic_rmw("add", _field(builder, job, _ARRIVED), _WORD(1), "monotonic")
+    worker = _emit_worker_number(builder, job)
     with cgutils.for_range(builder, threads) as turn:
         share = builder.urem(builder.add(worker, turn.index), threads)
         first = builder.udiv(builder.mul(tasks, share), threads)

@@ -6,7 +6,7 @@ from tilesparse.formats.csr import Array
 from tilesparse.runtime.host import describe_host
 
 _NEAR_BYTES = describe_host().l2_bytes * 3 // 4
-_STREAM_BYTES = describe_host().l2_bytes * 4  # A smaller result is better left in cache for whoever reads it next.
+_STREAM_BYTES = 2 << 20  # A smaller result is better left in cache for whoever reads it next.
 
 # Far enough ahead to cover a load from main memory, near enough to stay in the L1 cache.
 _AHEAD_BYTES, _MOST_AHEAD = 8 << 10, 32
