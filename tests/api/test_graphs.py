@@ -53,3 +53,9 @@ def test_bad_input_is_refused_by_name(entries):
 def test_reordering_gives_two_permutations(entries):
     row_order, col_order = ts.reorder(entries.matrix())
     assert (sorted(row_order), sorted(col_order)) == (list(range(13)), list(range(9)))
+
+
+@pytest.mark.parametrize("kind", ["row", "col", "sym"])
+@pytest.mark.parametrize("value", [np.float32(2**-140), np.float64(49)])
+def test_a_lone_entry_normalises_to_one(kind, value):
+    assert ts.normalize(ts.from_coo([0], [0], np.array([value])), kind).values.tolist() == [1]

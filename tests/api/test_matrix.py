@@ -205,3 +205,23 @@ def test_a_matrix_describes_itself():
 def test_bad_input_is_refused_by_name(entries, use, error, message):
     with pytest.raises(error, match=message):
         use(entries.matrix())
+
+
+def test_division_divides():
+    assert (ts.from_coo([0], [0], [49.0]) / 49).values.tolist() == [1]
+    assert (ts.from_coo([0], [0], np.int8([100])) / 400).values.tolist() == [0.25]
+
+
+def test_a_half_type_is_scaled_by_a_number_that_it_could_not_hold():
+    A = ts.from_coo([0], [0], np.float16([2**-10]))
+    assert (A / 2**-20).values.tolist() == (A * 2**20).values.tolist() == [1024]
+
+
+@pytest.mark.parametrize("wrap", [ts.asmatrix, ts.plan])
+def test_numpys_functions_refuse_a_matrix(wrap):
+    with pytest.raises(TypeError, match="multiply it with `@`"):
+        np.dot(wrap(ts.from_coo([0, 1], [1, 0])), np.ones(2))
+
+
+def test_labels_of_mixed_kinds_keep_them():
+    assert ts.from_coo([0, 1], [1, 0]).with_labels(["a", 1]).labels.tolist() == ["a", 1]

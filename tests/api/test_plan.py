@@ -141,3 +141,12 @@ def test_a_plan_composes_like_any_linear_operator(entries, rng):
 def test_a_bad_option_is_refused_by_name(options, error, message):
     with pytest.raises(error, match=message):
         ts.plan(ts.from_coo([0], [10**4]), **options)
+
+
+def test_a_scaled_plan_is_a_plan_that_scales_the_products():
+    x = np.array([1.0, 2.0])
+    unsigned, pattern = ts.plan(ts.from_coo([0], [1], np.uint8([200]))), ts.plan(ts.from_coo([0], [1]), dtype="float64")
+    scaled = [2 * unsigned, unsigned * 2, -unsigned, unsigned / 8, 0.1 * pattern]
+    assert [type(P) for P in scaled] == [ts.Plan] * 5
+    assert [(P @ x).item() for P in scaled] == [800, 800, -400, 50, 0.2]
+    assert ((pattern - unsigned) @ x).item() == -398

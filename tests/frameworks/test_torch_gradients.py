@@ -318,3 +318,51 @@ def test_an_operand_that_was_resized_before_the_backward_pass_is_refused(entries
     inputs[changed].data = data
     with pytest.raises(ValueError, match=("values must have shape", "X must keep the shape")[changed]):
         loss.backward()
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+def test_a_plan_of_a_sparse_parameter_follows_its_steps(layout):
+    sparse = torch.tensor([[0.0, 1], [2, 0]]).to_sparse(layout=layout).requires_grad_()
+    P, x = ts.plan(sparse), torch.tensor([3.0, 5])
+    for expected in ([5, 6], [-20, -3], [-45, -12]):
+        sparse.grad, y = None, P @ x
+        y.sum().backward()
+        assert y.tolist() == expected
+        with torch.no_grad():
+            sparse.add_(sparse.grad, alpha=-1)
+
+
+def test_a_sparse_parameter_that_gains_an_entry_is_refused():
+    sparse = torch.tensor([[0.0, 1], [2, 0]]).to_sparse().requires_grad_()
+    A = ts.asmatrix(sparse)
+    with torch.no_grad():
+        sparse.add_(torch.eye(2).to_sparse())
+    with pytest.raises(ValueError, match="must keep its entries' places"):
+        A @ torch.ones(2)
+
+
+@pytest.mark.parametrize(
+    "product",
+    [
+        lambda P, X: (2 * P / 2) @ X,
+        lambda P, X: -(-P @ X),
+        lambda P, X: P.H.H @ X,
+        lambda P, X: P * X,
+        lambda P, X: (X.T * P.T).T,
+        lambda P, X: P.dot(X),
+        lambda P, X: P.matmat(X),
+        lambda P, X: P.matvec(X),
+        lambda P, X: P.T.rmatmat(X),
+        lambda P, X: P.T.rmatvec(X),
+    ],
+)
+def test_a_plans_scipy_methods_keep_the_gradient(product):
+    values = torch.tensor([1.0, 2], requires_grad=True)
+    Y = product(ts.plan(ts.from_coo([0, 1], [1, 0], values)), torch.tensor([[3.0], [5]]))
+    Y.sum().backward()
+    assert (Y.tolist(), values.grad.tolist()) == ([[5], [6]], [5, 3])
+
+
+def test_vmap_takes_an_empty_batch():
+    A = ts.from_coo([0, 2], [1, 0])
+    assert torch.vmap(lambda X: A @ X)(torch.ones(0, 2, 5)).shape == (0, 3, 5)

@@ -1,5 +1,7 @@
 """Sums and scalings of a matrix's values, in their own framework. They are differentiable where it is."""
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -56,14 +58,14 @@ def cast(values: Any, type_name: str) -> Any:
     return framework_of(values).cast(values, type_name)
 
 
-def scale(values: Any, factor: Any) -> Any:
-    """`factor * values`, for a Python number or a live array of one number."""
+def scale(values: Any, factor: Any, operation: Callable[[Any, Any], Any] = operator.mul) -> Any:
+    """`values` times, or over, a Python number or a live array of one number."""
     if isinstance(factor, int | float | complex):
-        return _real_if_live(scaled(values, factor, "the factor"))
+        return _real_if_live(scaled(values, factor, "the factor", operation))
     framework = framework_of(factor)
     # A gradient needs the values, and constants made in inference mode cannot be saved for one.
     values = convert(values, framework)
-    return _real_if_live((values if framework.is_live(values) else framework.copy(values)) * factor)
+    return _real_if_live(operation(values if framework.is_live(values) else framework.copy(values), factor))
 
 
 def _real_if_live(values: Any) -> Any:
@@ -72,13 +74,6 @@ def _real_if_live(values: Any) -> Any:
     if "complex" in framework.type_name(values) and framework.is_live(values):
         raise TypeError(f"values that require gradients must be one of {', '.join(FLOAT_TYPES)}, got {values.dtype}")
     return values
-
-
-def reciprocal(number: Any) -> Any:
-    """One over a Python number or a live array of one number."""
-    if isinstance(number, int | float | complex) and number == 0:
-        raise ValueError(f"a matrix must be divided by a number other than zero, got {number}")
-    return 1 / number
 
 
 def negate(values: Any) -> Any:

@@ -10,6 +10,7 @@ from tilesparse.api.matrix import Home, SparseMatrix, assemble
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.untraced import untraced
+from tilesparse.ops.live import Live
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.structure import Compressed
 from tilesparse.runtime.limits import MAX_DIMENSION
@@ -115,13 +116,36 @@ def _from_scipy(matrix: Any) -> SparseMatrix:
 def _from_torch(tensor: Any) -> SparseMatrix:
     if tensor.ndim != 2 or tensor.dense_dim():
         raise ValueError(f"A must have two sparse axes and no others, got shape {tuple(tensor.shape)}")
-    layout, shape = str(tensor.layout).removeprefix("torch.sparse_"), tuple(tensor.shape)
+    shape, (first, second, values) = tuple(tensor.shape), _torch_parts(tensor)
+    if str(tensor.layout) == "torch.sparse_csr":
+        matrix = from_csr(first, second, values, shape=shape)
+    elif str(tensor.layout) == "torch.sparse_csc":
+        matrix = from_csr(first, second, values, shape=shape[::-1]).T
+    else:
+        matrix = from_coo(first, second, values, shape=shape)
+    if not tensor.requires_grad:
+        return matrix
+    return matrix._holding(Live(_torch_values, tensor, first.clone(), second.clone()))
+
+
+def _torch_parts(tensor: Any) -> tuple[Any, Any, Any]:
+    """A sparse tensor's two index arrays and its values."""
+    layout = str(tensor.layout).removeprefix("torch.sparse_")
     if layout == "csr":
-        return from_csr(tensor.crow_indices(), tensor.col_indices(), tensor.values(), shape=shape)
+        return tensor.crow_indices(), tensor.col_indices(), tensor.values()
     if layout == "csc":
-        return from_csr(tensor.ccol_indices(), tensor.row_indices(), tensor.values(), shape=shape[::-1]).T
-    tensor = tensor if layout == "coo" else tensor.to_sparse_coo()
-    if tensor.requires_grad:  # PyTorch differentiates the values of a coalesced tensor only.
+        return tensor.ccol_indices(), tensor.row_indices(), tensor.values()
+    is_live, tensor = tensor.requires_grad, tensor if layout == "coo" else tensor.to_sparse_coo()
+    if is_live:  # PyTorch differentiates the values of a coalesced tensor only.
         tensor = tensor.coalesce()
-        return from_coo(tensor.indices()[0], tensor.indices()[1], tensor.values(), shape=shape)
-    return from_coo(tensor._indices()[0], tensor._indices()[1], tensor._values(), shape=shape)
+        return tensor.indices()[0], tensor.indices()[1], tensor.values()
+    return tensor._indices()[0], tensor._indices()[1], tensor._values()
+
+
+@untraced
+def _torch_values(tensor: Any, first: Any, second: Any) -> Any:
+    """The values of the moment. An optimiser's step replaces a sparse tensor's arrays, so none can be held."""
+    parts = _torch_parts(tensor)
+    if not (parts[0].equal(first) and parts[1].equal(second)):
+        raise ValueError("a sparse tensor must keep its entries' places while a matrix refers to it; convert it again")
+    return parts[2]

@@ -1,5 +1,6 @@
 """The usual preparations of an adjacency matrix."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -46,17 +47,17 @@ def _normalized(operand: Operand, values: Any, kind: str) -> Any:
     framework = framework_of(values)
     element = "float64" if is_exact(framework.type_name(values)) else framework.type_name(values)
     values = framework.cast(values, "float32" if element in HALF_TYPES else element)
-    by_row, by_col = _factors(operand, values, kind, "row"), _factors(operand.transposed(), values, kind, "col")
+    by_row, by_col = _divisors(operand, values, kind, "row"), _divisors(operand.transposed(), values, kind, "col")
     if framework.is_live(values):  # Unlike indexing, this can be compiled, and has a gradient with repeatable bits.
-        factors = framework.apply(SDDMM, operand, by_row[:, None], by_col[:, None])
+        divisors = framework.apply(SDDMM, operand, by_row[:, None], by_col[:, None])
     else:
         row, col = (framework.from_numpy(ids) for ids in operand.coordinates())
-        factors = by_row[row] * by_col[col]
-    return framework.cast(values * factors, element)
+        divisors = by_row[row] * by_col[col]
+    return framework.cast(_unless_zero(divisors, lambda safe: values / safe), element)
 
 
-def _factors(operand: Operand, values: Any, kind: str, axis: str) -> Any:
-    """What scales each row of `operand`, which is a row or a column of the matrix as `axis` says."""
+def _divisors(operand: Operand, values: Any, kind: str, axis: str) -> Any:
+    """What divides each row of `operand`, which is a row or a column of the matrix as `axis` says."""
     framework = framework_of(values)
     if kind not in (axis, "sym"):
         return framework.xp.broadcast_to(framework.xp.ones(1, dtype=values.dtype), operand.shape[:1])
@@ -64,6 +65,10 @@ def _factors(operand: Operand, values: Any, kind: str, axis: str) -> Any:
     if kind == "sym" and "complex" not in framework.type_name(sums) and not framework.is_tracing() and (sums < 0).any():
         at = int(np.argmax(framework.to_numpy(sums) < 0))
         raise ValueError(f"kind='sym' needs sums that are not negative, but {axis} {at} sums to {sums[at].item():g}")
-    # Zeros are replaced before the power too, or their gradient would be NaN.
-    factors = framework.xp.where(sums == 0, 1, sums) ** (-0.5 if kind == "sym" else -1)
-    return framework.xp.where(sums == 0, 0, factors)
+    return _unless_zero(sums, framework.xp.sqrt) if kind == "sym" else sums
+
+
+def _unless_zero(numbers: Any, function: Callable[[Any], Any]) -> Any:
+    """`function(numbers)`, but zero for a zero. The function never meets one, or its gradient would be NaN."""
+    where = framework_of(numbers).xp.where
+    return where(numbers == 0, 0, function(where(numbers == 0, 1, numbers)))

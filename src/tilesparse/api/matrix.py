@@ -1,6 +1,7 @@
 """The sparse matrix that users hold."""
 
-from typing import Any, NamedTuple
+import operator
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from tilesparse.formats.csr import Array, id_type
 from tilesparse.frameworks import convert, framework_named, framework_of
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.frameworks.untraced import untraced
-from tilesparse.ops.live import current, derive, hold
+from tilesparse.ops.live import Live, current, derive, hold
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.structure import Compressed, Structure
 
@@ -120,7 +121,8 @@ class SparseMatrix:
     def with_labels(self, labels: Any) -> "SparseMatrix":
         """The same square matrix with a string or an integer to name each node, or with None for no names."""
         if labels is not None:
-            labels = np.array(labels)
+            is_mixed = isinstance(labels, list | tuple) and len({isinstance(name, str) for name in labels}) > 1
+            labels = np.array(labels, object if is_mixed else None)  # NumPy would turn the numbers into strings.
             labels = labels.astype(object) if labels.dtype.kind == "T" else labels  # These have no read-only view.
             if (*labels.shape, *labels.shape) != self.shape:
                 raise ValueError(f"labels must name each node of a square matrix, got {labels.shape} for {self.shape}")
@@ -182,8 +184,10 @@ class SparseMatrix:
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: Any) -> "SparseMatrix":
-        factor = derive(arithmetic.reciprocal, _factor(divisor, "/"))
-        return self._holding(derive(arithmetic.scale, self._source(), factor))
+        number = _factor(divisor, "/")
+        if not isinstance(number, Live) and number == 0:
+            raise ValueError(f"a matrix must be divided by a number other than zero, got {number}")
+        return self._holding(derive(arithmetic.scale, self._source(), number, operator.truediv))
 
     def __neg__(self) -> "SparseMatrix":
         return self._holding(derive(arithmetic.negate, self._source()))
@@ -205,6 +209,10 @@ class SparseMatrix:
             mine = type_name_of(self.dtype, "dtype")
             other = other.astype(promote_types(mine, other._operand.value_type(None) or mine))
         return self + -other
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Without this, `np.dot(A, X)` would scale the matrix by each number in `X`."""
+        raise TypeError("a sparse matrix is not a NumPy array: multiply it with `@`, or convert it with to_dense()")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SparseMatrix, (self._operand, self._home, self._labels)

@@ -2,29 +2,24 @@
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, NoReturn
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator
 
 from tilesparse.api.checks import check_device, type_name_of
 from tilesparse.api.compiled import torch_function
 from tilesparse.api.construct import asmatrix
-from tilesparse.api.dense import multiply, multiply_from_left
+from tilesparse.api.linear_operator import SparseOperator
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan_options import check_options
 from tilesparse.api.plan_record import from_record, to_record
+from tilesparse.api.promotion import is_exact
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import current
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.planned import Planned
 from tilesparse.storage.plan_file import read_plan_file, write_plan_file
-
-if TYPE_CHECKING:  # SciPy's stubs allow NumPy operands only.
-    _Operator = Any
-else:
-    _Operator = LinearOperator
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,7 @@ class PlanStats:
     tasks: int
 
 
-class Plan(_Operator):  # type: ignore[misc]
+class Plan(SparseOperator):
     """A matrix with its analysis. Make one with `plan` or `load_plan`.
 
     It multiplies as its matrix does, only sooner, and is a `LinearOperator` to `scipy.sparse.linalg`.
@@ -110,20 +105,27 @@ class Plan(_Operator):  # type: ignore[misc]
 
     def with_values(self, values: Any) -> "Plan":
         """The same plan for other values, in entry order. Nothing is analysed again."""
-        matrix = self._matrix.with_values(values)
-        return self._derive(matrix, self._operand.with_values(matrix._operand.source))
+        return self._for(self._matrix.with_values(values))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the plan and its matrix to one file, whole or not at all."""
         write_plan_file(path, *to_record(self._matrix, self._planned))
 
-    def __matmul__(self, X: Any) -> Any:
-        if isinstance(X, LinearOperator):
-            return super().__matmul__(X)
-        return multiply(self._operand, X)
+    def dot(self, x: Any) -> Any:
+        """As for any `LinearOperator`, and as `P * x`: a number scales the plan, and anything else multiplies it."""
+        return self._for(self._scalable() * x) if np.ndim(x) == 0 else self @ x
 
-    def __rmatmul__(self, X: Any) -> Any:
-        return multiply_from_left(self._operand, X)
+    def __rmul__(self, x: Any) -> Any:
+        return self.dot(x) if np.ndim(x) == 0 else self.__rmatmul__(x)
+
+    def __truediv__(self, divisor: Any) -> "Plan":
+        return self._for(self._scalable() / divisor)
+
+    def __neg__(self) -> "Plan":
+        return self._for(-self._scalable())
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        self._matrix.__array__()
 
     def __reduce__(self) -> tuple[Any, ...]:
         shell = self._matrix.with_values(None)
@@ -131,6 +133,16 @@ class Plan(_Operator):  # type: ignore[misc]
 
     def __repr__(self) -> str:
         return f"<Plan for width {self._planned.options.width} of {repr(self._matrix)[1:]}"
+
+    def _scalable(self) -> SparseMatrix:
+        """The matrix in a type in which scaling its values equals scaling its products, as SciPy's operators do."""
+        if self._matrix.is_pattern:
+            return self._matrix.astype(self._sum_type())
+        return self._matrix.astype("int64") if is_exact(self.dtype.name) else self._matrix
+
+    def _for(self, matrix: SparseMatrix) -> "Plan":
+        """This analysis for a matrix of the same structure."""
+        return self._derive(matrix, self._operand.with_values(matrix._operand.source))
 
     def _derive(self, matrix: SparseMatrix, operand: Operand) -> "Plan":
         """A copy, made without SciPy's constructor, which `torch.compile` cannot follow."""
@@ -142,19 +154,6 @@ class Plan(_Operator):  # type: ignore[misc]
 
     def _sum_type(self) -> np.dtype[Any]:
         return np.dtype("float64" if self._planned.options.dtype == "float64" else "float32")
-
-    def _matmat(self, X: Any) -> Any:
-        return multiply(self._operand, X)
-
-    _matvec = _matmat
-
-    def _rmatmat(self, X: Any) -> Any:
-        return multiply(self._operand.transposed(), X.conj()).conj()
-
-    _rmatvec = _rmatmat
-
-    def _transpose(self) -> "Plan":
-        return self.T
 
 
 @untraced

@@ -1,11 +1,14 @@
 """Which type a result has when types meet."""
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks import numpy as numpy_adapter
+from tilesparse.frameworks.adapter import HALF_TYPES
 
 
 def promote_types(first: str, second: str) -> str:
@@ -20,17 +23,17 @@ def is_exact(type_name: str) -> bool:
     return type_name == "bool" or "int" in type_name
 
 
-def scaled(array: Any, factor: complex, name: str) -> Any:
-    """`factor * array` for a Python number, which may change the array's kind but not its precision."""
+def scaled(array: Any, factor: complex, name: str, operation: Callable[[Any, Any], Any] = operator.mul) -> Any:
+    """`array` times, or over, a Python number, which may change the array's kind but not its precision."""
     framework = framework_of(array)
     element = framework.type_name(array)
-    if isinstance(factor, int) and is_exact(element):
+    if isinstance(factor, int) and is_exact(element) and operation is operator.mul:
         limits = np.iinfo("int64" if element == "bool" else element)
         if not limits.min <= factor <= limits.max:
             raise ValueError(f"{name} must fit in {limits.dtype}, the type of what it scales, got {factor}")
     elif isinstance(factor, int):
         factor = float(factor)
-    if element == "bfloat16":
-        product = framework.cast(array, "float32") * factor
+    if element in HALF_TYPES:  # The number itself may not fit in the type.
+        product = operation(framework.cast(array, "float32"), factor)
         return product if isinstance(factor, complex) else framework.cast(product, element)
-    return array * factor
+    return operation(array, factor)

@@ -161,6 +161,11 @@ class _Transformed(_Derivatives):
 
     @staticmethod
     def vmap(info: Any, axes: tuple[Any, ...], first: Any, second: Any, primitive: Primitive, operand: Any) -> Any:
+        if not info.batch_size:  # One product of zeros gives the shape, and keeps the result in the graph.
+            pair = (
+                array if axis is None else array.sum(axis) for array, axis in zip((first, second), axes, strict=False)
+            )
+            return apply(primitive, operand, *pair)[None][:0], 0
         firsts, seconds = (
             [array] * info.batch_size if axis is None else array.unbind(axis)
             for array, axis in zip((first, second), axes[:2], strict=True)
