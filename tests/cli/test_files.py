@@ -1,3 +1,5 @@
+import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -98,3 +100,31 @@ def test_inspect_draws_a_picture_whatever_the_name(command):
 def test_the_picture_puts_each_entry_where_the_order_says():
     grid = densities(np.array([0, 2, 2]), np.array([1, 0, 0]), np.array([2, 0, 1]), np.array([1, 0]))
     assert grid.tolist() == [[0, 2], [1, 0], [0, 0]]
+
+
+@pytest.mark.parametrize("content", [b"0 1\n", b"\x02\0\0\0\0\0\0\0{}"], ids=["text", "safetensors"])
+def test_a_plan_replaces_only_a_plan(command, content):
+    Path("data").write_bytes(content)
+    assert "would replace the data" in command.error("prepare", "a.mtx", "--output", "data")
+    assert Path("data").read_bytes() == content
+    for width in (8, 16):
+        command.text("prepare", "a.mtx", "--output", "a.plan", "--width", width)
+    assert load_plan("a.plan").stats.width == 16
+
+
+@pytest.mark.parametrize("source", ["csr", "csr/g_csr_col_indices.bin"])
+def test_a_csr_folder_takes_outputs_beside_its_three_files(command, source):
+    Path("csr").mkdir()
+    np.int64([0, 1]).tofile("csr/g_csr_crow_indices.bin")
+    np.int64([0]).tofile("csr/g_csr_col_indices.bin")
+    np.float32([2]).tofile("csr/g_csr_values.bin")
+    for width in (8, 16):
+        command.text("run", source, "--output", "csr/Y.npy", "--width", width)
+    assert np.load("csr/Y.npy").shape == (1, 16)
+    assert "would overwrite the input" in command.error("prepare", source, "--output", "csr/g_csr_values.bin")
+
+
+def test_a_killed_command_leaves_no_draft(command, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGTERM))
+    assert "interrupted" in command.error("convert", "a.mtx", "b.npz", status=130)
+    assert [file.name for file in Path().iterdir()] == ["a.mtx"]

@@ -17,7 +17,7 @@ _CACHE_LINE = 64
 def require_torch(reason: str) -> None:
     """Refuse early where PyTorch is not installed."""
     if importlib.util.find_spec("torch") is None:
-        raise ValueError(f"{reason} needs PyTorch: pip install 'tilesparse[torch]'")
+        raise ValueError(f"{reason} needs PyTorch: pip install torch")
 
 
 def numpy_type(dtype: str) -> np.dtype[Any]:

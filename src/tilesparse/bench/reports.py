@@ -33,7 +33,7 @@ def measure(op: str, sources: Sequence[Source], suites: Sequence[str], settings:
 def _spmm(suites: Suites, settings: Settings) -> dict[str, Any]:
     peers = load_peers(settings.dtype, get_num_threads())
     if not peers.versions:
-        raise ValueError(f"no installed peer has {settings.dtype}: pip install 'tilesparse[bench]'")
+        raise ValueError(f"no installed peer has {settings.dtype}: pip install torch")
     results = {}
     for name, members in (suites or {"quick": list(map(Source, QUICK_SUITE))}).items():
         cases = [case for source in _counted(name, members) for case in spmm.measure(source, settings, peers)]

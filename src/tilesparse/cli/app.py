@@ -1,6 +1,7 @@
 """The commands by name, and the one place where a failure becomes a message."""
 
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -26,6 +27,7 @@ for command in (run.run, prepare.prepare, inspect.inspect, convert.convert, benc
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. `TILESPARSE_TRACEBACK=1` lets a failure through with its traceback."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that a half-written output is removed.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -40,6 +42,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if _was_interrupt(error):
             _fail("interrupted", _INTERRUPTED)
         _fail(_describe(error), 1)
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _show_warning(message: Warning | str, *where: object, **more: object) -> None:

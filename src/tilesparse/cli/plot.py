@@ -23,7 +23,7 @@ def check_plot(path: Path) -> None:
     """Refuse a picture that could not be drawn."""
     check_suffix(path, _SUFFIXES)
     if importlib.util.find_spec("matplotlib") is None:
-        raise ValueError("--plot needs Matplotlib: pip install 'tilesparse[plot]'")
+        raise ValueError("--plot needs Matplotlib: pip install matplotlib")
 
 
 def save_plot(path: Path, matrix: SparseMatrix, title: str) -> None:

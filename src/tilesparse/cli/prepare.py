@@ -11,9 +11,7 @@ from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_facts, print_json, size
 from tilesparse.cli.outputs import check_output
 from tilesparse.runtime.progress import step
-from tilesparse.storage.plan_file import is_plan_file
-
-_DATA_SUFFIXES = (".mtx", ".gz", ".bz2", ".npz", ".npy", ".csv", ".tsv", ".txt")
+from tilesparse.storage.plan_file import names_plan_format
 
 
 def prepare(
@@ -32,7 +30,7 @@ def prepare(
     source = Source(matrix, one_based, symmetric, relabel)
     source.check()
     check_output(output, source.path)
-    if output.suffix.lower() in _DATA_SUFFIXES and output.exists() and not is_plan_file(output):
+    if output.exists() and output.stat().st_size and not names_plan_format(output):
         raise ValueError(f"cannot write {output}: a plan would replace the data in it; choose another name")
     with progress_bars():
         sparse = source.matrix()

@@ -35,6 +35,12 @@ def is_plan_file(path: str | os.PathLike[str]) -> bool:
     return head[8:] == b"{" and int.from_bytes(head[:8], "little") < _HEADER_BYTES
 
 
+def names_plan_format(path: str | os.PathLike[str]) -> bool:
+    """Whether the file is a plan, rather than any other safetensors file."""
+    with Path(path).open("rb") as stream:
+        return is_plan_file(path) and f'"{FORMAT}"'.encode() in stream.read(_HEADER_BYTES)
+
+
 def write_plan_file(path: str | os.PathLike[str], description: dict[str, Any], arrays: dict[str, Array]) -> None:
     """Write the file, whole or not at all."""
     text = json.dumps(description)
