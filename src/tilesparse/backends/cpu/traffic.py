@@ -9,7 +9,7 @@ _NEAR_BYTES = describe_host().l2_bytes * 3 // 4
 _STREAM_BYTES = 2 << 20  # A smaller result is better left in cache for whoever reads it next.
 
 # Far enough ahead to cover a load from main memory, near enough to stay in the L1 cache.
-_AHEAD_BYTES, _MOST_AHEAD = 8 << 10, 32
+_AHEAD_BYTES, _MOST_AHEAD = 8 << 10, 64
 
 # How many loads of each row of the operand repay a copy, for each cache line of a row. Unaligned rows touch one
 # line more and split their vectors: every vector of 64 bytes, and at most every other of a narrower kind.
