@@ -220,3 +220,12 @@ def test_an_archive_with_a_wrong_checksum_is_refused(load_text):
     packed[-8] ^= 1
     with pytest.raises(ValueError, match="damaged"):
         load_text(bytes(packed), "m.tar.gz")
+
+
+@pytest.mark.parametrize(
+    ("layout", "body", "line"),
+    [("coordinate", "2 2 2\n2 1 1 2\n2 2 3 4", 4), ("array", "2 2\n0 0\n1 2\n3 4", 5)],
+)
+def test_a_hermitian_diagonal_is_real(load_text, layout, body, line):
+    with pytest.raises(ValueError, match=f"line {line}: a Hermitian matrix has only real numbers on its diagonal"):
+        load_text(f"%%MatrixMarket matrix {layout} complex hermitian\n{body}")

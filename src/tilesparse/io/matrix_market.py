@@ -77,6 +77,11 @@ def read_matrix_market(head: Block, rest: Iterator[Block]) -> CooArrays:
         listed = CooArrays(header.shape, row, join(ids[1]) if axes == 2 else np.zeros_like(row), values)
     if header.symmetry == "general":
         return listed
+    if header.symmetry == "hermitian" and values is not None and listed.values is not None:
+        imaginary = np.flatnonzero((listed.row == listed.col) & (listed.values.imag != 0))
+        if imaginary.size:
+            at = int((np.flatnonzero(values)[imaginary] if header.dense else imaginary)[0])
+            raise ValueError(f"line {lines.line(at)}: a Hermitian matrix has only real numbers on its diagonal")
     if not header.dense:
         _check_one_triangle(listed, header.symmetry, lines)
     if header.symmetry == "skew-symmetric" and values is not None and values.dtype.kind in "iu":
