@@ -58,3 +58,12 @@ def test_edge_list_options_are_refused(tmp_path):
     write(tmp_path)
     with pytest.raises(ValueError, match="one_based is for edge lists only"):
         load(tmp_path, one_based=True)
+
+
+def test_int32_values_are_doubted_and_odd_floats_are_not(tmp_path):
+    write(tmp_path, values=np.array([3, 0, -1], "<i4").view("<f4"))
+    with pytest.warns(UserWarning, match=r"'g_csr_values\.bin' was read as float32.*int32"):
+        load(tmp_path)
+    for values in ([0, 0, 0], [np.nan, -np.nan, -np.nan], [1e-40, 1, 2]):
+        write(tmp_path, values=values)
+        np.testing.assert_array_equal(load(tmp_path).values, np.float32(values))

@@ -10,6 +10,7 @@ from tilesparse.io.streams import open_metered
 from tilesparse.runtime.limits import check_fits
 
 _INDPTR, _INDICES, _VALUES = _ENDINGS = "_csr_crow_indices.bin", "_csr_col_indices.bin", "_csr_values.bin"
+_SAMPLE = 1 << 16
 
 
 def matrix_name(path: Path) -> str | None:
@@ -17,7 +18,7 @@ def matrix_name(path: Path) -> str | None:
     return next((path.name.removesuffix(end) for end in _ENDINGS if path.name.endswith(end)), None)
 
 
-def read_csr_folder(path: Path) -> CsrArrays:
+def read_csr_folder(path: Path, doubts: list[str]) -> CsrArrays:
     """Read the one matrix in a folder, or the matrix that one of its three files belongs to."""
     folder, name = (path, _only_name(path)) if path.is_dir() else (path.parent, matrix_name(path))
     indptr_file, indices_file, values_file = (folder / f"{name}{end}" for end in _ENDINGS)
@@ -35,7 +36,20 @@ def read_csr_folder(path: Path) -> CsrArrays:
     check_indptr(indptr, rows, nnz, quote(indptr_file.name))
     indices = _read(indices_file, "<i8", nnz)
     check_ids(indices, rows, f"this format's matrices are square, but {quote(indices_file.name)}")
-    return CsrArrays((rows, rows), indptr, indices, _read(values_file, "<f4", nnz))
+    values = _read(values_file, "<f4", nnz)
+    if _look_like_integers(values):
+        doubts.append(
+            f"{quote(values_file.name)} was read as float32, and most of its values are subnormal or NaN, "
+            "as those of int32 would be; write it as float32"
+        )
+    return CsrArrays((rows, rows), indptr, indices, values)
+
+
+def _look_like_integers(values: Array) -> bool:
+    """Whether most nonzeros of a sample have the bits of a small int32. Those of an ordinary NaN are not small."""
+    bits = values[:: len(values) // _SAMPLE + 1].view("<i4")
+    bits = bits[bits != 0]
+    return bool(2 * np.count_nonzero((bits > -(2**22)) & (bits < 2**23)) > len(bits))
 
 
 def _only_name(folder: Path) -> str:

@@ -58,6 +58,17 @@ def _read_array_header(stream: IO[bytes], name: str) -> tuple[tuple[int, ...], n
     return shape, dtype
 
 
+def check_is_npz(stream: IO[bytes]) -> None:
+    """Refuse a zip archive of other files than arrays, such as an edge list or a workbook."""
+    with zipfile.ZipFile(stream) as archive:
+        names = archive.namelist()
+    if names and not any(name.endswith(".npy") for name in names):
+        raise ValueError(
+            f"this is a zip archive of {', '.join(map(quote, names[:3]))}, not a .npz; "
+            "unpack it, or save a workbook as CSV"
+        )
+
+
 def read_npz(stream: IO[bytes]) -> CooArrays | CsrArrays:
     """The entries in the order of the file's `data`. An array with one axis becomes a column."""
     with zipfile.ZipFile(stream) as archive:

@@ -9,17 +9,20 @@ import zipfile
 import zlib
 from pathlib import Path
 
+import numpy as np
+
 from tilesparse.io.csr_folder import matrix_name, read_csr_folder
 from tilesparse.io.edge_list import read_edge_list
 from tilesparse.io.lines import read_blocks
 from tilesparse.io.matrix_market import find_banner, read_matrix_market
-from tilesparse.io.npz import read_npz
+from tilesparse.io.npz import check_is_npz, read_npz
 from tilesparse.io.records import CooArrays, CsrArrays
 from tilesparse.io.streams import decompressed, first_bytes, open_metered
 from tilesparse.io.suitesparse import is_tar, read_archive
 from tilesparse.storage.plan_file import is_plan_file
 
 _MATRIX_MARKET_NAME = re.compile(r"\.(mtx|mm)(\.gz|\.bz2)?$", re.I)
+_OTHER_PACKINGS = {b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "Zstandard", b"7z\xbc\xaf": "7-Zip", b"Rar!\x1a": "RAR"}
 
 
 def read(path: str | os.PathLike[str], doubts: list[str], **options: bool) -> CooArrays | CsrArrays:
@@ -29,6 +32,9 @@ def read(path: str | os.PathLike[str], doubts: list[str], **options: bool) -> Co
     """
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a string or a path, not {type(path).__name__}")
+    for name, chosen in options.items():
+        if not isinstance(chosen, bool | np.bool_):
+            raise TypeError(f"{name} must be True or False, not {chosen!r}")
     mode = os.stat(path).st_mode  # noqa: PTH116 (Path would take "" for the current folder)
     try:
         if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
@@ -53,14 +59,18 @@ def read(path: str | os.PathLike[str], doubts: list[str], **options: bool) -> Co
 def _read(path: Path, doubts: list[str], options: dict[str, bool]) -> CooArrays | CsrArrays:
     if path.is_dir() or matrix_name(path) is not None:
         _refuse(options, "a CSR folder")
-        return read_csr_folder(path)
+        return read_csr_folder(path, doubts)
     with open_metered(path) as raw, decompressed(raw) as stream:
         start = first_bytes(stream)
         if not start:
             raise ValueError("the file is empty")
         if start.startswith((b"PK\3\4", b"PK\5\6")):
+            check_is_npz(stream)
             _refuse(options, "a .npz archive")
             return read_npz(stream)
+        for magic, packing in _OTHER_PACKINGS.items():
+            if start.startswith(magic):
+                raise ValueError(f"this is compressed with {packing}; unpack it, or use gzip or bzip2")
         if is_tar(start):
             _refuse(options, "a Matrix Market archive")
             return read_archive(stream, doubts)
