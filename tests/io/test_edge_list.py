@@ -1,5 +1,8 @@
 import bz2
 import gzip
+import io
+import lzma
+import zipfile
 
 import numpy as np
 import pytest
@@ -108,12 +111,14 @@ def test_a_word_above_the_weights_marks_a_header_over_names(load_text, entries):
         ("0 1\n\n-1 2", "line 3: the id '-1' is negative"),
         (f"0 1\n1 {10**12}", "line 2: .*past the limit.*relabel"),
         ("0,1\n,2", "line 2: an id is empty"),
-        (",0,1\n0,5,6", "line 2: column 1 holds '0'"),
+        (",0,1\n0,5,6", "line 1: .*pandas writes beside its index"),
         ("0 1 5\n1 2 6\n2 3", "line 3: .*cut short"),
         ("0 1\n1 2 6", "line 2: expected 2 fields"),
         ("0,1,5\n1,2,", "line 2: a value is empty"),
         ("0,1,\n1,2,5", "line 2: column 3 holds '5'"),
         ("0 1 5 1700000000", "line 1: .*4 fields.*header"),
+        ("0 1 {}", "line 1: .*NetworkX"),
+        (",0,1\n,5,6\n7,5,6", "line 3: column 1 holds '7'"),
         ("0 1 {'weight': 2}", "line 1: .*NetworkX"),
         ("0,1\n#N/A,2\n1,2", "line 2: '#N/A' is the result of a failed spreadsheet formula"),
         ("#DIV/0!\t2\n1\t2", "line 1: '#DIV/0!' is the result of a failed spreadsheet formula"),
@@ -135,6 +140,7 @@ def test_a_word_above_the_weights_marks_a_header_over_names(load_text, entries):
         ("% sym unweighted\n% 3 9 9\n1 2", "line 2: .*promises 3 edges"),
         ("# nothing\n", "the file holds no edges"),
         ("source,target\n", "line 1: the file holds no edges"),
+        (lzma.compress(b"0 1"), "this is compressed with xz; unpack it"),
         ("0 1\n1 2".encode("utf-16"), "line 1: this is not UTF-8"),
     ],
 )
@@ -181,9 +187,9 @@ def test_names_that_could_be_misread_are_refused(load_text, contents, message):
         ("0,1,2\n0,2,0.5\n1,2,1.0\n2,0,3.0\n", False, "line 1: '0,1,2' was read as an edge"),
         ("airport,city\nOSL,Oslo\nTRF,Oslo\nFCO,Rome\nCIA,Rome\n", True, "line 1: 'airport,city' .*may be a header"),
         ("My graph\na b\nb c\n", True, "line 1: 'My graph' .*may be a header"),
-        ("Oslo,Rome\nRome,OSLO\n", True, "'Oslo' and 'OSLO' were read as two nodes"),
-        ("Acme Inc,b\nb,Acme Inc.\n", True, r"'Acme Inc' and 'Acme Inc\.' were read as two nodes"),
-        ("NO,SE\nSE,NA\n", True, "'NA' was read as a node; if it marks a missing id"),
+        ("Oslo,Rome\nRome,OSLO\n", True, "line 2: 'Oslo' and 'OSLO' were read as two nodes"),
+        ("Acme Inc,b\nb,Acme Inc.\n", True, r"line 2: 'Acme Inc' and 'Acme Inc\.' were read as two nodes"),
+        ("NO,SE\nSE,NA\n", True, "line 2: 'NA' was read as a node; if it marks a missing id"),
     ],
 )
 def test_what_may_be_a_mistake_is_read_as_written_with_a_warning(load_text, contents, relabel, message):
@@ -206,6 +212,22 @@ def test_what_may_be_a_mistake_is_read_as_written_with_a_warning(load_text, cont
 )
 def test_an_ordinary_first_row_passes_in_silence(load_text, contents, relabel, edges):
     assert load_text(contents, relabel=relabel).nnz == edges
+
+
+@pytest.mark.parametrize("relabel", [False, True])
+def test_a_zipped_list_is_to_be_unpacked(load_text, relabel):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr("edges.csv", CSV)
+    with pytest.raises(ValueError, match=r"zip archive of 'edges\.csv'.*unpack it"):
+        load_text(stream.getvalue(), relabel=relabel)
+
+
+@pytest.mark.parametrize("option", ["one_based", "symmetric", "relabel"])
+def test_an_option_is_true_or_false(load_text, option):
+    assert load_text("1 1", **{option: np.True_}).nnz == 1
+    with pytest.raises(TypeError, match=f"{option} must be True or False, not 'no'"):
+        load_text("1 1", **{option: "no"})
 
 
 def test_a_zero_contradicts_one_based(load_text):

@@ -20,7 +20,7 @@ _FEWEST_NUMBERED_EDGES = 3
 _ROWS_COMPARED = 1000
 # In a sorted list, or one numbered by first appearance, the edge after "0 1" has an end up to this.
 _NEXT_NEW_ID = 3
-_ADVICE = "start it with # if it is a header, or put the header 'source target' above it if it is an edge"
+_ADVICE = "start it with '# ' if it is a header, or put the header 'source target' above it if it is an edge"
 
 
 def check_first_row(layout: Layout, listed: CooArrays, base: int, doubts: list[str]) -> None:

@@ -3,15 +3,30 @@
 Where two readings would give different matrices, the answer is an error that says how to settle it.
 """
 
+import functools
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from tilesparse.io.edge_columns import Columns, is_generic_name, names_both_ends, pick_columns
+from tilesparse.io.edge_comments import commented_header
+from tilesparse.io.edge_row_numbers import header_over_row_numbers, too_few_names
 from tilesparse.io.lines import Block, quote
-from tilesparse.io.table import Kind, Table, is_comma_number, is_number, split, without_remark
+from tilesparse.io.table import (
+    NETWORKX_ADVICE,
+    SEPARATORS,
+    Kind,
+    Table,
+    is_comma_number,
+    is_number,
+    split,
+    without_remark,
+)
 
 _MOST_TITLES = 20
-_SEPARATORS = ("\t", ";", ",", None)
+# A number with its currency or unit, as in $50, 50% or 5 kg.
+_QUANTITY = re.compile(r"[^\w#]{0,3}\d[\d.,' ]*+\D{0,3}")
 _GROUPED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _ADD_HEADER = "put a header such as 'source target weight' above the data, with the data's separator"
 
@@ -22,6 +37,7 @@ class Layout(NamedTuple):
     table: Table
     columns: Columns
     header: list[str] | None
+    header_line: int  # 0 without a header
     empty: list[int]  # columns that have no name, and must stay as empty as they begin
     body: Block
 
@@ -30,55 +46,62 @@ class _Start(NamedTuple):
     row: int  # the first edge
     separator: str | None
     header: list[str] | None = None
+    header_line: int = 0  # if it is not the row above
 
 
-def find_layout(head: Block, *, relabel: bool) -> Layout:
+def find_layout(head: Block, doubts: list[str], *, relabel: bool) -> Layout:
     """The layout of the edge list that begins with `head`."""
     if not head.rows:
         raise ValueError("the file holds no edges, only comments or empty lines")
     if not relabel:
         top = [without_remark(row) for row in head.rows[: _MOST_TITLES + 2]]
         head = head._replace(rows=top + head.rows[len(top) :])
-    start, separator, header = _named_header(head, relabel) or _unnamed_start(head, relabel)
+    start, separator, header, header_line = (
+        _numbered_start(head) or _named_header(head, relabel) or _unnamed_start(head, relabel)
+    )
     body = head.after(start)
     if not body.rows:
         raise head.fault(-1, "the file holds no edges after its header")
     first = split(body.rows[0], separator)
-    header_line = head.numbers[start - 1]
+    header_line = header_line or head.numbers[start - 1]
     if header is None:
-        header_line, header = _commented_header(body, separator, len(first)) or (0, None)
+        header_line, header = commented_header(body, separator, len(first), doubts) or (0, None)
+    width = len(header or first)
+    kinds: list[Kind] = ["text"] * width
+    as_text = Table(
+        tuple(kinds), f"{width} fields as on line {header_line or body.numbers[0]}", separator, remarks=not relabel
+    )
 
     if header is None:
         columns, empty = _by_position(body, first, separator, relabel)
-        width = len(first)
     else:
-        numeric = [_looks_numeric(field) for field in first] + [False] * len(header)
-        try:
-            columns = pick_columns(header, numeric)
-        except ValueError as error:
-            raise ValueError(f"line {header_line}: {error}") from None
-        width = len(header)
+        cells = functools.cache(lambda: as_text.columns(body))
+        columns = pick_columns(header, header_line, lambda at: _holds_numbers(cells()[at]))
         # Cells past the last name may be what a decimal comma or an unquoted name spilled into.
         empty = list(range(max(at for at, name in enumerate(header) if name) + 1, width))
 
-    kinds: list[Kind] = ["text"] * width
     if not relabel:
         kinds[columns.source] = kinds[columns.target] = "id"
     if columns.weight is not None:
         kinds[columns.weight] = "number"
-    table = Table(
-        kinds,
-        f"{width} fields as on line {body.numbers[0] if header is None else header_line}",
-        separator,
+    table = replace(
+        as_text,
+        kinds=kinds,
         decimal_comma=columns.weight is not None and _has_decimal_commas(body, separator, columns.weight),
-        remarks=not relabel,
         id_advice="; use relabel if the ids are names, or start the line with # if it is no edge",
     )
-    return Layout(table, columns, header, empty, body)
+    return Layout(table, columns, header, header_line, empty, body)
 
 
 def _looks_numeric(field: str) -> bool:
     return is_number(field) or is_comma_number(field)
+
+
+def _holds_numbers(cells: Iterable[str]) -> bool:
+    """Whether the first cell is a number, or a third of the distinct ones are. So `NA` counts once."""
+    distinct = [cell for cell in dict.fromkeys(map(str.strip, cells)) if cell]
+    numeric = [_looks_numeric(cell) or _QUANTITY.fullmatch(cell) is not None for cell in distinct]
+    return any(numeric) and (_looks_numeric(distinct[0]) or 3 * sum(numeric) >= len(numeric))
 
 
 def _filled(row: str, separator: str | None) -> list[str]:
@@ -92,7 +115,7 @@ def _separator(row: str) -> str | None:
         if len(fields) >= 2 and is_number(fields[0]) and is_number(fields[1]):
             return separator
     unquoted = re.sub('"[^"]*"', "_", row)
-    return next((separator for separator in _SEPARATORS if len(_filled(unquoted, separator)) > 1), None)
+    return next((separator for separator in SEPARATORS if len(_filled(unquoted, separator)) > 1), None)
 
 
 def _starts_with_ids(row: str) -> bool:
@@ -100,12 +123,30 @@ def _starts_with_ids(row: str) -> bool:
     return len(fields) >= 2 and is_number(fields[0]) and is_number(fields[1])
 
 
+def _numbered_start(head: Block) -> _Start | None:
+    """For a file whose first column numbers the rows and has no name."""
+    for at, row in enumerate(head.rows[: _MOST_TITLES + 2]):
+        separator = _separator(row)
+        fields = split(row, separator)
+        if len(fields) > 2 and re.fullmatch("[0-9]{1,18}", fields[0]):
+            above = [(head.numbers[at - 1], head.rows[at - 1])] if at else []
+            previous = above[0][0] if at else 0
+            above += [comment for comment in head.comments if previous < comment[0] < head.numbers[at]][-1:]
+            for line, text in above:
+                if header := header_over_row_numbers(head.after(at), separator, line, text):
+                    _check_titles(head, at - (line == previous), separator, len(header))
+                    return _Start(at, separator, header, line)
+        if _starts_with_ids(row) and row[0] not in " \t,;":  # pandas' column numbers follow an empty cell
+            break
+    return None
+
+
 def _named_header(head: Block, relabel: bool) -> _Start | None:
     """For a file in which a row near the top has the usual names for both ends of an edge."""
     for at, row in enumerate(head.rows[: _MOST_TITLES + 1]):
         if _starts_with_ids(row):
             return None
-        for separator in _SEPARATORS:
+        for separator in SEPARATORS:
             header = split(row, separator)
             if not names_both_ends(header) or any(map(is_number, header)):
                 continue
@@ -160,11 +201,7 @@ def _start_of_numbers(head: Block, first: int) -> _Start | None:
     if any(map(is_number, names if is_header else names[:2])):
         return None
     if not is_header and len(names) > 1 and separator is not None:
-        raise head.fault(
-            first,
-            f"found {width} fields under the {len(names)} names on line {head.numbers[first - 1]}; "
-            "start a title with #, and write a decimal comma as a point",
-        )
+        raise head.fault(first, too_few_names(width, len(names), head.numbers[first - 1]))
     return _Start(first, separator, header if is_header else None)
 
 
@@ -188,16 +225,6 @@ def _start_of_names(head: Block) -> _Start:
     return _Start(0, separator)
 
 
-def _commented_header(body: Block, separator: str | None, width: int) -> tuple[int, list[str]] | None:
-    """SNAP and `numpy.savetxt` put the header in the last comment."""
-    for number, text in [comment for comment in body.comments if comment[0] < body.numbers[0]][-1:]:
-        for candidate in (separator, *_SEPARATORS):
-            header = split(text.lstrip("#% \t"), candidate)
-            if len(header) == width and names_both_ends(header):
-                return number, header
-    return None
-
-
 def _by_position(body: Block, first: list[str], separator: str | None, relabel: bool) -> tuple[Columns, list[int]]:
     filled = [at for at, field in enumerate(first) if field]
     found = quote(body.rows[0].strip())
@@ -209,7 +236,7 @@ def _by_position(body: Block, first: list[str], separator: str | None, relabel: 
         )
     if len(filled) > 3:
         if "{" in body.rows[0]:
-            advice = "NetworkX writes plain weights with write_weighted_edgelist"
+            advice = NETWORKX_ADVICE
         elif not is_number(first[filled[0]]) and separator is None:
             advice = "start a title with #, and put double quotes around a name with a blank in it"
         else:

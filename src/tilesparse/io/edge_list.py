@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tilesparse.io.edge_comments import edge_like_comment
 from tilesparse.io.edge_first_row import check_first_row
 from tilesparse.io.edge_labels import Labeller
 from tilesparse.io.edge_layout import Layout, find_layout
-from tilesparse.io.lines import Block, quote
+from tilesparse.io.edge_names import doubt_names
+from tilesparse.io.lines import Block, LineIndex, quote
 from tilesparse.io.records import Array, CooArrays, check_size, join, mirrored
 from tilesparse.io.table import Table, first_bad_id
 from tilesparse.runtime.limits import MAX_DIMENSION, check_fits
@@ -25,22 +27,26 @@ def read_edge_list(
     """`u v` is entry `(u, v)` of a square matrix."""
     if one_based and relabel:
         raise ValueError("one_based and relabel exclude each other: relabel numbers the nodes itself")
-    layout = find_layout(head, relabel=relabel)
+    layout = find_layout(head, doubts, relabel=relabel)
     table, (source, target, weight) = layout.table, layout.columns
-    labeller = Labeller()
+    labeller, lines = Labeller(layout.header or []), LineIndex()
     rows, cols, weights = [], [], []
     count, size, largest_at = 0, 0, 0
-    comment_among_edges = None
+    comment_among_edges, lost_edge = None, None
+    top = {text for number, text in head.comments if number < layout.body.numbers[0]}
     for block in itertools.chain([layout.body], rest):
         inner = (number for number, _ in block.comments if number > layout.body.numbers[0])
         comment_among_edges = comment_among_edges or next(inner, None)
+        if relabel and not lost_edge and (lost_edge := edge_like_comment(block, table, layout.header_line, top)):
+            doubts.append(lost_edge)
         if not block.rows:
             continue
         columns = table.columns(block)
         _check_empty_columns(layout, block, columns)
         if relabel:
-            _check_no_second_header(layout, block, columns)
             row, col = labeller.number(block, columns[source], columns[target])
+            _check_no_second_header(layout, block, labeller.rows_of_header_words(row, col))
+            lines.add(block)
         else:
             row, col = (_ids(table, block, columns[at], at, int(one_based)) for at in (source, target))
         larger = np.maximum(row, col)
@@ -55,8 +61,10 @@ def read_edge_list(
 
     check_size((size, size), count, f"line {largest_at}: with an id this large and no relabel, the matrix")
     _check_promised_count(layout.body, count)
-    labels = labeller.labels(comment_among_edges, doubts) if relabel else None
+    labels = labeller.labels(comment_among_edges) if relabel else None
     listed = CooArrays((size, size), join(rows), join(cols), join(weights) if weights else None, labels)
+    if labels is not None and labels.dtype.kind == "U":
+        doubts += doubt_names(labeller.names(), listed.row, listed.col, lines)
     if layout.header is None:
         check_first_row(layout, listed, int(one_based), doubts)
     return mirrored(listed) if symmetric else listed
@@ -86,13 +94,12 @@ def _check_empty_columns(layout: Layout, block: Block, columns: list[Array]) -> 
             )
 
 
-def _check_no_second_header(layout: Layout, block: Block, columns: list[Array]) -> None:
+def _check_no_second_header(layout: Layout, block: Block, suspects: list[int]) -> None:
     """Files joined end to end repeat their header, whose words would pass for names."""
-    if layout.header is not None:
-        source, target, _ = layout.columns
-        for row in np.flatnonzero(columns[source] == layout.header[source]).tolist():
-            if columns[target][row].strip() == layout.header[target]:
-                raise block.fault(row, "the header comes again among the edges; remove it")
+    header = {name.casefold() for name in layout.header or []}
+    for row in suspects:
+        if header <= {"", *map(str.casefold, layout.table.fields(block.rows[row]))}:
+            raise block.fault(row, "the header comes again among the edges; remove it")
 
 
 def _check_promised_count(body: Block, count: int) -> None:

@@ -16,8 +16,8 @@ _LONGEST_LINE = 1 << 20
 _HEAD_ROWS = 64
 _HEAD_COMMENTS = 500
 
-# A spreadsheet writes an empty row as bare separators, and DOS ends a file with Ctrl-Z.
-_FILLER = ' \t\f\v\xa0,;"\x1a'
+# A spreadsheet writes an empty row as bare separators.
+_FILLER = ' \t\f\v\xa0,;"'
 _NOT_A_ROW = re.compile(rf"\n(?=[{_FILLER}#%\n])(?:[{_FILLER}]*+\n|[ \t]*+[#%])")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _SPREADSHEET_ERROR = re.compile(r"\s*+(#(?:N/A|DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!))(?![^\s,;])")
@@ -90,13 +90,17 @@ def read_blocks(stream: IO[bytes], doubts: list[str]) -> tuple[Block, Iterator[B
 
 def _blocks(stream: IO[bytes], doubts: list[str]) -> Iterator[Block]:
     # Escaping lets a comment hold any bytes. In a number or a name they are refused, with their line.
-    text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
+    text = io.TextIOWrapper(stream, encoding="utf-8", errors="surrogateescape")
     first = 1
     with text:
         while chunk := text.read(BLOCK_CHARS):
             tail = text.readline(_LONGEST_LINE)
-            ended = (tail or chunk).endswith("\n")
-            chunk = (chunk + tail).removesuffix("\n")
+            # A byte-order mark starts a file and DOS's Ctrl-Z ends one, so joined files have them anywhere.
+            chunk += tail
+            if "\ufeff" in chunk or "\x1a" in chunk:  # far quicker than a replacement that finds nothing
+                chunk = chunk.replace("\ufeff", "").replace("\x1a", "")
+            ended = chunk.endswith("\n")
+            chunk = chunk.removesuffix("\n")
             lines = chunk.split("\n")
             numbers = range(first, first + len(lines))
             first = numbers.stop

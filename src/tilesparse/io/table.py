@@ -15,6 +15,8 @@ from tilesparse.io.lines import Block, quote
 from tilesparse.io.records import Array
 
 Kind = Literal["id", "number", "text"]
+SEPARATORS = ("\t", ";", ",", None)
+NETWORKX_ADVICE = "write it from NetworkX with write_weighted_edgelist, or with data=False"
 
 _NUMBER = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:[ed][+-]?\d+)?|inf|infinity|nan)", re.I | re.A)
 _WITH_COMMA = re.compile(r"[+-]?[\d.]*+,[\d,.]++(?:[ed][+-]?\d+)?", re.I | re.A)
@@ -147,6 +149,8 @@ class Table:
             return "an id is empty" if kind == "id" else "a value is empty"
         if kind == "id":
             return f"the id {quote(field)} is not a whole number{self.id_advice}"
+        if field.startswith("{"):
+            return f"the value {quote(field)} is a table of attributes; {NETWORKX_ADVICE}"
         if self.decimal_comma:
             return f"the value {quote(field)} is not a number with a decimal comma, as the earlier ones are"
         if is_comma_number(field):
