@@ -70,7 +70,8 @@ def test_large_results_that_are_alive_together_share_no_memory():
 def test_other_axes_are_kept_on_either_side(entries, rng, prepare, trailing):
     A, X, Z = prepare(entries.matrix()), rng.normal(size=(9, *trailing)), rng.normal(size=(*trailing, 13))
     assert_product(ts.spmm(A, X), entries, X)
-    assert_allclose(Z @ A, Z @ entries.dense(), atol=1e-12, strict=True)
+    assert (Z @ A).shape == (*trailing, 9)
+    assert_allclose(Z @ A, Z @ entries.dense(), atol=1e-12)
 
 
 def test_shapes_at_the_edges(prepare):

@@ -32,7 +32,7 @@ def test_a_malformed_file_is_reported_with_its_line(command):
 def test_a_readers_warning_is_one_line(command):
     Path("e.csv").write_text("Oslo,Rome\nRome,OSLO\n")
     assert command.warning("convert", "e.csv", "e.npz", "--relabel") == (
-        "warning: e.csv: 'Oslo' and 'OSLO' were read as two nodes; if they are one, spell it one way\n"
+        "warning: e.csv: line 2: 'Oslo' and 'OSLO' were read as two nodes; if they are one, spell it one way\n"
     )
 
 

@@ -90,7 +90,7 @@ def test_a_file_with_any_byte_altered_is_refused(saved):
 
 
 def test_a_newer_version_asks_for_an_upgrade(saved):
-    safetensors.numpy.save_file({}, saved, {"format": "tilesparse-plan", "version": "999"})
+    safetensors.numpy.save_file({"indptr": np.zeros(1)}, saved, {"format": "tilesparse-plan", "version": "999"})
     with pytest.raises(ValueError, match=r"version '999'.*upgrade"):
         ts.load_plan(saved)
 

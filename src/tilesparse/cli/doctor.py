@@ -50,7 +50,8 @@ def _devices() -> list[dict[str, str | None]]:
             found.append(_device("torch", "cpu", f"PyTorch does not import: {error}"))
         else:
             found.append(_device("torch", "cpu"))
-            for index in range(torch.accelerator.device_count()):
+            # Counting raises in a CUDA build that has no driver.
+            for index in range(torch.accelerator.device_count() if torch.accelerator.is_available() else 0):
                 name = f"{torch.accelerator.current_accelerator()}:{index}"
                 found.append(_device("torch", name, "this version has the cpu back end only"))
     if importlib.util.find_spec("mindspore") is not None:

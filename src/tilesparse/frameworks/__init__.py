@@ -14,7 +14,7 @@ _PACKAGE = sys.modules[__name__]
 
 def framework_of(array: Any) -> Framework:
     """The adapter for an array. Lists, and whatever else NumPy can read, count as NumPy's."""
-    if isinstance(array, np.ndarray) or not hasattr(array, "__torch_dispatch__"):
+    if isinstance(array, np.ndarray) or not hasattr(type(array), "__torch_dispatch__"):
         return numpy
     return getattr(_PACKAGE, "torch", None) or framework_named("torch")  # An import statement takes a microsecond.
 
