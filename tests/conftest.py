@@ -23,6 +23,31 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--device", choices=["cpu", "cuda", "npu", "ascend"], default="cpu", help="for tests/conformance")
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+
+
+def pytest_configure(config):
+    os.environ["TRITON_INTERPRET"] = str(int(config.getoption("device") == "cpu"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _refuse_skip(item.config, (yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _refuse_skip(collector.config, (yield))
+
+
+def _refuse_skip(config, report):
+    if report.skipped and config.getoption("no_skips"):
+        report.outcome, report.longrepr = "failed", f"--no-skips: {report.longrepr}"
+    return report
+
+
 @pytest.fixture
 def data_dir():
     """The folder of real matrices and sample files."""

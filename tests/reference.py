@@ -42,8 +42,8 @@ def assert_product(Y, entries, X):
     Infinities and NaN must be in the same places. Tensors are read as arrays.
     """
     shape, row, col, values = entries
-    name = str(Y.dtype).removeprefix("torch.")
-    Y, X, values = (_numbers(array) for array in (Y, X, values))
+    name = str(Y.dtype).removeprefix("torch.").lower()
+    Y, X, values = (as_numbers(array) for array in (Y, X, values))
     expected = spmm(shape, row, col, values, X)
     assert Y.shape == expected.shape
     if name not in _ROUNDING:
@@ -59,9 +59,12 @@ def assert_product(Y, entries, X):
     np.testing.assert_array_less(abs(Y[finite] - expected[finite]), np.nextafter(allowed[finite], np.inf))
 
 
-def _numbers(array):
+def as_numbers(array):
+    """Any framework's array in NumPy, with tensors and half types as float64."""
+    if hasattr(array, "asnumpy"):
+        return (array.float() if "16" in str(array.dtype) else array).asnumpy().astype(np.float64)
     if hasattr(array, "detach"):
-        return array.detach().double().numpy()
+        return array.detach().cpu().double().numpy()
     if array is None or np.asarray(array).dtype.name not in ("float16", "bfloat16"):
         return None if array is None else np.asarray(array)
     return np.asarray(array, np.float64)

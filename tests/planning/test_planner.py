@@ -8,8 +8,8 @@ from tilesparse.formats.schedule import FAR, PANEL
 from tilesparse.planning.planner import Options, analyse
 
 
-def planned(csr, strategy="auto", reorder="auto", device=DEVICE):
-    return analyse(csr, Options(128, "float32", strategy, reorder, False, None), device)
+def planned(csr, strategy="auto", reorder="auto"):
+    return analyse(csr, Options(128, "float32", strategy, reorder, False, None), [DEVICE])
 
 
 def uniform(rows, length):
@@ -63,12 +63,6 @@ def test_reordering_can_be_forbidden_or_forced():
     assert not reordered
     assert np.array_equal(program.order, in_order(csr))
     assert planned(uniform(500, 4), reorder=True).reordered
-
-
-def test_the_tile_shape_is_the_devices():
-    csr, _ = families(np.random.default_rng(0), 30, 16, 600, 48)
-    program = planned(csr, device=DEVICE._replace(window_rows=16, tile_cols=16)).program
-    assert (program.window_rows, len(program.layout.windows), program.tile_density) == (16, 30, 1)
 
 
 @pytest.mark.parametrize("strategy", ["auto", "rows", "tiles"])

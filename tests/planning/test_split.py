@@ -35,12 +35,6 @@ def test_the_devices_costs_move_the_border():
     assert split_rows(ALIKE + APART, DEVICE.with_tiles_costing(0.1)).labels.all()
 
 
-def test_a_device_that_pads_pays_for_whole_tiles():
-    cube = DEVICE._replace(window_rows=16, tile_cols=16, tile_entry_cost=0.0, tile_column_cost=40.0, group_cost=0.0)
-    assert split_rows([range(16)] * 16, cube).labels.all()
-    assert not split_rows([range(2)] * 16, cube).labels.any()
-
-
 def test_one_window_feeds_both_engines_when_its_core_is_shared_and_its_fringe_is_not():
     rows = [[*range(200), *range(200 + 50 * k, 250 + 50 * k)] for k in range(4)]
     labels = split_rows(rows, DEVICE._replace(panel_cols=200), BOTH._replace(panels=True)).labels

@@ -7,23 +7,30 @@ from typing import Any
 import numpy as np
 
 from tilesparse.api.checks import check_count
+from tilesparse.api.detour import needs_detour, through_numpy
 from tilesparse.api.promotion import is_exact, promote_types, scaled
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks import convert, framework_of
+from tilesparse.frameworks import beside, framework_of
 from tilesparse.frameworks import numpy as numpy_adapter
-from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES
+from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES, sum_type_name
 from tilesparse.ops.live import Live, derive
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.spmm import spmm
 from tilesparse.ops.structure import Structure
 
 
+def ones_like(model: Any, count: int) -> Any:
+    """A vector of ones with the framework, type and device of `model`."""
+    framework = framework_of(model)
+    return framework.ones((count,), framework.type_name(model), framework.device_of(model))
+
+
 def row_sums(operand: Operand, values: Any) -> Any:
     """Each row's sum of `values`, in their type."""
     framework = framework_of(values)
     if framework is not numpy_adapter and framework.type_name(values) not in FLOAT_TYPES:
-        return framework.from_numpy(row_sums(operand, framework.to_numpy(values)))
-    ones = framework.xp.broadcast_to(framework.xp.ones(1, dtype=values.dtype), (operand.shape[1], 1))
+        return beside(row_sums(operand, framework.to_numpy(values)), values)
+    ones = framework.xp.broadcast_to(ones_like(values, 1), (operand.shape[1], 1))
     return spmm(framework, operand, values, ones)[:, 0]
 
 
@@ -34,6 +41,8 @@ def _bins(bins: Array, count: int) -> Operand:
 
 def total(operand: Operand, values: Any, axis: int | None) -> Any:
     """Sums along an axis, or of everything. Integers are summed in 64 bits, as NumPy does."""
+    if needs_detour(values):
+        return through_numpy(lambda numbers: total(operand, numbers, axis), values)
     framework = framework_of(values)
     element = framework.type_name(values)
     if is_exact(element):
@@ -50,12 +59,22 @@ def diagonal(operand: Operand, values: Any, k: int) -> Any:
     k = max(-rows, min(check_count(k, "k", -(2**63)), cols))
     on_it = np.flatnonzero(col - row == k)
     places = _bins(np.minimum(row[on_it], col[on_it]), min(rows + min(k, 0), cols - max(k, 0)))
-    return row_sums(places, values[framework_of(values).from_numpy(on_it)])
+    framework = framework_of(values)
+    if needs_detour(values) or (framework.NAME == "mindspore" and not len(on_it)):
+        return through_numpy(lambda numbers: row_sums(places, numbers[on_it]), values)
+    element = framework.type_name(values)
+    picked = framework.cast(values, sum_type_name(element))[beside(on_it, values)]
+    return framework.cast(row_sums(places, picked), element)
 
 
 def cast(values: Any, type_name: str) -> Any:
     """The values in another type."""
     return framework_of(values).cast(values, type_name)
+
+
+def move(values: Any, device: str) -> Any:
+    """The values on another device of their framework."""
+    return framework_of(values).move(values, device)
 
 
 def scale(values: Any, factor: Any, operation: Callable[[Any, Any], Any] = operator.mul) -> Any:
@@ -64,7 +83,7 @@ def scale(values: Any, factor: Any, operation: Callable[[Any, Any], Any] = opera
         return _real_if_live(scaled(values, factor, "the factor", operation))
     framework = framework_of(factor)
     # A gradient needs the values, and constants made in inference mode cannot be saved for one.
-    values = convert(values, framework)
+    values = values if framework_of(values) is framework else beside(values, factor)
     return _real_if_live(operation(values if framework.is_live(values) else framework.copy(values), factor))
 
 
@@ -78,7 +97,12 @@ def _real_if_live(values: Any) -> Any:
 
 def negate(values: Any) -> Any:
     """Unsigned integers wrap, so that a difference of matrices comes out as it does for arrays."""
-    return -(cast(values, "int64") if framework_of(values).type_name(values) == "bool" else values)
+    if needs_detour(values):
+        return through_numpy(negate, values)
+    element = framework_of(values).type_name(values)
+    if element == "bfloat16":  # MindSpore 2.7 cannot negate it.
+        return scaled(values, -1, "the sign")
+    return -(cast(values, "int64") if element == "bool" else values)
 
 
 def merge_duplicates(row: Array, col: Array, cols: int, values: Any) -> tuple[Array, Array, Any]:
@@ -95,10 +119,7 @@ def join(first: Any, second: Any, lead: int) -> Any:
     """
     model = (first, second)[lead]
     framework = framework_of(model)
-    parts = [
-        framework.xp.ones(part, dtype=model.dtype) if isinstance(part, int) else convert(part, framework)
-        for part in (first, second)
-    ]
+    parts = [ones_like(model, part) if isinstance(part, int) else beside(part, model) for part in (first, second)]
     common = promote_types(*[framework.type_name(part) for part in parts])
     return _real_if_live(framework.xp.concatenate([framework.cast(part, common) for part in parts]))
 

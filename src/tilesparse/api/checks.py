@@ -51,12 +51,6 @@ def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
 
 
-def check_device(device: Any) -> None:
-    """A device that has a back end."""
-    if str(device).lower() not in ("cpu", "cpu:0"):
-        raise ValueError(f"device must be 'cpu', the only one with a back end, got {str(device)!r}")
-
-
 def check_shape(shape: Any) -> tuple[int, int]:
     """Two sizes within the limit."""
     if not (isinstance(shape, Sequence) or getattr(shape, "ndim", None) == 1) or len(shape) != 2:
@@ -71,6 +65,8 @@ def type_name_of(dtype: Any, name: str) -> str:
     spelled = str(dtype).removeprefix("torch.")
     if spelled in TYPES:
         return spelled
+    if type(dtype).__module__.startswith("mindspore.") and spelled.lower() in TYPES:
+        return spelled.lower()
     try:
         parsed = np.dtype(spelled if str(dtype).startswith("torch.") else dtype)
     except (TypeError, ValueError):
@@ -118,8 +114,8 @@ def own_indptr(indptr: Array, name: str, end: int) -> Array:
     return np.array(indptr, np.int64, order="C")
 
 
-def own_values(values: Any, nnz: int, home: Framework) -> Any:
-    """A private copy of one value per entry, in the `home` framework. Live values are kept by reference."""
+def own_values(values: Any, nnz: int, home: Framework, device: str) -> Any:
+    """A private copy of one value per entry, in the `home` framework and on `device`. Live values are kept by reference."""
     if values is None:
         return None
     framework = framework_of(values)
@@ -133,4 +129,6 @@ def own_values(values: Any, nnz: int, home: Framework) -> Any:
             )
         return hold(values, "values")
     type_name_of(values.dtype, "the type of values")
-    return convert(framework.copy(values), home)
+    # Values that are on an accelerator stay there, beside the operands that they will meet.
+    stays = framework.device_of(values) != "cpu" and device == "cpu"
+    return framework.copy(values) if stays else convert(framework.copy(values), home, device)

@@ -1,12 +1,14 @@
 """Making matrices. Constructors check and copy what they are given."""
 
+import sys
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
 from tilesparse.api.checks import check_count, check_shape, integer_vector, own_ids, own_indptr
-from tilesparse.api.matrix import Home, SparseMatrix, assemble
+from tilesparse.api.home import Home
+from tilesparse.api.matrix import SparseMatrix, assemble
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.untraced import untraced
@@ -55,9 +57,10 @@ def from_edge_index(edge_index: Any, values: Any = None, *, num_nodes: int | Non
 
 
 def asmatrix(obj: Any) -> SparseMatrix:
-    """A matrix from any SciPy sparse format or PyTorch sparse tensor. A `SparseMatrix` is returned as it is.
+    """A matrix from any SciPy sparse format, or from a PyTorch or MindSpore sparse tensor.
 
-    Entries are numbered in the order that `obj` stores them. A plan gives its matrix.
+    Entries are numbered in the order that `obj` stores them. A `SparseMatrix` is returned as it is, and a plan gives
+    its matrix.
     """
     if isinstance(obj, SparseMatrix):
         return obj
@@ -68,8 +71,11 @@ def asmatrix(obj: Any) -> SparseMatrix:
         return _from_scipy(obj)
     if framework_of(obj).NAME == "torch" and str(obj.layout).startswith("torch.sparse"):
         return _from_torch(obj)
+    if (mindspore := sys.modules.get("mindspore")) and isinstance(obj, (mindspore.COOTensor, mindspore.CSRTensor)):
+        return _from_mindspore(obj)
     raise TypeError(
-        f"A must be a SparseMatrix, a Plan, a SciPy sparse matrix or a PyTorch sparse tensor, got {type(obj).__name__}"
+        "A must be a SparseMatrix, a Plan, a SciPy sparse matrix, or a PyTorch or MindSpore sparse tensor, "
+        f"got {type(obj).__name__}"
     )
 
 
@@ -80,9 +86,9 @@ def operand_of(A: Any) -> Operand:
 
 
 def _home(given: tuple[Any, Any], numbers: tuple[Array, Array]) -> Home:
-    first, second = (framework_of(array).NAME for array in given)
-    narrow = all(np.can_cast(array.dtype, np.int32) for array in numbers)
-    return Home(second if first == "numpy" else first, "int32" if narrow else "int64")
+    lead = given[1] if framework_of(given[0]).NAME == "numpy" else given[0]
+    narrow, framework = all(np.can_cast(array.dtype, np.int32) for array in numbers), framework_of(lead)
+    return Home(framework.NAME, "int32" if narrow else "int64", framework.device_of(lead))
 
 
 def _from_pairs(
@@ -110,6 +116,15 @@ def _from_scipy(matrix: Any) -> SparseMatrix:
         own_indptr(matrix.indptr, "indptr", len(matrix.indices))
     matrix = matrix.tocoo()
     return from_coo(matrix.row, matrix.col, matrix.data, shape=matrix.shape)
+
+
+def _from_mindspore(tensor: Any) -> SparseMatrix:
+    if len(tensor.shape) != 2:
+        raise ValueError(f"A must be 2-D, got shape {tuple(tensor.shape)}")
+    if hasattr(tensor, "indptr"):
+        return from_csr(tensor.indptr, tensor.indices, tensor.values, shape=tensor.shape)
+    cells = tensor.indices
+    return from_coo(cells[:, 0], cells[:, 1], tensor.values, shape=tensor.shape)
 
 
 @untraced

@@ -8,10 +8,10 @@ import numpy as np
 from tilesparse.api.checks import check_number
 from tilesparse.api.out import check_out
 from tilesparse.api.promotion import promote_types, scaled
-from tilesparse.api.settings import current_backend
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks import numpy as numpy_adapter
 from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES, Framework
+from tilesparse.ops.backend import forced_backend, stays_on_cpu
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.spmm import spmm, spmm_into
 from tilesparse.runtime.limits import check_fits
@@ -20,6 +20,7 @@ from tilesparse.runtime.limits import check_fits
 def multiply(operand: Operand, x: Any) -> Any:
     """`A @ x`."""
     framework, x = _accept(operand, x, 0)
+    operand = _routed(framework, operand)
     values = None if operand.live is None else operand.live.compute()
     return _product(framework, operand, values, framework.autocast(_promote(framework, operand, values, x)))
 
@@ -34,6 +35,7 @@ def multiply_and_add(operand: Operand, x: Any, out: Any, alpha: Any, beta: Any) 
     """`alpha * A @ x + beta * out`."""
     alpha, beta = check_number(alpha, "alpha"), check_number(beta, "beta")
     framework, given = _accept(operand, x, 0)
+    operand = _routed(framework, operand)
     if framework is not numpy_adapter and (isinstance(alpha, complex) or isinstance(beta, complex)):
         raise TypeError(f"alpha and beta must be real for a tensor X, got {alpha!r} and {beta!r}")
     if out is None and beta != 0:
@@ -46,7 +48,7 @@ def multiply_and_add(operand: Operand, x: Any, out: Any, alpha: Any, beta: Any) 
     if out is not None:
         check_out(framework, out, (operand.shape[0], *x.shape[1:]), element, (alpha, beta), given, values)
         plain = alpha == 1 and beta == 0 and element in FLOAT_TYPES and framework.type_name(out) == element
-        if plain and framework.takes_kernel_writes(out):
+        if plain and framework.takes_kernel_writes(out) and stays_on_cpu(framework, x, operand.backend):
             spmm_into(framework, operand, values, _as_matrix(framework, x), _as_matrix(framework, out))
             return out
     wide = "float32" if element in HALF_TYPES else element  # A half type is rounded once, at the end.
@@ -58,16 +60,24 @@ def multiply_and_add(operand: Operand, x: Any, out: Any, alpha: Any, beta: Any) 
     if beta != 0:
         before = out if framework.type_name(out) not in HALF_TYPES else framework.cast(out, "float32")
         result = result + (before if beta == 1 else scaled(before, beta, "beta"))
+    if framework.NAME == "mindspore":  # It does not round on assignment, and has no kernel for an empty one.
+        if not out.size:
+            return out
+        result = framework.cast(result, element)
     out[...] = result
     return out
+
+
+def _routed(framework: Framework, operand: Operand) -> Operand:
+    """The operand with any back end that is forced. A compiled graph asks again each time it runs."""
+    backend = None if framework.is_tracing() else forced_backend()
+    return operand if backend is None else operand.through(backend)
 
 
 def _accept(operand: Operand, x: Any, axis: int) -> tuple[Framework, Any]:
     """`x` as a dense array whose first or last axis meets the matrix."""
     framework = framework_of(x)
-    if not framework.is_tracing():
-        current_backend()
-    if framework is numpy_adapter and type(x) is not np.ndarray and hasattr(x, "nnz"):
+    if framework is numpy_adapter and type(x) is not np.ndarray and (hasattr(x, "nnz") or hasattr(x, "indices")):
         raise TypeError(f"X must be dense, got a {type(x).__name__}: sparse times sparse is not supported")
     x = framework.accept(x, "X")
     shape, size = x.shape, operand.shape[1 + axis]
@@ -101,6 +111,6 @@ def _product(framework: Framework, operand: Operand, values: Any, x: Any) -> Any
 def _as_matrix(framework: Framework, x: Any) -> Any:
     if x.ndim == 2:
         return x
-    if x.ndim > 2 and not framework.is_tracing():  # Joining the axes of an expanded view copies it.
-        check_fits(x.nbytes, "a contiguous copy of X")
+    if x.ndim > 2 and not framework.is_tracing() and framework.device_of(x) == "cpu":
+        check_fits(x.nbytes, "a contiguous copy of X")  # Joining the axes of an expanded view copies it.
     return x.reshape(x.shape[0], math.prod(x.shape[1:]))

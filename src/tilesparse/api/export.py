@@ -6,8 +6,10 @@ import numpy as np
 import scipy.sparse
 
 from tilesparse.api.arithmetic import merge_duplicates
+from tilesparse.api.detour import needs_detour, through_numpy
 from tilesparse.formats.csr import id_type
-from tilesparse.frameworks import convert, framework_named, framework_of
+from tilesparse.frameworks import beside, convert, framework_named, framework_of
+from tilesparse.frameworks.adapter import Framework, sum_type_name
 from tilesparse.ops.operand import Operand
 from tilesparse.runtime.limits import check_fits
 
@@ -30,19 +32,40 @@ def to_scipy(operand: Operand, values: Any) -> Any:
 
 def to_torch(operand: Operand, values: Any, index_type: str) -> Any:
     """A CSR tensor, through which gradients reach live values."""
-    torch, (rows, cols) = framework_named("torch"), operand.shape
+    torch = framework_named("torch")
+    arrays = _canonical_csr(torch, operand, values, index_type)
+    return torch.xp.sparse_csr_tensor(*arrays, operand.shape, check_invariants=False)
+
+
+def to_mindspore(operand: Operand, values: Any, index_type: str) -> Any:
+    """A `CSRTensor`, through which gradients reach live values."""
+    mindspore = framework_named("mindspore")
+    if 0 in operand.shape:
+        raise ValueError(f"MindSpore's sparse tensors must have rows and columns, got shape {operand.shape}")
+    return mindspore.xp.CSRTensor(*_canonical_csr(mindspore, operand, values, index_type), operand.shape)
+
+
+def _canonical_csr(framework: Framework, operand: Operand, values: Any, index_type: str) -> tuple[Any, Any, Any]:
+    rows, cols = operand.shape
     check_fits(24 * rows, f"indexing the rows of a {rows:,} x {cols:,} matrix")
     row, col, summed = merge_duplicates(*operand.coordinates(), cols, values)
     indptr, dtype = np.searchsorted(row, np.arange(rows + 1)), np.promote_types(index_type, id_type(len(row)))
-    indices = (torch.from_numpy(ids.astype(dtype)) for ids in (indptr, col))
-    return torch.xp.sparse_csr_tensor(*indices, convert(summed, torch), operand.shape, check_invariants=False)
+    summed = convert(summed, framework)
+    return beside(indptr.astype(dtype), summed), beside(col.astype(dtype), summed), summed
 
 
 def to_dense(operand: Operand, values: Any) -> Any:
     """An array in the values' framework."""
     framework, (rows, cols) = framework_of(values), operand.shape
     check_fits(rows * cols * values.itemsize, f"a dense {rows:,} x {cols:,} array")
+    if needs_detour(values):
+        return through_numpy(lambda numbers: to_dense(operand, numbers), values)
     row, col, summed = merge_duplicates(*operand.coordinates(), cols, values)
-    dense = framework.xp.zeros(operand.shape, dtype=values.dtype)
-    dense[framework.from_numpy(row), framework.from_numpy(col)] = summed
+    if framework.NAME == "mindspore":
+        element, cells = framework.type_name(values), beside(np.stack([row, col], 1).astype(np.int64), values)
+        spread = framework.xp.scatter_nd(cells, framework.cast(summed, sum_type_name(element)), operand.shape)
+        return framework.cast(spread, element)
+    dense = framework.ones(operand.shape, framework.type_name(values), framework.device_of(values))
+    dense[...] = 0
+    dense[beside(row, values), beside(col, values)] = summed
     return dense

@@ -8,9 +8,10 @@ import numpy as np
 from tilesparse.api import arithmetic
 from tilesparse.api.checks import check_choice
 from tilesparse.api.construct import asmatrix
+from tilesparse.api.detour import needs_detour, through_numpy
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.promotion import is_exact
-from tilesparse.frameworks import framework_of
+from tilesparse.frameworks import beside, framework_of
 from tilesparse.frameworks.adapter import HALF_TYPES
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import derive
@@ -44,14 +45,17 @@ def normalize(A: Any, kind: str = "sym") -> SparseMatrix:
 
 
 def _normalized(operand: Operand, values: Any, kind: str) -> Any:
+    if needs_detour(values):
+        return through_numpy(lambda numbers: _normalized(operand, numbers, kind), values)
     framework = framework_of(values)
     element = "float64" if is_exact(framework.type_name(values)) else framework.type_name(values)
     values = framework.cast(values, "float32" if element in HALF_TYPES else element)
     by_row, by_col = _divisors(operand, values, kind, "row"), _divisors(operand.transposed(), values, kind, "col")
-    if framework.is_live(values):  # Unlike indexing, this can be compiled, and has a gradient with repeatable bits.
+    # Unlike indexing, this can be compiled, has a gradient with repeatable bits, and sends no ids to the device.
+    if framework.is_live(values) or framework.NAME == "mindspore":
         divisors = framework.apply(SDDMM, operand, by_row[:, None], by_col[:, None])
     else:
-        row, col = (framework.from_numpy(ids) for ids in operand.coordinates())
+        row, col = (beside(ids, values) for ids in operand.coordinates())
         divisors = by_row[row] * by_col[col]
     return framework.cast(_unless_zero(divisors, lambda safe: values / safe), element)
 
@@ -60,7 +64,7 @@ def _divisors(operand: Operand, values: Any, kind: str, axis: str) -> Any:
     """What divides each row of `operand`, which is a row or a column of the matrix as `axis` says."""
     framework = framework_of(values)
     if kind not in (axis, "sym"):
-        return framework.xp.broadcast_to(framework.xp.ones(1, dtype=values.dtype), operand.shape[:1])
+        return framework.xp.broadcast_to(arithmetic.ones_like(values, 1), operand.shape[:1])
     sums = arithmetic.row_sums(operand, values)
     if kind == "sym" and "complex" not in framework.type_name(sums) and not framework.is_tracing() and (sums < 0).any():
         at = int(np.argmax(framework.to_numpy(sums) < 0))

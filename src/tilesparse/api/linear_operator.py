@@ -47,6 +47,8 @@ class SparseOperator(_Operator):  # type: ignore[misc]
     _matvec = _matmat
 
     def _rmatmat(self, X: Any) -> Any:
+        if _is_tensor(X):  # It is real.
+            return multiply(self._operand.transposed(), X)
         return multiply(self._operand.transposed(), X.conj()).conj()
 
     _rmatvec = _rmatmat

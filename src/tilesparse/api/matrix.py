@@ -1,35 +1,25 @@
 """The sparse matrix that users hold."""
 
 import operator
+import sys
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from tilesparse import frameworks
 from tilesparse.api import arithmetic, export
-from tilesparse.api.checks import check_choice, check_device, check_number, own_values, type_name_of
+from tilesparse.api.checks import check_number, own_values, type_name_of
 from tilesparse.api.compiled import torch_function
 from tilesparse.api.dense import multiply, multiply_from_left
+from tilesparse.api.home import Home
 from tilesparse.api.promotion import promote_types
-from tilesparse.formats.csr import Array, id_type
+from tilesparse.formats.csr import Array
 from tilesparse.frameworks import convert, framework_named, framework_of
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import Live, current, derive, hold
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.structure import Compressed, Structure
-
-
-class Home(NamedTuple):
-    """How a matrix's indices were given, which is how it gives them back."""
-
-    framework: str
-    index_type: str
-
-    def indices(self, ids: Array, bound: int) -> Any:
-        """A fresh array of ids up to `bound`, widened if the index type could not hold that."""
-        dtype = np.promote_types(self.index_type, id_type(bound))
-        return framework_named(self.framework).from_numpy(ids.astype(dtype))
 
 
 class CooArrays(NamedTuple):
@@ -84,7 +74,7 @@ class SparseMatrix:
     @property
     def device(self) -> Any:
         """Where the indices are, in their framework's terms."""
-        return "cpu" if self._home.framework == "numpy" else framework_named(self._home.framework).xp.device("cpu")
+        return framework_named(self._home.framework).native_device(self._home.device)
 
     @property
     def values(self) -> Any:
@@ -116,7 +106,7 @@ class SparseMatrix:
 
     def with_values(self, values: Any) -> "SparseMatrix":
         """The same structure with other values, or with None as a pattern."""
-        return self._holding(own_values(values, self.nnz, framework_named(self._home.framework)))
+        return self._holding(own_values(values, self.nnz, framework_named(self._home.framework), self._home.device))
 
     def with_labels(self, labels: Any) -> "SparseMatrix":
         """The same square matrix with a string or an integer to name each node, or with None for no names."""
@@ -137,16 +127,20 @@ class SparseMatrix:
             raise TypeError(f"values that require gradients must be one of {', '.join(FLOAT_TYPES)}, got {element}")
         return self._holding(derive(arithmetic.cast, self._source(), element))
 
+    @untraced
     def to(self, device: Any, *, framework: str | None = None) -> "SparseMatrix":
-        """The same matrix, with accessors that answer on `device` in `framework`: "numpy" or "torch"."""
-        check_device(device)
-        check_choice(framework, "framework", (None, *frameworks.NAMES))
-        if framework is None:
-            return self
-        values, operand = self._operand.values, self._operand
-        if values is not None and framework != framework_of(values).NAME:
-            operand = operand.with_values(convert(framework_of(values).copy(values), framework_named(framework)))
-        return SparseMatrix(operand, self._home._replace(framework=framework), self._labels)
+        """The same matrix, with accessors that answer on `device` in `framework`: "numpy", "torch" or "mindspore".
+
+        By default the framework stays, if it has such devices.
+        """
+        home = self._home.moved(device, framework)
+        target, operand = framework_named(home.framework), self._operand
+        if operand.live is not None and framework_of(operand.values) is target:
+            if target.device_of(operand.values) != home.device:
+                operand = operand.with_live(Live(arithmetic.move, operand.live, home.device))
+        elif (values := operand.values) is not None and not home.holds(values):
+            operand = operand.with_values(convert(framework_of(values).copy(values), target, home.device))
+        return SparseMatrix(operand, home, self._labels)
 
     @untraced
     def diagonal(self, k: int = 0) -> Any:
@@ -166,6 +160,11 @@ class SparseMatrix:
     def to_torch(self) -> Any:
         """A PyTorch CSR tensor with sorted columns and duplicates summed."""
         return export.to_torch(self._operand, self._numbers(), self._home.index_type)
+
+    @untraced
+    def to_mindspore(self) -> Any:
+        """A `mindspore.CSRTensor` with sorted columns and duplicates summed."""
+        return export.to_mindspore(self._operand, self._numbers(), self._home.index_type)
 
     @untraced
     def to_dense(self) -> Any:
@@ -200,7 +199,9 @@ class SparseMatrix:
         second = other.nnz if other.is_pattern else other._source()
         summed = arithmetic.add(self._operand, other._operand, first, second)
         if summed.live is None:
-            summed = summed.with_values(convert(summed.values, framework_named(self._home.framework)))
+            summed = summed.with_values(
+                convert(summed.values, framework_named(self._home.framework), self._home.device)
+            )
         return SparseMatrix(summed, self._home, self._labels)
 
     def __sub__(self, other: "SparseMatrix") -> "SparseMatrix":
@@ -215,7 +216,7 @@ class SparseMatrix:
         raise TypeError("a sparse matrix is not a NumPy array: multiply it with `@`, or convert it with to_dense()")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SparseMatrix, (self._operand, self._home, self._labels)
+        return _new_matrix, (self._operand, self._home, self._labels)
 
     def __repr__(self) -> str:
         kind = "pattern" if self.is_pattern else self.dtype
@@ -228,8 +229,7 @@ class SparseMatrix:
         """The values as they are held, live or not. A pattern gives ones."""
         if not self.is_pattern:
             return self._operand.source
-        xp = framework_named(self._home.framework).xp
-        return xp.ones(self.nnz, dtype=xp.float32)
+        return framework_named(self._home.framework).ones((self.nnz,), "float32", self._home.device)
 
     def _numbers(self) -> Any:
         """The values of the moment."""
@@ -252,5 +252,11 @@ def _factor(value: Any, symbol: str) -> Any:
 def assemble(shape: tuple[int, int], given: Compressed | tuple[Array, Array], values: Any, home: Home) -> SparseMatrix:
     """A matrix from checked, private indices and the caller's values."""
     structure = Structure(shape, given)
-    values = own_values(values, structure.nnz, framework_named(home.framework))
-    return SparseMatrix(Operand.of(structure, values), home)
+    values = own_values(values, structure.nnz, framework_named(home.framework), home.device)
+    return _new_matrix(Operand.of(structure, values), home, None)
+
+
+def _new_matrix(operand: Operand, home: Home, labels: Array | None) -> SparseMatrix:
+    if sys.modules.get("mindspore"):  # `X @ A` reaches a matrix only once MindSpore's adapter has been loaded.
+        framework_named("mindspore")
+    return SparseMatrix(operand, home, labels)

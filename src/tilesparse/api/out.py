@@ -21,6 +21,8 @@ def check_out(
     framework.accept(out, "out")
     if tuple(out.shape) != shape:
         raise ValueError(f"out must have shape {shape}, got {tuple(out.shape)}")
+    if (device := framework.device_of(x)) != framework.device_of(out):
+        raise ValueError(f"out must be on {device}, as X is, got {framework.device_of(out)}")
     if framework is numpy_adapter:
         _check_numpy_out(out, element, factors)
     elif framework.type_name(out) != element:
@@ -28,7 +30,7 @@ def check_out(
     if framework.is_recording(x, out, values if framework_of(values) is framework else None):
         raise ValueError("out cannot be used while a gradient is being recorded; leave it out")
     if not framework.is_tracing():
-        _check_apart(_memory_of(out), {"X": x, "the matrix's values": values})
+        _check_apart(framework.footprint(out), device, {"X": x, "the matrix's values": values})
 
 
 def _check_numpy_out(out: Any, element: str, factors: tuple[Any, Any]) -> None:
@@ -42,15 +44,13 @@ def _check_numpy_out(out: Any, element: str, factors: tuple[Any, Any]) -> None:
         raise TypeError(f"out must be able to hold a result of {result}, got {out.dtype}")
 
 
-def _check_apart(target: Any, inputs: dict[str, Any]) -> None:
+def _check_apart(target: Any, device: str, inputs: dict[str, Any]) -> None:
     if not target.flags.forc and any(
         stride == 0 and size > 1 for stride, size in zip(target.strides, target.shape, strict=True)
     ):
         raise ValueError(f"out must not overlap itself, got strides {target.strides}")
     for name, array in inputs.items():
-        if array is not None and np.may_share_memory(target, _memory_of(array), _OVERLAP_EFFORT):
+        framework = framework_of(array)
+        is_near = array is not None and framework.device_of(array) == device
+        if is_near and np.may_share_memory(target, framework.footprint(array), _OVERLAP_EFFORT):
             raise ValueError(f"out must not overlap {name}")
-
-
-def _memory_of(array: Any) -> Any:
-    return array if isinstance(array, np.ndarray) else framework_of(array).to_kernel(array)

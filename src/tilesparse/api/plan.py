@@ -6,16 +6,19 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tilesparse.api.checks import check_device, type_name_of
+from tilesparse.api.checks import type_name_of
 from tilesparse.api.compiled import torch_function
 from tilesparse.api.construct import asmatrix
+from tilesparse.api.home import Home
 from tilesparse.api.linear_operator import SparseOperator
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan_options import check_options
 from tilesparse.api.plan_record import from_record, to_record
 from tilesparse.api.promotion import is_exact
+from tilesparse.frameworks import framework_named
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.frameworks.untraced import untraced
+from tilesparse.ops.backend import forced_backend, place_on
 from tilesparse.ops.live import current
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.planned import Planned
@@ -38,6 +41,7 @@ class PlanStats:
     tuned: bool
     windows: int
     tasks: int
+    model: str = "cpu"  # the device that it was planned for: "cpu", "hopper", "ascend" or "portable"
 
 
 class Plan(SparseOperator):
@@ -99,8 +103,9 @@ class Plan(SparseOperator):
             width=options.width,
             dtype=options.dtype,
             tuned=options.tune,
-            windows=len(program.layout.windows),
-            tasks=len(program.layout.task_ptr) - 1,
+            windows=program.windows,
+            tasks=program.tasks,
+            model=self._planned.model,
         )
 
     def with_values(self, values: Any) -> "Plan":
@@ -129,7 +134,7 @@ class Plan(SparseOperator):
 
     def __reduce__(self) -> tuple[Any, ...]:
         shell = self._matrix.with_values(None)
-        return _unpickle, (*to_record(shell, self._planned), self._operand.portable_source(), shell._home.framework)
+        return _unpickle, (*to_record(shell, self._planned), self._operand.portable_source(), shell._home)
 
     def __repr__(self) -> str:
         return f"<Plan for width {self._planned.options.width} of {repr(self._matrix)[1:]}"
@@ -174,10 +179,11 @@ def plan(
     `reorder="auto"` reorders only where that pays; results are always in the caller's order.
     With `tune`, the engines are timed and work moves between them until the total time stops falling.
     Otherwise a cost model decides, the same way every time. `precision="tf32"` allows TF32 on devices that
-    have it, and no CPU does.
+    have it, and no CPU does. `device` is by default the matrix's; on any other, the first product analyses again.
     """
     matrix = asmatrix(A)
-    check_device("cpu" if device is None else device)
+    home = matrix._home if device is None else matrix._home.moved(device, None)
+    place = place_on(framework_named(home.framework), home.device, forced_backend())
     if dtype is None:
         element = "float32" if matrix.is_pattern else type_name_of(matrix.dtype, "A.dtype")
     else:
@@ -185,7 +191,7 @@ def plan(
     if element not in FLOAT_TYPES:  # Integers are summed in 64 bits, and complex numbers as pairs.
         element = "float32" if element == "complex64" else "float64"
     options = check_options(width, element, strategy, reorder, tune, precision)
-    return _ready(matrix, Planned(matrix._operand.constants.structure, options, {}))
+    return _ready(matrix, Planned(matrix._operand.constants.structure, options, place.model, place))
 
 
 @untraced
@@ -202,14 +208,14 @@ def load_plan(path: str | os.PathLike[str]) -> Plan:
 
 
 def _ready(matrix: SparseMatrix, planned: Planned) -> Plan:
-    """A plan whose first product has nothing left to prepare."""
+    """A plan whose first product has nothing left to analyse."""
     result = Plan(matrix, planned)
     planned.analysis(matrix._operand.flipped)
-    if result._operand.live is None and result.dtype.kind == "f":
+    if planned.model == "cpu" and result._operand.live is None and result.dtype.kind == "f":
         result._operand.arrange(None, result._sum_type())
     return result
 
 
-def _unpickle(description: dict[str, Any], arrays: dict[str, Any], values: Any, framework: str) -> Plan:
+def _unpickle(description: dict[str, Any], arrays: dict[str, Any], values: Any, home: Home) -> Plan:
     matrix, planned = from_record(description, arrays)
-    return Plan(matrix.to("cpu", framework=framework)._holding(values), planned)
+    return Plan(SparseMatrix(matrix._operand, home, matrix._labels)._holding(values), planned)

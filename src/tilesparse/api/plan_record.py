@@ -10,17 +10,16 @@ from typing import Any
 import numpy as np
 
 from tilesparse.api.checks import check_shape, integer_vector, own_ids, own_indptr, type_name_of
-from tilesparse.api.matrix import Home, SparseMatrix, assemble
+from tilesparse.api.home import Home
+from tilesparse.api.matrix import SparseMatrix, assemble
 from tilesparse.api.plan_options import check_options
-from tilesparse.backends.cpu.tile_kernel import WINDOW_ROWS
 from tilesparse.formats.csr import Array, Csr, id_type
 from tilesparse.formats.schedule import Schedule
 from tilesparse.frameworks import framework_of
 from tilesparse.ops.planned import Planned
 from tilesparse.ops.structure import Compressed
 from tilesparse.planning.pieces import cut_hubs
-from tilesparse.planning.planner import Analysis
-from tilesparse.planning.program import Program
+from tilesparse.planning.planner import MODELS, Analysis, build_program, devices_of
 
 
 def to_record(matrix: SparseMatrix, planned: Planned) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -34,6 +33,7 @@ def to_record(matrix: SparseMatrix, planned: Planned) -> tuple[dict[str, Any], d
         "options": planned.options._asdict(),
         "reordered": analysis.reordered,
         "seconds": analysis.seconds,
+        "model": planned.model,
         "window_rows": schedule.window_rows,
     }
     arrays: dict[str, Array] = {
@@ -58,17 +58,18 @@ def from_record(description: dict[str, Any], arrays: dict[str, Array]) -> tuple[
     """The reverse. Nothing in the record is trusted."""
     matrix = _matrix(description, arrays)
     options = check_options(**description["options"])
-    known = {}
-    if description["window_rows"] == WINDOW_ROWS:  # A schedule for another tile shape is made anew.
+    model, height = description.get("model", "cpu"), description["window_rows"]
+    planned = Planned(matrix._operand.constants.structure, options, model if model in MODELS else "cpu")
+    if height in MODELS.get(model, ()):  # A schedule for another tile shape is made anew.
         pieces = cut_hubs(matrix._operand.compressed().csr)
         order = _permutation(arrays, "order", pieces.csr.rows).astype(np.int32)
         block_ptr = np.unique(own_indptr(integer_vector(arrays["block_ptr"], "block_ptr"), "block_ptr", len(order)))
         labels = np.array(arrays["entry_labels"], np.uint8)
         if labels.shape != (matrix.nnz,):
             raise ValueError(f"entry_labels must have shape ({matrix.nnz},), got {labels.shape}")
-        program = Program.build(pieces, Schedule(order, block_ptr, labels, WINDOW_ROWS))
-        known[False] = Analysis(program, bool(description["reordered"]), float(description["seconds"]))
-    return matrix, Planned(matrix._operand.constants.structure, options, known)
+        program = build_program(pieces, Schedule(order, block_ptr, labels, int(height)), devices_of(model, options)[0])
+        planned.adopt(Analysis(program, bool(description["reordered"]), float(description["seconds"])))
+    return matrix, planned
 
 
 def _matrix(description: dict[str, Any], arrays: dict[str, Array]) -> SparseMatrix:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.frameworks import framework_of
+from tilesparse.api.detour import needs_detour, through_numpy
+from tilesparse.frameworks import beside, framework_of
 from tilesparse.frameworks import numpy as numpy_adapter
 from tilesparse.frameworks.adapter import HALF_TYPES
 
@@ -27,6 +28,10 @@ def scaled(array: Any, factor: complex, name: str, operation: Callable[[Any, Any
     """`array` times, or over, a Python number, which may change the array's kind but not its precision."""
     framework = framework_of(array)
     element = framework.type_name(array)
+    if needs_detour(array) or (framework.NAME == "mindspore" and isinstance(factor, complex)):
+        if isinstance(factor, complex) and framework.is_live(array):
+            raise TypeError(f"{name} must be real to scale values that require gradients, got {factor!r}")
+        return through_numpy(lambda numbers: scaled(numbers, factor, name, operation), array)
     if isinstance(factor, int) and is_exact(element) and operation is operator.mul:
         limits = np.iinfo("int64" if element == "bool" else element)
         if not limits.min <= factor <= limits.max:
@@ -36,4 +41,6 @@ def scaled(array: Any, factor: complex, name: str, operation: Callable[[Any, Any
     if element in HALF_TYPES:  # The number itself may not fit in the type.
         product = operation(framework.cast(array, "float32"), factor)
         return product if isinstance(factor, complex) else framework.cast(product, element)
+    if framework.NAME == "mindspore" and element == "float64":  # It would round a Python number to float32.
+        return operation(array, beside(np.array(factor), array))
     return operation(array, factor)

@@ -1,16 +1,11 @@
 """Threads, memory and the choice of back end."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 
 from tilesparse.api.checks import check_choice, check_count
+from tilesparse.ops.backend import BACKENDS, FORCED
 from tilesparse.runtime import launch, memory
-
-BACKENDS = ("cpu",)
-
-_forced: ContextVar[str | None] = ContextVar("tilesparse_backend", default=None)
 
 
 def set_num_threads(n: int) -> None:
@@ -30,18 +25,10 @@ def release_memory() -> None:
 
 @contextmanager
 def use_backend(name: str) -> Iterator[None]:
-    """Force a back end inside the block, whatever `TILESPARSE_BACKEND` says."""
+    """Force "cpu", "triton" or "portable" inside the block, whatever `TILESPARSE_BACKEND` says."""
     check_choice(name, "the back end", BACKENDS)
-    token = _forced.set(name)
+    token = FORCED.set(name)
     try:
         yield
     finally:
-        _forced.reset(token)
-
-
-def current_backend() -> str:
-    """The back end for operands in host memory."""
-    name = _forced.get() or os.environ.get("TILESPARSE_BACKEND") or "cpu"
-    if name not in BACKENDS:
-        check_choice(name, "TILESPARSE_BACKEND", BACKENDS)
-    return name
+        FORCED.reset(token)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from tilesparse.frameworks import framework_named, framework_of
 from tilesparse.runtime.limits import check_fits
 
 Array = NDArray[Any]
@@ -28,7 +29,10 @@ def numpy_type(dtype: str) -> np.dtype[Any]:
 def rounded(array: Array, dtype: str) -> Array:
     """The nearest values that `dtype` has, in its `numpy_type`."""
     if dtype == "bfloat16":
-        return to_numpy(to_framework(array.astype(np.float32), "torch", dtype))
+        single = array.astype(np.float32)
+        bits = single.view(np.uint32)
+        nearest = (bits + np.uint32(0x7FFF) + (bits >> 16 & 1)) & np.uint32(0xFFFF0000)  # A tie goes to the even one.
+        return np.where(np.isnan(single), single, nearest.view(np.float32))
     with np.errstate(over="ignore"):
         return array.astype(dtype, copy=False)
 
@@ -45,21 +49,19 @@ def random_array(shape: tuple[int, ...], dtype: str, seed: int) -> Array:
     return rounded(array, dtype)
 
 
-def to_framework(array: Array, framework: str, dtype: str) -> Any:
-    """The array itself for NumPy. For PyTorch, a tensor of `dtype` in memory that PyTorch allocated."""
+def to_framework(array: Array, framework: str, dtype: str, device: str = "cpu") -> Any:
+    """The array itself for NumPy. Otherwise a tensor of `dtype`, in memory that its framework allocated."""
     if framework == "numpy":
         return array
-    import torch
-
-    return torch.tensor(array, dtype=getattr(torch, dtype))
+    adapter = framework_named(framework)
+    return adapter.copy(
+        adapter.move(adapter.cast(adapter.from_numpy(np.require(array, requirements=["C", "W"])), dtype), device)
+    )
 
 
 def to_numpy(array: Any) -> Array:
-    """A result of either framework as a NumPy array of its `numpy_type`."""
-    if isinstance(array, np.ndarray):
-        return array
-    widened = array.float() if str(array.dtype) == "torch.bfloat16" else array
-    return np.asarray(widened.numpy())
+    """A result of any framework as a NumPy array of its `numpy_type`."""
+    return framework_of(array).to_numpy(array)
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:

@@ -1,7 +1,6 @@
 """The SpMM of other libraries, each in every form that is ever its quickest."""
 
 import importlib.metadata
-import os
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -52,7 +51,6 @@ class Peers:
 def load_peers(dtype: str, threads: int) -> Peers:
     """Import the peers that are installed and have `dtype`, and give each `threads` threads."""
     absent = {}
-    os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # PyTorch reads this once, before its first allocation.
     try:
         import torch
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tilesparse.api.settings import get_num_threads
-from tilesparse.bench import planning, spmm, start
+from tilesparse.bench import device, planning, spmm, start, traffic
 from tilesparse.bench.peers import load_peers
 from tilesparse.bench.settings import Settings
 from tilesparse.bench.sources import Source, gather_suites
@@ -20,7 +20,9 @@ QUICK_SUITE = ("gen:reddit@0.03", "gen:arxiv@0.25", "gen:mycielskian12")
 
 def measure(op: str, sources: Sequence[Source], suites: Sequence[str], settings: Settings) -> dict[str, Any]:
     """Run the benchmark `op` on the sources and named suites, or on its own matrices if there are none."""
-    figures = {"spmm": _spmm, "plan": _plan, "start": _start}[op](gather_suites(sources, suites), settings)
+    products = _spmm if settings.backend == "cpu" else _on_device
+    benchmarks = {"spmm": products, "plan": _plan, "start": _start, "traffic": _traffic}
+    figures = benchmarks[op](gather_suites(sources, suites), settings)
     return {
         "op": op,
         "host": describe_host()._asdict(),
@@ -35,10 +37,31 @@ def _spmm(suites: Suites, settings: Settings) -> dict[str, Any]:
     if not peers.versions:
         raise ValueError(f"no installed peer has {settings.dtype}: pip install torch")
     results = {}
-    for name, members in (suites or {"quick": list(map(Source, QUICK_SUITE))}).items():
+    for name, members in _or_quick(suites).items():
         cases = [case for source in _counted(name, members) for case in spmm.measure(source, settings, peers)]
         results[name] = {"cases": cases, "summary": summarise(cases), "costliest": costliest(cases)}
     return {"peers": peers.versions, "absent": peers.absent, "suites": results}
+
+
+def _on_device(suites: Suites, settings: Settings) -> dict[str, Any]:
+    import torch
+
+    torch.set_num_threads(get_num_threads())
+    results = {}
+    for name, members in _or_quick(suites).items():
+        cases = [case for source in _counted(name, members) for case in device.measure(source, settings)]
+        results[name] = {"cases": cases, "summary": device.summarise(cases)}
+    named = getattr(torch.get_device_module(settings.device), "get_device_name", str)
+    return {"backend": settings.backend, "device": named(settings.device), "suites": results}
+
+
+def _traffic(suites: Suites, settings: Settings) -> dict[str, Any]:
+    sources = (source for name, members in _or_quick(suites).items() for source in _counted(name, members))
+    return {"traffic": [case for source in sources for case in traffic.measure(source, settings)]}
+
+
+def _or_quick(suites: Suites) -> Suites:
+    return suites or {"quick": list(map(Source, QUICK_SUITE))}
 
 
 def _plan(suites: Suites, settings: Settings) -> dict[str, Any]:

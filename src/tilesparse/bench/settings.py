@@ -13,6 +13,8 @@ class Settings:
     strategy: str = "auto"
     tune: bool = False
     against: tuple[str, ...] = ()  # strategies to force and time beside `strategy`
+    device: str = "cpu"
+    backend: str = "cpu"
     seconds: float = 2.0  # for the rounds of one case, beyond the least number
 
     def plan(self, matrix: SparseMatrix, width: int) -> Plan:

@@ -82,7 +82,7 @@ class Case:
 
 def measure(source: Source, settings: Settings, peers: Peers) -> list[Case]:
     """Give the matrix random values, and time it at each width."""
-    indptr, indices, shape = _structure(source)
+    indptr, indices, shape = canonical_structure(source)
     values = random_array((len(indices),), settings.dtype, seed=0)
     cases: dict[int, Case] = {}
     unit = None  # SciPy's time comes from the case at that width, if there is one, so that goes first.
@@ -117,7 +117,7 @@ def break_even(planning: float, planned: float, other: float) -> int | None:
     return math.ceil(planning / (other - planned)) if planned < other else None
 
 
-def _structure(source: Source) -> tuple[Array, Array, tuple[int, int]]:
+def canonical_structure(source: Source) -> tuple[Array, Array, tuple[int, int]]:
     """Sorted rows without duplicates, which is what peers want, and 32-bit indices where those suffice."""
     matrix = source.matrix()
     if matrix.nnz == 0:

@@ -1,5 +1,6 @@
 """`tilesparse bench`: speed against the peers, the cost of planning, and the cost of starting."""
 
+import os
 from enum import StrEnum
 from typing import Annotated
 
@@ -12,6 +13,8 @@ from tilesparse.bench.sources import Source
 from tilesparse.cli import options
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_json
+from tilesparse.cli.placement import find_placement
+from tilesparse.ops.backend import forced_backend
 from tilesparse.runtime.launch import MAX_THREADS
 
 
@@ -19,6 +22,7 @@ class Op(StrEnum):
     spmm = "spmm"
     plan = "plan"
     start = "start"
+    traffic = "traffic"
 
 
 class Suite(StrEnum):
@@ -33,7 +37,7 @@ def bench(
     ] = None,
     op: Annotated[
         Op,
-        Option(help="Products against the peers, planning time and memory, or start-up and call overhead."),
+        Option(help="Products against the peers, planning, start-up, or the bytes that an H100 would move."),
     ] = Op.spmm,
     suite: Annotated[list[Suite] | None, Option(help="Add a suite of generated matrices. Repeatable.")] = None,
     width: Annotated[
@@ -41,6 +45,7 @@ def bench(
         Option(min=1, max=options.MAX_WIDTH, metavar="N", help="Repeatable; 32 and 128 for spmm, otherwise 128."),
     ] = None,
     dtype: Annotated[options.Dtype, Option(help="The type of values and operands.")] = options.Dtype.float32,
+    device: options.Device = "cpu",
     strategy: options.StrategyOption = None,
     tune: options.Tune = False,
     against: Annotated[
@@ -61,13 +66,20 @@ def bench(
     from tilesparse.bench import reports
     from tilesparse.cli import bench_tables
 
+    os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # PyTorch reads this once, before its first allocation.
+    placement = find_placement(device, None if device == "cpu" and forced_backend() in (None, "cpu") else "torch")
     if against and op != Op.spmm:
         raise ValueError(f"--against is for --op spmm, not --op {op}")
+    if placement.backend != "cpu" and (against or op != Op.spmm):
+        asked = "--against" if against else f"--op {op}"
+        raise ValueError(f"{asked} is for the cpu back end, not for {placement.backend} on {placement.device}")
+    if tune and op == Op.traffic:
+        raise ValueError("--tune needs a device to time, and --op traffic uses none")
     if (one_based or symmetric or relabel) and not matrices:
         raise ValueError("--one-based, --symmetric and --relabel are for matrix files, and none is given")
     if not 0 <= seconds < float("inf"):
         raise ValueError(f"--seconds must be a finite number from 0 up, got {seconds}")
-    if dtype == options.Dtype.bfloat16:
+    if dtype == options.Dtype.bfloat16 and op != Op.traffic:
         require_torch("--dtype bfloat16")
     if threads is not None:
         set_num_threads(threads)
@@ -77,6 +89,8 @@ def bench(
         strategy=(strategy or options.Strategy.auto).value,
         tune=tune,
         against=tuple(dict.fromkeys(each.value for each in against or ())),
+        device=placement.device,
+        backend=placement.backend,
         seconds=seconds,
     )
     sources = [Source(text, one_based, symmetric, relabel) for text in matrices or ()]

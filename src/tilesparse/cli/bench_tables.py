@@ -6,6 +6,7 @@ from rich.text import Text
 
 from tilesparse.bench.spmm import BUDGET_PER_ENTRY, BUDGET_PER_LINE, UNIT_WIDTH, Case
 from tilesparse.bench.summary import Costliest, Figure
+from tilesparse.cli.bench_device_tables import show_device, show_traffic
 from tilesparse.cli.display import duration, figure, print_facts, print_table, size
 
 
@@ -16,11 +17,12 @@ def show(report: dict[str, Any]) -> None:
         ("host", f"{host['cpu']}, {host['isa']}, threads: {report['threads']}"),
         ("plans", f"{settings.strategy}, {'tuned' if settings.tune else 'not tuned'}, {settings.dtype}"),
     ]
-    if report["op"] == "spmm":
+    if "peers" in report:
         facts.append(("peers", ", ".join(f"{name} {version}" for name, version in report["peers"].items())))
         facts += [("absent", f"{name}: {reason}") for name, reason in report["absent"].items()]
     print_facts(facts)
-    {"spmm": _show_spmm, "plan": _show_plan, "start": _show_start}[report["op"]](report)
+    products = _show_spmm if "peers" in report else show_device
+    {"spmm": products, "plan": _show_plan, "start": _show_start, "traffic": show_traffic}[report["op"]](report)
 
 
 def _show_spmm(report: dict[str, Any]) -> None:

@@ -6,24 +6,44 @@ import os
 import platform
 from typing import Any
 
-from tilesparse.api.settings import current_backend, get_num_threads
+import numpy as np
+
+from tilesparse.api.settings import get_num_threads
 from tilesparse.cli import options
 from tilesparse.cli.display import print_facts, print_json, size
+from tilesparse.cli.placement import find_placement
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.limits import memory_bytes
 
-_PACKAGES = ("tilesparse", "numpy", "scipy", "numba", "llvmlite", "torch", "mindspore", "matplotlib", "mkl")
-_SETTINGS = ("TILESPARSE_", "NUMBA_", "OMP_")
+_PACKAGES = (
+    "tilesparse",
+    "numpy",
+    "scipy",
+    "numba",
+    "llvmlite",
+    "torch",
+    "torch-npu",
+    "triton",
+    "triton-ascend",
+    "mindspore",
+    "matplotlib",
+    "mkl",
+)
+_SETTINGS = ("TILESPARSE_", "NUMBA_", "OMP_", "TRITON_")
+# They are tried before the "cpu", since MindSpore keeps to the first device that it is given.
+_ACCELERATORS = {"torch": ("npu", "cuda"), "mindspore": ("ascend",)}
 
 
 def doctor(as_json: options.Json = False) -> None:
     """Show the processor, threads, frameworks and back ends."""
+    packages = {name: _version(name) for name in _PACKAGES}
     report: dict[str, Any] = {
         "host": {**describe_host()._asdict(), "memory_bytes": memory_bytes()},
         "threads": get_num_threads(),
         "python": platform.python_version(),
         "platform": platform.platform(),
-        "packages": {name: _version(name) for name in _PACKAGES},
+        "packages": packages,
+        "warnings": _warnings(packages),
         "devices": _devices(),
         "environment": {name: value for name, value in sorted(os.environ.items()) if name.startswith(_SETTINGS)},
     }
@@ -43,33 +63,27 @@ def _version(package: str) -> str | None:
 def _devices() -> list[dict[str, str | None]]:
     """Each place where a dense operand can be, with its back end, or with why it has none."""
     found = [_device("numpy", "cpu")]
-    if importlib.util.find_spec("torch") is not None:
-        try:
-            import torch
-        except (ImportError, OSError) as error:
-            found.append(_device("torch", "cpu", f"PyTorch does not import: {error}"))
-        else:
-            found.append(_device("torch", "cpu"))
-            # Counting raises in a CUDA build that has no driver.
-            for index in range(torch.accelerator.device_count() if torch.accelerator.is_available() else 0):
-                name = f"{torch.accelerator.current_accelerator()}:{index}"
-                found.append(_device("torch", name, "this version has the cpu back end only"))
-    if importlib.util.find_spec("mindspore") is not None:
-        found.append(_device("mindspore", "any", "this version takes NumPy and PyTorch operands only"))
+    for framework, accelerators in _ACCELERATORS.items():
+        if importlib.util.find_spec(framework) is not None:
+            found += [_device(framework, device) for device in (*accelerators, "cpu")][::-1]
     return found
 
 
-def _device(framework: str, device: str, problem: str | None = None) -> dict[str, str | None]:
+def _device(framework: str, device: str) -> dict[str, str | None]:
+    backend = problem = None
     try:
-        backend = None if problem else current_backend()
+        _, device, backend = find_placement(device, framework)
     except ValueError as error:
-        backend, problem = None, str(error)
-    return {
-        "framework": framework,
-        "device": device,
-        "backend": backend,
-        "problem": problem,
-    }
+        problem = str(error)
+    except (ImportError, OSError, RuntimeError) as error:
+        problem = f"{framework} does not import: {error}"
+    return {"framework": framework, "device": device, "backend": backend, "problem": problem}
+
+
+def _warnings(packages: dict[str, str | None]) -> list[str]:
+    if packages["mindspore"] and not np.__version__.startswith("1."):
+        return [f"MindSpore is unreliable with NumPy {np.__version__}: pip install 'numpy<2'"]
+    return []
 
 
 def _facts(report: dict[str, Any]) -> list[tuple[str, str]]:
@@ -89,4 +103,4 @@ def _facts(report: dict[str, Any]) -> list[tuple[str, str]]:
     for place in report["devices"]:
         outcome = f"{place['backend']} back end" if place["backend"] else f"no back end: {place['problem']}"
         facts.append((f"{place['framework']} on {place['device']}", outcome))
-    return [*facts, *report["environment"].items()]
+    return [*facts, *report["environment"].items(), *(("warning", text) for text in report["warnings"])]

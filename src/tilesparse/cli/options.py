@@ -34,6 +34,12 @@ Width = Annotated[
 StrategyOption = Annotated[Strategy | None, Option(help="Force one engine or both; auto unless given.")]
 Tune = Annotated[bool, Option("--tune", help="Time the engines and move work between them.")]
 
+Device = Annotated[str, Option(metavar="cpu|cuda|npu|ascend", help="Where the product is taken.")]
+Framework = Annotated[
+    str | None,
+    Option(metavar="numpy|torch|mindspore", help="Whose arrays; by default the one that has the device."),
+]
+
 OneBased = Annotated[bool, Option("--one-based", help="An edge list's ids start at 1.")]
 Symmetric = Annotated[bool, Option("--symmetric", help="Add the mirror of each edge in an edge list.")]
 Relabel = Annotated[bool, Option("--relabel", help="Number an edge list's names by first appearance.")]

@@ -22,10 +22,15 @@ def refuse_replanning(source: Source, options: dict[str, object]) -> None:
 
 
 def make_plan(
-    matrix: SparseMatrix, width: int, strategy: Strategy | None, tune: bool, dtype: str | None = None
+    matrix: SparseMatrix,
+    width: int,
+    strategy: Strategy | None,
+    tune: bool,
+    dtype: str | None = None,
+    device: str | None = None,
 ) -> Plan:
     with step("Planning"):
-        return plan(matrix, width, dtype=dtype, strategy=(strategy or Strategy.auto).value, tune=tune)
+        return plan(matrix, width, dtype=dtype, device=device, strategy=(strategy or Strategy.auto).value, tune=tune)
 
 
 def matrix_report(source: Source, matrix: SparseMatrix) -> dict[str, Any]:
@@ -46,7 +51,7 @@ def plan_report(planned: Plan, *, saved: bool) -> dict[str, Any]:
 def plan_facts(report: dict[str, Any]) -> list[tuple[str, str]]:
     nnz = max(1, report["tile_nnz"] + report["row_nnz"])
     choices = [
-        f"{report['strategy']} for width {report['width']}",
+        f"{report['strategy']} for width {report['width']}" + f" on {report['model']}" * (report["model"] != "cpu"),
         "reordered" if report["reordered"] else "not reordered",
         "tuned" if report["tuned"] else "not tuned",
     ]

@@ -10,6 +10,7 @@ from tilesparse.cli import options, plans
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_facts, print_json, size
 from tilesparse.cli.outputs import check_output
+from tilesparse.cli.placement import find_placement
 from tilesparse.runtime.progress import step
 from tilesparse.storage.plan_file import names_plan_format
 
@@ -18,6 +19,7 @@ def prepare(
     matrix: options.Matrix,
     output: Annotated[Path, Option(metavar="PLAN", help="The plan file to write.")],
     dtype: Annotated[options.Dtype | None, Option(help="The type of the operands to plan for.")] = None,
+    device: options.Device = "cpu",
     width: options.Width = None,
     strategy: options.StrategyOption = None,
     tune: options.Tune = False,
@@ -27,6 +29,7 @@ def prepare(
     as_json: options.Json = False,
 ) -> None:
     """Plan a matrix and save the plan, with the matrix, in one file."""
+    placement = find_placement(device, None)
     source = Source(matrix, one_based, symmetric, relabel)
     source.check()
     check_output(output, source.path)
@@ -34,7 +37,9 @@ def prepare(
         raise ValueError(f"cannot write {output}: a plan would replace the data in it; choose another name")
     with progress_bars():
         sparse = source.matrix()
-        planned = plans.make_plan(sparse, width or options.DEFAULT_WIDTH, strategy, tune, dtype and dtype.value)
+        planned = plans.make_plan(
+            sparse, width or options.DEFAULT_WIDTH, strategy, tune, dtype and dtype.value, placement.device
+        )
         with step(f"Writing {output.name}"):
             planned.save(output)
 

@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan import Plan
-from tilesparse.api.settings import current_backend, get_num_threads
-from tilesparse.bench.operands import Array, numpy_type, random_array, require_torch, to_framework, to_numpy
+from tilesparse.api.settings import get_num_threads
+from tilesparse.bench.operands import Array, numpy_type, random_array, to_framework, to_numpy
 from tilesparse.bench.reference import check, reference_blocks
 from tilesparse.bench.sources import Source
 from tilesparse.bench.timing import race
@@ -19,6 +19,8 @@ from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import duration, figure, print_facts, print_json
 from tilesparse.cli.features import convert, product_type, read_features
 from tilesparse.cli.outputs import check_output, check_suffix
+from tilesparse.cli.placement import Placement, find_placement
+from tilesparse.frameworks import framework_named
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.progress import step
 from tilesparse.storage.atomic import atomic_write
@@ -37,8 +39,8 @@ def run(
         options.Dtype | None,
         Option(help="Round the inputs to this type; otherwise they promote as in SciPy."),
     ] = None,
-    device: Annotated[str, Option(metavar="cpu", help="Where to multiply.")] = "cpu",
-    framework: Annotated[str, Option(metavar="numpy|torch", help="Whose arrays to multiply.")] = "numpy",
+    device: options.Device = "cpu",
+    framework: options.Framework = None,
     width: options.Width = None,
     strategy: options.StrategyOption = None,
     tune: options.Tune = False,
@@ -48,7 +50,10 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Plan a matrix, multiply it, and check the result."""
-    _check_placement(device, framework, dtype)
+    placement = find_placement(device, framework)
+    framework = placement.framework
+    if (framework, dtype) == ("numpy", options.Dtype.bfloat16):
+        raise ValueError("NumPy has no bfloat16; add --framework torch")
     source = Source(matrix, one_based, symmetric, relabel)
     source.check()
     plans.refuse_replanning(source, {"--strategy": strategy, "--tune": tune})
@@ -73,16 +78,18 @@ def run(
         if saved is not None and given is None and dtype is None:
             dtype = _planned_type(saved, framework)
         kind = product_type(sparse, given, dtype, framework)
+        if kind == "float64" and placement.device.startswith(("npu", "ascend")):
+            raise ValueError("the product would be in float64, which Ascend lacks; add --dtype float32 or float16")
         operand = _operand(sparse.shape[1], width, kind, given, features)
         if not sparse.is_pattern and (sparse.values.dtype != kind):
             sparse = sparse.with_values(convert(sparse.values, kind, "the matrix's values"))
             saved = None if saved is None else saved.with_values(sparse.values)
-        planned = plans.make_plan(sparse, max(1, width), strategy, tune, kind) if saved is None else saved
+        planned = saved or plans.make_plan(placement.holding(sparse), max(1, width), strategy, tune, kind)
         report["plan"] = plans.plan_report(planned, saved=saved is not None)
 
-        result, seconds = _multiply(planned, to_framework(operand, framework, kind))
+        result, seconds = _multiply(planned, to_framework(operand, framework, kind, placement.device), placement)
         del planned, saved
-        report["product"] = _product_report(sparse.nnz, width, kind, framework, result, seconds)
+        report["product"] = _product_report(sparse.nnz, width, kind, placement, result, seconds)
         report["check"] = _check(sparse, operand, result, kind, random_operand=given is None)
         report["output"] = None if output is None else str(output)
         if output is not None:
@@ -93,18 +100,6 @@ def run(
         print_json(report)
     else:
         print_facts(_facts(report))
-
-
-def _check_placement(device: str, framework: str, dtype: options.Dtype | None) -> None:
-    current_backend()  # Raises if a back end that does not exist is forced.
-    if device != "cpu":
-        raise ValueError(f"--device {device} is not available: this version has the cpu back end only")
-    if framework not in ("numpy", "torch"):
-        raise ValueError(f"--framework {framework} is not available: this version has numpy and torch")
-    if framework == "torch":
-        require_torch("--framework torch")
-    elif dtype == options.Dtype.bfloat16:
-        raise ValueError("NumPy has no bfloat16; add --framework torch")
 
 
 def _planned_type(saved: Plan, framework: str) -> options.Dtype:
@@ -121,22 +116,28 @@ def _operand(cols: int, width: int, dtype: str, given: Array | None, path: Path 
     return convert(given, dtype, f"the features in {path}")
 
 
-def _multiply(planned: Plan, operand: Any) -> tuple[Array, float]:
+def _multiply(planned: Plan, operand: Any, placement: Placement) -> tuple[Array, float]:
     """The first product, which may compile kernels, and the median time of later ones."""
+
+    def finished() -> Any:
+        product = planned @ operand
+        framework_named(placement.framework).synchronize(placement.device)
+        return product
+
     with step("Multiplying"):
-        result = to_numpy(planned @ operand)
-    return result, race({"planned": lambda: planned @ operand}, seconds=0.05, rounds=3)["planned"]
+        result = to_numpy(finished())
+    return result, race({"planned": finished}, seconds=0.05, rounds=3)["planned"]
 
 
-def _product_report(nnz: int, width: int, dtype: str, framework: str, result: Array, seconds: float) -> dict[str, Any]:
+def _product_report(
+    nnz: int, width: int, dtype: str, placement: Placement, result: Array, seconds: float
+) -> dict[str, Any]:
     operations = (8 if result.dtype.kind == "c" else 2) * nnz * width
     return {
         "shape": result.shape,
         "width": width,
         "dtype": dtype,
-        "framework": framework,
-        "device": "cpu",
-        "backend": current_backend(),
+        **placement._asdict(),
         "isa": describe_host().isa,
         "threads": get_num_threads(),
         "seconds": seconds,
@@ -162,10 +163,13 @@ def _facts(report: dict[str, Any]) -> list[tuple[str, str]]:
     if checked["not_finite"]:
         verdict += f"; {checked['not_finite']:,} results are infinite or NaN"
     shape = " x ".join(f"{length:,}" for length in product["shape"])
+    detail = (
+        f"{product['isa']}, threads: {product['threads']}" if product["backend"] == "cpu" else f"on {product['device']}"
+    )
     return [
         *plans.matrix_facts(report["matrix"]),
         *plans.plan_facts(report["plan"]),
-        ("back end", f"{product['backend']}, {product['isa']}, threads: {product['threads']}"),
+        ("back end", f"{product['backend']}, {detail}"),
         ("result", f"{shape} of {product['dtype']} ({product['framework']})"),
         ("product", f"{duration(product['seconds'])}, {figure(product['gflops'])} GFLOP/s"),
         ("check", verdict),

@@ -5,33 +5,57 @@ from typing import Any
 
 import numpy as np
 
+from tilesparse.formats.csr import Array
 from tilesparse.frameworks import numpy
 from tilesparse.frameworks.adapter import Framework
 
-NAMES = ("numpy", "torch")
+NAMES = ("numpy", "torch", "mindspore")
 _PACKAGE = sys.modules[__name__]
 
 
 def framework_of(array: Any) -> Framework:
     """The adapter for an array. Lists, and whatever else NumPy can read, count as NumPy's."""
-    if isinstance(array, np.ndarray) or not hasattr(type(array), "__torch_dispatch__"):
+    if isinstance(array, np.ndarray):
         return numpy
-    return getattr(_PACKAGE, "torch", None) or framework_named("torch")  # An import statement takes a microsecond.
+    if hasattr(type(array), "__torch_dispatch__"):
+        return getattr(_PACKAGE, "torch", None) or framework_named("torch")  # An import statement takes a microsecond.
+    if hasattr(type(array), "asnumpy") and isinstance(array, getattr(sys.modules.get("mindspore"), "Tensor", ())):
+        return framework_named("mindspore")
+    return numpy
 
 
 def framework_named(name: str) -> Framework:
     """The adapter with one of `NAMES`."""
     if name == "numpy":
         return numpy
-    import tilesparse.frameworks.torch as torch_adapter
+    if name == "torch":
+        import tilesparse.frameworks.torch as torch_adapter
 
-    return torch_adapter
+        return torch_adapter
+    import tilesparse.frameworks.mindspore as mindspore_adapter
+
+    return mindspore_adapter
 
 
-def convert(array: Any, target: Framework) -> Any:
-    """The array in another framework. It may share memory with the original. NumPy gets bfloat16 as float32."""
+def convert(array: Any, target: Framework, device: str | None = None) -> Any:
+    """The array in another framework, and on `device` if that is given. It may share memory with the original.
+
+    NumPy gets bfloat16 as float32.
+    """
     source = framework_of(array)
-    if source is target:
-        return array
-    converted = target.from_numpy(source.to_numpy(array))
-    return converted if target is numpy else target.cast(converted, source.type_name(array))
+    if source is not target:
+        element, array = source.type_name(array), target.from_numpy(source.to_numpy(array))
+        if target is not numpy:
+            array = target.cast(array, element)
+    return array if device is None else target.move(array, device)
+
+
+def beside(array: Any, model: Any) -> Any:
+    """The array in the framework and on the device of `model`."""
+    target = framework_of(model)
+    return convert(array, target, target.device_of(model))
+
+
+def upload(framework: Framework, device: str, array: Array) -> Any:
+    """A NumPy array that nobody will write to, on a device."""
+    return framework.move(framework.from_numpy(array), device)

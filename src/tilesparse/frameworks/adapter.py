@@ -11,6 +11,15 @@ REAL_TYPES = (*FLOAT_TYPES, "bool", *(f"{sign}int{bits}" for sign in ("", "u") f
 TYPES = (*REAL_TYPES, "complex64", "complex128")
 
 
+def sum_type_name(type_name: str) -> str:
+    """The type in which numbers of a type are summed."""
+    return "float32" if type_name in HALF_TYPES else type_name
+
+
+def in_order() -> None:
+    """What `Framework.publish` gives for a device that has one queue of work, or none."""
+
+
 class Primitive(NamedTuple):
     """A function of a sparse operand and two arrays, linear in each array. The first may be None."""
 
@@ -33,14 +42,79 @@ def register(primitive: Primitive) -> Primitive:
     return primitive
 
 
+class Steps(Protocol):
+    """The framework's operators from which the portable back end is made, beside `*` and `reshape`.
+
+    Ids are vectors of integers on the arrays' device. No array is empty, and none needs a gradient.
+    """
+
+    def zeros(self, shape: tuple[int, ...], like: Any) -> Any:
+        """An array that `add_rows` can add to, of the type and on the device of `like`."""
+
+    def add_rows(self, total: Any, ids: Any, parts: Any) -> Any:
+        """`total` with each of `parts` added to the row that its id names. It takes no time for the other rows."""
+
+    def gather(self, array: Any, ids: Any) -> Any:
+        """The rows that `ids` name."""
+
+    def columns(self, array: Any, first: int, end: int) -> Any:
+        """A contiguous range of a matrix's columns."""
+
+    def join(self, arrays: list[Any], axis: int) -> Any:
+        """The arrays end to end."""
+
+    def row_sums(self, array: Any) -> Any:
+        """The sum of each row of a matrix."""
+
+    def matmul(self, left: Any, right: Any) -> Any:
+        """A batch of matrix products, in the arrays' own type."""
+
+    def is_matmul_exact(self, like: Any, tf32: bool) -> bool:
+        """Whether the framework's settings leave `matmul` the type's whole precision, or at least TF32's."""
+
+    def is_finite(self, array: Any) -> bool:
+        """True only if no number is infinite or NaN. This one flag is read on the host."""
+
+
 class Framework(Protocol):
-    """An adapter. `xp` is the framework's own namespace, for the functions that all of them spell alike."""
+    """An adapter. `xp` has `broadcast_to`, `concatenate`, `sqrt` and `where`, which all frameworks spell alike.
+
+    A device is named by a string such as "cpu", "cuda:0" or "ascend", and "cpu" alone means host memory.
+    """
 
     NAME: str
     xp: Any
 
+    @property
+    def steps(self) -> Steps:
+        """What the portable back end is made from."""
+
+    def find_device(self, device: Any) -> str:
+        """The name of a device as a caller gave it, or an error that says what it would take to have one."""
+
+    def native_device(self, device: str) -> Any:
+        """A device in the framework's own terms."""
+
+    def device_of(self, array: Any) -> str:
+        """Where the array is."""
+
+    def move(self, array: Any, device: str) -> Any:
+        """The array on that device, differentiably. It is not copied if it is there already."""
+
+    def publish(self, device: str) -> Callable[[], None] | None:
+        """A call that puts any later stream behind the work queued so far. None while work is only being captured."""
+
+    def synchronize(self, device: str) -> None:
+        """Wait until the device is idle."""
+
+    def ones(self, shape: tuple[int, ...], type_name: str, device: str) -> Any:
+        """A new array of ones."""
+
+    def footprint(self, array: Any) -> Array:
+        """A NumPy array at the same addresses, to test for overlap. It may be unreadable."""
+
     def accept(self, array: Any, name: str) -> Any:
-        """The argument called `name` as a dense array in host memory, or an error that says why not."""
+        """The argument called `name` as a dense array, or an error that says why not."""
 
     def type_name(self, array: Any) -> str:
         """NumPy's name for the element type."""
@@ -58,13 +132,13 @@ class Framework(Protocol):
         """What a caller may have of an array that we go on relying on."""
 
     def to_numpy(self, array: Any) -> Array:
-        """The numbers without their history, shared where possible. bfloat16 becomes float32."""
+        """The numbers in host memory, without their history, shared where possible. bfloat16 becomes float32."""
 
     def from_numpy(self, array: Array) -> Any:
-        """The reverse, always shared."""
+        """The reverse, shared where possible."""
 
     def to_kernel(self, array: Any) -> Array:
-        """A view for the CPU kernels: float16 as uint16, and bfloat16 as int16."""
+        """A view of host memory for the CPU kernels: float16 as uint16, and bfloat16 as int16."""
 
     def from_kernel(self, array: Array, like: Any) -> Any:
         """The reverse, with the element type of `like`."""

@@ -1,21 +1,58 @@
 """The adapter for NumPy. See `adapter.Framework`."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks.adapter import TYPES, Primitive
+from tilesparse.frameworks import numpy_steps
+from tilesparse.frameworks.adapter import TYPES, Primitive, Steps, in_order
 from tilesparse.frameworks.untraced import untraced
 
 NAME = "numpy"
 xp: Any = np
+steps: Steps = numpy_steps
 
 _CARRIERS = {"float16": np.uint16, "bfloat16": np.int16}
 _NAMES: dict[np.dtype[Any], str] = {}  # `dtype.name` takes microseconds
 _READY = frozenset(np.dtype(name) for name in TYPES if name != "bfloat16")
 _ADAPTER = sys.modules[__name__]
+
+
+def find_device(device: Any) -> str:
+    if str(device).lower() not in ("cpu", "cpu:0"):
+        raise ValueError(f"device must be 'cpu' for NumPy arrays, got {str(device)!r}")
+    return "cpu"
+
+
+def native_device(device: str) -> Any:
+    return device
+
+
+def device_of(array: Any) -> str:
+    return "cpu"
+
+
+def move(array: Any, device: str) -> Any:
+    return array
+
+
+def publish(device: str) -> Callable[[], None] | None:
+    return in_order
+
+
+def synchronize(device: str) -> None:
+    """NumPy's work is done when its calls return."""
+
+
+def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:
+    return np.ones(shape, type_name)
+
+
+def footprint(array: Any) -> Array:
+    return np.asarray(array)
 
 
 def accept(array: Any, name: str) -> Any:

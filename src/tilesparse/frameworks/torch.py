@@ -7,11 +7,21 @@ import torch
 from torch.autograd import forward_ad
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks.adapter import PRIMITIVES, TYPES, Primitive
+from tilesparse.frameworks import torch_devices, torch_steps
+from tilesparse.frameworks.adapter import PRIMITIVES, TYPES, Primitive, Steps
 from tilesparse.frameworks.handles import resolve_handle, wrap_handles
 
 NAME = "torch"
 xp: Any = torch
+steps: Steps = torch_steps
+
+find_device = torch_devices.find_device
+native_device = torch_devices.native_device
+device_of = torch_devices.device_of
+move = torch_devices.move
+publish = torch_devices.publish
+synchronize = torch_devices.synchronize
+footprint = torch_devices.footprint
 
 _ADAPTER = sys.modules[__name__]
 _CARRIERS = {torch.float16: torch.uint16, torch.bfloat16: torch.int16}
@@ -21,8 +31,8 @@ _NAMES = {getattr(torch, name): name for name in TYPES}
 def accept(array: Any, name: str) -> Any:
     if array.layout != torch.strided or array.is_nested:
         raise TypeError(f"{name} must be a dense tensor, got {'a nested one' if array.is_nested else array.layout}")
-    if not array.is_cpu:
-        raise ValueError(f"{name} must be on the cpu, the only device with a back end, got {array.device}")
+    if array.is_meta:
+        raise ValueError(f"{name} must be on a device that holds numbers, got {array.device}")
     return array
 
 
@@ -35,9 +45,16 @@ def cast(array: Any, type_name: str) -> Any:
 
 
 def autocast(array: Any) -> Any:
-    if torch.is_autocast_enabled("cpu") and array.is_floating_point() and array.dtype != torch.float64:
-        return array.to(torch.get_autocast_dtype("cpu"))
+    kind = "cpu" if array.is_cpu else array.device.type
+    if kind != "cpu" and not torch.amp.autocast_mode.is_autocast_available(kind):
+        return array
+    if torch.is_autocast_enabled(kind) and array.is_floating_point() and array.dtype != torch.float64:
+        return array.to(torch.get_autocast_dtype(kind))
     return array
+
+
+def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:
+    return torch.ones(shape, dtype=getattr(torch, type_name), device=device)
 
 
 def copy(array: Any) -> Any:
@@ -70,7 +87,8 @@ def from_kernel(array: Array, like: Any) -> Any:
 
 
 def takes_kernel_writes(array: Any) -> bool:
-    return not is_tracing() and array.is_contiguous() and not array.is_neg() and to_kernel(array).flags.aligned
+    is_plain = array.is_cpu and not is_tracing() and array.is_contiguous() and not array.is_neg()
+    return is_plain and to_kernel(array).flags.aligned
 
 
 def mark_written(array: Any) -> None:
@@ -186,7 +204,7 @@ class _Traced(NamedTuple):
 
 
 def _run(first: Any, second: Any, handle: Any, name: str, flipped: bool, *sizes: int) -> Any:
-    operand = resolve_handle(int(handle)).operand(flipped, traceable=False)
+    operand = resolve_handle(int(handle)).untraced_operand(flipped)
     return PRIMITIVES[name].forward(_ADAPTER, operand, first, second)
 
 
@@ -221,6 +239,6 @@ torch.library.define(
     "(Tensor? first, Tensor second, Tensor handle, str name, bool flipped, SymInt rows, SymInt cols, SymInt nnz)"
     " -> Tensor",
 )
-torch.library.impl("tilesparse::apply", "cpu", _run)
+torch.library.impl("tilesparse::apply", "default", _run)
 torch.library.register_fake("tilesparse::apply", _describe)
 torch.library.register_autograd("tilesparse::apply", _differentiate, setup_context=_remember)

@@ -9,6 +9,7 @@ from tilesparse.formats.csr import Array
 from tilesparse.formats.layout import Layout
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.handles import Handle
+from tilesparse.ops.backend import forced_backend
 from tilesparse.ops.live import Live, current, hold
 from tilesparse.ops.planned import Planned
 from tilesparse.ops.structure import Compressed, Structure
@@ -21,19 +22,27 @@ class Constants:
         self.structure, self.planned, self.values = structure, planned, values
         self.value_type = None if values is None else framework_of(values).type_name(values)
         self.arranged: dict[tuple[bool, np.dtype[Any], bool], tuple[Layout, Array]] = {}
+        self.resident: dict[Any, Any] = {}  # see `resident.py`
 
-    def operand(self, flipped: bool, *, traceable: bool = True) -> "Operand":
-        return Operand(self, Handle(self) if traceable else None, flipped, None)
+    def operand(self, flipped: bool) -> "Operand":
+        return Operand(self, Handle(self), flipped, None)
+
+    def untraced_operand(self, flipped: bool) -> "Operand":
+        """The operand for a compiled graph that is now running."""
+        return Operand(self, None, flipped, None, forced_backend())
 
 
 class Operand:
     """Its values are `live`, or else the constants', or else ones.
 
     Operators take the live values of the moment as an argument beside the operand, with None for the constants'.
+    A forced `backend` travels with it, so that the backward pass has it too, on any thread and at any time.
     """
 
-    def __init__(self, constants: Constants, handle: Handle | None, flipped: bool, live: Live | None) -> None:
-        self.constants, self.handle, self.flipped, self.live = constants, handle, flipped, live
+    def __init__(
+        self, constants: Constants, handle: Handle | None, flipped: bool, live: Live | None, backend: str | None = None
+    ) -> None:
+        self.constants, self.handle, self.flipped, self.live, self.backend = constants, handle, flipped, live, backend
         rows, cols = constants.structure.shape
         self.shape = (cols, rows) if flipped else (rows, cols)
         self.nnz = constants.structure.nnz
@@ -69,7 +78,10 @@ class Operand:
         return self.constants.value_type if live_values is None else framework_of(live_values).type_name(live_values)
 
     def transposed(self) -> "Operand":
-        return Operand(self.constants, self.handle, not self.flipped, self.live)
+        return Operand(self.constants, self.handle, not self.flipped, self.live, self.backend)
+
+    def through(self, backend: str) -> "Operand":
+        return Operand(self.constants, self.handle, self.flipped, self.live, backend)
 
     def with_live(self, live: Live | None) -> "Operand":
         return Operand(self.constants, self.handle, self.flipped, live)

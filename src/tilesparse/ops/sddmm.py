@@ -3,20 +3,24 @@
 from typing import Any
 
 from tilesparse.backends.cpu import sddmm as cpu
-from tilesparse.frameworks.adapter import HALF_TYPES, PRIMITIVES, Framework, Primitive, register
+from tilesparse.frameworks.adapter import PRIMITIVES, Framework, Primitive, register, sum_type_name
+from tilesparse.ops import resident
+from tilesparse.ops.backend import stays_on_cpu
 from tilesparse.ops.operand import Operand
 
 
 def _forward(framework: Framework, operand: Operand, x: Any, y: Any) -> Any:
-    left, right, compressed = framework.to_kernel(x), framework.to_kernel(y), operand.compressed()
     # A tensor may be resized, or its type changed, between a product and its backward pass.
-    expected = (operand.shape[1], *left.shape[1:])
-    if len(left) != operand.shape[0] or right.shape != expected or left.dtype != right.dtype:
+    expected = (operand.shape[1], *x.shape[1:])
+    if x.shape[0] != operand.shape[0] or tuple(y.shape) != expected or x.dtype != y.dtype:
         raise ValueError(
             f"X must keep the shape {expected} and the type {x.dtype} of the forward pass, "
-            f"got {right.shape} and {y.dtype}"
+            f"got {tuple(y.shape)} and {y.dtype}"
         )
-    dots = cpu.sddmm(compressed.csr, left, right)
+    if not stays_on_cpu(framework, x, operand.backend):
+        return resident.sddmm(framework, operand, x, y)
+    compressed = operand.compressed()
+    dots = cpu.sddmm(compressed.csr, framework.to_kernel(x), framework.to_kernel(y))
     return framework.from_numpy(compressed.by_entry(dots))
 
 
@@ -30,7 +34,7 @@ def _backward(
 
 
 def _describe(framework: Framework, operand: Operand, x: Any, y: Any) -> tuple[tuple[int, ...], str]:
-    return (operand.nnz,), "float32" if framework.type_name(x) in HALF_TYPES else framework.type_name(x)
+    return (operand.nnz,), sum_type_name(framework.type_name(x))
 
 
 SDDMM = register(Primitive("sddmm", _forward, _backward, _describe))

@@ -7,9 +7,11 @@ import numpy as np
 from tilesparse.backends.cpu import spmm as cpu
 from tilesparse.backends.cpu.operands import sum_type
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks import convert
+from tilesparse.frameworks import beside
 from tilesparse.frameworks.adapter import FLOAT_TYPES, PRIMITIVES, Framework, Primitive, register
 from tilesparse.frameworks.untraced import untraced
+from tilesparse.ops import resident
+from tilesparse.ops.backend import stays_on_cpu
 from tilesparse.ops.operand import Operand
 from tilesparse.runtime.limits import check_fits
 
@@ -17,7 +19,7 @@ from tilesparse.runtime.limits import check_fits
 def spmm(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
     """The product in the type of `x`, which is the caller's to promote. None stands for the operand's constants."""
     if framework.type_name(x) in FLOAT_TYPES:
-        return framework.apply(SPMM, operand, None if values is None else convert(values, framework), x)
+        return framework.apply(SPMM, operand, None if values is None else beside(values, x), x)
     return _complex_product(operand, values, x) if x.dtype.kind == "c" else _integer_product(operand, values, x)
 
 
@@ -52,9 +54,11 @@ def _complex_product(operand: Operand, values: Any, x: Array) -> Array:
 
 
 def _forward(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
+    if x.shape[0] != operand.shape[1]:  # A tensor may be resized between a product and its backward pass.
+        raise ValueError(f"X must have {operand.shape[1]:,} rows, as it had in the forward pass, got {x.shape[0]:,}")
+    if not stays_on_cpu(framework, x, operand.backend):
+        return resident.spmm(framework, operand, values, x)
     dense = framework.to_kernel(x)
-    if len(dense) != operand.shape[1]:  # A tensor may be resized between a product and its backward pass.
-        raise ValueError(f"X must have {operand.shape[1]:,} rows, as it had in the forward pass, got {len(dense):,}")
     return framework.from_kernel(cpu.spmm(*operand.arrange(values, sum_type(dense)), dense), x)
 
 

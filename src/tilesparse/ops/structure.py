@@ -38,6 +38,7 @@ class Structure:
         self.shape = shape
         self._compressed: dict[bool, Compressed] = {}
         self._layouts: dict[bool, Layout] = {}
+        self.resident: dict[Any, Any] = {}  # see `resident.py`
         self._coordinates = None
         if isinstance(given, Compressed):
             self._compressed[False], self.nnz = given, given.csr.nnz

@@ -56,6 +56,13 @@ def choose_order(csr: Csr, pieces: Pieces, device: Device, freedom: Freedom, reo
     return best.choice._replace(order=cluster_rows(pieces.csr, best.choice.order, device.window_rows), reordered=True)
 
 
+def choose_height(csr: Csr, order: Array, devices: list[Device], freedom: Freedom) -> tuple[Device, float]:
+    """Of one device's heights of window, tallest first, the one whose tiles save most in `order`; and how much."""
+    rows, block_ptr, weights = _sample(csr, order, devices[0].window_rows)
+    savings = [float(split(csr, rows, block_ptr, device, freedom).savings @ weights) for device in devices]
+    return devices[savings.index(max(savings))], max(savings)
+
+
 def _communities_may_pay(csr: Csr, given: list[_Candidate], device: Device) -> bool:
     """Whether there are misses to save, or signs that bringing similar rows nearer would fill the tiles."""
     plain, cheapest = given[0], min(candidate.cost for candidate in given)

@@ -25,6 +25,7 @@ class Device(NamedTuple):
     tile_column_cost: float
     group_cost: float
     window_cost: float
+    merge_cost: float  # what a row adds when both engines have a part of it, and cannot pass its sum on
 
     # How many rows of the dense operand the near and the far cache hold, and what missing each adds.
     near_rows: int
@@ -39,6 +40,11 @@ class Device(NamedTuple):
     # A task should cost at least this, and there should be `tasks` of them to share out.
     task_cost: float
     tasks: int
+
+    @property
+    def pads(self) -> bool:
+        """Whether tiles are filled out with zeros, as matrix units need."""
+        return self.tile_cols > 1
 
     def with_tiles_costing(self, factor: float) -> "Device":
         """The same device, with a tile engine that takes `factor` times as long."""
@@ -71,6 +77,7 @@ def cpu_device(host: Host, width: int, itemsize: int) -> Device:
         tile_column_cost=0.55 + 0.42 * lines,
         group_cost=14.0 + 0.3 * cover.vectors,
         window_cost=WINDOW_ROWS * (segment_cost + 0.4 * cover.vectors),
+        merge_cost=0.0,
         near_rows=max(host.l2_bytes * 3 // 4 // row_bytes, 1),
         far_rows=max(host.l3_bytes // 2 // row_bytes, 1),
         near_miss_cost=0.6 * lines,

@@ -5,25 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tilesparse.backends.cpu.tile_kernel import WINDOW_ROWS
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.schedule import Pieces, Schedule
+from tilesparse.planning.accelerators import ACCELERATORS, accelerator_devices
 from tilesparse.planning.balance import cut_blocks
-from tilesparse.planning.choice import choose_order, row_cost
+from tilesparse.planning.choice import choose_height, choose_order, row_cost
 from tilesparse.planning.device import Device, cpu_device
 from tilesparse.planning.pieces import cut_hubs
-from tilesparse.planning.program import Program
+from tilesparse.planning.program import AnyProgram, PaddedProgram, Program
 from tilesparse.planning.split import Freedom, split
-from tilesparse.planning.tune import Setting, stopwatch, tune
+from tilesparse.planning.tune import Race, Setting, tune
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.limits import check_fits
 
 STRATEGIES = ("auto", "hybrid", "rows", "tiles")
 
-_ITEMSIZES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
+# Each model of a device, with the heights of window that its kernels take.
+MODELS = {"cpu": (WINDOW_ROWS,), **{name: accelerator.heights for name, accelerator in ACCELERATORS.items()}}
+
+ITEMSIZES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
 
 # A prefetch is a few more instructions for every load. It pays once this share of them miss the near cache.
 _MISSES_TO_PREFETCH = 0.05
-# Under "auto", tiles that save less of a product are left out: their kernel is the slower one to compile.
+# Under "auto", tiles that save less of a product are left out: they cost more to compile, or another launch.
 _SAVING_TO_TILE = 0.02
 # Panels relieve a product that waits for its loads. Tiles that save this share have done so already.
 _SAVING_WITHOUT_PANELS = 0.15
@@ -43,17 +48,29 @@ class Options(NamedTuple):
 class Analysis(NamedTuple):
     """A finished plan of one structure."""
 
-    program: Program
+    program: AnyProgram
     reordered: bool
     seconds: float
 
 
-def analyse(csr: Csr, options: Options, device: Device | None = None) -> Analysis:
-    """Plan a structure for `device`, by default this processor."""
+def devices_of(model: str, options: Options) -> list[Device]:
+    """One of `MODELS` for the planned operands, once for each height of window. "cpu" is this processor."""
+    if model == "cpu":
+        return [cpu_device(describe_host(), options.width, ITEMSIZES[options.dtype])]
+    tf32 = options.precision == "tf32"
+    return accelerator_devices(ACCELERATORS[model], options.width, ITEMSIZES[options.dtype], tf32)
+
+
+def build_program(pieces: Pieces, schedule: Schedule, device: Device) -> AnyProgram:
+    """A schedule in the form that the device's kernels read."""
+    return PaddedProgram.build(pieces, schedule, device.tile_cols) if device.pads else Program.build(pieces, schedule)
+
+
+def analyse(csr: Csr, options: Options, devices: list[Device], race: Race | None = None) -> Analysis:
+    """Plan a structure for the best of `devices`, which come tallest first. With a `race`, tune it."""
     check_fits(24 * csr.nnz + 96 * (csr.rows + csr.cols), f"planning a {csr.rows:,} x {csr.cols:,} matrix")
     started = time.perf_counter()
-    device = device or cpu_device(describe_host(), options.width, _ITEMSIZES[options.dtype])
-    pieces = cut_hubs(csr)
+    device, pieces = devices[0], cut_hubs(csr)
     automatic, cost = options.strategy == "auto", row_cost(csr, device)
     is_tiny = cost < device.task_cost  # over in microseconds, whatever we do
     freedom = Freedom(
@@ -63,18 +80,22 @@ def analyse(csr: Csr, options: Options, device: Device | None = None) -> Analysi
         prefetch=False,
     )
     order, reordered, misses, tile_saving = choose_order(csr, pieces, device, freedom, options.reorder)
-    if automatic and not options.tune and tile_saving < _SAVING_TO_TILE * cost:
+    if len(devices) > 1 and freedom.tile_engine and csr.nnz:
+        device, tile_saving = choose_height(pieces.csr, order, devices, freedom)
+    if automatic and race is None and tile_saving < _SAVING_TO_TILE * cost:
         freedom = freedom._replace(tile_engine=False)
-    freedom = freedom._replace(
-        prefetch=misses.near + misses.first > _MISSES_TO_PREFETCH * csr.nnz,
-        panels=options.strategy != "rows" and tile_saving < _SAVING_WITHOUT_PANELS * cost < misses.cost(device),
-    )
+    if not device.pads:
+        freedom = freedom._replace(
+            prefetch=misses.near + misses.first > _MISSES_TO_PREFETCH * csr.nnz,
+            panels=options.strategy != "rows" and tile_saving < _SAVING_WITHOUT_PANELS * cost < misses.cost(device),
+        )
 
-    def build(setting: Setting) -> Program:
-        return Program.build(pieces, _schedule(pieces, order, *setting))
+    def build(setting: Setting) -> AnyProgram:
+        return build_program(pieces, _schedule(pieces, order, *setting), setting.device)
 
     setting = Setting(device, freedom)
-    program = tune(setting, build, stopwatch(csr, options.width, options.dtype)) if options.tune else build(setting)
+    others = [other for other in devices if other is not device]
+    program = build(setting) if race is None else tune(setting, build, race, others)
     return Analysis(program, reordered, time.perf_counter() - started)
 
 

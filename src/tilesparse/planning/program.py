@@ -2,14 +2,18 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from tilesparse.formats.csr import Array
+from tilesparse.formats.hybrid import Hybrid
 from tilesparse.formats.layout import LABEL, Layout
 from tilesparse.formats.schedule import TILE, Pieces, Schedule
+from tilesparse.planning.padded_tile import lay_out_padded
 from tilesparse.planning.tile import labels_of, lay_out, run_entries
 
 
 class Program(NamedTuple):
-    """A layout, with what it takes to give it new values and to recover its schedule."""
+    """A layout for the CPU, with what it takes to give it new values and to recover its schedule."""
 
     layout: Layout
     positions: Array  # where each of the layout's values comes from
@@ -39,5 +43,64 @@ class Program(NamedTuple):
         cells = int(self.layout.groups[:, 1].sum()) * self.window_rows
         return self.tile_nnz / cells if cells else 0.0
 
+    @property
+    def windows(self) -> int:
+        return len(self.layout.windows)
+
+    @property
+    def tasks(self) -> int:
+        return len(self.layout.task_ptr) - 1
+
+    @property
+    def outline(self) -> Array:
+        """Few numbers, which differ if the work is shared out differently."""
+        return self.layout.runs
+
     def schedule(self) -> Schedule:
         return Schedule(self.order, self.block_ptr, labels_of(self.layout, self.positions), self.window_rows)
+
+
+class PaddedProgram(NamedTuple):
+    """The same for an accelerator."""
+
+    layout: Hybrid
+    positions: Array
+    order: Array
+    block_ptr: Array
+
+    @classmethod
+    def build(cls, pieces: Pieces, schedule: Schedule, depth: int) -> "PaddedProgram":
+        return cls(*lay_out_padded(pieces, schedule, depth), schedule.order, schedule.block_ptr)
+
+    @property
+    def nbytes(self) -> int:
+        return self.layout.nbytes + self.positions.nbytes + self.order.nbytes + self.block_ptr.nbytes
+
+    @property
+    def tile_nnz(self) -> int:
+        return self.layout.tiles.nnz
+
+    @property
+    def tile_density(self) -> float:
+        cells = self.layout.tiles.columns.size * self.layout.tiles.height
+        return self.tile_nnz / cells if cells else 0.0
+
+    @property
+    def windows(self) -> int:
+        return len(self.layout.tiles.rows)
+
+    @property
+    def tasks(self) -> int:
+        return len(self.block_ptr) - 1
+
+    @property
+    def outline(self) -> Array:
+        return np.append(self.layout.tiles.window_ptr, self.tile_nnz)
+
+    def schedule(self) -> Schedule:
+        labels = np.zeros(len(self.positions), np.uint8)
+        labels[self.positions[: self.tile_nnz]] = TILE
+        return Schedule(self.order, self.block_ptr, labels, self.layout.tiles.height)
+
+
+AnyProgram = Program | PaddedProgram

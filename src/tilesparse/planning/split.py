@@ -2,7 +2,7 @@
 
 Within a block, the columns are ranked by use. Those that many rows use, the core, may be cut into panels that fit
 the near cache; the rest are the fringe. In each panel, each window goes to the engine that the device's costs say
-is quicker, so one window may feed both.
+is quicker, so one window may feed both. A device that pads its tiles has no panels: see `padded_split.py`.
 """
 
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from tilesparse.formats.schedule import FAR, LABELS, PANEL, TILE
 from tilesparse.planning.batches import for_each_block
 from tilesparse.planning.compact import Block, compact, count_bits, rank_descending
 from tilesparse.planning.device import Device
+from tilesparse.planning.padded_split import split_padded
 from tilesparse.runtime.jit import helper, hot, kernel
 from tilesparse.runtime.launch import Team
 from tilesparse.runtime.parallel import parallel
@@ -75,9 +76,8 @@ def _tally(block: Block, first_row: int, end_row: int, panel_of: Array, masks: A
 @hot
 def _saving(tally: Array, device: Device) -> float:
     """The cost model: what the row engine takes for a window's entries in one panel, less what the tile engine does."""
-    padded = -(-tally[_COLUMNS] // device.tile_cols) * device.tile_cols
     on_rows = tally[_ENTRIES] * device.row_entry_cost + count_bits(tally[_ROW_SET]) * device.segment_cost
-    on_tiles = tally[_ENTRIES] * device.tile_entry_cost + padded * device.tile_column_cost + device.window_cost
+    on_tiles = tally[_ENTRIES] * device.tile_entry_cost + tally[_COLUMNS] * device.tile_column_cost + device.window_cost
     return float(on_rows - on_tiles - count_bits(tally[_MASK_SET]) * device.group_cost)
 
 
@@ -131,6 +131,10 @@ def _split(
 def split(csr: Csr, order: Array, block_ptr: Array, device: Device, freedom: Freedom) -> Split:
     """Split the blocks of `order`, which need not hold every row."""
     out = Split(np.full(csr.nnz, FAR if freedom.prefetch else 0, np.uint8), np.zeros(len(block_ptr) - 1))
-    if freedom.tile_engine or freedom.panels:
+    if device.pads and freedom.tile_engine:
+        for_each_block(
+            "Splitting", csr, block_ptr, split_padded, csr, order, block_ptr, device, freedom.row_engine, *out
+        )
+    elif freedom.tile_engine or freedom.panels:
         for_each_block("Splitting", csr, block_ptr, _split, csr, order, block_ptr, device, freedom, out)
     return out

@@ -1,0 +1,27 @@
+"""Arithmetic that MindSpore's kernels lack: most have no integers or complex numbers, and many no empty arrays.
+
+None of these has a gradient to lose, so NumPy does the work.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tilesparse.formats.csr import Array
+from tilesparse.frameworks import beside, framework_of
+from tilesparse.frameworks.adapter import FLOAT_TYPES
+
+
+def needs_detour(array: Any) -> bool:
+    """Whether this is a MindSpore tensor that is empty or not of real floating-point numbers."""
+    framework = framework_of(array)
+    return framework.NAME == "mindspore" and not (array.size and framework.type_name(array) in FLOAT_TYPES)
+
+
+def through_numpy(function: Callable[[Array], Any], array: Any) -> Any:
+    """`function` of the array's numbers, beside the array."""
+    framework = framework_of(array)
+    result = beside(np.asarray(function(framework.to_numpy(array))), array)
+    was_widened = (framework.type_name(array), framework.type_name(result)) == ("bfloat16", "float32")
+    return framework.cast(result, "bfloat16") if was_widened else result

@@ -1,0 +1,47 @@
+"""Dense operands as the kernels take them, and the steps that all kernels share."""
+
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+
+from tilesparse.backends.triton.launch import INTERPRETED
+
+_ALIGNMENT = 16  # Triton loads this many bytes at once from a pointer that is a multiple of it.
+_INTERPRETED = tl.constexpr(INTERPRETED)
+
+
+def padded(x: Any, block: int) -> Any:
+    """The operand, contiguous, aligned and of whole blocks. It is copied only if it is not so already."""
+    rows, width = x.shape
+    if not (width % block or x.data_ptr() % _ALIGNMENT or x.is_neg()) and x.is_contiguous():
+        return x.detach()
+    copy = x.new_empty((rows, -(-width // block) * block))
+    copy[:, :width], copy[:, width:] = x.detach(), 0
+    return copy
+
+
+def sum_type(x: Any) -> Any:
+    """The type in which an operand is summed."""
+    return torch.promote_types(x.dtype, torch.float32)
+
+
+@triton.jit
+def store_rows(array: tl.tensor, offsets: tl.tensor, sums: tl.tensor) -> None:
+    """Round sums to the array's type, to the nearest, and store them."""
+    if _INTERPRETED and array.dtype.element_ty == tl.bfloat16:  # The interpreter would drop the low bits.
+        bits = sums.to(tl.uint32, bitcast=True)
+        rounded = tl.where(sums == sums, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16, 0x7FC0)
+        tl.store(array + offsets, rounded.to(tl.uint16).to(tl.bfloat16, bitcast=True))
+    else:
+        tl.store(array + offsets, sums.to(array.dtype.element_ty))
+
+
+@triton.jit
+def store_sums(result: tl.tensor, spill: tl.tensor, is_final: tl.tensor, offsets: tl.tensor, sums: tl.tensor) -> None:
+    """Store whole rows of the result, or partial sums for a later stage to add."""
+    if is_final:
+        store_rows(result, offsets, sums)
+    else:
+        tl.store(spill + offsets, sums)

@@ -1,0 +1,115 @@
+"""Cut a matrix into tasks of bounded length, and decide where each sum goes. This runs once, on the host.
+
+A task that alone makes all of its rows is *final*, and writes them to the result. Any other writes partial sums to
+rows of its own in the *spill*. Later stages add those, in a fixed order, so no sum needs an atomic.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilesparse.formats.csr import Array
+from tilesparse.formats.hybrid import STRIP, Hybrid, Tiles
+
+BUNDLE = 16  # segments in a task of the row engine
+SEGMENT = 256  # the most entries in a segment: long enough that few rows spill, short enough to leave no long tail
+
+_TASK_COLUMNS = 4096  # the most in a task of the tile engine, which then gathers as much as a full bundle
+# Segments are sorted by length within stretches of this many. A bundle's are then alike, and still neighbours.
+_STRETCH = 32 * BUNDLE
+
+
+class TileTasks(NamedTuple):
+    """The first `final` tasks write to the result."""
+
+    bounds: Array  # (tasks, 2): the first tile, and the end
+    targets: Array  # (tasks, height)
+    final: int
+
+
+class Bundles(NamedTuple):
+    """Segments, `BUNDLE` at a time. The first `final` bundles write to the result."""
+
+    starts: Array
+    lengths: Array
+    targets: Array
+    indices: Array  # with `SEGMENT` more at the end, so that any segment can read on as long as its bundle does
+    final: int
+
+
+class Tasks(NamedTuple):
+    """The two engines' work, which may overlap, and then the stages of the merge."""
+
+    tiles: TileTasks
+    rows: Bundles
+    merges: list[Bundles]
+    spill_rows: int
+
+
+class _Spill:
+    """Hands out spill rows, and remembers which row of the result each belongs to."""
+
+    def __init__(self) -> None:
+        self.size, self._merged = 0, 0
+        self._owners: list[Array] = []
+
+    def claim(self, owners: Array) -> Array:
+        """A row for each of `owners`. One for -1 is never read."""
+        self._owners.append(owners.ravel())
+        self.size += owners.size
+        return np.arange(self.size - owners.size, self.size).reshape(owners.shape)
+
+    def drain(self) -> tuple[Array, Array, Array]:
+        """What was claimed since the last call, as compressed rows: pointers, spill rows, and the rows' owners."""
+        owners, first = np.concatenate(self._owners), self._merged
+        self._owners, self._merged = [], self.size
+        order = np.argsort(owners, kind="stable")[np.count_nonzero(owners < 0) :]
+        rows, starts = np.unique(owners[order], return_index=True)
+        return np.append(starts, len(order)), first + order, rows
+
+
+def _cut(indptr: Array, counts: Array) -> tuple[Array, Array, Array]:
+    """Each range in `counts` parts of about equal length: every part's range, start and end."""
+    source = np.repeat(np.arange(len(counts)), counts)
+    within = np.arange(len(source)) - (np.cumsum(counts) - counts)[source]
+    first, length, parts = indptr[source], np.diff(indptr)[source], counts[source]
+    return source, first + length * within // parts, first + length * (within + 1) // parts
+
+
+def _tile_parts(tiles: Tiles) -> tuple[Array, Array]:
+    """Each task's bounds and rows."""
+    tile_ptr = tiles.window_ptr // (tiles.depth // STRIP)
+    window, first, end = _cut(tile_ptr, -(-np.diff(tile_ptr) // (_TASK_COLUMNS // tiles.depth)))
+    return np.column_stack([first, end]).astype(np.int32), tiles.rows[window]
+
+
+def _bundle(indptr: Array, indices: Array, owners: Array, parts: Array, spill: _Spill) -> Bundles:
+    """Compressed rows as bundles. `parts` counts each result row's partial sums, and gains those made here."""
+    counts = np.maximum(-(-np.diff(indptr) // SEGMENT), parts[owners] == 0)  # An empty row has its zeros written.
+    source, starts, ends = _cut(indptr, counts)
+    targets, lengths = owners[source].astype(np.int32), (ends - starts).astype(np.int32)
+    parts += np.bincount(targets, minlength=len(parts))
+    is_final = parts[targets] == 1
+    targets[~is_final] = spill.claim(targets[~is_final])
+    groups = []
+    for members in (np.flatnonzero(is_final), np.flatnonzero(~is_final)):
+        ranks = np.arange(len(members)) // _STRETCH * (SEGMENT + 1) - lengths[members]
+        ranked = members[np.argsort(ranks, kind="stable")]
+        groups.append(np.append(ranked, ranked[-1:].repeat(-len(ranked) % BUNDLE)))  # The last is written again.
+    order, indices = np.concatenate(groups), np.pad(indices.astype(np.int32, copy=False), (0, SEGMENT), "wrap")
+    return Bundles(starts[order], lengths[order], targets[order], indices, len(groups[0]) // BUNDLE)
+
+
+def cut_tasks(hybrid: Hybrid) -> Tasks:
+    """The tasks of a matrix that has entries."""
+    spill, (bounds, targets) = _Spill(), _tile_parts(hybrid.tiles)
+    parts = np.bincount(targets[targets >= 0], minlength=hybrid.rows)
+    rest = hybrid.rest.indices if hybrid.rest.nnz else np.zeros(1, np.int32)
+    rows = _bundle(hybrid.rest.indptr, rest, hybrid.owners, parts, spill)
+    is_final = ((targets >= 0) & (parts[targets] == 1)).all(axis=1)
+    targets[~is_final] = spill.claim(targets[~is_final])
+    order = np.argsort(~is_final, kind="stable")
+    merges = []
+    while len((pending := spill.drain())[2]):
+        merges.append(_bundle(*pending, np.zeros(hybrid.rows, np.int64), spill))
+    return Tasks(TileTasks(bounds[order], targets[order], int(is_final.sum())), rows, merges, spill.size)

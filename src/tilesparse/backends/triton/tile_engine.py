@@ -1,0 +1,119 @@
+"""The tile engine: a program multiplies some tiles of one window by the gathered rows of the dense operand.
+
+A tile's zeros turn an infinity in the operand into a NaN. So each program leaves a flag that says whether it met a
+NaN, and a second kernel does the flagged work again, entry by entry. Apart, the two need fewer registers.
+"""
+
+import triton
+import triton.language as tl
+
+from tilesparse.backends.triton.launch import INTERPRETED
+from tilesparse.backends.triton.operands import store_sums
+from tilesparse.formats.hybrid import STRIP
+
+_STRIP = tl.constexpr(STRIP)
+_INTERPRETED = tl.constexpr(INTERPRETED)
+
+
+@triton.jit
+def _bits_below(words: tl.tensor, bit: tl.tensor) -> tl.tensor:
+    """How many lower bits are set. LLVM knows this idiom, and makes one instruction of it."""
+    count = words.to(tl.uint32, bitcast=True) & ((1 << bit.to(tl.uint32)) - 1)
+    count -= count >> 1 & 0x55555555
+    count = (count & 0x33333333) + (count >> 2 & 0x33333333)
+    return ((count + (count >> 4) & 0x0F0F0F0F) * 0x01010101 >> 24).to(tl.int32)
+
+
+@triton.jit(do_not_specialize=["tasks", "final_tasks", "blocks"])
+def multiply_tiles(
+    bounds: tl.tensor,
+    targets: tl.tensor,
+    columns: tl.tensor,
+    masks: tl.tensor,
+    starts: tl.tensor,
+    strip_ptr: tl.tensor,
+    values: tl.tensor,
+    x: tl.tensor,
+    result: tl.tensor,
+    spill: tl.tensor,
+    flags: tl.tensor,
+    tasks: tl.tensor,
+    final_tasks: tl.tensor,
+    blocks: tl.tensor,
+    HEIGHT: tl.constexpr,
+    DEPTH: tl.constexpr,
+    BLOCK: tl.constexpr,
+    PACKED: tl.constexpr,
+    PRECISION: tl.constexpr,
+) -> None:
+    """A packed tile is one strip. Other tiles are dense in `values`."""
+    width, down, along = blocks.to(tl.int64) * BLOCK, tl.arange(0, HEIGHT), tl.arange(0, DEPTH)
+    for item in range(tl.program_id(0), tasks * blocks, tl.num_programs(0)):
+        task = item % tasks
+        across = (item // tasks * BLOCK + tl.arange(0, BLOCK))[None, :]
+        sums = tl.zeros((HEIGHT, BLOCK), spill.dtype.element_ty)
+        for tile in range(tl.load(bounds + 2 * task), tl.load(bounds + 2 * task + 1)):
+            number = tl.cast(tile, tl.int64)
+            column = tl.load(columns + number * DEPTH + along).to(tl.int64)
+            gathered = tl.load(x + column[:, None] * width + across)
+            if PACKED:
+                words = tl.load(masks + number * HEIGHT + down)[:, None]
+                ahead = tl.load(starts + number * HEIGHT + down)[:, None] + _bits_below(words, along[None, :])
+                cells = tl.load(values + tl.load(strip_ptr + number) + ahead, (words >> along[None, :] & 1) != 0, 0.0)
+            else:
+                cells = tl.load(values + number * (HEIGHT * DEPTH) + down[:, None] * DEPTH + along[None, :])
+            if _INTERPRETED:  # It would multiply the bit patterns of bfloat16.
+                cells, gathered = cells.to(sums.dtype), gathered.to(sums.dtype)
+            sums = tl.dot(cells, gathered, sums, input_precision=PRECISION, out_dtype=sums.dtype)
+        offsets = tl.load(targets + task * HEIGHT + down).to(tl.int64)[:, None] * width + across
+        store_sums(result, spill, task < final_tasks, offsets, sums)
+        tl.store(flags + item, tl.max(tl.max(tl.where(sums == sums, 0.0, 1.0), 1), 0))
+
+
+@triton.jit(do_not_specialize=["tasks", "final_tasks", "blocks"])
+def repair_tiles(
+    bounds: tl.tensor,
+    targets: tl.tensor,
+    columns: tl.tensor,
+    masks: tl.tensor,
+    starts: tl.tensor,
+    strip_ptr: tl.tensor,
+    values: tl.tensor,
+    x: tl.tensor,
+    result: tl.tensor,
+    spill: tl.tensor,
+    flags: tl.tensor,
+    tasks: tl.tensor,
+    final_tasks: tl.tensor,
+    blocks: tl.tensor,
+    HEIGHT: tl.constexpr,
+    DEPTH: tl.constexpr,
+    BLOCK: tl.constexpr,
+    PACKED: tl.constexpr,
+) -> None:
+    width, down = blocks.to(tl.int64) * BLOCK, tl.arange(0, HEIGHT)
+    for item in range(tl.program_id(0), tasks * blocks, tl.num_programs(0)):
+        if tl.load(flags + item) != 0:
+            task = item % tasks
+            across = item // tasks * BLOCK + tl.arange(0, BLOCK)
+            sums = tl.zeros((HEIGHT, BLOCK), spill.dtype.element_ty)
+            first, end = tl.load(bounds + 2 * task), tl.load(bounds + 2 * task + 1)
+            for strip in range(first * (DEPTH // _STRIP), end * (DEPTH // _STRIP)):
+                number = tl.cast(strip, tl.int64)
+                words = tl.load(masks + number * HEIGHT + down)
+                if PACKED:
+                    place = tl.load(strip_ptr + number) + tl.load(starts + number * HEIGHT + down)
+                else:
+                    place = number * _STRIP // DEPTH * (HEIGHT * DEPTH) + number * _STRIP % DEPTH + down * DEPTH
+                for bit in range(_STRIP):
+                    present = words >> bit & 1
+                    row = tl.load(x + tl.load(columns + number * _STRIP + bit).to(tl.int64) * width + across)
+                    if PACKED:
+                        weights = tl.load(values + place, present != 0, 0.0)
+                        place += present
+                    else:
+                        weights = tl.load(values + place + bit)
+                    terms = weights.to(sums.dtype)[:, None] * row.to(sums.dtype)[None, :]
+                    sums += tl.where(present[:, None] != 0, terms, 0.0)
+            offsets = tl.load(targets + task * HEIGHT + down).to(tl.int64)[:, None] * width + across[None, :]
+            store_sums(result, spill, task < final_tasks, offsets, sums)

@@ -1,0 +1,151 @@
+"""SpMM on the triton or the portable back end, with PyTorch operands, against the peers of that device."""
+
+import re
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from tilesparse.api.construct import from_csr
+from tilesparse.api.plan import Plan
+from tilesparse.bench.device_peers import device_peers
+from tilesparse.bench.operands import random_array, to_framework, to_numpy
+from tilesparse.bench.peers import Call, Problem
+from tilesparse.bench.reference import WrongResultError, check, reference_blocks
+from tilesparse.bench.settings import Settings
+from tilesparse.bench.sources import Source
+from tilesparse.bench.spmm import canonical_structure
+from tilesparse.bench.timing import race
+from tilesparse.frameworks import framework_named
+from tilesparse.planning.accelerators import PASS_WIDTH
+from tilesparse.runtime.progress import step
+
+_CHECKED_ROWS = 2000  # SciPy would take minutes over a product that a GPU makes in milliseconds.
+# A peer may sum in a half type. It is timed all the same, unless it is off by more than this share of the norm.
+_PEER_ERROR = 0.05
+
+
+@dataclass(frozen=True)
+class DeviceCase:
+    """Times are in seconds, and a ratio is the fastest peer's time over ours."""
+
+    matrix: str
+    nnz: int
+    width: int
+    peers: dict[str, float]
+    peers_dropped: dict[str, str]
+    planned: float
+    unplanned: float
+    planned_ratio: float
+    unplanned_ratio: float
+    peak_bytes: int | None  # that a planned product adds at once, with its result
+    tile_share: float
+    planning_seconds: float
+
+
+def measure(source: Source, settings: Settings) -> Iterator[DeviceCase]:
+    """Give the matrix random values, and time it at each width."""
+    indptr, indices, shape = canonical_structure(source)
+    values = random_array((len(indices),), settings.dtype, seed=0)
+    matrix = from_csr(indptr, indices, values, shape=shape).to(settings.device, framework="torch")
+    plans: dict[int, Plan] = {}
+    for width in settings.widths:
+        with step(f"{source.name}, width {width}"):
+            span = width if settings.tune else min(width, PASS_WIDTH)  # Untuned, wider operands get the same plan.
+            plans = {span: plans.get(span) or settings.plan(matrix, span)}
+            operand = random_array((shape[1], width), settings.dtype, seed=1)
+            yield _measure_case(
+                source.name, Problem(indptr, indices, values, operand, settings.dtype), plans[span], settings
+            )
+
+
+def summarise(cases: list[DeviceCase]) -> dict[str, float]:
+    """The geometric means of the ratios."""
+    return {
+        "planned": statistics.geometric_mean(case.planned_ratio for case in cases),
+        "unplanned": statistics.geometric_mean(case.unplanned_ratio for case in cases),
+    }
+
+
+def _measure_case(name: str, problem: Problem, planned: Plan, settings: Settings) -> DeviceCase:
+    x = to_framework(problem.operand, "torch", problem.dtype, settings.device)
+    ours: dict[str, Call] = {"planned": lambda: planned @ x, "unplanned": lambda: planned.matrix @ x}
+    peers: dict[str, Call] = {
+        f"{peer} ({form})": call for peer, forms in device_peers(problem, x).items() for form, call in forms.items()
+    }
+    dropped = _warm_up_and_check(name, problem, ours, peers)
+    if len(dropped) == len(peers):
+        raise ValueError(f"no peer can take the product of {name} in {problem.dtype}: {dropped}")
+
+    def finished(call: Call) -> Any:
+        result = call()
+        framework_named("torch").synchronize(settings.device)
+        return result
+
+    calls = {key: partial(finished, call) for key, call in (ours | peers).items() if key not in dropped}
+    times = race(calls, seconds=settings.seconds)
+    with_plan, without = times.pop("planned"), times.pop("unplanned")
+    best, stats = min(times.values()), planned.stats
+    return DeviceCase(
+        matrix=name,
+        nnz=planned.nnz,
+        width=x.shape[1],
+        peers=times,
+        peers_dropped=dropped,
+        planned=with_plan,
+        unplanned=without,
+        planned_ratio=best / with_plan,
+        unplanned_ratio=best / without,
+        peak_bytes=_peak_bytes(calls["planned"], settings.device),
+        tile_share=stats.tile_nnz / planned.nnz,
+        planning_seconds=stats.seconds,
+    )
+
+
+def _warm_up_and_check(name: str, problem: Problem, ours: dict[str, Call], peers: dict[str, Call]) -> dict[str, str]:
+    """Check a sample of rows, with the longest. A wrong result of ours is an error. Returns why peers are left out."""
+    lengths = np.diff(problem.indptr)
+    rows = np.union1d(np.random.default_rng(0).integers(len(lengths), size=_CHECKED_ROWS), [lengths.argmax()])
+    arrays = problem.values.astype(np.promote_types(problem.values.dtype, np.float32)), problem.indices, problem.indptr
+    sample: Any = sp.csr_array(arrays, shape=(len(lengths), len(problem.operand)))[rows]
+    used, indices = np.unique(sample.indices, return_inverse=True)
+    blocks = list(reference_blocks(sample.indptr, indices, sample.data, problem.operand[used]))
+    for key, call in ours.items():
+        try:
+            check(blocks, found := to_numpy(call()[rows]), problem.dtype, random_operand=True)
+        except WrongResultError as error:
+            raise WrongResultError(f"{name} ({key}), among a sample of its rows: {error}") from None
+    dropped, right = {}, found.astype(np.float64)
+    for key, call in peers.items():
+        try:
+            if not np.linalg.norm(to_numpy(call()[rows]) - right) <= _PEER_ERROR * np.linalg.norm(right):
+                dropped[key] = "its result is wrong"
+        except (RuntimeError, MemoryError) as error:
+            dropped[key] = str(error)
+    return dropped
+
+
+def _peak_bytes(call: Call, device: str) -> int | None:
+    """On an accelerator, by PyTorch's count. On Linux, by how much the process's resident memory rises."""
+    if device != "cpu":
+        memory = framework_named("torch").xp.get_device_module(device)
+        memory.reset_peak_memory_stats(device)
+        before = memory.memory_allocated(device)
+        call()
+        return int(memory.max_memory_allocated(device) - before)
+    try:
+        Path("/proc/self/clear_refs").write_text("5")  # The peak falls to what is resident now.
+    except OSError:
+        return None
+    before = _resident_peak()
+    call()
+    return _resident_peak() - before
+
+
+def _resident_peak() -> int:
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])

@@ -1,0 +1,42 @@
+"""The SpMM that a PyTorch user has on a device without us."""
+
+import importlib.util
+import warnings
+from functools import partial
+from typing import Any
+
+from tilesparse.bench.peers import Forms, Problem
+
+# A plain gather makes entries x width numbers, twice. Past so many, a user would have to cut it up.
+_MOST_GATHERED = 1 << 30
+
+
+def device_peers(problem: Problem, x: Any) -> dict[str, Forms]:
+    """Each peer's ways to multiply `x`: cuSPARSE on CUDA, and elsewhere a gather and `index_add`."""
+    import torch
+
+    indptr, indices, values = (torch.from_numpy(array).to(x.device) for array in problem[:3])
+    values, shape = values.to(x.dtype), (len(indptr) - 1, len(x))
+    if not x.is_cuda:
+        rows = torch.repeat_interleave(torch.from_numpy(problem.indptr).diff().long()).to(x.device)
+        return {"gather": {"index_add": partial(_gather_and_add, shape[0], rows, indices.long(), values, x)}}
+    with warnings.catch_warnings(action="ignore"):  # PyTorch announces that CSR is in beta.
+        matrix = torch.sparse_csr_tensor(indptr, indices, values, shape, check_invariants=False)
+    forms: Forms = {
+        "PyTorch": lambda: torch.addmm(out := x.new_empty(shape[0], x.shape[1]), matrix, x, beta=0, out=out)
+    }
+    if importlib.util.find_spec("cupy") and problem.dtype in ("float32", "float64"):
+        import cupy
+        import cupyx.scipy.sparse
+
+        theirs = cupyx.scipy.sparse.csr_matrix(tuple(map(cupy.from_dlpack, (values, indices, indptr))), shape)
+        by_columns = cupy.asfortranarray(cupy.from_dlpack(x))  # CuPy would copy it so on every call.
+        forms["CuPy"] = lambda: torch.as_tensor(theirs @ by_columns, device=x.device)
+    return {"cuSPARSE": forms}
+
+
+def _gather_and_add(count: int, rows: Any, columns: Any, values: Any, x: Any) -> Any:
+    result, size = x.new_zeros(count, x.shape[1]), max(_MOST_GATHERED // x.shape[1], 1)
+    for row, column, weights in zip(rows.split(size), columns.split(size), values.split(size), strict=True):
+        result.index_add_(0, row, x.index_select(0, column).mul_(weights[:, None]))
+    return result

@@ -1,0 +1,29 @@
+"""Where a command multiplies."""
+
+from typing import NamedTuple
+
+from tilesparse.api.home import Home
+from tilesparse.api.matrix import SparseMatrix
+from tilesparse.frameworks import NAMES, framework_named
+from tilesparse.ops.backend import forced_backend, place_on
+
+
+class Placement(NamedTuple):
+    """A framework and a device that are present, and the back end that they get."""
+
+    framework: str
+    device: str
+    backend: str
+
+    def holding(self, matrix: SparseMatrix) -> SparseMatrix:
+        """The matrix's structure and values, there."""
+        return matrix.to(self.device, framework=self.framework)
+
+
+def find_placement(device: str, framework: str | None) -> Placement:
+    """What is missing is an error that says what to install, and never a reason to use the CPU."""
+    if framework not in (None, *NAMES):
+        raise ValueError(f"--framework must be one of {', '.join(NAMES)}, got {framework!r}")
+    home = Home("numpy", "int64").moved(device, framework)
+    place = place_on(framework_named(home.framework), home.device, forced_backend())
+    return Placement(home.framework, home.device, place.backend)

@@ -1,0 +1,123 @@
+"""The adapter for MindSpore. See `adapter.Framework`."""
+
+import functools
+import sys
+from types import SimpleNamespace
+from typing import Any
+
+import mindspore
+import numpy as np
+from mindspore import Tensor, ops
+
+from tilesparse.formats.csr import Array
+from tilesparse.frameworks import mindspore_devices, mindspore_gradients, mindspore_hooks, mindspore_steps
+from tilesparse.frameworks.adapter import TYPES, Primitive, Steps
+
+NAME = "mindspore"
+xp: Any = SimpleNamespace(
+    broadcast_to=ops.broadcast_to,
+    concatenate=ops.cat,
+    sqrt=ops.sqrt,
+    where=ops.where,
+    scatter_nd=ops.scatter_nd,
+    CSRTensor=mindspore.CSRTensor,
+)
+steps: Steps = mindspore_steps
+
+find_device = mindspore_devices.find_device
+native_device = mindspore_devices.native_device
+device_of = mindspore_devices.device_of
+move = mindspore_devices.move
+publish = mindspore_devices.publish
+synchronize = mindspore_devices.synchronize
+footprint = mindspore_devices.footprint
+is_recording = mindspore_gradients.is_recording
+
+_ADAPTER: Any = sys.modules[__name__]
+_CARRIERS = {"float16": np.uint16, "bfloat16": np.int16}
+_TYPES = {name: getattr(mindspore, "bool_" if name == "bool" else name) for name in TYPES}
+_NAMES = {dtype: name for name, dtype in _TYPES.items()}
+
+
+def accept(array: Any, name: str) -> Any:
+    mindspore_hooks.refuse_compilers()
+    if array.dtype not in _NAMES:
+        raise TypeError(f"{name} must hold numbers, got a tensor of {array.dtype}")
+    if array.has_init:
+        array.init_data()
+    return array
+
+
+def type_name(array: Any) -> str:
+    return _NAMES[array.dtype]
+
+
+def cast(array: Any, type_name: str) -> Any:
+    if array.dtype == _TYPES[type_name]:
+        return array
+    return ops.cast(array, _TYPES[type_name]) if array.size else ops.zeros(array.shape, _TYPES[type_name])
+
+
+def autocast(array: Any) -> Any:
+    return array
+
+
+def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:
+    return ops.ones(shape, _TYPES[type_name])
+
+
+def copy(array: Any) -> Any:
+    """On the CPU an operator would be queued, and could see a later write to a NumPy array that the tensor shares."""
+    return Tensor.from_numpy(array.asnumpy().copy()) if device_of(array) == "cpu" else array.copy()
+
+
+def expose(array: Any) -> Any:
+    return copy(array)  # No tensor is read-only.
+
+
+def to_numpy(array: Any) -> Array:
+    numbers: Array = (cast(array, "float32") if array.dtype == mindspore.bfloat16 else array).asnumpy()
+    return numbers
+
+
+def from_numpy(array: Array) -> Any:
+    return Tensor.from_numpy(np.require(array, requirements="CAW"))
+
+
+def to_kernel(array: Any) -> Array:
+    numbers: Array = array.asnumpy()
+    return numbers.view(_CARRIERS[type_name(array)]) if numbers.itemsize == 2 else numbers
+
+
+def from_kernel(array: Array, like: Any) -> Any:
+    return Tensor.from_numpy(array.view(_numpy_type(like.dtype)) if array.itemsize == 2 else array)
+
+
+@functools.cache
+def _numpy_type(dtype: Any) -> Any:
+    """MindSpore has a bfloat16 of its own for NumPy."""
+    return ops.zeros((1,), dtype).asnumpy().dtype
+
+
+def takes_kernel_writes(array: Any) -> bool:
+    return False  # `asnumpy` copies a view, and in MindSpore 2.7 any result of an operator.
+
+
+def mark_written(array: Any) -> None:
+    """No kernel writes to a tensor."""
+
+
+def is_live(array: Any) -> bool:
+    return isinstance(array, mindspore.Parameter) or is_recording(array)
+
+
+def is_tracing() -> bool:
+    return False
+
+
+def apply(primitive: Primitive, operand: Any, first: Any, second: Any) -> Any:
+    return mindspore_gradients.run(_ADAPTER, primitive, operand, first, second)
+
+
+mindspore_hooks.yield_matmul()
+mindspore_hooks.explain_to_parser()

@@ -1,0 +1,51 @@
+"""Primitives in MindSpore's automatic differentiation, for its adapter."""
+
+from typing import Any
+
+import mindspore
+from mindspore.common import _Function
+
+from tilesparse.frameworks.adapter import Framework, Primitive
+from tilesparse.frameworks.mindspore_hooks import EXECUTOR, exact_types
+
+
+class _Recorded(_Function):  # type: ignore[misc]
+    """Unlike `Cell.bprop`, it is told which gradients are wanted. They apply primitives too, so every order works."""
+
+    @staticmethod
+    def forward(ctx: Any, first: Any, second: Any, framework: Framework, primitive: Primitive, operand: Any) -> Any:
+        ctx.details = framework, primitive, operand
+        ctx.save_for_backward(first, second if ctx.needs_input_grad[0] else None)
+        return primitive.forward(framework, operand, first, second)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Any) -> Any:
+        framework, primitive, operand = ctx.details
+        found = primitive.backward(framework, operand, *ctx.saved_tensors, gradient, ctx.needs_input_grad[:2])
+        return *found, None, None, None
+
+
+class _Probe(_Function):  # type: ignore[misc]
+    """Notes whether a tensor's gradient is wanted, which a tensor of MindSpore 2.7 does not say itself."""
+
+    @staticmethod
+    def forward(ctx: Any, array: Any, report: Any) -> Any:
+        report(ctx.needs_input_grad[0])
+        return mindspore.Tensor(0.0)
+
+
+def is_recording(*arrays: Any) -> bool:
+    answers: list[bool] = []
+    if EXECUTOR.requires_grad():
+        for array in arrays:
+            if array is not None:
+                _Probe.apply(array, answers.append)
+    return any(answers)
+
+
+def run(framework: Framework, primitive: Primitive, operand: Any, first: Any, second: Any) -> Any:
+    """The primitive's result, with its place in any gradient that is being recorded."""
+    with exact_types():
+        if EXECUTOR.requires_grad():
+            return _Recorded.apply(first, second, framework, primitive, operand)
+        return primitive.forward(framework, operand, first, second)

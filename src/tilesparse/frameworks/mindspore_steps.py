@@ -1,0 +1,57 @@
+"""The portable back end's operators in MindSpore, all of which it documents for Ascend. See `adapter.Steps`."""
+
+import functools
+from typing import Any
+
+import mindspore
+import numpy as np
+from mindspore import ops
+
+
+def zeros(shape: tuple[int, ...], like: Any) -> Any:
+    return ops.zeros(shape, like.dtype)
+
+
+def add_rows(total: Any, ids: Any, parts: Any) -> Any:
+    return ops.index_add(total, ids, parts, 0)  # In place, where `tensor_scatter_add` would copy `total`.
+
+
+def gather(array: Any, ids: Any) -> Any:
+    return ops.gather(array, ids, 0)
+
+
+def columns(array: Any, first: int, end: int) -> Any:
+    return (array if end - first == array.shape[1] else ops.narrow(array, 1, first, end - first)).contiguous()
+
+
+def join(arrays: list[Any], axis: int) -> Any:
+    return ops.cat(arrays, axis)
+
+
+def row_sums(array: Any) -> Any:
+    return ops.sum(array, 1)
+
+
+def matmul(left: Any, right: Any) -> Any:
+    return ops.bmm(left, right)
+
+
+def is_matmul_exact(like: Any, tf32: bool) -> bool:
+    return like.dtype == mindspore.float64 or _matmul_keeps(10 if tf32 else 23)
+
+
+@functools.cache
+def _matmul_keeps(bits: int) -> bool:
+    """Whether a float32 product keeps so many bits, of a number too large for float16.
+
+    It is tried, because it depends on the chip and on several settings, which are fixed once the device has started.
+    """
+    numbers = np.full((1, 32, 32), 2**20 * (1 + 2**-bits), np.float32)
+    identity = np.eye(32, dtype=np.float32)[None]
+    return np.array_equal(matmul(*map(mindspore.Tensor.from_numpy, (identity, numbers))).asnumpy(), numbers)
+
+
+def is_finite(array: Any) -> bool:
+    if array.dtype == mindspore.bfloat16:  # The CPU has no kernel for it.
+        array = ops.cast(array, mindspore.float32)
+    return bool(ops.all(ops.isfinite(array)).item())

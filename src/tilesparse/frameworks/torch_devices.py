@@ -1,0 +1,85 @@
+"""PyTorch's devices and streams, for its adapter."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+
+from tilesparse.formats.csr import Array
+from tilesparse.frameworks.adapter import in_order
+
+_STREAMED = ("cuda", "npu", "xpu")
+_ADVICE = {
+    "cuda": "it takes an NVIDIA GPU with its driver, and a CUDA build of PyTorch (https://pytorch.org/get-started)",
+    "npu": "it takes an Ascend NPU with its driver and CANN, and `pip install torch-npu triton-ascend`",
+}
+
+
+def find_device(device: Any) -> str:
+    kind, _, number = str(device).lower().partition(":")
+    kind = "npu" if kind == "ascend" else kind
+    if kind == "cpu" and number in ("", "0"):
+        return kind
+    module: Any = getattr(torch, kind, None)
+    is_kind = kind != "cpu" and hasattr(module, "is_available") and hasattr(module, "device_count")
+    if not (is_kind or kind in _ADVICE) or not (number or "0").isdecimal():
+        raise ValueError(f"device must be 'cpu', 'cuda', 'npu' or another of PyTorch's, got {str(device)!r}")
+    if not (is_kind and module.is_available()):
+        advice = _ADVICE.get(kind, "it takes the device's driver, and a build of PyTorch for it")
+        raise ValueError(f"device {str(device)!r} is not available to PyTorch {torch.__version__}: {advice}")
+    index = int(number or getattr(module, "current_device", int)())
+    if index >= module.device_count():
+        raise ValueError(f"device {str(device)!r} is not available: there are {module.device_count()}, counted from 0")
+    return f"{kind}:{index}"
+
+
+def native_device(device: str) -> Any:
+    return torch.device(device)
+
+
+def device_of(array: Any) -> str:
+    return "cpu" if array.is_cpu else f"{array.device.type}:{array.device.index or 0}"
+
+
+def move(array: Any, device: str) -> Any:
+    return array if device == "cpu" and array.is_cpu else array.to(device)
+
+
+def streams_of(device: str) -> Any:
+    """The module with the device's streams and events, such as `torch.cuda`, or None."""
+    kind = device.partition(":")[0]
+    return torch.get_device_module(kind) if kind in _STREAMED else None
+
+
+def publish(device: str) -> Callable[[], None] | None:
+    streams = streams_of(device)
+    if streams is None:
+        return in_order
+    is_capturing = getattr(streams, "is_current_stream_capturing", bool)
+    if is_capturing():
+        return None
+    event = streams.current_stream(device).record_event()
+
+    def wait() -> None:
+        if not is_capturing():  # A capture may not wait for work outside it, and begins on an idle device.
+            streams.current_stream(device).wait_event(event)
+
+    return wait
+
+
+def synchronize(device: str) -> None:
+    if device != "cpu":
+        torch.accelerator.synchronize(device)
+
+
+def footprint(array: Any) -> Array:
+    interface = {
+        "version": 3,
+        "shape": tuple(array.shape),
+        "strides": tuple(stride * array.itemsize for stride in array.stride()),
+        "typestr": f"|V{array.itemsize}",
+        "data": (array.data_ptr() or 1, True),  # An empty tensor has no address, which NumPy does not allow.
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))

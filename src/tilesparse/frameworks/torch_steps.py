@@ -1,0 +1,51 @@
+"""The portable back end's operators in PyTorch, all of which torch-npu runs natively. See `adapter.Steps`."""
+
+import math
+from typing import Any
+
+import torch
+
+
+def zeros(shape: tuple[int, ...], like: Any) -> Any:
+    return torch.zeros(shape, dtype=like.dtype, device=like.device)
+
+
+def add_rows(total: Any, ids: Any, parts: Any) -> Any:
+    return total.index_add_(0, ids, parts)
+
+
+def gather(array: Any, ids: Any) -> Any:
+    return array.index_select(0, ids)
+
+
+def columns(array: Any, first: int, end: int) -> Any:
+    return array[:, first:end].contiguous()
+
+
+def join(arrays: list[Any], axis: int) -> Any:
+    return torch.cat(arrays, axis)
+
+
+def row_sums(array: Any) -> Any:
+    return array.sum(1)
+
+
+def matmul(left: Any, right: Any) -> Any:
+    result = torch.empty((*left.shape[:2], right.shape[2]), dtype=left.dtype, device=left.device)
+    return torch.bmm(left, right, out=result)  # Autocast leaves alone a call that names its output.
+
+
+def is_matmul_exact(like: Any, tf32: bool) -> bool:
+    if like.dtype == torch.float64:
+        return True
+    if like.device.type == "npu":
+        return tf32 or not torch.get_device_module("npu").matmul.allow_hf32
+    try:
+        return torch.get_float32_matmul_precision() in (("highest", "high") if tf32 else ("highest",))
+    except RuntimeError:  # The precision was lowered for one of PyTorch's back ends alone.
+        return False
+
+
+def is_finite(array: Any) -> bool:
+    wide = torch.promote_types(array.dtype, torch.float32)
+    return math.isfinite(array.sum(dtype=wide).item())  # A sum that overflows only costs the tiles' speed.

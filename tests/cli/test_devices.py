@@ -1,0 +1,83 @@
+"""The commands on other back ends than the CPU's."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tilesparse as ts
+from tilesparse.backends.portable import spmm
+
+torch = pytest.importorskip("torch")
+
+QUICK = ["--width", 32, "--seconds", 0]
+CHECK_DEVICE = Path(__file__).parents[2] / "scripts" / "check-device"
+
+
+@pytest.fixture
+def portable(monkeypatch):
+    monkeypatch.setenv("TILESPARSE_BACKEND", "portable")
+
+
+@pytest.mark.parametrize("name", ["run", "bench", "prepare --output a.plan"])
+def test_a_missing_device_stops_a_command_before_it_starts(command, name):
+    assert "pip install torch-npu" in command.error(*name.split(), "gen:reddit", "--device", "npu")
+
+
+def test_run_says_which_back_end_multiplied(command, portable):
+    report = command.json("run", "gen:mycielskian8", "--framework", "torch", "--dtype", "float16", "--tune")
+    assert (report["product"]["backend"], report["plan"]["model"]) == ("portable", "portable")
+    assert "portable, on cpu" in command.text("run", "a.mtx")
+
+
+def test_bench_races_a_plain_gather(command, portable):
+    suite = command.json("bench", "gen:mycielskian8", "--strategy", "tiles", *QUICK)["suites"]["given"]
+    [case] = suite["cases"]
+    assert case["planned_ratio"] == case["peers"]["gather (index_add)"] / case["planned"]
+    assert (case["tile_share"], suite["summary"]["planned"]) == (1, pytest.approx(case["planned_ratio"]))
+    assert "portable on cpu" in command.text("bench", "a.mtx", "--dtype", "float16", *QUICK)
+    assert "is for the cpu back end" in command.error("bench", "--op", "start")
+
+
+def test_bench_times_no_wrong_result(command, portable, monkeypatch):
+    right = spmm.spmm
+    monkeypatch.setattr(spmm, "spmm", lambda *args: right(*args) * 1.001)
+    assert "among a sample of its rows" in command.error("bench", "gen:mycielskian8", *QUICK)
+
+
+def test_traffic_is_counted_from_the_plan(command):
+    ts.save("full.npz", ts.from_coo(*np.indices((32, 64)).reshape(2, -1)))
+    options = ["--op", "traffic", "--strategy", "tiles", "--dtype", "float16", "--width", 128]
+    [case] = command.json("bench", "full.npz", *options)["traffic"]
+    assert case["floor"] == 2048 * 6 + 32 * 4 + (32 + 64) * 256
+    assert case["unplanned"]["requested"] - case["unplanned"]["memory"] == (2048 - 64) * 256
+    assert case["planned"]["requested"] == case["planned"]["memory"] < case["floor"]
+    assert "counted, not measured" in command.text("bench", "full.npz", *options)
+
+
+def test_doctor_says_why_a_device_has_no_back_end(command):
+    places = {(place["framework"], place["device"]): place for place in command.json("doctor")["devices"]}
+    assert places["torch", "cpu"]["backend"] == "cpu"
+    assert "pip install torch-npu" in places["torch", "npu"]["problem"]
+
+
+def check_device(*arguments):
+    environment = os.environ | {"PYTEST_ADDOPTS": "-k 'known_faults and portable-torch'"}
+    return subprocess.run([sys.executable, CHECK_DEVICE, *arguments], env=environment, capture_output=True, text=True)
+
+
+def test_the_device_check_writes_a_report(tmp_path):
+    done = check_device("cpu", "--scale", "0.002", "--report", tmp_path / "report.md")
+    assert done.returncode == 0, done.stdout + done.stderr
+    report = (tmp_path / "report.md").read_text()
+    assert (report.count(": passed, "), report.count("planned, geometric mean")) == (10, 16)
+
+
+def test_the_device_check_fails_without_the_device_or_the_time(tmp_path):
+    missing = check_device("npu", "--report", tmp_path / "report.md")
+    assert (missing.returncode, "pip install torch-npu" in missing.stderr) == (1, True)
+    late = check_device("cpu", "--minutes", "0", "--report", tmp_path / "report.md")
+    assert (late.returncode, (tmp_path / "report.md").read_text().count("out of time")) == (1, 10)

@@ -1,0 +1,125 @@
+"""The rigs on which the conformance suite runs: a back end, with the framework and device of its operands."""
+
+import importlib
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from reference import as_numbers
+
+import tilesparse as ts
+
+TYPES = ("float32", "float16", "bfloat16", "float64")
+
+
+class Rig(NamedTuple):
+    backend: str
+    framework: str
+    device: str = "cpu"
+    as_ascend: bool = False  # Ascend's tiles and few looping programs, in the interpreter
+
+    def __str__(self):
+        return "-".join([*self[:3], *["as-ascend"] * self.as_ascend])
+
+    @property
+    def module(self):
+        return importlib.import_module(self.framework)
+
+    @property
+    def types(self):
+        if self.framework == "numpy":
+            return tuple(name for name in TYPES if name != "bfloat16")
+        return TYPES[:3] if self.as_ascend or self.device in ("npu", "ascend") else TYPES
+
+    def array(self, numbers, dtype="float32"):
+        """The numbers as an operand."""
+        numbers = np.asarray(numbers, "float64" if dtype == "float64" else "float32")
+        if self.framework == "numpy":
+            return numbers.astype(dtype)
+        if self.framework == "torch":
+            return self.module.tensor(numbers, dtype=getattr(self.module, dtype), device=self.device)
+        return self.module.Tensor.from_numpy(numbers.copy()).astype(getattr(self.module, dtype))
+
+    def plan(self, A, width=16, **options):
+        return ts.plan(A.to(self.device, framework=self.framework), width, **options)
+
+    def gradients(self, function, arrays, upstream):
+        """The gradients of `sum(function(*arrays) * upstream)`, as NumPy arrays."""
+        if self.framework == "torch":
+            arrays = [array.clone().requires_grad_() for array in arrays]
+            found = self.module.autograd.grad(function(*arrays), arrays, upstream)
+        else:
+            places = tuple(range(len(arrays)))
+            found = self.module.grad(lambda *given: (function(*given) * upstream).sum(), places)(*arrays)
+            found = found if isinstance(found, tuple) else (found,)
+        assert [gradient.dtype for gradient in found] == [array.dtype for array in arrays]
+        return [as_numbers(gradient) for gradient in found]
+
+
+HOST_RIGS = [
+    Rig("cpu", "numpy"),
+    Rig("cpu", "torch"),
+    Rig("cpu", "mindspore"),
+    Rig("triton", "torch"),
+    Rig("triton", "torch", as_ascend=True),
+    Rig("portable", "numpy"),
+    Rig("portable", "torch"),
+    Rig("portable", "mindspore"),
+]
+
+
+def rigs_for(device):
+    if device == "cpu":
+        return HOST_RIGS
+    if device == "ascend":
+        return [Rig("portable", "mindspore", device)]
+    return [Rig("triton", "torch", device), Rig("portable", "torch", device)]
+
+
+def pytest_generate_tests(metafunc):
+    """A test takes every rig that its `rigs` mark allows, and with a `dtype` argument each type of each."""
+    if "rig" not in metafunc.fixturenames:
+        return
+    mark = metafunc.definition.get_closest_marker("rigs")
+    rigs = [rig for rig in rigs_for(metafunc.config.getoption("device")) if not mark or mark.kwargs["where"](rig)]
+    typed = "dtype" in metafunc.fixturenames
+    cases = []
+    for rig in rigs:
+        marks = [getattr(pytest.mark, name) for name in ("triton", "mindspore") if name in rig]
+        for values in [(rig, dtype) for dtype in rig.types] if typed else [(rig,)]:
+            cases.append(pytest.param(*values, marks=marks, id="-".join(map(str, values))))
+    metafunc.parametrize(["rig", "dtype"] if typed else ["rig"], cases, indirect=["rig"])
+
+
+@pytest.fixture
+def rig(request, monkeypatch):
+    rig = request.param
+    pytest.importorskip(rig.framework)
+    if rig.backend == "triton":
+        pytest.importorskip("triton")
+    if rig.as_ascend:
+        from tilesparse.backends.triton import sddmm, spmm, targets
+        from tilesparse.ops import backend
+
+        monkeypatch.setitem(backend._TRITONS, "cpu", ("triton", "triton", "ascend"))
+        for module in (spmm, sddmm):
+            monkeypatch.setattr(module, "target_of", lambda device: targets.ascend("Ascend910B3", 2, 3))
+    if rig.device == "ascend":
+        ts.from_coo([0], [0]).to("ascend")  # This selects the device, or says why it cannot.
+    with ts.use_backend(rig.backend):
+        yield rig
+
+
+@pytest.fixture(params=["unplanned", "tiles", "hybrid"])
+def prepare(request, rig):
+    """From a matrix to what is multiplied."""
+    return lambda A: A if request.param == "unplanned" else rig.plan(A, strategy=request.param)
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path.name == "test_device.py" and config.getoption("device") not in ("cuda", "npu")) or None
+
+
+def pytest_collection_modifyitems(items):
+    """A test that no rig of this device takes is left out, which is not a skip."""
+    items[:] = [item for item in items if not (item.get_closest_marker("rigs") and item.get_closest_marker("skip"))]

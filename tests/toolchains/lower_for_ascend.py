@@ -1,0 +1,61 @@
+"""Lower every launch for the 910B with Huawei's compiler: `python lower_for_ascend.py REPORT.json`.
+
+`triton.compile` needs CANN, so this goes through the stages of triton-ascend 3.2.0 by hand. The last stage, `hivmc`,
+comes only with CANN too. By then the work is split between the engines and the buffers are allotted.
+"""
+
+import importlib.util
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from launches import KERNELS, record, report
+from triton._C.libtriton import ir
+from triton.backends.ascend import compiler
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource
+
+from tilesparse.backends.triton.targets import ascend
+
+CHIP = "Ascend910B3"
+BISHENGIR = Path(importlib.util.find_spec("ascendnpuir").origin).parent / "bin" / "bishengir-compile"
+FLAGS = ["auto-multi-buffer", "hfusion-compile", "hivm-compile", "triton-kernel-compile"]
+
+
+def to_linalg(launch):
+    backend = compiler.AscendBackend(GPUTarget("npu", CHIP, 0))
+    options, context = backend.parse_options(launch.options), ir.context()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    source = ASTSource(KERNELS[launch.kernel], launch.signature, launch.constants)
+    module = source.make_ir(options, backend.get_codegen_implementation(), backend.get_module_map(), context)
+    metadata = {"hash": source.hash(), **vars(options)}
+    text = compiler.ttir_to_linalg(compiler.make_ttir(module, metadata, options), metadata, options, named_ops=True)
+    return compiler._parse_linalg_metadata(text, metadata)
+
+
+def check(launch):
+    try:
+        text, metadata = to_linalg(launch)
+    except Exception as error:
+        return {"error": f"{error}\n{error.__cause__}"}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.mlir").write_text(text)
+        command = [BISHENGIR, "kernel.mlir", f"--target={CHIP}", *(f"--enable-{flag}=true" for flag in FLAGS)]
+        done = subprocess.run([*command, f"--save-temps={folder}"], cwd=folder, capture_output=True, text=True)
+        lowered = [path.read_text() for path in Path(folder).rglob("module.hivm.opt.mlir")]
+    complaints = [line for line in done.stderr.splitlines() if "error" in line.lower() and "hivmc" not in line]
+    if complaints or not lowered:
+        return {"error": "\n".join(complaints) or done.stderr or f"exit status {done.returncode}"}
+    return {
+        "error": None,
+        "engines": metadata["mix_mode"],
+        "operations": sorted(set(re.findall(r"hivm\.hir\.\w+", lowered[0]))),
+    }
+
+
+if __name__ == "__main__":
+    launches = record("ascend", ascend(CHIP, 20, 40), ["float16", "bfloat16", "float32"])
+    rows = next(launch for launch in launches if launch.kernel == "sum_segments")
+    report(check, launches, rows.with_constants(BLOCK=8192))

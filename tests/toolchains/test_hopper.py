@@ -1,0 +1,61 @@
+"""What Triton makes of every kernel for an H100, in each configuration that the planner can choose."""
+
+import pytest
+
+pytestmark = pytest.mark.toolchain
+
+
+@pytest.fixture(scope="module")
+def report(compile_with):
+    return compile_with("compile_for_hopper.py", "triton.backends.nvidia", "pip install triton")
+
+
+def uses(kernel, *parts):
+    return any(all(part in instruction for part in parts) for instruction in kernel["instructions"])
+
+
+def named(report, *names):
+    kernels = [kernel for kernel in report["kernels"] if kernel["kernel"] in names]
+    assert {kernel["kernel"] for kernel in kernels} == set(names)
+    return kernels
+
+
+def test_every_kernel_compiles(report):
+    assert [(kernel["kernel"], kernel["error"]) for kernel in report["kernels"] if kernel["error"]] == []
+
+
+def test_no_kernel_is_forgotten(report):
+    assert report["forgotten"] == []
+    assert "multiply_tiles" in report["forgotten_alone"]
+
+
+def test_no_kernel_spills_registers_or_overflows_shared_memory(report):
+    def fits(kernel):
+        return kernel["spilled_bytes"] == 0 and kernel["shared_bytes"] <= 99 << 10  # the least of any card since Ampere
+
+    assert [kernel for kernel in report["kernels"] if not fits(kernel)] == []
+    assert not fits(report["oversized"])
+
+
+def test_tiles_use_the_tensor_cores_unless_that_would_round_float32(report):
+    for kernel in named(report, "multiply_tiles"):
+        element, precision = kernel["signature"]["x"], kernel["constants"]["PRECISION"]
+        if element != "*fp64":
+            assert uses(kernel, "mma") == (element != "*fp32" or precision == "tf32"), kernel
+
+
+def test_tiles_are_unpacked_by_counting_bits_and_gathered_ahead(report):
+    for kernel in named(report, "multiply_tiles"):
+        assert uses(kernel, "popc"), kernel
+        assert uses(kernel, "cp.async.cg"), kernel  # 16 bytes at a time, while the last tile is multiplied
+
+
+def test_rows_of_a_wide_operand_are_loaded_16_bytes_at_a_time(report):
+    for kernel in named(report, "sum_segments", "dot_pairs"):
+        if kernel["constants"]["BLOCK"] >= 64:
+            assert uses(kernel, "ld.global", "v4.b32") or uses(kernel, "ld.global", "v2.b64"), kernel
+
+
+def test_nothing_is_added_atomically(report):
+    for kernel in report["kernels"]:
+        assert not [name for name in kernel["instructions"] if name.startswith(("atom.", "red."))], kernel

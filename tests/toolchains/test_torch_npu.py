@@ -1,0 +1,64 @@
+"""The portable back end keeps to the operators that torch-npu runs natively.
+
+torch-npu cannot be imported without CANN, so its list is read from its wheel.
+"""
+
+import os
+import re
+import zipfile
+
+import numpy as np
+import pytest
+
+import tilesparse as ts
+
+pytestmark = pytest.mark.toolchain
+torch = pytest.importorskip("torch")
+
+# In the list, but documented as unsupported or as copied to the CPU.
+LISTED_IN_VAIN = ("scatter_reduce", "embedding_bag", "_embedding_bag")
+
+
+@pytest.fixture(scope="module")
+def native():
+    wheel = os.environ.get("TILESPARSE_TORCH_NPU_WHEEL")
+    if not wheel:
+        pytest.skip("TILESPARSE_TORCH_NPU_WHEEL does not name a wheel from `pip download --no-deps torch-npu`")
+    listing = zipfile.Path(wheel, "torch_npu/csrc/aten/npu_native_functions_by_codegen.yaml").read_text()
+    names = re.findall(r"^- (?:func: )?([\w.]+)", listing, re.MULTILINE)
+    return {name for name in names if not name.startswith(LISTED_IN_VAIN)}
+
+
+class Recorder(torch.utils._python_dispatch.TorchDispatchMode):
+    """The operators that need a kernel, which views do not, and the types that they make."""
+
+    def __init__(self):
+        super().__init__()
+        self.names, self.types = set(), set()
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **kwargs or {})
+        if not func.is_view:
+            self.names.add(func.name().removeprefix("aten::"))
+            self.types.add(getattr(result, "dtype", None))
+        return result
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+def test_products_and_their_gradients_use_native_operators_only(native, make_entries, dtype):
+    A = make_entries().matrix()  # Its values are float64, which an NPU lacks.
+    X, values = torch.ones(9, 300, dtype=dtype, requires_grad=True), torch.ones(A.nnz, requires_grad=True)
+    upstream, infinite = torch.ones(13, 300, dtype=dtype), torch.full((9, 2), np.inf, dtype=dtype)
+    with ts.use_backend("portable"), Recorder() as recorder:
+        for side in (A, ts.plan(A, strategy="tiles"), ts.plan(A.with_values(None), strategy="hybrid", tune=True)):
+            side @ infinite
+            torch.autograd.grad(side.with_values(values) @ X, (values, X), upstream)
+    assert {"bmm.out", "index_select", "index_add_"} <= recorder.names
+    assert torch.float64 not in recorder.types
+    assert recorder.names - native == set()
+
+
+def test_an_operator_that_an_npu_lacks_is_caught(native):
+    with Recorder() as recorder:
+        torch.segment_reduce(torch.ones(2), "sum", lengths=torch.tensor([2]))
+    assert "segment_reduce" in recorder.names - native
