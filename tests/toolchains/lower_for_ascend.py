@@ -20,6 +20,7 @@ from tilesparse.backends.triton.targets import ascend
 
 CHIP = "Ascend910B3"
 BISHENGIR = Path(importlib.util.find_spec("ascendnpuir").origin).parent / "bin" / "bishengir-compile"
+EXPECTED = re.compile(r"hivmc|^\[ERROR\] Failed to run BiShengIR pipeline$")
 FLAGS = ["auto-multi-buffer", "hfusion-compile", "hivm-compile", "triton-kernel-compile"]
 
 
@@ -45,13 +46,14 @@ def check(launch):
         command = [BISHENGIR, "kernel.mlir", f"--target={CHIP}", *(f"--enable-{flag}=true" for flag in FLAGS)]
         done = subprocess.run([*command, f"--save-temps={folder}"], cwd=folder, capture_output=True, text=True)
         lowered = [path.read_text() for path in Path(folder).rglob("module.hivm.opt.mlir")]
-    complaints = [line for line in done.stderr.splitlines() if "error" in line.lower() and "hivmc" not in line]
+    # After an overflow the compiler tries again without double buffers. That counts as a failure too.
+    complaints = [line for line in done.stderr.splitlines() if line and not EXPECTED.search(line)]
     if complaints or not lowered:
         return {"error": "\n".join(complaints) or done.stderr or f"exit status {done.returncode}"}
     return {
         "error": None,
         "engines": metadata["mix_mode"],
-        "operations": sorted(set(re.findall(r"hivm\.hir\.\w+", lowered[0]))),
+        "operations": sorted(set(re.findall(r"call @(\w+)", lowered[0]))),
     }
 
 

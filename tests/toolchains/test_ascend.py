@@ -30,4 +30,4 @@ def test_tiles_and_nothing_else_run_on_the_cube(report):
         (False, "aiv"),
     }
     for kernel in report["kernels"]:
-        assert any("mmad" in name for name in kernel["operations"]) == (kernel["engines"] == "mix"), kernel
+        assert any(name.startswith("mma_tile") for name in kernel["operations"]) == (kernel["engines"] == "mix"), kernel

@@ -40,14 +40,13 @@ def test_no_kernel_spills_registers_or_overflows_shared_memory(report):
 def test_tiles_use_the_tensor_cores_unless_that_would_round_float32(report):
     for kernel in named(report, "multiply_tiles"):
         element, precision = kernel["signature"]["x"], kernel["constants"]["PRECISION"]
-        if element != "*fp64":
-            assert uses(kernel, "mma") == (element != "*fp32" or precision == "tf32"), kernel
+        assert uses(kernel, "mma") == (element != "*fp32" or precision == "tf32"), kernel
 
 
 def test_tiles_are_unpacked_by_counting_bits_and_gathered_ahead(report):
     for kernel in named(report, "multiply_tiles"):
         assert uses(kernel, "popc"), kernel
-        assert uses(kernel, "cp.async.cg"), kernel  # 16 bytes at a time, while the last tile is multiplied
+        assert uses(kernel, "cp.async.cg" if kernel["constants"]["BLOCK"] > 16 else "cp.async"), kernel  # 16 bytes each
 
 
 def test_rows_of_a_wide_operand_are_loaded_16_bytes_at_a_time(report):

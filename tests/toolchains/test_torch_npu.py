@@ -53,7 +53,7 @@ def test_products_and_their_gradients_use_native_operators_only(native, make_ent
         for side in (A, ts.plan(A, strategy="tiles"), ts.plan(A.with_values(None), strategy="hybrid", tune=True)):
             side @ infinite
             torch.autograd.grad(side.with_values(values) @ X, (values, X), upstream)
-    assert {"bmm.out", "index_select", "index_add_"} <= recorder.names
+    assert {"bmm.out", "index_select", "index_add.out"} <= recorder.names
     assert torch.float64 not in recorder.types
     assert recorder.names - native == set()
 

@@ -11,7 +11,7 @@ def zeros(shape: tuple[int, ...], like: Any) -> Any:
 
 
 def add_rows(total: Any, ids: Any, parts: Any) -> Any:
-    return total.index_add_(0, ids, parts)
+    return torch.index_add(total, 0, ids, parts, out=total)
 
 
 def gather(array: Any, ids: Any) -> Any:
@@ -47,5 +47,5 @@ def is_matmul_exact(like: Any, tf32: bool) -> bool:
 
 
 def is_finite(array: Any) -> bool:
-    wide = torch.promote_types(array.dtype, torch.float32)
+    wide = torch.float32 if array.itemsize == 2 else array.dtype
     return math.isfinite(array.sum(dtype=wide).item())  # A sum that overflows only costs the tiles' speed.

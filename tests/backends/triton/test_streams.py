@@ -77,8 +77,8 @@ def streams(monkeypatch):
 @pytest.fixture
 def product(streams):
     """A product whose rows each have a full tile's entries and many scattered ones."""
-    row, col = np.indices((32, 320)).reshape(2, -1)
-    P = ts.plan(ts.from_coo(row, np.where(col < 256, col, 64 * row + col)), dtype="float16", strategy="hybrid")
+    row, col = np.indices((32, 768)).reshape(2, -1)
+    P = ts.plan(ts.from_coo(row, np.where(col < 256, col, 512 * row + col)), dtype="float16", strategy="hybrid")
     X = pytest.importorskip("torch").ones(P.shape[1], 128).half()
     return lambda: P @ X
 

@@ -112,7 +112,9 @@ def _run_tiles(layout: Layout, values: Any, arrays: tuple[Any, Any, Any], flags:
     args = *matrix, *arrays, flags, len(bounds), final, x.shape[1] // block
     shape = {"HEIGHT": tiles.height, "DEPTH": tiles.depth, "BLOCK": block, "PACKED": target.is_cuda}
     precision = "tf32" if tf32 and target.is_cuda and x.dtype == torch.float32 else "ieee"
-    launch(multiply_tiles, min(len(flags), target.tile_programs), *args, **shape, PRECISION=precision)
+    # Five stages keep two gathers under way. Plain float32 is bound by arithmetic instead, and needs the registers.
+    stages = {"num_stages": 3 if (x.dtype, precision) == (torch.float32, "ieee") else 5} if target.is_cuda else {}
+    launch(multiply_tiles, min(len(flags), target.tile_programs), *args, **shape, **stages, PRECISION=precision)
     launch(repair_tiles, min(len(flags), target.row_programs, _REPAIR_PROGRAMS), *args, **shape)
 
 

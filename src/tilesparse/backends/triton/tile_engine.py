@@ -24,6 +24,22 @@ def _bits_below(words: tl.tensor, bit: tl.tensor) -> tl.tensor:
     return ((count + (count >> 4) & 0x0F0F0F0F) * 0x01010101 >> 24).to(tl.int32)
 
 
+@triton.jit
+def _locate(
+    masks: tl.tensor, starts: tl.tensor, strip_ptr: tl.tensor, strip: tl.tensor, HEIGHT: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor]:
+    """For each row of a strip, its mask and where its values begin."""
+    rows = tl.cast(strip, tl.int64) * HEIGHT + tl.arange(0, HEIGHT)
+    return tl.load(masks + rows), tl.load(strip_ptr + strip) + tl.load(starts + rows)
+
+
+@triton.jit
+def _unpack(values: tl.tensor, words: tl.tensor, place: tl.tensor) -> tl.tensor:
+    """A strip with its zeros."""
+    bit = tl.arange(0, _STRIP)[None, :]
+    return tl.load(values + place[:, None] + _bits_below(words[:, None], bit), (words[:, None] >> bit & 1) != 0, 0.0)
+
+
 @triton.jit(do_not_specialize=["tasks", "final_tasks", "blocks"])
 def multiply_tiles(
     bounds: tl.tensor,
@@ -46,20 +62,29 @@ def multiply_tiles(
     PACKED: tl.constexpr,
     PRECISION: tl.constexpr,
 ) -> None:
-    """A packed tile is one strip. Other tiles are dense in `values`."""
+    """A packed tile is one strip. Other tiles are dense in `values`.
+
+    Triton gathers ahead by itself, but not a packed tile, whose loads are too small. So its masks are asked for two
+    steps early and its values one, and no step waits for a load that it began.
+    """
     width, down, along = blocks.to(tl.int64) * BLOCK, tl.arange(0, HEIGHT), tl.arange(0, DEPTH)
     for item in range(tl.program_id(0), tasks * blocks, tl.num_programs(0)):
         task = item % tasks
         across = (item // tasks * BLOCK + tl.arange(0, BLOCK))[None, :]
         sums = tl.zeros((HEIGHT, BLOCK), spill.dtype.element_ty)
-        for tile in range(tl.load(bounds + 2 * task), tl.load(bounds + 2 * task + 1)):
+        first, end = tl.load(bounds + 2 * task), tl.load(bounds + 2 * task + 1)
+        if PACKED:
+            words, place = _locate(masks, starts, strip_ptr, first, HEIGHT)
+            coming = _unpack(values, words, place)
+            words, place = _locate(masks, starts, strip_ptr, tl.minimum(first + 1, end - 1), HEIGHT)
+        for tile in range(first, end):
             number = tl.cast(tile, tl.int64)
             column = tl.load(columns + number * DEPTH + along).to(tl.int64)
             gathered = tl.load(x + column[:, None] * width + across)
             if PACKED:
-                words = tl.load(masks + number * HEIGHT + down)[:, None]
-                ahead = tl.load(starts + number * HEIGHT + down)[:, None] + _bits_below(words, along[None, :])
-                cells = tl.load(values + tl.load(strip_ptr + number) + ahead, (words >> along[None, :] & 1) != 0, 0.0)
+                cells = coming
+                coming = _unpack(values, words, place)
+                words, place = _locate(masks, starts, strip_ptr, tl.minimum(tile + 2, end - 1), HEIGHT)
             else:
                 cells = tl.load(values + number * (HEIGHT * DEPTH) + down[:, None] * DEPTH + along[None, :])
             if _INTERPRETED:  # It would multiply the bit patterns of bfloat16.
@@ -100,10 +125,8 @@ def repair_tiles(
             first, end = tl.load(bounds + 2 * task), tl.load(bounds + 2 * task + 1)
             for strip in range(first * (DEPTH // _STRIP), end * (DEPTH // _STRIP)):
                 number = tl.cast(strip, tl.int64)
-                words = tl.load(masks + number * HEIGHT + down)
-                if PACKED:
-                    place = tl.load(strip_ptr + number) + tl.load(starts + number * HEIGHT + down)
-                else:
+                words, place = _locate(masks, starts, strip_ptr, strip, HEIGHT)
+                if not PACKED:
                     place = number * _STRIP // DEPTH * (HEIGHT * DEPTH) + number * _STRIP % DEPTH + down * DEPTH
                 for bit in range(_STRIP):
                     present = words >> bit & 1
