@@ -28,8 +28,8 @@ def ones_like(model: Any, count: int) -> Any:
 def row_sums(operand: Operand, values: Any) -> Any:
     """Each row's sum of `values`, in their type."""
     framework = framework_of(values)
-    if framework is not numpy_adapter and framework.type_name(values) not in FLOAT_TYPES:
-        return beside(row_sums(operand, framework.to_numpy(values)), values)
+    if needs_detour(values) or (framework is not numpy_adapter and framework.type_name(values) not in FLOAT_TYPES):
+        return through_numpy(lambda numbers: row_sums(operand, numbers), values)
     ones = framework.xp.broadcast_to(ones_like(values, 1), (operand.shape[1], 1))
     return spmm(framework, operand, values, ones)[:, 0]
 

@@ -115,7 +115,7 @@ def own_indptr(indptr: Array, name: str, end: int) -> Array:
 
 
 def own_values(values: Any, nnz: int, home: Framework, device: str) -> Any:
-    """A private copy of one value per entry, in the `home` framework and on `device`. Live values are kept by reference."""
+    """A private copy of one value per entry, in the `home` framework and on `device`. Live ones are not copied."""
     if values is None:
         return None
     framework = framework_of(values)

@@ -51,6 +51,8 @@ def multiply_and_add(operand: Operand, x: Any, out: Any, alpha: Any, beta: Any) 
         if plain and framework.takes_kernel_writes(out) and stays_on_cpu(framework, x, operand.backend):
             spmm_into(framework, operand, values, _as_matrix(framework, x), _as_matrix(framework, out))
             return out
+        if framework.NAME == "mindspore" and not out.size:  # Its kernels complain of empty arrays.
+            return out
     wide = "float32" if element in HALF_TYPES else element  # A half type is rounded once, at the end.
     result = _product(framework, operand, values, framework.cast(x, wide))
     if alpha != 1 or (out is None and type(alpha) is not int):
@@ -60,11 +62,7 @@ def multiply_and_add(operand: Operand, x: Any, out: Any, alpha: Any, beta: Any) 
     if beta != 0:
         before = out if framework.type_name(out) not in HALF_TYPES else framework.cast(out, "float32")
         result = result + (before if beta == 1 else scaled(before, beta, "beta"))
-    if framework.NAME == "mindspore":  # It does not round on assignment, and has no kernel for an empty one.
-        if not out.size:
-            return out
-        result = framework.cast(result, element)
-    out[...] = result
+    out[...] = framework.cast(result, element) if framework.NAME == "mindspore" else result
     return out
 
 

@@ -14,9 +14,13 @@ from tilesparse.frameworks.adapter import FLOAT_TYPES
 
 
 def needs_detour(array: Any) -> bool:
-    """Whether this is a MindSpore tensor that is empty or not of real floating-point numbers."""
+    """Whether this is a MindSpore tensor that is empty, or of a type that its device does not compute in."""
     framework = framework_of(array)
-    return framework.NAME == "mindspore" and not (array.size and framework.type_name(array) in FLOAT_TYPES)
+    if framework.NAME != "mindspore":
+        return False
+    if (framework.type_name(array), framework.device_of(array)) == ("float64", "ascend"):
+        return not framework.is_live(array)
+    return not array.size or framework.type_name(array) not in FLOAT_TYPES
 
 
 def through_numpy(function: Callable[[Array], Any], array: Any) -> Any:

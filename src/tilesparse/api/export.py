@@ -40,8 +40,8 @@ def to_torch(operand: Operand, values: Any, index_type: str) -> Any:
 def to_mindspore(operand: Operand, values: Any, index_type: str) -> Any:
     """A `CSRTensor`, through which gradients reach live values."""
     mindspore = framework_named("mindspore")
-    if 0 in operand.shape:
-        raise ValueError(f"MindSpore's sparse tensors must have rows and columns, got shape {operand.shape}")
+    if not operand.nnz:
+        raise ValueError("the matrix must have an entry, because MindSpore has no empty sparse tensor")
     return mindspore.xp.CSRTensor(*_canonical_csr(mindspore, operand, values, index_type), operand.shape)
 
 

@@ -45,6 +45,7 @@ def accept(array: Any, name: str) -> Any:
         raise TypeError(f"{name} must hold numbers, got a tensor of {array.dtype}")
     if array.has_init:
         array.init_data()
+    mindspore_gradients.refuse_second_order(array, name)
     return array
 
 
@@ -55,7 +56,9 @@ def type_name(array: Any) -> str:
 def cast(array: Any, type_name: str) -> Any:
     if array.dtype == _TYPES[type_name]:
         return array
-    return ops.cast(array, _TYPES[type_name]) if array.size else ops.zeros(array.shape, _TYPES[type_name])
+    if not array.size:  # The operator would log a warning.
+        return ones(array.shape, type_name, device_of(array))
+    return ops.cast(array, _TYPES[type_name])
 
 
 def autocast(array: Any) -> Any:
@@ -81,7 +84,7 @@ def to_numpy(array: Any) -> Array:
 
 
 def from_numpy(array: Array) -> Any:
-    return Tensor.from_numpy(np.require(array, requirements="CAW"))
+    return Tensor.from_numpy(np.require(array, requirements=("C", "A", "W")))
 
 
 def to_kernel(array: Any) -> Array:
@@ -96,7 +99,7 @@ def from_kernel(array: Array, like: Any) -> Any:
 @functools.cache
 def _numpy_type(dtype: Any) -> Any:
     """MindSpore has a bfloat16 of its own for NumPy."""
-    return ops.zeros((1,), dtype).asnumpy().dtype
+    return ops.ones((1,), dtype).asnumpy().dtype
 
 
 def takes_kernel_writes(array: Any) -> bool:
@@ -116,6 +119,8 @@ def is_tracing() -> bool:
 
 
 def apply(primitive: Primitive, operand: Any, first: Any, second: Any) -> Any:
+    if second.dtype == mindspore.float64 and device_of(second) == "ascend":
+        raise TypeError("X and live values must be float16, bfloat16 or float32 on ascend, which has no float64")
     return mindspore_gradients.run(_ADAPTER, primitive, operand, first, second)
 
 

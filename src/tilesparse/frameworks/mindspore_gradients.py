@@ -3,14 +3,15 @@
 from typing import Any
 
 import mindspore
+import numpy as np
 from mindspore.common import _Function
 
 from tilesparse.frameworks.adapter import Framework, Primitive
-from tilesparse.frameworks.mindspore_hooks import EXECUTOR, exact_types
+from tilesparse.frameworks.mindspore_hooks import EXECUTOR, derivative_order, exact_types
 
 
 class _Recorded(_Function):  # type: ignore[misc]
-    """Unlike `Cell.bprop`, it is told which gradients are wanted. They apply primitives too, so every order works."""
+    """Unlike `Cell.bprop`, it is told which gradients are wanted."""
 
     @staticmethod
     def forward(ctx: Any, first: Any, second: Any, framework: Framework, primitive: Primitive, operand: Any) -> Any:
@@ -31,7 +32,7 @@ class _Probe(_Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, array: Any, report: Any) -> Any:
         report(ctx.needs_input_grad[0])
-        return mindspore.Tensor(0.0)
+        return mindspore.Tensor.from_numpy(np.zeros(1, np.float32))
 
 
 def is_recording(*arrays: Any) -> bool:
@@ -41,6 +42,15 @@ def is_recording(*arrays: Any) -> bool:
             if array is not None:
                 _Probe.apply(array, answers.append)
     return any(answers)
+
+
+def refuse_second_order(array: Any, name: str) -> None:
+    """MindSpore silently drops the terms of a second derivative that pass through a reshape, an index or a sum."""
+    if EXECUTOR.requires_grad() and derivative_order() > 1 and is_recording(array):
+        raise ValueError(
+            f"{name} can be differentiated only once under MindSpore, which loses terms of second derivatives; "
+            "use PyTorch for those"
+        )
 
 
 def run(framework: Framework, primitive: Primitive, operand: Any, first: Any, second: Any) -> Any:

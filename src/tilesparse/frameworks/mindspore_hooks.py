@@ -20,17 +20,29 @@ _PYNATIVE_ONLY = (
 )
 # What stands on the stack while `jit` captures a syntax tree, bytecode or a trace: a function, and its module's end.
 _COMPILERS = {"compile": ".api", "_fn": "pijit_context", "jit_trace_wrap": ".jit_trace"}
+_DIFFERENTIATORS = {"_pynative_forward_run": ".composite.base"}
+
+
+def _count_callers(functions: dict[str, str]) -> int:
+    count = 0
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if ending := functions.get(frame.f_code.co_name):
+            module = frame.f_globals.get("__name__", "")
+            count += module.startswith("mindspore.") and module.endswith(ending)
+        frame = frame.f_back
+    return count
+
+
+def derivative_order() -> int:
+    """How many calls of `grad` are under way. MindSpore's own count stays raised after an error in one."""
+    return _count_callers(_DIFFERENTIATORS)
 
 
 def refuse_compilers() -> None:
     """They would take what Python works out for a constant, which no new input or gradient ever reaches."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
-        if ending := _COMPILERS.get(frame.f_code.co_name):
-            module = frame.f_globals.get("__name__", "")
-            if module.startswith("mindspore.") and module.endswith(ending):
-                raise TypeError(_PYNATIVE_ONLY)
-        frame = frame.f_back
+    if _count_callers(_COMPILERS):
+        raise TypeError(_PYNATIVE_ONLY)
 
 
 def _refuse(argument: Any) -> NoReturn:

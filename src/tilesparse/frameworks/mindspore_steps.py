@@ -7,6 +7,8 @@ import mindspore
 import numpy as np
 from mindspore import ops
 
+ROW_IDS = "int32"
+
 
 def zeros(shape: tuple[int, ...], like: Any) -> Any:
     return ops.zeros(shape, like.dtype)
