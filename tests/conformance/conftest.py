@@ -50,7 +50,7 @@ class Rig(NamedTuple):
             found = self.module.autograd.grad(function(*arrays), arrays, upstream)
         else:
             places = tuple(range(len(arrays)))
-            found = self.module.grad(lambda *given: (function(*given) * upstream).sum(), places)(*arrays)
+            found = self.module.grad(lambda *given: function(*given).float() * upstream.float(), places)(*arrays)
             found = found if isinstance(found, tuple) else (found,)
         assert [gradient.dtype for gradient in found] == [array.dtype for array in arrays]
         return [as_numbers(gradient) for gradient in found]
