@@ -186,7 +186,7 @@ def test_a_matrix_describes_itself():
         (lambda A: A.with_labels(["a"]), ValueError, "labels must name each node"),
         (lambda A: A.astype("text"), TypeError, "dtype must be a numeric type.*'text'"),
         (lambda A: A.astype(None), TypeError, "dtype must be a numeric type"),
-        (lambda A: A.to("cuda"), ValueError, "device must be 'cpu'.*'cuda'"),
+        (lambda A: A.to("cuda", framework="numpy"), ValueError, "device must be 'cpu'.*'cuda'"),
         (lambda A: A.to("cpu", framework="jax"), ValueError, "framework must be one of.*'jax'"),
         (lambda A: A.sum(2), ValueError, "axis must be from -2 to 1, got 2"),
         (lambda A: A.diagonal(0.5), TypeError, "k must be an integer"),

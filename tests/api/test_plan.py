@@ -130,7 +130,7 @@ def test_a_plan_composes_like_any_linear_operator(entries, rng):
         ({"width": 1.5}, TypeError, "width must be an integer, got 1.5"),
         ({"width": True}, TypeError, "width must be an integer, got True"),
         ({"dtype": str}, TypeError, "dtype must be a numeric type"),
-        ({"device": "cuda"}, ValueError, "device must be 'cpu'.*'cuda'"),
+        ({"device": "cuda:99"}, ValueError, "device 'cuda:99'.* is not available"),
         ({"strategy": "fast"}, ValueError, "strategy must be one of.*'tiles'.*got 'fast'"),
         ({"reorder": "yes"}, ValueError, "reorder must be one of.*got 'yes'"),
         ({"tune": "yes"}, ValueError, "tune must be one of.*got 'yes'"),

@@ -38,6 +38,7 @@ def test_bench_races_a_plain_gather(command, portable):
     [case] = suite["cases"]
     assert case["planned_ratio"] == case["peers"]["gather (index_add)"] / case["planned"]
     assert (case["tile_share"], suite["summary"]["planned"]) == (1, pytest.approx(case["planned_ratio"]))
+    assert case["peak_bytes"] > 191 * 32 * 4  # the result
     assert "portable on cpu" in command.text("bench", "a.mtx", "--dtype", "float16", *QUICK)
     assert "is for the cpu back end" in command.error("bench", "--op", "start")
 

@@ -17,6 +17,7 @@ NVIDIA, ASCEND = "triton.backends.nvidia", "triton.backends.ascend"
         ("cpu", None, "portable", ("portable", "portable")),
         ("cuda:1", NVIDIA, None, ("triton", "hopper")),
         ("cuda:1", NVIDIA, "portable", ("portable", "portable")),
+        ("cuda:2", NVIDIA, None, ("portable", "portable")),
         ("cuda:0", None, None, ("portable", "portable")),
         ("npu:0", ASCEND, None, ("triton", "ascend")),
         ("npu:0", NVIDIA, None, ("portable", "portable")),
@@ -27,6 +28,7 @@ NVIDIA, ASCEND = "triton.backends.nvidia", "triton.backends.ascend"
 def test_the_device_and_what_is_installed_choose_the_back_end(monkeypatch, device, installed, forced, expected):
     pytest.importorskip("torch")
     monkeypatch.setattr(backend, "_is_installed", lambda package: package in ("torch", installed))
+    monkeypatch.setattr(backend, "_is_ampere_or_later", lambda device: device != "cuda:2")
     place = backend.place_on(numpy, device, forced)
     assert (place.backend, place.model) == expected
 
@@ -63,3 +65,11 @@ def test_integers_and_complex_numbers_have_their_own_kernels_under_any_back_end(
     with ts.use_backend("portable"):
         P = ts.plan(ts.from_coo([0, 0], [0, 1], [2, 3]), strategy="tiles")
         assert ((P @ np.array([2**53, 1])).tolist(), (P @ np.array([1j, 1])).tolist()) == ([2**54 + 3], [3 + 2j])
+
+
+def test_a_matrix_on_the_host_is_planned_for_a_forced_triton_without_a_device(monkeypatch):
+    monkeypatch.setattr(backend, "_is_installed", lambda package: False)
+    with ts.use_backend("triton"):
+        assert ts.plan(ts.from_coo([0, 0], [0, 1])).stats.model == "hopper"
+        with pytest.raises(ValueError, match="pip install"):
+            ts.plan(ts.from_coo([0, 0], [0, 1]), tune=True)

@@ -45,15 +45,16 @@ def multiply_and_add(operand: Operand, x: Any, out: Any, alpha: Any, beta: Any) 
     if out is None:  # As in PyTorch, a product that names its output keeps its type.
         x = framework.autocast(x)
     element = framework.type_name(x)
+    plain = alpha == 1 and beta == 0 and out is not None
     if out is not None:
         check_out(framework, out, (operand.shape[0], *x.shape[1:]), element, (alpha, beta), given, values)
-        plain = alpha == 1 and beta == 0 and element in FLOAT_TYPES and framework.type_name(out) == element
+        plain = plain and element in FLOAT_TYPES and framework.type_name(out) == element
         if plain and framework.takes_kernel_writes(out) and stays_on_cpu(framework, x, operand.backend):
             spmm_into(framework, operand, values, _as_matrix(framework, x), _as_matrix(framework, out))
             return out
         if framework.NAME == "mindspore" and not out.size:  # Its kernels complain of empty arrays.
             return out
-    wide = "float32" if element in HALF_TYPES else element  # A half type is rounded once, at the end.
+    wide = "float32" if element in HALF_TYPES and not plain else element  # A half type is rounded once, at the end.
     result = _product(framework, operand, values, framework.cast(x, wide))
     if alpha != 1 or (out is None and type(alpha) is not int):
         result = scaled(result, alpha, "alpha")

@@ -18,7 +18,7 @@ from tilesparse.api.promotion import is_exact
 from tilesparse.frameworks import framework_named
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.frameworks.untraced import untraced
-from tilesparse.ops.backend import forced_backend, place_on
+from tilesparse.ops.backend import planning_place
 from tilesparse.ops.live import current
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.planned import Planned
@@ -183,7 +183,6 @@ def plan(
     """
     matrix = asmatrix(A)
     home = matrix._home if device is None else matrix._home.moved(device, None)
-    place = place_on(framework_named(home.framework), home.device, forced_backend())
     if dtype is None:
         element = "float32" if matrix.is_pattern else type_name_of(matrix.dtype, "A.dtype")
     else:
@@ -191,7 +190,8 @@ def plan(
     if element not in FLOAT_TYPES:  # Integers are summed in 64 bits, and complex numbers as pairs.
         element = "float32" if element == "complex64" else "float64"
     options = check_options(width, element, strategy, reorder, tune, precision)
-    return _ready(matrix, Planned(matrix._operand.constants.structure, options, place.model, place))
+    model, place = planning_place(framework_named(home.framework), home.device, options.tune)
+    return _ready(matrix, Planned(matrix._operand.constants.structure, options, model, place))
 
 
 @untraced

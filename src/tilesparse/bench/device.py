@@ -1,11 +1,9 @@
 """SpMM on the triton or the portable back end, with PyTorch operands, against the peers of that device."""
 
-import re
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,7 +41,7 @@ class DeviceCase:
     unplanned: float
     planned_ratio: float
     unplanned_ratio: float
-    peak_bytes: int | None  # that a planned product adds at once, with its result
+    peak_bytes: int  # that a planned product adds at once, with its result
     tile_share: float
     planning_seconds: float
 
@@ -73,6 +71,8 @@ def summarise(cases: list[DeviceCase]) -> dict[str, float]:
 
 
 def _measure_case(name: str, problem: Problem, planned: Plan, settings: Settings) -> DeviceCase:
+    from tilesparse.bench.torch_memory import peak_bytes
+
     x = to_framework(problem.operand, "torch", problem.dtype, settings.device)
     ours: dict[str, Call] = {"planned": lambda: planned @ x, "unplanned": lambda: planned.matrix @ x}
     peers: dict[str, Call] = {
@@ -101,7 +101,7 @@ def _measure_case(name: str, problem: Problem, planned: Plan, settings: Settings
         unplanned=without,
         planned_ratio=best / with_plan,
         unplanned_ratio=best / without,
-        peak_bytes=_peak_bytes(calls["planned"], settings.device),
+        peak_bytes=peak_bytes(calls["planned"], settings.device),
         tile_share=stats.tile_nnz / planned.nnz,
         planning_seconds=stats.seconds,
     )
@@ -128,24 +128,3 @@ def _warm_up_and_check(name: str, problem: Problem, ours: dict[str, Call], peers
         except (RuntimeError, MemoryError) as error:
             dropped[key] = str(error)
     return dropped
-
-
-def _peak_bytes(call: Call, device: str) -> int | None:
-    """On an accelerator, by PyTorch's count. On Linux, by how much the process's resident memory rises."""
-    if device != "cpu":
-        memory = framework_named("torch").xp.get_device_module(device)
-        memory.reset_peak_memory_stats(device)
-        before = memory.memory_allocated(device)
-        call()
-        return int(memory.max_memory_allocated(device) - before)
-    try:
-        Path("/proc/self/clear_refs").write_text("5")  # The peak falls to what is resident now.
-    except OSError:
-        return None
-    before = _resident_peak()
-    call()
-    return _resident_peak() - before
-
-
-def _resident_peak() -> int:
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])

@@ -30,8 +30,8 @@ def library() -> ctypes.CDLL:
     found = [file for file in importlib.metadata.files("mkl") or () if file.name.startswith("libmkl_rt.so")]
     if not found:
         raise ImportError("the mkl package has no libmkl_rt")
-    # On GNU OpenMP, MKL is as quick and shares PyTorch's threads. Intel's would spin for 200 ms after each
-    # call, on the cores that the next contender needs.
+    # On GNU OpenMP, MKL shares PyTorch's threads. Intel's would spin for 200 ms after each call, on the cores that
+    # the next contender needs.
     os.environ["MKL_THREADING_LAYER"] = "GNU"
     os.environ["MKL_INTERFACE_LAYER"] = "LP64"
     ctypes.CDLL("libgomp.so.1", ctypes.RTLD_GLOBAL)

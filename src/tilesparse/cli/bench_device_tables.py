@@ -18,7 +18,7 @@ def show_device(report: dict[str, Any]) -> None:
             str(case.width),
             f"{peer}  {figure(1e3 * case.peers[peer])}",
             *(f"{figure(1e3 * seconds)}  {ratio:.2f}x" for seconds, ratio in timed),
-            "-" if case.peak_bytes is None else size(case.peak_bytes),
+            size(case.peak_bytes),
             f"{case.tile_share:.0%}",
             duration(case.planning_seconds),
         ]

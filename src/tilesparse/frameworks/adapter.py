@@ -45,8 +45,10 @@ def register(primitive: Primitive) -> Primitive:
 class Steps(Protocol):
     """The framework's operators from which the portable back end is made, beside `*` and `reshape`.
 
-    Ids are vectors of integers on the arrays' device. No array is empty, and none needs a gradient.
+    Ids are vectors of integers on the arrays' device. None needs a gradient, and only `zeros` meets an empty shape.
     """
+
+    ROW_IDS: str  # the type of ids with which `add_rows` is quickest on a matrix
 
     def zeros(self, shape: tuple[int, ...], like: Any) -> Any:
         """An array that `add_rows` can add to, of the type and on the device of `like`."""

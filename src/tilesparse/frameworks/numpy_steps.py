@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+ROW_IDS = "int32"
+
 
 def zeros(shape: tuple[int, ...], like: Any) -> Any:
     return np.zeros(shape, like.dtype)

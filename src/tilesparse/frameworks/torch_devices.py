@@ -71,7 +71,7 @@ def publish(device: str) -> Callable[[], None] | None:
 
 def synchronize(device: str) -> None:
     if device != "cpu":
-        torch.accelerator.synchronize(device)
+        (streams_of(device) or torch.accelerator).synchronize(device)
 
 
 def footprint(array: Any) -> Array:

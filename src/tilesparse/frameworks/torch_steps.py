@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+ROW_IDS = "int64"  # With int32, the CPU adds each row by a call of its own.
+
 
 def zeros(shape: tuple[int, ...], like: Any) -> Any:
     return torch.zeros(shape, dtype=like.dtype, device=like.device)

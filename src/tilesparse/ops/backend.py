@@ -59,7 +59,7 @@ def place_on(framework: Framework, device: str, forced: str | None) -> Place:
         raise ValueError(f"the cpu back end takes operands in host memory, got one on {device}; move it, or force none")
     if device == "cpu" and forced in (None, "cpu"):
         return Place("cpu", framework, device, "cpu")
-    if forced == "portable" or (forced is None and not (kind in _TRITONS and _is_installed(_TRITONS[kind][0]))):
+    if forced == "portable" or (forced is None and not _has_triton(kind, device)):
         return Place("portable", framework, device, "portable")
     if kind not in _TRITONS:
         raise ValueError(f"the triton back end takes PyTorch tensors on cuda or npu, got an operand on {device}")
@@ -72,6 +72,29 @@ def place_on(framework: Framework, device: str, forced: str | None) -> Place:
             "to run it in Triton's interpreter, set TRITON_INTERPRET=1 before Triton is imported"
         )
     return Place("triton", framework_named("torch"), device, model)
+
+
+def planning_place(framework: Framework, device: str, tune: bool) -> tuple[str, Place | None]:
+    """The model that a matrix on a device is planned for, and where that can be timed.
+
+    Triton may be forced while the matrix is still on the host, and only tuning needs the device.
+    """
+    forced = forced_backend()
+    if (forced, device, tune) == ("triton", "cpu", False):
+        return _TRITONS["cpu"][2], None
+    place = place_on(framework, device, forced)
+    return place.model, place
+
+
+def _has_triton(kind: str, device: str) -> bool:
+    return kind in _TRITONS and _is_installed(_TRITONS[kind][0]) and (kind != "cuda" or _is_ampere_or_later(device))
+
+
+@functools.cache
+def _is_ampere_or_later(device: str) -> bool:
+    """Triton supports no older card. PyTorch calls AMD's "cuda" too, and the kernels have not been compiled for them."""
+    torch = framework_named("torch").xp
+    return torch.version.hip is None and torch.cuda.get_device_capability(device)[0] >= 8
 
 
 @functools.cache

@@ -10,7 +10,7 @@ import numpy as np
 
 from tilesparse.backends.cpu.operands import gather
 from tilesparse.formats.hybrid import rows_only
-from tilesparse.frameworks import convert, upload
+from tilesparse.frameworks import convert
 from tilesparse.frameworks.adapter import Framework, sum_type_name
 from tilesparse.ops.backend import Place, place_on
 from tilesparse.ops.operand import Operand
@@ -25,7 +25,7 @@ def spmm(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
     if place.device == "cpu":
         check_fits(shape[0] * shape[1] * max(x.itemsize, 4), f"a result of shape {shape}")
     if not (operand.nnz and shape[1]):
-        return _zeros(framework, place, shape, element)
+        return framework.steps.zeros(shape, x)
     if values is not None and tuple(values.shape) != (operand.nnz,):  # It may be resized before a backward pass.
         raise ValueError(f"values must have shape ({operand.nnz},), one for each entry, got {tuple(values.shape)}")
     kernels, planned, x = place.module("spmm"), operand.constants.planned, convert(x, place.framework)
@@ -46,7 +46,7 @@ def sddmm(framework: Framework, operand: Operand, x: Any, y: Any) -> Any:
     """The dot products in entry order, in the type that sums `x` and `y`."""
     place = _place(framework, operand, x)
     if not (operand.nnz and x.shape[1]):
-        return _zeros(framework, place, (operand.nnz,), sum_type_name(framework.type_name(x)))
+        return framework.cast(framework.steps.zeros((operand.nnz,), x), sum_type_name(framework.type_name(x)))
     kernels, structure, key = place.module("sddmm"), operand.constants.structure, ("pairs", place)
     if key not in structure.resident:
         structure.resident.setdefault(
@@ -62,10 +62,6 @@ def _place(framework: Framework, operand: Operand, x: Any) -> Place:
     if place.model == "ascend" and framework.type_name(x) == "float64":
         raise TypeError(f"X must be float16, bfloat16 or float32 on {place.device}, which has no float64")
     return place
-
-
-def _zeros(framework: Framework, place: Place, shape: tuple[int, ...], element: str) -> Any:
-    return framework.cast(upload(framework, place.device, np.zeros(shape, np.float32)), element)
 
 
 def _layout(place: Place, operand: Operand, planned: Planned | None) -> Any:

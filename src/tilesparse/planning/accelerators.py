@@ -1,7 +1,7 @@
 """The planner's models of accelerators. The unit of cost is the time to gather one byte from the shared cache.
 
-The figures are worked out from the makers' stated rates, not fitted to timings; `tune=True` corrects their ratio on
-the device itself. Only the portable model has been timed, on a processor.
+Hopper's and Ascend's figures are estimates from the makers' stated rates, and have met no timing. `tune=True`
+corrects their ratio on the device itself.
 """
 
 from typing import NamedTuple
@@ -19,6 +19,7 @@ class Accelerator(NamedTuple):
     miss_cost: float  # for a byte from main memory, beyond one from that cache
     gather_cost: float  # to start on a row of the dense operand, beyond its bytes
     row_passes: float  # how often the row engine moves each gathered byte
+    placing_cost: float  # to put a value into its dense tile, where each product does that
     packed: bool  # whether tiles are stored without their zeros
     multiply_adds: dict[str, float]  # how many the tile engine does in the unit of time
 
@@ -32,6 +33,7 @@ HOPPER = Accelerator(
     miss_cost=1.8,
     gather_cost=16.0,
     row_passes=1.0,
+    placing_cost=0.0,
     packed=True,
     multiply_adds={"half": 54.0, "tf32": 27.0, "float32": 3.6, "float64": 3.6},
 )
@@ -45,20 +47,23 @@ ASCEND = Accelerator(
     miss_cost=2.5,
     gather_cost=256.0,
     row_passes=1.5,
+    placing_cost=0.0,
     packed=False,
     multiply_adds={"half": 25.0, "tf32": 6.0, "float32": 6.0, "float64": 6.0},
 )
 
 # Framework operators: the row engine gathers, scales and adds in three passes, and everything is in the type of sums.
+# These figures follow timings of PyTorch on a processor. A device with matrix units would do well with more tiles.
 PORTABLE = Accelerator(
     heights=(64,),
     depth=4 * STRIP,
     cache_bytes=16 << 20,
     miss_cost=1.0,
-    gather_cost=64.0,
+    gather_cost=1500.0,
     row_passes=4.0,
+    placing_cost=280.0,
     packed=False,
-    multiply_adds={"float32": 3.0, "float64": 1.5},
+    multiply_adds={"float32": 1.3, "float64": 0.65},
 )
 
 ACCELERATORS = {"hopper": HOPPER, "ascend": ASCEND, "portable": PORTABLE}
@@ -87,7 +92,7 @@ def accelerator_devices(accelerator: Accelerator, width: int, itemsize: int, tf3
             row_entry_cost=gather + (accelerator.row_passes - 1) * row_bytes + itemsize,
             segment_cost=write,
             scatter_cost=0.0,
-            tile_entry_cost=float(itemsize),
+            tile_entry_cost=itemsize + accelerator.placing_cost,
             tile_column_cost=max(loads, arithmetic) + _UNHIDDEN * min(loads, arithmetic),
             group_cost=0.0,
             window_cost=height * write,

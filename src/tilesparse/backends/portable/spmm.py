@@ -37,7 +37,7 @@ def prepare(framework: Framework, device: str, hybrid: Hybrid, entries: Array | 
     batches = []
 
     def add(ids: Array, rows: Array, columns: Array, cells: Array | None) -> None:
-        arrays = (ids, rows.ravel(), columns.ravel(), cells)
+        arrays = (ids, rows.ravel().astype(framework.steps.ROW_IDS), columns.ravel(), cells)
         batches.append(Batch(*(None if array is None else upload(framework, device, array) for array in arrays)))
 
     for first in range(0, len(tiles.columns), size // STRIP):

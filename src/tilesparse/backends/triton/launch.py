@@ -19,7 +19,7 @@ _local = threading.local()
 
 def launch(kernel: Any, programs: int, *args: Any, **constants: Any) -> None:
     """Queue a kernel on the current stream."""
-    kernel[(programs,)](*args, **constants)
+    kernel[(programs,)](*args, **constants, enable_fp_fusion=True)  # Triton's default is changing.
 
 
 @contextmanager

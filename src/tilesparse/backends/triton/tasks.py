@@ -14,7 +14,9 @@ from tilesparse.formats.hybrid import STRIP, Hybrid, Tiles
 BUNDLE = 16  # segments in a task of the row engine
 SEGMENT = 256  # the most entries in a segment: long enough that few rows spill, short enough to leave no long tail
 
-_TASK_COLUMNS = 4096  # the most in a task of the tile engine, which then gathers as much as a full bundle
+# The tile engine wants this many tasks, a few waves of an H100's programs. A task has no more columns than a full
+# bundle gathers, and a window is not cut finer than repays its partial sums.
+_TILE_TASKS, _FEWEST_COLUMNS, _MOST_COLUMNS = 2048, 512, 4096
 # Segments are sorted by length within stretches of this many. A bundle's are then alike, and still neighbours.
 _STRETCH = 32 * BUNDLE
 
@@ -79,7 +81,8 @@ def _cut(indptr: Array, counts: Array) -> tuple[Array, Array, Array]:
 def _tile_parts(tiles: Tiles) -> tuple[Array, Array]:
     """Each task's bounds and rows."""
     tile_ptr = tiles.window_ptr // (tiles.depth // STRIP)
-    window, first, end = _cut(tile_ptr, -(-np.diff(tile_ptr) // (_TASK_COLUMNS // tiles.depth)))
+    columns = min(max(tiles.columns.size // _TILE_TASKS, _FEWEST_COLUMNS), _MOST_COLUMNS)
+    window, first, end = _cut(tile_ptr, -(-np.diff(tile_ptr) // (columns // tiles.depth)))
     return np.column_stack([first, end]).astype(np.int32), tiles.rows[window]
 
 
