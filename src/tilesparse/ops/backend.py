@@ -92,7 +92,7 @@ def _has_triton(kind: str, device: str) -> bool:
 
 @functools.cache
 def _is_ampere_or_later(device: str) -> bool:
-    """Triton supports no older card. PyTorch calls AMD's "cuda" too, and the kernels have not been compiled for them."""
+    """Triton supports no older card. PyTorch calls AMD's "cuda" too, for which no kernel has been compiled."""
     torch = framework_named("torch").xp
     return torch.version.hip is None and torch.cuda.get_device_capability(device)[0] >= 8
 
