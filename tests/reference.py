@@ -62,7 +62,7 @@ def assert_product(Y, entries, X):
 def as_numbers(array):
     """Any framework's array in NumPy, with tensors and half types as float64."""
     if hasattr(array, "asnumpy"):
-        return (array.float() if "16" in str(array.dtype) else array).asnumpy().astype(np.float64)
+        return (array.float() if "BFloat16" in str(array.dtype) else array).asnumpy().astype(np.float64)
     if hasattr(array, "detach"):
         return array.detach().cpu().double().numpy()
     if array is None or np.asarray(array).dtype.name not in ("float16", "bfloat16"):

@@ -1,5 +1,8 @@
 """Structures and schedules for the tests of the planner and the kernels, which take plain arrays."""
 
+import ctypes
+import mmap
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -64,3 +67,16 @@ def any_schedule(rng, pieces, window_rows=4):
     block_ptr = np.unique([0, *rng.integers(0, count + 1, 3), count]).astype(np.int64)
     labels = rng.choice([0, 1, 2, 3, 5, 6, LABELS - 1], pieces.csr.nnz).astype(np.uint8)
     return Schedule(rng.permutation(count).astype(np.int32), block_ptr, labels, window_rows)
+
+
+def guarded(array, *, at_end):
+    """A copy that touches a page which kills the process when read or written."""
+    page = mmap.PAGESIZE
+    inside = -(-array.nbytes // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, inside + 2 * page), np.uint8)
+    for guard in (0, page + inside):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + guard), ctypes.c_size_t(page), 0) == 0
+    start = page + (inside - array.nbytes if at_end else 0)
+    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy

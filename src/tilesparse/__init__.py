@@ -1,15 +1,20 @@
 """Planned sparse matrix products on explicit SIMD kernels.
 
-The names in `__all__`, here and in `tilesparse.datasets`, are public. Every other module is private.
+The names in `__all__`, here and in `datasets` and `ops_gnn`, are public. Every other module is private.
 """
 
-from tilesparse import datasets
+from tilesparse import datasets, ops_gnn
+from tilesparse.api.aggregate import aggregate
+from tilesparse.api.attention import attention
 from tilesparse.api.construct import asmatrix, from_coo, from_csr, from_edge_index
+from tilesparse.api.edge_softmax import edge_softmax
 from tilesparse.api.graphs import add_self_loops, normalize
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan import Plan, PlanStats, load_plan, plan
 from tilesparse.api.products import spmm
 from tilesparse.api.reorder import reorder
+from tilesparse.api.sddmm import sddmm
+from tilesparse.api.segments import gather_mm, segment_mm, segment_reduce
 from tilesparse.api.settings import get_num_threads, release_memory, set_num_threads, use_backend
 from tilesparse.io import load, save
 
@@ -20,19 +25,27 @@ __all__ = [
     "PlanStats",
     "SparseMatrix",
     "add_self_loops",
+    "aggregate",
     "asmatrix",
+    "attention",
     "datasets",
+    "edge_softmax",
     "from_coo",
     "from_csr",
     "from_edge_index",
+    "gather_mm",
     "get_num_threads",
     "load",
     "load_plan",
     "normalize",
+    "ops_gnn",
     "plan",
     "release_memory",
     "reorder",
     "save",
+    "sddmm",
+    "segment_mm",
+    "segment_reduce",
     "set_num_threads",
     "spmm",
     "use_backend",

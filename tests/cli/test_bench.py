@@ -1,3 +1,5 @@
+import importlib.util
+
 import pytest
 
 from tilesparse.bench import planning, process, start
@@ -69,3 +71,25 @@ def test_every_start_is_a_run_with_the_same_private_kernel_cache(command, monkey
 )
 def test_a_bad_benchmark_is_refused_before_it_starts(command, arguments, message):
     assert message in command.error("bench", *arguments.split())
+
+
+@pytest.mark.parametrize(
+    ("op", "names"), [("aggregate", ["sum", "mean", "max"]), ("sddmm", ["sddmm"]), ("edge_softmax", ["softmax"])]
+)
+def test_a_message_passing_operator_races_its_peers(command, op, names):
+    pytest.importorskip("torch_geometric")
+    suite = command.json("bench", "a.mtx", "--op", op, "--width", 6, "--seconds", 0)["suites"]["given"]
+    assert [case["computation"] for case in suite["cases"]] == list(suite["summary"]) == names
+    for case in suite["cases"]:
+        assert case["ratios"]["planned, numpy"] == min(case["peers"].values()) / case["ours"]["planned, numpy"]
+
+
+def test_attention_races_dgl_and_no_wrong_result_is_timed(command, monkeypatch):
+    if not importlib.util.find_spec("dgl"):
+        pytest.skip("DGL is not installed: see docs/commands.md")
+    from tilesparse.backends.cpu import attention
+
+    arguments, right = ["bench", "gen:mycielskian5", "--op", "attention", "--seconds", 0], attention.pull
+    assert "additive" in command.text(*arguments)
+    monkeypatch.setattr(attention, "pull", lambda *args: tuple(1.001 * each for each in right(*args)))
+    assert "differ" in command.error(*arguments)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from reference import as_numbers
+from reference_messages import assert_close, assert_gradients
 
 import tilesparse as ts
 
@@ -39,6 +40,12 @@ class Rig(NamedTuple):
         if self.framework == "torch":
             return self.module.tensor(numbers, dtype=getattr(self.module, dtype), device=self.device)
         return self.module.Tensor.from_numpy(numbers.copy()).astype(getattr(self.module, dtype))
+
+    def integers(self, numbers, dtype="int64"):
+        numbers = np.array(numbers, dtype)
+        if self.framework == "torch":
+            return self.module.tensor(numbers, device=self.device)
+        return numbers if self.framework == "numpy" else self.module.Tensor(numbers)
 
     def plan(self, A, width=16, **options):
         return ts.plan(A.to(self.device, framework=self.framework), width, **options)
@@ -98,11 +105,11 @@ def rig(request, monkeypatch):
     if rig.backend == "triton":
         pytest.importorskip("triton")
     if rig.as_ascend:
-        from tilesparse.backends.triton import sddmm, spmm, targets
+        from tilesparse.backends.triton import add_sample, spmm, targets, walks
         from tilesparse.ops import backend
 
         monkeypatch.setitem(backend._TRITONS, "cpu", ("triton", "triton", "ascend"))
-        for module in (spmm, sddmm):
+        for module in (add_sample, spmm, walks):
             monkeypatch.setattr(module, "target_of", lambda device: targets.ascend("Ascend910B3", 2, 3))
     if rig.device == "ascend":
         ts.from_coo([0], [0]).to("ascend")  # This selects the device, or says why it cannot.
@@ -123,3 +130,36 @@ def pytest_ignore_collect(collection_path, config):
 def pytest_collection_modifyitems(items):
     """A test that no rig of this device takes is left out, which is not a skip."""
     items[:] = [item for item in items if not (item.get_closest_marker("rigs") and item.get_closest_marker("skip"))]
+
+
+@pytest.fixture
+def check(rig, rng):
+    """Hold `ours(*operands)` to `theirs`, with its gradients where the framework has them. Returns the result.
+
+    An operand is an array, or the shape of a random one that has no zero.
+    """
+
+    def run(ours, theirs, *operands, dtype="float32", gradients=True):
+        def random(shape):
+            return rng.uniform(0.5, 2, shape) * rng.choice([-1, 1], shape)
+
+        arrays = [rig.array(random(each) if isinstance(each, tuple) else each, dtype) for each in operands]
+        numbers, found = [as_numbers(array).astype(float) for array in arrays], ours(*arrays)
+        assert (type(found), found.dtype) == (type(arrays[0]), arrays[0].dtype)
+        with np.errstate(all="ignore"):
+            assert_close(found, theirs(*numbers), dtype)
+        if gradients and rig.framework != "numpy":
+            upstream = rig.array(random(tuple(found.shape)), dtype)
+            assert_gradients(rig.gradients(ours, arrays, upstream), theirs, numbers, as_numbers(upstream), dtype)
+        return found
+
+    return run
+
+
+@pytest.fixture
+def hubs(rig, entries, rng):
+    """A matrix whose row 2 and column 1 are each cut into pieces on this back end."""
+    length = 8300 if rig.backend == "cpu" else 300
+    row, col = np.r_[[2] * length, 0, 0, 3], np.r_[[1] * (length - 9), rng.integers(0, 4, 9), 1, 3, 1]
+    order = rng.permutation(len(row))
+    return entries._make([(5, 5), row[order], col[order], None])

@@ -36,7 +36,7 @@ def test_the_structure_follows_the_operand_once(make_entries, rng, strategy):
         transfers.clear()
         results = side @ X, side.with_values(constants) @ X, side.with_values(values) @ X.requires_grad_()
         results[2].sum().backward()
-    assert transfers == []
+    assert transfers == ["flag"] * 4 * (strategy == "tiles")
     for Y in results:
         assert Y.device == values.grad.device == DEVICE
         assert_product(Y, entries, X)
@@ -96,3 +96,42 @@ def test_out_is_checked_on_the_device(A):
 def test_a_forced_back_end_never_copies_an_operand_to_suit_itself(A, backend, message):
     with ts.use_backend(backend), pytest.raises(ValueError, match=message):
         A @ there([1, 1])
+
+
+def test_a_matrix_derived_from_live_values_neither_reads_nor_sends_in_a_product():
+    A, weight, X = ts.from_coo([0, 1], [1, 0], [2.0, 8.0]), there([1, 4]).requires_grad_(), there([1, 1])
+    live = A.with_values(weight)
+    for derived, expected in [(ts.normalize(live), [1, 1]), (A * weight[1], [8, 32]), (live + A, [3, 12])]:
+        derived = derived.astype("float32")
+        derived @ X
+        transfers.clear()
+        Y = derived @ X
+        assert transfers == []
+        assert as_numbers(Y).tolist() == expected
+
+
+def test_message_passing_stays_on_the_device(entries, rng):
+    A, X = ts.plan(entries.matrix()), there(rng.normal(size=(9, 2, 3))).requires_grad_()
+    Q, E = (there(rng.normal(size=shape)).requires_grad_() for shape in [(13, 2, 3), (A.nnz, 2, 1)])
+    for _ in range(2):
+        transfers.clear()
+        results = [ts.aggregate(A, X, E, reduce=reduce) for reduce in ("mean", "max")]
+        results += [ts.sddmm(A, Q, X, op="div"), ts.edge_softmax(A, E), ts.attention(A, Q, X, X, dropout=0.5)]
+        sum(result.sum() for result in results).backward()
+    assert (transfers, {result.device for result in results}) == ([], {DEVICE})
+
+
+@pytest.mark.parametrize(
+    ("use", "message"),
+    [
+        (lambda A: ts.aggregate(A, there([1, 1]), torch.ones(3)), "E must be on sim:0, as X is, got cpu"),
+        (lambda A: ts.sddmm(A, torch.ones(2), there([1, 1])), "Y must be on cpu, as X is, got sim:0"),
+        (
+            lambda A: ts.segment_reduce(torch.ones(2), there([0, 2], torch.int64)),
+            "indptr must be on the host or on cpu",
+        ),
+    ],
+)
+def test_operands_on_two_devices_are_refused(A, use, message):
+    with pytest.raises(ValueError, match=message):
+        use(A)

@@ -12,7 +12,7 @@ _setup_privateuseone_for_python_backend("sim")
 DEVICE = torch.device("sim:0")
 _COPIES = (torch.ops.aten._to_copy.default, torch.ops.aten.copy_.default)
 
-transfers = []  # "up" or "down", for each copy between the host and the device
+transfers = []  # "up" or "down" for each copy between the host and the device, and "flag" for a number read
 
 
 class Simulated(torch.Tensor):
@@ -50,6 +50,8 @@ def _run(func, args, kwargs):
     on_device = kwargs["device"].type == "sim" if kwargs.get("device") else reads_device
     if not (reads_device or on_device):
         return func(*args, **kwargs)
+    if func is torch.ops.aten._local_scalar_dense.default:
+        transfers.append("flag")
     if func in _COPIES:
         on_device = on_device if func is _COPIES[0] else isinstance(args[0], Simulated)
         if isinstance(tensors[-1], Simulated) != on_device:

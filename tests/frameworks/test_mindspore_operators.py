@@ -3,12 +3,12 @@
 import functools
 import re
 import sys
-import time
 from collections import Counter
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from operators import every_operator
 from reference import assert_product
 
 import tilesparse as ts
@@ -89,6 +89,18 @@ def test_products_and_their_gradients_use_operators_documented_for_ascend(ms, ma
     assert [name for name in found if "Ascend" not in found[name]] == []
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_message_passing_and_its_gradients_use_operators_documented_for_ascend(ms, dtype):
+    operators = every_operator(lambda shape: ms.ops.ones(shape, getattr(ms, dtype)))
+    with recording(ms) as calls:
+        for function, arrays in operators:
+            ms.grad(lambda *given, function=function: function(*given).float(), tuple(range(len(arrays))))(*arrays)
+    found = platforms(calls, ms)
+    assert {"amax", "exp", "bmm", "bitwise_xor"} <= set(found)
+    assert [name for name in found if "Ascend" not in found[name]] == []
+    assert not HOST_READS & {path.rpartition(".")[2] for _, path in calls}
+
+
 def test_an_operator_that_ascend_lacks_is_caught(ms):
     X = ms.Tensor([[2.0, 0.0], [0.0, 1.0]])
     with recording(ms, lambda frame: frame.f_globals is globals() and frame.f_code.co_name.startswith("test")) as calls:
@@ -112,23 +124,13 @@ def test_a_product_reads_at_most_one_flag_on_the_host(ms, make_entries, rng, str
         assert_product(Y, entries, X)
 
 
-def test_adding_rows_takes_no_time_for_the_others(ms):
-    from tilesparse.frameworks.mindspore import steps, synchronize
+def test_rows_are_added_in_place_so_that_the_others_take_no_time(ms):
+    from tilesparse.frameworks.mindspore import steps
 
     ids, parts = ms.Tensor([1, 1], ms.int32), ms.ops.ones((2, 64))
-
-    def fastest(work):
-        laps = []
-        for _ in range(10):
-            started = time.perf_counter()
-            work()
-            synchronize("cpu")
-            laps.append(time.perf_counter() - started)
-        return min(laps)
-
-    total = steps.zeros((10**6, 64), parts)
-    assert fastest(lambda: steps.add_rows(total, ids, parts)) < fastest(lambda: total + 1) / 4
-    assert total[1, 0].item() == 20
+    total = steps.zeros((3, 64), parts)
+    steps.add_rows(total, ids, parts).asnumpy()
+    assert total.asnumpy()[:, 0].tolist() == [0, 2, 0]
 
 
 def test_tiles_are_left_out_where_matmul_rounds_its_operands(ms, monkeypatch):

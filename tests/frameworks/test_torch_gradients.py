@@ -316,7 +316,7 @@ def test_an_operand_that_was_resized_before_the_backward_pass_is_refused(entries
     inputs = (leaf(entries.values), leaf(np.ones((9, 3))))
     loss = (entries.holding(inputs[0]).matrix() @ inputs[1]).sum()
     inputs[changed].data = data
-    with pytest.raises(ValueError, match=("values must have shape", "X must keep the shape")[changed]):
+    with pytest.raises(ValueError, match="an operand must keep the shape"):
         loss.backward()
 
 

@@ -28,7 +28,7 @@ NVIDIA, ASCEND = "triton.backends.nvidia", "triton.backends.ascend"
 def test_the_device_and_what_is_installed_choose_the_back_end(monkeypatch, device, installed, forced, expected):
     pytest.importorskip("torch")
     monkeypatch.setattr(backend, "_is_installed", lambda package: package in ("torch", installed))
-    monkeypatch.setattr(backend, "_is_ampere_or_later", lambda device: device != "cuda:2")
+    monkeypatch.setattr(backend, "_suits_triton", lambda device: device != "cuda:2")
     place = backend.place_on(numpy, device, forced)
     assert (place.backend, place.model) == expected
 

@@ -13,7 +13,7 @@ from tilesparse.backends.triton.targets import CUDA
 
 
 def check(launch):
-    kernel = KERNELS[launch.kernel]
+    kernel = KERNELS[launch.full_name]
     signature = {name: launch.signature.get(name, "constexpr") for name in kernel.arg_names}
     aligned = {(k,): [["tt.divisibility", 16]] for k, kind in enumerate(signature.values()) if kind[0] == "*"}
     try:

@@ -29,7 +29,7 @@ def to_linalg(launch):
     options, context = backend.parse_options(launch.options), ir.context()
     ir.load_dialects(context)
     backend.load_dialects(context)
-    source = ASTSource(KERNELS[launch.kernel], launch.signature, launch.constants)
+    source = ASTSource(KERNELS[launch.full_name], launch.signature, launch.constants)
     module = source.make_ir(options, backend.get_codegen_implementation(), backend.get_module_map(), context)
     metadata = {"hash": source.hash(), **vars(options)}
     text = compiler.ttir_to_linalg(compiler.make_ttir(module, metadata, options), metadata, options, named_ops=True)

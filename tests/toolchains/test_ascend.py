@@ -24,8 +24,9 @@ def test_no_kernel_is_forgotten(report):
     assert "multiply_tiles" in report["forgotten_alone"]
 
 
-def test_tiles_and_nothing_else_run_on_the_cube(report):
-    assert {(kernel["kernel"] == "multiply_tiles", kernel["engines"]) for kernel in report["kernels"]} == {
+def test_matrix_products_and_nothing_else_run_on_the_cube(report):
+    products = ("multiply_tiles", "apply_matrices", "sum_outer_products")
+    assert {(kernel["kernel"] in products, kernel["engines"]) for kernel in report["kernels"]} == {
         (True, "mix"),
         (False, "aiv"),
     }

@@ -9,6 +9,7 @@ import zipfile
 
 import numpy as np
 import pytest
+from operators import every_operator
 
 import tilesparse as ts
 
@@ -17,6 +18,8 @@ torch = pytest.importorskip("torch")
 
 # In the list, but documented as unsupported or as copied to the CPU.
 LISTED_IN_VAIN = ("scatter_reduce", "embedding_bag", "_embedding_bag")
+# PyTorch defines these for every device: a view in all but name, and `empty` followed by `fill_`.
+WITHOUT_KERNELS = ("aten::_unsafe_view", "aten::scalar_tensor")
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +41,7 @@ class Recorder(torch.utils._python_dispatch.TorchDispatchMode):
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         result = func(*args, **kwargs or {})
-        if not func.is_view:
+        if not func.is_view and func.name() not in WITHOUT_KERNELS:
             self.names.add(func.name().removeprefix("aten::"))
             self.types.add(getattr(result, "dtype", None))
         return result
@@ -54,6 +57,20 @@ def test_products_and_their_gradients_use_native_operators_only(native, make_ent
             side @ infinite
             torch.autograd.grad(side.with_values(values) @ X, (values, X), upstream)
     assert {"bmm.out", "index_select", "index_add.out"} <= recorder.names
+    assert torch.float64 not in recorder.types
+    assert recorder.names - native == set()
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+def test_message_passing_and_its_gradients_use_native_operators_only(native, dtype):
+    with ts.use_backend("portable"):
+        calls = every_operator(lambda shape: torch.ones(shape, dtype=dtype, requires_grad=True))
+        with Recorder() as recorder:
+            for function, arrays in calls:
+                result = function(*arrays)
+                torch.autograd.grad(result, arrays, result.detach())
+            ts.segment_reduce(torch.ones(3, dtype=torch.int32), [0, 3], reduce="min")
+    assert {"amax", "exp", "bmm.out", "index_add.out"} <= recorder.names
     assert torch.float64 not in recorder.types
     assert recorder.names - native == set()
 

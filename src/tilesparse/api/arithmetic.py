@@ -13,7 +13,7 @@ from tilesparse.formats.csr import Array
 from tilesparse.frameworks import beside, framework_of
 from tilesparse.frameworks import numpy as numpy_adapter
 from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES, sum_type_name
-from tilesparse.ops.live import Live, derive
+from tilesparse.ops.live import Live, derive, following
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.spmm import spmm
 from tilesparse.ops.structure import Structure
@@ -128,5 +128,6 @@ def add(first: Operand, second: Operand, first_values: Any, second_values: Any) 
     """The sum, with one entry for each cell that either has. Entries that cancel stay. Values are as for `join`."""
     lead = int(isinstance(first_values, int) or isinstance(second_values, Live))
     row, col = (np.concatenate(pair) for pair in zip(first.coordinates(), second.coordinates(), strict=True))
-    row, col, values = merge_duplicates(row, col, first.shape[1], derive(join, first_values, second_values, lead))
+    joined = derive(join, following(first_values, second_values), following(second_values, first_values), lead)
+    row, col, values = merge_duplicates(row, col, first.shape[1], joined)
     return Operand.of(Structure(first.shape, (row, col)), values)

@@ -101,7 +101,7 @@ def own_ids(ids: Array, name: str, size: int | None, axis: str) -> tuple[Array, 
     return np.array(ids, np.int32, order="C"), highest + 1 if size is None else size
 
 
-def own_indptr(indptr: Array, name: str, end: int) -> Array:
+def own_indptr(indptr: Array, name: str, end: int, counted: str = "entries") -> Array:
     """A private int64 copy of pointers that rise from 0 to `end`."""
     if not len(indptr) or indptr[0] != 0:
         raise ValueError(f"{name} must start with 0, got {indptr[0] if len(indptr) else 'an empty array'}")
@@ -110,7 +110,7 @@ def own_indptr(indptr: Array, name: str, end: int) -> Array:
         at = int(falls.argmax())
         raise ValueError(f"{name} must not fall, but {name}[{at}] is {indptr[at]} and the next is {indptr[at + 1]}")
     if int(indptr[-1]) != end:
-        raise ValueError(f"{name} must end with {end:,}, the number of entries, got {indptr[-1]:,}")
+        raise ValueError(f"{name} must end with {end:,}, the number of {counted}, got {indptr[-1]:,}")
     return np.array(indptr, np.int64, order="C")
 
 

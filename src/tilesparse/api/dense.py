@@ -20,9 +20,9 @@ from tilesparse.runtime.limits import check_fits
 def multiply(operand: Operand, x: Any) -> Any:
     """`A @ x`."""
     framework, x = _accept(operand, x, 0)
-    operand = _routed(framework, operand)
+    operand = routed(framework, operand)
     values = None if operand.live is None else operand.live.compute()
-    return _product(framework, operand, values, framework.autocast(_promote(framework, operand, values, x)))
+    return _product(framework, operand, values, _autocast(framework, _promote(framework, operand, values, x)))
 
 
 def multiply_from_left(operand: Operand, x: Any) -> Any:
@@ -35,7 +35,7 @@ def multiply_and_add(operand: Operand, x: Any, out: Any, alpha: Any, beta: Any) 
     """`alpha * A @ x + beta * out`."""
     alpha, beta = check_number(alpha, "alpha"), check_number(beta, "beta")
     framework, given = _accept(operand, x, 0)
-    operand = _routed(framework, operand)
+    operand = routed(framework, operand)
     if framework is not numpy_adapter and (isinstance(alpha, complex) or isinstance(beta, complex)):
         raise TypeError(f"alpha and beta must be real for a tensor X, got {alpha!r} and {beta!r}")
     if out is None and beta != 0:
@@ -43,9 +43,9 @@ def multiply_and_add(operand: Operand, x: Any, out: Any, alpha: Any, beta: Any) 
     values = None if operand.live is None else operand.live.compute()
     x = _promote(framework, operand, values, given)
     if out is None:  # As in PyTorch, a product that names its output keeps its type.
-        x = framework.autocast(x)
+        x = _autocast(framework, x)
     element = framework.type_name(x)
-    plain = alpha == 1 and beta == 0 and out is not None
+    plain = alpha == 1 and beta == 0
     if out is not None:
         check_out(framework, out, (operand.shape[0], *x.shape[1:]), element, (alpha, beta), given, values)
         plain = plain and element in FLOAT_TYPES and framework.type_name(out) == element
@@ -67,7 +67,7 @@ def multiply_and_add(operand: Operand, x: Any, out: Any, alpha: Any, beta: Any) 
     return out
 
 
-def _routed(framework: Framework, operand: Operand) -> Operand:
+def routed(framework: Framework, operand: Operand) -> Operand:
     """The operand with any back end that is forced. A compiled graph asks again each time it runs."""
     backend = None if framework.is_tracing() else forced_backend()
     return operand if backend is None else operand.through(backend)
@@ -99,6 +99,11 @@ def _promote(framework: Framework, operand: Operand, values: Any, x: Any) -> Any
         return x
     check_fits(x.size * np.dtype(common).itemsize, f"X as {common}")
     return x.astype(common, order="C")
+
+
+def _autocast(framework: Framework, x: Any) -> Any:
+    element = framework.autocast_type(x)
+    return x if element is None else framework.cast(x, element)
 
 
 def _product(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:

@@ -16,7 +16,7 @@ from tilesparse.frameworks.adapter import HALF_TYPES
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import derive
 from tilesparse.ops.operand import Operand
-from tilesparse.ops.sddmm import SDDMM
+from tilesparse.ops.sddmm import pairs
 from tilesparse.ops.structure import Structure
 from tilesparse.runtime.limits import check_fits
 
@@ -41,32 +41,36 @@ def normalize(A: Any, kind: str = "sym") -> SparseMatrix:
     """
     check_choice(kind, "kind", ("sym", "row", "col"))
     matrix = asmatrix(A)
-    return matrix._holding(derive(_normalized, matrix._operand.with_live(None), matrix._source(), kind))
+    operand, is_live = matrix._operand.with_live(None), matrix._operand.live is not None
+    return matrix._holding(derive(_normalized, operand, matrix._source(), kind, is_live))
 
 
-def _normalized(operand: Operand, values: Any, kind: str) -> Any:
+def _normalized(operand: Operand, values: Any, kind: str, is_live: bool) -> Any:
     if needs_detour(values):
-        return through_numpy(lambda numbers: _normalized(operand, numbers, kind), values)
+        return through_numpy(lambda numbers: _normalized(operand, numbers, kind, is_live), values)
     framework = framework_of(values)
     element = "float64" if is_exact(framework.type_name(values)) else framework.type_name(values)
     values = framework.cast(values, "float32" if element in HALF_TYPES else element)
-    by_row, by_col = _divisors(operand, values, kind, "row"), _divisors(operand.transposed(), values, kind, "col")
+    by_row = _divisors(operand, values, kind, "row", is_live)
+    by_col = _divisors(operand.transposed(), values, kind, "col", is_live)
     # Unlike indexing, this can be compiled, has a gradient with repeatable bits, and sends no ids to the device.
     if framework.is_live(values) or framework.NAME == "mindspore":
-        divisors = framework.apply(SDDMM, operand, by_row[:, None], by_col[:, None])
+        divisors = pairs(framework, operand, by_row[:, None], by_col[:, None], "mul").reshape(operand.nnz)
     else:
         row, col = (beside(ids, values) for ids in operand.coordinates())
         divisors = by_row[row] * by_col[col]
     return framework.cast(_unless_zero(divisors, lambda safe: values / safe), element)
 
 
-def _divisors(operand: Operand, values: Any, kind: str, axis: str) -> Any:
+def _divisors(operand: Operand, values: Any, kind: str, axis: str, is_live: bool) -> Any:
     """What divides each row of `operand`, which is a row or a column of the matrix as `axis` says."""
     framework = framework_of(values)
     if kind not in (axis, "sym"):
         return framework.xp.broadcast_to(arithmetic.ones_like(values, 1), operand.shape[:1])
     sums = arithmetic.row_sums(operand, values)
-    if kind == "sym" and "complex" not in framework.type_name(sums) and not framework.is_tracing() and (sums < 0).any():
+    # Live values are normalised again in every product, which must not wait for an accelerator.
+    can_look = not framework.is_tracing() and (framework.device_of(sums) == "cpu" or not is_live)
+    if kind == "sym" and "complex" not in framework.type_name(sums) and can_look and (sums < 0).any():
         at = int(np.argmax(framework.to_numpy(sums) < 0))
         raise ValueError(f"kind='sym' needs sums that are not negative, but {axis} {at} sums to {sums[at].item():g}")
     return _unless_zero(sums, framework.xp.sqrt) if kind == "sym" else sums

@@ -17,7 +17,7 @@ from tilesparse.formats.csr import Array
 from tilesparse.frameworks import convert, framework_named, framework_of
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.frameworks.untraced import untraced
-from tilesparse.ops.live import Live, current, derive, hold
+from tilesparse.ops.live import Live, current, derive, following, hold
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.structure import Compressed, Structure
 
@@ -178,7 +178,8 @@ class SparseMatrix:
         return multiply_from_left(self._operand, X)
 
     def __mul__(self, factor: Any) -> "SparseMatrix":
-        return self._holding(derive(arithmetic.scale, self._source(), _factor(factor, "*")))
+        number = _factor(factor, "*")
+        return self._holding(derive(arithmetic.scale, following(self._source(), number), number))
 
     __rmul__ = __mul__
 
@@ -186,7 +187,7 @@ class SparseMatrix:
         number = _factor(divisor, "/")
         if not isinstance(number, Live) and number == 0:
             raise ValueError(f"a matrix must be divided by a number other than zero, got {number}")
-        return self._holding(derive(arithmetic.scale, self._source(), number, operator.truediv))
+        return self._holding(derive(arithmetic.scale, following(self._source(), number), number, operator.truediv))
 
     def __neg__(self) -> "SparseMatrix":
         return self._holding(derive(arithmetic.negate, self._source()))

@@ -1,10 +1,12 @@
 """A whole benchmark: every matrix of every suite, with what is needed to read the figures."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from tilesparse.api.settings import get_num_threads
 from tilesparse.bench import device, planning, spmm, start, traffic
+from tilesparse.bench.message_cases import DEFAULT_WIDTHS
 from tilesparse.bench.peers import load_peers
 from tilesparse.bench.settings import Settings
 from tilesparse.bench.sources import Source, gather_suites
@@ -22,6 +24,7 @@ def measure(op: str, sources: Sequence[Source], suites: Sequence[str], settings:
     """Run the benchmark `op` on the sources and named suites, or on its own matrices if there are none."""
     products = _spmm if settings.backend == "cpu" else _on_device
     benchmarks = {"spmm": products, "plan": _plan, "start": _start, "traffic": _traffic}
+    benchmarks |= dict.fromkeys(DEFAULT_WIDTHS, partial(_messages, op))
     figures = benchmarks[op](gather_suites(sources, suites), settings)
     return {
         "op": op,
@@ -40,6 +43,17 @@ def _spmm(suites: Suites, settings: Settings) -> dict[str, Any]:
     for name, members in _or_quick(suites).items():
         cases = [case for source in _counted(name, members) for case in spmm.measure(source, settings, peers)]
         results[name] = {"cases": cases, "summary": summarise(cases), "costliest": costliest(cases)}
+    return {"peers": peers.versions, "absent": peers.absent, "suites": results}
+
+
+def _messages(op: str, suites: Suites, settings: Settings) -> dict[str, Any]:
+    from tilesparse.bench import messages
+    from tilesparse.bench.message_peers import load_message_peers
+
+    peers, results = load_message_peers(get_num_threads()), {}
+    for name, members in _or_quick(suites).items():
+        cases = [case for source in _counted(name, members) for case in messages.measure(op, source, settings, peers)]
+        results[name] = {"cases": cases, "summary": messages.summarise(cases)}
     return {"peers": peers.versions, "absent": peers.absent, "suites": results}
 
 

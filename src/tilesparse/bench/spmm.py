@@ -158,7 +158,7 @@ def _measure_case(name: str, problem: Problem, settings: Settings, peers: Peers,
 
     forms = peers.prepare(problem)
     dropped = _warm_up_and_check(name, problem, calls, forms)
-    chosen = {peer: _quickest(peer, forms[peer], settings) for peer in forms if peer not in dropped}
+    chosen = {peer: quickest(peer, forms[peer], settings) for peer in forms if peer not in dropped}
     if not chosen:
         raise ValueError(f"no peer can take the product of {name} in {problem.dtype}: {dropped}")
     calls |= {("peer", peer): forms[peer][form] for peer, form in chosen.items()}
@@ -235,7 +235,8 @@ def _warm_up_and_check(
     return dropped
 
 
-def _quickest(peer: str, forms: Forms, settings: Settings) -> str:
+def quickest(peer: str, forms: Forms, settings: Settings) -> str:
+    """The name of a peer's quickest form."""
     if len(forms) == 1:
         return next(iter(forms))
     times = race(forms, seconds=settings.seconds / 8, rounds=3, label=f"Choosing the form of {peer}")

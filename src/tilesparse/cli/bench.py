@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tilesparse.api.settings import set_num_threads
+from tilesparse.bench.message_cases import DEFAULT_WIDTHS
 from tilesparse.bench.operands import require_torch
 from tilesparse.bench.settings import Settings
 from tilesparse.bench.sources import Source
@@ -20,6 +21,10 @@ from tilesparse.runtime.launch import MAX_THREADS
 
 class Op(StrEnum):
     spmm = "spmm"
+    aggregate = "aggregate"
+    sddmm = "sddmm"
+    edge_softmax = "edge_softmax"
+    attention = "attention"
     plan = "plan"
     start = "start"
     traffic = "traffic"
@@ -37,12 +42,12 @@ def bench(
     ] = None,
     op: Annotated[
         Op,
-        Option(help="Products against the peers, planning, start-up, or the bytes that an H100 would move."),
+        Option(help="An operator against its peers, planning, start-up, or the bytes that an H100 would move."),
     ] = Op.spmm,
     suite: Annotated[list[Suite] | None, Option(help="Add a suite of generated matrices. Repeatable.")] = None,
     width: Annotated[
         list[int] | None,
-        Option(min=1, max=options.MAX_WIDTH, metavar="N", help="Repeatable; 32 and 128 for spmm, otherwise 128."),
+        Option(min=1, max=options.MAX_WIDTH, metavar="N", help="Repeatable; each --op has its own default."),
     ] = None,
     dtype: Annotated[options.Dtype, Option(help="The type of values and operands.")] = options.Dtype.float32,
     device: options.Device = "cpu",
@@ -81,10 +86,15 @@ def bench(
         raise ValueError(f"--seconds must be a finite number from 0 up, got {seconds}")
     if dtype == options.Dtype.bfloat16 and op != Op.traffic:
         require_torch("--dtype bfloat16")
+    if op in DEFAULT_WIDTHS:
+        require_torch(f"--op {op}")
+        if dtype not in (options.Dtype.float32, options.Dtype.float64):
+            raise ValueError(f"--op {op} is for float32 and float64, which all its peers have, not for {dtype}")
+    default_width = DEFAULT_WIDTHS.get(op, options.DEFAULT_WIDTH)
     if threads is not None:
         set_num_threads(threads)
     settings = Settings(
-        widths=tuple(dict.fromkeys(width or (Settings.widths if op == Op.spmm else [options.DEFAULT_WIDTH]))),
+        widths=tuple(dict.fromkeys(width or (Settings.widths if op == Op.spmm else [default_width]))),
         dtype=dtype.value,
         strategy=(strategy or options.Strategy.auto).value,
         tune=tune,

@@ -7,6 +7,7 @@ from rich.text import Text
 from tilesparse.bench.spmm import BUDGET_PER_ENTRY, BUDGET_PER_LINE, UNIT_WIDTH, Case
 from tilesparse.bench.summary import Costliest, Figure
 from tilesparse.cli.bench_device_tables import show_device, show_traffic
+from tilesparse.cli.bench_message_tables import show_messages
 from tilesparse.cli.display import duration, figure, print_facts, print_table, size
 
 
@@ -22,7 +23,8 @@ def show(report: dict[str, Any]) -> None:
         facts += [("absent", f"{name}: {reason}") for name, reason in report["absent"].items()]
     print_facts(facts)
     products = _show_spmm if "peers" in report else show_device
-    {"spmm": products, "plan": _show_plan, "start": _show_start, "traffic": show_traffic}[report["op"]](report)
+    tables = {"spmm": products, "plan": _show_plan, "start": _show_start, "traffic": show_traffic}
+    tables.get(report["op"], show_messages)(report)
 
 
 def _show_spmm(report: dict[str, Any]) -> None:

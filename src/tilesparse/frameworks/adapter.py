@@ -1,9 +1,10 @@
 """What tilesparse needs from an array framework. Each adapter is a module with these names."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from tilesparse.formats.csr import Array
+from tilesparse.frameworks.primitive import Primitive
 
 FLOAT_TYPES = ("float16", "bfloat16", "float32", "float64")
 HALF_TYPES = FLOAT_TYPES[:2]
@@ -20,35 +21,13 @@ def in_order() -> None:
     """What `Framework.publish` gives for a device that has one queue of work, or none."""
 
 
-class Primitive(NamedTuple):
-    """A function of a sparse operand and two arrays, linear in each array. The first may be None."""
-
-    name: str
-    # (framework, operand, first, second) -> result
-    forward: Callable[..., Any]
-    # (framework, operand, first, second, result's gradient, which are wanted) -> the two arrays' gradients.
-    # `second` is None unless the first's gradient is wanted.
-    backward: Callable[..., tuple[Any, Any]]
-    # (framework, operand, first, second) -> the result's shape and the name of its type
-    describe: Callable[..., tuple[tuple[int, ...], str]]
-
-
-PRIMITIVES: dict[str, Primitive] = {}
-
-
-def register(primitive: Primitive) -> Primitive:
-    """Make a primitive known by name, which is how a compiled graph refers to it."""
-    PRIMITIVES[primitive.name] = primitive
-    return primitive
-
-
 class Steps(Protocol):
-    """The framework's operators from which the portable back end is made, beside `*` and `reshape`.
+    """The framework's operators from which the portable back end is made, beside Python's and `reshape`.
 
     Ids are vectors of integers on the arrays' device. None needs a gradient, and only `zeros` meets an empty shape.
     """
 
-    ROW_IDS: str  # the type of ids with which `add_rows` is quickest on a matrix
+    ROW_IDS: str  # the type of ids with which `add_rows` is quickest on a matrix, or the only one that it takes
 
     def zeros(self, shape: tuple[int, ...], like: Any) -> Any:
         """An array that `add_rows` can add to, of the type and on the device of `like`."""
@@ -59,6 +38,12 @@ class Steps(Protocol):
     def gather(self, array: Any, ids: Any) -> Any:
         """The rows that `ids` name."""
 
+    def arange(self, count: int, like: Any) -> Any:
+        """The int64 numbers from 0, on the device of `like`."""
+
+    def rows(self, array: Any, first: int, end: int) -> Any:
+        """A range of rows."""
+
     def columns(self, array: Any, first: int, end: int) -> Any:
         """A contiguous range of a matrix's columns."""
 
@@ -66,7 +51,22 @@ class Steps(Protocol):
         """The arrays end to end."""
 
     def row_sums(self, array: Any) -> Any:
-        """The sum of each row of a matrix."""
+        """The sums along the last axis. This step alone is differentiable."""
+
+    def largest(self, array: Any) -> Any:
+        """The maxima along axis 1. Beside a NaN they may be anything."""
+
+    def exp(self, array: Any) -> Any:
+        """e to the power of each number."""
+
+    def xor(self, left: Any, right: Any) -> Any:
+        """The exclusive or of two arrays of int64."""
+
+    def low_bits(self, array: Any, count: int) -> Any:
+        """So many of the lowest bits of each int64."""
+
+    def shift_right(self, array: Any, count: int) -> Any:
+        """Each int64, which is not negative, without so many of its lowest bits."""
 
     def matmul(self, left: Any, right: Any) -> Any:
         """A batch of matrix products, in the arrays' own type."""
@@ -79,7 +79,7 @@ class Steps(Protocol):
 
 
 class Framework(Protocol):
-    """An adapter. `xp` has `broadcast_to`, `concatenate`, `sqrt` and `where`, which all frameworks spell alike.
+    """An adapter. `xp` has `broadcast_to`, `concatenate`, `sqrt` and `where`, as NumPy spells them.
 
     A device is named by a string such as "cpu", "cuda:0" or "ascend", and "cpu" alone means host memory.
     """
@@ -106,11 +106,23 @@ class Framework(Protocol):
     def publish(self, device: str) -> Callable[[], None] | None:
         """A call that puts any later stream behind the work queued so far. None while work is only being captured."""
 
+    def lend(self, device: str, record: Any, borrowers: set[Any]) -> None:
+        """Keep the memory of the arrays in a record from reuse until the current stream has read it."""
+
     def synchronize(self, device: str) -> None:
         """Wait until the device is idle."""
 
     def ones(self, shape: tuple[int, ...], type_name: str, device: str) -> Any:
         """A new array of ones."""
+
+    def number(self, value: float, like: Any, type_name: str | None = None) -> Any:
+        """An array of no axes on the device of `like`, and by default of its type."""
+
+    def random_bits(self, like: Any) -> Any:
+        """A `number` of 62 random bits, from the generator that the framework's users seed."""
+
+    def permute(self, array: Any, axes: list[int]) -> Any:
+        """The array with its axes in that order, differentiably."""
 
     def footprint(self, array: Any) -> Array:
         """A NumPy array at the same addresses, to test for overlap. It may be unreadable."""
@@ -124,11 +136,14 @@ class Framework(Protocol):
     def cast(self, array: Any, type_name: str) -> Any:
         """The array in that type, differentiably. It is not copied if it has the type already."""
 
-    def autocast(self, array: Any) -> Any:
-        """The array in the type that the framework's mixed precision gives a matrix product's operand."""
+    def autocast_type(self, array: Any) -> str | None:
+        """The type that the framework's mixed precision gives the array in a matrix product, if it gives one."""
 
     def copy(self, array: Any) -> Any:
         """A contiguous copy."""
+
+    def contiguous(self, array: Any) -> Any:
+        """The array without gaps, differentiably."""
 
     def expose(self, array: Any) -> Any:
         """What a caller may have of an array that we go on relying on."""
@@ -157,8 +172,11 @@ class Framework(Protocol):
     def is_recording(self, *arrays: Any) -> bool:
         """Whether an operation on these arrays, or Nones, would be recorded for a gradient."""
 
+    def is_capturing(self, device: str) -> bool:
+        """Whether work on the device is being recorded for replay, so that none of its numbers can be read."""
+
     def is_tracing(self) -> bool:
         """Whether a compiler is following the code, with arrays that hold no numbers."""
 
-    def apply(self, primitive: Primitive, operand: Any, first: Any, second: Any) -> Any:
+    def apply(self, primitive: Primitive, operand: Any, arrays: tuple[Any, ...], *options: Any) -> Any:
         """Run a primitive, hooked into the framework's gradients and compiler."""

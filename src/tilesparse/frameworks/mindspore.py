@@ -11,7 +11,8 @@ from mindspore import Tensor, ops
 
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks import mindspore_devices, mindspore_gradients, mindspore_hooks, mindspore_steps
-from tilesparse.frameworks.adapter import TYPES, Primitive, Steps
+from tilesparse.frameworks.adapter import TYPES, Steps, sum_type_name
+from tilesparse.frameworks.primitive import Primitive
 
 NAME = "mindspore"
 xp: Any = SimpleNamespace(
@@ -39,6 +40,10 @@ _TYPES = {name: getattr(mindspore, "bool_" if name == "bool" else name) for name
 _NAMES = {dtype: name for name, dtype in _TYPES.items()}
 
 
+def lend(device: str, record: Any, borrowers: set[Any]) -> None:
+    """Only MindSpore's default stream is supported."""
+
+
 def accept(array: Any, name: str) -> Any:
     mindspore_hooks.refuse_compilers()
     if array.dtype not in _NAMES:
@@ -61,17 +66,35 @@ def cast(array: Any, type_name: str) -> Any:
     return ops.cast(array, _TYPES[type_name])
 
 
-def autocast(array: Any) -> Any:
-    return array
+def autocast_type(array: Any) -> str | None:
+    return None
 
 
 def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:
     return ops.ones(shape, _TYPES[type_name])
 
 
+def number(value: float, like: Any, type_name: str | None = None) -> Any:
+    """It goes through NumPy, because an operator would round a Python number to float32."""
+    element = type_name or _NAMES[like.dtype]
+    return cast(Tensor(np.array(value, sum_type_name(element))), element)
+
+
+def random_bits(like: Any) -> Any:
+    return number(int(np.random.randint(2**62, dtype=np.int64)), like, "int64")  # noqa: NPY002 (`set_seed` seeds it)
+
+
+def permute(array: Any, axes: list[int]) -> Any:
+    return ops.transpose(array, tuple(axes))
+
+
 def copy(array: Any) -> Any:
     """On the CPU an operator would be queued, and could see a later write to a NumPy array that the tensor shares."""
     return Tensor.from_numpy(array.asnumpy().copy()) if device_of(array) == "cpu" else array.copy()
+
+
+def contiguous(array: Any) -> Any:
+    return array.contiguous()
 
 
 def expose(array: Any) -> Any:
@@ -114,14 +137,19 @@ def is_live(array: Any) -> bool:
     return isinstance(array, mindspore.Parameter) or is_recording(array)
 
 
+def is_capturing(device: str) -> bool:
+    return False
+
+
 def is_tracing() -> bool:
     return False
 
 
-def apply(primitive: Primitive, operand: Any, first: Any, second: Any) -> Any:
-    if second.dtype == mindspore.float64 and device_of(second) == "ascend":
+def apply(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], *options: Any) -> Any:
+    dense = next(array for array in reversed(arrays) if array is not None)
+    if dense.dtype == mindspore.float64 and device_of(dense) == "ascend":
         raise TypeError("X and live values must be float16, bfloat16 or float32 on ascend, which has no float64")
-    return mindspore_gradients.run(_ADAPTER, primitive, operand, first, second)
+    return mindspore_gradients.run(_ADAPTER, primitive, operand, arrays, options)
 
 
 mindspore_hooks.yield_matmul()

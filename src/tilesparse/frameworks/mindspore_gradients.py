@@ -6,24 +6,23 @@ import mindspore
 import numpy as np
 from mindspore.common import _Function
 
-from tilesparse.frameworks.adapter import Framework, Primitive
+from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.mindspore_hooks import EXECUTOR, derivative_order, exact_types
+from tilesparse.frameworks.primitive import Call, Primitive
 
 
 class _Recorded(_Function):  # type: ignore[misc]
     """Unlike `Cell.bprop`, it is told which gradients are wanted."""
 
     @staticmethod
-    def forward(ctx: Any, first: Any, second: Any, framework: Framework, primitive: Primitive, operand: Any) -> Any:
-        ctx.details = framework, primitive, operand
-        ctx.save_for_backward(first, second if ctx.needs_input_grad[0] else None)
-        return primitive.forward(framework, operand, first, second)
+    def forward(ctx: Any, call: Call, *arrays: Any) -> Any:
+        ctx.call, results = call, call.forward(arrays)
+        ctx.save_for_backward(None, *call.keep(ctx.needs_input_grad[1:], arrays, results))
+        return results
 
     @staticmethod
-    def backward(ctx: Any, gradient: Any) -> Any:
-        framework, primitive, operand = ctx.details
-        found = primitive.backward(framework, operand, *ctx.saved_tensors, gradient, ctx.needs_input_grad[:2])
-        return *found, None, None, None
+    def backward(ctx: Any, gradient: Any, *_: Any) -> Any:
+        return None, *ctx.call.backward(gradient, ctx.needs_input_grad[1:], ctx.saved_tensors[1:])
 
 
 class _Probe(_Function):  # type: ignore[misc]
@@ -53,9 +52,11 @@ def refuse_second_order(array: Any, name: str) -> None:
         )
 
 
-def run(framework: Framework, primitive: Primitive, operand: Any, first: Any, second: Any) -> Any:
+def run(
+    framework: Framework, primitive: Primitive, operand: Any, arrays: tuple[Any, ...], options: tuple[Any, ...]
+) -> Any:
     """The primitive's result, with its place in any gradient that is being recorded."""
     with exact_types():
         if EXECUTOR.requires_grad():
-            return _Recorded.apply(first, second, framework, primitive, operand)
-        return primitive.forward(framework, operand, first, second)
+            return _Recorded.apply(Call(framework, primitive, operand, options), *arrays)
+        return primitive.forward(framework, operand, *arrays, *options)

@@ -15,11 +15,21 @@ def zeros(shape: tuple[int, ...], like: Any) -> Any:
 
 
 def add_rows(total: Any, ids: Any, parts: Any) -> Any:
+    if total.dtype == mindspore.int64:  # `index_add` refuses these.
+        return ops.tensor_scatter_add(total, ids.reshape(-1, 1), parts)
     return ops.index_add(total, ids, parts, 0)  # In place, where `tensor_scatter_add` would copy `total`.
 
 
 def gather(array: Any, ids: Any) -> Any:
     return ops.gather(array, ids, 0)
+
+
+def arange(count: int, like: Any) -> Any:
+    return ops.arange(count, dtype=mindspore.int64)
+
+
+def rows(array: Any, first: int, end: int) -> Any:
+    return array if end - first == array.shape[0] else ops.narrow(array, 0, first, end - first).contiguous()
 
 
 def columns(array: Any, first: int, end: int) -> Any:
@@ -31,7 +41,27 @@ def join(arrays: list[Any], axis: int) -> Any:
 
 
 def row_sums(array: Any) -> Any:
-    return ops.sum(array, 1)
+    return ops.sum(array, array.ndim - 1)
+
+
+def largest(array: Any) -> Any:
+    return ops.amax(array, 1)
+
+
+def exp(array: Any) -> Any:
+    return ops.exp(array)
+
+
+def xor(left: Any, right: Any) -> Any:
+    return ops.bitwise_xor(left, right)
+
+
+def low_bits(array: Any, count: int) -> Any:
+    return ops.bitwise_and(array, mindspore.Tensor(2**count - 1, mindspore.int64))
+
+
+def shift_right(array: Any, count: int) -> Any:
+    return ops.floor_div(array - low_bits(array, count), 2**count)
 
 
 def matmul(left: Any, right: Any) -> Any:

@@ -8,7 +8,8 @@ import numpy as np
 
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks import numpy_steps
-from tilesparse.frameworks.adapter import TYPES, Primitive, Steps, in_order
+from tilesparse.frameworks.adapter import TYPES, Steps, in_order
+from tilesparse.frameworks.primitive import Primitive
 from tilesparse.frameworks.untraced import untraced
 
 NAME = "numpy"
@@ -43,12 +44,28 @@ def publish(device: str) -> Callable[[], None] | None:
     return in_order
 
 
+def lend(device: str, record: Any, borrowers: set[Any]) -> None:
+    """There are no streams."""
+
+
 def synchronize(device: str) -> None:
     """NumPy's work is done when its calls return."""
 
 
 def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:
     return np.ones(shape, type_name)
+
+
+def number(value: float, like: Any, type_name: str | None = None) -> Any:
+    return np.array(value, type_name or like.dtype)
+
+
+def random_bits(like: Any) -> Any:
+    return np.array(np.random.randint(2**62, dtype=np.int64))  # noqa: NPY002
+
+
+def permute(array: Any, axes: list[int]) -> Any:
+    return array.transpose(axes)
 
 
 def footprint(array: Any) -> Array:
@@ -93,12 +110,16 @@ def cast(array: Any, type_name: str) -> Any:
     return array.astype(type_name, copy=False)
 
 
-def autocast(array: Any) -> Any:
-    return array
+def autocast_type(array: Any) -> str | None:
+    return None
 
 
 def copy(array: Any) -> Any:
     return array.copy()
+
+
+def contiguous(array: Any) -> Any:
+    return np.ascontiguousarray(array)
 
 
 def expose(array: Any) -> Any:
@@ -138,10 +159,14 @@ def is_recording(*arrays: Any) -> bool:
     return False
 
 
+def is_capturing(device: str) -> bool:
+    return False
+
+
 def is_tracing() -> bool:
     return False
 
 
 @untraced
-def apply(primitive: Primitive, operand: Any, first: Any, second: Any) -> Any:
-    return primitive.forward(_ADAPTER, operand, first, second)
+def apply(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], *options: Any) -> Any:
+    return primitive.forward(_ADAPTER, operand, *arrays, *options)

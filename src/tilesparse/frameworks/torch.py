@@ -1,15 +1,17 @@
 """The adapter for PyTorch. See `adapter.Framework`."""
 
 import sys
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import torch
 from torch.autograd import forward_ad
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks import torch_devices, torch_steps
-from tilesparse.frameworks.adapter import PRIMITIVES, TYPES, Primitive, Steps
-from tilesparse.frameworks.handles import resolve_handle, wrap_handles
+from tilesparse.frameworks import torch_devices, torch_graphs, torch_steps
+from tilesparse.frameworks.adapter import TYPES, Steps
+from tilesparse.frameworks.primitive import Call, Primitive, Traced
+from tilesparse.frameworks.torch_gradients import Recorded, Transformed
 
 NAME = "torch"
 xp: Any = torch
@@ -19,11 +21,13 @@ find_device = torch_devices.find_device
 native_device = torch_devices.native_device
 device_of = torch_devices.device_of
 move = torch_devices.move
+lend = torch_devices.lend
 publish = torch_devices.publish
 synchronize = torch_devices.synchronize
+is_capturing = torch_devices.is_capturing
 footprint = torch_devices.footprint
 
-_ADAPTER = sys.modules[__name__]
+_ADAPTER: Any = sys.modules[__name__]
 _CARRIERS = {torch.float16: torch.uint16, torch.bfloat16: torch.int16}
 _NAMES = {getattr(torch, name): name for name in TYPES}
 
@@ -44,21 +48,37 @@ def cast(array: Any, type_name: str) -> Any:
     return array.to(getattr(torch, type_name))
 
 
-def autocast(array: Any) -> Any:
+def autocast_type(array: Any) -> str | None:
     kind = "cpu" if array.is_cpu else array.device.type
     if kind != "cpu" and not torch.amp.autocast_mode.is_autocast_available(kind):
-        return array
+        return None
     if torch.is_autocast_enabled(kind) and array.is_floating_point() and array.dtype != torch.float64:
-        return array.to(torch.get_autocast_dtype(kind))
-    return array
+        return _NAMES[torch.get_autocast_dtype(kind)]
+    return None
 
 
 def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:
     return torch.ones(shape, dtype=getattr(torch, type_name), device=device)
 
 
+def number(value: float, like: Any, type_name: str | None = None) -> Any:
+    return torch.full((), value, dtype=getattr(torch, type_name) if type_name else like.dtype, device=like.device)
+
+
+def random_bits(like: Any) -> Any:
+    return torch.randint(2**62, (), device=like.device)
+
+
+def permute(array: Any, axes: list[int]) -> Any:
+    return array.permute(axes)
+
+
 def copy(array: Any) -> Any:
     return array.clone(memory_format=torch.contiguous_format)
+
+
+def contiguous(array: Any) -> Any:
+    return array.contiguous()
 
 
 def expose(array: Any) -> Any:
@@ -71,7 +91,7 @@ def to_numpy(array: Any) -> Array:
 
 
 def from_numpy(array: Array) -> Any:
-    return torch.from_numpy(array)
+    return torch.from_numpy(np.require(array, requirements=("C", "W")))
 
 
 def to_kernel(array: Any) -> Array:
@@ -103,7 +123,7 @@ def is_recording(*arrays: Any) -> bool:
     for array in arrays:
         if array is not None and ((array.requires_grad and torch.is_grad_enabled()) or _has_tangent(array)):
             return True
-    return False
+    return not is_tracing() and (_is_transforming() or torch._C._is_tracing())  # These may record it later.
 
 
 def is_tracing() -> bool:
@@ -120,125 +140,14 @@ def _is_transforming() -> bool:
     return torch._C._are_functorch_transforms_active()
 
 
-def apply(primitive: Primitive, operand: Any, first: Any, second: Any) -> Any:
-    if type(operand) is _Traced or is_tracing() or torch._C._is_tracing():  # The last is for `torch.jit.trace`.
-        handle = operand.handle if isinstance(operand, _Traced) else operand.handle.array
-        return torch.ops.tilesparse.apply(
-            first, second, handle, primitive.name, operand.flipped, *operand.shape, operand.nnz
-        )
+def apply(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], *options: Any) -> Any:
+    if type(operand) is Traced or is_tracing() or torch._C._is_tracing():  # The last is for `torch.jit.trace`.
+        return torch_graphs.call(primitive, operand, arrays, options)
     if _is_transforming():
-        return _Transformed.apply(first, second, primitive, operand)  # type: ignore[no-untyped-call]
-    if is_recording(first, second):
-        return _Recorded.apply(first, second, primitive, operand)  # type: ignore[no-untyped-call]
-    return primitive.forward(_ADAPTER, operand, first, second)
+        return Transformed.apply(Call(_ADAPTER, primitive, operand, options), *arrays)  # type: ignore[no-untyped-call]
+    if is_recording(*arrays):
+        return Recorded.apply(Call(_ADAPTER, primitive, operand, options), *arrays)  # type: ignore[no-untyped-call]
+    return primitive.forward(_ADAPTER, operand, *arrays, *options)
 
 
-def _save(ctx: Any, first: Any, second: Any, *more: Any) -> None:
-    """With constant values, a product does not keep its dense operand alive."""
-    ctx.save_for_backward(first, second if ctx.needs_input_grad[0] else None, *more)
-
-
-class _Derivatives(torch.autograd.Function):
-    """A primitive's derivatives in eager autograd. They apply primitives too, so every order works."""
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Any) -> Any:
-        wanted = ctx.needs_input_grad[:2]
-        return *ctx.primitive.backward(_ADAPTER, ctx.operand, *ctx.saved_tensors, gradient, wanted), None, None
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Any) -> Any:
-        first, second = ctx.saved_tensors
-        pairs = [(first, tangents[1])] if first is None else [(first, tangents[1]), (tangents[0], second)]
-        return sum(apply(ctx.primitive, ctx.operand, *pair) for pair in pairs)
-
-
-class _Recorded(_Derivatives):
-    """The usual form."""
-
-    @staticmethod
-    def forward(ctx: Any, first: Any, second: Any, primitive: Primitive, operand: Any) -> Any:
-        ctx.primitive, ctx.operand = primitive, operand
-        ctx.save_for_forward(first, second)
-        _save(ctx, first, second)
-        return primitive.forward(_ADAPTER, operand, first, second)
-
-
-class _Transformed(_Derivatives):
-    """The form that `torch.func` needs, which takes tens of microseconds longer to call."""
-
-    @staticmethod
-    def forward(first: Any, second: Any, primitive: Primitive, operand: Any) -> Any:
-        return primitive.forward(_ADAPTER, operand, first, second)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.primitive, ctx.operand = inputs[2:]
-        ctx.save_for_forward(*inputs[:2])
-        ctx.save_for_backward(*inputs[:2])
-
-    @staticmethod
-    def vmap(info: Any, axes: tuple[Any, ...], first: Any, second: Any, primitive: Primitive, operand: Any) -> Any:
-        if not info.batch_size:  # One product of zeros gives the shape, and keeps the result in the graph.
-            pair = (
-                array if axis is None else array.sum(axis) for array, axis in zip((first, second), axes, strict=False)
-            )
-            return apply(primitive, operand, *pair)[None][:0], 0
-        firsts, seconds = (
-            [array] * info.batch_size if axis is None else array.unbind(axis)
-            for array, axis in zip((first, second), axes[:2], strict=True)
-        )
-        return torch.stack([apply(primitive, operand, *pair) for pair in zip(firsts, seconds, strict=True)]), 0
-
-
-class _Traced(NamedTuple):
-    """A sparse operand as a compiled graph knows it."""
-
-    handle: Any
-    flipped: bool
-    shape: tuple[int, int]
-    nnz: int
-
-    def transposed(self) -> "_Traced":
-        return _Traced(self.handle, not self.flipped, (self.shape[1], self.shape[0]), self.nnz)
-
-
-def _run(first: Any, second: Any, handle: Any, name: str, flipped: bool, *sizes: int) -> Any:
-    operand = resolve_handle(int(handle)).untraced_operand(flipped)
-    return PRIMITIVES[name].forward(_ADAPTER, operand, first, second)
-
-
-def _describe(first: Any, second: Any, handle: Any, name: str, flipped: bool, *sizes: int) -> Any:
-    operand = _Traced(handle, flipped, (sizes[0], sizes[1]), sizes[2])
-    shape, element = PRIMITIVES[name].describe(_ADAPTER, operand, first, second)
-    return second.new_empty(shape, dtype=getattr(torch, element))
-
-
-def _remember(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-    _save(ctx, *inputs[:3])
-    ctx.details = inputs[3:]
-
-
-def _differentiate(ctx: Any, gradient: Any) -> Any:
-    (first, second, handle), (name, flipped, rows, cols, nnz) = ctx.saved_tensors, ctx.details
-    operand, wanted = _Traced(handle, flipped, (rows, cols), nnz), ctx.needs_input_grad[:2]
-    return *PRIMITIVES[name].backward(_ADAPTER, operand, first, second, gradient, wanted), *[None] * 6
-
-
-def _wrap_handle(memory: Array) -> Any:
-    """A graph saves its handles for the backward pass, which it could not do with inference tensors."""
-    if not torch.is_inference_mode_enabled():
-        return torch.from_numpy(memory)
-    with torch.inference_mode(False):
-        return torch.from_numpy(memory)
-
-
-wrap_handles(_wrap_handle)
-torch.library.define(
-    "tilesparse::apply",
-    "(Tensor? first, Tensor second, Tensor handle, str name, bool flipped, SymInt rows, SymInt cols, SymInt nnz)"
-    " -> Tensor",
-)
-torch.library.impl("tilesparse::apply", "default", _run)
-torch.library.register_fake("tilesparse::apply", _describe)
-torch.library.register_autograd("tilesparse::apply", _differentiate, setup_context=_remember)
+torch_graphs.define(_ADAPTER)

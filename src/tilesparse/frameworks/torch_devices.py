@@ -53,20 +53,40 @@ def streams_of(device: str) -> Any:
     return torch.get_device_module(kind) if kind in _STREAMED else None
 
 
+def is_capturing(device: str) -> bool:
+    return bool(getattr(streams_of(device), "is_current_stream_capturing", bool)())
+
+
 def publish(device: str) -> Callable[[], None] | None:
     streams = streams_of(device)
     if streams is None:
         return in_order
-    is_capturing = getattr(streams, "is_current_stream_capturing", bool)
-    if is_capturing():
+    if is_capturing(device):
         return None
     event = streams.current_stream(device).record_event()
 
     def wait() -> None:
-        if not is_capturing():  # A capture may not wait for work outside it, and begins on an idle device.
+        if not is_capturing(device):  # A capture may not wait for work outside it, and begins on an idle device.
             streams.current_stream(device).wait_event(event)
 
     return wait
+
+
+def lend(device: str, record: Any, borrowers: set[Any]) -> None:
+    """The allocator takes a tensor to be idle once its own stream is, unless it is told of others."""
+    if streams := streams_of(device):
+        stream = streams.current_stream(device)
+        borrowers.add(stream)
+        pending = [record] if len(borrowers) > 1 else []
+        while pending:
+            item = pending.pop()
+            if isinstance(item, torch.Tensor):
+                if device_of(item) == device:
+                    item.record_stream(stream)
+            elif isinstance(item, tuple | list):
+                pending += item
+            elif type(item).__module__.startswith("tilesparse."):
+                pending += vars(item).values()
 
 
 def synchronize(device: str) -> None:

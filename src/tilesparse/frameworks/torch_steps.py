@@ -20,6 +20,14 @@ def gather(array: Any, ids: Any) -> Any:
     return array.index_select(0, ids)
 
 
+def arange(count: int, like: Any) -> Any:
+    return torch.arange(count, device=like.device)
+
+
+def rows(array: Any, first: int, end: int) -> Any:
+    return array[first:end]
+
+
 def columns(array: Any, first: int, end: int) -> Any:
     return array[:, first:end].contiguous()
 
@@ -29,7 +37,27 @@ def join(arrays: list[Any], axis: int) -> Any:
 
 
 def row_sums(array: Any) -> Any:
-    return array.sum(1)
+    return array.sum(-1)
+
+
+def largest(array: Any) -> Any:
+    return array.amax(1)
+
+
+def exp(array: Any) -> Any:
+    return array.exp()
+
+
+def xor(left: Any, right: Any) -> Any:
+    return left ^ right
+
+
+def low_bits(array: Any, count: int) -> Any:
+    return array & (2**count - 1)
+
+
+def shift_right(array: Any, count: int) -> Any:
+    return array >> count
 
 
 def matmul(left: Any, right: Any) -> Any:

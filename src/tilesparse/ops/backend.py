@@ -87,14 +87,18 @@ def planning_place(framework: Framework, device: str, tune: bool) -> tuple[str, 
 
 
 def _has_triton(kind: str, device: str) -> bool:
-    return kind in _TRITONS and _is_installed(_TRITONS[kind][0]) and (kind != "cuda" or _is_ampere_or_later(device))
+    return kind in _TRITONS and _is_installed(_TRITONS[kind][0]) and (kind != "cuda" or _suits_triton(device))
 
 
 @functools.cache
-def _is_ampere_or_later(device: str) -> bool:
-    """Triton supports no older card. PyTorch calls AMD's "cuda" too, for which no kernel has been compiled."""
-    torch = framework_named("torch").xp
-    return torch.version.hip is None and torch.cuda.get_device_capability(device)[0] >= 8
+def _suits_triton(device: str) -> bool:
+    """Triton supports no card before Ampere, and the kernels need 3.6. PyTorch calls AMD's cards "cuda" too."""
+    torch, release = framework_named("torch").xp, importlib.import_module("triton").__version__.split(".")[:2]
+    return (
+        tuple(map(int, release)) >= (3, 6)
+        and not torch.version.hip
+        and torch.cuda.get_device_capability(device)[0] >= 8
+    )
 
 
 @functools.cache

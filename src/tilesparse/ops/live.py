@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.frameworks import framework_of
+from tilesparse.frameworks import beside, framework_of
 from tilesparse.frameworks.untraced import untraced
 
 
@@ -38,6 +38,31 @@ class Live:
 def hold(array: Any, name: str) -> Live:
     """A reference to the argument called `name`."""
     return Live(_checked, array, name, tuple(array.shape))
+
+
+class _Follower:
+    """Constants that go once to wherever a live array is, instead of at every use."""
+
+    def __init__(self, constants: Any) -> None:
+        self.constants = constants
+        self.moved: dict[tuple[str, str], Any] = {}
+
+    def __call__(self, model: Any) -> Any:
+        framework = framework_of(model)
+        key = framework.NAME, framework.device_of(model)
+        if key[1] == "cpu" or framework.is_tracing():
+            return self.constants
+        if key not in self.moved:
+            self.moved[key] = beside(self.constants, model)
+        return self.moved[key]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Follower, (self.constants,)
+
+
+def following(values: Any, model: Any) -> Any:
+    """Values that will meet `model`. If only that is live, they are kept beside it."""
+    return Live(_Follower(values), model) if isinstance(model, Live) and hasattr(values, "shape") else values
 
 
 def derive(function: Callable[..., Any], *inputs: Any) -> Any:

@@ -8,7 +8,8 @@ from tilesparse.backends.cpu.operands import gather
 from tilesparse.formats.csr import Array
 from tilesparse.formats.layout import Layout
 from tilesparse.frameworks import framework_of
-from tilesparse.frameworks.handles import Handle
+from tilesparse.frameworks.handles import Handle, resolve_handle
+from tilesparse.frameworks.primitive import OPERANDS, Traced
 from tilesparse.ops.backend import forced_backend
 from tilesparse.ops.live import Live, current, hold
 from tilesparse.ops.planned import Planned
@@ -23,13 +24,10 @@ class Constants:
         self.value_type = None if values is None else framework_of(values).type_name(values)
         self.arranged: dict[tuple[bool, np.dtype[Any], bool], tuple[Layout, Array]] = {}
         self.resident: dict[Any, Any] = {}  # see `resident.py`
+        self.pattern: Constants | None = None
 
     def operand(self, flipped: bool) -> "Operand":
         return Operand(self, Handle(self), flipped, None)
-
-    def untraced_operand(self, flipped: bool) -> "Operand":
-        """The operand for a compiled graph that is now running."""
-        return Operand(self, None, flipped, None, forced_backend())
 
 
 class Operand:
@@ -80,6 +78,17 @@ class Operand:
     def transposed(self) -> "Operand":
         return Operand(self.constants, self.handle, not self.flipped, self.live, self.backend)
 
+    def traced(self) -> Traced:
+        return Traced("matrix", self.handle.array, self.flipped, self.shape, self.nnz)  # type: ignore[union-attr]
+
+    def pattern(self) -> "Operand":
+        """Without values, for a kernel's use at once. What it arranges is kept."""
+        constants = self.constants
+        if constants.values is not None:
+            constants.pattern = constants.pattern or Constants(constants.structure, constants.planned, None)
+            constants = constants.pattern
+        return Operand(constants, None, self.flipped, None, self.backend)
+
     def through(self, backend: str) -> "Operand":
         return Operand(self.constants, self.handle, self.flipped, self.live, backend)
 
@@ -125,3 +134,8 @@ class Operand:
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the plan, which `Plan` pickles in its own way."""
         return Operand.of, (self.constants.structure, self.portable_source(), self.flipped)
+
+
+OPERANDS["matrix"] = lambda traced: Operand(
+    resolve_handle(int(traced.array)), None, traced.flipped, None, forced_backend()
+)

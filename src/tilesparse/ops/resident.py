@@ -1,9 +1,10 @@
-"""Operators on the triton and portable back ends, with the sparse operand kept on the dense operand's device.
+"""Products on the triton and portable back ends, with the sparse operand kept on the dense operand's device.
 
 The structure goes there on first use, into the `resident` of its `Structure` or `Planned`, and constant values into
 that of their `Constants`. After that, nothing passes between the device and the host.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from tilesparse.runtime.limits import check_fits
 
 def spmm(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
     """The product with a 2-D `x`. None stands for the operand's constants."""
-    place, element = _place(framework, operand, x), framework.type_name(x)
+    place, element = place_of(framework, operand.backend, x), framework.type_name(x)
     shape = operand.shape[0], x.shape[1]
     if place.device == "cpu":
         check_fits(shape[0] * shape[1] * max(x.itemsize, 4), f"a result of shape {shape}")
@@ -42,31 +43,23 @@ def spmm(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
         return framework.cast(convert(result, framework), element)
 
 
-def sddmm(framework: Framework, operand: Operand, x: Any, y: Any) -> Any:
-    """The dot products in entry order, in the type that sums `x` and `y`."""
-    place = _place(framework, operand, x)
-    if not (operand.nnz and x.shape[1]):
-        return framework.cast(framework.steps.zeros((operand.nnz,), x), sum_type_name(framework.type_name(x)))
-    kernels, structure, key = place.module("sddmm"), operand.constants.structure, ("pairs", place)
-    if key not in structure.resident:
-        structure.resident.setdefault(
-            key, kernels.prepare(place.framework, place.device, *structure.coordinates(False))
-        )
-    x, y = (convert(array, place.framework) for array in ((y, x) if operand.flipped else (x, y)))
-    with np.errstate(all="ignore"):
-        return convert(kernels.sddmm(place.framework, structure.resident[key], x, y), framework)
-
-
-def _place(framework: Framework, operand: Operand, x: Any) -> Place:
-    place = place_on(framework, framework.device_of(x), operand.backend)
+def place_of(framework: Framework, backend: str | None, x: Any) -> Place:
+    """Where an operator runs, given its dense operand and any back end that is forced."""
+    place = place_on(framework, framework.device_of(x), backend)
     if place.model == "ascend" and framework.type_name(x) == "float64":
-        raise TypeError(f"X must be float16, bfloat16 or float32 on {place.device}, which has no float64")
+        raise TypeError(f"operands must be float16, bfloat16 or float32 on {place.device}, which has no float64")
     return place
 
 
+def kept(resident: dict[Any, Any], key: Any, place: Place, make: Callable[[], Any]) -> Any:
+    """A record of arrays that stays at a place, made on first use and lent to the current stream."""
+    record, borrowers = resident.get(key) or resident.setdefault(key, (make(), set()))
+    place.framework.lend(place.device, record, borrowers)
+    return record
+
+
 def _layout(place: Place, operand: Operand, planned: Planned | None) -> Any:
-    owner, key = planned or operand.constants.structure, (operand.flipped, place)
-    if key not in owner.resident:
+    def make() -> Any:
         csr, entry_ids = operand.compressed()
         if planned is None:
             hybrid, entries = rows_only(csr), entry_ids
@@ -74,23 +67,23 @@ def _layout(place: Place, operand: Operand, planned: Planned | None) -> Any:
             program: Any = planned.analysis(operand.flipped, place).program
             hybrid, entries = program.layout, program.positions
             entries = entries if entry_ids is None else gather(entry_ids, entries)
-        owner.resident.setdefault(key, place.module("spmm").prepare(place.framework, place.device, hybrid, entries))
-    return owner.resident[key]
+        return place.module("spmm").prepare(place.framework, place.device, hybrid, entries)
+
+    return kept((planned or operand.constants.structure).resident, (operand.flipped, place), place, make)
 
 
 def _constants(place: Place, operand: Operand, planned: Planned | None, layout: Any, element: str) -> Any:
     """The constant values in the layout's order. Another stream than the one that arranged them waits for it."""
     constants, key = operand.constants, (operand.flipped, place, planned is None, element)
-    if known := constants.resident.get(key):
-        arranged, wait = known
-        wait()
-        return arranged
-    framework, values = place.framework, constants.values
-    if values is None:
-        values = framework.ones((operand.nnz,), sum_type_name(element), place.device)
-    else:  # Cast before it moves, since the device may lack the values' own type.
-        values = framework.move(framework.cast(convert(values, framework), sum_type_name(element)), place.device)
-    arranged = place.module("spmm").arrange(framework, layout, values, element)
-    if wait := framework.publish(place.device):
-        constants.resident[key] = arranged, wait
+    framework, values, made = place.framework, constants.values, None
+    if key not in constants.resident:
+        if values is None:
+            values = framework.ones((operand.nnz,), sum_type_name(element), place.device)
+        else:  # Cast before it moves, since the device may lack the values' own type.
+            values = framework.move(framework.cast(convert(values, framework), sum_type_name(element)), place.device)
+        made = place.module("spmm").arrange(framework, layout, values, element), framework.publish(place.device)
+        if made[1] is None:
+            return made[0]
+    arranged, wait = kept(constants.resident, key, place, lambda: made)
+    wait()
     return arranged

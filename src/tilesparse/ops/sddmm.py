@@ -1,40 +1,77 @@
-"""For each entry (i, j), the dot product of X[i] and Y[j]. Half types give float32."""
+"""For each entry (i, j), a function of x[i] and y[j]."""
 
 from typing import Any
 
-from tilesparse.backends.cpu import sddmm as cpu
-from tilesparse.frameworks.adapter import PRIMITIVES, Framework, Primitive, register, sum_type_name
-from tilesparse.ops import resident
-from tilesparse.ops.backend import stays_on_cpu
-from tilesparse.ops.operand import Operand
+from tilesparse.frameworks.adapter import Framework, sum_type_name
+from tilesparse.frameworks.primitive import Description
+from tilesparse.ops.aggregate import aggregate, counts, row_sums
+from tilesparse.ops.kernels import Kernels, define
 
 
-def _forward(framework: Framework, operand: Operand, x: Any, y: Any) -> Any:
-    # A tensor may be resized, or its type changed, between a product and its backward pass.
-    expected = (operand.shape[1], *x.shape[1:])
-    if x.shape[0] != operand.shape[0] or tuple(y.shape) != expected or x.dtype != y.dtype:
-        raise ValueError(
-            f"X must keep the shape {expected} and the type {x.dtype} of the forward pass, "
-            f"got {tuple(y.shape)} and {y.dtype}"
-        )
-    if not stays_on_cpu(framework, x, operand.backend):
-        return resident.sddmm(framework, operand, x, y)
-    compressed = operand.compressed()
-    dots = cpu.sddmm(compressed.csr, framework.to_kernel(x), framework.to_kernel(y))
-    return framework.from_numpy(compressed.by_entry(dots))
+def dots(framework: Framework, operand: Any, x: Any, y: Any) -> Any:
+    """For operands of (n, heads, depth), the dot products of (nnz, heads). Half types, with one head, give float32."""
+    return framework.apply(_DOTS, operand, (x, y))
 
 
-def _backward(
-    framework: Framework, operand: Operand, x: Any, y: Any, gradient: Any, wanted: tuple[bool, bool]
-) -> tuple[Any, Any]:
+def pairs(framework: Framework, operand: Any, x: Any, y: Any = None, op: str = "add") -> Any:
+    """For operands of (n, width), `op(x[i], y[j])`, or without `y` just `x[i]`."""
+    return framework.apply(_PAIRS, operand, (x, y), op)
+
+
+def _dots(framework: Framework, operand: Any, x: Any, y: Any) -> Any:
+    kernels = Kernels(framework, operand, x)
+    walk = kernels.walk(operand)
+    if x.shape[2] == 1 and x.itemsize > 2:  # The vectors then run along the heads.
+        return kernels.run("sddmm.pairs", (walk,), (x.reshape(x.shape[:2]), y.reshape(y.shape[:2])), "mul")
+    return kernels.run("sddmm.dots", (walk,), (x, y))
+
+
+def _describe_dots(framework: Framework, operand: Any, x: Any, y: Any) -> list[Description]:
+    return [((operand.nnz, x.shape[1]), sum_type_name(framework.type_name(x)))]
+
+
+def _keep_dots(wanted: tuple[bool, bool], x: Any, y: Any, *_: Any) -> tuple[Any, Any]:
+    return x if wanted[1] else None, y if wanted[0] else None
+
+
+def dots_backward(framework: Framework, operand: Any, gradient: Any, wanted: Any, x: Any, y: Any) -> tuple[Any, Any]:
     return (
-        framework.apply(PRIMITIVES["spmm"], operand, gradient, y) if wanted[0] else None,
-        framework.apply(PRIMITIVES["spmm"], operand.transposed(), gradient, x) if wanted[1] else None,
+        aggregate(framework, operand, y, gradient) if wanted[0] else None,
+        aggregate(framework, operand.transposed(), x, gradient) if wanted[1] else None,
     )
 
 
-def _describe(framework: Framework, operand: Operand, x: Any, y: Any) -> tuple[tuple[int, ...], str]:
-    return (operand.nnz,), sum_type_name(framework.type_name(x))
+def _pairs(framework: Framework, operand: Any, x: Any, y: Any, op: str) -> Any:
+    kernels = Kernels(framework, operand, x)
+    return kernels.run("sddmm.pairs", (kernels.walk(operand, planned=y is not None),), (x, y), op)
 
 
-SDDMM = register(Primitive("sddmm", _forward, _backward, _describe))
+def _describe_pairs(framework: Framework, operand: Any, x: Any, y: Any, op: str) -> list[Description]:
+    return [((operand.nnz, x.shape[1]), framework.type_name(x))]
+
+
+def _keep_pairs(wanted: tuple[bool, bool], x: Any, y: Any, result: Any, op: str) -> tuple[Any, Any]:
+    return (x, y) if op in ("mul", "div") else (None, None)
+
+
+def pairs_backward(
+    framework: Framework, operand: Any, gradient: Any, wanted: Any, x: Any, y: Any, op: str
+) -> tuple[Any, Any]:
+    def summed(along: Any, factor: Any) -> Any:
+        if factor is None:
+            return row_sums(framework, along, gradient)
+        weighed = aggregate(framework, along, factor.reshape(*factor.shape, 1), gradient)
+        return weighed.reshape(along.shape[0], gradient.shape[1])
+
+    if op == "div":  # A column without entries may hold a zero, and must still get no gradient.
+        is_unused = counts(framework, operand.transposed(), y).reshape(y.shape[0], 1) == 0
+        y = framework.number(1, y) / framework.xp.where(is_unused, 1, y)
+    for_x = summed(operand, y) if wanted[0] else None
+    if not wanted[1]:
+        return for_x, None
+    for_y = summed(operand.transposed(), x)
+    return for_x, -for_y * y * y if op == "div" else -for_y if op == "sub" else for_y
+
+
+_DOTS = define("dots", _dots, _describe_dots, _keep_dots, dots_backward)
+_PAIRS = define("pairs", _pairs, _describe_pairs, _keep_pairs, pairs_backward)

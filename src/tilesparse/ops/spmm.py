@@ -8,7 +8,8 @@ from tilesparse.backends.cpu import spmm as cpu
 from tilesparse.backends.cpu.operands import sum_type
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks import beside
-from tilesparse.frameworks.adapter import FLOAT_TYPES, PRIMITIVES, Framework, Primitive, register
+from tilesparse.frameworks.adapter import FLOAT_TYPES, Framework
+from tilesparse.frameworks.primitive import PRIMITIVES, Description, Primitive, register
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops import resident
 from tilesparse.ops.backend import stays_on_cpu
@@ -19,7 +20,7 @@ from tilesparse.runtime.limits import check_fits
 def spmm(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
     """The product in the type of `x`, which is the caller's to promote. None stands for the operand's constants."""
     if framework.type_name(x) in FLOAT_TYPES:
-        return framework.apply(SPMM, operand, None if values is None else beside(values, x), x)
+        return framework.apply(SPMM, operand, (None if values is None else beside(values, x), x))
     return _complex_product(operand, values, x) if x.dtype.kind == "c" else _integer_product(operand, values, x)
 
 
@@ -53,29 +54,32 @@ def _complex_product(operand: Operand, values: Any, x: Array) -> Array:
     return result
 
 
-def _forward(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
-    if x.shape[0] != operand.shape[1]:  # A tensor may be resized between a product and its backward pass.
-        raise ValueError(f"X must have {operand.shape[1]:,} rows, as it had in the forward pass, got {x.shape[0]:,}")
+def forward(framework: Framework, operand: Operand, values: Any, x: Any, divisors: Any = None) -> Any:
+    """The floating-point product, unrecorded. With `divisors`, each row is divided by its own."""
     if not stays_on_cpu(framework, x, operand.backend):
-        return resident.spmm(framework, operand, values, x)
-    dense = framework.to_kernel(x)
-    return framework.from_kernel(cpu.spmm(*operand.arrange(values, sum_type(dense)), dense), x)
+        product = resident.spmm(framework, operand, values, x)
+        return product if divisors is None else product / divisors.reshape(-1, 1)
+    dense, divisors = framework.to_kernel(x), None if divisors is None else framework.to_kernel(divisors)
+    return framework.from_kernel(cpu.spmm(*operand.arrange(values, sum_type(dense)), dense, None, divisors), x)
+
+
+def _describe(framework: Framework, operand: Operand, values: Any, x: Any) -> list[Description]:
+    return [((operand.shape[0], x.shape[1]), framework.type_name(x))]
+
+
+def _keep(wanted: tuple[bool, bool], values: Any, x: Any, result: Any) -> tuple[Any, Any]:
+    return values, x if wanted[0] else None
 
 
 def _backward(
-    framework: Framework, operand: Operand, values: Any, x: Any, gradient: Any, wanted: tuple[bool, bool]
+    framework: Framework, operand: Operand, gradient: Any, wanted: tuple[bool, bool], values: Any, x: Any
 ) -> tuple[Any, Any]:
-    for_values = for_x = None
+    for_values = None
     if wanted[0]:
-        dots = framework.apply(PRIMITIVES["sddmm"], operand, gradient, x)
+        heads = tuple(array.reshape(array.shape[0], 1, array.shape[1]) for array in (gradient, x))
+        dots = framework.apply(PRIMITIVES["dots"], operand, heads).reshape(operand.nnz)
         for_values = framework.cast(dots, framework.type_name(values))
-    if wanted[1]:
-        for_x = framework.apply(SPMM, operand.transposed(), values, gradient)
-    return for_values, for_x
+    return for_values, framework.apply(SPMM, operand.transposed(), (values, gradient)) if wanted[1] else None
 
 
-def _describe(framework: Framework, operand: Operand, values: Any, x: Any) -> tuple[tuple[int, ...], str]:
-    return (operand.shape[0], x.shape[1]), framework.type_name(x)
-
-
-SPMM = register(Primitive("spmm", _forward, _backward, _describe))
+SPMM = register(Primitive("spmm", forward, _describe, _keep, _backward))

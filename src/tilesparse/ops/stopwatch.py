@@ -58,6 +58,8 @@ def _on_device(place: Place, csr: Csr, options: Options) -> _Prepare:
     """The operand is random, because a device that draws less power on equal numbers runs them faster."""
     kernels, framework = place.module("spmm"), place.framework
     element = options.dtype if place.backend == "triton" else sum_type_name(options.dtype)
+    if element == "float64" and place.device.startswith(("npu", "ascend")):  # The plan will meet narrower operands.
+        element = "float32"
     numbers = np.random.default_rng(0).random((csr.cols, options.width), np.float32)
     x = framework.cast(upload(framework, place.device, numbers), element)
 

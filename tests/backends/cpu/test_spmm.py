@@ -1,12 +1,9 @@
-import ctypes
-import mmap
-
 import numpy as np
 import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
-from structures import any_schedule, from_lists, ragged, rows_of
+from structures import any_schedule, from_lists, guarded, ragged, rows_of
 
 from tilesparse.backends.cpu import spmm as cpu
 from tilesparse.backends.cpu import traffic
@@ -35,7 +32,7 @@ def both_layouts(rng, csr, values):
 @pytest.fixture
 def as_if_large(monkeypatch):
     """Have small products use threads, prefetch and stream as large ones do."""
-    monkeypatch.setattr(cpu, "_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(traffic, "WORK_PER_THREAD", 1)
     monkeypatch.setattr(traffic, "_NEAR_BYTES", 0)
     monkeypatch.setattr(traffic, "_STREAM_BYTES", 0)
 
@@ -58,19 +55,6 @@ def test_hubs_and_long_groups_give_the_reference_product(width):
     values, x = small_integers(rng, csr.nnz), small_integers(rng, csr.cols, width)
     for layout, arranged in both_layouts(rng, csr, values):
         np.testing.assert_array_equal(cpu.spmm(layout, arranged, x), expected(csr, values, x))
-
-
-def guarded(array, *, at_end):
-    """A copy that touches a page which kills the process when read or written."""
-    page = mmap.PAGESIZE
-    inside = -(-array.nbytes // page) * page
-    memory = np.frombuffer(mmap.mmap(-1, inside + 2 * page), np.uint8)
-    for guard in (0, page + inside):
-        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + guard), ctypes.c_size_t(page), 0) == 0
-    start = page + (inside - array.nbytes if at_end else 0)
-    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
 
 
 @pytest.mark.parametrize("at_end", [False, True])

@@ -31,6 +31,7 @@ class Streams:
 
     def __init__(self):
         self.current, self.selected, self.capturing, self.launches = Stream(), None, False, {}
+        self.lent = {}
 
     def current_stream(self, device):
         return self.current
@@ -70,6 +71,7 @@ def streams(monkeypatch):
         monkeypatch.setattr(module, "streams_of", lambda device: fake)
     monkeypatch.setattr(launch, "_local", threading.local())
     monkeypatch.setattr(spmm, "launch", fake.launch)
+    monkeypatch.setattr("torch.Tensor.record_stream", lambda tensor, stream: fake.lent.update({id(tensor): stream}))
     with ts.use_backend("triton"):
         yield fake
 
@@ -133,3 +135,16 @@ def test_each_thread_has_a_side_stream_of_its_own(streams, product):
     thread = threading.Thread(target=multiply)
     thread.start(), thread.join()
     assert sides[0] is sides[1] is not sides[2]
+
+
+def test_the_allocator_is_told_of_a_second_stream_that_reads_the_matrix(streams, product, monkeypatch):
+    from tilesparse.backends.triton import spmm
+
+    lent, read = streams.lent, []
+    product()
+    assert not lent
+    monkeypatch.setattr(spmm, "launch", lambda kernel, programs, *args, **constants: read.append(args))
+    with streams.stream(second := Stream()):
+        product()
+    tiles, _, rows, *_ = read
+    assert {lent.get(id(tensor)) for tensor in (*tiles[:7], *rows[:5])} == {second}

@@ -36,3 +36,22 @@ def compress(row: Array, col: Array, rows: int, cols: int) -> tuple[Csr, Array |
 def expand_rows(csr: Csr) -> Array:
     """Each position's row."""
     return np.repeat(np.arange(csr.rows, dtype=np.int32), np.diff(csr.indptr))
+
+
+@kernel
+def _take(indptr: Array, items: Array, rows: Array, taken: Array) -> None:
+    at = 0
+    for row in rows:
+        for position in range(indptr[row], indptr[row + 1]):
+            taken[at] = items[position] if len(items) else position
+            at += 1
+
+
+def take_rows(csr: Csr, entry_ids: Array | None, rows: Array) -> tuple[Csr, Array]:
+    """Those rows in that order, and the entry at each of their positions."""
+    indptr = np.zeros(len(rows) + 1, np.int64)
+    np.cumsum(csr.indptr[rows + 1] - csr.indptr[rows], out=indptr[1:])
+    indices, taken = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], id_type(csr.nnz))
+    _take(csr.indptr, csr.indices, rows, indices)
+    _take(csr.indptr, taken[:0] if entry_ids is None else entry_ids, rows, taken)
+    return Csr(indptr, indices, csr.cols), taken

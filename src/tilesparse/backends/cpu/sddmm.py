@@ -1,4 +1,4 @@
-"""For each entry (i, j), the dot product of X[i] and Y[j]. It is the gradient of a product's values."""
+"""For each entry (i, j), a function of X[i] and Y[j]."""
 
 import functools
 from collections.abc import Callable
@@ -6,66 +6,80 @@ from typing import Any
 
 import numpy as np
 
+from tilesparse.backends.cpu import walks
+from tilesparse.backends.cpu.bands import band_code, choose_band, make_band
 from tilesparse.backends.cpu.halves import converts_float16
 from tilesparse.backends.cpu.operands import flatten, sum_type
-from tilesparse.backends.cpu.strips import host_cover
-from tilesparse.backends.cpu.vectors import fma, item, load, make_strip, span, total, zeros
-from tilesparse.formats.csr import Array, Csr
+from tilesparse.backends.cpu.rules import make_rule, rule_code
+from tilesparse.backends.cpu.templates import dot_piece, pair_piece
+from tilesparse.backends.cpu.vectors import fence, item
+from tilesparse.formats.csr import Array
+from tilesparse.formats.walk import Walk
 from tilesparse.runtime import memory
 from tilesparse.runtime.jit import hot, kernel
 from tilesparse.runtime.launch import Team, launch
 from tilesparse.runtime.parallel import parallel
 
-_CHUNK = 2048  # entries in a task
+
+@hot
+def _dot_task(task: int, worker: int, band: Any, pieces: Any, x: Array, y: Array, result: Array, ahead: int) -> None:
+    task_ptr, indptr, indices, ids, owners, _ = pieces
+    for piece in range(task_ptr[task], task_ptr[task + 1]):
+        span = item(indptr, piece), item(indptr, piece + 1)
+        dot_piece(band, span, indices, ids, x, item(owners, piece), y, result, ahead)
 
 
 @hot
-def _dot_chunk(
-    task: int,
-    worker: int,
-    strips: Any,
-    csr: Csr,
-    first_rows: Array,
-    x: Array,
-    y: Array,
-    width: int,
-    dots: Array,
+def _pair_task(
+    task: int, worker: int, rule: Any, band: Any, pieces: Any, x: Array, y: Any, result: Array, traffic: Any
 ) -> None:
-    # Overlapping vectors would count lanes twice, so what is left of a row goes one number at a time.
-    vector, single = strips
-    whole = width - width % span(vector)
-    row = first_rows[task]
-    for position in range(task * _CHUNK, min((task + 1) * _CHUNK, len(csr.indices))):
-        while item(csr.indptr, row + 1) <= position:
-            row += 1
-        left, right = row * width, item(csr.indices, position) * width
-        sums, rest = zeros(vector), zeros(single)
-        for column in range(0, whole, span(vector)):
-            sums = fma(load(vector, x, left + column), load(vector, y, right + column), sums)
-        for column in range(whole, width):
-            rest = fma(load(single, x, left + column), load(single, y, right + column), rest)
-        dots[position] = total(sums) + total(rest)
+    task_ptr, indptr, indices, ids, owners, _ = pieces
+    for piece in range(task_ptr[task], task_ptr[task + 1]):
+        span = item(indptr, piece), item(indptr, piece + 1)
+        pair_piece(rule, band, span, indices, ids, x, item(owners, piece), y, result, traffic)
+    fence()
 
 
-_dot_chunks = parallel(_dot_chunk)
+_dot_tasks, _pair_tasks = parallel(_dot_task), parallel(_pair_task)
 
 
 @functools.cache
-def _specialised(lanes: int) -> Callable[..., None]:
+def _dot_kernel(band: str) -> Callable[..., None]:
     @kernel
-    def dot(team: Team, csr: Csr, first_rows: Array, x: Array, y: Array, width: int, dots: Array) -> None:
-        strips = make_strip(dots, lanes, 1, 0), make_strip(dots, 1, 1, 0)
-        _dot_chunks(team, len(first_rows), (strips, csr, first_rows, x, y, width, dots))
+    def dot(team: Team, pieces: Any, x: Array, y: Array, result: Array, heads: int, depth: int, ahead: int) -> None:
+        _dot_tasks(team, len(pieces[0]) - 1, (make_band(result, band, heads, depth), pieces, x, y, result, ahead))
 
     return dot
 
 
-def sddmm(csr: Csr, x: Array, y: Array) -> Array:
-    """The dot products by position, in the type that sums `x` and `y`."""
+@functools.cache
+def _pair_kernel(rule: str, band: str) -> Callable[..., None]:
+    @kernel
+    def pair(team: Team, pieces: Any, x: Array, y: Any, result: Array, width: int, traffic: Any) -> None:
+        shape = make_band(result, band, 1, width)
+        _pair_tasks(team, len(pieces[0]) - 1, (make_rule(rule), shape, pieces, x, y, result, traffic))
+
+    return pair
+
+
+def dots(walk: Walk, x: Array, y: Array) -> Array:
+    """The dot product in each head, for operands of (n, heads, depth), in the type that sums them."""
     if x.dtype == np.uint16 and not converts_float16():
-        return sddmm(csr, *(operand.view(np.float16).astype(np.float32) for operand in (x, y)))
-    width, dots = x.shape[1], memory.empty((csr.nnz,), sum_type(x))
-    first_rows = np.searchsorted(csr.indptr, np.arange(0, csr.nnz, _CHUNK), side="right") - 1
-    dot = _specialised(host_cover(max(width, 1), dots.itemsize).lanes)
-    launch(dot, len(first_rows) // 2, csr, first_rows, flatten(x), flatten(y), width, dots)
-    return dots
+        return dots(walk, *(operand.view(np.float16).astype(np.float32) for operand in (x, y)))
+    heads, depth = x.shape[1:]
+    result = memory.empty((walk.nnz, heads), sum_type(x))
+    band = choose_band(heads, depth, result.itemsize)
+    (neighbours, ahead), threads = walks.gathered(walk, y, band), walks.threads_for(walk, heads * depth)
+    arrays = flatten(x), neighbours, result.reshape(-1)
+    launch(_dot_kernel(band_code(band)), threads, tuple(walk.pieces), *arrays, heads, depth, ahead)
+    return result
+
+
+def pairs(walk: Walk, x: Array, y: Array | None, op: str) -> Array:
+    """`op(x[i], y[j])` for matrices, or without `y` just `x[i]`."""
+    width = x.shape[1]
+    result, band = memory.empty((walk.nnz, width), x.dtype), choose_band(1, width, x.itemsize)
+    (neighbours, ahead), threads = walks.gathered(walk, y, band), walks.threads_for(walk, width)
+    arrays, traffic = (flatten(x), neighbours, result.reshape(-1)), (ahead, walks.streams(result, band))
+    launch(_pair_kernel(rule_code(op), band_code(band)), threads, tuple(walk.pieces), *arrays, width, traffic)
+    return result

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from tilesparse.backends.cpu import traffic
 from tilesparse.backends.cpu.halves import converts_float16
 from tilesparse.backends.cpu.operands import flatten
 from tilesparse.backends.cpu.row_engine import run_segments
 from tilesparse.backends.cpu.strips import host_cover
-from tilesparse.backends.cpu.sums import Sums, make_sums
+from tilesparse.backends.cpu.sums import Sums, finished, make_sums
 from tilesparse.backends.cpu.tile_engine import run_windows
 from tilesparse.backends.cpu.tile_kernel import WINDOW_ROWS
 from tilesparse.backends.cpu.traffic import prefetch_distance, should_stream, well_placed
@@ -22,8 +23,6 @@ from tilesparse.runtime import memory
 from tilesparse.runtime.jit import hot, kernel
 from tilesparse.runtime.launch import ALONE, Team, launch
 from tilesparse.runtime.parallel import parallel
-
-_WORK_PER_THREAD = 1 << 20  # multiply-adds: some 20 microseconds, which repays calling on another thread
 
 
 @hot
@@ -67,7 +66,7 @@ def _merge_hubs(strip: Any, shift: int, hubs: Array, sums: Sums) -> None:
             vectors = zeros(strip)
             for piece in range(hubs[hub, 1], hubs[hub, 1] + hubs[hub, 2]):
                 vectors = fma(1, load(strip, sums.spill, piece * sums.width + start), vectors)
-            store(strip, sums.result, hubs[hub, 0] * sums.width + start, vectors)
+            store(strip, sums.result, hubs[hub, 0] * sums.width + start, finished(vectors, sums.divisors, hubs[hub, 0]))
 
 
 @functools.cache
@@ -76,12 +75,21 @@ def specialised(lanes: int, count: int, tiles: bool) -> Callable[..., None]:
 
     @kernel
     def multiply(
-        team: Team, layout: Any, values: Array, x: Array, result: Array, width: int, streaming: bool, ahead: int
+        team: Team,
+        layout: Any,
+        values: Array,
+        x: Array,
+        result: Array,
+        width: int,
+        streaming: bool,
+        ahead: int,
+        divisors: Any,
     ) -> None:
         task_ptr, hubs, rows, slots = layout[0], layout[6], layout[7], layout[8]
         shift = max(lanes * count - width, 0)
         strip = make_strip(values, lanes, count, shift)
-        sums = make_sums(strip, values, result, hubs, rows, width, team[0], slots + WINDOW_ROWS * tiles, streaming)
+        slots += WINDOW_ROWS * tiles
+        sums = make_sums(strip, values, result, hubs, rows, width, team[0], slots, streaming, divisors)
         if tiles:
             _run_tasks(team, len(task_ptr) - 1, (strip, tiles, shift, layout, values, x, sums, ahead))
         else:
@@ -91,22 +99,26 @@ def specialised(lanes: int, count: int, tiles: bool) -> Callable[..., None]:
     return multiply
 
 
-def spmm(layout: Layout, values: Array, x: Array, out: Array | None = None) -> Array:
-    """The product with a 2-D `x`. `values` are in the layout's order, and of the type that sums `x`."""
+def spmm(layout: Layout, values: Array, x: Array, out: Array | None = None, divisors: Array | None = None) -> Array:
+    """The product with a 2-D `x`. `values` are in the layout's order, and of the type that sums `x`.
+
+    With `divisors`, of that type too, each row is divided by its own.
+    """
     dtype, width = x.dtype, x.shape[1]
     if dtype.char == "H" and not converts_float16():
-        wide = spmm(layout, values, x.view(np.float16).astype(np.float32))
+        wide = spmm(layout, values, x.view(np.float16).astype(np.float32), None, divisors)
         return np.positive(wide.astype(np.float16).view(np.uint16), out=out)
     result = memory.empty((layout.rows, width), dtype) if out is None else out
     if not result.size:
         return result
     cover = host_cover(width, values.itemsize)
     multiply = specialised(*cover, len(layout.windows) > 0)
-    threads = 1 + (len(values) + 4 * layout.rows) * max(width, 16) // _WORK_PER_THREAD
+    threads = 1 + (len(values) + 4 * layout.rows) * max(width, 16) // traffic.WORK_PER_THREAD
     fields = tuple(layout)  # Numba types a plain tuple in C, and a named one in Python.
     if threads == 1:  # So little work gains nothing from the choices below.
-        multiply(ALONE, fields, flatten(values), flatten(x), result.reshape(-1), width, False, 0)
+        multiply(ALONE, fields, flatten(values), flatten(x), result.reshape(-1), width, False, 0, divisors)
         return result
     x, streaming, ahead = well_placed(x, len(layout.indices)), should_stream(result), prefetch_distance(x, cover.span)
-    launch(multiply, threads, fields, flatten(values), flatten(x), result.reshape(-1), width, streaming, ahead)
+    arrays = flatten(values), flatten(x), result.reshape(-1)
+    launch(multiply, threads, fields, *arrays, width, streaming, ahead, divisors)
     return result

@@ -22,14 +22,14 @@ class Cover(NamedTuple):
         return self.lanes * self.vectors
 
 
-def choose_cover(width: int, itemsize: int, vector_bytes: int) -> Cover:
+def choose_cover(width: int, itemsize: int, vector_bytes: int, most: int = _MOST_VECTORS) -> Cover:
     """The strip that covers `width` numbers in the fewest passes, and then with the least overlap.
 
     There are at most 22 answers for a type, which bounds the kernels ever compiled.
     """
     lanes = min(vector_bytes // itemsize, 1 << (width.bit_length() - 1))
     needed = -(-width // lanes)
-    passes = -(-needed // min(_MOST_VECTORS, _MOST_BYTES // vector_bytes))
+    passes = -(-needed // min(most, _MOST_BYTES // vector_bytes))
     return Cover(lanes, -(-needed // passes))
 
 

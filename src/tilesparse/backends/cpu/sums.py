@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilesparse.backends.cpu.vectors import CACHE_LINE, load, span, store, stream, unshifted, zeros
+from tilesparse.backends.cpu.lanes import divide
+from tilesparse.backends.cpu.vectors import CACHE_LINE, item, load, span, store, stream, unshifted, zeros
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.jit import helper, inline
 
@@ -19,6 +20,7 @@ class Sums(NamedTuple):
     width: int
     worker_size: int  # of each thread's part of `scratch`, which is a row of slots, each one strip long
     streaming: bool
+    divisors: Array | None  # one for each row, for a mean
 
 
 @helper
@@ -32,6 +34,7 @@ def make_sums(
     workers: int,
     slots: int,
     streaming: bool,
+    divisors: Array | None,
 ) -> Sums:
     """Allocate spill rows and slots of `like`'s type. Threads share no cache line, nor the pairs fetched together."""
     pair = 2 * CACHE_LINE // like.itemsize
@@ -40,7 +43,16 @@ def make_sums(
     space = np.empty(pair + workers * worker_size + spill_rows * width, like.dtype)
     start = -np.int64(space.ctypes.data // like.itemsize) % pair
     end = start + workers * worker_size
-    return Sums(result, space[end : end + spill_rows * width], space[start:end], rows, width, worker_size, streaming)
+    spill = space[end : end + spill_rows * width]
+    return Sums(result, spill, space[start:end], rows, width, worker_size, streaming, divisors)
+
+
+@inline
+def finished(vectors: Any, divisors: Array | None, row: int) -> Any:
+    """A row's whole sum, as it goes to the result."""
+    if divisors is None:
+        return vectors
+    return divide(vectors, item(divisors, row))
 
 
 @inline
@@ -59,6 +71,6 @@ def deposit(strip: Any, sums: Sums, target: int, slot_start: int, start: int, ve
     elif target >= sums.rows:
         store(strip, sums.spill, (target - sums.rows) * sums.width + start, vectors)
     elif sums.streaming:
-        stream(strip, sums.result, target * sums.width + start, vectors)
+        stream(strip, sums.result, target * sums.width + start, finished(vectors, sums.divisors, target))
     else:
-        store(strip, sums.result, target * sums.width + start, vectors)
+        store(strip, sums.result, target * sums.width + start, finished(vectors, sums.divisors, target))

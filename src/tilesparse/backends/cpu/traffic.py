@@ -1,9 +1,11 @@
-"""How one product should treat memory. None of these choices changes a bit of its result."""
+"""How one product should treat memory and threads. None of these choices changes a bit of its result."""
 
 from tilesparse.backends.cpu.operands import is_aligned, realigned
 from tilesparse.backends.cpu.vectors import CACHE_LINE
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.host import describe_host
+
+WORK_PER_THREAD = 1 << 20  # multiply-adds: some 20 microseconds, which repays calling on another thread
 
 _NEAR_BYTES = describe_host().l2_bytes * 3 // 4
 _STREAM_BYTES = 2 << 20  # A smaller result is better left in cache for whoever reads it next.

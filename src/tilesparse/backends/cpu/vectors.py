@@ -28,6 +28,18 @@ class StripType(types.Type):  # type: ignore[misc]
         self.element, self.lanes, self.count = element, lanes, count
         super().__init__(f"Strip({element}, {lanes}, {count})")
 
+    def parts(self, builder: Any, value: Any, start: Any) -> list[tuple["StripType", Any, Any]]:
+        """The plain strips that it is made of, with instructions for the shift and the start of each."""
+        return [(self, value, start)]
+
+    def pointers(self, context: Any, builder: Any, value: Any, array_type: Any, array: Any, start: Any) -> list[Any]:
+        """Instructions for where each vector lies, for the strip at `array[start]`."""
+        return [
+            pointer
+            for strip, shift, first in self.parts(builder, value, start)
+            for pointer in vector_pointers(context, builder, strip, shift, array_type, array, first)
+        ]
+
 
 class VectorsType(types.Type):  # type: ignore[misc]
     """A strip's numbers, in registers."""
@@ -102,8 +114,14 @@ def vector_pointers(
 
 
 def _pointers(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
-    """`vector_pointers` for a call whose first arguments are a strip, a flat array and a start."""
-    return vector_pointers(context, builder, signature.args[0], args[0], signature.args[1], args[1], args[2])
+    """For a call whose first arguments are a strip, a flat array and a start."""
+    strip: StripType = signature.args[0]
+    return strip.pointers(context, builder, args[0], signature.args[1], args[1], args[2])
+
+
+def emit_load(builder: Any, pointers: list[Any], stored: Any) -> Any:
+    """Instructions for the vectors at these pointers, widened if the `stored` type is a half."""
+    return cgutils.pack_array(builder, [widen(builder, builder.load(each, align=1), stored) for each in pointers])
 
 
 @intrinsic
@@ -111,8 +129,7 @@ def load(typing: Any, strip: Any, array: Any, start: Any) -> Any:
     """The strip at `array[start]`, widened if the array holds a half type."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        loaded = [builder.load(pointer, align=1) for pointer in _pointers(context, builder, signature, args)]
-        return cgutils.pack_array(builder, [widen(builder, vector, array.dtype) for vector in loaded])
+        return emit_load(builder, _pointers(context, builder, signature, args), array.dtype)
 
     return vectors_of(strip)(strip, array, types.int64), emit
 
@@ -194,34 +211,14 @@ def emit_broadcast(builder: Any, number: Any, lanes: int) -> Any:
 
 @intrinsic
 def fma(typing: Any, factor: Any, vectors: Any, sums: Any) -> Any:
-    """`sums + factor * vectors`, fused. `factor` is a number, or vectors of the same shape."""
-    lanewise = isinstance(factor, VectorsType)
+    """`sums + factor * vectors`, fused. `factor` is a number."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if lanewise:
-            factors = cgutils.unpack_tuple(builder, args[0])
-        else:
-            factors = [emit_broadcast(builder, args[0], sums.lanes)] * sums.count
+        factors = [emit_broadcast(builder, args[0], sums.lanes)] * sums.count
         operands = zip(factors, *(cgutils.unpack_tuple(builder, each) for each in args[1:]), strict=True)
         return cgutils.pack_array(builder, [emit_fma(builder, *three) for three in operands])
 
-    return sums(factor if lanewise else sums.element, vectors, sums), emit
-
-
-@intrinsic
-def total(typing: Any, vectors: Any) -> Any:
-    """The sum of all lanes, as a tree. `lanes * count` must be a power of two."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector, *others = cgutils.unpack_tuple(builder, args[0])
-        for other in others:
-            vector = builder.fadd(vector, other)
-        while (half := vector.type.count // 2) > 0:
-            picks = (ir.VectorType(_I32, half)(list(range(first, first + half))) for first in (0, half))
-            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
-        return builder.extract_element(vector, _I32(0))
-
-    return vectors.element(vectors), emit
+    return sums(sums.element, vectors, sums), emit
 
 
 def emit_item(context: Any, builder: Any, array_type: Any, value: Any, index: Any) -> Any:

@@ -1,24 +1,21 @@
-"""For each entry (i, j), the dot product of X[i] and Y[j]."""
+"""For each entry (i, j), a function of X[i] and Y[j]."""
 
 from typing import Any
 
-from tilesparse.backends.portable.batches import batch_rows, passes
-from tilesparse.formats.csr import Array
-from tilesparse.frameworks import upload
-from tilesparse.frameworks.adapter import Framework
+from tilesparse.backends.portable.aggregate import OPS
+from tilesparse.backends.portable.walks import Walk
+from tilesparse.frameworks.adapter import sum_type_name
 
 
-def prepare(framework: Framework, device: str, row: Array, col: Array) -> list[tuple[Any, Any]]:
-    """Send the entries' rows and columns to a device, in batches."""
-    size = batch_rows(device)
-    parts = [slice(first, first + size) for first in range(0, len(row), size)]
-    return [(upload(framework, device, row[part]), upload(framework, device, col[part])) for part in parts]
+def dots(walk: Walk, x: Any, y: Any) -> Any:
+    """The dot product in each head, for operands of (n, heads, depth), in the type that sums them."""
+    framework, steps = walk.framework, walk.steps
+    x, y = (framework.cast(each, sum_type_name(framework.type_name(x))) for each in (x, y))
+    batches = walk.batches(x.shape[1] * x.shape[2], walk.owners, walk.columns)
+    return steps.join([steps.row_sums(steps.gather(x, row) * steps.gather(y, col)) for row, col in batches], 0)
 
 
-def sddmm(framework: Framework, pairs: list[tuple[Any, Any]], x: Any, y: Any) -> Any:
-    """The dot products in the order of `pairs`, in the type that sums `x` and `y`."""
-    steps, total = framework.steps, None
-    for left, right in zip(passes(framework, x), passes(framework, y), strict=True):
-        dots = steps.join([steps.row_sums(steps.gather(left, row) * steps.gather(right, col)) for row, col in pairs], 0)
-        total = dots if total is None else total + dots
-    return total
+def pairs(walk: Walk, x: Any, y: Any, op: str) -> Any:
+    """`op(x[i], y[j])` for matrices, or without `y` just `x[i]`."""
+    own = walk.steps.gather(x, walk.owners)
+    return own if y is None else OPS[op](own, walk.steps.gather(y, walk.columns))

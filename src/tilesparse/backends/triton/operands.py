@@ -13,13 +13,28 @@ _INTERPRETED = tl.constexpr(INTERPRETED)
 
 
 def padded(x: Any, block: int) -> Any:
-    """The operand, contiguous, aligned and of whole blocks. It is copied only if it is not so already."""
-    rows, width = x.shape
+    """The operand, contiguous, aligned and of whole blocks along its last axis. It is copied only if need be."""
+    width = x.shape[-1]
     if not (width % block or x.data_ptr() % _ALIGNMENT or x.is_neg()) and x.is_contiguous():
         return x.detach()
-    copy = x.new_empty((rows, -(-width // block) * block))
-    copy[:, :width], copy[:, width:] = x.detach(), 0
+    copy = x.new_empty((*x.shape[:-1], -(-width // block) * block))
+    copy[..., :width], copy[..., width:] = x.detach(), 0
     return copy
+
+
+def plain(x: Any) -> Any:
+    """The operand, contiguous and aligned."""
+    return padded(x, 1)
+
+
+def unpadded(result: Any, width: int) -> Any:
+    """The reverse of `padded`."""
+    return result if result.shape[-1] == width else result[..., :width].clone(memory_format=torch.contiguous_format)
+
+
+def own_rows(result: Any, rows: int) -> Any:
+    """A result without its spill rows. Unlike a slice this is no view, which autograd would restrict."""
+    return result.resize_(rows, *result.shape[1:])
 
 
 def sum_type(x: Any) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from tilesparse.backends.triton.launch import launch, on_device, together
-from tilesparse.backends.triton.operands import padded, sum_type
+from tilesparse.backends.triton.operands import padded, sum_type, unpadded
 from tilesparse.backends.triton.row_engine import sum_segments
 from tilesparse.backends.triton.targets import Target, target_of
 from tilesparse.backends.triton.tasks import BUNDLE, SEGMENT, Bundles, Tasks, cut_tasks
@@ -103,7 +103,7 @@ def spmm(framework: Framework, layout: Layout, values: Values, x: Any, tf32: boo
             (on_tiles if len(flags) else on_rows)()
         for stage in tasks.merges:
             _run_rows(layout.target, stage, None, (spill, result, spill), block)
-        return result if result.shape[1] == width else result[:, :width].clone(memory_format=torch.contiguous_format)
+        return unpadded(result, width)
 
 
 def _run_tiles(layout: Layout, values: Any, arrays: tuple[Any, Any, Any], flags: Any, block: int, tf32: bool) -> None:

@@ -1,0 +1,108 @@
+"""The dense operands of a message-passing operator: their checks, their common type, and broadcasting."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+from tilesparse.api.construct import operand_of
+from tilesparse.api.dense import routed
+from tilesparse.api.promotion import is_exact, promote_types
+from tilesparse.frameworks import framework_of
+from tilesparse.frameworks import numpy as numpy_adapter
+from tilesparse.frameworks.adapter import FLOAT_TYPES, REAL_TYPES, Framework, sum_type_name
+from tilesparse.ops.operand import Operand
+from tilesparse.runtime.limits import check_fits
+
+Shape = tuple[int, ...]
+
+
+class Dense(NamedTuple):
+    """A call's framework, and the type of its result."""
+
+    framework: Framework
+    element: str
+
+    def widened(self, array: Any) -> Any:
+        """An operand in the type that sums the result's."""
+        return None if array is None else self.framework.cast(array, sum_type_name(self.element))
+
+    def result(self, array: Any, shape: Shape) -> Any:
+        """A result in its type and shape. Half types are rounded here, once."""
+        return self.framework.cast(reshaped(array, shape), self.element)
+
+
+def structure_of(dense: Dense, A: Any) -> Operand:
+    """What a message-passing operator runs on."""
+    return routed(dense.framework, operand_of(A))
+
+
+def accept_together(named: dict[str, Any], *, required: int = 0) -> tuple[Framework, list[Any]]:
+    """The arguments as dense arrays of one framework and device. After the `required` ones, a None stays."""
+    for name in list(named)[:required]:
+        if named[name] is None:
+            raise TypeError(f"{name} must be an array, got None")
+    arrays, lead = [], next(name for name in named if named[name] is not None)
+    framework = framework_of(named[lead])
+    for name, given in named.items():
+        if given is not None and (own := framework_of(given)) is not framework:
+            raise TypeError(f"{name} must be an array of {framework.NAME}, as {lead} is, got one of {own.NAME}")
+        arrays.append(None if given is None else framework.accept(given, name))
+        if given is not None and (device := framework.device_of(given)) != framework.device_of(named[lead]):
+            raise ValueError(f"{name} must be on {framework.device_of(named[lead])}, as {lead} is, got {device}")
+    return framework, arrays
+
+
+def accept_floats(named: dict[str, Any], *, required: int = 0, autocast: bool = True) -> tuple[Dense, list[Any]]:
+    """`accept_together`, with the result's type. NumPy's types promote, and tensors must share theirs."""
+    framework, arrays = accept_together(named, required=required)
+    types = {}
+    for name, array in zip(named, arrays, strict=True):
+        if array is not None:
+            types[name] = (autocast and framework.autocast_type(array)) or framework.type_name(array)
+            if types[name] not in (REAL_TYPES if framework is numpy_adapter else FLOAT_TYPES):
+                raise TypeError(f"{name} must be one of {', '.join(FLOAT_TYPES)}, got {array.dtype}")
+    if framework is numpy_adapter:
+        common = functools.reduce(promote_types, types.values())
+        return Dense(framework, "float64" if is_exact(common) else common), arrays
+    lead = next(iter(types))
+    for name, element in types.items():
+        if element != types[lead]:
+            raise TypeError(f"{name} must be {types[lead]}, as {lead} is, got {element}")
+    return Dense(framework, types[lead]), arrays
+
+
+def check_rows(array: Any, name: str, count: int, each: str) -> None:
+    """Axis 0, which never broadcasts, has one item for `each` of something."""
+    if not array.ndim or array.shape[0] != count:
+        raise ValueError(f"{name} must have shape ({count}, ...), a row for each {each}, got {tuple(array.shape)}")
+
+
+def common_shape(named: dict[str, Any], shapes: list[Shape] | None = None) -> Shape:
+    """What the arrays' trailing axes broadcast to, or else these `shapes` that stand for them."""
+    shapes = shapes or [tuple(array.shape[1:]) for array in named.values()]
+    rank, common = max([len(shape) for shape in shapes]), []
+    for sizes in zip(*[aligned(shape, rank) for shape in shapes], strict=True):
+        wide = [size for size in sizes if size != 1] or [1]
+        if any(size != wide[0] for size in wide):
+            given = " and ".join([f"{name} of shape {tuple(array.shape)}" for name, array in named.items()])
+            raise ValueError(f"the axes after the first must broadcast, got {given}")
+        common.append(wide[0])
+    return tuple(common)
+
+
+def aligned(shape: Shape, rank: int) -> Shape:
+    """Trailing axes, with ones before them."""
+    return (*[1] * (rank - len(shape)), *shape)
+
+
+def reshaped(array: Any, shape: Shape) -> Any:
+    return array if tuple(array.shape) == shape else array.reshape(shape)
+
+
+def expanded(framework: Framework, array: Any, name: str, trailing: Shape) -> Any:
+    """The array with these trailing axes, as a view."""
+    shape = (array.shape[0], *trailing)
+    if not framework.is_tracing() and framework.device_of(array) == "cpu":
+        check_fits(math.prod(shape) * array.itemsize, f"{name}, as an array of shape {shape},")
+    array = reshaped(array, (array.shape[0], *aligned(tuple(array.shape[1:]), len(trailing))))
+    return array if tuple(array.shape) == shape else framework.xp.broadcast_to(array, shape)

@@ -1,0 +1,75 @@
+"""Operators on groups of an array's rows."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tilesparse.api.aggregate import REDUCTIONS
+from tilesparse.api.checks import check_choice
+from tilesparse.api.groups import groups_of
+from tilesparse.api.operands import Dense, accept_floats, accept_together, expanded, reshaped
+from tilesparse.api.promotion import is_exact
+from tilesparse.ops import segment_mm as ops
+from tilesparse.ops.aggregate import aggregate
+
+
+def segment_reduce(values: Any, indptr: Any, *, reduce: str = "sum") -> Any:
+    """Row `i` is the "sum", "mean", "max" or "min" of `values[indptr[i]:indptr[i + 1]]`, or 0 if that is empty.
+
+    `indptr` rises from 0 to `len(values)`. Integers keep their type, except in a mean.
+    """
+    check_choice(reduce, "reduce", REDUCTIONS)
+    framework, [given] = accept_together({"values": values}, required=1)
+    if not given.ndim:
+        raise ValueError("values must have an axis to reduce, got shape ()")
+    element, trailing = framework.type_name(given), tuple(given.shape[1:])
+    groups, given = groups_of(framework, given, indptr, "indptr"), expanded(framework, given, "values", trailing)
+    flip = 0
+    if not is_exact(element):
+        dense, _ = accept_floats({"values": given}, autocast=False)
+        numbers = dense.widened(given)
+    elif reduce == "mean":
+        dense = Dense(framework, "float64" if framework.NAME == "numpy" else "float32")
+        numbers = dense.widened(given)
+    else:
+        dense = Dense(framework, "int64" if (element, reduce) == ("bool", "sum") else element)
+        numbers, flip = (
+            framework.cast(given, "int64"),
+            np.iinfo(np.int64).min if element == "uint64" and reduce != "sum" else 0,
+        )
+
+    def reduced(array: Any) -> Any:
+        return aggregate(framework, groups, None, reshaped(array, (given.shape[0], math.prod(trailing))), reduce=reduce)
+
+    if flip:  # With the highest bit turned over, signed order is unsigned order. An empty segment must still give 0.
+        is_empty = (
+            aggregate(framework, groups, None, framework.ones((given.shape[0], 1), "int64", framework.device_of(given)))
+            == 0
+        )
+        return dense.result(
+            framework.xp.where(is_empty, 0, reduced(numbers + flip) + flip), (groups.shape[0], *trailing)
+        )
+    return dense.result(reduced(numbers), (groups.shape[0], *trailing))
+
+
+def segment_mm(X: Any, W: Any, indptr: Any) -> Any:
+    """`X[indptr[r]:indptr[r + 1]] @ W[r]` for each `r`, end to end. `X` is `(n, a)` and `W` is `(matrices, a, b)`."""
+    return _multiply(X, W, indptr, "indptr")
+
+
+def gather_mm(X: Any, W: Any, index: Any) -> Any:
+    """Row `i` is `X[i] @ W[index[i]]`. `X` is `(n, a)` and `W` is `(matrices, a, b)`."""
+    return _multiply(X, W, index, "index")
+
+
+def _multiply(X: Any, W: Any, ids: Any, name: str) -> Any:
+    dense, (x, w) = accept_floats({"X": X, "W": W}, required=2)
+    if x.ndim != 2 or w.ndim != 3 or x.shape[1] != w.shape[1]:
+        raise ValueError(
+            f"X and W must have shapes (n, a) and (matrices, a, b), got {tuple(x.shape)} and {tuple(w.shape)}"
+        )
+    groups = groups_of(dense.framework, x, ids, name, w.shape[0])
+    return dense.result(
+        ops.segment_mm(dense.framework, groups, dense.widened(x), dense.widened(w)), (x.shape[0], w.shape[2])
+    )

@@ -1,0 +1,139 @@
+"""The message-passing operators on the CPU, against their peers."""
+
+import statistics
+import tracemalloc
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+from tilesparse.api.construct import from_csr
+from tilesparse.api.settings import release_memory
+from tilesparse.bench.message_cases import Computation, computations
+from tilesparse.bench.message_peers import Functions, forms_of
+from tilesparse.bench.operands import random_array, to_framework
+from tilesparse.bench.peers import Call, Peers
+from tilesparse.bench.reference import WrongResultError
+from tilesparse.bench.settings import Settings
+from tilesparse.bench.sources import Source
+from tilesparse.bench.spmm import canonical_structure, quickest
+from tilesparse.bench.timing import race
+from tilesparse.bench.torch_memory import peak_bytes
+from tilesparse.runtime.progress import step
+
+_AGREEMENT = 1e-4  # of the largest number in a result
+
+
+@dataclass(frozen=True)
+class MessageCase:
+    """Times are in seconds, and a ratio is the fastest peer's time over ours."""
+
+    matrix: str
+    computation: str
+    nnz: int
+    width: int
+    peers: dict[str, float]
+    peer_forms: dict[str, str]
+    ours: dict[str, float]  # "planned, numpy" and so on
+    ratios: dict[str, float]
+    peak_bytes: int  # that a forward and a backward pass add at once, with their results
+    entry_bytes: int  # of one array of entries x width
+
+
+def measure(op: str, source: Source, settings: Settings, peers: Peers) -> Iterator[MessageCase]:
+    """Time each of the operator's computations at each width."""
+    indptr, indices, shape = canonical_structure(source)
+    matrix = from_csr(indptr, indices, shape=shape)
+    for width in settings.widths:
+        wanted = computations(op, shape, matrix.nnz, width)
+        sides = {"planned": settings.plan(matrix, width), "unplanned": matrix}
+        for computation in wanted:
+            with step(f"{source.name}, {computation.name}, width {width}"):
+                theirs = {peer: forms_of(peer, computation.name, indptr, indices, shape) for peer in peers.versions}
+                if not any(theirs.values()):
+                    raise ValueError(f"--op {op} has no peer here: {peers.absent}")
+                yield _measure_case(source.name, computation, width, sides, theirs, settings)
+            release_memory()
+
+
+def summarise(cases: list[MessageCase]) -> dict[str, dict[str, float]]:
+    """For each computation, the geometric means of the ratios."""
+    return {
+        name: {
+            key: statistics.geometric_mean(case.ratios[key] for case in cases if case.computation == name)
+            for key in cases[0].ratios
+        }
+        for name in dict.fromkeys(case.computation for case in cases)
+    }
+
+
+def _measure_case(
+    name: str,
+    computation: Computation,
+    width: int,
+    sides: dict[str, Any],
+    theirs: dict[str, Functions],
+    settings: Settings,
+) -> MessageCase:
+    arrays = [random_array(shape, settings.dtype, seed) for seed, shape in enumerate(computation.shapes)]
+    tensors = [to_framework(array, "torch", settings.dtype) for array in arrays]
+    result = computation.ours(sides["planned"], *tensors)
+    upstream = to_framework(random_array(tuple(result.shape), settings.dtype, seed=9), "torch", settings.dtype)
+    leaves = [tensor.detach().requires_grad_() for tensor in tensors]
+
+    def both_passes(function: Callable[..., Any]) -> Any:
+        output = function(*leaves)
+        return output.detach(), *torch.autograd.grad(output, leaves, upstream)
+
+    def timed(function: Callable[..., Any], operands: list[Any]) -> Call:
+        return partial(both_passes, function) if computation.with_backward else lambda: (function(*operands),)
+
+    frameworks = {"torch": tensors} if computation.with_backward else {"numpy": arrays, "torch": tensors}
+    ours = {
+        f"{side}, {framework}": timed(partial(computation.ours, sides[side]), operands)
+        for side in sides
+        for framework, operands in frameworks.items()
+    }
+    forms = {
+        peer: {form: timed(each, tensors) for form, each in found.items()} for peer, found in theirs.items() if found
+    }
+    _check_agreement(name, ours | {f"{peer} ({form})": call for peer in forms for form, call in forms[peer].items()})
+    chosen = {peer: quickest(peer, forms[peer], settings) for peer in forms}
+    times = race(ours | {peer: forms[peer][form] for peer, form in chosen.items()}, seconds=settings.seconds)
+    peer_times, nnz = {peer: times.pop(peer) for peer in chosen}, sides["planned"].nnz
+    return MessageCase(
+        matrix=name,
+        computation=computation.name,
+        nnz=nnz,
+        width=width,
+        peers=peer_times,
+        peer_forms=chosen,
+        ours=times,
+        ratios={key: min(peer_times.values()) / seconds for key, seconds in times.items()},
+        peak_bytes=_peak(partial(both_passes, partial(computation.ours, sides["planned"]))),
+        entry_bytes=nnz * width * result.itemsize,
+    )
+
+
+def _check_agreement(name: str, calls: dict[str, Call]) -> None:
+    """This warms everything up too. DGL's maximum of an empty row is not finite, and counts as 0."""
+    first = next(iter(calls))
+    expected = [torch.as_tensor(each) for each in calls[first]()]
+    for key, call in calls.items():
+        for found, right in zip(map(torch.as_tensor, call()), expected, strict=True):
+            found = torch.where(found == -torch.inf, 0, found) if key.startswith("dgl") else found
+            if not (found - right).abs().max() <= _AGREEMENT * right.abs().max():
+                raise WrongResultError(f"{name}: the results of {key} and of ours ({first}) differ")
+
+
+def _peak(call: Call) -> int:
+    """What NumPy and PyTorch each hold at most, added up."""
+    peak_bytes(call, "cpu")  # The first call keeps what it derives from the structure.
+    release_memory()
+    tracemalloc.start()
+    try:
+        return peak_bytes(call, "cpu") + tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

@@ -1,0 +1,79 @@
+"""The operators of ops-gnn, Ascend's library for graph neural networks, with its names and meanings."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tilesparse.api.add_sample import add_sample
+from tilesparse.api.operands import accept_together
+from tilesparse.api.segments import segment_reduce
+from tilesparse.frameworks import beside, framework_of
+from tilesparse.frameworks.adapter import Framework
+
+__all__ = ["add_sample", "segment_max_csr"]
+
+_LOWEST: dict[str, float] = {name: float(np.finfo(name).min) for name in ("float16", "float32", "float64")}
+_LOWEST |= {name: int(np.iinfo(name).min) for name in ("uint8", "int8", "int16", "int32", "int64")}
+_LOWEST["bfloat16"] = -(2 - 2**-7) * 2.0**127
+
+
+def segment_max_csr(src: Any, indptr: Any, optional_out: Any = None) -> Any:
+    """The maximum of each segment along axis `indptr.ndim - 1`. Pointers broadcast over the axes before that.
+
+    An empty segment gives the type's lowest finite value. `optional_out` seeds the maximum, and is not modified.
+    """
+    framework, (src, seeds) = accept_together({"src": src, "optional_out": optional_out}, required=1)
+    element, pointers = framework.type_name(src), _pointers(framework, src, indptr)
+    if element not in _LOWEST:
+        raise TypeError(f"src must be one of {', '.join(_LOWEST)}, got {element}")
+    axis, (batches, ends) = len(np.shape(indptr)) - 1, pointers.shape
+    length, trailing = src.shape[axis], tuple(src.shape[axis + 1 :])
+    shape = (*src.shape[:axis], ends - 1, *trailing)
+    if seeds is not None and (tuple(seeds.shape), framework.type_name(seeds)) != (shape, element):
+        given = f"{tuple(seeds.shape)} and {framework.type_name(seeds)}"
+        raise ValueError(f"optional_out must have the result's shape {shape} and type {element}, got {given}")
+
+    # The batches go end to end. What lies before and after each one's segments makes two more, which are dropped.
+    starts = framework.steps.arange(batches + 1, src) * length
+    flat = framework.xp.concatenate([starts[:-1, None], pointers + starts[:-1, None]], 1).reshape(batches * (ends + 1))
+    width = math.prod(trailing)
+    found = segment_reduce(
+        src.reshape(batches * length, width), framework.xp.concatenate([flat, starts[-1:]]), reduce="max"
+    )
+    found, is_empty = (
+        found.reshape(batches, ends + 1, width)[:, 1:-1],
+        (pointers[:, 1:] == pointers[:, :-1])[:, :, None],
+    )
+    if seeds is None:
+        return framework.xp.where(is_empty, framework.number(_LOWEST[element], src), found).reshape(shape)
+    seeds = seeds.reshape(found.shape)
+    return framework.xp.where(is_empty | (seeds > found) | (seeds != seeds), seeds, found).reshape(shape)
+
+
+def _pointers(framework: Framework, src: Any, indptr: Any) -> Any:
+    """A row of int64 pointers for each position of the leading axes, beside `src`."""
+    owner = framework_of(indptr)
+    indptr = owner.accept(indptr, "indptr")
+    leading = tuple(src.shape[: indptr.ndim - 1])
+    fits = 1 <= indptr.ndim <= src.ndim and all(
+        own in (1, size) for own, size in zip(indptr.shape, leading, strict=False)
+    )
+    if not fits or not indptr.shape[-1]:
+        shapes = f"{tuple(indptr.shape)} for src of shape {tuple(src.shape)}"
+        raise ValueError(
+            f"indptr must have pointers along its last axis, and others that broadcast to src's, got {shapes}"
+        )
+    if not owner.type_name(indptr).startswith(("int", "uint")):
+        raise TypeError(f"indptr must hold integers, got {owner.type_name(indptr)}")
+    indptr, length = owner.cast(indptr, "int64"), src.shape[len(leading)]
+    if not (framework.is_tracing() or owner.is_capturing(owner.device_of(indptr))):
+        numbers = owner.to_numpy(indptr)
+        if (faults := np.argwhere((np.diff(numbers, prepend=0) < 0) | (numbers > length))).size:
+            at = ", ".join(map(str, faults[0]))
+            raise ValueError(
+                f"indptr must rise within 0 and {length:,}, but indptr[{at}] is {numbers[tuple(faults[0])]}"
+            )
+    return framework.xp.broadcast_to(beside(indptr, src), (*leading, indptr.shape[-1])).reshape(
+        math.prod(leading), indptr.shape[-1]
+    )

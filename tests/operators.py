@@ -1,0 +1,40 @@
+"""One call of each message-passing operator, for the tests that apply to them all."""
+
+from functools import partial
+
+import tilesparse as ts
+
+# It has a duplicate, an empty row and an empty column.
+A = ts.from_coo([2, 0, 2, 0, 2, 3, 2], [1, 3, 0, 1, 1, 1, 3], shape=(4, 5))
+X, Y, E = (5, 2, 3), (4, 2, 3), (7, 2, 1)
+
+
+def _attention(query, key, value, bias=None, **options):
+    return ts.attention(A, query, key, value, bias=bias, **options)
+
+
+# For each name, a function of arrays and their shapes.
+OPERATORS = {
+    **{
+        f"aggregate-{op}-{reduce}": (partial(ts.aggregate, A, op=op, reduce=reduce), [X, E])
+        for op in ("add", "sub", "mul", "div")
+        for reduce in ("sum", "max")
+    },
+    "aggregate-mean": (partial(ts.aggregate, A, reduce="mean"), [X, (7,)]),
+    "aggregate-alone": (partial(ts.aggregate, A), [X]),
+    "aggregate-moved": (partial(ts.aggregate, A, reduce="min"), [(5, 3, 2), (7, 2)]),
+    **{f"sddmm-{op}": (partial(ts.sddmm, A, op=op), [Y, X]) for op in ("dot", "add", "sub", "mul", "div")},
+    "edge_softmax": (partial(ts.edge_softmax, A, over="col"), [(7, 6)]),
+    "attention-dot": (partial(_attention, dropout=0.25, seed=3), [Y, X, X, (7, 2)]),
+    "attention-additive": (partial(_attention, score="additive"), [(4, 2), (5, 2), X]),
+    "segment-mean": (partial(ts.segment_reduce, indptr=[0, 2, 2, 5], reduce="mean"), [X]),
+    "segment-max": (partial(ts.segment_reduce, indptr=[0, 2, 2, 5], reduce="max"), [X]),
+    "segment_mm": (partial(ts.segment_mm, indptr=[0, 1, 1, 3]), [(3, 5), (3, 5, 7)]),
+    "gather_mm": (partial(ts.gather_mm, index=[1, 0, 1]), [(3, 5), (3, 5, 7)]),
+    "add_sample": (ts.ops_gnn.add_sample, [X, X]),
+}
+
+
+def every_operator(make):
+    """Each function with its arguments, which `make` makes from their shapes."""
+    return [(function, [make(shape) for shape in shapes]) for function, shapes in OPERATORS.values()]
