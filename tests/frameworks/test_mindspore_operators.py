@@ -16,9 +16,12 @@ import tilesparse as ts
 pytestmark = [pytest.mark.mindspore, pytest.mark.usefixtures("as_ascend")]
 
 OPERATORS = "add sub mul truediv matmul neg pow iadd isub imul radd rsub rmul eq ne lt le gt ge getitem setitem"
+FUNCTIONS = {"__rsub__": "sub", "__lt__": "less", "__truediv__": "div", "__eq__": "equal", "__ne__": "not_equal"}
+FUNCTIONS |= {"__gt__": "greater", "__ge__": "greater_equal", "__radd__": "add"}
 HOST_READS = {"asnumpy", "numpy", "item", "tolist", "__array__", "__bool__", "__float__", "__int__", "__index__"}
 # These describe a tensor, wrap host memory, lay a view out afresh or belong to autograd. None is an operator.
-BOOKKEEPING = {"shape", "ndim", "dtype", "size", "itemsize", "has_init", "from_numpy", "contiguous", "_Function"}
+BOOKKEEPING = {"shape", "ndim", "dtype", "size", "itemsize", "nbytes", "has_init"}
+BOOKKEEPING |= {"from_numpy", "__init__", "_init", "contiguous", "_Function"}
 
 
 def is_ours(frame):
@@ -66,7 +69,7 @@ def platforms(calls, ms):
         if module.startswith("mindspore.train.amp") or name in HOST_READS or BOOKKEEPING & {*path.split(".")}:
             continue
         if path.startswith("Tensor."):
-            function = getattr(ms.ops, name.strip("_"), None)
+            function = getattr(ms.ops, FUNCTIONS.get(name, name.strip("_")), None)
         else:
             function = functools.reduce(getattr, path.removesuffix(".__call__").split("."), sys.modules[module])
         line = re.search(r"Supported Platforms:\s*(.*)", getattr(function, "__doc__", None) or "")

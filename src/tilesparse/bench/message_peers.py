@@ -35,9 +35,9 @@ def load_message_peers(threads: int) -> Peers:
     """Import those that are installed. They all run on PyTorch's threads."""
     torch.set_num_threads(threads)
     versions, absent = {"torch": importlib.metadata.version("torch")}, {}
-    for name, load in [("dgl", import_dgl), ("torch_geometric", partial(importlib.import_module, "torch_geometric"))]:
+    for name in ("dgl", "torch_geometric"):
         try:
-            versions[name] = load().__version__
+            versions[name] = (import_dgl() if name == "dgl" else importlib.import_module(name)).__version__
         except (ImportError, OSError) as error:
             absent[name] = str(error)
     return Peers(versions, absent)
@@ -118,7 +118,7 @@ def _dgl(name: str, indptr: Any, row: Any, col: Any, shape: tuple[int, int]) -> 
         "dot": dot,
         "additive": additive,
     }
-    graphs = {"all formats": graph, "compressed": graph.formats(["csr", "csc"])}
+    graphs = {"all formats": graph} | ({"csr": graph.formats("csr")} if name == "sddmm" else {})
     return {form: partial(functions[name], along) for form, along in graphs.items()}
 
 

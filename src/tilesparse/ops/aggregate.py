@@ -41,11 +41,11 @@ def is_product(x: Any, e: Any, op: str, reduce: str) -> bool:
 def _forward(framework: Framework, operand: Any, x: Any, e: Any, op: str, reduce: str, track: bool = False) -> Any:
     kernels = Kernels(framework, operand, e if x is None else x)
     if not is_product(x, e, op, reduce):
-        walk = kernels.walk(operand, planned=x is not None)
+        walk = kernels.walk(operand, x)
         return kernels.run("aggregate.aggregate", (walk,), (x, e), op, reduce, track)
     divisors = None
     if reduce == "mean":
-        divisors = kernels.run("aggregate.divisors", (kernels.walk(operand, planned=False),), (x,))
+        divisors = kernels.run("aggregate.divisors", (kernels.walk(operand),), (x,))
     operand, values = (operand.pattern(), None) if e is None else (operand, e.reshape(-1))
     product = spmm.forward(framework, operand, values, x.reshape(x.shape[0], -1), divisors)
     return product.reshape(operand.shape[0], *x.shape[1:])
@@ -111,7 +111,7 @@ def _backward_extreme(
 
 def _count(framework: Framework, operand: Any, like: Any) -> Any:
     kernels = Kernels(framework, operand, like)
-    return kernels.run("aggregate.counts", (kernels.walk(operand, planned=False),), (like,))
+    return kernels.run("aggregate.counts", (kernels.walk(operand),), (like,))
 
 
 _AGGREGATE = define("aggregate", _forward, _describe, _keep, _backward)

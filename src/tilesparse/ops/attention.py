@@ -61,7 +61,7 @@ def _gradients(framework: Framework, operand: Any, arrays: tuple[Any, ...], grad
 def _forward(framework: Framework, operand: Any, *args: Any) -> tuple[Any, Any]:
     arrays, scoring, kernels = args[:5], Scoring(*args[5:]), Kernels(framework, operand, args[2])
     if kernels.fuses(arrays[0], arrays[2]):
-        return kernels.run("attention.attend", (kernels.walk(operand),), arrays, scoring)  # type: ignore[no-any-return]
+        return kernels.run("attention.attend", (kernels.walk(operand, *arrays[1:3]),), arrays, scoring)  # type: ignore[no-any-return]
     # Peaks of NaN fail loudly, should a compiled graph's backward pass be forced onto a back end that reads them.
     stats = framework.steps.zeros((operand.shape[0], 2, arrays[2].shape[1]), arrays[2]) + float("nan")
     return with_weights(framework, operand, arrays, scoring)[0], stats
@@ -87,9 +87,8 @@ def _pull(framework: Framework, operand: Any, *args: Any) -> Any:
     """The arrays are the five operands, the output, its statistics and its gradient."""
     arrays, scoring, kernels = args[:8], Scoring(*args[8:]), Kernels(framework, operand, args[2])
     if kernels.fuses(arrays[0], arrays[2]):
-        return kernels.run(
-            "attention.pull", (kernels.walk(operand), kernels.walk(operand.transposed())), arrays, scoring
-        )
+        walks = kernels.walk(operand, *arrays[1:3]), kernels.walk(operand.transposed(), arrays[0], arrays[7])
+        return kernels.run("attention.pull", walks, arrays, scoring)
     return _gradients(framework, operand, arrays[:5], arrays[7], scoring)[: 3 if arrays[3] is None else 4]
 
 

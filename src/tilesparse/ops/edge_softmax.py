@@ -15,7 +15,7 @@ def edge_softmax(framework: Framework, operand: Any, scores: Any) -> Any:
 
 def _forward(framework: Framework, operand: Any, scores: Any) -> Any:
     kernels = Kernels(framework, operand, scores)
-    return kernels.run("edge_softmax.edge_softmax", (kernels.walk(operand, planned=False),), (scores,))
+    return kernels.run("edge_softmax.edge_softmax", (kernels.walk(operand),), (scores,))
 
 
 def _describe(framework: Framework, operand: Any, scores: Any) -> list[Description]:

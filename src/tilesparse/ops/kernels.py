@@ -14,7 +14,10 @@ from tilesparse.ops.backend import Place, forced_backend
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.resident import kept, place_of
 from tilesparse.planning.walk import cpu_walk, rows_in_order
+from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.limits import check_fits
+
+_CACHED_BYTES = describe_host().l3_bytes
 
 
 class Kernels:
@@ -24,12 +27,18 @@ class Kernels:
         self._framework, self._like = framework, like
         self.place = place_of(framework, forced_backend() if operand is None else operand.backend, like)
 
-    def walk(self, operand: Any, *, planned: bool = True) -> Any:
-        """The operand's structure, by a plan's order unless the operator reads no array by column."""
+    def walk(self, operand: Any, *gathered: Any) -> Any:
+        """The operand's structure, for a kernel that reads these arrays, or Nones, by column.
+
+        A plan's order keeps their rows in cache but scatters everything else, so it is taken only where that pays.
+        """
         place = self.place
         if not isinstance(operand, Operand):
             return operand.walk
-        plan = operand.constants.planned if planned and place.backend != "portable" else None
+        plan, nbytes = operand.constants.planned, sum(array.nbytes for array in gathered if array is not None)
+        is_cached = place.backend == "cpu" and nbytes <= _CACHED_BYTES
+        if plan and (not nbytes or place.backend == "portable" or (is_cached and plan.options.reorder is not True)):
+            plan = None
         analysis = plan and plan.analysis(operand.flipped, place)
         order = analysis.program.order if analysis and analysis.reordered else None
         owner = plan if plan and order is not None else operand.constants.structure

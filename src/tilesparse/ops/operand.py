@@ -113,14 +113,14 @@ class Operand:
         return self.constants.structure.coordinates(self.flipped)
 
     def arrange(self, values: Any, dtype: np.dtype[Any], *, imaginary: bool = False) -> tuple[Layout, Array]:
-        """The layout, and in its order one part of `values`. None stands for the constants' values."""
+        """The layout, and in its order one part of `values`. None stands for the constants', if there are any."""
         key = (self.flipped, dtype, imaginary)
         if values is None and (known := self.constants.arranged.get(key)):
             return known
         layout, positions = (self.constants.planned or self.constants.structure).layout(self.flipped)
         source = self.constants.values if values is None else values
         if source is None:
-            arranged = np.ones(self.nnz, dtype)
+            arranged = np.empty(0, dtype)
         else:
             numbers = framework_of(source).to_numpy(source)
             if numbers.shape != (self.nnz,):  # A tensor may be resized between a product and its backward pass.

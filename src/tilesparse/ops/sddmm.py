@@ -20,7 +20,7 @@ def pairs(framework: Framework, operand: Any, x: Any, y: Any = None, op: str = "
 
 def _dots(framework: Framework, operand: Any, x: Any, y: Any) -> Any:
     kernels = Kernels(framework, operand, x)
-    walk = kernels.walk(operand)
+    walk = kernels.walk(operand, y)
     if x.shape[2] == 1 and x.itemsize > 2:  # The vectors then run along the heads.
         return kernels.run("sddmm.pairs", (walk,), (x.reshape(x.shape[:2]), y.reshape(y.shape[:2])), "mul")
     return kernels.run("sddmm.dots", (walk,), (x, y))
@@ -43,7 +43,7 @@ def dots_backward(framework: Framework, operand: Any, gradient: Any, wanted: Any
 
 def _pairs(framework: Framework, operand: Any, x: Any, y: Any, op: str) -> Any:
     kernels = Kernels(framework, operand, x)
-    return kernels.run("sddmm.pairs", (kernels.walk(operand, planned=y is not None),), (x, y), op)
+    return kernels.run("sddmm.pairs", (kernels.walk(operand, y),), (x, y), op)
 
 
 def _describe_pairs(framework: Framework, operand: Any, x: Any, y: Any, op: str) -> list[Description]:

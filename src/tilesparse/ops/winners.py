@@ -12,13 +12,13 @@ from tilesparse.ops.kernels import Kernels, define
 
 def _pick(framework: Framework, operand: Any, array: Any, winners: Any, site: str) -> Any:
     kernels = Kernels(framework, operand, array)
-    return kernels.run("winners.pick", (kernels.walk(operand, planned=False),), (array, winners), site)
+    return kernels.run("winners.pick", (kernels.walk(operand),), (array, winners), site)
 
 
 def _place(framework: Framework, operand: Any, array: Any, winners: Any, site: str) -> Any:
     kernels = Kernels(framework, operand, array)
     gathers = site == "col" and kernels.place.module("winners").GATHERS
-    walk = kernels.walk(operand.transposed() if gathers else operand, planned=gathers)
+    walk = kernels.walk(operand.transposed(), array) if gathers else kernels.walk(operand)
     return kernels.run("winners.place", (walk,), (array, winners), site)
 
 

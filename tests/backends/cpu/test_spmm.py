@@ -46,6 +46,8 @@ def test_any_schedule_gives_the_reference_product(as_if_large, width, seed, rows
     x[rng.integers(cols), rng.integers(width)] = np.inf
     for layout, arranged in both_layouts(rng, csr, values):
         np.testing.assert_array_equal(cpu.spmm(layout, arranged, x), expected(csr, values, x))
+        if width in (41, 602):
+            np.testing.assert_array_equal(cpu.spmm(layout, arranged[:0], x), expected(csr, None, x))
 
 
 @pytest.mark.parametrize("width", [41, 602])
@@ -55,6 +57,8 @@ def test_hubs_and_long_groups_give_the_reference_product(width):
     values, x = small_integers(rng, csr.nnz), small_integers(rng, csr.cols, width)
     for layout, arranged in both_layouts(rng, csr, values):
         np.testing.assert_array_equal(cpu.spmm(layout, arranged, x), expected(csr, values, x))
+        if width in (41, 602):
+            np.testing.assert_array_equal(cpu.spmm(layout, arranged[:0], x), expected(csr, None, x))
 
 
 @pytest.mark.parametrize("at_end", [False, True])
@@ -68,3 +72,6 @@ def test_no_vector_or_lookahead_leaves_its_array(as_if_large, width, at_end):
         fenced = layout._replace(indices=guarded(layout.indices, at_end=at_end))
         cpu.spmm(fenced, guarded(arranged, at_end=at_end), guarded(x, at_end=at_end), out)
         np.testing.assert_array_equal(out, expected(csr, values, x))
+        if width in (41, 602):
+            cpu.spmm(fenced, arranged[:0], guarded(x, at_end=at_end), out)
+            np.testing.assert_array_equal(out, expected(csr, None, x))

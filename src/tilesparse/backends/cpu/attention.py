@@ -11,8 +11,17 @@ from tilesparse.backends.cpu.bands import band_code, choose_band, extent, make_b
 from tilesparse.backends.cpu.lanes import add, by_sign, divide, exp, multiply, subtract, survivors
 from tilesparse.backends.cpu.operands import flatten
 from tilesparse.backends.cpu.rules import make_rule, rule_code
-from tilesparse.backends.cpu.templates import Span, dot_piece, pair_piece, reduce_piece, slot, soften_piece
-from tilesparse.backends.cpu.vectors import CACHE_LINE, fence, item, load, store
+from tilesparse.backends.cpu.templates import (
+    Span,
+    dot_piece,
+    pair_piece,
+    prefetch_row,
+    reduce_piece,
+    slot,
+    soften_piece,
+    upcoming,
+)
+from tilesparse.backends.cpu.vectors import CACHE_LINE, fence, item, load, prefetch, store
 from tilesparse.formats.csr import Array
 from tilesparse.formats.scoring import KEY_HALF, Scoring
 from tilesparse.formats.walk import Walk
@@ -22,7 +31,7 @@ from tilesparse.runtime.launch import Team, launch
 from tilesparse.runtime.parallel import parallel
 
 _ADDING, _WEIGHING = rule_code("add"), rule_code("mul", per_head=True)
-_BUFFERS = 4
+_BUFFERS, _ENTRIES_AHEAD = 4, 32
 _HEAD_WORK = 16  # multiply-adds that take as long as one head's softmax
 
 
@@ -57,10 +66,12 @@ def _attend_task(
 ) -> None:
     (heads, added, keys, values), (task_ptr, indptr, indices, ids, owners, targets) = bands, pieces
     (query, key, value, bias), (output, stats), (above, below, boost, dropout) = arrays, results, scoring
-    (key_ahead, value_ahead, streaming), (_, count, _, covered) = traffic, extent(heads)
+    (key_width, key_ahead, value_ahead, streaming), (_, count, _, covered) = traffic, extent(heads)
     for piece in range(task_ptr[task], task_ptr[task + 1]):
         first, end = span = item(indptr, piece), item(indptr, piece + 1)
         raw, scores, weights = scratch[worker, 0], scratch[worker, 1], scratch[worker, 0]
+        prefetch_row(query, upcoming(owners, piece), key_width)
+        prefetch_row(stats, upcoming(targets, piece), 2 * count)
         _raw_scores(added, keys, span, indices, query, item(owners, piece), key, raw, key_ahead)
         for column in range(0, count, covered):
             start = min(column, count - covered)
@@ -122,13 +133,19 @@ def _pull_task(
     (heads, added, keys, values), (task_ptr, indptr, indices, ids, owners, targets) = bands, pieces
     own, other, own_flow, other_flow, bias, stats, output = arrays
     (for_own, for_value, for_bias, means), (above, below, boost, dropout) = results, scoring
-    (key_ahead, value_ahead, key_streaming, value_streaming), (_, count, _, covered) = traffic, extent(heads)
+    (key_width, key_ahead, value_ahead, key_streaming, value_streaming), (_, count, _, covered) = traffic, extent(heads)
     raw, flows, slopes, weights = scratch[worker, 0], scratch[worker, 1], scratch[worker, 2], scratch[worker, 3]
-    along_rows = len(output) > 0
+    along_rows, width = len(output) > 0, count * extent(values)[1]
     for piece in range(task_ptr[task], task_ptr[task + 1]):
         first, end = span = item(indptr, piece), item(indptr, piece + 1)
         owner, target = item(owners, piece), item(targets, piece)
+        later = upcoming(owners, piece)
+        prefetch_row(own, later, key_width)
+        prefetch_row(own_flow, later, width)
         if along_rows:
+            prefetch_row(output, later, width)
+            prefetch_row(stats, later, 2 * count)
+            prefetch_row(means, later, count)
             dot_piece(values, (piece, piece + 1), owners, None, own_flow, owner, output, means[target * count :], 0)
         _raw_scores(added, keys, span, indices, own, owner, other, raw, key_ahead)
         dot_piece(values, span, indices, None, own_flow, owner, other_flow, flows, value_ahead)
@@ -136,7 +153,11 @@ def _pull_task(
             start = min(column, count - covered)
             for k in range(first, end):
                 entry, at = slot(ids, k, 0), (k - first) * count + start
-                row = owner if along_rows else item(indices, k)
+                row = owner
+                if not along_rows:
+                    row, later = item(indices, k), upcoming(indices, k, _ENTRIES_AHEAD)
+                    prefetch(heads, stats, 2 * later * count + start, False)
+                    prefetch(heads, means, later * count + start, False)
                 vectors, flow = load(heads, raw, at), load(heads, flows, at)
                 gains = by_sign(vectors, above, below)
                 score = _score(heads, vectors, gains, bias, entry * count + start)
@@ -204,7 +225,14 @@ class _Launcher:
         heads, key_depth, depth = self.sizes
         threads = walks.threads_for(walk, heads * (key_depth + depth + _HEAD_WORK))
         scratch = self.empty(threads, _BUFFERS, (walk.longest * heads // CACHE_LINE + 1) * CACHE_LINE)
-        args = tuple(walk.pieces), arrays, tuple(each.reshape(-1) for each in results), self.scoring, traffic, scratch
+        args = (
+            tuple(walk.pieces),
+            arrays,
+            tuple(each.reshape(-1) for each in results),
+            self.scoring,
+            (heads * key_depth, *traffic),
+            scratch,
+        )
         launch(_specialised(*self.codes, backward), threads, self.sizes, *args)
 
 

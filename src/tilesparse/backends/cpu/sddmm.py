@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from tilesparse.backends.cpu import walks
-from tilesparse.backends.cpu.bands import band_code, choose_band, make_band
+from tilesparse.backends.cpu.bands import band_code, choose_band, extent, make_band
 from tilesparse.backends.cpu.halves import converts_float16
 from tilesparse.backends.cpu.operands import flatten, sum_type
 from tilesparse.backends.cpu.rules import make_rule, rule_code
-from tilesparse.backends.cpu.templates import dot_piece, pair_piece
+from tilesparse.backends.cpu.templates import dot_piece, pair_piece, prefetch_row, upcoming
 from tilesparse.backends.cpu.vectors import fence, item
 from tilesparse.formats.csr import Array
 from tilesparse.formats.walk import Walk
@@ -24,8 +24,12 @@ from tilesparse.runtime.parallel import parallel
 @hot
 def _dot_task(task: int, worker: int, band: Any, pieces: Any, x: Array, y: Array, result: Array, ahead: int) -> None:
     task_ptr, indptr, indices, ids, owners, _ = pieces
+    heads, depth, _, _ = extent(band)
     for piece in range(task_ptr[task], task_ptr[task + 1]):
         span = item(indptr, piece), item(indptr, piece + 1)
+        if len(ids):
+            prefetch_row(x, upcoming(owners, piece), heads * depth)
+            prefetch_row(result, upcoming(ids, upcoming(indptr, piece), 0), heads)
         dot_piece(band, span, indices, ids, x, item(owners, piece), y, result, ahead)
 
 

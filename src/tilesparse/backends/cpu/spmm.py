@@ -33,7 +33,7 @@ def _run_task(
     tiles: Any,
     shift: int,
     layout: Any,
-    values: Array,
+    weights: Any,
     x: Array,
     sums: Sums,
     ahead: int,
@@ -47,9 +47,11 @@ def _run_task(
             run = runs[r]
             distance = ahead if run[LABEL] & FAR else 0
             if tiles is not None and run[LABEL] & TILE:
-                run_windows(strip, run, windows, groups, indices, values, x, sums, slot_start, start, distance)
+                run_windows(
+                    strip, run, windows, groups, indices, weights[0], weights[1], x, sums, slot_start, start, distance
+                )
             else:
-                run_segments(strip, run, segments, indices, values, x, sums, slot_start, start, distance)
+                run_segments(strip, run, segments, indices, weights[0], x, sums, slot_start, start, distance)
     if sums.streaming:
         fence()
 
@@ -70,7 +72,7 @@ def _merge_hubs(strip: Any, shift: int, hubs: Array, sums: Sums) -> None:
 
 
 @functools.cache
-def specialised(lanes: int, count: int, tiles: bool) -> Callable[..., None]:
+def specialised(lanes: int, count: int, tiles: bool, pattern: bool = False) -> Callable[..., None]:
     """The kernel for one cover. Without `tiles` it leaves the tile engine out, and compiles much sooner."""
 
     @kernel
@@ -90,10 +92,14 @@ def specialised(lanes: int, count: int, tiles: bool) -> Callable[..., None]:
         strip = make_strip(values, lanes, count, shift)
         slots += WINDOW_ROWS * tiles
         sums = make_sums(strip, values, result, hubs, rows, width, team[0], slots, streaming, divisors)
-        if tiles:
-            _run_tasks(team, len(task_ptr) - 1, (strip, tiles, shift, layout, values, x, sums, ahead))
+        if pattern:
+            weights: Any = None, values
         else:
-            _run_tasks(team, len(task_ptr) - 1, (strip, None, shift, layout, values, x, sums, ahead))
+            weights = values, None
+        if tiles:
+            _run_tasks(team, len(task_ptr) - 1, (strip, tiles, shift, layout, weights, x, sums, ahead))
+        else:
+            _run_tasks(team, len(task_ptr) - 1, (strip, None, shift, layout, weights, x, sums, ahead))
         _merge_hubs(strip, shift, hubs, sums)
 
     return multiply
@@ -102,7 +108,7 @@ def specialised(lanes: int, count: int, tiles: bool) -> Callable[..., None]:
 def spmm(layout: Layout, values: Array, x: Array, out: Array | None = None, divisors: Array | None = None) -> Array:
     """The product with a 2-D `x`. `values` are in the layout's order, and of the type that sums `x`.
 
-    With `divisors`, of that type too, each row is divided by its own.
+    A pattern has none. With `divisors`, of that type too, each row is divided by its own.
     """
     dtype, width = x.dtype, x.shape[1]
     if dtype.char == "H" and not converts_float16():
@@ -112,8 +118,8 @@ def spmm(layout: Layout, values: Array, x: Array, out: Array | None = None, divi
     if not result.size:
         return result
     cover = host_cover(width, values.itemsize)
-    multiply = specialised(*cover, len(layout.windows) > 0)
-    threads = 1 + (len(values) + 4 * layout.rows) * max(width, 16) // traffic.WORK_PER_THREAD
+    multiply = specialised(*cover, len(layout.windows) > 0, not len(values))
+    threads = 1 + (max(len(values), len(layout.indices)) + 4 * layout.rows) * max(width, 16) // traffic.WORK_PER_THREAD
     fields = tuple(layout)  # Numba types a plain tuple in C, and a named one in Python.
     if threads == 1:  # So little work gains nothing from the choices below.
         multiply(ALONE, fields, flatten(values), flatten(x), result.reshape(-1), width, False, 0, divisors)

@@ -9,11 +9,12 @@ from typing import Any
 from tilesparse.backends.cpu.bands import extent, load_neighbour, store_dots
 from tilesparse.backends.cpu.lanes import add, divide, exp, larger, lowest, multiply, subtract
 from tilesparse.backends.cpu.rules import begin, finish, fold, load_weights, message
-from tilesparse.backends.cpu.vectors import item, load, store, stream, zeros
+from tilesparse.backends.cpu.vectors import CACHE_LINE, item, load, make_strip, prefetch, store, stream, zeros
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.jit import inline
 
 Span = tuple[int, int]
+_PREFETCHED, _PIECES_AHEAD = 512, 3
 _BLOCK = 1024  # A softmax sums this many terms apart, or those of a hub would be lost beside their total.
 
 
@@ -23,6 +24,19 @@ def slot(ids: Array | None, position: int, first: int) -> Any:
     if ids is None:
         return position - first
     return item(ids, position) if len(ids) else position
+
+
+@inline
+def prefetch_row(array: Array, row: int, width: int) -> None:
+    """Ask for a row of a flat array, or the start of a long one. The processor follows from there."""
+    for at in range(0, min(width, _PREFETCHED // array.itemsize), CACHE_LINE // array.itemsize):
+        prefetch(make_strip(array, 1, 1, 0), array, row * width + at, False)
+
+
+@inline
+def upcoming(items: Array, position: int, ahead: int = _PIECES_AHEAD) -> Any:
+    """The item so far after a position, or the last. A plan's order hides it from the processor's own prefetching."""
+    return item(items, min(position + ahead, len(items) - 1))
 
 
 @inline

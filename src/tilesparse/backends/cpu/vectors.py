@@ -237,3 +237,15 @@ def item(typing: Any, array: Any, index: Any) -> Any:
         return emit_item(context, builder, array, *args)
 
     return array.dtype(array, types.int64), emit
+
+
+@intrinsic
+def weight(typing: Any, strip: Any, values: Any, index: Any) -> Any:
+    """`item`, or 1 for a pattern, whose `values` are None. LLVM then leaves the multiplication out."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if values == types.none:
+            return context.get_constant(strip.element, 1)
+        return emit_item(context, builder, values, *args[1:])
+
+    return strip.element(strip, values, types.int64), emit
