@@ -1,4 +1,4 @@
-"""One call of each message-passing operator, for the tests that apply to them all."""
+"""One call of each operator, for the tests that apply to them all."""
 
 from functools import partial
 
@@ -38,3 +38,20 @@ OPERATORS = {
 def every_operator(make):
     """Each function with its arguments, which `make` makes from their shapes."""
     return [(function, [make(shape) for shape in shapes]) for function, shapes in OPERATORS.values()]
+
+
+def use_every_structure_operator(ids, floats):
+    """With arrays that `ids` and `floats` make from lists. Returns every array that comes of it."""
+    weights, rows = floats([1, 2, 0, 4, 5, 6, 7]), ids([2, 0])
+    B = ts.from_coo(ids([2, 0, 2, 0, 2, 3, 2]), ids([1, 3, 0, 1, 1, 1, 3]), weights)
+    C = ts.from_csr(*B.csr()[:2])
+    arrays = [*B.T.csr(), *C.coo(), *C.T.csr(), ts.row_nnz(B), *ts.row_entries(B, 2), ts.find_entries(B, rows, rows)]
+    arrays += [*ts.topk_rows(B, rows, 2, weights), *(each for level in ts.bfs(B, ids([2])) for each in level)]
+    for replace in (False, True):
+        arrays += ts.sample_rows(B, rows, 2, replace=replace)
+        arrays += ts.sample_rows(B, rows, 2, replace=replace, weights=weights, exclude=ids([0]))
+    parts = [ts.sort(B), ts.slice_rows(B, slice(1, 3)), ts.submatrix(B, rows, ids([3, 1]))]
+    parts += [ts.to_block(side, rows, ts.sample_rows(side, rows, 2).entry_ids) for side in (B, C)]
+    for matrix in (*(part[0] for part in parts), ts.coalesce(B), ts.block_diag([B, C])):
+        arrays += [*matrix.coo(), *matrix.csr(), matrix.values]
+    return [*arrays, *(part[1] for part in parts)]

@@ -12,10 +12,14 @@ from tilesparse.api.graphs import add_self_loops, normalize
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan import Plan, PlanStats, load_plan, plan
 from tilesparse.api.products import spmm
+from tilesparse.api.rearrange import block_diag, coalesce, sort
 from tilesparse.api.reorder import reorder
+from tilesparse.api.sampling import sample_rows, topk_rows
 from tilesparse.api.sddmm import sddmm
 from tilesparse.api.segments import gather_mm, segment_mm, segment_reduce
+from tilesparse.api.selection import find_entries, row_entries, row_nnz, slice_rows, submatrix, to_block
 from tilesparse.api.settings import get_num_threads, release_memory, set_num_threads, use_backend
+from tilesparse.api.traversal import bfs
 from tilesparse.io import load, save
 
 __version__ = "0.1.0"
@@ -28,8 +32,12 @@ __all__ = [
     "aggregate",
     "asmatrix",
     "attention",
+    "bfs",
+    "block_diag",
+    "coalesce",
     "datasets",
     "edge_softmax",
+    "find_entries",
     "from_coo",
     "from_csr",
     "from_edge_index",
@@ -42,11 +50,19 @@ __all__ = [
     "plan",
     "release_memory",
     "reorder",
+    "row_entries",
+    "row_nnz",
+    "sample_rows",
     "save",
     "sddmm",
     "segment_mm",
     "segment_reduce",
     "set_num_threads",
+    "slice_rows",
+    "sort",
     "spmm",
+    "submatrix",
+    "to_block",
+    "topk_rows",
     "use_backend",
 ]

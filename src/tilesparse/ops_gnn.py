@@ -9,7 +9,7 @@ from tilesparse.api.add_sample import add_sample
 from tilesparse.api.operands import accept_together
 from tilesparse.api.segments import segment_reduce
 from tilesparse.frameworks import beside, framework_of
-from tilesparse.frameworks.adapter import Framework
+from tilesparse.frameworks.adapter import Framework, sum_type_name
 
 __all__ = ["add_sample", "segment_max_csr"]
 
@@ -24,10 +24,10 @@ def segment_max_csr(src: Any, indptr: Any, optional_out: Any = None) -> Any:
     An empty segment gives the type's lowest finite value. `optional_out` seeds the maximum, and is not modified.
     """
     framework, (src, seeds) = accept_together({"src": src, "optional_out": optional_out}, required=1)
-    element, pointers = framework.type_name(src), _pointers(framework, src, indptr)
+    element, (axis, pointers) = framework.type_name(src), _pointers(framework, src, indptr)
     if element not in _LOWEST:
         raise TypeError(f"src must be one of {', '.join(_LOWEST)}, got {element}")
-    axis, (batches, ends) = len(np.shape(indptr)) - 1, pointers.shape
+    batches, ends = pointers.shape
     length, trailing = src.shape[axis], tuple(src.shape[axis + 1 :])
     shape = (*src.shape[:axis], ends - 1, *trailing)
     if seeds is not None and (tuple(seeds.shape), framework.type_name(seeds)) != (shape, element):
@@ -39,20 +39,26 @@ def segment_max_csr(src: Any, indptr: Any, optional_out: Any = None) -> Any:
     flat = framework.xp.concatenate([starts[:-1, None], pointers + starts[:-1, None]], 1).reshape(batches * (ends + 1))
     width = math.prod(trailing)
     found = segment_reduce(
-        src.reshape(batches * length, width), framework.xp.concatenate([flat, starts[-1:]]), reduce="max"
+        framework.cast(src, sum_type_name(element)).reshape(batches * length, width),
+        framework.xp.concatenate([flat, starts[-1:]]),
+        reduce="max",
     )
     found, is_empty = (
         found.reshape(batches, ends + 1, width)[:, 1:-1],
         (pointers[:, 1:] == pointers[:, :-1])[:, :, None],
     )
     if seeds is None:
-        return framework.xp.where(is_empty, framework.number(_LOWEST[element], src), found).reshape(shape)
-    seeds = seeds.reshape(found.shape)
-    return framework.xp.where(is_empty | (seeds > found) | (seeds != seeds), seeds, found).reshape(shape)
+        found = framework.xp.where(is_empty, framework.number(_LOWEST[element], found), found)
+    else:
+        seeds = framework.cast(seeds, sum_type_name(element)).reshape(found.shape)
+        found = framework.xp.where(is_empty | (seeds > found) | (seeds != seeds), seeds, found)
+    return framework.cast(found.reshape(shape), element)
 
 
-def _pointers(framework: Framework, src: Any, indptr: Any) -> Any:
-    """A row of int64 pointers for each position of the leading axes, beside `src`."""
+def _pointers(framework: Framework, src: Any, indptr: Any) -> tuple[int, Any]:
+    """The axis to reduce, and a row of int64 pointers for each position of those before it, beside `src`."""
+    deferred = framework.graph_ids(indptr)
+    indptr = indptr if deferred is None else deferred
     owner = framework_of(indptr)
     indptr = owner.accept(indptr, "indptr")
     leading = tuple(src.shape[: indptr.ndim - 1])
@@ -67,13 +73,12 @@ def _pointers(framework: Framework, src: Any, indptr: Any) -> Any:
     if not owner.type_name(indptr).startswith(("int", "uint")):
         raise TypeError(f"indptr must hold integers, got {owner.type_name(indptr)}")
     indptr, length = owner.cast(indptr, "int64"), src.shape[len(leading)]
-    if not (framework.is_tracing() or owner.is_capturing(owner.device_of(indptr))):
+    if deferred is None and not owner.is_capturing(owner.device_of(indptr)):
         numbers = owner.to_numpy(indptr)
         if (faults := np.argwhere((np.diff(numbers, prepend=0) < 0) | (numbers > length))).size:
             at = ", ".join(map(str, faults[0]))
             raise ValueError(
                 f"indptr must rise within 0 and {length:,}, but indptr[{at}] is {numbers[tuple(faults[0])]}"
             )
-    return framework.xp.broadcast_to(beside(indptr, src), (*leading, indptr.shape[-1])).reshape(
-        math.prod(leading), indptr.shape[-1]
-    )
+    whole = framework.xp.broadcast_to(beside(indptr, src), (*leading, indptr.shape[-1]))
+    return len(leading), whole.reshape(math.prod(leading), indptr.shape[-1])

@@ -2,6 +2,7 @@ import importlib.util
 
 import pytest
 
+import tilesparse as ts
 from tilesparse.bench import planning, process, start
 
 QUICK = ["--width", 32, "--seconds", 0]
@@ -79,7 +80,11 @@ def test_a_bad_benchmark_is_refused_before_it_starts(command, arguments, message
 def test_a_message_passing_operator_races_its_peers(command, op, names):
     pytest.importorskip("torch_geometric")
     suite = command.json("bench", "a.mtx", "--op", op, "--width", 6, "--seconds", 0)["suites"]["given"]
-    assert [case["computation"] for case in suite["cases"]] == list(suite["summary"]) == names
+    assert (
+        [case["computation"] for case in suite["cases"]]
+        == list(suite["summary"])
+        == [f"{name}, width 6" for name in names]
+    )
     for case in suite["cases"]:
         assert case["ratios"]["planned, numpy"] == min(case["peers"].values()) / case["ours"]["planned, numpy"]
 
@@ -92,4 +97,14 @@ def test_attention_races_dgl_and_no_wrong_result_is_timed(command, monkeypatch):
     arguments, right = ["bench", "gen:mycielskian5", "--op", "attention", "--seconds", 0], attention.pull
     assert "additive" in command.text(*arguments)
     monkeypatch.setattr(attention, "pull", lambda *args: tuple(1.001 * each for each in right(*args)))
+    assert "differ" in command.error(*arguments)
+
+
+def test_structure_races_scipy_and_dgl_and_no_wrong_result_is_timed(command, monkeypatch):
+    arguments = ["bench", "gen:mycielskian5", "--op", "structure", "--seconds", 0]
+    report = command.json(*arguments)
+    names = set(report["suites"]["given"]["summary"])
+    assert {"COO to CSR", "transpose", "submatrix, a fifth"} <= names
+    assert ({"bfs", "sample and block"} <= names) == ("dgl" in report["peers"])
+    monkeypatch.setattr("tilesparse.bench.structure_cases.submatrix", lambda A, rows, cols: ts.slice_rows(A, rows))
     assert "differ" in command.error(*arguments)

@@ -111,3 +111,11 @@ def test_an_empty_row_passes_no_gradient(rig, reduce):
     function = partial(ts.aggregate, ts.from_edge_index([[0], [1]]), op="div", reduce=reduce)
     found = rig.gradients(function, [rig.array([3, 8]), rig.array([2])], rig.array([np.inf, 4]))
     assert [each.tolist() for each in found] == [[2, 0], [-3]]
+
+
+@pytest.mark.rigs(where=lambda rig: rig.backend != "triton" or rig.device != "cpu")  # The interpreter is too slow.
+def test_the_sum_of_a_huge_row_does_not_drift(rig):
+    count = 500_000
+    A, tenths = ts.from_coo(np.zeros(count, int), np.arange(count)), rig.array(np.full(count, 0.1))
+    for found in (ts.aggregate(A, tenths, reduce="mean"), ts.aggregate(A, None, tenths, reduce="mean")):
+        assert as_numbers(found)[0] == pytest.approx(0.1, rel=2e-4)

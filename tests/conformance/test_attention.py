@@ -93,3 +93,10 @@ def test_dropping_everything_and_having_nothing_give_zeros(rig, check, entries):
     assert not as_numbers(ts.attention(ts.from_coo([0, 1], [0, 1]), ones, ones, ones, dropout=1)).any()
     empty = entries._make([(2, 2), np.zeros(0, int), np.zeros(0, int), None])
     check(*both(empty), *shapes(empty, "dot"), gradients=rig.framework == "torch")
+
+
+def test_a_masked_nan_in_a_hub_is_not_lost(rig, check, hubs):
+    own, value = np.flatnonzero(hubs.row == 2), np.ones((5, 2, 3))
+    bias, last = np.where(hubs.row == 2, -np.inf, 0)[:, None].repeat(2, 1), hubs._replace(col=hubs.col.copy())
+    bias[own[-1]], last.col[own], last.col[own[0]], value[4] = 0, 1, 4, np.nan
+    assert np.isnan(as_numbers(check(*both(last), (5, 2, 3), (5, 2, 3), value, bias, gradients=False))[2]).all()

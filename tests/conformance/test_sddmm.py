@@ -27,6 +27,7 @@ def test_trailing_axes_broadcast(rig, check, entries, x, y, op):
 @pytest.mark.parametrize("op", ["dot", "mul"])
 def test_every_type(rig, check, entries, dtype, op):
     check(*both(entries, op=op), (13, 6), (9, 6), dtype=dtype)
+    check(*both(entries, op=op), (13, 1), (9, 6), dtype=dtype)
 
 
 @pytest.mark.parametrize("op", ["dot", "sub"])

@@ -131,3 +131,8 @@ def test_segment_max_csr(rig):
     seeds = rig.array([[-np.inf, 9], [0, 0]], "float16")
     found = ops_gnn.segment_max_csr(rig.array(rows.T, "float16"), rig.integers([[0, 0, 3]]), seeds)
     assert (numbers(found), numbers(seeds)) == ([[-np.inf, 9], [0, 6]], [[-np.inf, 9], [0, 0]])
+
+
+def test_an_empty_segment_of_segment_max_csr_is_finite_in_every_type(rig, dtype):
+    lowest, found = as_numbers(ops_gnn.segment_max_csr(rig.array([3], dtype), [0, 0, 1]))
+    assert (-np.inf < lowest <= -65504, found) == (True, 3)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from frameworks.simulated_device import DEVICE, Active, transfers
+from operators import use_every_structure_operator
 from reference import as_numbers, assert_product
 
 import tilesparse as ts
@@ -135,3 +136,26 @@ def test_message_passing_stays_on_the_device(entries, rng):
 def test_operands_on_two_devices_are_refused(A, use, message):
     with pytest.raises(ValueError, match=message):
         use(A)
+
+
+def test_operators_on_a_structure_bring_only_sizes_to_the_host():
+    transfers.clear()
+    results = use_every_structure_operator(lambda numbers: there(numbers, torch.int32), there)
+    assert {result.device for result in results} == {DEVICE}
+    assert "down" not in transfers
+    assert "flag" in transfers
+
+
+def test_the_sizes_read_do_not_grow_with_the_rows_asked_for(rng):
+    A, reads = ts.from_coo(*rng.integers(0, 200, (2, 3000))).to("sim"), []
+    for count in (5, 5, 150):
+        rows = there(np.arange(count), torch.int64)
+        transfers.clear()
+        ts.to_block(A, rows, ts.sample_rows(A, rows, 3).entry_ids), ts.submatrix(A, rows, rows)
+        reads.append(list(transfers))
+    assert reads[1] == reads[2] == ["flag"] * len(reads[1])
+
+
+def test_ids_on_a_device_do_not_go_back_to_a_matrix_on_the_host():
+    with pytest.raises(ValueError, match="rows must be on the host or on cpu, as the matrix is, got sim:0"):
+        ts.slice_rows(ts.from_coo([0], [0]), there([0], torch.int64))

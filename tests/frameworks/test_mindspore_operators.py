@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from operators import every_operator
+from operators import every_operator, use_every_structure_operator
 from reference import assert_product
 
 import tilesparse as ts
@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.mindspore, pytest.mark.usefixtures("as_ascend")]
 
 OPERATORS = "add sub mul truediv matmul neg pow iadd isub imul radd rsub rmul eq ne lt le gt ge getitem setitem"
 FUNCTIONS = {"__rsub__": "sub", "__lt__": "less", "__truediv__": "div", "__eq__": "equal", "__ne__": "not_equal"}
-FUNCTIONS |= {"__gt__": "greater", "__ge__": "greater_equal", "__radd__": "add"}
+FUNCTIONS |= {"__gt__": "greater", "__ge__": "greater_equal", "__radd__": "add", "__rmul__": "mul"}
 HOST_READS = {"asnumpy", "numpy", "item", "tolist", "__array__", "__bool__", "__float__", "__int__", "__index__"}
 # These describe a tensor, wrap host memory, lay a view out afresh or belong to autograd. None is an operator.
 BOOKKEEPING = {"shape", "ndim", "dtype", "size", "itemsize", "nbytes", "has_init"}
@@ -69,7 +69,7 @@ def platforms(calls, ms):
         if module.startswith("mindspore.train.amp") or name in HOST_READS or BOOKKEEPING & {*path.split(".")}:
             continue
         if path.startswith("Tensor."):
-            function = getattr(ms.ops, FUNCTIONS.get(name, name.strip("_")), None)
+            function = getattr(ms.ops, FUNCTIONS.get(name, name.strip("_")), None) or getattr(ms.Tensor, name)
         else:
             function = functools.reduce(getattr, path.removesuffix(".__call__").split("."), sys.modules[module])
         line = re.search(r"Supported Platforms:\s*(.*)", getattr(function, "__doc__", None) or "")
@@ -102,6 +102,17 @@ def test_message_passing_and_its_gradients_use_operators_documented_for_ascend(m
     assert {"amax", "exp", "bmm", "bitwise_xor"} <= set(found)
     assert [name for name in found if "Ascend" not in found[name]] == []
     assert not HOST_READS & {path.rpartition(".")[2] for _, path in calls}
+
+
+def test_operators_on_a_structure_are_documented_for_ascend_and_read_only_sizes(ms):
+    with recording(ms) as calls:
+        use_every_structure_operator(
+            lambda ids: ms.Tensor(ids, ms.int32), lambda numbers: ms.Tensor(numbers, ms.float32)
+        )
+    found = platforms(calls, ms)
+    assert {"sort", "cumsum", "searchsorted"} <= set(found)
+    assert [name for name in found if "Ascend" not in found[name]] == []
+    assert HOST_READS & {path.rpartition(".")[2] for _, path in calls} == {"item"}
 
 
 def test_an_operator_that_ascend_lacks_is_caught(ms):

@@ -157,3 +157,64 @@ def test_pointers_that_change_before_the_backward_pass_do_no_harm():
 def test_operands_that_do_not_match_are_refused(use, error, message):
     with pytest.raises(error, match=message):
         use()
+
+
+def test_a_gat_compiles_whole_as_the_first_use_of_pytorch(fresh_python):
+    script = """
+        import torch, tilesparse as ts
+        A, ones = ts.from_coo([0, 0], [0, 1]), torch.ones(2, 2, 3)
+        layer = lambda x: ts.attention(A, x[:1], x, x)
+        print(torch.compile(layer, fullgraph=True, dynamic=True, backend="aot_eager")(ones).sum().item())
+    """
+    assert fresh_python(script) == "6.0"
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: ts.segment_reduce(x, torch.tensor([0, 2, 2, 5])),
+        lambda x: ts.gather_mm(x, torch.ones(2, 6, 7), torch.tensor([1, 0, 1, 1, 0])),
+        lambda x: ts.ops_gnn.segment_max_csr(x, [0, 2, 5]),
+        lambda x: ts.aggregate(A, x),
+        lambda x: A @ x,
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Attempted to insert a get_attr Node")
+def test_transforms_and_recorders_see_the_whole_computation(function):
+    torch.compiler.reset()
+    x, tangent = torch.randn(2, 5, 6)
+    leaf = x.clone().requires_grad_()
+    expected = torch.autograd.grad(function(leaf).sum(), leaf)[0]
+    torch.testing.assert_close(torch.func.grad(lambda x: function(x).sum())(x), expected)
+    for found in (torch.func.jvp(function, (x,), (tangent,))[1], torch.func.linearize(function, x)[1](tangent)):
+        torch.testing.assert_close(found.sum(), (expected * tangent).sum(), atol=1e-4, rtol=0)
+    torch.testing.assert_close(torch.compile(function, fullgraph=True, backend="aot_eager")(x), function(x))
+
+
+def test_forward_mode_is_refused_twice_and_right_over_reverse_mode():
+    def weight(scores):
+        return ts.edge_softmax(ts.from_coo([0, 0], [0, 1]), scores)[0]
+
+    scores = torch.tensor([1.0, 0])
+    torch.testing.assert_close(
+        torch.func.hessian(weight)(scores), torch.func.hessian(lambda s: s.softmax(0)[0])(scores)
+    )
+    with pytest.raises(ValueError, match="forward mode can be applied to these operators only once"):
+        torch.func.jacfwd(torch.func.jacfwd(weight))(scores)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "portable"])
+def test_a_maximum_can_be_written_to_and_given_a_gradient_of_no_memory(backend):
+    x = torch.ones(5, 6, requires_grad=True)
+    with ts.use_backend(backend):
+        ts.aggregate(A, x, reduce="max").relu_().sgn().sum().backward()
+        ts.aggregate(A, x, reduce="max").sgn().sum().backward()
+    assert not x.grad.any()
+
+
+def test_second_derivatives_without_any_entry():
+    empty, arrays = (
+        ts.from_coo([], [], shape=(2, 2)),
+        [torch.ones(n, dtype=torch.float64, requires_grad=True) for n in (2, 0)],
+    )
+    assert torch.autograd.gradgradcheck(lambda *given: ts.aggregate(empty, *given, op="div", reduce="max"), arrays)

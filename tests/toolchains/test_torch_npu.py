@@ -9,7 +9,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from operators import every_operator
+from operators import every_operator, use_every_structure_operator
 
 import tilesparse as ts
 
@@ -18,8 +18,8 @@ torch = pytest.importorskip("torch")
 
 # In the list, but documented as unsupported or as copied to the CPU.
 LISTED_IN_VAIN = ("scatter_reduce", "embedding_bag", "_embedding_bag")
-# PyTorch defines these for every device: a view in all but name, and `empty` followed by `fill_`.
-WITHOUT_KERNELS = ("aten::_unsafe_view", "aten::scalar_tensor")
+# PyTorch defines these for every device: a view in all but name, and `empty` followed by `fill_` or `random_`.
+WITHOUT_KERNELS = ("aten::_unsafe_view", "aten::scalar_tensor", "aten::randint")
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +71,17 @@ def test_message_passing_and_its_gradients_use_native_operators_only(native, dty
                 torch.autograd.grad(result, arrays, result.detach())
             ts.segment_reduce(torch.ones(3, dtype=torch.int32), [0, 3], reduce="min")
     assert {"amax", "exp", "bmm.out", "index_add.out"} <= recorder.names
+    assert torch.float64 not in recorder.types
+    assert recorder.names - native == set()
+
+
+def test_operators_on_a_structure_use_native_operators_only(native):
+    with ts.use_backend("portable"), Recorder() as recorder:
+        use_every_structure_operator(
+            lambda ids: torch.from_numpy(np.int32(ids)), lambda numbers: torch.from_numpy(np.float32(numbers))
+        )
+    assert "random_.from" in native
+    assert {"sort", "cumsum", "searchsorted.Tensor"} <= recorder.names
     assert torch.float64 not in recorder.types
     assert recorder.names - native == set()
 

@@ -3,12 +3,11 @@
 import math
 from typing import Any, NamedTuple
 
-from tilesparse.api.checks import check_choice, check_count, check_number
+from tilesparse.api.checks import check_choice, check_number
 from tilesparse.api.operands import accept_floats, check_rows, common_shape, expanded, reshaped, structure_of
-from tilesparse.formats.scoring import KEY_HALF, Scoring
+from tilesparse.api.seeds import key_of
+from tilesparse.formats.scoring import Scoring
 from tilesparse.ops import attention as ops
-
-_PRIMES = (2**31 - 1, 2**31 - 19)
 
 
 class Attention(NamedTuple):
@@ -56,7 +55,7 @@ def attention(
         return reshaped(array, (array.shape[0], heads, *flat))
 
     depth, keys = tuple(arrays[2].shape[2:]), [prepared(name, matched, matched or (1,)) for name in ("query", "key")]
-    bits = _key_of(seed)
+    bits = key_of(seed)
     if scoring.threshold:
         bits = framework.random_bits(arrays[2]) if bits is None else framework.number(bits, arrays[2], "int64")
     operands = *keys, prepared("value", depth, depth), None if bias is None else prepared("bias", (), ())
@@ -101,12 +100,3 @@ def _finite(value: Any, name: str) -> float:
     if isinstance(number, complex) or not -math.inf < number < math.inf:
         raise ValueError(f"{name} must be a finite real number, got {number}")
     return float(number)
-
-
-def _key_of(seed: Any) -> int | None:
-    """62 bits, both of whose halves differ widely between neighbouring seeds."""
-    if seed is None:
-        return None
-    number = seed if type(seed) is int and 0 <= seed < 2**63 else check_count(seed, "seed", 0, 2**64 - 1)
-    low, high = ((number % prime * 1_583_458_089 + 784_588_716) % prime for prime in _PRIMES)
-    return high * KEY_HALF + low

@@ -13,6 +13,7 @@ from tilesparse.frameworks import convert, framework_of
 from tilesparse.frameworks import numpy as numpy_adapter
 from tilesparse.frameworks.adapter import FLOAT_TYPES, REAL_TYPES, TYPES, Framework
 from tilesparse.ops.live import hold
+from tilesparse.runtime import memory
 from tilesparse.runtime.limits import MAX_DIMENSION, check_dimensions, check_fits
 
 
@@ -76,29 +77,37 @@ def type_name_of(dtype: Any, name: str) -> str:
     return parsed.name
 
 
-def integer_vector(array: Any, name: str) -> Array:
-    """A vector of integers, as NumPy sees it. It may share the caller's memory."""
+def integers(array: Any, name: str) -> Any:
+    """A vector of integers, of any framework and device. An empty one may have any type, as an empty list has."""
     framework = framework_of(array)
     array = framework.accept(array, name)
     if array.ndim != 1:
         raise ValueError(f"{name} must be 1-D, got shape {tuple(array.shape)}")
-    check_fits(8 * len(array), f"{name}, with {len(array):,} items,")
-    if framework.type_name(array).startswith(("int", "uint")):
-        return framework.to_numpy(array)
-    if len(array):
+    if not framework.is_tracing():
+        check_fits(8 * array.shape[0], f"{name}, with {array.shape[0]:,} items,")
+    if array.shape[0] and not framework.type_name(array).startswith(("int", "uint")):
         raise TypeError(f"{name} must hold integers, got {framework.type_name(array)}")
-    return np.empty(0, np.int64)  # An empty list has no type of its own.
+    return array
+
+
+def integer_vector(array: Any, name: str) -> Array:
+    """A vector of integers, as NumPy sees it. It may share the caller's memory."""
+    array = integers(array, name)
+    return framework_of(array).to_numpy(array) if array.shape[0] else np.empty(0, np.int64)
 
 
 def own_ids(ids: Array, name: str, size: int | None, axis: str) -> tuple[Array, int]:
     """A private int32 copy of ids below `size`, and that size, which by default just holds them."""
     limit = MAX_DIMENSION if size is None else size
-    highest = int(ids.max()) if len(ids) else -1
-    if len(ids) and (ids.min() < 0 or highest >= limit):
+    unsigned = ids.view(ids.dtype.str.replace("i", "u"))  # A negative id is then a huge one.
+    highest = int(unsigned.max()) if len(ids) else -1
+    if highest >= min(limit, np.iinfo(ids.dtype).max + 1):
         at = int(np.argmax((ids < 0) | (ids >= limit)))
         bound = f"the limit is {limit:,} {axis}" if size is None else f"the matrix has {size:,} {axis}"
         raise ValueError(f"{name}[{at}] is {ids[at]}, which is out of range: ids start at 0 and {bound}")
-    return np.array(ids, np.int32, order="C"), highest + 1 if size is None else size
+    own = memory.kept(len(ids), np.dtype(np.int32))
+    own[:] = ids
+    return own, highest + 1 if size is None else size
 
 
 def own_indptr(indptr: Array, name: str, end: int, counted: str = "entries") -> Array:

@@ -3,19 +3,20 @@
 import sys
 from typing import Any
 
-import numpy as np
 import scipy.sparse
 
-from tilesparse.api.checks import check_count, check_shape, integer_vector, own_ids, own_indptr
+from tilesparse.api.checks import check_count, check_shape, integers, own_indptr
 from tilesparse.api.home import Home
 from tilesparse.api.matrix import SparseMatrix, assemble
-from tilesparse.formats.csr import Array, Csr
+from tilesparse.api.own import ids_at, indptr_at
+from tilesparse.formats.csr import Compressed, Csr
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import Live
 from tilesparse.ops.operand import Operand
-from tilesparse.ops.structure import Compressed
 from tilesparse.runtime.limits import MAX_DIMENSION
+
+_NARROW = ("int8", "uint8", "int16", "uint16", "int32")
 
 
 @untraced
@@ -30,13 +31,13 @@ def from_coo(row: Any, col: Any, values: Any = None, *, shape: tuple[int, int] |
 @untraced
 def from_csr(indptr: Any, indices: Any, values: Any = None, *, shape: tuple[int, int] | None = None) -> SparseMatrix:
     """A matrix from compressed rows. Columns need not be sorted."""
-    pointers, ids = integer_vector(indptr, "indptr"), integer_vector(indices, "indices")
-    home = _home((indptr, indices), (pointers, ids))
-    rows, cols = (max(len(pointers) - 1, 0), None) if shape is None else check_shape(shape)
-    if len(pointers) != rows + 1:
-        raise ValueError(f"indptr must have {rows + 1:,} items for {rows:,} rows, got {len(pointers):,}")
-    pointers = own_indptr(pointers, "indptr", len(ids))
-    ids, cols = own_ids(ids, "indices", cols, "columns")
+    pointers, ids = integers(indptr, "indptr"), integers(indices, "indices")
+    home, ends = _home(pointers, ids), pointers.shape[0]
+    rows, cols = (max(ends - 1, 0), None) if shape is None else check_shape(shape)
+    if ends != rows + 1:
+        raise ValueError(f"indptr must have {rows + 1:,} items for {rows:,} rows, got {ends:,}")
+    pointers = indptr_at(home.birthplace(), pointers, "indptr", ids.shape[0])
+    ids, cols = ids_at(home.birthplace(), ids, "indices", cols, "columns")
     return assemble(check_shape((rows, cols)), Compressed(Csr(pointers, ids, cols), None), values, home)
 
 
@@ -85,22 +86,23 @@ def operand_of(A: Any) -> Operand:
     return operand if isinstance(operand, Operand) else asmatrix(A)._operand
 
 
-def _home(given: tuple[Any, Any], numbers: tuple[Array, Array]) -> Home:
-    lead = given[1] if framework_of(given[0]).NAME == "numpy" else given[0]
-    narrow, framework = all(np.can_cast(array.dtype, np.int32) for array in numbers), framework_of(lead)
-    return Home(framework.NAME, "int32" if narrow else "int64", framework.device_of(lead))
+def _home(first: Any, second: Any) -> Home:
+    lead = second if framework_of(first).NAME == "numpy" else first
+    narrow = all(framework_of(array).type_name(array) in _NARROW for array in (first, second))
+    return Home(framework_of(lead).NAME, "int32" if narrow else "int64", framework_of(lead).device_of(lead))
 
 
 def _from_pairs(
     row: Any, col: Any, names: tuple[str, str], values: Any, shape: Any, *, square: bool = False
 ) -> SparseMatrix:
-    row_ids, col_ids = integer_vector(row, names[0]), integer_vector(col, names[1])
-    if len(row_ids) != len(col_ids):
-        raise ValueError(f"{names[0]} and {names[1]} must be equally long, got {len(row_ids):,} and {len(col_ids):,}")
-    home = _home((row, col), (row_ids, col_ids))
+    row_ids, col_ids = integers(row, names[0]), integers(col, names[1])
+    if row_ids.shape != col_ids.shape:
+        lengths = f"{row_ids.shape[0]:,} and {col_ids.shape[0]:,}"
+        raise ValueError(f"{names[0]} and {names[1]} must be equally long, got {lengths}")
+    home = _home(row_ids, col_ids)
     rows, cols = (None, None) if shape is None else check_shape(shape)
-    row_ids, rows = own_ids(row_ids, names[0], rows, "rows")
-    col_ids, cols = own_ids(col_ids, names[1], cols, "columns")
+    row_ids, rows = ids_at(home.birthplace(), row_ids, names[0], rows, "rows")
+    col_ids, cols = ids_at(home.birthplace(), col_ids, names[1], cols, "columns")
     return assemble((max(rows, cols),) * 2 if square else (rows, cols), (row_ids, col_ids), values, home)
 
 

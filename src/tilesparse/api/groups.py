@@ -4,15 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilesparse.api.checks import integer_vector, own_indptr
-from tilesparse.formats.csr import Csr
+from tilesparse.api.checks import integer_vector, integers, own_indptr
+from tilesparse.formats.csr import Compressed, Csr
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.primitive import OPERANDS, Traced
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.backend import forced_backend, place_on
 from tilesparse.ops.operand import Operand
-from tilesparse.ops.structure import Compressed, Structure
+from tilesparse.ops.structure import Structure
 from tilesparse.runtime.limits import MAX_DIMENSION
 
 
@@ -27,14 +27,10 @@ class DeviceGroups(NamedTuple):
 
 def groups_of(framework: Framework, like: Any, ids: Any, name: str, count: int | None = None) -> Any:
     """The groups of the rows of `like`, by an "indptr" or by an "index" below `count`."""
-    if framework.is_tracing():
-        ids = framework.xp.as_tensor(ids)
+    deferred = framework.graph_ids(ids)
+    ids = ids if deferred is None else deferred
     owner = framework_of(ids)
-    ids, nnz = owner.accept(ids, name), like.shape[0]
-    if ids.ndim != 1:
-        raise ValueError(f"{name} must be 1-D, got shape {tuple(ids.shape)}")
-    if ids.shape[0] and not owner.type_name(ids).startswith(("int", "uint")):
-        raise TypeError(f"{name} must hold integers, got {owner.type_name(ids)}")
+    ids, nnz = integers(ids, name), like.shape[0]
     if owner.device_of(ids) not in ("cpu", framework.device_of(like)):
         raise ValueError(f"{name} must be on the host or on {framework.device_of(like)}, got {owner.device_of(ids)}")
     count = max(ids.shape[0] - 1, 0) if count is None else count
@@ -44,7 +40,7 @@ def groups_of(framework: Framework, like: Any, ids: Any, name: str, count: int |
     if count > MAX_DIMENSION:
         raise ValueError(f"{name} must make at most {MAX_DIMENSION:,} groups, got {count:,}")
     traced = Traced(name, ids, False, (count, 1), nnz)
-    return traced if framework.is_tracing() else _operand(traced, framework.device_of(like), compiled=False)
+    return traced if deferred is not None else _operand(traced, framework.device_of(like), compiled=False)
 
 
 @untraced

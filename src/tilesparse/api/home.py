@@ -7,8 +7,10 @@ import numpy as np
 
 from tilesparse import frameworks
 from tilesparse.api.checks import check_choice
-from tilesparse.formats.csr import Array, id_type
-from tilesparse.frameworks import framework_named, framework_of, upload
+from tilesparse.frameworks import convert, framework_named, framework_of
+from tilesparse.ops.backend import forced_backend
+from tilesparse.ops.sites import Site, site_of
+from tilesparse.runtime import memory
 
 _TITLES = {"torch": "PyTorch", "mindspore": "MindSpore"}
 # The framework whose word for a device this is. Any other word but "cpu" is PyTorch's.
@@ -22,10 +24,25 @@ class Home(NamedTuple):
     index_type: str
     device: str = "cpu"
 
-    def indices(self, ids: Array, bound: int) -> Any:
-        """A fresh array of ids up to `bound`, widened if the index type could not hold that."""
-        dtype = np.promote_types(self.index_type, id_type(bound))
-        return upload(framework_named(self.framework), self.device, ids.astype(dtype))
+    def site(self) -> Site:
+        """Where operators on the structure run."""
+        return site_of(framework_named(self.framework), self.device, forced_backend())
+
+    def birthplace(self) -> Site:
+        """Where the indices are kept that a matrix is made from."""
+        return site_of(framework_named(self.framework), self.device, None)
+
+    def indices(self, ids: Any, bound: int, *, is_fresh: bool = False) -> Any:
+        """Ids up to `bound`, widened if the index type could not hold that. They are copied unless they are fresh."""
+        element, source = "int64" if bound >= 2**31 else self.index_type, framework_of(ids)
+        if source.NAME == "numpy" and not (is_fresh and ids.dtype == element):
+            ids, copied = memory.kept(len(ids), np.dtype(element)), ids
+            ids[:] = copied
+        elif source.type_name(ids) != element:
+            ids = source.cast(ids, element)
+        elif not is_fresh:
+            ids = source.copy(ids)
+        return convert(ids, framework_named(self.framework), self.device)
 
     def holds(self, array: Any) -> bool:
         """Whether the array is of this framework and on this device."""

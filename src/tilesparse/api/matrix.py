@@ -13,13 +13,13 @@ from tilesparse.api.compiled import torch_function
 from tilesparse.api.dense import multiply, multiply_from_left
 from tilesparse.api.home import Home
 from tilesparse.api.promotion import promote_types
-from tilesparse.formats.csr import Array
+from tilesparse.formats.csr import Array, Compressed
 from tilesparse.frameworks import convert, framework_named, framework_of
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import Live, current, derive, following, hold
 from tilesparse.ops.operand import Operand
-from tilesparse.ops.structure import Compressed, Structure
+from tilesparse.ops.structure import Structure
 
 
 class CooArrays(NamedTuple):
@@ -95,14 +95,17 @@ class SparseMatrix:
     @untraced
     def coo(self) -> CooArrays:
         """`(row, col)` in entry order."""
-        return CooArrays(*(self._home.indices(ids, 0) for ids in self._operand.coordinates()))
+        forms = self._operand.constants.structure.at(self._home.site())
+        return CooArrays(*(self._home.indices(ids, 0) for ids in forms.coordinates(self._operand.flipped)))
 
     @untraced
     def csr(self) -> CsrArrays:
         """`(indptr, indices, entry_ids)`. Within a row, entries keep their given order."""
-        csr, entry_ids = self._operand.compressed()
-        entry_ids = np.arange(self.nnz) if entry_ids is None else entry_ids
-        return CsrArrays(*(self._home.indices(ids, self.nnz) for ids in (csr.indptr, csr.indices, entry_ids)))
+        home, site = self._home, self._home.site()
+        csr, entry_ids = self._operand.constants.structure.at(site).compressed(self._operand.flipped)
+        ids = site.vectors.arange(self.nnz) if entry_ids is None else entry_ids
+        own = home.indices(ids, self.nnz, is_fresh=entry_ids is None)
+        return CsrArrays(home.indices(csr.indptr, self.nnz), home.indices(csr.indices, self.nnz), own)
 
     def with_values(self, values: Any) -> "SparseMatrix":
         """The same structure with other values, or with None as a pattern."""
@@ -252,7 +255,7 @@ def _factor(value: Any, symbol: str) -> Any:
 
 def assemble(shape: tuple[int, int], given: Compressed | tuple[Array, Array], values: Any, home: Home) -> SparseMatrix:
     """A matrix from checked, private indices and the caller's values."""
-    structure = Structure(shape, given)
+    structure = Structure(shape, given, home.birthplace())
     values = own_values(values, structure.nnz, framework_named(home.framework), home.device)
     return _new_matrix(Operand.of(structure, values), home, None)
 

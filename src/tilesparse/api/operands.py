@@ -24,7 +24,12 @@ class Dense(NamedTuple):
 
     def widened(self, array: Any) -> Any:
         """An operand in the type that sums the result's."""
-        return None if array is None else self.framework.cast(array, sum_type_name(self.element))
+        wide = sum_type_name(self.element)
+        if array is None or self.framework.type_name(array) == wide:
+            return array
+        if not self.framework.is_tracing() and self.framework.device_of(array) == "cpu":
+            check_fits(math.prod(array.shape) * (8 if wide == "float64" else 4), f"an operand as {wide}")
+        return self.framework.cast(array, wide)
 
     def result(self, array: Any, shape: Shape) -> Any:
         """A result in its type and shape. Half types are rounded here, once."""

@@ -13,11 +13,10 @@ from tilesparse.api.checks import check_shape, integer_vector, own_ids, own_indp
 from tilesparse.api.home import Home
 from tilesparse.api.matrix import SparseMatrix, assemble
 from tilesparse.api.plan_options import check_options
-from tilesparse.formats.csr import Array, Csr, id_type
+from tilesparse.formats.csr import Array, Compressed, Csr, id_type
 from tilesparse.formats.schedule import Schedule
 from tilesparse.frameworks import framework_of
 from tilesparse.ops.planned import Planned
-from tilesparse.ops.structure import Compressed
 from tilesparse.planning.pieces import cut_hubs
 from tilesparse.planning.planner import MODELS, Analysis, build_program, devices_of
 

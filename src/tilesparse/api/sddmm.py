@@ -25,7 +25,8 @@ def sddmm(A: Any, X: Any, Y: Any, *, op: str = "dot") -> Any:
     flat = (math.prod(kept), math.prod(trailing[-1:])) if op == "dot" else (math.prod(kept),)
 
     def prepared(array: Any, name: str) -> Any:
-        is_narrow = op == "dot" and flat[0] == 1 and framework.type_name(x) == framework.type_name(y) == dense.element
+        is_narrow = op == "dot" and flat[0] == 1 and x.shape[1:] == y.shape[1:]
+        is_narrow = is_narrow and framework.type_name(x) == framework.type_name(y) == dense.element
         array = expanded(framework, array if is_narrow else dense.widened(array), name, trailing)
         return reshaped(array, (array.shape[0], *flat))
 

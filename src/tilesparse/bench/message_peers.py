@@ -31,11 +31,11 @@ def import_dgl() -> Any:
         return importlib.import_module("dgl")
 
 
-def load_message_peers(threads: int) -> Peers:
+def load_message_peers(threads: int, names: tuple[str, ...] = ("dgl", "torch_geometric")) -> Peers:
     """Import those that are installed. They all run on PyTorch's threads."""
     torch.set_num_threads(threads)
     versions, absent = {"torch": importlib.metadata.version("torch")}, {}
-    for name in ("dgl", "torch_geometric"):
+    for name in names:
         try:
             versions[name] = (import_dgl() if name == "dgl" else importlib.import_module(name)).__version__
         except (ImportError, OSError) as error:

@@ -1,48 +1,32 @@
 """The message-passing operators on the CPU, against their peers."""
 
-import statistics
 import tracemalloc
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 
 from tilesparse.api.construct import from_csr
-from tilesparse.api.settings import release_memory
+from tilesparse.api.settings import get_num_threads, release_memory
 from tilesparse.bench.message_cases import Computation, computations
 from tilesparse.bench.message_peers import Functions, forms_of
-from tilesparse.bench.operands import random_array, to_framework
-from tilesparse.bench.peers import Call, Peers
+from tilesparse.bench.operands import Array, random_array, to_framework
+from tilesparse.bench.peers import Call, Peers, Problem, load_peers
+from tilesparse.bench.races import Race, run_race
 from tilesparse.bench.reference import WrongResultError
 from tilesparse.bench.settings import Settings
 from tilesparse.bench.sources import Source
-from tilesparse.bench.spmm import canonical_structure, quickest
-from tilesparse.bench.timing import race
+from tilesparse.bench.spmm import canonical_structure
 from tilesparse.bench.torch_memory import peak_bytes
 from tilesparse.runtime.progress import step
 
 _AGREEMENT = 1e-4  # of the largest number in a result
 
 
-@dataclass(frozen=True)
-class MessageCase:
-    """Times are in seconds, and a ratio is the fastest peer's time over ours."""
-
-    matrix: str
-    computation: str
-    nnz: int
-    width: int
-    peers: dict[str, float]
-    peer_forms: dict[str, str]
-    ours: dict[str, float]  # "planned, numpy" and so on
-    ratios: dict[str, float]
-    peak_bytes: int  # that a forward and a backward pass add at once, with their results
-    entry_bytes: int  # of one array of entries x width
-
-
-def measure(op: str, source: Source, settings: Settings, peers: Peers) -> Iterator[MessageCase]:
+def measure(op: str, source: Source, settings: Settings, peers: Peers) -> Iterator[Race]:
     """Time each of the operator's computations at each width."""
     indptr, indices, shape = canonical_structure(source)
     matrix = from_csr(indptr, indices, shape=shape)
@@ -52,20 +36,23 @@ def measure(op: str, source: Source, settings: Settings, peers: Peers) -> Iterat
         for computation in wanted:
             with step(f"{source.name}, {computation.name}, width {width}"):
                 theirs = {peer: forms_of(peer, computation.name, indptr, indices, shape) for peer in peers.versions}
+                if computation.name == "sum":
+                    theirs |= _product_peers(indptr, indices, computation, settings)
                 if not any(theirs.values()):
                     raise ValueError(f"--op {op} has no peer here: {peers.absent}")
                 yield _measure_case(source.name, computation, width, sides, theirs, settings)
             release_memory()
 
 
-def summarise(cases: list[MessageCase]) -> dict[str, dict[str, float]]:
-    """For each computation, the geometric means of the ratios."""
+def _product_peers(indptr: Array, indices: Array, computation: Computation, settings: Settings) -> dict[str, Functions]:
+    """A sum is also a product with ones, so it has those peers too. They hold the operand themselves."""
+    ones, operand = np.ones(len(indices), settings.dtype), random_array(computation.shapes[0], settings.dtype, seed=0)
+    found = load_peers(settings.dtype, get_num_threads()).prepare(
+        Problem(indptr, indices, ones, operand, settings.dtype)
+    )
     return {
-        name: {
-            key: statistics.geometric_mean(case.ratios[key] for case in cases if case.computation == name)
-            for key in cases[0].ratios
-        }
-        for name in dict.fromkeys(case.computation for case in cases)
+        f"{peer} product": {form: partial(lambda call, x: call(), call) for form, call in forms.items()}
+        for peer, forms in found.items()
     }
 
 
@@ -76,7 +63,7 @@ def _measure_case(
     sides: dict[str, Any],
     theirs: dict[str, Functions],
     settings: Settings,
-) -> MessageCase:
+) -> Race:
     arrays = [random_array(shape, settings.dtype, seed) for seed, shape in enumerate(computation.shapes)]
     tensors = [to_framework(array, "torch", settings.dtype) for array in arrays]
     result = computation.ours(sides["planned"], *tensors)
@@ -100,20 +87,10 @@ def _measure_case(
         peer: {form: timed(each, tensors) for form, each in found.items()} for peer, found in theirs.items() if found
     }
     _check_agreement(name, ours | {f"{peer} ({form})": call for peer in forms for form, call in forms[peer].items()})
-    chosen = {peer: quickest(peer, forms[peer], settings) for peer in forms}
-    times = race(ours | {peer: forms[peer][form] for peer, form in chosen.items()}, seconds=settings.seconds)
-    peer_times, nnz = {peer: times.pop(peer) for peer in chosen}, sides["planned"].nnz
-    return MessageCase(
-        matrix=name,
-        computation=computation.name,
-        nnz=nnz,
-        width=width,
-        peers=peer_times,
-        peer_forms=chosen,
-        ours=times,
-        ratios={key: min(peer_times.values()) / seconds for key, seconds in times.items()},
-        peak_bytes=_peak(partial(both_passes, partial(computation.ours, sides["planned"]))),
-        entry_bytes=nnz * width * result.itemsize,
+    found = run_race(name, f"{computation.name}, width {width}", ours, forms, settings)
+    peak = _peak(partial(both_passes, partial(computation.ours, sides["planned"])))
+    return replace(
+        found, sizes={"memory, both passes": peak, "entries x width": sides["planned"].nnz * width * result.itemsize}
     )
 
 

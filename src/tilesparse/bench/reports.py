@@ -1,13 +1,13 @@
 """A whole benchmark: every matrix of every suite, with what is needed to read the figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from tilesparse.api.settings import get_num_threads
-from tilesparse.bench import device, planning, spmm, start, traffic
+from tilesparse.bench import device, planning, races, spmm, start, structure, traffic
 from tilesparse.bench.message_cases import DEFAULT_WIDTHS
-from tilesparse.bench.peers import load_peers
+from tilesparse.bench.peers import Peers, load_peers
 from tilesparse.bench.settings import Settings
 from tilesparse.bench.sources import Source, gather_suites
 from tilesparse.bench.summary import costliest, summarise
@@ -23,7 +23,7 @@ QUICK_SUITE = ("gen:reddit@0.03", "gen:arxiv@0.25", "gen:mycielskian12")
 def measure(op: str, sources: Sequence[Source], suites: Sequence[str], settings: Settings) -> dict[str, Any]:
     """Run the benchmark `op` on the sources and named suites, or on its own matrices if there are none."""
     products = _spmm if settings.backend == "cpu" else _on_device
-    benchmarks = {"spmm": products, "plan": _plan, "start": _start, "traffic": _traffic}
+    benchmarks = {"spmm": products, "plan": _plan, "start": _start, "traffic": _traffic, "structure": _structure}
     benchmarks |= dict.fromkeys(DEFAULT_WIDTHS, partial(_messages, op))
     figures = benchmarks[op](gather_suites(sources, suites), settings)
     return {
@@ -50,10 +50,20 @@ def _messages(op: str, suites: Suites, settings: Settings) -> dict[str, Any]:
     from tilesparse.bench import messages
     from tilesparse.bench.message_peers import load_message_peers
 
-    peers, results = load_message_peers(get_num_threads()), {}
+    peers = load_message_peers(get_num_threads())
+    return _races(suites, peers, lambda source: messages.measure(op, source, settings, peers))
+
+
+def _structure(suites: Suites, settings: Settings) -> dict[str, Any]:
+    peers = structure.load_structure_peers(get_num_threads())
+    return _races(suites, peers, lambda source: structure.measure(source, settings, peers))
+
+
+def _races(suites: Suites, peers: Peers, run: Callable[[Source], Iterator[races.Race]]) -> dict[str, Any]:
+    results = {}
     for name, members in _or_quick(suites).items():
-        cases = [case for source in _counted(name, members) for case in messages.measure(op, source, settings, peers)]
-        results[name] = {"cases": cases, "summary": messages.summarise(cases)}
+        cases = [case for source in _counted(name, members) for case in run(source)]
+        results[name] = {"cases": cases, "summary": races.summarise(cases)}
     return {"peers": peers.versions, "absent": peers.absent, "suites": results}
 
 

@@ -25,6 +25,7 @@ class Op(StrEnum):
     sddmm = "sddmm"
     edge_softmax = "edge_softmax"
     attention = "attention"
+    structure = "structure"
     plan = "plan"
     start = "start"
     traffic = "traffic"
@@ -86,10 +87,12 @@ def bench(
         raise ValueError(f"--seconds must be a finite number from 0 up, got {seconds}")
     if dtype == options.Dtype.bfloat16 and op != Op.traffic:
         require_torch("--dtype bfloat16")
+    if op == Op.structure and (width or strategy or tune):
+        raise ValueError("--width, --strategy and --tune are for plans, and --op structure makes none")
     if op in DEFAULT_WIDTHS:
         require_torch(f"--op {op}")
-        if dtype not in (options.Dtype.float32, options.Dtype.float64):
-            raise ValueError(f"--op {op} is for float32 and float64, which all its peers have, not for {dtype}")
+    if op in (*DEFAULT_WIDTHS, Op.structure) and dtype not in (options.Dtype.float32, options.Dtype.float64):
+        raise ValueError(f"--op {op} is for float32 and float64, which all its peers have, not for {dtype}")
     default_width = DEFAULT_WIDTHS.get(op, options.DEFAULT_WIDTH)
     if threads is not None:
         set_num_threads(threads)

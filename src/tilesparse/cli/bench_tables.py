@@ -7,7 +7,7 @@ from rich.text import Text
 from tilesparse.bench.spmm import BUDGET_PER_ENTRY, BUDGET_PER_LINE, UNIT_WIDTH, Case
 from tilesparse.bench.summary import Costliest, Figure
 from tilesparse.cli.bench_device_tables import show_device, show_traffic
-from tilesparse.cli.bench_message_tables import show_messages
+from tilesparse.cli.bench_race_tables import show_races
 from tilesparse.cli.display import duration, figure, print_facts, print_table, size
 
 
@@ -24,7 +24,7 @@ def show(report: dict[str, Any]) -> None:
     print_facts(facts)
     products = _show_spmm if "peers" in report else show_device
     tables = {"spmm": products, "plan": _show_plan, "start": _show_start, "traffic": show_traffic}
-    tables.get(report["op"], show_messages)(report)
+    tables.get(report["op"], show_races)(report)
 
 
 def _show_spmm(report: dict[str, Any]) -> None:

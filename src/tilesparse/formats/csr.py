@@ -20,11 +20,18 @@ class Csr(NamedTuple):
 
     @property
     def rows(self) -> int:
-        return len(self.indptr) - 1
+        return int(self.indptr.shape[0]) - 1
 
     @property
     def nnz(self) -> int:
-        return len(self.indices)
+        return int(self.indices.shape[0])
+
+
+class Compressed(NamedTuple):
+    """Compressed rows, and the entry at each position, or None if entries came in row order."""
+
+    csr: Csr
+    entry_ids: Array | None
 
 
 def id_type(count: int) -> type[np.int32 | np.int64]:

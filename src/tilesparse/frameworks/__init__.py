@@ -18,6 +18,8 @@ def framework_of(array: Any) -> Framework:
     if isinstance(array, np.ndarray):
         return numpy
     if hasattr(type(array), "__torch_dispatch__"):
+        if sys.modules["torch"].compiler.is_dynamo_compiling():  # A second trace must take the same path as the first.
+            return framework_named("torch")
         return getattr(_PACKAGE, "torch", None) or framework_named("torch")  # An import statement takes a microsecond.
     if hasattr(type(array), "asnumpy") and isinstance(array, getattr(sys.modules.get("mindspore"), "Tensor", ())):
         return framework_named("mindspore")

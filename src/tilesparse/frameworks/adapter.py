@@ -59,6 +59,21 @@ class Steps(Protocol):
     def exp(self, array: Any) -> Any:
         """e to the power of each number."""
 
+    def log(self, array: Any) -> Any:
+        """The natural logarithm of each number."""
+
+    def sort(self, vector: Any) -> Any:
+        """The numbers in rising order."""
+
+    def search(self, ordered: Any, items: Any, right: bool) -> Any:
+        """How many of `ordered` are below each item, or with `right` not above it, as int64."""
+
+    def cumsum(self, vector: Any) -> Any:
+        """The running sums of int64."""
+
+    def split(self, vector: Any, lengths: list[int]) -> list[Any]:
+        """Its parts of these lengths."""
+
     def xor(self, left: Any, right: Any) -> Any:
         """The exclusive or of two arrays of int64."""
 
@@ -145,6 +160,9 @@ class Framework(Protocol):
     def contiguous(self, array: Any) -> Any:
         """The array without gaps, differentiably."""
 
+    def detached(self, array: Any) -> Any:
+        """The same numbers without a gradient."""
+
     def expose(self, array: Any) -> Any:
         """What a caller may have of an array that we go on relying on."""
 
@@ -177,6 +195,9 @@ class Framework(Protocol):
 
     def is_tracing(self) -> bool:
         """Whether a compiler is following the code, with arrays that hold no numbers."""
+
+    def graph_ids(self, ids: Any) -> Any:
+        """Ids as an array for a graph or a transform to check when it runs. None if they can be read now."""
 
     def apply(self, primitive: Primitive, operand: Any, arrays: tuple[Any, ...], *options: Any) -> Any:
         """Run a primitive, hooked into the framework's gradients and compiler."""

@@ -97,6 +97,10 @@ def contiguous(array: Any) -> Any:
     return array.contiguous()
 
 
+def detached(array: Any) -> Any:
+    return ops.stop_gradient(array)
+
+
 def expose(array: Any) -> Any:
     return copy(array)  # No tensor is read-only.
 
@@ -139,6 +143,10 @@ def is_live(array: Any) -> bool:
 
 def is_capturing(device: str) -> bool:
     return False
+
+
+def graph_ids(ids: Any) -> Any:
+    return None
 
 
 def is_tracing() -> bool:

@@ -16,7 +16,7 @@ class _Recorded(_Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(ctx: Any, call: Call, *arrays: Any) -> Any:
-        ctx.call, results = call, call.forward(arrays)
+        ctx.call, results = call, call.primitive.forward(call.framework, call.operand, *arrays, *call.options)
         ctx.save_for_backward(None, *call.keep(ctx.needs_input_grad[1:], arrays, results))
         return results
 

@@ -52,6 +52,26 @@ def exp(array: Any) -> Any:
     return ops.exp(array)
 
 
+def log(array: Any) -> Any:
+    return ops.log(array)
+
+
+def sort(vector: Any) -> Any:
+    return ops.sort(vector)[0]
+
+
+def search(ordered: Any, items: Any, right: bool) -> Any:
+    return ops.searchsorted(ordered, items, right=right)
+
+
+def cumsum(vector: Any) -> Any:
+    return ops.cumsum(vector, 0)
+
+
+def split(vector: Any, lengths: list[int]) -> list[Any]:
+    return list(ops.split(vector, lengths))
+
+
 def xor(left: Any, right: Any) -> Any:
     return ops.bitwise_xor(left, right)
 

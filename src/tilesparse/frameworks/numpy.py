@@ -122,6 +122,10 @@ def contiguous(array: Any) -> Any:
     return np.ascontiguousarray(array)
 
 
+def detached(array: Any) -> Any:
+    return array
+
+
 def expose(array: Any) -> Any:
     return np.lib.stride_tricks.as_strided(array, writeable=False)
 
@@ -161,6 +165,10 @@ def is_recording(*arrays: Any) -> bool:
 
 def is_capturing(device: str) -> bool:
     return False
+
+
+def graph_ids(ids: Any) -> Any:
+    return None
 
 
 def is_tracing() -> bool:

@@ -1,5 +1,6 @@
 """The portable back end's operators in NumPy. See `adapter.Steps`."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ def add_rows(total: Any, ids: Any, parts: Any) -> Any:
 
 
 def gather(array: Any, ids: Any) -> Any:
-    return array[ids]
+    return array.take(ids, axis=0)
 
 
 def arange(count: int, like: Any) -> Any:
@@ -46,6 +47,26 @@ def largest(array: Any) -> Any:
 
 def exp(array: Any) -> Any:
     return np.exp(array)
+
+
+def log(array: Any) -> Any:
+    return np.log(array)
+
+
+def sort(vector: Any) -> Any:
+    return np.sort(vector)
+
+
+def search(ordered: Any, items: Any, right: bool) -> Any:
+    return np.searchsorted(ordered, items, "right" if right else "left")
+
+
+def cumsum(vector: Any) -> Any:
+    return np.cumsum(vector)
+
+
+def split(vector: Any, lengths: list[int]) -> list[Any]:
+    return [vector[end - length : end] for end, length in zip(itertools.accumulate(lengths), lengths, strict=True)]
 
 
 def xor(left: Any, right: Any) -> Any:

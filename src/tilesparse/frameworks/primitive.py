@@ -23,6 +23,8 @@ class Primitive(NamedTuple):
     # (framework, operand, the result's gradient, wanted, *kept, *options) -> a gradient or None for each array.
     # It applies only differentiable steps, so every order of derivative works.
     backward: Callable[..., tuple[Any, ...]] = lambda *_: ()
+    # Whether it is linear in each of two arrays, which `keep` gives back. Forward mode then needs no backward pass.
+    is_bilinear: bool = False
 
 
 class Traced(NamedTuple):
@@ -62,9 +64,6 @@ class Call:
     def __init__(self, framework: Any, primitive: Primitive, operand: Any, options: tuple[Any, ...]) -> None:
         self.framework, self.primitive, self.operand, self.options = framework, primitive, operand, options
         self._outlines: list[Any] = []
-
-    def forward(self, arrays: tuple[Any, ...]) -> Any:
-        return self.primitive.forward(self.framework, self.operand, *arrays, *self.options)
 
     def keep(self, wanted: tuple[bool, ...], arrays: tuple[Any, ...], results: Any) -> tuple[Any, ...]:
         kept = self.primitive.keep(wanted, *arrays, *as_tuple(results), *self.options)

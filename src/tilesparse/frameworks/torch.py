@@ -10,7 +10,7 @@ from torch.autograd import forward_ad
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks import torch_devices, torch_graphs, torch_steps
 from tilesparse.frameworks.adapter import TYPES, Steps
-from tilesparse.frameworks.primitive import Call, Primitive, Traced
+from tilesparse.frameworks.primitive import Call, Primitive
 from tilesparse.frameworks.torch_gradients import Recorded, Transformed
 
 NAME = "torch"
@@ -81,6 +81,10 @@ def contiguous(array: Any) -> Any:
     return array.contiguous()
 
 
+def detached(array: Any) -> Any:
+    return array.detach()
+
+
 def expose(array: Any) -> Any:
     return array.clone()  # No tensor is read-only.
 
@@ -130,6 +134,19 @@ def is_tracing() -> bool:
     return torch.compiler.is_compiling()
 
 
+def graph_ids(ids: Any) -> Any:
+    if is_tracing():
+        return torch.as_tensor(ids)
+    if not (torch._C._is_tracing() or _is_transforming() or torch_graphs.is_proxied()):
+        return None
+    functorch, ids = torch._C._functorch, torch.as_tensor(ids)
+    while functorch.is_functorch_wrapped_tensor(ids):
+        if functorch.is_batchedtensor(ids):
+            raise ValueError("indptr and index must be the same throughout a vmap, got a batch of them")
+        ids = functorch.get_unwrapped(ids)
+    return ids
+
+
 def _has_tangent(array: Any) -> bool:
     """Whether forward-mode differentiation is following the tensor."""
     return forward_ad._current_level >= 0 and forward_ad.unpack_dual(array).tangent is not None  # type: ignore[no-untyped-call]
@@ -141,13 +158,13 @@ def _is_transforming() -> bool:
 
 
 def apply(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], *options: Any) -> Any:
-    if type(operand) is Traced or is_tracing() or torch._C._is_tracing():  # The last is for `torch.jit.trace`.
+    if is_tracing() or torch._C._is_tracing():  # The last is for `torch.jit.trace`.
         return torch_graphs.call(primitive, operand, arrays, options)
     if _is_transforming():
         return Transformed.apply(Call(_ADAPTER, primitive, operand, options), *arrays)  # type: ignore[no-untyped-call]
     if is_recording(*arrays):
         return Recorded.apply(Call(_ADAPTER, primitive, operand, options), *arrays)  # type: ignore[no-untyped-call]
-    return primitive.forward(_ADAPTER, operand, *arrays, *options)
+    return torch_graphs.run(_ADAPTER, primitive, operand, arrays, options)
 
 
 torch_graphs.define(_ADAPTER)

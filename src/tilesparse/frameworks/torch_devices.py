@@ -85,6 +85,8 @@ def lend(device: str, record: Any, borrowers: set[Any]) -> None:
                     item.record_stream(stream)
             elif isinstance(item, tuple | list):
                 pending += item
+            elif isinstance(item, dict):
+                pending += item.values()
             elif type(item).__module__.startswith("tilesparse."):
                 pending += vars(item).values()
 

@@ -5,13 +5,15 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
+from tilesparse.frameworks import torch_graphs
 from tilesparse.frameworks.primitive import Call, as_tuple
 
 
 def _forward(call: Call, arrays: tuple[Any, ...]) -> Any:
     """Autograd would let nobody write to a result that is a view."""
-    results = call.forward(arrays)
-    return results.detach() if not isinstance(results, tuple) and results._is_view() else results
+    results = torch_graphs.run(call.framework, call.primitive, call.operand, arrays, call.options)
+    own = tuple(each.detach() if each._is_view() else each for each in as_tuple(results))
+    return own if len(own) > 1 else own[0]
 
 
 def _save(ctx: Any, call: Call, arrays: tuple[Any, ...], results: Any, *, everything: bool) -> None:
@@ -33,12 +35,28 @@ class _Derivatives(torch.autograd.Function):
         wanted = ctx.needs_input_grad[1:]
         if gradient is None:
             return None, *[None] * len(wanted)
+        if gradient._is_zerotensor():  # It has no memory.
+            gradient = torch.zeros_like(gradient)
         return None, *ctx.call.backward(gradient, wanted, ctx.saved_tensors)
 
     @staticmethod
     def jvp(ctx: Any, _: Any, *tangents: Any) -> Any:
         """The backward pass is linear in the gradient, and this is its transpose."""
         (shape, dtype, device, others), wanted = ctx.results, tuple(each is not None for each in tangents)
+        stack = torch._C._functorch.get_interpreter_stack() or ()
+        if sum(level.key() == torch._C._functorch.TransformType.Jvp for level in stack) > 1:
+            raise ValueError(
+                "forward mode can be applied to these operators only once, because PyTorch would lose the outer "
+                "tangent; use reverse mode for one of the two derivatives, as torch.func.hessian does"
+            )
+        if (call := ctx.call).primitive.is_bilinear:
+            first, second = ctx.saved_tensors
+            pairs = [
+                pair
+                for pair, is_wanted in zip([(tangents[0], second), (first, tangents[1])], wanted, strict=True)
+                if is_wanted
+            ]
+            return sum(call.framework.apply(call.primitive, call.operand, pair) for pair in pairs)
 
         def pull(gradient: Any) -> list[Any]:
             found = ctx.call.backward(gradient, wanted, ctx.saved_tensors)

@@ -29,6 +29,20 @@ def call(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], options: t
     return results[0] if len(results) == 1 else tuple(results)
 
 
+def is_proxied() -> bool:
+    """Whether `make_fx` is recording operators, as it does for `torch.func.linearize`."""
+    return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+
+
+def run(
+    adapter: Framework, primitive: Primitive, operand: Any, arrays: tuple[Any, ...], options: tuple[Any, ...]
+) -> Any:
+    """A primitive's results, outside autograd. A recorder would not see the kernels, so it gets the operator."""
+    if type(operand) is Traced or is_proxied():
+        return call(primitive, operand, arrays, options)
+    return primitive.forward(adapter, operand, *arrays, *options)
+
+
 def _unpack(inputs: tuple[Any, ...]) -> tuple[Primitive, Traced, tuple[Any, ...], tuple[Any, ...]]:
     """The reverse of `call`."""
     array, count, words, numbers, flipped, rows, cols, nnz = inputs[MOST_ARRAYS:]

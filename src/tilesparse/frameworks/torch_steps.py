@@ -48,6 +48,26 @@ def exp(array: Any) -> Any:
     return array.exp()
 
 
+def log(array: Any) -> Any:
+    return array.log()
+
+
+def sort(vector: Any) -> Any:
+    return vector.sort().values
+
+
+def search(ordered: Any, items: Any, right: bool) -> Any:
+    return torch.searchsorted(ordered.contiguous(), items.contiguous(), right=right)
+
+
+def cumsum(vector: Any) -> Any:
+    return vector.cumsum(0)
+
+
+def split(vector: Any, lengths: list[int]) -> list[Any]:
+    return list(vector.split(lengths))
+
+
 def xor(left: Any, right: Any) -> Any:
     return left ^ right
 

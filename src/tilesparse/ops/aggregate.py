@@ -97,8 +97,10 @@ def _backward_extreme(
 ) -> tuple[Any, Any]:
     """The derivatives of `op` at the winners' own operands."""
     for_x = for_e = gradient
-    if e is not None:
-        factor = framework.xp.where(winners < 0, 1, framework.apply(PICK, operand, (e, winners), "entry"))
+    if e is not None:  # An empty row has no factor. Without any entry, its winners are zeros.
+        factor = framework.xp.where(
+            winners < (0 if operand.nnz else 1), 1, framework.apply(PICK, operand, (e, winners), "entry")
+        )
         for_x = gradient / factor if op == "div" else gradient * factor
     if x is not None:
         picked = framework.apply(PICK, operand, (x, winners), "col")

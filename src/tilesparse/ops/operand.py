@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tilesparse.backends.cpu.operands import gather
-from tilesparse.formats.csr import Array
+from tilesparse.formats.csr import Array, Compressed
 from tilesparse.formats.layout import Layout
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.handles import Handle, resolve_handle
@@ -13,7 +13,7 @@ from tilesparse.frameworks.primitive import OPERANDS, Traced
 from tilesparse.ops.backend import forced_backend
 from tilesparse.ops.live import Live, current, hold
 from tilesparse.ops.planned import Planned
-from tilesparse.ops.structure import Compressed, Structure
+from tilesparse.ops.structure import Structure
 
 
 class Constants:

@@ -82,4 +82,4 @@ def _backward(
     return for_values, framework.apply(SPMM, operand.transposed(), (values, gradient)) if wanted[1] else None
 
 
-SPMM = register(Primitive("spmm", forward, _describe, _keep, _backward))
+SPMM = register(Primitive("spmm", forward, _describe, _keep, _backward, is_bilinear=True))

@@ -4,63 +4,102 @@ A structure serves its transpose too: every method takes `flipped`. Nothing here
 derive the same form at once, and the first to finish is kept.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from tilesparse.backends.cpu.convert import compress, expand_rows
-from tilesparse.formats.csr import Array, Csr
+from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.formats.layout import Layout
+from tilesparse.ops.sites import HOST, Site
 from tilesparse.planning.direct import direct_layout
 from tilesparse.planning.pieces import cut_hubs
 from tilesparse.runtime.limits import check_fits
 
-
-class Compressed(NamedTuple):
-    """Compressed rows, and the entry at each position, or None if entries came in row order."""
-
-    csr: Csr
-    entry_ids: Array | None
-
-    def by_entry(self, by_position: Array) -> Array:
-        """Per-position data in entry order."""
-        if self.entry_ids is None:
-            return by_position
-        result = np.empty_like(by_position)
-        result[self.entry_ids] = by_position
-        return result
+Given = Compressed | tuple[Any, Any]
 
 
-class Structure:
-    """Valid int32 indices that nobody else can write to."""
+class Forms:
+    """A structure's arrays at one site."""
 
-    def __init__(self, shape: tuple[int, int], given: Compressed | tuple[Array, Array]) -> None:
-        self.shape = shape
-        self._compressed: dict[bool, Compressed] = {}
-        self._layouts: dict[bool, Layout] = {}
-        self.resident: dict[Any, Any] = {}  # see `resident.py`
-        self._coordinates = None
-        if isinstance(given, Compressed):
-            self._compressed[False], self.nnz = given, given.csr.nnz
-        else:
-            self._coordinates, self.nnz = given, len(given[0])
+    def __init__(self, site: Site, shape: tuple[int, int], given: Given) -> None:
+        self.site, self.shape, self.given = site, shape, given
+        self._derived: dict[Any, Any] = {("rows", False): given} if isinstance(given, Compressed) else {"pairs": given}
 
-    def coordinates(self, flipped: bool) -> tuple[Array, Array]:
+    def coordinates(self, flipped: bool) -> tuple[Any, Any]:
         """Rows and columns in entry order."""
-        if self._coordinates is not None:
-            row, col = self._coordinates
-        else:
-            given = self._compressed[False]
-            row, col = given.by_entry(expand_rows(given.csr)), given.by_entry(given.csr.indices)
-        return (col, row) if flipped else (row, col)
+        pairs = self._derived.get("pairs")
+        if pairs is None:
+            csr, entry_ids = self._derived["rows", False]
+            pairs = self.site.run("convert.expand_rows", csr), csr.indices
+            if entry_ids is not None:  # as in a saved plan
+                positions = self.site.vectors.order(entry_ids)
+                pairs = self._keep("pairs", tuple(self.site.vectors.pick(each, positions) for each in pairs))
+        return pairs[::-1] if flipped else pairs
+
+    def coordinates_of(self, flipped: bool, entry_ids: Any) -> tuple[Any, Any]:
+        """The rows and columns of some entries, in time that follows their number."""
+        given, take = self.given, self.site.vectors.take
+        if isinstance(given, Compressed) and given.entry_ids is None:
+            pairs = self.site.run("selection.rows_at", given.csr, entry_ids), take(given.csr.indices, entry_ids)
+            return pairs[::-1] if flipped else pairs
+        row, col = self.coordinates(flipped)
+        return take(row, entry_ids), take(col, entry_ids)
 
     def compressed(self, flipped: bool) -> Compressed:
         """Compressed rows. Within a row, entries keep their order."""
-        if flipped not in self._compressed:
-            rows, cols = self.shape[::-1] if flipped else self.shape
-            check_fits(48 * rows + 16 * self.nnz, f"indexing the rows of a {rows:,} x {cols:,} matrix")
-            self._compressed.setdefault(flipped, Compressed(*compress(*self.coordinates(flipped), rows, cols)))
-        return self._compressed[flipped]
+        found: Compressed | None = self._derived.get(("rows", flipped))
+        if found is None:
+            (rows, cols), (row, col) = self.shape[::-1] if flipped else self.shape, self.coordinates(flipped)
+            check_fits(48 * rows + 16 * row.shape[0], f"indexing the rows of a {rows:,} x {cols:,} matrix")
+            found = self._keep(("rows", flipped), self.site.run("convert.compress", row, col, rows, cols))
+        return found
+
+    def by_column(self, flipped: bool) -> Compressed:
+        """Compressed rows, each sorted by column and then by entry id."""
+        found: Compressed | None = self._derived.get(("sorted", flipped))
+        return found or self._keep(("sorted", flipped), self.site.run("convert.sort_columns", self.compressed(flipped)))
+
+    def at(self, site: Site) -> "Forms":
+        """A copy of what was given, at another site."""
+        given = self.given
+        if not isinstance(given, Compressed):
+            return Forms(site, self.shape, (site.fetch(given[0]), site.fetch(given[1])))
+        indptr, indices, entry_ids = (
+            None if each is None else site.fetch(each) for each in (*given.csr[:2], given.entry_ids)
+        )
+        return Forms(site, self.shape, Compressed(Csr(indptr, indices, given.csr.cols), entry_ids))  # type: ignore[arg-type]
+
+    def _keep(self, key: Any, form: Any) -> Any:
+        self.site.settle()
+        return self._derived.setdefault(key, form)
+
+
+class Structure:
+    """Valid int32 indices that nobody else can write to. They stay at the `site` where they were given until needed."""
+
+    def __init__(self, shape: tuple[int, int], given: Given, site: Site = HOST) -> None:
+        columns = given.csr.indices if isinstance(given, Compressed) else given[1]
+        self.shape, self.nnz = shape, int(columns.shape[0])  # type: ignore[union-attr]
+        self._origin, self._forms = site, {site: (Forms(site, shape, given), set())}  # type: ignore[var-annotated]
+        self._layouts: dict[bool, Layout] = {}
+        self.resident: dict[Any, Any] = {}  # see `resident.py`
+        site.settle()
+
+    def at(self, site: Site) -> Forms:
+        """The structure at a site, which it reaches once."""
+        if site not in self._forms:
+            self._forms.setdefault(site, (self._forms[self._origin][0].at(site), set()))
+        forms, borrowers = self._forms[site]
+        site.framework.lend(site.device, forms, borrowers)
+        return forms
+
+    def coordinates(self, flipped: bool) -> tuple[Array, Array]:
+        """Rows and columns in entry order, on the host."""
+        return self.at(HOST).coordinates(flipped)
+
+    def compressed(self, flipped: bool) -> Compressed:
+        """Compressed rows, on the host."""
+        return self.at(HOST).compressed(flipped)
 
     def layout(self, flipped: bool) -> tuple[Layout, None]:
         """The layout for unplanned products. It takes values by position, as the None says."""

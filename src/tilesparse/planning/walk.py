@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tilesparse.backends.cpu.convert import take_rows
-from tilesparse.formats.csr import Array, Csr
+from tilesparse.backends.cpu.selection import take_rows
+from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.formats.walk import Rows, Stretches, Walk
 from tilesparse.planning.pieces import cut_hubs
 
@@ -17,7 +17,7 @@ def rows_in_order(csr: Csr, entry_ids: Array | None, piece_order: Array) -> Rows
     leads[np.flatnonzero(leads >= csr.rows)[pieces.hubs[:, 1]]] = pieces.hubs[:, 0]
     order = leads[piece_order]
     order = order[order < csr.rows]
-    return Rows(*take_rows(csr, entry_ids, order), order)
+    return Rows(*take_rows(Compressed(csr, entry_ids), order.astype(np.int64)), order)
 
 
 def cpu_walk(rows: Rows) -> Walk:

@@ -25,10 +25,8 @@ _idle: deque["_Buffer"] = deque(maxlen=_KEPT_BUFFERS)
 
 
 class _Buffer:
-    def __init__(self, nbytes: int) -> None:
+    def __init__(self, nbytes: int, alignment: int) -> None:
         check_fits(nbytes, "the result")
-        # NumPy asks for huge pages from 4 MiB, and they serve only whole aligned stretches.
-        alignment = _HUGE_PAGE if nbytes >= _HUGE_PAGE // 2 else _ALIGNMENT
         self.nbytes = -(-nbytes // alignment) * alignment
         self._memory = np.empty(self.nbytes + alignment, np.uint8)
         self.address = -(-self._memory.ctypes.data // alignment) * alignment
@@ -59,7 +57,17 @@ def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     if nbytes < _LARGE:
         memory = np.empty(nbytes + _ALIGNMENT, np.uint8)
         return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _ALIGNMENT)
-    return np.asarray(_Lease(_take(nbytes), shape, dtype))
+    # NumPy asks for huge pages from 4 MiB, and they serve only whole aligned stretches.
+    alignment = _HUGE_PAGE if nbytes >= _HUGE_PAGE // 2 else _ALIGNMENT
+    return np.asarray(_Lease(_take(nbytes, 2, alignment), shape, dtype))
+
+
+def kept(count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A vector that may live long. Unlike `empty`, it holds little more memory than it needs."""
+    nbytes = count * dtype.itemsize
+    if nbytes < _LARGE:
+        return np.empty(count, dtype)
+    return np.asarray(_Lease(_take(nbytes, 1.25, _ALIGNMENT), (count,), dtype))
 
 
 def release_idle() -> None:
@@ -67,12 +75,12 @@ def release_idle() -> None:
     _idle.clear()
 
 
-def _take(nbytes: int) -> _Buffer:
+def _take(nbytes: int, slack: float, alignment: int) -> _Buffer:
     for buffer in reversed(tuple(_idle)):  # The last one used is the likeliest to be in cache.
-        if nbytes <= buffer.nbytes <= 2 * nbytes:
+        if nbytes <= buffer.nbytes <= slack * nbytes and not buffer.address % alignment:
             try:
                 _idle.remove(buffer)
             except ValueError:  # Another thread was quicker.
                 continue
             return buffer
-    return _Buffer(nbytes)
+    return _Buffer(nbytes, alignment)

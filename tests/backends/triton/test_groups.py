@@ -54,3 +54,9 @@ def test_bad_pointers_are_an_assertion_and_reach_no_kernel(torch, monkeypatch, i
         ts.segment_reduce(torch.ones(3), torch.tensor(indptr))
     monkeypatch.setattr(torch, "_assert_async", lambda *args: None)  # A device reports it later.
     assert ts.segment_reduce(torch.ones(3), torch.tensor(indptr)).tolist() == [0, 0]
+
+
+def test_another_default_device_does_not_reach_the_hosts_own_arrays(torch):
+    A, x = ts.from_coo([0] * 300, [0] * 300), torch.ones(1)
+    with torch.device("meta"):
+        assert ts.aggregate(A, x, reduce="max").tolist() == [1]

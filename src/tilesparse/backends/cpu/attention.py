@@ -66,7 +66,7 @@ def _attend_task(
 ) -> None:
     (heads, added, keys, values), (task_ptr, indptr, indices, ids, owners, targets) = bands, pieces
     (query, key, value, bias), (output, stats), (above, below, boost, dropout) = arrays, results, scoring
-    (key_width, key_ahead, value_ahead, streaming), (_, count, _, covered) = traffic, extent(heads)
+    (key_width, key_ahead, value_ahead, streaming, rows), (_, count, _, covered) = traffic, extent(heads)
     for piece in range(task_ptr[task], task_ptr[task + 1]):
         first, end = span = item(indptr, piece), item(indptr, piece + 1)
         raw, scores, weights = scratch[worker, 0], scratch[worker, 1], scratch[worker, 0]
@@ -80,7 +80,7 @@ def _attend_task(
                 score = _score(heads, vectors, by_sign(vectors, above, below), bias, slot(ids, k, 0) * count + start)
                 store(heads, scores, (k - first) * count + start, score)
         target = item(targets, piece)
-        soften_piece(heads, span, None, scores, weights, stats, target)
+        soften_piece(heads, span, None, scores, weights, stats, target, target < rows)
         if dropout[2]:
             for column in range(0, count, covered):
                 start = min(column, count - covered)
@@ -248,7 +248,7 @@ def attend(
     it = _Launcher(query, value, bias, seed, scoring)
     output, stats = it.empty(walk.targets, *value.shape[1:]), it.empty(walk.targets, 2, value.shape[1])
     (key, key_ahead), (value, value_ahead) = walks.gathered(walk, key, it.keys), walks.gathered(walk, value, it.values)
-    traffic = key_ahead, value_ahead, walks.streams(output, it.values)
+    traffic = key_ahead, value_ahead, walks.streams(output, it.values), walk.rows
     it.run(walk, (flatten(query), key, value, it.bias), (output, stats), traffic, backward=False)
     if len(walk.hubs):
         _weigh_pieces(walk, output, stats)
@@ -256,12 +256,12 @@ def attend(
 
 
 def _weigh_pieces(walk: Walk, output: Array, stats: Array) -> None:
-    """Each piece of a hub took a softmax of its own. Scale it to its share of the hub's, whose `stats` these become."""
+    """Each piece of a hub has a peak of its own, and is not yet divided. Scale it by the hub's `stats`."""
     peaks, totals, pieces = stats[:, 0], stats[:, 1], slice(walk.rows, None)
     with np.errstate(all="ignore"):
-        output[pieces][totals[pieces] == 0] = 0
-        totals[pieces] *= np.exp(peaks[pieces] - walks.for_pieces(walk, walks.merged(walk, peaks, np.maximum)))
-        output[pieces] *= (totals[pieces] / walks.for_pieces(walk, walks.merged(walk, totals)))[:, :, None]
+        carries = np.exp(peaks[pieces] - walks.for_pieces(walk, walks.merged(walk, peaks, np.maximum)))
+        totals[pieces] *= carries
+        output[pieces] *= (carries / walks.for_pieces(walk, walks.merged(walk, totals)))[:, :, None]
 
 
 def pull(

@@ -1,57 +1,107 @@
 """Between coordinates and compressed rows."""
 
+from typing import Any
+
 import numpy as np
 
-from tilesparse.formats.csr import Array, Csr, id_type
-from tilesparse.runtime.jit import kernel
+from tilesparse.backends.cpu.operands import flatten, gather
+from tilesparse.backends.cpu.vectors import item, make_strip, prefetch
+from tilesparse.formats.csr import Array, Compressed, Csr, id_type
+from tilesparse.runtime import memory
+from tilesparse.runtime.jit import hot, kernel
+from tilesparse.runtime.launch import Team, launch, thread_count
+from tilesparse.runtime.parallel import parallel
+
+_PER_THREAD = 1 << 15  # entries
+_AHEAD = 16
+
+
+@hot
+def _count_part(part: int, worker: int, keys: Array, counts: Array, falls: Array) -> None:
+    own, size, last, fell = counts[part], -(-len(keys) // len(counts)), 0, False
+    own[:] = 0
+    for k in range(part * size, min((part + 1) * size, len(keys))):
+        key = item(keys, k)
+        own[np.uint32(key)] += 1
+        fell, last = fell | (key < last), key
+    falls[part] = fell or (0 < part * size < len(keys) and keys[part * size] < keys[part * size - 1])
+
+
+@hot
+def _scatter_part(part: int, worker: int, keys: Array, items: Array, places: Array, indices: Array, ids: Array) -> None:
+    own, size, line = places[part], -(-len(keys) // len(places)), make_strip(indices, 1, 1, 0)
+    for k in range(part * size, min((part + 1) * size, len(keys))):
+        soon = min(item(own, item(keys, min(k + _AHEAD, len(keys) - 1))), len(keys) - 1)
+        prefetch(line, indices, soon, False)
+        prefetch(line, ids, soon, False)
+        key = np.uint32(item(keys, k))
+        at = np.uint64(own[key])
+        own[key] += 1
+        indices[at], ids[at] = item(items, k), k
+
+
+_count_parts, _scatter_parts = parallel(_count_part), parallel(_scatter_part)
 
 
 @kernel
-def _count(keys: Array, indptr: Array) -> None:
-    for key in keys:
-        indptr[key + 2] += 1
-    for row in range(2, len(indptr)):
-        indptr[row] += indptr[row - 1]
+def _compress(team: Team, keys: Array, items: Array, counts: Array, falls: Array, results: Any) -> bool:
+    """A counting sort, in which each part of the entries has counts of its own. True if they were sorted already."""
+    indptr, indices, ids = results
+    _count_parts(team, len(counts), (keys, counts, falls))
+    total, is_sorted = 0, True
+    for row in range(counts.shape[1]):
+        indptr[row] = total
+        for part in range(len(counts)):
+            counts[part, row], total = total, total + counts[part, row]
+    indptr[len(indptr) - 1] = total
+    for fell in falls:
+        is_sorted &= not fell
+    if not is_sorted:
+        _scatter_parts(team, len(counts), (keys, items, counts, indices, ids))
+    return is_sorted
+
+
+def compress(row: Array, col: Array, rows: int, cols: int) -> Compressed:
+    """Sort entries by row, stably. The parts' counts take no more memory than the entries, or than one part's."""
+    nnz, ids = len(row), np.dtype(id_type(len(row)))
+    parts = max(min(nnz // _PER_THREAD, 2 * nnz // max(rows, 1), thread_count()), 1)
+    results = np.empty(rows + 1, np.int64), memory.kept(nnz, col.dtype), memory.kept(nnz, ids)
+    scratch = np.empty((parts, rows), ids), np.empty(parts, np.bool_)
+    if launch(_compress, parts, flatten(row), flatten(col), *scratch, results):
+        return Compressed(Csr(results[0], col, cols), None)
+    return Compressed(Csr(*results[:2], cols), results[2])
 
 
 @kernel
-def _scatter(keys: Array, items: Array, indptr: Array, indices: Array, sources: Array) -> None:
-    for k in range(len(keys)):
-        at = indptr[keys[k] + 1]
-        indptr[keys[k] + 1] = at + 1
-        indices[at], sources[at] = items[k], k
-
-
-def compress(row: Array, col: Array, rows: int, cols: int) -> tuple[Csr, Array | None]:
-    """Sort entries by row, stably. Also gives each position's entry, or None if the two are the same."""
-    indptr = np.zeros(rows + 2, np.int64)
-    _count(row, indptr)
-    if (row[1:] >= row[:-1]).all():
-        return Csr(indptr[1:], col, cols), None
-    indices, entry_ids = np.empty_like(col), np.empty(len(col), id_type(len(col)))
-    _scatter(row, col, indptr, indices, entry_ids)
-    return Csr(indptr[:-1], indices, cols), entry_ids
+def _expand(indptr: Array, rows: Array) -> None:
+    """Eight at a time, past a row's end, which the next row then writes over. Short rows need no loop."""
+    for row in range(len(indptr) - 1):
+        at, end = indptr[row], indptr[row + 1]
+        while True:
+            for k in range(8):
+                rows[np.uint64(at + k)] = row
+            at += 8
+            if at >= end:
+                break
 
 
 def expand_rows(csr: Csr) -> Array:
     """Each position's row."""
-    return np.repeat(np.arange(csr.rows, dtype=np.int32), np.diff(csr.indptr))
+    rows = memory.kept(csr.nnz + 8, np.dtype(np.int32))
+    _expand(flatten(csr.indptr), rows)
+    return rows[: csr.nnz]
 
 
-@kernel
-def _take(indptr: Array, items: Array, rows: Array, taken: Array) -> None:
-    at = 0
-    for row in rows:
-        for position in range(indptr[row], indptr[row + 1]):
-            taken[at] = items[position] if len(items) else position
-            at += 1
-
-
-def take_rows(csr: Csr, entry_ids: Array | None, rows: Array) -> tuple[Csr, Array]:
-    """Those rows in that order, and the entry at each of their positions."""
-    indptr = np.zeros(len(rows) + 1, np.int64)
-    np.cumsum(csr.indptr[rows + 1] - csr.indptr[rows], out=indptr[1:])
-    indices, taken = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], id_type(csr.nnz))
-    _take(csr.indptr, csr.indices, rows, indices)
-    _take(csr.indptr, taken[:0] if entry_ids is None else entry_ids, rows, taken)
-    return Csr(indptr, indices, csr.cols), taken
+def sort_columns(given: Compressed) -> Compressed:
+    """Each row by column, and then by entry id."""
+    csr, row = given.csr, expand_rows(given.csr)
+    if ((csr.indices[1:] >= csr.indices[:-1]) | (row[1:] != row[:-1])).all():
+        return given
+    if csr.cols > 4 * csr.nnz:
+        order = np.lexsort((csr.indices, row))
+    else:
+        by_column, first = compress(csr.indices, row, csr.cols, csr.rows)
+        second = compress(by_column.indices, row, csr.rows, 0).entry_ids
+        order = gather(first, second)  # type: ignore[arg-type]
+    ids = order.astype(id_type(csr.nnz), copy=False) if given.entry_ids is None else gather(given.entry_ids, order)
+    return Compressed(csr._replace(indices=gather(csr.indices, order)), ids)

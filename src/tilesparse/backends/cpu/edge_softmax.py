@@ -23,7 +23,7 @@ _EXP_WORK = 16  # multiply-adds that take as long as an exponential
 def _soften_task(task: int, worker: int, band: Any, rows: Any, scores: Array, weights: Array) -> None:
     task_ptr, indptr, _, ids, _, _ = rows
     for row in range(task_ptr[task], task_ptr[task + 1]):
-        soften_piece(band, (item(indptr, row), item(indptr, row + 1)), ids, scores, weights, None, 0)
+        soften_piece(band, (item(indptr, row), item(indptr, row + 1)), ids, scores, weights, None, 0, True)
 
 
 _soften_tasks = parallel(_soften_task)

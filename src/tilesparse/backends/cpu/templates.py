@@ -124,11 +124,19 @@ def dot_piece(
 
 @inline
 def soften_piece(
-    band: Any, span: Span, ids: Array | None, scores: Array, weights: Array, stats: Array | None, target: int
+    band: Any,
+    span: Span,
+    ids: Array | None,
+    scores: Array,
+    weights: Array,
+    stats: Array | None,
+    target: int,
+    divided: bool,
 ) -> None:
     """The softmax among the entries. Row `target` of `stats` gets the peaks, and then the totals of the exponentials.
 
-    A peak is finite even if every score is minus infinity, so that such a piece of a hub counts for nothing.
+    A peak is finite even if every score is minus infinity, so that such a piece of a hub counts for nothing. Such a
+    piece is not `divided` by its own total.
     """
     (first, end), (_, width, _, covered) = span, extent(band)
     for column in range(0, width, covered):
@@ -145,7 +153,7 @@ def soften_piece(
                 part = add(part, term)
             total = add(total, part)
         share = divide(1.0, total)
-        for k in range(first, end):
+        for k in range(first, end if divided else first):
             at = slot(ids, k, first) * width + start
             store(band, weights, at, multiply(load(band, weights, at), share))
         if stats is not None:

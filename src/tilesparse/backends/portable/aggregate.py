@@ -3,6 +3,7 @@
 import operator
 from typing import Any
 
+from tilesparse.backends.portable.hubs import merged
 from tilesparse.backends.portable.walks import Walk
 
 OPS = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv}
@@ -28,9 +29,11 @@ def aggregate(walk: Walk, x: Any, e: Any, op: str, reduce: str, track: bool) -> 
         columns = None if x is None else walk.columns
         best, winners = (each.reshape(shape) for each in _extremes(walk, of_entries, width, like, reduce))
         return (best, winners) if track else best
-    total = steps.zeros((walk.rows, width), like)
-    for rows, columns, own in walk.batches(width, walk.owners, None if x is None else walk.columns, e):
+    targets, spill_owners = walk.targets
+    total = steps.zeros((walk.rows + spill_owners.shape[0], width), like)
+    for rows, columns, own in walk.batches(width, targets, None if x is None else walk.columns, e):
         total = steps.add_rows(total, rows, messages(columns, own))
+    total = merged(steps, total, spill_owners)
     if reduce == "mean":
         total = total / divisors(walk, like).reshape(-1, 1)
     return total.reshape(shape)

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from tilesparse.formats.scoring import DROPPED_BITS, FACTORS, HEAD_STEP, KEY_HALF, SHIFTS, Scoring
-from tilesparse.frameworks.adapter import Framework, Steps
+from tilesparse.backends.portable.hashing import mix
+from tilesparse.formats.scoring import DROPPED_BITS, HEAD_STEP, KEY_HALF, Scoring
+from tilesparse.frameworks.adapter import Framework
 
 
 def fuses(key_depth: int, depth: int, element: str) -> bool:
@@ -11,17 +12,10 @@ def fuses(key_depth: int, depth: int, element: str) -> bool:
     return False
 
 
-def _mix(steps: Steps, bits: Any) -> Any:
-    for shift, factor in zip(SHIFTS, (*FACTORS, 1), strict=True):
-        bits = steps.low_bits(bits, 32)
-        bits = steps.xor(bits, steps.shift_right(bits, shift)) * factor
-    return bits
-
-
 def survivors(framework: Framework, seed: Any, like: Any, scoring: Scoring) -> Any:
     """For weights `like` these, of (nnz, heads), the boost where dropout keeps one and 0 where not."""
     steps, half = framework.steps, KEY_HALF.bit_length() - 1
     entries, heads = (steps.arange(count, like) for count in like.shape)
-    bases = _mix(steps, steps.xor(entries, steps.low_bits(seed, half))) + steps.shift_right(seed, half)
-    draws = steps.shift_right(_mix(steps, bases.reshape(-1, 1) + heads * HEAD_STEP), DROPPED_BITS)
+    bases = mix(steps, steps.xor(entries, steps.low_bits(seed, half))) + steps.shift_right(seed, half)
+    draws = steps.shift_right(mix(steps, bases.reshape(-1, 1) + heads * HEAD_STEP), DROPPED_BITS)
     return framework.cast(draws >= scoring.threshold, framework.type_name(like)) * framework.number(scoring.boost, like)

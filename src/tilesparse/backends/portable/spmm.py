@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilesparse.backends.portable.batches import batch_rows, passes
+from tilesparse.backends.portable.hubs import merged, spread
 from tilesparse.formats.csr import Array, id_type
 from tilesparse.formats.hybrid import STRIP, Hybrid
 from tilesparse.frameworks import upload
@@ -24,6 +25,7 @@ class Layout(NamedTuple):
     """A matrix on a device."""
 
     batches: list[Batch]
+    spill_owners: Any
     rows: int
     height: int
     depth: int
@@ -46,11 +48,12 @@ def prepare(framework: Framework, device: str, hybrid: Hybrid, entries: Array | 
         rows = np.maximum(tiles.rows[windows], 0)  # A row past the last adds its zeros to the first.
         ids = entries[tiles.strip_ptr[first] : tiles.strip_ptr[end]]
         add(ids, rows, tiles.columns[first:end], tiles.cells(first, end).astype(np.int32))
-    owners = np.repeat(hybrid.owners, np.diff(rest.indptr))
+    owners, spill_owners = spread(rest.indptr, hybrid.owners, hybrid.rows)
     for first in range(0, rest.nnz, size):
         part = slice(first, first + size)
         add(entries[tiles.nnz :][part], owners[part], rest.indices[part], None)
-    return Layout(batches, hybrid.rows, tiles.height, tiles.depth)
+    spill = upload(framework, device, spill_owners.astype(framework.steps.ROW_IDS))
+    return Layout(batches, spill, hybrid.rows, tiles.height, tiles.depth)
 
 
 def arrange(framework: Framework, layout: Layout, values: Any, element: str) -> list[Any]:
@@ -74,7 +77,7 @@ def spmm(framework: Framework, layout: Layout, values: list[Any], x: Any, tf32: 
 
 def _multiply(steps: Steps, layout: Layout, values: list[Any], x: Any) -> Any:
     width = x.shape[1]
-    total = steps.zeros((layout.rows, width), x)
+    total = steps.zeros((layout.rows + layout.spill_owners.shape[0], width), x)
     for batch, weights in zip(layout.batches, values, strict=True):
         gathered = steps.gather(x, batch.columns)
         if batch.cells is None:
@@ -84,4 +87,4 @@ def _multiply(steps: Steps, layout: Layout, values: list[Any], x: Any) -> Any:
             tiles = cells.reshape(-1, layout.height, layout.depth)
             terms = steps.matmul(tiles, gathered.reshape(-1, layout.depth, width)).reshape(-1, width)
         total = steps.add_rows(total, batch.rows, terms)
-    return total
+    return merged(steps, total, layout.spill_owners)

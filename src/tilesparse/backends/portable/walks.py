@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilesparse.backends.portable.batches import batch_rows
+from tilesparse.backends.portable.hubs import spread
 from tilesparse.formats.csr import Array, id_type
 from tilesparse.formats.walk import Rows
 from tilesparse.frameworks import upload
@@ -41,6 +42,14 @@ class Walk:
     def owners(self) -> Any:
         """Each entry's row."""
         return self._by_entry(np.repeat(np.arange(self.rows, dtype=self.steps.ROW_IDS), np.diff(self._csr.indptr)))
+
+    @cached_property
+    def targets(self) -> tuple[Any, Any]:
+        """The row that each entry adds to, and the owner of each spill row."""
+        targets, spill_owners = (
+            ids.astype(self.steps.ROW_IDS) for ids in spread(self._csr.indptr, np.arange(self.rows), self.rows)
+        )
+        return self._by_entry(targets) if len(spill_owners) else self.owners, self._send(spill_owners)
 
     @cached_property
     def columns(self) -> Any:

@@ -101,7 +101,7 @@ class Walk:
     def _send(self, segments: Segments, unused: int) -> Segments:
         if self._is_matrix:
             used = (segments.targets != unused).nonzero()[:, 0]
-            ranks = torch.arange(len(used)) // _STRETCH * (self._longest + 1) - segments.lengths[used]
+            ranks = torch.arange(len(used), device="cpu") // _STRETCH * (self._longest + 1) - segments.lengths[used]
             segments = Segments(*(field[used[ranks.argsort(stable=True)]] for field in segments))
         return Segments(segments.starts.to(self.device), *(field.int().to(self.device) for field in segments[1:]))
 
@@ -110,7 +110,7 @@ def prepare(framework: Framework, device: str, rows: Rows) -> Walk:
     """Send a matrix to a device. The rest follows as operators ask for it."""
     csr, entry_ids, order = rows
     indptr, indices, ids = (None if each is None else framework.from_numpy(each) for each in (*csr[:2], entry_ids))
-    visited = torch.arange(csr.rows, dtype=torch.int32) if order is None else torch.from_numpy(order)
+    visited = torch.arange(csr.rows, dtype=torch.int32, device="cpu") if order is None else torch.from_numpy(order)
     longest = int(indptr.diff().max())  # type: ignore[union-attr]
     return Walk(device, (csr.rows, csr.cols), csr.nnz, longest, math.isqrt(longest), indptr, visited, indices, ids)
 

@@ -1,0 +1,81 @@
+"""A matrix at the site where operators on its structure run: the ids that they are given, and what they return."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from tilesparse.api.checks import integers
+from tilesparse.api.construct import asmatrix
+from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.values import taken
+from tilesparse.formats.csr import Compressed
+from tilesparse.frameworks import framework_of
+from tilesparse.ops.live import derive
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.structure import Given, Structure
+
+
+class Indexed:
+    def __init__(self, A: Any) -> None:
+        self.matrix = matrix = asmatrix(A)
+        self.site, self.flipped, (self.rows, self.cols) = matrix._home.site(), matrix._operand.flipped, matrix.shape
+        self.forms, self.vectors = matrix._operand.constants.structure.at(self.site), self.site.vectors
+
+    def compressed(self) -> Compressed:
+        return self.forms.compressed(self.flipped)
+
+    def ids(self, given: Any, name: str, axis: str, *, distinct: bool = False) -> Any:
+        """Ids of "rows", "columns" or "entries", as int64 at the site. They may be one integer or a slice too."""
+        bound = {"rows": self.rows, "columns": self.cols, "entries": self.matrix.nnz}[axis]
+        if isinstance(given, slice):
+            first, end, step = given.indices(bound)
+            count = len(range(first, end, step))
+            return self.vectors.arange(count) * (step if count > 1 else 1) + first if count else self.vectors.zeros(0)
+        if is_scalar(given) and not 0 <= (number := operator.index(given)) < bound:
+            raise IndexError(
+                f"{name} is {number}, which is out of range: ids start at 0 and the matrix has {bound:,} {axis}"
+            )
+        given = integers([operator.index(given)] if is_scalar(given) else given, name)
+        ids = self.local(given, name) if given.shape[0] else self.vectors.zeros(0)
+        ids = self.vectors.wide(ids)  # An unsigned id that is too large for it becomes negative.
+        if (at := self._first_outside(ids, bound)) is not None:
+            number = framework_of(given).to_numpy(given)[at]
+            raise IndexError(
+                f"{name}[{at}] is {number}, which is out of range: ids start at 0 and the matrix has {bound:,} {axis}"
+            )
+        if distinct and (at := self.site.run("selection.first_repeat", ids, bound)) is not None:
+            raise ValueError(f"{name} must not repeat an id, but {name}[{at}] is {self.vectors.size(ids, at)} again")
+        return ids
+
+    def local(self, array: Any, name: str) -> Any:
+        """An argument at the site. It may come from the host, but never goes back there unasked."""
+        device = framework_of(array).device_of(array)
+        if device not in ("cpu", self.matrix._home.device):
+            raise ValueError(
+                f"{name} must be on the host or on {self.matrix._home.device}, as the matrix is, got {device}"
+            )
+        return self.site.fetch(array)
+
+    def answer(self, ids: Any, bound: int = 0) -> Any:
+        """Ids up to `bound` that nothing else refers to, as the caller gets them."""
+        return self.matrix._home.indices(ids, bound, is_fresh=True)
+
+    def part(self, shape: tuple[int, int], given: Given, entry_ids: Any, *, labels: Any = None) -> SparseMatrix:
+        """A matrix of some of these entries, with their values."""
+        if self.matrix._operand.live is not None:  # The recipe keeps the ids, which the caller may write to.
+            entry_ids = self.site.framework.copy(entry_ids)
+        values = None if self.matrix.is_pattern else derive(taken, self.matrix._operand.source, entry_ids)
+        return SparseMatrix(Operand.of(Structure(shape, given, self.site), values), self.matrix._home, labels)
+
+    def _first_outside(self, ids: Any, bound: int) -> int | None:
+        if not ids.shape[0] or (self.site.backend == "cpu" and ids.view(np.uint64).max() < bound):
+            return None
+        return self.vectors.first(self.vectors.where(ids < 0, bound, ids) >= bound)
+
+
+def is_scalar(given: Any) -> bool:
+    """Whether this is one integer, of Python or of a framework."""
+    if hasattr(given, "ndim"):
+        return not given.ndim and framework_of(given).type_name(given).startswith(("int", "uint"))
+    return isinstance(given, int) and not isinstance(given, bool)

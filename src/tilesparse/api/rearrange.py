@@ -1,0 +1,94 @@
+"""The same entries in another order, merged, or beside those of other matrices."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+from tilesparse.api import arithmetic
+from tilesparse.api.checks import check_choice
+from tilesparse.api.construct import asmatrix
+from tilesparse.api.indexed import Indexed
+from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.promotion import promote_types
+from tilesparse.api.selection import Part, part_of
+from tilesparse.api.values import pairing, summed, taken
+from tilesparse.formats.csr import Compressed, Csr
+from tilesparse.frameworks import beside, framework_of
+from tilesparse.frameworks.untraced import untraced
+from tilesparse.ops.live import Live, derive
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.structure import Structure
+from tilesparse.runtime.limits import check_dimensions
+
+
+@untraced
+def sort(A: Any, *, columns: bool = True) -> Part:
+    """`(matrix, entry_ids)` with the entries by row, and with `columns` then by column. Equals keep their order."""
+    check_choice(columns, "columns", (False, True))
+    it = Indexed(A)
+    csr, entry_ids = it.forms.by_column(it.flipped) if columns else it.compressed()
+    own = it.vectors.arange(csr.nnz) if entry_ids is None else it.site.framework.copy(entry_ids)
+    return part_of(it, Compressed(csr, own), it.matrix._labels)
+
+
+@untraced
+def coalesce(A: Any) -> SparseMatrix:
+    """The matrix sorted by row and column, with duplicates summed. A pattern that has any gets float32 counts."""
+    it = Indexed(A)
+    matrix, v, (csr, entry_ids) = it.matrix, it.vectors, it.forms.by_column(it.flipped)
+    if csr.nnz < 2:
+        return matrix
+    cells = v.wide(it.site.run("convert.expand_rows", csr)) * csr.cols + v.wide(csr.indices)
+    firsts = v.places(v.join([v.zeros(1) + 1, v.wide(v.lengths(cells) > 0)]))
+    values = matrix._operand.source if firsts.shape[0] == csr.nnz else matrix._source()
+    if values is not None:
+        values = values if entry_ids is None else derive(taken, values, entry_ids)
+        values = derive(summed, values, pairing(v, v.join([firsts, v.zeros(1) + csr.nnz])))
+    merged = Compressed(Csr(v.search(firsts, csr.indptr), v.pick(csr.indices, firsts), csr.cols), None)
+    return SparseMatrix(Operand.of(Structure(matrix.shape, merged, it.site), values), matrix._home, matrix._labels)
+
+
+@untraced
+def block_diag(matrices: Iterable[Any]) -> SparseMatrix:
+    """The matrices along a diagonal, with their entries end to end. It answers as the first does."""
+    if not isinstance(matrices, Iterable) or hasattr(matrices, "shape"):
+        raise TypeError(f"matrices must be a sequence of matrices, got {type(matrices).__name__}")
+    blocks = [asmatrix(each) for each in matrices]
+    if not blocks:
+        raise ValueError("matrices must hold at least one matrix, got none")
+    home, site, corners = blocks[0]._home, blocks[0]._home.site(), [(0, 0)]
+    for at, block in enumerate(blocks):
+        if block._home.device != home.device:
+            raise ValueError(f"matrices[{at}] must be on {home.device}, as the first is, got {block._home.device}")
+        corners.append((corners[-1][0] + block.shape[0], corners[-1][1] + block.shape[1]))
+    check_dimensions(*corners[-1], "the block-diagonal matrix")
+    pairs = [block._operand.constants.structure.at(site).coordinates(block._operand.flipped) for block in blocks]
+    row, col = (
+        site.vectors.join(
+            [
+                pair[axis] + corner[axis] if pair[axis].shape[0] else pair[axis]
+                for pair, corner in zip(pairs, corners, strict=False)
+            ]
+        )
+        for axis in (0, 1)
+    )
+    row, col = site.framework.cast(row, "int32"), site.framework.cast(col, "int32")
+    sources = [block.nnz if block.is_pattern else block._operand.source for block in blocks]
+    values, typed = None, [at for at, block in enumerate(blocks) if not block.is_pattern]
+    if typed:
+        values = derive(_joined, next((at for at in typed if isinstance(sources[at], Live)), typed[0]), *sources)
+    result = SparseMatrix(Operand.of(Structure(corners[-1], (row, col), site), None), home)
+    return (
+        result._holding(values)
+        if values is None or isinstance(values, Live) or home.holds(values)
+        else result.with_values(values)
+    )
+
+
+def _joined(lead: int, *sources: Any) -> Any:
+    """Values end to end, beside those at `lead`. A number stands for so many ones, of no type of their own."""
+    model, framework = sources[lead], framework_of(sources[lead])
+    parts = [arithmetic.ones_like(model, each) if isinstance(each, int) else beside(each, model) for each in sources]
+    common = functools.reduce(promote_types, map(framework.type_name, parts))
+    parts = [framework.cast(part, common) for part in parts]
+    return framework.xp.concatenate([part for part in parts if part.shape[0]] or parts[:1])

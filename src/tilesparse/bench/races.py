@@ -1,0 +1,43 @@
+"""One computation's times: ours in several forms, against the fastest peer's."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tilesparse.bench.peers import Forms
+from tilesparse.bench.settings import Settings
+from tilesparse.bench.spmm import quickest
+from tilesparse.bench.timing import race
+
+
+@dataclass(frozen=True)
+class Race:
+    """Times are in seconds, and a ratio is the fastest peer's time over ours."""
+
+    matrix: str
+    computation: str
+    peers: dict[str, float]
+    peer_forms: dict[str, str]
+    ours: dict[str, float]
+    ratios: dict[str, float]
+    sizes: dict[str, int]  # in bytes, by what they are of
+
+
+def run_race(matrix: str, computation: str, ours: Forms, peers: dict[str, Forms], settings: Settings) -> Race:
+    """Time calls that have been warmed up and checked."""
+    chosen = {peer: quickest(peer, forms, settings) for peer, forms in peers.items()}
+    times = race(ours | {peer: peers[peer][form] for peer, form in chosen.items()}, seconds=settings.seconds)
+    theirs = {peer: times.pop(peer) for peer in chosen}
+    ratios = {key: min(theirs.values()) / seconds for key, seconds in times.items()}
+    return Race(matrix, computation, theirs, chosen, times, ratios, {})
+
+
+def summarise(races: Sequence[Race]) -> dict[str, dict[str, float]]:
+    """For each computation, the geometric means of the ratios."""
+    by_name: dict[str, list[Race]] = {}
+    for each in races:
+        by_name.setdefault(each.computation, []).append(each)
+    return {
+        name: {key: statistics.geometric_mean(each.ratios[key] for each in own) for key in own[0].ratios}
+        for name, own in by_name.items()
+    }
