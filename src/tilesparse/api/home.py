@@ -7,11 +7,13 @@ import numpy as np
 
 from tilesparse import frameworks
 from tilesparse.api.checks import check_choice
-from tilesparse.frameworks import convert, framework_named, framework_of
+from tilesparse.backends.cpu.operands import copied
+from tilesparse.frameworks import framework_named, framework_of
 from tilesparse.ops.backend import forced_backend
 from tilesparse.ops.sites import Site, site_of
 from tilesparse.runtime import memory
 
+_ID_TYPES = {name: np.dtype(name) for name in ("int32", "int64")}
 _TITLES = {"torch": "PyTorch", "mindspore": "MindSpore"}
 # The framework whose word for a device this is. Any other word but "cpu" is PyTorch's.
 _OWNERS = {"ascend": "mindspore", "gpu": "mindspore"}
@@ -32,17 +34,18 @@ class Home(NamedTuple):
         """Where the indices are kept that a matrix is made from."""
         return site_of(framework_named(self.framework), self.device, None)
 
+    def id_name(self, bound: int) -> str:
+        """The type of ids up to `bound`."""
+        return "int64" if bound >= 2**31 else self.index_type
+
     def indices(self, ids: Any, bound: int, *, is_fresh: bool = False) -> Any:
-        """Ids up to `bound`, widened if the index type could not hold that. They are copied unless they are fresh."""
-        element, source = "int64" if bound >= 2**31 else self.index_type, framework_of(ids)
-        if source.NAME == "numpy" and not (is_fresh and ids.dtype == element):
-            ids, copied = memory.kept(len(ids), np.dtype(element)), ids
-            ids[:] = copied
-        elif source.type_name(ids) != element:
-            ids = source.cast(ids, element)
-        elif not is_fresh:
-            ids = source.copy(ids)
-        return convert(ids, framework_named(self.framework), self.device)
+        """Ids up to `bound`, as the caller gets them. They are copied unless they are fresh."""
+        element, target = self.id_name(bound), framework_named(self.framework)
+        if isinstance(ids, np.ndarray):
+            if not (is_fresh and ids.itemsize == _ID_TYPES[element].itemsize):
+                ids = copied(ids, memory.kept(len(ids), _ID_TYPES[element]))
+            return target.move(target.from_numpy(ids), self.device)
+        return target.copy(ids) if target.type_name(ids) == element and not is_fresh else target.cast(ids, element)
 
     def holds(self, array: Any) -> bool:
         """Whether the array is of this framework and on this device."""

@@ -11,9 +11,12 @@ from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.values import taken
 from tilesparse.formats.csr import Compressed
 from tilesparse.frameworks import framework_of
-from tilesparse.ops.live import derive
+from tilesparse.ops.live import Live
 from tilesparse.ops.operand import Operand
+from tilesparse.ops.sites import HOST
 from tilesparse.ops.structure import Given, Structure
+
+_OUTSIDE = "which is out of range: ids start at 0 and the matrix has"
 
 
 class Indexed:
@@ -32,21 +35,21 @@ class Indexed:
             first, end, step = given.indices(bound)
             count = len(range(first, end, step))
             return self.vectors.arange(count) * (step if count > 1 else 1) + first if count else self.vectors.zeros(0)
-        if is_scalar(given) and not 0 <= (number := operator.index(given)) < bound:
-            raise IndexError(
-                f"{name} is {number}, which is out of range: ids start at 0 and the matrix has {bound:,} {axis}"
-            )
-        given = integers([operator.index(given)] if is_scalar(given) else given, name)
-        ids = self.local(given, name) if given.shape[0] else self.vectors.zeros(0)
-        ids = self.vectors.wide(ids)  # An unsigned id that is too large for it becomes negative.
-        if (at := self._first_outside(ids, bound)) is not None:
-            number = framework_of(given).to_numpy(given)[at]
-            raise IndexError(
-                f"{name}[{at}] is {number}, which is out of range: ids start at 0 and the matrix has {bound:,} {axis}"
-            )
-        if distinct and (at := self.site.run("selection.first_repeat", ids, bound)) is not None:
-            raise ValueError(f"{name} must not repeat an id, but {name}[{at}] is {self.vectors.size(ids, at)} again")
-        return ids
+        if is_scalar(given):
+            if not 0 <= (number := operator.index(given)) < bound:
+                raise IndexError(f"{name} is {number}, {_OUTSIDE} {bound:,} {axis}")
+            given = [number]
+        # An unsigned id that is too large for int64 becomes negative.
+        given, framework = integers(given, name), framework_of(given)
+        if self.site is HOST and framework.device_of(given) == "cpu":
+            ids = framework.to_numpy(given).astype(np.int64)  # A copy is of one kind, for which kernels compile once.
+        else:
+            ids = self.vectors.wide(self.local(given, name)) if given.shape[0] else self.vectors.zeros(0)
+        if (at := self.site.run("lookup.first_fault", ids, bound, distinct)) is None:
+            return ids
+        if 0 <= (number := framework.to_numpy(given)[at]) < bound:
+            raise ValueError(f"{name} must not repeat an id, but {name}[{at}] is {number} again")
+        raise IndexError(f"{name}[{at}] is {number}, {_OUTSIDE} {bound:,} {axis}")
 
     def local(self, array: Any, name: str) -> Any:
         """An argument at the site. It may come from the host, but never goes back there unasked."""
@@ -63,15 +66,16 @@ class Indexed:
 
     def part(self, shape: tuple[int, int], given: Given, entry_ids: Any, *, labels: Any = None) -> SparseMatrix:
         """A matrix of some of these entries, with their values."""
-        if self.matrix._operand.live is not None:  # The recipe keeps the ids, which the caller may write to.
-            entry_ids = self.site.framework.copy(entry_ids)
-        values = None if self.matrix.is_pattern else derive(taken, self.matrix._operand.source, entry_ids)
-        return SparseMatrix(Operand.of(Structure(shape, given, self.site), values), self.matrix._home, labels)
+        values = self.matrix._operand.source
+        if isinstance(values, Live):  # The recipe keeps the ids, which the caller may write to.
+            values = Live(taken, values, self.site.framework.copy(entry_ids))
+        elif values is not None:
+            values = taken(values, entry_ids)
+        return self.made(shape, given, values, labels)
 
-    def _first_outside(self, ids: Any, bound: int) -> int | None:
-        if not ids.shape[0] or (self.site.backend == "cpu" and ids.view(np.uint64).max() < bound):
-            return None
-        return self.vectors.first(self.vectors.where(ids < 0, bound, ids) >= bound)
+    def made(self, shape: tuple[int, int], given: Given, values: Any, labels: Any = None) -> SparseMatrix:
+        """A matrix of arrays that nothing else can write to, which answers as this one does."""
+        return SparseMatrix(Operand.of(Structure(shape, given, self.site), values), self.matrix._home, labels)
 
 
 def is_scalar(given: Any) -> bool:

@@ -45,7 +45,7 @@ def coalesce(A: Any) -> SparseMatrix:
         values = values if entry_ids is None else derive(taken, values, entry_ids)
         values = derive(summed, values, pairing(v, v.join([firsts, v.zeros(1) + csr.nnz])))
     merged = Compressed(Csr(v.search(firsts, csr.indptr), v.pick(csr.indices, firsts), csr.cols), None)
-    return SparseMatrix(Operand.of(Structure(matrix.shape, merged, it.site), values), matrix._home, matrix._labels)
+    return it.made(matrix.shape, merged, values, matrix._labels)
 
 
 @untraced

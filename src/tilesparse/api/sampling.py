@@ -48,7 +48,7 @@ def sample_rows(
         home = framework_named(it.matrix._home.framework)
         key = int(home.random_bits(home.ones((1,), "int64", "cpu")).item())
     if weights is None and exclude is None and count >= 0:
-        ranges = v.take(given.csr.indptr, chosen), site.run("selection.row_lengths", given, chosen)
+        ranges = v.take(given.csr.indptr, chosen), site.run("groups.row_lengths", given, chosen)
         indptr, drawn = site.run("sampling.draw_evenly", *ranges, count, bool(replace), key)
         return _groups(it, indptr, v.take(given.entry_ids, drawn))
     candidates, ids, own = _eligible(it, chosen, weights, exclude)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from tilesparse.api.indexed import Indexed, is_scalar
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.formats.csr import Compressed
+from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.untraced import untraced
 
 
@@ -34,7 +35,7 @@ def row_nnz(A: Any, rows: Any = None) -> Any:
     """The number of entries in each of `rows`, or in every row. One integer gives one integer."""
     it = Indexed(A)
     counts = it.site.run(
-        "selection.row_lengths", it.compressed(), it.ids(slice(None) if rows is None else rows, "rows", "rows")
+        "groups.row_lengths", it.compressed(), it.ids(slice(None) if rows is None else rows, "rows", "rows")
     )
     return it.vectors.size(counts) if is_scalar(rows) else it.answer(counts, it.matrix.nnz)
 
@@ -60,7 +61,7 @@ def find_entries(A: Any, rows: Any, cols: Any) -> Any:
         col = it.vectors.pick(col, it.vectors.zeros(row.shape[0]))
     if row.shape != col.shape:
         raise ValueError(f"rows and cols must be equally long, got {row.shape[0]:,} and {col.shape[0]:,}")
-    found = it.site.run("selection.find_entries", it.forms.by_column(it.flipped), row, col)
+    found = it.site.run("lookup.find_entries", it.forms.by_column(it.flipped), row, col)
     return it.vectors.size(found) if is_scalar(rows) and is_scalar(cols) else it.answer(found, it.matrix.nnz)
 
 
@@ -68,7 +69,7 @@ def find_entries(A: Any, rows: Any, cols: Any) -> Any:
 def slice_rows(A: Any, rows: Any) -> Part:
     """`(matrix, entry_ids)` for a slice of the rows, or for ids in any order, with repeats."""
     it = Indexed(A)
-    return part_of(it, it.site.run("selection.take_rows", it.compressed(), it.ids(rows, "rows", "rows")))
+    return _take(it, it.ids(rows, "rows", "rows"), None)
 
 
 @untraced
@@ -77,7 +78,7 @@ def submatrix(A: Any, rows: Any, cols: Any) -> Part:
     it = Indexed(A)
     row = it.ids(rows, "rows", "rows", distinct=True)
     col = row if cols is rows and it.rows == it.cols else it.ids(cols, "cols", "columns", distinct=True)
-    return part_of(it, it.site.run("selection.take_rows", it.compressed(), row, col))
+    return _take(it, row, col)
 
 
 @untraced
@@ -89,13 +90,26 @@ def to_block(A: Any, rows: Any, entry_ids: Any) -> Block:
     """
     it = Indexed(A)
     chosen, ids = it.ids(rows, "rows", "rows", distinct=True), it.ids(entry_ids, "entry_ids", "entries")
-    old = it.forms.coordinates_of(it.flipped, ids)
-    row, col, col_ids = it.site.run("selection.to_block", *old, chosen, max(it.rows, it.cols))
-    if row.shape[0] and (at := it.vectors.first(row >= chosen.shape[0])) is not None:
+    old = it.forms.coordinates_of(it.flipped, ids, chosen)
+    row, col, col_ids, at = it.site.run("lookup.to_block", *old, chosen, max(it.rows, it.cols))
+    if at >= 0:
         entry, its_row = it.vectors.size(ids, at), it.vectors.size(old[0], at)
         raise ValueError(f"entry_ids[{at}] is {entry}, whose row {its_row} is not among rows")
     block = it.part((chosen.shape[0], col_ids.shape[0]), (row, col), ids)
-    return Block(block, it.matrix._home.indices(col_ids, 0))
+    return Block(block, it.matrix._home.indices(col_ids, 0, is_fresh=it.site.backend == "cpu"))
+
+
+def _take(it: Indexed, rows: Any, cols: Any) -> Part:
+    """The CPU's kernel moves constant values of the common sizes as it goes."""
+    values, given = it.matrix._operand.source, it.compressed()
+    framework = framework_of(values)
+    is_plain = getattr(values, "itemsize", 0) in (4, 8) and framework.device_of(values) == "cpu"
+    if it.site.backend != "cpu" or not (is_plain and (numbers := framework.to_numpy(values)).flags.carray):
+        return part_of(it, it.site.run("selection.take_rows", given, rows, cols))
+    bits, id_name = numbers.view(f"i{numbers.itemsize}"), it.matrix._home.id_name(it.matrix.nnz)
+    (csr, entry_ids), own = it.site.run("selection.take_with_values", given, rows, cols, bits, id_name)
+    matrix = it.made((csr.rows, csr.cols), Compressed(csr, None), framework.from_numpy(own.view(numbers.dtype)))
+    return Part(matrix, it.answer(entry_ids, it.matrix.nnz))
 
 
 def part_of(it: Indexed, taken: Compressed, labels: Any = None) -> Part:

@@ -29,7 +29,7 @@ def bfs(A: Any, sources: Any) -> list[Level]:
     if not starts.shape[0]:
         return []
     nodes, entry_ids, ends = it.site.run("traversal.bfs", it.compressed(), starts)
-    nodes, entry_ids = it.matrix._home.indices(nodes, 0), it.matrix._home.indices(entry_ids, it.matrix.nnz)
+    nodes, entry_ids = it.matrix._home.indices(nodes, 0), it.answer(entry_ids, it.matrix.nnz)
     lengths, split = [end - start for start, end in itertools.pairwise([0, *ends])], framework_of(nodes).steps.split
     by_level = [
         it.answer(it.vectors.zeros(0), it.matrix.nnz),

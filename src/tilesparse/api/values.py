@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from tilesparse.api.detour import needs_detour, through_numpy
 from tilesparse.backends.portable.vectors import Vectors
 from tilesparse.frameworks import beside, framework_of
@@ -13,6 +15,13 @@ def taken(values: Any, entry_ids: Any) -> Any:
     framework = framework_of(values)
     if framework.NAME == "mindspore" and not entry_ids.shape[0]:
         return framework.steps.zeros((0,), values)
+    if (
+        isinstance(entry_ids, np.ndarray)
+        and values.itemsize > 2
+        and framework.device_of(values) == "cpu"
+        and not framework.is_live(values)
+    ):
+        return framework.from_numpy(framework.to_numpy(values).take(entry_ids))
     if (element := framework.type_name(values)) in ("uint16", "uint32", "uint64") and framework.NAME == "torch":
         return values.view(getattr(framework.xp, element[1:]))[beside(entry_ids, values)].view(values.dtype)
     if element == "bfloat16" and framework.NAME == "mindspore":

@@ -8,11 +8,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from tilesparse.api.construct import from_coo, from_csr
+from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.sampling import sample_rows
 from tilesparse.api.selection import slice_rows, submatrix, to_block
 from tilesparse.api.traversal import bfs
 from tilesparse.bench.peers import Forms
 from tilesparse.formats.csr import Array
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.sites import HOST
+from tilesparse.ops.structure import Structure
 
 SEEDS, FANOUT = 1024, 15
 
@@ -42,7 +46,7 @@ def _graphs(csr: Any, dgl: Any) -> dict[str, Any]:
     """DGL's graph with each index type, with entry `(i, j)` as an edge from `i` to `j`."""
     if dgl is None or csr.shape[0] != csr.shape[1]:
         return {}
-    graph = dgl.from_scipy(csr)
+    graph = dgl.from_scipy(sp.csr_matrix(csr))
     graphs = {"int32": graph.int(), "int64": graph.long()}
     for each in graphs.values():
         each.create_formats_()
@@ -66,8 +70,14 @@ def _matrix(csr: Any, make: Callable[[Array], Any]) -> Any:
     return from_csr(make(csr.indptr), make(csr.indices), make(csr.data), shape=csr.shape)
 
 
+def _unconverted(matrix: SparseMatrix) -> SparseMatrix:
+    """The same arrays, as they were when the matrix was made. It would otherwise convert them only once."""
+    given = matrix._operand.constants.structure.at(HOST).given
+    return SparseMatrix(Operand.of(Structure(matrix.shape, given), None), matrix._home)
+
+
 def _conversions(csr: Any, rng: np.random.Generator) -> Iterator[Task]:
-    """Our time includes making the matrix, which keeps what it has derived. SciPy is spared sorting the columns."""
+    """SciPy is spared sorting the columns."""
     coo, order = csr.tocoo(), rng.permutation(csr.nnz)
     shuffled: Any = sp.coo_array((coo.data[order], (coo.row[order], coo.col[order])), shape=csr.shape)
     shuffled.has_canonical_format = True
@@ -76,12 +86,12 @@ def _conversions(csr: Any, rng: np.random.Generator) -> Iterator[Task]:
         return result.indptr, result.indices
 
     def compress(make: Any) -> Any:
-        row, col = make(shuffled.row), make(shuffled.col)
-        return lambda: from_coo(row, col, shape=csr.shape).csr()
+        matrix = from_coo(make(shuffled.row), make(shuffled.col), shape=csr.shape)
+        return lambda: _unconverted(matrix).csr()
 
     def transpose(make: Any) -> Any:
-        indptr, indices = make(csr.indptr), make(csr.indices)
-        return lambda: from_csr(indptr, indices, shape=csr.shape).T.csr()
+        matrix = _matrix(csr, make)
+        return lambda: _unconverted(matrix).T.csr()
 
     yield Task("COO to CSR", compress, digest, {"scipy": ({"tocsr": shuffled.tocsr}, digest)})
     yield Task("transpose", transpose, digest, {"scipy": ({"tocsc": csr.tocsc}, digest)})

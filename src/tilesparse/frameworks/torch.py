@@ -90,12 +90,13 @@ def expose(array: Any) -> Any:
 
 
 def to_numpy(array: Any) -> Array:
-    numbers: Array = (array.float() if array.dtype == torch.bfloat16 else array).numpy(force=True)
+    is_plain = array.is_cpu and not (array.requires_grad or array.is_neg() or array.is_conj())  # `force` is slow.
+    numbers: Array = (array.float() if array.dtype == torch.bfloat16 else array).numpy(force=not is_plain)
     return numbers
 
 
 def from_numpy(array: Array) -> Any:
-    return torch.from_numpy(np.require(array, requirements=("C", "W")))
+    return torch.from_numpy(array if array.flags.carray else np.require(array, requirements=("C", "W")))
 
 
 def to_kernel(array: Any) -> Array:

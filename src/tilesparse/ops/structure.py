@@ -36,11 +36,12 @@ class Forms:
                 pairs = self._keep("pairs", tuple(self.site.vectors.pick(each, positions) for each in pairs))
         return pairs[::-1] if flipped else pairs
 
-    def coordinates_of(self, flipped: bool, entry_ids: Any) -> tuple[Any, Any]:
+    def coordinates_of(self, flipped: bool, entry_ids: Any, likely_rows: Any) -> tuple[Any, Any]:
         """The rows and columns of some entries, in time that follows their number."""
         given, take = self.given, self.site.vectors.take
         if isinstance(given, Compressed) and given.entry_ids is None:
-            pairs = self.site.run("selection.rows_at", given.csr, entry_ids), take(given.csr.indices, entry_ids)
+            likely = self.site.vectors.zeros(0) if flipped else likely_rows
+            pairs: tuple[Any, Any] = self.site.run("lookup.locate", given.csr, entry_ids, likely)
             return pairs[::-1] if flipped else pairs
         row, col = self.coordinates(flipped)
         return take(row, entry_ids), take(col, entry_ids)

@@ -49,7 +49,11 @@ def _copy(team: Team, source: Array, target: Array) -> None:
 
 def realigned(array: Array) -> Array:
     """A contiguous copy that starts on a cache line, and lies in huge pages if it is large."""
-    copy = memory.empty(array.shape, array.dtype)
+    return copied(array, memory.empty(array.shape, array.dtype))
+
+
+def copied(array: Array, copy: Array) -> Array:
+    """`copy`, which is contiguous and may be of another type, filled from the array."""
     if array.size >= 4 * _CHUNK and array.flags.c_contiguous and array.flags.aligned:
         launch(_copy, array.size // (2 * _CHUNK), flatten(array), copy.reshape(-1))
     else:

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.backends.cpu.operands import flatten
-from tilesparse.backends.cpu.selection import cut_tasks, pointers_to
+from tilesparse.backends.cpu.groups import cut_tasks, pointers_to
 from tilesparse.formats.csr import Array
 from tilesparse.runtime import memory
 from tilesparse.runtime.jit import hot, inline, kernel
@@ -161,7 +160,7 @@ def draw_evenly(starts: Array, lengths: Array, count: int, replace: bool, key: i
     """From the ranges that have these starts and lengths."""
     indptr, drawn = _places(lengths, count, replace)
     cuts = cut_tasks(indptr)
-    launch(_even, len(cuts) // 2, cuts, (flatten(starts), flatten(lengths)), indptr, key, replace, drawn)
+    launch(_even, len(cuts) - 1, cuts, (starts, lengths), indptr, key, replace, drawn)
     return indptr, drawn
 
 

@@ -1,56 +1,64 @@
-"""Tables from ids to small numbers, whose size follows the ids put in them and not the graph.
-
-A table is rows of (id, number), with -1 for both in a free row, and is probed linearly.
-"""
+"""Tables that number ids, and whose size follows the ids put in them and not the graph."""
 
 import numpy as np
 
 from tilesparse.backends.cpu.vectors import item
 from tilesparse.formats.csr import Array
-from tilesparse.runtime.jit import inline, kernel
+from tilesparse.runtime.jit import helper, inline
 
 _GOLDEN = 0x9E3779B9
-_SLACK = 4  # rows for each id, so that most probes end at once
+_SLACK = 4  # slots for each id, so that most probes end at once
+
+# The slots, which hold a number or -1; the id of each number; and a shift. An id's first slot is
+# `id * _GOLDEN >> shift` in 32 bits, and is probed from linearly. Without a shift, every possible id has a slot.
+Table = tuple[Array, Array, int]
 
 
-# The rows, a factor and a shift. An id's first row is `id * factor >> shift` in 32 bits, or without a shift the id.
-Table = tuple[Array, int, int]
-
-
-def empty_table(capacity: int, bound: int, lookups: int = 0) -> Table:
-    """For at most `capacity` ids below `bound`. So many `lookups` would repay clearing as many rows."""
-    bits = max((_SLACK * capacity).bit_length(), 1)
-    if bound <= max(1 << bits, _SLACK * lookups):
-        return (np.full((bound + 1, 2), -1, np.int32), 1, 0)
-    return (np.full((1 << bits, 2), -1, np.int32), _GOLDEN, 32 - bits)
+@helper
+def empty_table(capacity: int, bound: int, lookups: int) -> Table:
+    """For at most `capacity` ids below `bound`. So many `lookups` repay clearing more slots."""
+    bits = 1
+    while 1 << bits < _SLACK * capacity:
+        bits += 1
+    is_direct = bound <= max(2 << bits, 2 * _SLACK * lookups)
+    return (
+        np.full(bound if is_direct else 1 << bits, -1, np.int32),
+        np.empty(capacity + 1, np.int64),
+        0 if is_direct else 32 - bits,
+    )
 
 
 @inline
-def row_of(table: Table, key: int) -> int:
-    """The row that has an id, or the free one where it would go."""
-    rows, factor, shift = table
+def _slot_of(table: Table, key: int) -> int:
+    """The slot that has an id's number, or the free one where it would go."""
+    slots, ids, shift = table
     if not shift:
-        return np.int64(key)  # type: ignore[return-value]
-    row = (key * factor & 0xFFFFFFFF) >> shift
-    while (item(rows, 2 * row) >= 0) & (item(rows, 2 * row) != key):
-        row = (row + 1) & (len(rows) - 1)
-    return row
+        return key
+    at = (key * _GOLDEN & 0xFFFFFFFF) >> shift
+    while item(slots, at) >= 0 and item(ids, item(slots, at)) != key:
+        at = (at + 1) & (len(slots) - 1)
+    return at
 
 
 @inline
 def number_of(table: Table, key: int) -> int:
     """An id's number, or -1."""
-    return item(table[0], 2 * row_of(table, key) + 1)  # type: ignore[no-any-return]
+    return item(table[0], _slot_of(table, key))  # type: ignore[no-any-return]
 
 
-@kernel
-def number_all(table: Table, ids: Array, count: int, numbers: Array, firsts: Array) -> int:
-    """Write each id's number. A new id gets the next after `count`, and goes there in `firsts`. Returns the count."""
-    rows = table[0]
+@inline
+def add_id(table: Table, key: int, count: int) -> int:
+    """An id's number, which is `count` if it is new. There is no branch, because that could not be foreseen."""
+    at = np.uint64(_slot_of(table, key))
+    number = count if table[0][at] < 0 else table[0][at]
+    table[0][at], table[1][np.uint64(count)] = number, key
+    return number
+
+
+@helper
+def table_of(ids: Array, spare: int, bound: int, lookups: int) -> Table:
+    """Distinct ids, numbered in order, with room for so many more."""
+    table = empty_table(len(ids) + spare, bound, lookups)
     for k in range(len(ids)):
-        row = row_of(table, ids[k])
-        if rows[row, 1] < 0:
-            rows[row, 0], rows[row, 1], firsts[count] = ids[k], count, ids[k]
-            count += 1
-        numbers[k] = rows[row, 1]
-    return count
+        add_id(table, ids[k], k)
+    return table
