@@ -30,6 +30,8 @@ A = ts.from_coo([2, 0, 1, 0], [1, 2, 0, 1], [10.0, 20.0, 30.0, 40.0])
         (lambda: ts.topk_rows(A, [0], 1, [1j] * 4), TypeError, "weights must hold real numbers"),
         (lambda: ts.bfs(ts.from_coo([0], [1]), [0]), ValueError, "must be square"),
         (lambda: ts.block_diag([]), ValueError, "at least one matrix"),
+        (lambda: ts.block_diag([A, np.eye(2)]), TypeError, r"matrices\[1\]"),
+        (lambda: ts.row_nnz(A, 1.0), TypeError, "rows must be an integer"),
         (lambda: ts.block_diag(A), TypeError, "a sequence of matrices"),
         (lambda: ts.block_diag([ts.from_coo([0], [2**30])] * 2), ValueError, "the limit is"),
         (lambda: ts.slice_rows(ts.from_coo([0] * 10**6, [0] * 10**6), np.zeros(10**6, int)), ValueError, "cannot fit"),
@@ -129,12 +131,12 @@ def test_a_slice_or_a_sample_takes_no_memory_for_the_rest_of_the_graph(born):
         if born == "coo"
         else ts.from_csr(np.arange(nodes + 1), np.arange(nodes))
     )
-    B, rows, weights = B.with_values(np.ones(nodes)), np.arange(0, nodes, 10**4), np.ones(nodes, np.float32)
+    B, rows, weights = B.with_values(np.ones(nodes)), np.arange(0, nodes, 10**4), np.ones((nodes, 2), np.float32)[:, 0]
 
     def batch():
         ts.slice_rows(B, rows), ts.slice_rows(B, slice(5, 99)), ts.submatrix(B, rows, rows), ts.row_nnz(B, rows)
         ts.to_block(B, rows, ts.sample_rows(B, rows, 3, weights=weights, exclude=[5]).entry_ids)
-        ts.sample_rows(B, rows, 3), ts.topk_rows(B, rows, 1, weights)
+        ts.submatrix(B, rows, slice(9, None)), ts.sample_rows(B, rows, 3), ts.topk_rows(B, rows, 1, weights)
 
     batch()
     ts.release_memory()
@@ -162,3 +164,28 @@ def test_forked_workers_sample_and_each_has_draws_of_its_own():
     assert first[0].equal(here[0])
     assert second[0].equal(here[0])
     assert (first[1].equal(second[1]), first[2].tolist()) == (False, [500] * 100)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_large_value_without_a_duplicate_overflows_nothing():
+    assert ts.coalesce(ts.from_coo([0, 0, 1], [0, 0, 1], np.float32([1, 1, 2**127]))).values.tolist() == [2, 2**127]
+
+
+@pytest.mark.parametrize("backend", ["cpu", "portable"])
+def test_live_parts_made_in_inference_mode_compile_and_train(backend):
+    torch = pytest.importorskip("torch")
+    torch.compiler.reset()
+    weight = torch.nn.Parameter(torch.ones(3))
+    B = ts.from_coo(torch.tensor([1, 0, 1]), torch.tensor([0, 1, 0]), weight)
+    with ts.use_backend(backend), torch.inference_mode():
+        parts = ts.sort(B).matrix, ts.coalesce(B), ts.slice_rows(B, [1]).matrix
+    total = torch.compile(lambda x: sum(ts.spmm(part, x).sum() for part in parts), fullgraph=True, backend="aot_eager")
+    total(torch.tensor([1.0, 10])).backward()
+    assert weight.grad.tolist() == [3, 20, 3]
+
+
+def test_rows_are_sliced_inside_a_transform():
+    torch = pytest.importorskip("torch")
+    B = A.to("cpu", framework="torch").astype("float32")
+    gradient = torch.func.grad(lambda x: (ts.slice_rows(B, torch.tensor([0, 2])).matrix @ x).sum())(torch.ones(3))
+    assert gradient.tolist() == [0, 50, 20]

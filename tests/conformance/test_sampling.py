@@ -60,3 +60,19 @@ def test_a_seed_fixes_the_draw_and_neighbouring_seeds_and_rows_are_independent(r
     for left, right in [(first, second), (first[1:], first[:-1]), (first[1:], second[:-1])]:
         assert_distribution(zip(left, right, strict=True), dict.fromkeys(itertools.product(range(3), repeat=2), 1 / 9))
     assert (draws(rig, 3, 1, None, 50) != draws(rig, 3, 1, None, 50)).any()
+
+
+def test_negligible_weights_are_not_drawn_however_many_they_are(rig):
+    weights = rig.array(np.r_[1, np.full(10**6 - 1, 1e-30)])
+    A = ts.from_coo(*[rig.integers(np.zeros(10**6))] * 2)
+    assert not as_numbers(ts.sample_rows(A, [0], 10**4, weights=weights, replace=True, seed=0).entry_ids).any()
+    assert as_numbers(ts.sample_rows(A, [0], 1, weights=weights, seed=4).entry_ids).tolist() == [0]
+
+
+@pytest.mark.rigs(
+    where=lambda rig: (
+        rig.backend == "cpu" or (rig.framework != "mindspore" and rig.device == "cpu" and rig.backend == "portable")
+    )
+)
+def test_subnormal_weights_keep_their_proportions(rig):
+    assert_distribution(draws(rig, 2, 1, weights=rig.array([2.0**-140, 3 * 2.0**-140]))[:, 0], {0: 0.25, 1: 0.75})

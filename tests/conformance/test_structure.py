@@ -278,3 +278,19 @@ def test_known_faults(rig):
 def test_a_bad_id_or_weight_is_named(rig, use, error, message):
     with pytest.raises(error, match=message):
         use(ts.from_coo(rig.integers([2, 0, 1, 0]), rig.integers([1, 2, 0, 1])), rig)
+
+
+@pytest.mark.parametrize("cols", [slice(None), slice(1, 3), slice(5, 2), slice(None, None, -2)])
+def test_columns_may_be_a_slice(rig, graph, cols):
+    rows, listed = list(range(graph.A.shape[0]))[::-1], list(range(graph.A.shape[1]))[cols]
+    pairs, expected = reference.submatrix(graph.pairs, rows, listed)
+    graph.holds(ts.submatrix(graph.A, rows, cols).matrix, (len(rows), len(listed)), pairs, expected)
+
+
+@pytest.mark.rigs(where=lambda rig: "float64" in rig.types)
+def test_weights_that_float32_cannot_tell_apart_are_ranked(rig):
+    A, weights = (
+        ts.from_coo(rig.integers([0] * 4), rig.integers(range(4))),
+        1.7e9 * np.array([1, 1, -1, -1]) + [1, 2, 4, 3],
+    )
+    assert as_numbers(ts.topk_rows(A, [0], 4, rig.array(weights, "float64")).entry_ids).tolist() == [1, 0, 2, 3]

@@ -14,7 +14,7 @@ from tilesparse.frameworks import numpy as numpy_adapter
 from tilesparse.frameworks.adapter import FLOAT_TYPES, REAL_TYPES, TYPES, Framework
 from tilesparse.ops.live import hold
 from tilesparse.runtime import memory
-from tilesparse.runtime.limits import MAX_DIMENSION, check_dimensions, check_fits
+from tilesparse.runtime.limits import MAX_DIMENSION, check_dimensions, check_fits, memory_bytes
 
 
 def check_count(value: Any, name: str, lowest: int, highest: int | None = None) -> int:
@@ -81,11 +81,12 @@ def integers(array: Any, name: str) -> Any:
     """A vector of integers, of any framework and device. An empty one may have any type, as an empty list has."""
     framework = framework_of(array)
     array = framework.accept(array, name)
-    if array.ndim != 1:
-        raise ValueError(f"{name} must be 1-D, got shape {tuple(array.shape)}")
-    if not framework.is_tracing():
-        check_fits(8 * array.shape[0], f"{name}, with {array.shape[0]:,} items,")
-    if array.shape[0] and not framework.type_name(array).startswith(("int", "uint")):
+    shape = array.shape
+    if len(shape) != 1:
+        raise ValueError(f"{name} must be 1-D, got shape {tuple(shape)}")
+    if not framework.is_tracing() and 8 * shape[0] > memory_bytes():
+        check_fits(8 * shape[0], f"{name}, with {shape[0]:,} items,")
+    if not framework.type_name(array).startswith(("int", "uint")) and shape[0]:
         raise TypeError(f"{name} must hold integers, got {framework.type_name(array)}")
     return array
 

@@ -8,13 +8,14 @@ import numpy as np
 from tilesparse.api.checks import integers
 from tilesparse.api.construct import asmatrix
 from tilesparse.api.matrix import SparseMatrix
-from tilesparse.api.values import taken
+from tilesparse.api.values import for_recipe, taken
 from tilesparse.formats.csr import Compressed
 from tilesparse.frameworks import framework_of
-from tilesparse.ops.live import Live
+from tilesparse.ops.live import derive
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.sites import HOST
 from tilesparse.ops.structure import Given, Structure
+from tilesparse.runtime.limits import check_fits
 
 _OUTSIDE = "which is out of range: ids start at 0 and the matrix has"
 
@@ -34,11 +35,14 @@ class Indexed:
         if isinstance(given, slice):
             first, end, step = given.indices(bound)
             count = len(range(first, end, step))
+            check_fits(24 * count, f"{name}, with {count:,} ids,")
             return self.vectors.arange(count) * (step if count > 1 else 1) + first if count else self.vectors.zeros(0)
         if is_scalar(given):
             if not 0 <= (number := operator.index(given)) < bound:
                 raise IndexError(f"{name} is {number}, {_OUTSIDE} {bound:,} {axis}")
             given = [number]
+        elif isinstance(given, float):
+            raise TypeError(f"{name} must be an integer or hold integers, got {given!r}")
         # An unsigned id that is too large for int64 becomes negative.
         given, framework = integers(given, name), framework_of(given)
         if self.site is HOST and framework.device_of(given) == "cpu":
@@ -67,10 +71,8 @@ class Indexed:
     def part(self, shape: tuple[int, int], given: Given, entry_ids: Any, *, labels: Any = None) -> SparseMatrix:
         """A matrix of some of these entries, with their values."""
         values = self.matrix._operand.source
-        if isinstance(values, Live):  # The recipe keeps the ids, which the caller may write to.
-            values = Live(taken, values, self.site.framework.copy(entry_ids))
-        elif values is not None:
-            values = taken(values, entry_ids)
+        if values is not None:
+            values = derive(taken, values, for_recipe(entry_ids, values))
         return self.made(shape, given, values, labels)
 
     def made(self, shape: tuple[int, int], given: Given, values: Any, labels: Any = None) -> SparseMatrix:

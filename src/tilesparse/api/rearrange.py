@@ -11,7 +11,7 @@ from tilesparse.api.indexed import Indexed
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.promotion import promote_types
 from tilesparse.api.selection import Part, part_of
-from tilesparse.api.values import pairing, summed, taken
+from tilesparse.api.values import for_recipe, pairing, summed, taken
 from tilesparse.formats.csr import Compressed, Csr
 from tilesparse.frameworks import beside, framework_of
 from tilesparse.frameworks.untraced import untraced
@@ -42,8 +42,9 @@ def coalesce(A: Any) -> SparseMatrix:
     firsts = v.places(v.join([v.zeros(1) + 1, v.wide(v.lengths(cells) > 0)]))
     values = matrix._operand.source if firsts.shape[0] == csr.nnz else matrix._source()
     if values is not None:
-        values = values if entry_ids is None else derive(taken, values, entry_ids)
-        values = derive(summed, values, pairing(v, v.join([firsts, v.zeros(1) + csr.nnz])))
+        values = values if entry_ids is None else derive(taken, values, for_recipe(entry_ids, values))
+        rounds = pairing(v, v.join([firsts, v.zeros(1) + csr.nnz]))
+        values = derive(summed, values, [[for_recipe(ids, values) for ids in each] for each in rounds])
     merged = Compressed(Csr(v.search(firsts, csr.indptr), v.pick(csr.indices, firsts), csr.cols), None)
     return it.made(matrix.shape, merged, values, matrix._labels)
 
@@ -53,7 +54,7 @@ def block_diag(matrices: Iterable[Any]) -> SparseMatrix:
     """The matrices along a diagonal, with their entries end to end. It answers as the first does."""
     if not isinstance(matrices, Iterable) or hasattr(matrices, "shape"):
         raise TypeError(f"matrices must be a sequence of matrices, got {type(matrices).__name__}")
-    blocks = [asmatrix(each) for each in matrices]
+    blocks = [_block(at, each) for at, each in enumerate(matrices)]
     if not blocks:
         raise ValueError("matrices must hold at least one matrix, got none")
     home, site, corners = blocks[0]._home, blocks[0]._home.site(), [(0, 0)]
@@ -83,6 +84,13 @@ def block_diag(matrices: Iterable[Any]) -> SparseMatrix:
         if values is None or isinstance(values, Live) or home.holds(values)
         else result.with_values(values)
     )
+
+
+def _block(at: int, given: Any) -> SparseMatrix:
+    try:
+        return asmatrix(given)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"matrices[{at}]: {error}") from None
 
 
 def _joined(lead: int, *sources: Any) -> Any:

@@ -2,9 +2,11 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tilesparse.api.indexed import Indexed, is_scalar
 from tilesparse.api.matrix import SparseMatrix
-from tilesparse.formats.csr import Compressed
+from tilesparse.formats.csr import Compressed, Csr
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.untraced import untraced
 
@@ -77,6 +79,8 @@ def submatrix(A: Any, rows: Any, cols: Any) -> Part:
     """`(matrix, entry_ids)` for some rows and columns, as slices or distinct ids, renumbered in the order given."""
     it = Indexed(A)
     row = it.ids(rows, "rows", "rows", distinct=True)
+    if isinstance(cols, slice) and (span := range(it.cols)[cols]).step == 1 and span:
+        return _within(it, row, span)
     col = row if cols is rows and it.rows == it.cols else it.ids(cols, "cols", "columns", distinct=True)
     return _take(it, row, col)
 
@@ -106,10 +110,23 @@ def _take(it: Indexed, rows: Any, cols: Any) -> Part:
     is_plain = getattr(values, "itemsize", 0) in (4, 8) and framework.device_of(values) == "cpu"
     if it.site.backend != "cpu" or not (is_plain and (numbers := framework.to_numpy(values)).flags.carray):
         return part_of(it, it.site.run("selection.take_rows", given, rows, cols))
-    bits, id_name = numbers.view(f"i{numbers.itemsize}"), it.matrix._home.id_name(it.matrix.nnz)
+    bits = numbers.view(np.int32 if numbers.itemsize == 4 else np.int64)
+    id_name = it.matrix._home.id_name(it.matrix.nnz)
     (csr, entry_ids), own = it.site.run("selection.take_with_values", given, rows, cols, bits, id_name)
     matrix = it.made((csr.rows, csr.cols), Compressed(csr, None), framework.from_numpy(own.view(numbers.dtype)))
     return Part(matrix, it.answer(entry_ids, it.matrix.nnz))
+
+
+def _within(it: Indexed, rows: Any, span: range) -> Part:
+    """A range of columns, without listing them."""
+    v, (csr, entry_ids) = it.vectors, it.site.run("selection.take_rows", it.compressed(), rows)
+    indptr, indices = csr.indptr, csr.indices
+    if csr.nnz:
+        shifted = v.wide(indices) - span.start
+        kept = v.places(v.where(shifted < 0, len(span), shifted) < len(span))
+        indptr, entry_ids = v.search(kept, indptr), v.pick(entry_ids, kept)
+        indices = it.site.framework.cast(v.pick(shifted, kept), "int32")
+    return part_of(it, Compressed(Csr(indptr, indices, len(span)), entry_ids))
 
 
 def part_of(it: Indexed, taken: Compressed, labels: Any = None) -> Part:

@@ -6,8 +6,9 @@ import numpy as np
 
 from tilesparse.api.detour import needs_detour, through_numpy
 from tilesparse.backends.portable.vectors import Vectors
-from tilesparse.frameworks import beside, framework_of
+from tilesparse.frameworks import beside, framework_of, numpy_steps
 from tilesparse.frameworks.adapter import sum_type_name
+from tilesparse.ops.live import Live
 
 
 def taken(values: Any, entry_ids: Any) -> Any:
@@ -21,12 +22,20 @@ def taken(values: Any, entry_ids: Any) -> Any:
         and framework.device_of(values) == "cpu"
         and not framework.is_live(values)
     ):
-        return framework.from_numpy(framework.to_numpy(values).take(entry_ids))
+        return framework.from_numpy(numpy_steps.gather(framework.to_numpy(values), entry_ids))
     if (element := framework.type_name(values)) in ("uint16", "uint32", "uint64") and framework.NAME == "torch":
         return values.view(getattr(framework.xp, element[1:]))[beside(entry_ids, values)].view(values.dtype)
     if element == "bfloat16" and framework.NAME == "mindspore":
         return framework.cast(taken(framework.cast(values, "float32"), entry_ids), element)
     return framework.steps.gather(values, beside(entry_ids, values))
+
+
+def for_recipe(ids: Any, values: Any) -> Any:
+    """Ids that live values will meet at every use: a private copy, beside them."""
+    if not isinstance(values, Live):
+        return ids
+    model = values.compute()
+    return framework_of(model).lasting(beside(ids, model))
 
 
 def pairing(v: Vectors, indptr: Any) -> list[tuple[Any, Any, Any]]:
@@ -45,12 +54,21 @@ def pairing(v: Vectors, indptr: Any) -> list[tuple[Any, Any, Any]]:
     return rounds
 
 
-def summed(values: Any, rounds: list[tuple[Any, Any, Any]]) -> Any:
+def summed(values: Any, rounds: list[Any]) -> Any:
     """The sums that `pairing` describes, in the values' type. A sum of booleans is their "or"."""
     framework = framework_of(values)
     element = framework.type_name(values)
     if needs_detour(values) or (framework.NAME == "torch" and element in ("uint16", "uint32", "uint64")):
         return through_numpy(lambda numbers: summed(numbers, rounds), values)
+    if framework.NAME == "numpy":
+        with np.errstate(all="ignore"):  # A number without a partner is added to itself, and that sum is dropped.
+            return _in_pairs(values, rounds)
+    return _in_pairs(values, rounds)
+
+
+def _in_pairs(values: Any, rounds: list[Any]) -> Any:
+    framework = framework_of(values)
+    element = framework.type_name(values)
     values = framework.cast(values, sum_type_name(element))
     for firsts, seconds, is_paired in rounds:
         left = taken(values, firsts)

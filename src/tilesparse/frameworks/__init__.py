@@ -18,9 +18,7 @@ def framework_of(array: Any) -> Framework:
     if isinstance(array, np.ndarray):
         return numpy
     if hasattr(type(array), "__torch_dispatch__"):
-        if sys.modules["torch"].compiler.is_dynamo_compiling():  # A second trace must take the same path as the first.
-            return framework_named("torch")
-        return getattr(_PACKAGE, "torch", None) or framework_named("torch")  # An import statement takes a microsecond.
+        return framework_named("torch")
     if hasattr(type(array), "asnumpy") and isinstance(array, getattr(sys.modules.get("mindspore"), "Tensor", ())):
         return framework_named("mindspore")
     return numpy
@@ -31,6 +29,14 @@ def framework_named(name: str) -> Framework:
     if name == "numpy":
         return numpy
     if name == "torch":
+        # An import statement takes a microsecond. A compiler's second trace must take the same path as its first.
+        module = sys.modules.get("torch")
+        if (
+            module is not None
+            and not module.compiler.is_dynamo_compiling()
+            and (loaded := getattr(_PACKAGE, "torch", None))
+        ):
+            return loaded  # type: ignore[no-any-return]
         import tilesparse.frameworks.torch as torch_adapter
 
         return torch_adapter

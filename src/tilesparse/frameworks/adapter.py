@@ -62,8 +62,11 @@ class Steps(Protocol):
     def log(self, array: Any) -> Any:
         """The natural logarithm of each number."""
 
+    def bits(self, vector: Any) -> Any:
+        """float32 or float64, read as signed integers of their size."""
+
     def sort(self, vector: Any) -> Any:
-        """The numbers in rising order."""
+        """int64 in rising order."""
 
     def search(self, ordered: Any, items: Any, right: bool) -> Any:
         """How many of `ordered` are below each item, or with `right` not above it, as int64."""
@@ -159,6 +162,9 @@ class Framework(Protocol):
 
     def contiguous(self, array: Any) -> Any:
         """The array without gaps, differentiably."""
+
+    def lasting(self, array: Any) -> Any:
+        """A copy that a later gradient can save, whatever mode the framework is in now."""
 
     def detached(self, array: Any) -> Any:
         """The same numbers without a gradient."""

@@ -97,6 +97,10 @@ def contiguous(array: Any) -> Any:
     return array.contiguous()
 
 
+def lasting(array: Any) -> Any:
+    return copy(array) if array.size else array
+
+
 def detached(array: Any) -> Any:
     return ops.stop_gradient(array)
 

@@ -56,6 +56,10 @@ def log(array: Any) -> Any:
     return ops.log(array)
 
 
+def bits(vector: Any) -> Any:
+    return vector.view(mindspore.int32 if vector.itemsize == 4 else mindspore.int64)
+
+
 def sort(vector: Any) -> Any:
     return ops.sort(vector)[0]
 

@@ -122,6 +122,10 @@ def contiguous(array: Any) -> Any:
     return np.ascontiguousarray(array)
 
 
+def lasting(array: Any) -> Any:
+    return array.copy()
+
+
 def detached(array: Any) -> Any:
     return array
 

@@ -18,7 +18,7 @@ def add_rows(total: Any, ids: Any, parts: Any) -> Any:
 
 
 def gather(array: Any, ids: Any) -> Any:
-    return array.take(ids, axis=0)
+    return array.take(ids, axis=0) if array.flags.c_contiguous else array[ids]  # `take` would copy it whole.
 
 
 def arange(count: int, like: Any) -> Any:
@@ -51,6 +51,10 @@ def exp(array: Any) -> Any:
 
 def log(array: Any) -> Any:
     return np.log(array)
+
+
+def bits(vector: Any) -> Any:
+    return vector.view(f"i{vector.itemsize}")
 
 
 def sort(vector: Any) -> Any:

@@ -81,6 +81,11 @@ def contiguous(array: Any) -> Any:
     return array.contiguous()
 
 
+def lasting(array: Any) -> Any:
+    with torch.inference_mode(False):
+        return array.clone()
+
+
 def detached(array: Any) -> Any:
     return array.detach()
 
@@ -90,6 +95,14 @@ def expose(array: Any) -> Any:
 
 
 def to_numpy(array: Any) -> Array:
+    if _is_transforming():
+        plain = _unwrapped(array)
+        with torch._C._DisableFuncTorch():
+            return _numbers(plain)
+    return _numbers(array)
+
+
+def _numbers(array: Any) -> Array:
     is_plain = array.is_cpu and not (array.requires_grad or array.is_neg() or array.is_conj())  # `force` is slow.
     numbers: Array = (array.float() if array.dtype == torch.bfloat16 else array).numpy(force=not is_plain)
     return numbers
@@ -125,10 +138,15 @@ def is_live(array: Any) -> bool:
 
 
 def is_recording(*arrays: Any) -> bool:
+    """A transform or a trace may record the operation later."""
+    return _is_recorded(arrays) or (not is_tracing() and (_is_transforming() or torch._C._is_tracing()))
+
+
+def _is_recorded(arrays: tuple[Any, ...]) -> bool:
     for array in arrays:
         if array is not None and ((array.requires_grad and torch.is_grad_enabled()) or _has_tangent(array)):
             return True
-    return not is_tracing() and (_is_transforming() or torch._C._is_tracing())  # These may record it later.
+    return False
 
 
 def is_tracing() -> bool:
@@ -140,12 +158,17 @@ def graph_ids(ids: Any) -> Any:
         return torch.as_tensor(ids)
     if not (torch._C._is_tracing() or _is_transforming() or torch_graphs.is_proxied()):
         return None
-    functorch, ids = torch._C._functorch, torch.as_tensor(ids)
-    while functorch.is_functorch_wrapped_tensor(ids):
-        if functorch.is_batchedtensor(ids):
-            raise ValueError("indptr and index must be the same throughout a vmap, got a batch of them")
-        ids = functorch.get_unwrapped(ids)
-    return ids
+    return _unwrapped(torch.as_tensor(ids))
+
+
+def _unwrapped(array: Any) -> Any:
+    """The tensor with memory inside the wrappers of `torch.func`."""
+    functorch = torch._C._functorch
+    while functorch.is_functorch_wrapped_tensor(array):
+        if functorch.is_batchedtensor(array):
+            raise ValueError("ids, pointers and weights must be the same throughout a vmap, got a batch of them")
+        array = functorch.get_unwrapped(array)
+    return array
 
 
 def _has_tangent(array: Any) -> bool:
@@ -163,7 +186,7 @@ def apply(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], *options:
         return torch_graphs.call(primitive, operand, arrays, options)
     if _is_transforming():
         return Transformed.apply(Call(_ADAPTER, primitive, operand, options), *arrays)  # type: ignore[no-untyped-call]
-    if is_recording(*arrays):
+    if _is_recorded(arrays):
         return Recorded.apply(Call(_ADAPTER, primitive, operand, options), *arrays)  # type: ignore[no-untyped-call]
     return torch_graphs.run(_ADAPTER, primitive, operand, arrays, options)
 

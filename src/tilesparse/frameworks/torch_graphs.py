@@ -10,6 +10,7 @@ from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.handles import wrap_handles
 from tilesparse.frameworks.primitive import MOST_ARRAYS, OPERANDS, PRIMITIVES, Primitive, Traced, as_tuple
 
+_PROXY = torch._C._TorchDispatchModeKey.PROXY
 _NAME = "tilesparse::apply"
 _SCHEMA = (
     f"({''.join(f'Tensor? array{k}, ' for k in range(MOST_ARRAYS))} Tensor? operand, "
@@ -31,7 +32,7 @@ def call(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], options: t
 
 def is_proxied() -> bool:
     """Whether `make_fx` is recording operators, as it does for `torch.func.linearize`."""
-    return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+    return torch._C._len_torch_dispatch_stack() > 0 and torch._C._get_dispatch_mode(_PROXY) is not None
 
 
 def run(

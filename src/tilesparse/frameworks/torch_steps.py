@@ -52,6 +52,10 @@ def log(array: Any) -> Any:
     return array.log()
 
 
+def bits(vector: Any) -> Any:
+    return vector.view(torch.int32 if vector.itemsize == 4 else torch.int64)
+
+
 def sort(vector: Any) -> Any:
     return vector.sort().values
 

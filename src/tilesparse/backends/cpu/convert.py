@@ -5,18 +5,17 @@ from typing import Any
 import numpy as np
 
 from tilesparse.backends.cpu.operands import flatten, gather
-from tilesparse.backends.cpu.templates import slot
+from tilesparse.backends.cpu.templates import upcoming
 from tilesparse.backends.cpu.vectors import item, make_strip, prefetch
 from tilesparse.formats.csr import Array, Compressed, Csr, id_type
 from tilesparse.runtime import memory
-from tilesparse.runtime.jit import hot, inline, kernel
+from tilesparse.runtime.jit import hot, kernel
 from tilesparse.runtime.launch import Team, launch, thread_count
 from tilesparse.runtime.parallel import parallel
 
 _PER_THREAD = 1 << 15  # entries
-_MOST_THREADS = 8  # With more, sifting would take longer than scattering.
-_SIFTED, _AHEAD, _LINE = 2048, 16, 16  # entries
-_CACHED_ROWS = 1 << 12  # The lines that so many rows are being written to stay in cache without prefetching.
+_AHEAD = 16
+_CACHED_ROWS = 1 << 16  # The lines that so many rows are being written to arrive soon enough without prefetching.
 
 
 @hot
@@ -30,76 +29,47 @@ def _count_part(part: int, worker: int, keys: Array, counts: Array, falls: Array
     falls[part] = fell or (0 < part * size < len(keys) and keys[part * size] < keys[part * size - 1])
 
 
-@inline
-def _scatter(
-    keys: Array, items: Array, places: Array, results: Any, chosen: Array | None, first: int, end: int
-) -> None:
-    """A range of the entries, or of the `chosen` ones."""
-    (_, indices, ids), line = results, make_strip(items, 1, 1, 0)
-    for at in range(first, end):
-        if len(places) > _CACHED_ROWS:
-            soon = item(places, item(keys, slot(chosen, min(at + _AHEAD, end - 1), 0)))
-            prefetch(line, indices, soon, False)
-            prefetch(line, ids, soon, False)
-        k = slot(chosen, at, 0)
-        key = np.uint32(item(keys, k))
-        place = np.uint64(places[key])
-        places[key] += 1
-        indices[place], ids[place] = item(items, k), k
-
-
 @hot
-def _scatter_part(
-    part: int, worker: int, keys: Array, items: Array, places: Array, bounds: Array, results: Any, chosen: Array
-) -> None:
-    """A part is a range of entries. Threads would then share the cache lines of short rows, so with `bounds` it is a
-    range of rows instead, and sifts all the entries for its own.
-    """
-    if not len(bounds):
-        size = -(-len(keys) // len(places))
-        _scatter(keys, items, places[part], results, None, part * size, min((part + 1) * size, len(keys)))
-        return
-    own, lowest, count = chosen[part], bounds[part], np.uint32(bounds[part + 1] - bounds[part])
-    for first in range(0, len(keys), _SIFTED):
-        found = 0
-        for k in range(first, min(first + _SIFTED, len(keys))):
-            own[np.uint64(found)] = k
-            found += int(np.uint32(item(keys, k) - lowest) < count)
-        _scatter(keys, items, places[0], results, own, 0, found)
+def _scatter_part(part: int, worker: int, keys: Array, items: Array, places: Array, results: Any) -> None:
+    (_, indices, ids), own, size, line = results, places[part], -(-len(keys) // len(places)), make_strip(items, 1, 1, 0)
+    for k in range(part * size, min((part + 1) * size, len(keys))):
+        if len(own) > _CACHED_ROWS:
+            soon = item(own, upcoming(keys, k, _AHEAD))
+            prefetch(line, indices, min(soon, len(keys) - 1), False)
+            prefetch(line, ids, min(soon, len(keys) - 1), False)
+        key = np.uint32(item(keys, k))
+        place = np.uint64(own[key])
+        own[key] += 1
+        indices[place], ids[place] = item(items, k), k
 
 
 _count_parts, _scatter_parts = parallel(_count_part), parallel(_scatter_part)
 
 
 @kernel
-def _compress(team: Team, keys: Array, items: Array, counts: Array, scratch: Any, results: Any) -> bool:
-    """A counting sort. True if the entries were sorted already."""
-    (falls, bounds, chosen), indptr, (parts, rows), total, is_sorted = scratch, results[0], counts.shape, 0, True
+def _compress(team: Team, keys: Array, items: Array, counts: Array, falls: Array, results: Any) -> bool:
+    """A counting sort, in which each part of the entries has counts of its own. True if they were sorted already."""
+    indptr, (parts, rows), total, is_sorted = results[0], counts.shape, 0, True
     _count_parts(team, parts, (keys, counts, falls))
     for row in range(rows):
         indptr[row] = total
         for part in range(parts):
             counts[part, row], total = total, total + counts[part, row]
-    indptr[rows], row = total, 0
-    for part in range(len(bounds)):
-        while indptr[row] * parts < part * total:
-            row += 1
-        bounds[part] = row
+    indptr[rows] = total
     for fell in falls:
         is_sorted &= not fell
     if not is_sorted:
-        _scatter_parts(team, parts, (keys, items, counts, bounds, results, chosen))
+        _scatter_parts(team, parts, (keys, items, counts, results))
     return is_sorted
 
 
 def compress(row: Array, col: Array, rows: int, cols: int) -> Compressed:
     """Sort entries by row, stably. The parts' counts take no more memory than the entries, or than one part's."""
     nnz, ids = len(row), np.dtype(id_type(len(row)))
-    parts = max(min(nnz // _PER_THREAD, 2 * nnz // max(rows, 1), thread_count(), _MOST_THREADS), 1)
+    parts = max(min(nnz // _PER_THREAD, 2 * nnz // max(rows, 1), thread_count()), 1)
     results = memory.kept(rows + 1, np.dtype(np.int64)), memory.kept(nnz, col.dtype), memory.kept(nnz, ids)
-    bounds = np.empty(parts + 1 if parts > 1 and nnz < _LINE * parts * rows else 0, np.int64)
-    scratch = np.empty(parts, np.bool_), bounds, np.empty((parts, _SIFTED), np.int64)
-    if launch(_compress, parts, flatten(row), flatten(col), np.empty((parts, rows), ids), scratch, results):
+    scratch = np.empty((parts, rows), ids), np.empty(parts, np.bool_)
+    if launch(_compress, parts, flatten(row), flatten(col), *scratch, results):
         return Compressed(Csr(results[0], col, cols), None)
     return Compressed(Csr(*results[:2], cols), results[2])
 

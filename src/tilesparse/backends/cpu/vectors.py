@@ -249,3 +249,18 @@ def weight(typing: Any, strip: Any, values: Any, index: Any) -> Any:
         return emit_item(context, builder, values, *args[1:])
 
     return strip.element(strip, values, types.int64), emit
+
+
+@intrinsic
+def onward(typing: Any, values: Any, start: Any) -> Any:
+    """`values[start:]`, or None for None."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if values == types.none:
+            return args[0]
+        array = context.make_array(values)(context, builder, args[0])
+        array.data, array.nitems = builder.gep(array.data, [args[1]]), builder.sub(array.nitems, args[1])
+        array.shape = cgutils.pack_array(builder, [array.nitems])
+        return array._getvalue()
+
+    return values(values, types.int64), emit

@@ -1,14 +1,13 @@
 """Drawing from groups of candidates, and ranking them, on a device. See `cpu/sampling.py`."""
 
+import math
 from typing import Any
 
 from tilesparse.backends.portable.hashing import mix
 from tilesparse.backends.portable.vectors import Vectors
 from tilesparse.formats.scoring import HEAD_STEP, KEY_HALF
 
-_LEVELS = (
-    2.0**30
-)  # With replacement, weights are rounded up to so many parts of their row's largest, and summed exactly.
+_TINY, _LIFT = 2.0**-100, 2.0**64
 
 
 def _bits(v: Vectors, key: int, count: int, stream: int) -> Any:
@@ -61,14 +60,27 @@ def draw_by_weight(v: Vectors, candidates: Any, weights: Any, count: int, replac
     weights = framework.cast(weights, element)
     if not replace:
         uniform = (framework.cast(v.steps.shift_right(_bits(v, key, total, 0), 8), element) + 0.5) * 2.0**-23
-        return top(v, candidates, v.steps.log(weights) - v.steps.log(-v.steps.log(uniform)), count, True)
+        # MindSpore's logarithm is coarse just below 1, and among subnormal numbers.
+        waits, is_tiny = -v.steps.log(uniform), framework.cast(weights < _TINY, element)
+        logs = v.steps.log(weights * (1 + is_tiny * _LIFT)) - is_tiny * math.log(_LIFT)
+        return top(v, candidates, logs - v.steps.log(v.where(waits > 1 - uniform, waits, 1 - uniform)), count, True)
     firsts, best = top(v, candidates, weights, 1, True)
     largest = v.pick(weights, v.pick(best, v.pick(firsts, v.expand(candidates)[0])))
-    sums = v.pointers(v.wide(weights / largest * _LEVELS) + 1)
+    levels = 2.0 ** (61 - total.bit_length())  # Weights are rounded up to these parts of the largest, to sum exactly.
+    sums = v.pointers(v.wide(weights / largest * levels) + 1)
     bounds = v.pick(sums, candidates)
     indptr, groups, _ = _places(v, v.lengths(candidates), count, True)
     marks = v.pick(bounds, groups) + _below(v, v.pick(v.lengths(bounds), groups), key)
     return indptr, v.search(sums, marks, right=True) - 1
+
+
+def _ordered_integers(v: Vectors, numbers: Any) -> Any:
+    """int64 in the order of some numbers, with one for both zeros. MindSpore would round floats to sort them."""
+    if v.framework.type_name(numbers) == "int64":
+        return numbers
+    bits = v.wide(v.steps.bits(numbers))
+    size = v.steps.low_bits(bits, 8 * numbers.itemsize - 1)
+    return v.where(bits < 0, -size, size)
 
 
 def top(v: Vectors, candidates: Any, weights: Any, count: int, largest: bool) -> tuple[Any, Any]:
@@ -77,7 +89,8 @@ def top(v: Vectors, candidates: Any, weights: Any, count: int, largest: bool) ->
     def ranks_of(total: int) -> Any:
         if total >= 2**31:
             raise ValueError(f"a device ranks fewer than {2**31:,} entries at once, got {total:,}")
-        below = v.search(v.steps.sort(weights), weights)
+        keys = _ordered_integers(v, weights)
+        below = v.search(v.steps.sort(keys), keys)
         return total - below if largest else below
 
     return _lowest(v, candidates, ranks_of, count)
