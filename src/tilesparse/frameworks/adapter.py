@@ -68,8 +68,8 @@ class Steps(Protocol):
     def sort(self, vector: Any) -> Any:
         """int64 in rising order."""
 
-    def search(self, ordered: Any, items: Any, right: bool) -> Any:
-        """How many of `ordered` are below each item, or with `right` not above it, as int64."""
+    def search(self, ordered: Any, items: Any) -> Any:
+        """How many of `ordered` are not above each item. MindSpore 2.7 searches from this side whichever it is told."""
 
     def cumsum(self, vector: Any) -> Any:
         """The running sums of int64."""

@@ -57,6 +57,8 @@ def log(array: Any) -> Any:
 
 
 def bits(vector: Any) -> Any:
+    if tuple(map(int, mindspore.__version__.split(".")[:2])) < (2, 10):  # `view` may not take a type.
+        return mindspore.Tensor(vector.asnumpy().view(f"i{vector.itemsize}"))
     return vector.view(mindspore.int32 if vector.itemsize == 4 else mindspore.int64)
 
 
@@ -64,8 +66,8 @@ def sort(vector: Any) -> Any:
     return ops.sort(vector)[0]
 
 
-def search(ordered: Any, items: Any, right: bool) -> Any:
-    return ops.searchsorted(ordered, items, right=right)
+def search(ordered: Any, items: Any) -> Any:
+    return ops.searchsorted(ordered, items, right=True)
 
 
 def cumsum(vector: Any) -> Any:

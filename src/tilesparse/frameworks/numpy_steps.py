@@ -61,8 +61,8 @@ def sort(vector: Any) -> Any:
     return np.sort(vector)
 
 
-def search(ordered: Any, items: Any, right: bool) -> Any:
-    return np.searchsorted(ordered, items, "right" if right else "left")
+def search(ordered: Any, items: Any) -> Any:
+    return np.searchsorted(ordered, items, "right")
 
 
 def cumsum(vector: Any) -> Any:

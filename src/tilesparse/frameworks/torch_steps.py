@@ -60,8 +60,8 @@ def sort(vector: Any) -> Any:
     return vector.sort().values
 
 
-def search(ordered: Any, items: Any, right: bool) -> Any:
-    return torch.searchsorted(ordered.contiguous(), items.contiguous(), right=right)
+def search(ordered: Any, items: Any) -> Any:
+    return torch.searchsorted(ordered.contiguous(), items.contiguous(), right=True)
 
 
 def cumsum(vector: Any) -> Any:

@@ -90,7 +90,7 @@ def top(v: Vectors, candidates: Any, weights: Any, count: int, largest: bool) ->
         if total >= 2**31:
             raise ValueError(f"a device ranks fewer than {2**31:,} entries at once, got {total:,}")
         keys = _ordered_integers(v, weights)
-        below = v.search(v.steps.sort(keys), keys)
+        below = v.search(v.steps.sort(keys), keys, right=True)
         return total - below if largest else below
 
     return _lowest(v, candidates, ranks_of, count)

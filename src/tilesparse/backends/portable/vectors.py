@@ -68,7 +68,7 @@ class Vectors:
     def search(self, ordered: Any, items: Any, *, right: bool = False) -> Any:
         """How many of `ordered` are below each item, or with `right` not above it."""
         return (
-            self.steps.search(ordered, items, right)
+            self.steps.search(ordered, items if right else items - 1)
             if ordered.shape[0] and items.shape[0]
             else self.zeros(items.shape[0])
         )
