@@ -15,6 +15,7 @@ from tilesparse.backends.triton.walks import Walk
 OPS = ("add", "sub", "mul", "div")
 DIVIDING_BLOCKS = (32, 8, 1)
 _NUMBERS, _MOST_LANES = 1024, 128  # in a program
+_MOST_REGISTERS = 168  # Without a stated limit, the assembler spills a few bytes to reach a lower one.
 
 
 def dividing_block(width: int) -> int:
@@ -25,6 +26,8 @@ def launch_lanes(kernel: Any, walk: Walk, items: int, blocks: int, block: int, /
     """The kernel's last arguments are the tasks, the items and the blocks of each."""
     lanes = min(_NUMBERS // block, _MOST_LANES)
     tasks = -(-items * blocks // lanes)
+    if walk.target.is_cuda:
+        constants["maxnreg"] = _MOST_REGISTERS
     launch(
         kernel, min(tasks, walk.target.row_programs), *args, tasks, items, blocks, LANES=lanes, BLOCK=block, **constants
     )
