@@ -20,7 +20,7 @@ from tilesparse.runtime.limits import MAX_DIMENSION, check_dimensions, check_fit
 def check_count(value: Any, name: str, lowest: int, highest: int | None = None) -> int:
     """An integer within bounds."""
     try:
-        number = None if isinstance(value, bool | np.bool_) else operator.index(value)
+        number = None if isinstance(value, (bool, np.bool_)) else operator.index(value)
     except TypeError:
         number = None
     if number is None:
@@ -48,7 +48,7 @@ def check_number(value: Any, name: str) -> complex:
 
 def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
     """One of a few strings, booleans or None."""
-    if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
+    if not (value is None or isinstance(value, (str, bool, np.bool_))) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
 
 
