@@ -144,3 +144,11 @@ def test_a_named_matrix_is_a_pattern_with_the_generated_entries():
     pattern = datasets.generate_pattern("arxiv", scale=0.01, seed=4)
     assert matrix.is_pattern
     assert (matrix.to_scipy() != to_scipy(pattern)).nnz == 0
+
+
+def test_finite_elements_are_dense_blocks_between_the_nodes_of_each_tetrahedron():
+    dense = to_scipy(datasets.fem(3, unknowns=2)).toarray()
+    nodes = dense[::2, ::2]
+    np.testing.assert_array_equal(dense, np.kron(nodes.T, np.ones((2, 2))))
+    assert (nodes[13].sum(), np.flatnonzero(nodes[0]).tolist()) == (15, [0, 1, 3, 4, 9, 10, 12, 13])
+    assert np.flatnonzero(nodes[2]).tolist() == [1, 2, 5, 11, 14]

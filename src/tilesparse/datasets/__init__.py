@@ -2,7 +2,7 @@
 
 from tilesparse.datasets.catalog import NAMES, generate, generate_pattern, planted_communities
 from tilesparse.datasets.communities import community_graph, community_labels
-from tilesparse.datasets.controls import hub_graph, stencil, uniform
+from tilesparse.datasets.controls import fem, hub_graph, stencil, uniform
 from tilesparse.datasets.mycielski import mycielskian
 from tilesparse.datasets.pattern import Pattern
 
@@ -11,6 +11,7 @@ __all__ = [
     "Pattern",
     "community_graph",
     "community_labels",
+    "fem",
     "generate",
     "generate_pattern",
     "hub_graph",

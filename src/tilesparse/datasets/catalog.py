@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from tilesparse.api.construct import from_csr
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.datasets.communities import community_graph, community_labels
-from tilesparse.datasets.controls import hub_graph, stencil, uniform
+from tilesparse.datasets.controls import fem, hub_graph, stencil, uniform
 from tilesparse.datasets.mycielski import mycielskian
 from tilesparse.datasets.pattern import Pattern
 from tilesparse.runtime.limits import MAX_DIMENSION
 
-NAMES = ("reddit", "products", "arxiv", "mycielskian15", "uniform", "stencil", "hub")
+NAMES = ("reddit", "products", "arxiv", "mycielskian15", "uniform", "stencil", "fem", "hub")
 _MYCIELSKIAN = re.compile(r"mycielskian([0-9]+)")
 
 # However far a graph is scaled down, it keeps this many rows, and a stand-in keeps a few communities of
@@ -69,6 +69,8 @@ def generate_pattern(name: str, *, scale: float = 1.0, seed: int = 0) -> Pattern
         return uniform(_scaled_rows(500_000, scale), seed=seed)
     if name == "stencil":
         return stencil(round(math.cbrt(_scaled_rows(80**3, scale))))
+    if name == "fem":
+        return fem(round(math.cbrt(_scaled_rows(40**3, scale))))
     return hub_graph(_scaled_rows(200_000, scale), seed=seed)
 
 

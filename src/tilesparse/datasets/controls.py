@@ -1,11 +1,14 @@
-"""Matrices on which planning has nothing to find, or something to trip over."""
+"""Grids, and matrices on which planning has nothing to find or something to trip over."""
 
 import itertools
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tilesparse.datasets.pattern import CHUNK, Ids, Pattern, check_count, check_size, mirror_and_merge
+
+_SHIFTS = list(itertools.product(range(3), repeat=3))
 
 
 def uniform(rows: int, *, per_row: int = 16, seed: int = 0) -> Pattern:
@@ -27,12 +30,34 @@ def stencil(side: int) -> Pattern:
     check_count("side", side, 1)
     rows = side**3
     check_size(rows, 27 * rows)
-    ids = np.pad(np.arange(rows, dtype=np.int32).reshape(side, side, side), 1, constant_values=-1)
-    shifts = itertools.product(range(3), repeat=3)
-    neighbours = np.stack([ids[x : x + side, y : y + side, z : z + side].ravel() for x, y, z in shifts], 1)
-    present = neighbours >= 0
+    return _without_gaps(_neighbours(side, _SHIFTS))
+
+
+def fem(side: int, *, unknowns: int = 3) -> Pattern:
+    """Linear finite elements on a cubic grid of `side` nodes along each axis, with each cube cut into six tetrahedra.
+
+    A node has so many `unknowns`, so the matrix is made of dense blocks: 15 in a row of them, away from the faces.
+    """
+    check_count("side", side, 1)
+    check_count("unknowns", unknowns, 1)
+    rows = side**3 * unknowns
+    check_size(rows, 15 * unknowns * rows)
+    # Two nodes share a tetrahedron where one is reached from the other by steps that all go one way.
+    nodes = _neighbours(side, [shift for shift in _SHIFTS if max(shift) - min(shift) < 2])
+    columns = (nodes[:, :, None] * unknowns + np.arange(unknowns, dtype=np.int32)).reshape(len(nodes), -1)
+    return _without_gaps(np.repeat(columns, unknowns, axis=0))
+
+
+def _neighbours(side: int, shifts: list[tuple[int, ...]]) -> NDArray[np.int32]:
+    """For each point of the grid, the one at each shift, or -1."""
+    ids = np.pad(np.arange(side**3, dtype=np.int32).reshape(side, side, side), 1, constant_values=-1)
+    return np.stack([ids[x : x + side, y : y + side, z : z + side].ravel() for x, y, z in shifts], 1)
+
+
+def _without_gaps(columns: NDArray[np.int32]) -> Pattern:
+    present = columns >= 0
     indptr = np.concatenate([[0], np.cumsum(present.sum(axis=1))]).astype(np.int64)
-    return Pattern(indptr, neighbours[present], (rows, rows))
+    return Pattern(indptr, columns[present], (len(columns), len(columns)))
 
 
 def hub_graph(nodes: int, *, background: int = 8, seed: int = 0) -> Pattern:
