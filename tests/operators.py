@@ -6,11 +6,20 @@ import tilesparse as ts
 
 # It has a duplicate, an empty row and an empty column.
 A = ts.from_coo([2, 0, 2, 0, 2, 3, 2], [1, 3, 0, 1, 1, 1, 3], shape=(4, 5))
+SQUARE, FOR_VECTORS = ts.plan_spgemm(A, A.T), ts.plan(A, 1, strategy="amb")
 X, Y, E = (5, 2, 3), (4, 2, 3), (7, 2, 1)
 
 
 def _attention(query, key, value, bias=None, **options):
     return ts.attention(A, query, key, value, bias=bias, **options)
+
+
+def _spgemm(a, b):
+    return SQUARE(a, b).values
+
+
+def _spmv(values, x):
+    return ts.spmv(FOR_VECTORS.with_values(values), x)
 
 
 # For each name, a function of arrays and their shapes.
@@ -31,6 +40,8 @@ OPERATORS = {
     "segment-max": (partial(ts.segment_reduce, indptr=[0, 2, 2, 5], reduce="max"), [X]),
     "segment_mm": (partial(ts.segment_mm, indptr=[0, 1, 1, 3]), [(3, 5), (3, 5, 7)]),
     "gather_mm": (partial(ts.gather_mm, index=[1, 0, 1]), [(3, 5), (3, 5, 7)]),
+    "spmv": (_spmv, [(7,), (5,)]),
+    "spgemm": (_spgemm, [(7,), (7,)]),
     "add_sample": (ts.ops_gnn.add_sample, [X, X]),
 }
 
@@ -52,6 +63,6 @@ def use_every_structure_operator(ids, floats):
         arrays += ts.sample_rows(B, rows, 2, replace=replace, weights=weights, exclude=ids([0]))
     parts = [ts.sort(B), ts.slice_rows(B, slice(1, 3)), ts.submatrix(B, rows, ids([3, 1]))]
     parts += [ts.to_block(side, rows, ts.sample_rows(side, rows, 2).entry_ids) for side in (B, C)]
-    for matrix in (*(part[0] for part in parts), ts.coalesce(B), ts.block_diag([B, C])):
+    for matrix in (*(part[0] for part in parts), ts.coalesce(B), ts.block_diag([B, C]), B @ C.T):
         arrays += [*matrix.coo(), *matrix.csr(), matrix.values]
     return [*arrays, *(part[1] for part in parts)]

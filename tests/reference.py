@@ -68,3 +68,30 @@ def as_numbers(array):
     if array is None or np.asarray(array).dtype.name not in ("float16", "bfloat16"):
         return None if array is None else np.asarray(array)
     return np.asarray(array, np.float64)
+
+
+def spgemm(left, right):
+    """`A @ B` for two `(shape, row, col, values)`, in that form: by row and column, and with entries that cancel."""
+    rows_of_right, sums = {}, {}
+    for k, j, b in _triples(right):
+        rows_of_right.setdefault(k, []).append((j, b))
+    for i, k, a in _triples(left):
+        for j, b in rows_of_right.get(k, ()):
+            sums[i, j] = sums.get((i, j), 0) + a * b
+    cells = sorted(sums)
+    row, col = np.array(cells, int).reshape(-1, 2).T
+    return (left[0][0], right[0][1]), row, col, np.array([sums[cell] for cell in cells])
+
+
+def _triples(entries):
+    _, row, col, values = entries
+    values = np.ones(len(row), int) if values is None else as_numbers(values)
+    return zip(np.asarray(row).tolist(), np.asarray(col).tolist(), values.tolist(), strict=True)
+
+
+def assert_sparse_product(C, left, right, tolerance=0):
+    """`C` has the product's entries in order, and their values to within a share of the largest."""
+    shape, row, col, values = spgemm(left, right)
+    assert (C.shape, *(each.tolist() for each in C.coo())) == (shape, row.tolist(), col.tolist())
+    largest = abs(values[np.isfinite(values)]).max(initial=0)
+    np.testing.assert_allclose(as_numbers(C.values), values, rtol=0, atol=tolerance * largest)

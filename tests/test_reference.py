@@ -58,3 +58,10 @@ def test_the_comparison_catches_a_wrong_answer(wrong):
 def test_the_comparison_tells_an_infinity_from_nan():
     with pytest.raises(AssertionError):
         reference.assert_product(np.array([np.nan]), ONE_ROW, [np.inf, 1])
+
+
+def test_a_sparse_product_sums_duplicates_and_keeps_what_cancels():
+    left = (2, 2), [1, 0, 0, 1], [0, 1, 0, 0], [1, 2, 3, 4]  # [[3, 2], [5, 0]]
+    right = (2, 3), [0, 1, 1], [2, 2, 0], [2, -3, 7]  # [[0, 0, 2], [7, 0, -3]]
+    shape, *arrays = reference.spgemm(left, right)
+    assert (shape, *(each.tolist() for each in arrays)) == ((2, 3), [0, 0, 1], [0, 2, 2], [14, 0, 10])

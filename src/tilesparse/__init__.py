@@ -11,7 +11,7 @@ from tilesparse.api.edge_softmax import edge_softmax
 from tilesparse.api.graphs import add_self_loops, normalize
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan import Plan, PlanStats, load_plan, plan
-from tilesparse.api.products import spmm
+from tilesparse.api.products import spmm, spmv
 from tilesparse.api.rearrange import block_diag, coalesce, sort
 from tilesparse.api.reorder import reorder
 from tilesparse.api.sampling import sample_rows, topk_rows
@@ -19,6 +19,7 @@ from tilesparse.api.sddmm import sddmm
 from tilesparse.api.segments import gather_mm, segment_mm, segment_reduce
 from tilesparse.api.selection import find_entries, row_entries, row_nnz, slice_rows, submatrix, to_block
 from tilesparse.api.settings import get_num_threads, release_memory, set_num_threads, use_backend
+from tilesparse.api.spgemm import SpgemmPlan, plan_spgemm, spgemm
 from tilesparse.api.traversal import bfs
 from tilesparse.io import load, save
 
@@ -28,6 +29,7 @@ __all__ = [
     "Plan",
     "PlanStats",
     "SparseMatrix",
+    "SpgemmPlan",
     "add_self_loops",
     "aggregate",
     "asmatrix",
@@ -48,6 +50,7 @@ __all__ = [
     "normalize",
     "ops_gnn",
     "plan",
+    "plan_spgemm",
     "release_memory",
     "reorder",
     "row_entries",
@@ -60,7 +63,9 @@ __all__ = [
     "set_num_threads",
     "slice_rows",
     "sort",
+    "spgemm",
     "spmm",
+    "spmv",
     "submatrix",
     "to_block",
     "topk_rows",

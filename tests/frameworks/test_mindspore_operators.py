@@ -95,9 +95,10 @@ def test_products_and_their_gradients_use_operators_documented_for_ascend(ms, ma
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 def test_message_passing_and_its_gradients_use_operators_documented_for_ascend(ms, dtype):
     operators = every_operator(lambda shape: ms.ops.ones(shape, getattr(ms, dtype)))
-    with recording(ms) as calls:
-        for function, arrays in operators:
-            ms.grad(lambda *given, function=function: function(*given).float(), tuple(range(len(arrays))))(*arrays)
+    for _ in range(2):  # A sparse product reads some sizes when it first meets a device.
+        with recording(ms) as calls:
+            for function, arrays in operators:
+                ms.grad(lambda *given, function=function: function(*given).float(), tuple(range(len(arrays))))(*arrays)
     found = platforms(calls, ms)
     assert {"amax", "exp", "bmm", "bitwise_xor"} <= set(found)
     assert [name for name in found if "Ascend" not in found[name]] == []

@@ -72,9 +72,9 @@ def test_it_compiles_whole(name):
 @each_operator
 def test_autocast_narrows_products_and_lets_types_mix(name):
     function, arrays = call_of(name)
-    expected, is_product = function(*arrays), not name.startswith(("edge_softmax", "segment-", "add_sample"))
+    expected, is_product = function(*arrays), not name.startswith(("edge_softmax", "segment-", "add_sample", "spgemm"))
     with torch.autocast("cpu", torch.bfloat16):
-        found = function(arrays[0].bfloat16() if is_product else arrays[0], *arrays[1:])
+        found = function(arrays[0].bfloat16() if is_product or name == "spgemm" else arrays[0], *arrays[1:])
         gradients = torch.autograd.grad(found.sum(), arrays)
     assert found.dtype == (torch.bfloat16 if is_product else torch.float32)
     assert {gradient.dtype for gradient in gradients} == {torch.float32}

@@ -22,6 +22,7 @@ import tilesparse.backends.triton as package
 from tilesparse.backends.triton.attention import HEAD_BLOCKS
 from tilesparse.backends.triton.lanes import DIVIDING_BLOCKS
 from tilesparse.backends.triton.targets import BLOCKS
+from tilesparse.formats.amb import MOST_RUN
 from tilesparse.ops import backend
 from tilesparse.planning.accelerators import ACCELERATORS
 
@@ -74,6 +75,13 @@ def _exercise_products(dtype):
         values, X = (torch.ones(shape, dtype=dtype, requires_grad=True) for shape in (A.nnz, (600, width)))
         for side in (A, *plans):
             (side.with_values(values) @ X).sum().backward()
+
+
+def _exercise_vectors(dtype):
+    """Each length of run, and the stage that adds up the long row's lanes."""
+    for run in range(1, MOST_RUN + 1):
+        with mock.patch("tilesparse.planning.vector_planner.ranked_runs", return_value=[run]):
+            ts.plan(A, 1, strategy="amb") @ torch.ones(600, dtype=dtype)
 
 
 def _exercise_messages(dtype):
@@ -141,6 +149,7 @@ def record(model, target, dtypes):
                     _exercise_products(getattr(torch, dtype))
         for dtype in dtypes:
             _exercise_messages(getattr(torch, dtype))
+            _exercise_vectors(getattr(torch, dtype))
         _exercise_integers()
     return list(found.values())
 

@@ -1,6 +1,7 @@
 """A product's dense side: its checks, its type and its shape."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -73,11 +74,20 @@ def routed(framework: Framework, operand: Operand) -> Operand:
     return operand if backend is None else operand.through(backend)
 
 
+def is_sparse(x: Any) -> bool:
+    """Whether an operand is a sparse matrix, of ours or of another library."""
+    if isinstance(x, np.ndarray):
+        return False
+    if hasattr(type(x), "__torch_dispatch__"):
+        return x.layout != sys.modules["torch"].strided and not x.is_nested
+    return hasattr(x, "nnz") or (hasattr(x, "indices") and framework_of(x) is numpy_adapter)
+
+
 def _accept(operand: Operand, x: Any, axis: int) -> tuple[Framework, Any]:
     """`x` as a dense array whose first or last axis meets the matrix."""
     framework = framework_of(x)
-    if framework is numpy_adapter and type(x) is not np.ndarray and (hasattr(x, "nnz") or hasattr(x, "indices")):
-        raise TypeError(f"X must be dense, got a {type(x).__name__}: sparse times sparse is not supported")
+    if framework is numpy_adapter and is_sparse(x):
+        raise TypeError(f"X must be dense, got a {type(x).__name__}; for two sparse matrices there is spgemm")
     x = framework.accept(x, "X")
     shape, size = x.shape, operand.shape[1 + axis]
     if not shape or shape[axis] != size:
@@ -107,14 +117,14 @@ def _autocast(framework: Framework, x: Any) -> Any:
 
 
 def _product(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
-    if x.ndim == 2:
+    if x.ndim <= 2:
         return spmm(framework, operand, values, x)
     return spmm(framework, operand, values, _as_matrix(framework, x)).reshape(operand.shape[0], *x.shape[1:])
 
 
 def _as_matrix(framework: Framework, x: Any) -> Any:
-    if x.ndim == 2:
+    if x.ndim <= 2:
         return x
-    if x.ndim > 2 and not framework.is_tracing() and framework.device_of(x) == "cpu":
+    if not framework.is_tracing() and framework.device_of(x) == "cpu":
         check_fits(x.nbytes, "a contiguous copy of X")  # Joining the axes of an expanded view copies it.
     return x.reshape(x.shape[0], math.prod(x.shape[1:]))

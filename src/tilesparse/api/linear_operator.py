@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from scipy.sparse.linalg import LinearOperator
 
-from tilesparse.api.dense import multiply, multiply_from_left
+from tilesparse.api.dense import is_sparse, multiply, multiply_from_left
 from tilesparse.frameworks import framework_of
 from tilesparse.ops.operand import Operand
 
@@ -20,10 +20,12 @@ class SparseOperator(_Operator):  # type: ignore[misc]
     _operand: Operand
 
     def __matmul__(self, X: Any) -> Any:
-        return super().dot(X) if isinstance(X, LinearOperator) else multiply(self._operand, X)
+        if isinstance(X, LinearOperator):
+            return super().dot(X)
+        return self.matrix @ X if is_sparse(X) else multiply(self._operand, X)
 
     def __rmatmul__(self, X: Any) -> Any:
-        return multiply_from_left(self._operand, X)
+        return self.matrix.__rmatmul__(X) if is_sparse(X) else multiply_from_left(self._operand, X)
 
     def matvec(self, x: Any) -> Any:
         """`P @ x` for a vector."""

@@ -10,7 +10,7 @@ from tilesparse import frameworks
 from tilesparse.api import arithmetic, export
 from tilesparse.api.checks import check_number, own_values, type_name_of
 from tilesparse.api.compiled import torch_function
-from tilesparse.api.dense import multiply, multiply_from_left
+from tilesparse.api.dense import is_sparse, multiply, multiply_from_left
 from tilesparse.api.home import Home
 from tilesparse.api.promotion import promote_types
 from tilesparse.formats.csr import Array, Compressed
@@ -175,10 +175,10 @@ class SparseMatrix:
         return export.to_dense(self._operand, self._numbers())
 
     def __matmul__(self, X: Any) -> Any:
-        return multiply(self._operand, X)
+        return _spgemm(self, X) if is_sparse(X) else multiply(self._operand, X)
 
     def __rmatmul__(self, X: Any) -> Any:
-        return multiply_from_left(self._operand, X)
+        return _spgemm(X, self) if is_sparse(X) else multiply_from_left(self._operand, X)
 
     def __mul__(self, factor: Any) -> "SparseMatrix":
         number = _factor(factor, "*")
@@ -244,6 +244,12 @@ class SparseMatrix:
             raise TypeError(f"a SparseMatrix adds to another, got {type(other).__name__}; see asmatrix")
         if other.shape != self.shape:
             raise ValueError(f"matrices must have one shape to be added, got {self.shape} and {other.shape}")
+
+
+def _spgemm(A: Any, B: Any) -> SparseMatrix:
+    from tilesparse.api.spgemm import spgemm  # It needs this module.
+
+    return spgemm(A, B)
 
 
 def _factor(value: Any, symbol: str) -> Any:

@@ -18,10 +18,12 @@ from tilesparse.api.promotion import is_exact
 from tilesparse.frameworks import framework_named
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.frameworks.untraced import untraced
+from tilesparse.ops import spmv
 from tilesparse.ops.backend import planning_place
 from tilesparse.ops.live import current
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.planned import Planned
+from tilesparse.planning.program import AmbProgram
 from tilesparse.storage.plan_file import read_plan_file, write_plan_file
 
 
@@ -29,7 +31,7 @@ from tilesparse.storage.plan_file import read_plan_file, write_plan_file
 class PlanStats:
     """What the planner did."""
 
-    strategy: str  # as asked, or for "auto" what came of it: "rows", "tiles" or "hybrid"
+    strategy: str  # as asked, or for "auto" what came of it: "rows", "tiles", "hybrid" or "amb"
     reordered: bool
     tile_nnz: int  # entries on the tile engine
     row_nnz: int  # entries on the row engine
@@ -42,6 +44,8 @@ class PlanStats:
     windows: int
     tasks: int
     model: str = "cpu"  # the device that it was planned for: "cpu", "hopper", "ascend" or "portable"
+    run: int | None = None  # in the AMB format, the consecutive columns under one index
+    segment: int | None = None  # and the columns of a segment
 
 
 class Plan(SparseOperator):
@@ -90,22 +94,27 @@ class Plan(SparseOperator):
     def stats(self) -> PlanStats:
         """What the planner did."""
         options, analysis = self._planned.options, self._planned.analysis(self._operand.flipped)
-        program, tile_nnz = analysis.program, analysis.program.tile_nnz
-        outcome = "rows" if not tile_nnz else "tiles" if tile_nnz == self.nnz else "hybrid"
+        program = analysis.program
+        if isinstance(program, AmbProgram):
+            outcome, tile_nnz, density, windows, blocking = "amb", 0, 0.0, 0, program.blocking._asdict()
+        else:
+            tile_nnz, density, windows, blocking = program.tile_nnz, program.tile_density, program.windows, {}
+            outcome = "rows" if not tile_nnz else "tiles" if tile_nnz == self.nnz else "hybrid"
         return PlanStats(
             strategy=outcome if options.strategy == "auto" else options.strategy,
             reordered=analysis.reordered,
             tile_nnz=tile_nnz,
             row_nnz=self.nnz - tile_nnz,
-            tile_density=program.tile_density,
-            nbytes=program.nbytes + self.nnz * self._sum_type().itemsize,
+            tile_density=density,
+            nbytes=program.nbytes + len(program.positions) * self._sum_type().itemsize,
             seconds=analysis.seconds,
             width=options.width,
             dtype=options.dtype,
             tuned=options.tune,
-            windows=program.windows,
+            windows=windows,
             tasks=program.tasks,
             model=self._planned.model,
+            **blocking,
         )
 
     def with_values(self, values: Any) -> "Plan":
@@ -175,7 +184,8 @@ def plan(
 ) -> Plan:
     """Analyse `A` for dense operands of about `width` columns and of `dtype`. Any width and type still work.
 
-    `strategy` is "rows" (the row engine alone), "tiles" (the tile engine alone), "hybrid" or "auto".
+    `strategy` is "rows" (the row engine alone), "tiles" (the tile engine alone), "hybrid", "amb" (a format
+    for vectors, so with `width=1`) or "auto".
     `reorder="auto"` reorders only where that pays; results are always in the caller's order.
     With `tune`, the engines are timed and work moves between them until the total time stops falling.
     Otherwise a cost model decides, the same way every time. `precision="tf32"` allows TF32 on devices that
@@ -212,7 +222,7 @@ def _ready(matrix: SparseMatrix, planned: Planned) -> Plan:
     result = Plan(matrix, planned)
     planned.analysis(matrix._operand.flipped)
     if planned.model == "cpu" and result._operand.live is None and result.dtype.kind == "f":
-        result._operand.arrange(None, result._sum_type())
+        spmv.arrange(result._operand, None, result._sum_type())
     return result
 
 

@@ -13,6 +13,8 @@ def check_options(width: Any, dtype: Any, strategy: Any, reorder: Any, tune: Any
     width = check_count(width, "width", 1, MAX_DIMENSION)
     check_choice(dtype, "dtype", FLOAT_TYPES)
     check_choice(strategy, "strategy", STRATEGIES)
+    if strategy == "amb" and width != 1:
+        raise ValueError(f"width must be 1 for the strategy 'amb', which multiplies vectors, got {width:,}")
     check_choice(reorder, "reorder", (True, False, "auto"))
     check_choice(tune, "tune", (True, False))
     check_choice(precision, "precision", (None, "tf32"))

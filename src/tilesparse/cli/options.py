@@ -15,6 +15,7 @@ class Strategy(StrEnum):
     rows = "rows"
     tiles = "tiles"
     hybrid = "hybrid"
+    amb = "amb"
 
 
 class Dtype(StrEnum):
@@ -31,9 +32,12 @@ Width = Annotated[
     int | None,
     Option(min=1, max=MAX_WIDTH, metavar="N", help=f"Columns of the dense operand; {DEFAULT_WIDTH} unless given."),
 ]
-StrategyOption = Annotated[Strategy | None, Option(help="Force one engine or both; auto unless given.")]
+StrategyOption = Annotated[
+    Strategy | None, Option(help="Force one engine, both, or for vectors the AMB format; auto unless given.")
+]
 Tune = Annotated[bool, Option("--tune", help="Time the engines and move work between them.")]
 
+Rounding = Annotated[Dtype | None, Option(help="Round the inputs to this type; otherwise they promote as in SciPy.")]
 Device = Annotated[str, Option(metavar="cpu|cuda|npu|ascend", help="Where the product is taken.")]
 Framework = Annotated[
     str | None,

@@ -58,11 +58,13 @@ def plan_facts(report: dict[str, Any]) -> list[tuple[str, str]]:
     tiles = f"{report['tile_nnz']:,} entries ({report['tile_nnz'] / nnz:.1%})"
     if report["tile_nnz"]:
         tiles += f" in {report['windows']:,} windows, tile density {report['tile_density']:.2f}"
+    engines = [("tile engine", tiles), ("row engine", f"{report['row_nnz']:,} entries ({report['row_nnz'] / nnz:.1%})")]
+    if report["run"]:
+        engines = [("format", f"runs of {report['run']} in segments of {report['segment']:,} columns")]
     planning = f"{duration(report['seconds'])}, with the loading or compiling of its kernels"
     return [
         ("plan", ", ".join(choices)),
-        ("tile engine", tiles),
-        ("row engine", f"{report['row_nnz']:,} entries ({report['row_nnz'] / nnz:.1%})"),
+        *engines,
         ("plan size", f"{size(report['nbytes'])}, {report['nbytes'] / nnz:.1f} bytes an entry"),
         ("planning", "none: the plan was saved" if report["from_file"] else planning),
     ]

@@ -130,6 +130,9 @@ class Framework(Protocol):
     def synchronize(self, device: str) -> None:
         """Wait until the device is idle."""
 
+    def capacity(self, device: str) -> int:
+        """The bytes of the device's memory, or of the host's where the framework does not say."""
+
     def ones(self, shape: tuple[int, ...], type_name: str, device: str) -> Any:
         """A new array of ones."""
 

@@ -13,6 +13,7 @@ from tilesparse.formats.csr import Array
 from tilesparse.frameworks import mindspore_devices, mindspore_gradients, mindspore_hooks, mindspore_steps
 from tilesparse.frameworks.adapter import TYPES, Steps, sum_type_name
 from tilesparse.frameworks.primitive import Primitive
+from tilesparse.runtime.limits import memory_bytes
 
 NAME = "mindspore"
 xp: Any = SimpleNamespace(
@@ -68,6 +69,10 @@ def cast(array: Any, type_name: str) -> Any:
 
 def autocast_type(array: Any) -> str | None:
     return None
+
+
+def capacity(device: str) -> int:
+    return memory_bytes()
 
 
 def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:

@@ -11,6 +11,7 @@ from tilesparse.frameworks import numpy_steps
 from tilesparse.frameworks.adapter import TYPES, Steps, in_order
 from tilesparse.frameworks.primitive import Primitive
 from tilesparse.frameworks.untraced import untraced
+from tilesparse.runtime.limits import memory_bytes
 
 NAME = "numpy"
 xp: Any = np
@@ -50,6 +51,10 @@ def lend(device: str, record: Any, borrowers: set[Any]) -> None:
 
 def synchronize(device: str) -> None:
     """NumPy's work is done when its calls return."""
+
+
+def capacity(device: str) -> int:
+    return memory_bytes()
 
 
 def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:

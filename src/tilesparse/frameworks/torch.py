@@ -24,6 +24,7 @@ move = torch_devices.move
 lend = torch_devices.lend
 publish = torch_devices.publish
 synchronize = torch_devices.synchronize
+capacity = torch_devices.capacity
 is_capturing = torch_devices.is_capturing
 footprint = torch_devices.footprint
 

@@ -9,6 +9,7 @@ import torch
 
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks.adapter import in_order
+from tilesparse.runtime.limits import memory_bytes
 
 _STREAMED = ("cuda", "npu", "xpu")
 _ADVICE = {
@@ -94,6 +95,11 @@ def lend(device: str, record: Any, borrowers: set[Any]) -> None:
 def synchronize(device: str) -> None:
     if device != "cpu":
         (streams_of(device) or torch.accelerator).synchronize(device)
+
+
+def capacity(device: str) -> int:
+    streams = streams_of(device)
+    return int(streams.get_device_properties(device).total_memory) if streams else memory_bytes()
 
 
 def footprint(array: Any) -> Array:

@@ -1,6 +1,6 @@
 """One file per operator: its types, its back end, and its gradient in terms of other operators."""
 
 # Gradients name each other's primitives, so these are registered together.
-from tilesparse.ops import aggregate, sddmm, spmm
+from tilesparse.ops import aggregate, sddmm, spgemm, spmm
 
-__all__ = ["aggregate", "sddmm", "spmm"]
+__all__ = ["aggregate", "sddmm", "spgemm", "spmm"]

@@ -104,3 +104,12 @@ def _suits_triton(device: str) -> bool:
 @functools.cache
 def _is_installed(package: str) -> bool:
     return all(importlib.util.find_spec(name) for name in (package.partition(".")[0], package))
+
+
+def has_hash_kernels(framework: Framework, device: str, forced: str | None) -> bool:
+    """Whether SpGEMM runs in numba-cuda's kernels. They belong to the triton back end, which cannot express them."""
+    if framework.NAME != "torch":
+        return False
+    if device.startswith("cuda"):
+        return forced != "portable" and _is_installed("numba_cuda") and not framework.xp.version.hip
+    return (device, forced) == ("cpu", "triton") and os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"

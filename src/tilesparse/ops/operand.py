@@ -22,7 +22,7 @@ class Constants:
     def __init__(self, structure: Structure, planned: Planned | None, values: Any) -> None:
         self.structure, self.planned, self.values = structure, planned, values
         self.value_type = None if values is None else framework_of(values).type_name(values)
-        self.arranged: dict[tuple[bool, np.dtype[Any], bool], tuple[Layout, Array]] = {}
+        self.arranged: dict[Any, tuple[Any, Array]] = {}
         self.resident: dict[Any, Any] = {}  # see `resident.py`
         self.pattern: Constants | None = None
 
@@ -118,18 +118,22 @@ class Operand:
         if values is None and (known := self.constants.arranged.get(key)):
             return known
         layout, positions = (self.constants.planned or self.constants.structure).layout(self.flipped)
-        source = self.constants.values if values is None else values
-        if source is None:
-            arranged = np.empty(0, dtype)
-        else:
-            numbers = framework_of(source).to_numpy(source)
-            if numbers.shape != (self.nnz,):  # A tensor may be resized between a product and its backward pass.
-                raise ValueError(f"values must have shape ({self.nnz},), one for each entry, got {numbers.shape}")
-            part = np.ascontiguousarray(numbers.imag if imaginary else numbers.real, dtype)
-            arranged = gather(gather(part, self.compressed().entry_ids), positions)
+        arranged = self.by_position(values, dtype, imaginary=imaginary)
+        arranged = gather(arranged, positions) if len(arranged) else arranged
         if values is None:
             self.constants.arranged[key] = layout, arranged
         return layout, arranged
+
+    def by_position(self, values: Any, dtype: np.dtype[Any], *, imaginary: bool = False) -> Array:
+        """The same in the order of the compressed rows. A pattern gives an empty array."""
+        source = self.constants.values if values is None else values
+        if source is None:
+            return np.empty(0, dtype)
+        numbers = framework_of(source).to_numpy(source)
+        if numbers.shape != (self.nnz,):  # A tensor may be resized between a product and its backward pass.
+            raise ValueError(f"values must have shape ({self.nnz},), one for each entry, got {numbers.shape}")
+        part = np.ascontiguousarray(numbers.imag if imaginary else numbers.real, dtype)
+        return gather(part, self.compressed().entry_ids)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the plan, which `Plan` pickles in its own way."""

@@ -1,6 +1,6 @@
 """The analyses of a structure and of its transpose, each made when a device first needs it."""
 
-from typing import Any, cast
+from typing import Any
 
 from tilesparse.formats.csr import Array
 from tilesparse.formats.layout import Layout
@@ -9,7 +9,8 @@ from tilesparse.ops.backend import Place, place_on
 from tilesparse.ops.stopwatch import stopwatch
 from tilesparse.ops.structure import Structure
 from tilesparse.planning.planner import Analysis, Options, analyse, devices_of
-from tilesparse.planning.program import Program
+from tilesparse.planning.program import AmbProgram, Program
+from tilesparse.planning.vector_planner import analyse_for_vectors, is_for_vectors
 
 _HOST = place_on(numpy, "cpu", None)
 
@@ -37,10 +38,18 @@ class Planned:
         if key not in self._analyses:
             csr, options = self.structure.compressed(flipped).csr, self.options
             race = stopwatch(place, csr, options) if place and options.tune else None
-            self._analyses.setdefault(key, analyse(csr, options, devices_of(key[1], options), race))
+            if is_for_vectors(options):
+                self._analyses.setdefault(key, analyse_for_vectors(csr, options, key[1], race))
+            else:
+                self._analyses.setdefault(key, analyse(csr, options, devices_of(key[1], options), race))
         return self._analyses[key]
 
-    def layout(self, flipped: bool) -> tuple[Layout, Array]:
-        """The CPU's layout, and the position of each of its values."""
-        program = cast(Program, self.analysis(flipped, _HOST).program)
-        return program.layout, program.positions
+    def amb(self, flipped: bool, place: Place = _HOST) -> AmbProgram | None:
+        """The program for a place, if it is in the AMB format. That serves vectors alone."""
+        program = self.analysis(flipped, place).program
+        return program if isinstance(program, AmbProgram) else None
+
+    def layout(self, flipped: bool) -> tuple[Layout, Array | None]:
+        """The layout for the CPU's two engines, and the position of each of its values."""
+        program = self.analysis(flipped, _HOST).program
+        return (program.layout, program.positions) if isinstance(program, Program) else self.structure.layout(flipped)

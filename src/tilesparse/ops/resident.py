@@ -29,17 +29,20 @@ def spmm(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
         return framework.steps.zeros(shape, x)
     if values is not None and tuple(values.shape) != (operand.nnz,):  # It may be resized before a backward pass.
         raise ValueError(f"values must have shape ({operand.nnz},), one for each entry, got {tuple(values.shape)}")
-    kernels, planned, x = place.module("spmm"), operand.constants.planned, convert(x, place.framework)
+    planned, x = operand.constants.planned, convert(x, place.framework)
     tf32 = planned is not None and planned.options.precision == "tf32"
-    layout = _layout(place, operand, planned)
-    if not kernels.accepts(place.framework, layout, x, tf32):
-        planned, layout = None, _layout(place, operand, None)
+    is_amb = planned is not None and planned.amb(operand.flipped, place) is not None
+    name = "spmv" if is_amb and shape[1] == 1 else "spmm"
+    kernels, planned = place.module(name), None if is_amb and name == "spmm" else planned
+    layout = _layout(place, kernels, operand, planned)
+    if not is_amb and not kernels.accepts(place.framework, layout, x, tf32):
+        planned, layout = None, _layout(place, kernels, operand, None)
     with np.errstate(all="ignore"):
         if values is None:
-            arranged = _constants(place, operand, planned, layout, element)
+            arranged = _constants(place, kernels, operand, planned, layout, element)
         else:
             arranged = kernels.arrange(place.framework, layout, convert(values, place.framework), element)
-        result = kernels.spmm(place.framework, layout, arranged, x, tf32)
+        result = getattr(kernels, name)(place.framework, layout, arranged, x, tf32)
         return framework.cast(convert(result, framework), element)
 
 
@@ -58,7 +61,7 @@ def kept(resident: dict[Any, Any], key: Any, place: Place, make: Callable[[], An
     return record
 
 
-def _layout(place: Place, operand: Operand, planned: Planned | None) -> Any:
+def _layout(place: Place, kernels: Any, operand: Operand, planned: Planned | None) -> Any:
     def make() -> Any:
         csr, entry_ids = operand.compressed()
         if planned is None:
@@ -66,13 +69,14 @@ def _layout(place: Place, operand: Operand, planned: Planned | None) -> Any:
         else:
             program: Any = planned.analysis(operand.flipped, place).program
             hybrid, entries = program.layout, program.positions
-            entries = entries if entry_ids is None else gather(entry_ids, entries)
-        return place.module("spmm").prepare(place.framework, place.device, hybrid, entries)
+            if entry_ids is not None:  # Padding comes from one past the last.
+                entries = gather(np.append(entry_ids, csr.nnz).astype(entries.dtype), entries)
+        return kernels.prepare(place.framework, place.device, hybrid, entries)
 
     return kept((planned or operand.constants.structure).resident, (operand.flipped, place), place, make)
 
 
-def _constants(place: Place, operand: Operand, planned: Planned | None, layout: Any, element: str) -> Any:
+def _constants(place: Place, kernels: Any, operand: Operand, planned: Planned | None, layout: Any, element: str) -> Any:
     """The constant values in the layout's order. Another stream than the one that arranged them waits for it."""
     constants, key = operand.constants, (operand.flipped, place, planned is None, element)
     framework, values, made = place.framework, constants.values, None
@@ -81,7 +85,7 @@ def _constants(place: Place, operand: Operand, planned: Planned | None, layout: 
             values = framework.ones((operand.nnz,), sum_type_name(element), place.device)
         else:  # Cast before it moves, since the device may lack the values' own type.
             values = framework.move(framework.cast(convert(values, framework), sum_type_name(element)), place.device)
-        made = place.module("spmm").arrange(framework, layout, values, element), framework.publish(place.device)
+        made = kernels.arrange(framework, layout, values, element), framework.publish(place.device)
         if made[1] is None:
             return made[0]
     arranged, wait = kept(constants.resident, key, place, lambda: made)

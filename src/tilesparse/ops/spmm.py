@@ -1,4 +1,4 @@
-"""Y = A X, for a 2-D X."""
+"""Y = A X, for an X of one or two axes."""
 
 from typing import Any
 
@@ -11,17 +11,20 @@ from tilesparse.frameworks import beside
 from tilesparse.frameworks.adapter import FLOAT_TYPES, Framework
 from tilesparse.frameworks.primitive import PRIMITIVES, Description, Primitive, register
 from tilesparse.frameworks.untraced import untraced
-from tilesparse.ops import resident
+from tilesparse.ops import resident, spmv
 from tilesparse.ops.backend import stays_on_cpu
 from tilesparse.ops.operand import Operand
 from tilesparse.runtime.limits import check_fits
+
+_VECTORS = ((), (1,))  # their axes after the first
 
 
 def spmm(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
     """The product in the type of `x`, which is the caller's to promote. None stands for the operand's constants."""
     if framework.type_name(x) in FLOAT_TYPES:
         return framework.apply(SPMM, operand, (None if values is None else beside(values, x), x))
-    return _complex_product(operand, values, x) if x.dtype.kind == "c" else _integer_product(operand, values, x)
+    product = _complex_product if x.dtype.kind == "c" else _integer_product
+    return product(operand, values, x) if x.ndim == 2 else product(operand, values, x[:, None])[:, 0]
 
 
 @untraced
@@ -36,7 +39,12 @@ def _integer_product(operand: Operand, values: Any, x: Array) -> Array:
 def spmm_into(framework: Framework, operand: Operand, values: Any, x: Any, out: Any) -> None:
     """The floating-point product, written straight to a contiguous `out` of the same type."""
     dense = framework.to_kernel(x)
-    cpu.spmm(*operand.arrange(values, sum_type(dense)), dense, framework.to_kernel(out))
+    if dense.shape[1:] not in _VECTORS:
+        cpu.spmm(*operand.arrange(values, sum_type(dense)), dense, framework.to_kernel(out))
+    elif dense.itemsize > 2:
+        spmv.on_cpu(operand, values, dense, framework.to_kernel(out))
+    else:
+        framework.to_kernel(out)[...] = framework.to_kernel(forward(framework, operand, values, x))
     framework.mark_written(out)
 
 
@@ -57,14 +65,21 @@ def _complex_product(operand: Operand, values: Any, x: Array) -> Array:
 def forward(framework: Framework, operand: Operand, values: Any, x: Any, divisors: Any = None) -> Any:
     """The floating-point product, unrecorded. With `divisors`, each row is divided by its own."""
     if not stays_on_cpu(framework, x, operand.backend):
+        if x.ndim == 1:
+            return resident.spmm(framework, operand, values, x.reshape(x.shape[0], 1)).reshape(operand.shape[0])
         product = resident.spmm(framework, operand, values, x)
         return product if divisors is None else product / divisors.reshape(-1, 1)
     dense, divisors = framework.to_kernel(x), None if divisors is None else framework.to_kernel(divisors)
-    return framework.from_kernel(cpu.spmm(*operand.arrange(values, sum_type(dense)), dense, None, divisors), x)
+    if dense.shape[1:] not in _VECTORS or divisors is not None:
+        return framework.from_kernel(cpu.spmm(*operand.arrange(values, sum_type(dense)), dense, None, divisors), x)
+    if dense.itemsize > 2:
+        return framework.from_kernel(spmv.on_cpu(operand, values, dense), x)
+    with np.errstate(over="ignore"):
+        return framework.cast(forward(framework, operand, values, framework.cast(x, "float32")), framework.type_name(x))
 
 
 def _describe(framework: Framework, operand: Operand, values: Any, x: Any) -> list[Description]:
-    return [((operand.shape[0], x.shape[1]), framework.type_name(x))]
+    return [((operand.shape[0], *x.shape[1:]), framework.type_name(x))]
 
 
 def _keep(wanted: tuple[bool, bool], values: Any, x: Any, result: Any) -> tuple[Any, Any]:
@@ -76,7 +91,7 @@ def _backward(
 ) -> tuple[Any, Any]:
     for_values = None
     if wanted[0]:
-        heads = tuple(array.reshape(array.shape[0], 1, array.shape[1]) for array in (gradient, x))
+        heads = tuple(array.reshape(array.shape[0], 1, *(array.shape[1:] or (1,))) for array in (gradient, x))
         dots = framework.apply(PRIMITIVES["dots"], operand, heads).reshape(operand.nnz)
         for_values = framework.cast(dots, framework.type_name(values))
     return for_values, framework.apply(SPMM, operand.transposed(), (values, gradient)) if wanted[1] else None

@@ -9,12 +9,14 @@ import numpy as np
 
 from tilesparse.backends.cpu import spmm as cpu
 from tilesparse.backends.cpu.operands import sum_type
+from tilesparse.backends.cpu.spmv import spmv
+from tilesparse.backends.cpu.spmv_amb import arrange
 from tilesparse.formats.csr import Csr
 from tilesparse.frameworks import upload
 from tilesparse.frameworks.adapter import sum_type_name
 from tilesparse.ops.backend import Place
 from tilesparse.planning.planner import Options
-from tilesparse.planning.program import AnyProgram
+from tilesparse.planning.program import AmbProgram, AnyProgram
 from tilesparse.planning.tune import Race
 from tilesparse.runtime import memory
 
@@ -51,12 +53,20 @@ def _on_cpu(csr: Csr, options: Options) -> _Prepare:
     x = memory.empty((csr.cols, options.width), np.dtype(carrier))
     x.fill(0x3C00 if x.itemsize == 2 else 1)  # An ordinary number in both half types.
     values = np.ones(csr.nnz, sum_type(x))
-    return lambda program: lambda: cpu.spmm(program.layout, values, x)
+    if options.width > 1:
+        return lambda program: lambda: cpu.spmm(program.layout, values, x)
+    column = np.ones((csr.cols, 1), values.dtype)
+
+    def prepare(program: Any) -> Callable[[], object]:
+        own = arrange(values, program.positions) if isinstance(program, AmbProgram) else values
+        return lambda: spmv(program.layout, own, column)
+
+    return prepare
 
 
 def _on_device(place: Place, csr: Csr, options: Options) -> _Prepare:
     """The operand is random, because a device that draws less power on equal numbers runs them faster."""
-    kernels, framework = place.module("spmm"), place.framework
+    framework = place.framework
     element = options.dtype if place.backend == "triton" else sum_type_name(options.dtype)
     if element == "float64" and place.device.startswith(("npu", "ascend")):  # The plan will meet narrower operands.
         element = "float32"
@@ -64,8 +74,10 @@ def _on_device(place: Place, csr: Csr, options: Options) -> _Prepare:
     x = framework.cast(upload(framework, place.device, numbers), element)
 
     def prepare(program: Any) -> Callable[[], object]:
+        name = "spmv" if isinstance(program, AmbProgram) else "spmm"
+        kernels = place.module(name)
         layout = kernels.prepare(framework, place.device, program.layout, program.positions)
         values = kernels.arrange(framework, layout, framework.ones((csr.nnz,), element, place.device), element)
-        return lambda: kernels.spmm(framework, layout, values, x, options.precision == "tf32")
+        return lambda: getattr(kernels, name)(framework, layout, values, x, options.precision == "tf32")
 
     return prepare

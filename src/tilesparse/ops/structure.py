@@ -60,6 +60,11 @@ class Forms:
         found: Compressed | None = self._derived.get(("sorted", flipped))
         return found or self._keep(("sorted", flipped), self.site.run("convert.sort_columns", self.compressed(flipped)))
 
+    def survey(self, flipped: bool) -> Any:
+        """What the CPU's SpGEMM wants to know of each row of its right operand."""
+        found = self._derived.get(("survey", flipped))
+        return found or self._keep(("survey", flipped), self.site.run("spgemm.survey", self.compressed(flipped).csr))
+
     def at(self, site: Site) -> "Forms":
         """A copy of what was given, at another site."""
         given = self.given

@@ -13,13 +13,13 @@ from tilesparse.planning.balance import cut_blocks
 from tilesparse.planning.choice import choose_height, choose_order, row_cost
 from tilesparse.planning.device import Device, cpu_device
 from tilesparse.planning.pieces import cut_hubs
-from tilesparse.planning.program import AnyProgram, PaddedProgram, Program
+from tilesparse.planning.program import AnyProgram, PaddedProgram, Program, Scheduled
 from tilesparse.planning.split import Freedom, split
 from tilesparse.planning.tune import Race, Setting, tune
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.limits import check_fits
 
-STRATEGIES = ("auto", "hybrid", "rows", "tiles")
+STRATEGIES = ("auto", "hybrid", "rows", "tiles", "amb")
 
 # Each model of a device, with the heights of window that its kernels take.
 MODELS = {"cpu": (WINDOW_ROWS,), **{name: accelerator.heights for name, accelerator in ACCELERATORS.items()}}
@@ -61,7 +61,7 @@ def devices_of(model: str, options: Options) -> list[Device]:
     return accelerator_devices(ACCELERATORS[model], options.width, ITEMSIZES[options.dtype], tf32)
 
 
-def build_program(pieces: Pieces, schedule: Schedule, device: Device) -> AnyProgram:
+def build_program(pieces: Pieces, schedule: Schedule, device: Device) -> Scheduled:
     """A schedule in the form that the device's kernels read."""
     return PaddedProgram.build(pieces, schedule, device.tile_cols) if device.pads else Program.build(pieces, schedule)
 
@@ -90,7 +90,7 @@ def analyse(csr: Csr, options: Options, devices: list[Device], race: Race | None
             panels=options.strategy != "rows" and tile_saving < _SAVING_WITHOUT_PANELS * cost < misses.cost(device),
         )
 
-    def build(setting: Setting) -> AnyProgram:
+    def build(setting: Setting) -> Scheduled:
         return build_program(pieces, _schedule(pieces, order, *setting), setting.device)
 
     setting = Setting(device, freedom)

@@ -4,10 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tilesparse.backends.cpu.operands import gather
+from tilesparse.formats.amb import Amb, Blocking, Stages
 from tilesparse.formats.csr import Array
 from tilesparse.formats.hybrid import Hybrid
 from tilesparse.formats.layout import LABEL, Layout
 from tilesparse.formats.schedule import TILE, Pieces, Schedule
+from tilesparse.planning.amb import cut_windows, pack
+from tilesparse.planning.amb_stages import in_stages
 from tilesparse.planning.padded_tile import lay_out_padded
 from tilesparse.planning.tile import labels_of, lay_out, run_entries
 
@@ -103,4 +107,40 @@ class PaddedProgram(NamedTuple):
         return Schedule(self.order, self.block_ptr, labels, self.layout.tiles.height)
 
 
-AnyProgram = Program | PaddedProgram
+class AmbProgram(NamedTuple):
+    """The AMB format, for the CPU or in stages for an accelerator."""
+
+    layout: Amb | Stages
+    positions: Array  # for padding, `nnz`
+    order: Array | None
+    blocking: Blocking
+    tasks: int
+
+    @classmethod
+    def build(
+        cls,
+        pieces: Pieces,
+        positions: Array | None,
+        order: Array | None,
+        blocking: Blocking,
+        height: int,
+        *,
+        staged: bool,
+    ) -> "AmbProgram":
+        """For pieces that are in this `order` already and have sorted columns, with the `positions` that they had."""
+        csr = pieces.csr
+        layout, cells = pack(csr, cut_windows(csr), blocking, height)
+        if order is not None or len(pieces.hubs):
+            layout = layout._replace(targets=pieces.targets, hubs=pieces.hubs, rows=pieces.rows)
+        if positions is not None:
+            cells = gather(np.append(positions, csr.nnz).astype(cells.dtype), cells)
+        tasks = len(layout.row_ptr) - 1
+        return cls(in_stages(layout, cells, csr.nnz) if staged else layout, cells, order, blocking, tasks)
+
+    @property
+    def nbytes(self) -> int:
+        return self.layout.nbytes + self.positions.nbytes + (0 if self.order is None else self.order.nbytes)
+
+
+Scheduled = Program | PaddedProgram
+AnyProgram = Scheduled | AmbProgram

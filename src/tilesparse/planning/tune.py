@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesparse.planning.device import Device
-from tilesparse.planning.program import AnyProgram
+from tilesparse.planning.program import AnyProgram, Scheduled
 from tilesparse.planning.split import Freedom
 from tilesparse.runtime.progress import step
 
-_GAIN = 0.98  # A challenger must take less than this share of the time, or it may have been luck.
+GAIN = 0.98  # A challenger must take less than this share of the time, or it may have been luck.
 _STEPS = 6  # in one direction
 _TILE_COST_STEP = 1.2
 _PADDED_COST_STEP = 1.5  # An accelerator's model may be further from the truth.
@@ -53,13 +53,13 @@ def _switch_to(device: Device) -> Move:
     return lambda setting: setting._replace(device=device)
 
 
-def _alike(first: AnyProgram, second: AnyProgram) -> bool:
+def _alike(first: Scheduled, second: Scheduled) -> bool:
     return np.array_equal(first.outline, second.outline)
 
 
 def tune(
-    setting: Setting, build: Callable[[Setting], AnyProgram], race: Race, others: Sequence[Device] = ()
-) -> AnyProgram:
+    setting: Setting, build: Callable[[Setting], Scheduled], race: Race, others: Sequence[Device] = ()
+) -> Scheduled:
     """The quickest program found by climbing from `setting`, one dial at a time. `others` have other heights."""
     dials: list[tuple[list[Move], int]] = []  # the directions, and the most steps in each
     if setting.freedom.tile_engine:
@@ -81,7 +81,7 @@ def tune(
                         unchanged += 1
                         if unchanged == 3:
                             break
-                    elif race(best, challenger) < _GAIN:
+                    elif race(best, challenger) < GAIN:
                         setting, best = trial, challenger
                     else:
                         break

@@ -253,7 +253,7 @@ def weight(typing: Any, strip: Any, values: Any, index: Any) -> Any:
 
 @intrinsic
 def onward(typing: Any, values: Any, start: Any) -> Any:
-    """`values[start:]`, or None for None."""
+    """`values[start:]`, or None for None. It counts no reference, so it is for `hot` and `inline` code alone."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if values == types.none:

@@ -1,0 +1,90 @@
+"""C = A B by hashing: bin the rows by their products, count, allocate, bin again by length, and accumulate."""
+
+from typing import Any
+
+import torch
+
+from tilesparse.backends.cuda import hash_kernels as kernels
+from tilesparse.backends.cuda.bins import Bin, bins_for
+from tilesparse.backends.cuda.launch import launch, limits_of
+from tilesparse.backends.portable.spgemm import products_before, row_bounds
+from tilesparse.backends.portable.vectors import Vectors
+from tilesparse.formats.csr import Csr
+
+_KEY_BYTES = 4
+_WARP = 32
+_PATIENCE = 64  # probes, after which a table is taken to be full
+
+Binned = list[tuple[Bin, Any]]  # with each one's rows
+
+
+class Passes:
+    """As on the portable back end. Sums are atomic, so their last bits may differ between runs."""
+
+    def __init__(self, v: Vectors, left: Csr, right: Csr) -> None:
+        self._device, self._limits = v.device, limits_of(v.device)
+        self._operands: tuple[Any, ...] = left.indptr, left.indices, right.indptr, right.indices
+        before = products_before(v, left, right)
+        self._bounds = row_bounds(v, left, right, before)
+        self.most = int(self._bounds.sum())
+        # As many threads go along a row of the right as it has entries, on average over the products.
+        self._across = min(1 << (max(v.size(before) // left.nnz, 1).bit_length() - 1), _WARP)
+        self._by_length: dict[int, Binned] = {}
+
+    def count(self) -> Any:
+        """The result's pointers. A row whose bound is too large for shared memory may still fit, and is tried there."""
+        indptr, nothing = self._bounds.new_zeros(len(self._bounds) + 1), self._operands[1][:0]
+        binned = self._bin(self._bounds, _KEY_BYTES)
+        self._find([(each, rows) for each, rows in binned if each.is_shared], indptr, nothing)
+        if long_rows := [rows for each, rows in binned if not each.is_shared]:
+            largest = max(each for each in bins_for(self._limits, _KEY_BYTES) if each.is_shared)
+            self._find([(largest, torch.cat(long_rows))], indptr, nothing, _PATIENCE)
+            bounds = self._bounds * (indptr[1:] < 0)
+            self._find(self._bin(bounds, _KEY_BYTES), indptr.clamp_(min=0), nothing)
+        return indptr.cumsum(0)
+
+    def fill(self, indptr: Any, nnz: int, *, sort: bool) -> Any:
+        """Its columns, which are always sorted."""
+        indices = indptr.new_empty(nnz, dtype=torch.int32)
+        self._find(self._bin(indptr.diff(), _KEY_BYTES), indptr, indices)
+        return indices
+
+    def push(self, result: Csr, a: Any, b: Any) -> Any:
+        """Its values."""
+        self._contract(result, (a, b, c := b.new_empty(result.nnz)), pull=False)
+        return c
+
+    def pull(self, result: Csr, c: Any, b: Any) -> Any:
+        """The gradient of the left's values, where `c` is that of the result's."""
+        self._contract(result, (a := b.new_zeros(len(self._operands[1])), b, c), pull=True)
+        return a
+
+    def _bin(self, lengths: Any, slot_bytes: int) -> Binned:
+        """Empty rows and empty bins are left out. This waits for the device."""
+        bins = bins_for(self._limits, slot_bytes)
+        numbers: Any = torch.searchsorted(lengths.new_tensor([0, *(each.size // 2 for each in bins)]), lengths)
+        groups = numbers.argsort(stable=True).split(numbers.bincount().tolist())[1:]
+        return [(each, rows) for each, rows in zip(bins, groups, strict=False) if len(rows)]
+
+    def _find(self, binned: Binned, indptr: Any, indices: Any, patience: int | None = None) -> None:
+        for each, rows in binned:
+            kernel = kernels.find_in_shared if each.is_shared else kernels.find_in_global
+            self._launch(kernel, each, rows, patience or each.size, (torch.int32,), indptr, indices)
+
+    def _contract(self, result: Csr, values: tuple[Any, ...], *, pull: bool) -> None:
+        values, dtype = tuple(each.resolve_neg().contiguous() for each in values), values[0].dtype
+        if dtype.itemsize not in self._by_length:
+            indptr: Any = result.indptr
+            self._by_length[dtype.itemsize] = self._bin(indptr.diff(), _KEY_BYTES + dtype.itemsize)
+        for each, rows in self._by_length[dtype.itemsize]:
+            kernel = kernels.contract_in_shared if each.is_shared else kernels.contract_in_global
+            self._launch(kernel, each, rows, each.size, (torch.int32, dtype), result[:2], values, pull)
+
+    def _launch(self, kernel: Any, shape: Bin, rows: Any, patience: int, slot: tuple[Any, ...], *args: Any) -> None:
+        """`slot` has the type of each part of a table."""
+        slot_bytes = sum(dtype.itemsize for dtype in slot)
+        blocks, slots = shape.blocks(len(rows), slot_bytes), shape.teams * shape.size
+        job = rows, shape.size, shape.team, min(self._across, shape.team), patience, blocks
+        tables = [] if shape.is_shared else [rows.new_empty(blocks * slots, dtype=dtype) for dtype in slot]
+        grid = blocks, shape.teams * shape.team, slots * slot_bytes if shape.is_shared else 0
+        launch(kernel, self._device, *grid, job, self._operands, *args, *tables)

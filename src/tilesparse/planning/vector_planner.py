@@ -1,0 +1,90 @@
+"""Plans for SpMV: the AMB format, or under "auto" plain rows where those are quicker."""
+
+import time
+from collections.abc import Iterator
+
+from tilesparse.backends.cpu.convert import sort_columns
+from tilesparse.backends.cpu.selection import take_rows
+from tilesparse.formats.amb import MOST_SEGMENT, Blocking
+from tilesparse.formats.csr import Array, Compressed, Csr
+from tilesparse.formats.schedule import Pieces
+from tilesparse.planning.blocking import Memory, estimate, memory_of, ranked_runs
+from tilesparse.planning.pieces import cut_hubs, piece_order
+from tilesparse.planning.planner import ITEMSIZES, Analysis, Options, analyse, devices_of
+from tilesparse.planning.program import AmbProgram, AnyProgram
+from tilesparse.planning.reorder import locality_orders
+from tilesparse.planning.tune import GAIN, Race
+from tilesparse.runtime.limits import check_fits
+from tilesparse.runtime.progress import step
+
+_FEWEST_ENTRIES = 4096  # Under "auto", a smaller product is over in microseconds, and not worth another kernel.
+_TIMED_RUNS = 4  # The model's best few. Each has a kernel to compile.
+
+
+def is_for_vectors(options: Options) -> bool:
+    """Whether `analyse_for_vectors` is the planner for these options."""
+    return options.width == 1 and options.strategy in ("auto", "amb")
+
+
+def has_amb(csr: Csr, model: str) -> bool:
+    """Whether there is anything to pack, and a kernel for it. The portable back end has only plain rows."""
+    return bool(csr.nnz) and model in ("cpu", "hopper", "ascend")
+
+
+def analyse_for_vectors(csr: Csr, options: Options, model: str, race: Race | None) -> Analysis:
+    """Plan a structure for one of the models. With a `race`, tune it."""
+    check_fits(64 * csr.nnz + 96 * csr.rows, f"planning a {csr.rows:,} x {csr.cols:,} matrix")
+    started, automatic, reordered = time.perf_counter(), options.strategy == "auto", options.reorder is True
+
+    def plain() -> AnyProgram:
+        rows = options._replace(strategy="rows", reorder=reordered)
+        return analyse(csr, rows, devices_of(model, rows)).program
+
+    if not has_amb(csr, model) or (automatic and csr.nnz < _FEWEST_ENTRIES):
+        return Analysis(plain(), reordered, time.perf_counter() - started)
+    order = piece_order(cut_hubs(csr), locality_orders(csr).row_order) if reordered else None
+    (pieces, positions), memory = _prepared(csr, order), _memory(csr, model, options)
+
+    def build(blocking: Blocking) -> AmbProgram:
+        return AmbProgram.build(pieces, positions, order, blocking, memory.height, staged=model != "cpu")
+
+    runs = ranked_runs(pieces.csr, memory)
+    segments, plain_cost = estimate(pieces.csr, runs[0], memory)
+    blocking = Blocking(runs[0], min(segments, key=segments.__getitem__))
+    if race is None:
+        program = plain() if automatic and plain_cost < segments[blocking.segment] else build(blocking)
+        return Analysis(program, reordered, time.perf_counter() - started)
+    best = build(blocking)
+
+    def challengers() -> Iterator[AmbProgram]:
+        yield from (build(best.blocking._replace(run=run)) for run in runs[1:_TIMED_RUNS])
+        widths = {*segments, MOST_SEGMENT // 4, MOST_SEGMENT // 16} - {blocking.segment}
+        yield from (build(best.blocking._replace(segment=width)) for width in sorted(widths) if width < 2 * csr.cols)
+
+    with step("Tuning"):
+        for challenger in challengers():
+            if race(best, challenger) < GAIN:
+                best = challenger
+        program = rows if automatic and race(best, rows := plain()) < GAIN else best
+    return Analysis(program, reordered, time.perf_counter() - started)
+
+
+def rebuild(csr: Csr, options: Options, model: str, order: Array | None, blocking: Blocking) -> AmbProgram:
+    """The program for decisions that were saved."""
+    return AmbProgram.build(
+        *_prepared(csr, order), order, blocking, _memory(csr, model, options).height, staged=model != "cpu"
+    )
+
+
+def _memory(csr: Csr, model: str, options: Options) -> Memory:
+    return memory_of(model, max(ITEMSIZES[options.dtype], 4), csr.nnz)
+
+
+def _prepared(csr: Csr, order: Array | None) -> tuple[Pieces, Array | None]:
+    """The pieces in the order of work with sorted columns, and the position that each entry came from."""
+    csr, positions = sort_columns(Compressed(csr, None))
+    pieces = cut_hubs(csr)
+    if order is None:
+        return pieces, positions
+    moved = take_rows(Compressed(pieces.csr, positions), order.astype("int64"))
+    return pieces._replace(csr=moved.csr, targets=pieces.targets[order]), moved.entry_ids
