@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,12 @@ from tilesparse.api.plan import Plan
 from tilesparse.bench.device_peers import device_peers
 from tilesparse.bench.operands import random_array, to_framework, to_numpy
 from tilesparse.bench.peers import Call, Problem
+from tilesparse.bench.races import finished
 from tilesparse.bench.reference import WrongResultError, check, reference_blocks
 from tilesparse.bench.settings import Settings
 from tilesparse.bench.sources import Source
 from tilesparse.bench.spmm import canonical_structure
 from tilesparse.bench.timing import race
-from tilesparse.frameworks import framework_named
 from tilesparse.planning.accelerators import PASS_WIDTH
 from tilesparse.runtime.progress import step
 
@@ -82,12 +81,7 @@ def _measure_case(name: str, problem: Problem, planned: Plan, settings: Settings
     if len(dropped) == len(peers):
         raise ValueError(f"no peer can take the product of {name} in {problem.dtype}: {dropped}")
 
-    def finished(call: Call) -> Any:
-        result = call()
-        framework_named("torch").synchronize(settings.device)
-        return result
-
-    calls = {key: partial(finished, call) for key, call in (ours | peers).items() if key not in dropped}
+    calls = finished({key: call for key, call in (ours | peers).items() if key not in dropped}, settings.device)
     times = race(calls, seconds=settings.seconds)
     with_plan, without = times.pop("planned"), times.pop("unplanned")
     best, stats = min(times.values()), planned.stats

@@ -1,6 +1,5 @@
 """The message-passing operators on the CPU, against their peers."""
 
-import tracemalloc
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -11,6 +10,7 @@ import torch
 
 from tilesparse.api.construct import from_csr
 from tilesparse.api.settings import get_num_threads, release_memory
+from tilesparse.bench.memory import peak_bytes
 from tilesparse.bench.message_cases import Computation, computations
 from tilesparse.bench.message_peers import Functions, forms_of
 from tilesparse.bench.operands import Array, random_array, to_framework
@@ -20,7 +20,6 @@ from tilesparse.bench.reference import WrongResultError
 from tilesparse.bench.settings import Settings
 from tilesparse.bench.sources import Source
 from tilesparse.bench.spmm import canonical_structure
-from tilesparse.bench.torch_memory import peak_bytes
 from tilesparse.runtime.progress import step
 
 _AGREEMENT = 1e-4  # of the largest number in a result
@@ -88,7 +87,7 @@ def _measure_case(
     }
     _check_agreement(name, ours | {f"{peer} ({form})": call for peer in forms for form, call in forms[peer].items()})
     found = run_race(name, f"{computation.name}, width {width}", ours, forms, settings)
-    peak = _peak(partial(both_passes, partial(computation.ours, sides["planned"])))
+    peak = peak_bytes(partial(both_passes, partial(computation.ours, sides["planned"])), "torch", "cpu")
     return replace(
         found, sizes={"memory, both passes": peak, "entries x width": sides["planned"].nnz * width * result.itemsize}
     )
@@ -103,14 +102,3 @@ def _check_agreement(name: str, calls: dict[str, Call]) -> None:
             found = torch.where(found == -torch.inf, 0, found) if key.startswith("dgl") else found
             if not (found - right).abs().max() <= _AGREEMENT * right.abs().max():
                 raise WrongResultError(f"{name}: the results of {key} and of ours ({first}) differ")
-
-
-def _peak(call: Call) -> int:
-    """What NumPy and PyTorch each hold at most, added up."""
-    peak_bytes(call, "cpu")  # The first call keeps what it derives from the structure.
-    release_memory()
-    tracemalloc.start()
-    try:
-        return peak_bytes(call, "cpu") + tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()

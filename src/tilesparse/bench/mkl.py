@@ -1,11 +1,12 @@
-"""MKL's inspector-executor SpMM, called through ctypes on the library in the `mkl` wheel."""
+"""MKL's inspector-executor products, called through ctypes on the library in the `mkl` wheel."""
 
 import ctypes
 import functools
 import importlib.metadata
 import os
 import weakref
-from ctypes import byref, c_double, c_float, c_void_p
+from ctypes import POINTER, byref, c_double, c_float, c_int, c_void_p
+from typing import Any
 
 import numpy as np
 
@@ -39,26 +40,29 @@ def library() -> ctypes.CDLL:
 
 
 class MklMatrix:
-    """A CSR matrix with 32-bit indices that MKL has optimised for row-major operands of one width."""
+    """A CSR matrix with 32-bit indices. With a `width`, MKL has optimised it for row-major operands of that."""
 
-    def __init__(self, indptr: Array, indices: Array, values: Array, cols: int, width: int) -> None:
+    def __init__(self, indptr: Array, indices: Array, values: Array, cols: int, width: int | None = None) -> None:
         mkl = library()
-        single = values.dtype == np.float32
-        letter = "s" if single else "d"
-        self._scalar = c_float if single else c_double
-        self._multiply = getattr(mkl, f"mkl_sparse_{letter}_mm")
+        self._letter = "s" if values.dtype == np.float32 else "d"
+        self._scalar: Any = c_float if values.dtype == np.float32 else c_double
+        self._multiply, self._multiply_vector = self._typed("mm"), self._typed("mv")
         self._arrays = (indptr, indptr[1:], indices, values)  # MKL reads these in place.
         self._rows = len(indptr) - 1
         self._handle = c_void_p()
         self._description = _Description(_GENERAL, _LOWER, _NON_UNIT)
 
-        create = getattr(mkl, f"mkl_sparse_{letter}_create_csr")
+        create = self._typed("create_csr")
         _expect(create(byref(self._handle), _ZERO_BASED, self._rows, cols, *map(_address, self._arrays)))
         weakref.finalize(self, mkl.mkl_sparse_destroy, self._handle)
-        hint = (_NOT_TRANSPOSED, self._description, _ROW_MAJOR, width, _EXPECTED_CALLS)
-        _expect(mkl.mkl_sparse_set_mm_hint(self._handle, *hint))
-        _expect(mkl.mkl_sparse_set_memory_hint(self._handle, _MEMORY_AGGRESSIVE))
-        _expect(mkl.mkl_sparse_optimize(self._handle))
+        if width is not None:
+            hint = self._handle, _NOT_TRANSPOSED, self._description
+            if width == 1:
+                _expect(mkl.mkl_sparse_set_mv_hint(*hint, _EXPECTED_CALLS))
+            else:
+                _expect(mkl.mkl_sparse_set_mm_hint(*hint, _ROW_MAJOR, width, _EXPECTED_CALLS))
+            _expect(mkl.mkl_sparse_set_memory_hint(self._handle, _MEMORY_AGGRESSIVE))
+            _expect(mkl.mkl_sparse_optimize(self._handle))
 
     def times(self, operand: Array) -> Array:
         """The product with a contiguous operand of the matrix's type."""
@@ -68,6 +72,39 @@ class MklMatrix:
         right = (_ROW_MAJOR, _address(operand), width, width)
         _expect(self._multiply(*left, *right, self._scalar(0), _address(result), width))
         return result
+
+    def times_vector(self, x: Array) -> Array:
+        """The same for a vector."""
+        result = np.empty(self._rows, x.dtype)
+        left = (_NOT_TRANSPOSED, self._scalar(1), self._handle, self._description)
+        _expect(self._multiply_vector(*left, _address(x), self._scalar(0), _address(result)))
+        return result
+
+    def times_sparse(self, other: "MklMatrix") -> "MklProduct":
+        """The product with sorted rows, which stays in MKL's memory."""
+        product = MklProduct(self._typed("export_csr"), self._scalar)
+        _expect(library().mkl_sparse_spmm(_NOT_TRANSPOSED, self._handle, other._handle, byref(product.handle)))
+        _expect(library().mkl_sparse_order(product.handle))
+        return product
+
+    def _typed(self, name: str) -> Any:
+        return getattr(library(), f"mkl_sparse_{self._letter}_{name}")
+
+
+class MklProduct:
+    """A matrix that MKL made."""
+
+    def __init__(self, export: Any, scalar: Any) -> None:
+        self.handle, self._export, self._scalar = c_void_p(), export, scalar
+        weakref.finalize(self, library().mkl_sparse_destroy, self.handle)
+
+    def arrays(self) -> tuple[Array, ...]:
+        """Copies of its pointers, columns and values."""
+        base, rows, cols = c_int(), c_int(), c_int()
+        starts, ends, indices, values = (POINTER(kind)() for kind in (c_int, c_int, c_int, self._scalar))
+        _expect(self._export(self.handle, *map(byref, (base, rows, cols, starts, ends, indices, values))))
+        indptr = np.append(0, np.ctypeslib.as_array(ends, (rows.value,)))
+        return indptr, *(np.ctypeslib.as_array(each, (indptr[-1],)).copy() for each in (indices, values))
 
 
 def _address(array: Array) -> c_void_p:

@@ -1,4 +1,4 @@
-"""The SpMM of other libraries, each in every form that is ever its quickest."""
+"""The SpMM and SpMV of other libraries, each in every form that is ever its quickest."""
 
 import importlib.metadata
 import warnings
@@ -45,7 +45,8 @@ class Peers:
         else:
             operand = aligned_empty(problem.operand.shape, problem.operand.dtype)
             operand[...] = problem.operand
-        return {name: _FORMS[name](problem, operand) for name in self.versions}
+        names = [name for name in self.versions if operand.ndim == 2 or name != "embedding_bag"]
+        return {name: _FORMS[name](problem, operand) for name in names}
 
 
 def load_peers(dtype: str, threads: int) -> Peers:
@@ -79,8 +80,22 @@ def scipy_forms(problem: Problem, operand: Any) -> Forms:
 def _mkl_forms(problem: Problem, operand: Any) -> Forms:
     if problem.indices.dtype != np.int32:
         return {}
+    if operand.ndim == 1:  # Optimising may choose a format that is slower.
+        matrices = {"inspector-executor": 1, "plain": None}.items()
+        return {
+            form: partial(mkl.MklMatrix(*problem[:3], len(operand), width).times_vector, np.asarray(operand))
+            for form, width in matrices
+        }
     matrix = mkl.MklMatrix(problem.indptr, problem.indices, problem.values, *operand.shape)
     return {"inspector-executor": partial(matrix.times, np.asarray(operand))}
+
+
+def csr_tensor(indptr: Any, indices: Any, values: Any, shape: tuple[int, int]) -> Any:
+    """PyTorch's matrix over these tensors."""
+    import torch
+
+    with warnings.catch_warnings(action="ignore"):  # PyTorch announces that CSR is in beta.
+        return torch.sparse_csr_tensor(indptr, indices, values, shape, check_invariants=False)
 
 
 def _torch_sparse_forms(problem: Problem, operand: Any) -> Forms:
@@ -93,9 +108,10 @@ def _torch_sparse_forms(problem: Problem, operand: Any) -> Forms:
 
     forms: Forms = {}
     for index_type, (indptr, indices, values) in _as_tensors(problem).items():
-        with warnings.catch_warnings(action="ignore"):  # PyTorch announces that CSR is in beta.
-            shape = (len(indptr) - 1, len(operand))
-            matrix = torch.sparse_csr_tensor(indptr, indices, values, shape, check_invariants=False)
+        matrix = csr_tensor(indptr, indices, values, (len(indptr) - 1, len(operand)))
+        if operand.ndim == 1:
+            forms[f"mv, {index_type}"] = partial(torch.mv, matrix, operand)
+            continue
         forms[f"mm with reduce, {index_type}"] = partial(torch.sparse.mm, matrix, operand, "sum")
         if problem.dtype in ("float32", "float64") and index_type == problem.indices.dtype.name:
             forms[f"addmm, {index_type}"] = partial(addmm, matrix)

@@ -1,7 +1,6 @@
 """The time and memory that planning takes, measured in a fresh process for each matrix."""
 
 import json
-import resource
 import sys
 import tracemalloc
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from functools import partial
 
 from tilesparse.api.construct import from_csr
 from tilesparse.api.settings import release_memory
+from tilesparse.bench.memory import peak_resident_bytes
 from tilesparse.bench.operands import random_array, to_framework
 from tilesparse.bench.process import run_module
 from tilesparse.bench.settings import Settings
@@ -69,7 +69,7 @@ def _measure_here(source: Source, width: int, settings: Settings) -> Cost:
     operand = random_array((matrix.shape[1], width), settings.dtype, seed=1)
     framework = "torch" if settings.dtype == "bfloat16" else "numpy"
     settings.plan(matrix, width) @ to_framework(operand, framework, settings.dtype)
-    process_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    process_peak = peak_resident_bytes()
 
     build = partial(from_csr, *matrix.csr()[:2], matrix.values, shape=matrix.shape)
     del matrix, operand

@@ -2,12 +2,15 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
-from tilesparse.bench.peers import Forms
+from tilesparse.bench.peers import Call, Forms
 from tilesparse.bench.settings import Settings
 from tilesparse.bench.spmm import quickest
 from tilesparse.bench.timing import race
+from tilesparse.frameworks import framework_named
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Race:
     ours: dict[str, float]
     ratios: dict[str, float]
     sizes: dict[str, int]  # in bytes, by what they are of
+    figures: dict[str, float] = field(default_factory=dict)  # other ratios, where they apply
 
 
 def run_race(matrix: str, computation: str, ours: Forms, peers: dict[str, Forms], settings: Settings) -> Race:
@@ -33,11 +37,26 @@ def run_race(matrix: str, computation: str, ours: Forms, peers: dict[str, Forms]
 
 
 def summarise(races: Sequence[Race]) -> dict[str, dict[str, float]]:
-    """For each computation, the geometric means of the ratios."""
-    by_name: dict[str, list[Race]] = {}
+    """For each computation, the geometric means of the ratios, and of the figures that every case has."""
+    by_name: dict[str, list[dict[str, float]]] = {}
     for each in races:
-        by_name.setdefault(each.computation, []).append(each)
+        by_name.setdefault(each.computation, []).append(each.ratios | each.figures)
     return {
-        name: {key: statistics.geometric_mean(each.ratios[key] for each in own) for key in own[0].ratios}
+        name: {
+            key: statistics.geometric_mean(each[key] for each in own)
+            for key in own[0]
+            if all(key in each for each in own)
+        }
         for name, own in by_name.items()
     }
+
+
+def finished(calls: Forms, device: str) -> Forms:
+    """The same calls, each of which ends when PyTorch's device is idle."""
+
+    def wait_for(call: Call) -> Any:
+        result = call()
+        framework_named("torch").synchronize(device)
+        return result
+
+    return calls if device == "cpu" else {key: partial(wait_for, call) for key, call in calls.items()}

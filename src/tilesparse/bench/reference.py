@@ -50,10 +50,10 @@ def reference_blocks(
         starts = (indptr[run.start : run.stop + 1] - entries.start).astype(indices.dtype)
         shape, data = (run.stop - run.start, len(slab)), values[entries].astype(wide)
         expected = sp.csr_array((data, indices[entries], starts), shape=shape) @ slab
-        sums = sp.csr_array((_magnitudes(data), indices[entries], starts), shape=shape) @ heights
+        sums = sp.csr_array((magnitudes(data), indices[entries], starts), shape=shape) @ heights
         if wide.kind in "iu" and sums.max() * scales.max() >= 2.0**62:
             unwrapped = sp.csr_array((data.astype(np.float64), indices[entries], starts), shape=shape) @ slab
-            _check_no_wrap(expected, unwrapped, run.start)
+            check_no_wrap(expected, unwrapped, np.arange(run.start, run.stop))
         return Block(run, columns, expected, np.diff(starts), sums, scales)
 
     with step("Taking the reference product", rows * width) as advance, ThreadPoolExecutor(threads) as pool:
@@ -74,10 +74,7 @@ def check(blocks: Iterable[Block], result: Array, dtype: str, *, random_operand:
     worst = 0.0
     for block in blocks:
         found = result[block.rows, block.columns]
-        if block.expected.dtype.kind in "fc":
-            shares = _shares_of_bound(block, found, dtype, random_operand)
-        else:
-            shares = np.where(found == block.expected, 0.0, np.inf)
+        shares = shares_of_bound(block, found, dtype, random_operand)
         row, column = np.unravel_index(np.argmax(shares), shares.shape)
         worst = max(worst, float(shares[row, column]))
         if worst > 1:
@@ -88,33 +85,36 @@ def check(blocks: Iterable[Block], result: Array, dtype: str, *, random_operand:
     return worst
 
 
-def _check_no_wrap(expected: Array, unwrapped: Array, first_row: int) -> None:
+def check_no_wrap(expected: Array, unwrapped: Array, rows: Array) -> None:
     """The reference wraps around as the product does, by a multiple of 2^64, so comparing them would pass."""
     wrapped = np.abs(expected - unwrapped) > 2.0**63
     if wrapped.any():
-        row, column = np.argwhere(wrapped)[0]
+        at = tuple(np.argwhere(wrapped)[0])
         raise OverflowError(
-            f"row {first_row + row} of the result reaches {unwrapped[row, column]:.3g}, which does not fit in "
+            f"row {rows[at[0]]} of the result reaches {unwrapped[at]:.3g}, which does not fit in "
             f"{expected.dtype}; multiply in float64"
         )
 
 
-def _magnitudes(array: Array) -> Array:
+def magnitudes(array: Array) -> Array:
     """Absolute values, with 0 for infinities and NaN: results that they reach are compared exactly."""
-    magnitudes = np.abs(array).astype(np.float64, copy=False)
-    magnitudes[~np.isfinite(magnitudes)] = 0
-    return magnitudes
+    sizes = np.abs(array).astype(np.float64, copy=False)
+    sizes[~np.isfinite(sizes)] = 0
+    return sizes
 
 
 def _envelope(slab: Array) -> tuple[Array, Array]:
     """Heights and scales with |slab[k, j]| <= heights[k] * scales[j], so that one SpMV bounds all columns."""
-    magnitudes = _magnitudes(slab)
-    scales = magnitudes.max(axis=0, initial=0)
-    magnitudes /= np.where(scales > 0, scales, 1)
-    return magnitudes.max(axis=1), scales
+    sizes = magnitudes(slab)
+    scales = sizes.max(axis=0, initial=0)
+    sizes /= np.where(scales > 0, scales, 1)
+    return sizes.max(axis=1), scales
 
 
-def _shares_of_bound(block: Block, found: Array, dtype: str, random_operand: bool) -> Array:
+def shares_of_bound(block: Block, found: Array, dtype: str, random_operand: bool) -> Array:
+    """Each error over what `check` allows. Integers must be exact."""
+    if block.expected.dtype.kind not in "fc":
+        return np.where(found == block.expected, 0.0, np.inf)
     stored = np.finfo(numpy_type(dtype))
     summed = np.finfo(np.promote_types(stored.dtype, np.float32))
     spacing = 2.0**-7 if dtype == "bfloat16" else float(stored.eps)

@@ -5,11 +5,12 @@ from functools import partial
 from typing import Any
 
 from tilesparse.api.settings import get_num_threads
-from tilesparse.bench import device, planning, races, spmm, start, structure, traffic
+from tilesparse.bench import device, planning, races, spgemm, spmm, spmv, start, structure, traffic
 from tilesparse.bench.message_cases import DEFAULT_WIDTHS
 from tilesparse.bench.peers import Peers, load_peers
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source, gather_suites
+from tilesparse.bench.sources import Source, gather_suites, grids
+from tilesparse.bench.spgemm_peers import load_spgemm_peers
 from tilesparse.bench.summary import costliest, summarise
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.progress import step
@@ -18,6 +19,8 @@ Suites = dict[str, list[Source]]
 
 # Long rows, short rows and shared columns, in well under a minute.
 QUICK_SUITE = ("gen:reddit@0.03", "gen:arxiv@0.25", "gen:mycielskian12")
+# The grids' compressed rows are so many times the last cache, which on a GPU is an H100's. For SpGEMM they are smaller.
+_GRID_CACHES, _SPGEMM_SHARE, _DEVICE_CACHE_BYTES = 10, 12, 50 << 20
 
 
 def measure(op: str, sources: Sequence[Source], suites: Sequence[str], settings: Settings) -> dict[str, Any]:
@@ -25,7 +28,13 @@ def measure(op: str, sources: Sequence[Source], suites: Sequence[str], settings:
     products = _spmm if settings.backend == "cpu" else _on_device
     benchmarks = {"spmm": products, "plan": _plan, "start": _start, "traffic": _traffic, "structure": _structure}
     benchmarks |= dict.fromkeys(DEFAULT_WIDTHS, partial(_messages, op))
-    figures = benchmarks[op](gather_suites(sources, suites), settings)
+    benchmarks |= {"spmv": _spmv, "spgemm": _spgemm}
+    gathered = gather_suites(sources, [name for name in suites if name != "grids"])
+    if "grids" in suites or (op in ("spmv", "spgemm") and not gathered):
+        cache = describe_host().l3_bytes if settings.device == "cpu" else _DEVICE_CACHE_BYTES
+        caches = _GRID_CACHES / (_SPGEMM_SHARE if op == "spgemm" else 1)
+        gathered["grids"] = grids(caches * cache / (12 if settings.dtype == "float64" else 8))
+    figures = benchmarks[op](gathered, settings)
     return {
         "op": op,
         "host": describe_host()._asdict(),
@@ -57,6 +66,18 @@ def _messages(op: str, suites: Suites, settings: Settings) -> dict[str, Any]:
 def _structure(suites: Suites, settings: Settings) -> dict[str, Any]:
     peers = structure.load_structure_peers(get_num_threads())
     return _races(suites, peers, lambda source: structure.measure(source, settings, peers))
+
+
+def _spmv(suites: Suites, settings: Settings) -> dict[str, Any]:
+    peers = load_peers(settings.dtype, get_num_threads())
+    named = {name: version for name, version in peers.versions.items() if name != "embedding_bag"}
+    report = _races(suites, peers, lambda source: iter([spmv.measure(source, settings, peers)]))
+    return report | ({"peers": named} if settings.backend == "cpu" else {"peers": {}, "absent": {}})
+
+
+def _spgemm(suites: Suites, settings: Settings) -> dict[str, Any]:
+    peers = load_spgemm_peers(get_num_threads(), settings.device)
+    return _races(suites, peers, lambda source: iter([spgemm.measure(source, settings, peers)]))
 
 
 def _races(suites: Suites, peers: Peers, run: Callable[[Source], Iterator[races.Race]]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ SUITES = {
     "large": ("gen:reddit", "gen:products", "gen:arxiv", "gen:mycielskian15"),
     "controls": ("gen:uniform", "gen:stencil"),
 }
+_GRID_ENTRIES = {"stencil": 13.5e6, "fem": 8.2e6}  # at scale 1
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,11 @@ class Source:
             return name, float(scale) if at else 1.0
         except ValueError:
             raise ValueError(f"{self.text}: expected a number after @, as in gen:{name}@0.1") from None
+
+
+def grids(nnz: float) -> list[Source]:
+    """A stencil and a matrix of finite elements, each of about so many entries."""
+    return [Source(f"gen:{name}@{nnz / full:.2g}") for name, full in _GRID_ENTRIES.items()]
 
 
 def gather_suites(sources: Sequence[Source], names: Sequence[str]) -> dict[str, list[Source]]:

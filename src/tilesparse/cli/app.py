@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import typer
 
-from tilesparse.cli import bench, convert, doctor, inspect, prepare, run
+from tilesparse.cli import bench, convert, doctor, inspect, prepare, run, spgemm, spmv
 from tilesparse.cli.display import printable
 
 _INTERRUPTED = 130
@@ -21,8 +21,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, prepare.prepare, inspect.inspect, convert.convert, bench.bench, doctor.doctor):
-    app.command()(command)
+for module in (run, prepare, inspect, convert, spmv, spgemm, bench, doctor):
+    app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -21,6 +21,8 @@ from tilesparse.runtime.launch import MAX_THREADS
 
 class Op(StrEnum):
     spmm = "spmm"
+    spmv = "spmv"
+    spgemm = "spgemm"
     aggregate = "aggregate"
     sddmm = "sddmm"
     edge_softmax = "edge_softmax"
@@ -34,6 +36,7 @@ class Op(StrEnum):
 class Suite(StrEnum):
     large = "large"
     controls = "controls"
+    grids = "grids"
 
 
 def bench(
@@ -76,7 +79,7 @@ def bench(
     placement = find_placement(device, None if device == "cpu" and forced_backend() in (None, "cpu") else "torch")
     if against and op != Op.spmm:
         raise ValueError(f"--against is for --op spmm, not --op {op}")
-    if placement.backend != "cpu" and (against or op != Op.spmm):
+    if placement.backend != "cpu" and (against or op not in (Op.spmm, Op.spmv, Op.spgemm)):
         asked = "--against" if against else f"--op {op}"
         raise ValueError(f"{asked} is for the cpu back end, not for {placement.backend} on {placement.device}")
     if tune and op == Op.traffic:
@@ -87,13 +90,20 @@ def bench(
         raise ValueError(f"--seconds must be a finite number from 0 up, got {seconds}")
     if dtype == options.Dtype.bfloat16 and op != Op.traffic:
         require_torch("--dtype bfloat16")
-    if op == Op.structure and (width or strategy or tune):
-        raise ValueError("--width, --strategy and --tune are for plans, and --op structure makes none")
+    if op in (Op.structure, Op.spgemm) and (width or strategy or tune):
+        raise ValueError(f"--width, --strategy and --tune are for plans, and --op {op} makes none")
+    if op == Op.spmv and set(width or ()) - {1}:
+        raise ValueError("--width must be 1 for --op spmv")
+    if op == Op.traffic and strategy == options.Strategy.amb:
+        raise ValueError("--op traffic counts the two engines' bytes, and --strategy amb uses neither")
     if op in DEFAULT_WIDTHS:
         require_torch(f"--op {op}")
-    if op in (*DEFAULT_WIDTHS, Op.structure) and dtype not in (options.Dtype.float32, options.Dtype.float64):
+    if op in (*DEFAULT_WIDTHS, Op.structure, Op.spmv, Op.spgemm) and dtype not in (
+        options.Dtype.float32,
+        options.Dtype.float64,
+    ):
         raise ValueError(f"--op {op} is for float32 and float64, which all its peers have, not for {dtype}")
-    default_width = DEFAULT_WIDTHS.get(op, options.DEFAULT_WIDTH)
+    default_width = 1 if op == Op.spmv else DEFAULT_WIDTHS.get(op, options.DEFAULT_WIDTH)
     if threads is not None:
         set_num_threads(threads)
     settings = Settings(

@@ -18,7 +18,7 @@ def show(report: dict[str, Any]) -> None:
         ("host", f"{host['cpu']}, {host['isa']}, threads: {report['threads']}"),
         ("plans", f"{settings.strategy}, {'tuned' if settings.tune else 'not tuned'}, {settings.dtype}"),
     ]
-    if "peers" in report:
+    if report.get("peers"):
         facts.append(("peers", ", ".join(f"{name} {version}" for name, version in report["peers"].items())))
         facts += [("absent", f"{name}: {reason}") for name, reason in report["absent"].items()]
     print_facts(facts)

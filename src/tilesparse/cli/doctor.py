@@ -24,6 +24,7 @@ _PACKAGES = (
     "torch",
     "torch-npu",
     "triton",
+    "numba-cuda",
     "triton-ascend",
     "mindspore",
     "matplotlib",

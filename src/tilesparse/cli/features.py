@@ -2,6 +2,7 @@
 
 import tokenize
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -32,9 +33,12 @@ def read_features(path: Path) -> Array:
 
 def product_type(matrix: SparseMatrix, features: Array | None, asked: Dtype | None, framework: str) -> str:
     """The type asked for, or else what the matrix and the features promote to. Random features are floats."""
-    types = [np.dtype(np.float32) if features is None else features.dtype]
-    if not matrix.is_pattern:
-        types.append(matrix.values.dtype)
+    return common_type([matrix], [np.dtype(np.float32) if features is None else features.dtype], asked, framework)
+
+
+def common_type(matrices: list[SparseMatrix], others: list[np.dtype[Any]], asked: Dtype | None, framework: str) -> str:
+    """The same for any matrices and other types. Patterns alone give float32."""
+    types = [*others, *(matrix.values.dtype for matrix in matrices if not matrix.is_pattern)] or [np.float32]
     natural = np.result_type(*types)
     if natural.kind == "c":
         if framework != "numpy":

@@ -19,6 +19,13 @@ class Placement(NamedTuple):
         """The matrix's structure and values, there."""
         return matrix.to(self.device, framework=self.framework)
 
+    def check_type(self, dtype: str | None) -> None:
+        """Refuse a type that a product cannot have there."""
+        if (self.framework, dtype) == ("numpy", "bfloat16"):
+            raise ValueError("NumPy has no bfloat16; add --framework torch")
+        if dtype == "float64" and self.device.startswith(("npu", "ascend")):
+            raise ValueError("the product would be in float64, which Ascend lacks; add --dtype float32 or float16")
+
 
 def find_placement(device: str, framework: str | None) -> Placement:
     """What is missing is an error that says what to install, and never a reason to use the CPU."""

@@ -1,0 +1,45 @@
+"""How fast all threads together can read main memory."""
+
+import sys
+
+import numpy as np
+
+from tilesparse.api.settings import get_num_threads
+from tilesparse.bench.peers import Call
+from tilesparse.bench.timing import race
+from tilesparse.formats.csr import Array
+from tilesparse.runtime import memory
+from tilesparse.runtime.jit import hot, kernel
+from tilesparse.runtime.launch import Team, launch
+from tilesparse.runtime.parallel import parallel
+
+_STREAMS, _STRETCH = 4, 1 << 16  # A task reads so many stretches side by side, which keeps more loads under way.
+
+
+@hot
+def _read_task(task: int, worker: int, words: Array, totals: Array) -> None:
+    own, total = words[task], 0
+    for k in range(_STRETCH):
+        total += own[0, k] + own[1, k] + own[2, k] + own[3, k]
+    totals[task] = total
+
+
+_read_tasks = parallel(_read_task)
+
+
+@kernel
+def _read(team: Team, words: Array, totals: Array) -> None:
+    _read_tasks(team, len(words), (words, totals))
+
+
+def read_seconds(nbytes: int, beside: Call, seconds: float) -> tuple[float, float]:
+    """The time to read so many bytes, by our loop or by PyTorch's sum if that is quicker, and that of another call."""
+    words = memory.empty((-(-nbytes // (8 * _STREAMS * _STRETCH)), _STREAMS, _STRETCH), np.dtype(np.int64))
+    words.fill(0)
+    calls: dict[str, Call] = {"loop": lambda: launch(_read, get_num_threads(), words, np.empty(len(words), np.int64))}
+    if torch := sys.modules.get("torch"):
+        calls["sum"] = torch.from_numpy(words.view(np.float32)).sum
+    calls["loop"]()
+    times = race(calls | {"beside": beside}, seconds=seconds)
+    other = times.pop("beside")
+    return min(times.values()) * nbytes / words.nbytes, other

@@ -1,0 +1,98 @@
+"""`tilesparse spgemm`: multiply two sparse matrices, check and report."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Argument, Option
+
+from tilesparse.api import spgemm as api
+from tilesparse.api.matrix import SparseMatrix
+from tilesparse.bench.operands import to_numpy
+from tilesparse.bench.sources import Source
+from tilesparse.bench.sparse_reference import check_product, count_products, rows_of
+from tilesparse.cli import options, plans
+from tilesparse.cli.bars import progress_bars
+from tilesparse.cli.display import print_facts, print_json
+from tilesparse.cli.features import common_type, convert
+from tilesparse.cli.outputs import check_output, check_suffix
+from tilesparse.cli.placement import Placement, find_placement
+from tilesparse.cli.products import memory_report, product_facts, product_report, seconds_at
+from tilesparse.io import save
+from tilesparse.io.writing import SUFFIXES
+from tilesparse.runtime.progress import step
+
+
+def spgemm(
+    matrix: options.Matrix,
+    second: Annotated[str | None, Argument(metavar="[MATRIX]", help="The right one; the first unless given.")] = None,
+    transpose: Annotated[bool, Option("--transpose", help="Transpose the right one.")] = False,
+    output: Annotated[Path | None, Option(metavar="FILE", help="Save the checked result: .mtx or .npz.")] = None,
+    dtype: options.Rounding = None,
+    device: options.Device = "cpu",
+    framework: options.Framework = None,
+    one_based: options.OneBased = False,
+    symmetric: options.Symmetric = False,
+    relabel: options.Relabel = False,
+    as_json: options.Json = False,
+) -> None:
+    """Multiply two sparse matrices, and check the result."""
+    placement = find_placement(device, framework)
+    placement.check_type(dtype)
+    sources = [Source(text, one_based, symmetric, relabel) for text in (matrix, second) if text is not None]
+    if relabel and len(sources) > 1:
+        raise ValueError("--relabel would number each file's names in its own way; it is for one matrix")
+    for source in sources:
+        source.check()
+    if output is not None:
+        check_output(output, *(source.path for source in sources))
+        check_suffix(output, SUFFIXES)
+
+    with progress_bars():
+        opened = [source.matrix() for source in sources]
+        report: dict[str, Any] = {"matrices": [*map(plans.matrix_report, sources, opened)]}
+        kind = common_type(opened, [], dtype, placement.framework)
+        placement.check_type(kind)
+        opened = [_in_type(each, kind) for each in opened]
+        left, right = opened[0], opened[-1].T if transpose else opened[-1]
+        if left.shape[1] != right.shape[0]:
+            advice = f"; {'drop' if transpose else 'add'} --transpose" if left.shape[1] == right.shape[1] else ""
+            raise ValueError(f"a matrix of shape {left.shape} cannot be multiplied by one of {right.shape}{advice}")
+        result = _multiply(left, right, kind, placement, report)
+        report["output"] = None if output is None else str(output)
+        if output is not None:
+            save(output, result if len(sources) > 1 else result.with_labels(left.labels))
+
+    if as_json:
+        print_json(report)
+    else:
+        (rows, cols), nnz = result.shape, result.nnz
+        operands = [fact for each in report["matrices"] for fact in plans.matrix_facts(each)]
+        print_facts([*operands, *product_facts(report, f"{rows:,} x {cols:,}, {nnz:,} entries")])
+
+
+def _in_type(matrix: SparseMatrix, kind: str) -> SparseMatrix:
+    is_ready = kind == "float32" if matrix.is_pattern else matrix.values.dtype == kind
+    return matrix if is_ready else matrix.with_values(convert(matrix.values, kind, "the matrix's values"))
+
+
+def _multiply(left: SparseMatrix, right: SparseMatrix, kind: str, placement: Placement, report: Any) -> SparseMatrix:
+    """The checked product. No two results are held at once."""
+    a, b = (placement.holding(each) for each in (left, right))
+    if kind == "bfloat16":
+        a, b = a.astype(kind), b.astype(kind)
+
+    def multiply() -> SparseMatrix:
+        return api.spgemm(a, b)
+
+    with step("Multiplying"):
+        multiply()
+    seconds, memory, result = seconds_at(placement, multiply), memory_report(placement, multiply), multiply()
+    operands = rows_of(left), rows_of(right)
+    products = count_products(*operands)
+    operations = (8 if kind.startswith("complex") else 2) * products
+    sizes = {"shape": result.shape, "nnz": result.nnz, "products": products}
+    report |= {"product": sizes | product_report(placement, kind, operations, seconds), "memory": memory}
+    worst, not_finite = check_product(*operands, rows_of(result), kind), ~np.isfinite(to_numpy(result.values))
+    report["check"] = {"passed": True, "share_of_bound": worst, "not_finite": np.count_nonzero(not_finite)}
+    return result

@@ -1,0 +1,36 @@
+"""`tilesparse spmv`: `run` for a vector."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tilesparse.bench.sources import Source
+from tilesparse.cli import options
+from tilesparse.cli.dense_product import Job, do_job, facts
+from tilesparse.cli.display import print_facts, print_json
+from tilesparse.cli.placement import find_placement
+
+
+def spmv(
+    matrix: options.Matrix,
+    vector: Annotated[Path | None, Option(metavar="x.npy", help="Seeded random numbers unless given.")] = None,
+    output: Annotated[Path | None, Option(metavar="y.npy", help="Save the checked result.")] = None,
+    dtype: options.Rounding = None,
+    device: options.Device = "cpu",
+    framework: options.Framework = None,
+    width: Annotated[int, Option(min=1, max=1, metavar="1", help="A vector's.")] = 1,
+    strategy: options.StrategyOption = None,
+    tune: options.Tune = False,
+    one_based: options.OneBased = False,
+    symmetric: options.Symmetric = False,
+    relabel: options.Relabel = False,
+    as_json: options.Json = False,
+) -> None:
+    """Plan a matrix for vectors, multiply it by one, and check the result."""
+    source, placement = Source(matrix, one_based, symmetric, relabel), find_placement(device, framework)
+    report = do_job(Job(source, placement, vector, output, dtype, width, strategy, tune, is_vector=True))
+    if as_json:
+        print_json(report)
+    else:
+        print_facts(facts(report))
