@@ -210,3 +210,18 @@ ONES = torch.ones(2)
 def test_bad_input_is_refused_by_name(use, error, message):
     with pytest.raises(error, match=message):
         use(ts.from_coo([0, 1], [1, 0], [1.0, 2.0]))
+
+
+def test_a_repeated_product_with_a_vector_skips_nothing_that_pytorch_would_see(entries):
+    P, x = ts.plan(entries.matrix().astype("float32"), 1, strategy="amb"), torch.arange(9.0)
+    y = P @ x
+    assert torch.equal(P @ x, y)
+    assert torch.equal(P @ torch._neg_view(x), -y)
+    assert (P @ x.clone().requires_grad_()).requires_grad
+    assert torch.equal(torch.func.jvp(P.__matmul__, (x,), (x,))[1], y)
+    assert torch.equal(torch.fx.experimental.proxy_tensor.make_fx(lambda v: P @ v)(0 * x)(x), y)
+    assert torch.equal(torch.compile(lambda v: P @ v, fullgraph=True, backend="aot_eager")(x), y)
+    with torch.autocast("cpu"):
+        assert (P @ x).dtype == torch.bfloat16
+    wide = P.with_values(entries.values)
+    assert [(wide @ each).dtype for each in (x, x.numpy())] == [torch.float32, "float64"]

@@ -12,6 +12,7 @@ from tilesparse.api.promotion import promote_types, scaled
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks import numpy as numpy_adapter
 from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES, Framework
+from tilesparse.ops import spmv
 from tilesparse.ops.backend import forced_backend, stays_on_cpu
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.spmm import spmm, spmm_into
@@ -20,6 +21,8 @@ from tilesparse.runtime.limits import check_fits
 
 def multiply(operand: Operand, x: Any) -> Any:
     """`A @ x`."""
+    if operand.constants.is_for_vectors and (y := spmv.again(operand, x)) is not None:
+        return y
     framework, x = _accept(operand, x, 0)
     operand = routed(framework, operand)
     values = None if operand.live is None else operand.live.compute()

@@ -1,5 +1,6 @@
 """SpGEMM against its peers: its time, that of its numeric half, and its memory."""
 
+import time
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,7 +24,9 @@ from tilesparse.bench.spgemm_peers import as_scipy, spgemm_forms
 from tilesparse.bench.spmm import canonical_structure
 from tilesparse.runtime.progress import step
 
-_CHECKED_ROWS = 200
+_CHECKED_ROWS, _AGREEMENT = 200, 1e-3
+# A peer whose first call takes so many times the quickest one's, and this long, is not timed again.
+_FAR_BEHIND, _LONG_SECONDS = 2, 2.0
 
 
 def measure(source: Source, settings: Settings, peers: Peers) -> Race:
@@ -40,39 +43,47 @@ def measure(source: Source, settings: Settings, peers: Peers) -> Race:
         symbolic = plan_spgemm(a, b)
         ours: Forms = {"full": partial(spgemm, a, b), "numeric": partial(symbolic, *values)}
         theirs = {peer: spgemm_forms(peer, left, right, settings.device) for peer in peers.versions}
-        theirs = {
-            peer: finished(forms, settings.device)
-            for peer, forms in _checked(source.name, left, right, ours, theirs).items()
+        firsts = _first_calls(source.name, left, right, ours, theirs)
+        limit = max(_FAR_BEHIND * min(min(each.values()) for each in firsts.values()), _LONG_SECONDS)
+        behind = {peer: min(each.values()) for peer, each in firsts.items() if min(each.values()) > limit}
+        racing = {
+            peer: finished({form: theirs[peer][form] for form in forms}, settings.device)
+            for peer, forms in firsts.items()
+            if peer not in behind
         }
-        found = run_race(source.name, "spgemm", finished(ours, settings.device), theirs, settings)
+        found = run_race(source.name, "spgemm", finished(ours, settings.device), racing, settings)
         nbytes = symbolic.nnz * (4 + given.dtype.itemsize) + 8 * (left.shape[0] + 1)
         beyond = peak_bytes(ours["full"], framework, settings.device) - nbytes
         release_memory()
     figures = {"full over numeric": found.ours["full"] / found.ours["numeric"]}
-    return replace(found, sizes={"result": nbytes, "memory beyond": max(beyond, 0)}, figures=figures)
-
-
-def _checked(name: str, left: Any, right: Any, ours: Forms, theirs: dict[str, Forms]) -> dict[str, Forms]:
-    """Check a sample of rows, with the longest, and warm up. Returns the peers' forms that could run."""
-    drawn = np.random.default_rng(0).integers(left.shape[0], size=_CHECKED_ROWS)
-    rows, kept = (
-        np.union1d(drawn, [np.diff(left.indptr).argmax()]),
-        {peer: dict(forms) for peer, forms in theirs.items()},
+    return replace(
+        found, peers=found.peers | behind, sizes={"result": nbytes, "memory beyond": max(beyond, 0)}, figures=figures
     )
+
+
+def _first_calls(
+    name: str, left: Any, right: Any, ours: Forms, theirs: dict[str, Forms]
+) -> dict[str, dict[str, float]]:
+    """Check a sample of rows, with the longest, and warm up. Returns the time of each peer's forms that could run."""
+    drawn = np.random.default_rng(0).integers(left.shape[0], size=_CHECKED_ROWS)
+    rows = np.union1d(drawn, [np.diff(left.indptr).argmax()])
     for key, call in ours.items():
         try:
             check_product(left[rows], right, sample := rows_of(slice_rows(call(), rows)[0]), left.dtype.name)
         except WrongResultError as error:
             raise WrongResultError(f"{name} ({key}), among a sample of its rows: {error}") from None
+    times: dict[str, dict[str, float]] = {}
     for peer, forms in theirs.items():
         for form, call in forms.items():
+            started = time.perf_counter()
             try:
-                found = as_scipy(call(), (left.shape[0], right.shape[1]))[rows]
+                found = call()
             except (MemoryError, RuntimeError):
-                del kept[peer][form]
                 continue
-            if abs(found - sample).max() > 1e-3 * abs(sample).max():
+            times.setdefault(peer, {})[form] = time.perf_counter() - started
+            found = as_scipy(found, (left.shape[0], right.shape[1]))[rows]
+            if abs(found - sample).max() > _AGREEMENT * abs(sample).max():
                 raise WrongResultError(f"{name}: the results of {peer} ({form}) and of ours differ")
-    if not any(kept.values()):
+    if not times:
         raise ValueError(f"no peer can take the product of {name}")
-    return {peer: forms for peer, forms in kept.items() if forms}
+    return times

@@ -9,7 +9,7 @@ A cell without an entry holds -0.0, and a stored zero is kept as +0.0, which cha
 padding from meeting an infinity.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ class Blocking(NamedTuple):
 
 
 class Amb(NamedTuple):
-    """Everything but the values, which are stored step by step, and then lane by lane."""
+    """Everything but the values, whose cells `pack` lists step by step, and then lane by lane."""
 
     row_ptr: NDArray[np.int64]  # (windows + 1,) into the pieces of rows, in the order of work
     window_ptr: NDArray[np.int64]  # (windows + 1,) into the chunks
@@ -50,6 +50,21 @@ class Amb(NamedTuple):
     @property
     def nbytes(self) -> int:
         return sum(field.nbytes for field in self if isinstance(field, np.ndarray))
+
+
+def planes_of(run: int) -> int:
+    """The CPU stores each step's values in so many equal parts, far apart, none of which splits a vector.
+
+    A core reads several streams from main memory faster than one.
+    """
+    return (1, 2, 4)[min(run, 3) - 1]
+
+
+def in_planes(layout: Amb, cells: NDArray[Any]) -> NDArray[Any]:
+    """The cells in the CPU's order."""
+    planes = planes_of(layout.run)
+    steps = cells[: layout.cells].reshape(-1, planes, layout.height // planes * layout.run)
+    return cells if planes == 1 else np.append(steps.swapaxes(0, 1), cells[layout.cells :])
 
 
 class Stage(NamedTuple):

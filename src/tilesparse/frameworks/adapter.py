@@ -184,6 +184,9 @@ class Framework(Protocol):
     def to_kernel(self, array: Any) -> Array:
         """A view of host memory for the CPU kernels: float16 as uint16, and bfloat16 as int16."""
 
+    def unwatched(self, array: Any) -> Array | None:
+        """The numbers of a plain array in host memory, if no gradient, transform or autocast would follow a product."""
+
     def from_kernel(self, array: Array, like: Any) -> Any:
         """The reverse, with the element type of `like`."""
 

@@ -128,6 +128,11 @@ def to_kernel(array: Any) -> Array:
     return numbers.view(_CARRIERS[type_name(array)]) if numbers.itemsize == 2 else numbers
 
 
+def unwatched(array: Any) -> Array | None:
+    """Asking would take as long as it could save."""
+    return None
+
+
 def from_kernel(array: Array, like: Any) -> Any:
     return Tensor.from_numpy(array.view(_numpy_type(like.dtype)) if array.itemsize == 2 else array)
 

@@ -152,6 +152,10 @@ def to_kernel(array: Any) -> Array:
     return plain.view(_CARRIERS[type_name(plain)]) if plain.itemsize == 2 else plain
 
 
+def unwatched(array: Any) -> Array | None:
+    return array if type(array) is np.ndarray else None
+
+
 def from_kernel(array: Array, like: Any) -> Any:
     return array.view(like.dtype) if array.itemsize == 2 else array
 

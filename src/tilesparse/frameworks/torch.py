@@ -120,6 +120,18 @@ def to_kernel(array: Any) -> Array:
     return view
 
 
+def unwatched(array: Any) -> Array | None:
+    if type(array) is not torch.Tensor or array.requires_grad or forward_ad._current_level >= 0:
+        return None
+    state = torch._C
+    if state._len_torch_dispatch_stack() or state._are_functorch_transforms_active() or state._is_tracing():
+        return None
+    try:
+        return None if torch.is_autocast_enabled("cpu") else array.numpy()
+    except (RuntimeError, TypeError):  # It is elsewhere, or of a kind that NumPy lacks.
+        return None
+
+
 def from_kernel(array: Array, like: Any) -> Any:
     tensor = torch.from_numpy(array)
     return tensor.view(like.dtype) if array.itemsize == 2 else tensor

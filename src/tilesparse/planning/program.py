@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesparse.backends.cpu.operands import gather
-from tilesparse.formats.amb import Amb, Blocking, Stages
+from tilesparse.formats.amb import Amb, Blocking, Stages, in_planes
 from tilesparse.formats.csr import Array
 from tilesparse.formats.hybrid import Hybrid
 from tilesparse.formats.layout import LABEL, Layout
@@ -135,7 +135,9 @@ class AmbProgram(NamedTuple):
         if positions is not None:
             cells = gather(np.append(positions, csr.nnz).astype(cells.dtype), cells)
         tasks = len(layout.row_ptr) - 1
-        return cls(in_stages(layout, cells, csr.nnz) if staged else layout, cells, order, blocking, tasks)
+        if staged:
+            return cls(in_stages(layout, cells, csr.nnz), cells, order, blocking, tasks)
+        return cls(layout, in_planes(layout, cells), order, blocking, tasks)
 
     @property
     def nbytes(self) -> int:

@@ -7,7 +7,7 @@ from structures import guarded, ragged, rows_of
 
 from tilesparse.backends.cpu import spmv_amb
 from tilesparse.backends.cpu.convert import sort_columns
-from tilesparse.formats.amb import Blocking
+from tilesparse.formats.amb import Blocking, in_planes
 from tilesparse.formats.csr import Compressed
 from tilesparse.planning.amb import pack
 
@@ -30,6 +30,6 @@ def test_a_run_reads_only_the_operand_and_hides_its_padding(monkeypatch, rng, ru
     for special in (1, np.inf):
         x[20] = values[50] = special
         for at_end in (False, True):
-            arrays = (guarded(each, at_end=at_end) for each in (spmv_amb.arrange(values, cells), x))
+            arrays = (guarded(each, at_end=at_end) for each in (spmv_amb.arrange(values, in_planes(layout, cells)), x))
             expected = spmm((60, 45), rows_of(csr), csr.indices, values, x)
             np.testing.assert_array_equal(spmv_amb.spmv(layout, *arrays), expected)

@@ -12,10 +12,11 @@ from numba.core import cgutils
 from numba.extending import models, register_model
 
 from tilesparse.backends.cpu.vectors import CACHE_LINE, emit_fma, emit_item
+from tilesparse.formats.amb import planes_of
 from tilesparse.runtime.jit import intrinsic
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
-# How far ahead the values are asked for. The processor's own guesses stop at each page.
+# How far ahead the values are asked for, in all planes together. The processor's own guesses stop at each page.
 _AHEAD_BYTES = 2048
 
 
@@ -64,6 +65,9 @@ class _Chunk:
         self.element = context.get_data_type(self.x.kind.dtype)
         self.span = min(1 << (run - 1).bit_length(), lanes)  # the sums of one lane
         self.group = lanes // run if run == self.span else 1  # the lanes in one vector
+        self.planes, self.plane_lanes = planes_of(run), shape.height // planes_of(run)
+        slots = context.make_array(self.indices.kind)(context, builder, self.indices.value).nitems
+        self.plane_cells = builder.mul(builder.udiv(slots, _I64(self.planes)), _I64(run))
 
     def address(self, array: _Array, start: Any) -> Any:
         return self.builder.gep(
@@ -91,18 +95,21 @@ class _Chunk:
         return columns
 
     def _prefetch(self, first_cell: Any) -> None:
-        builder, nbytes = self.builder, self.height * self.run * self.context.get_abi_sizeof(self.element)
+        builder, nbytes = self.builder, self.plane_lanes * self.run * self.context.get_abi_sizeof(self.element)
         prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
         hint = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
         here = builder.bitcast(self.address(self.values, first_cell), cgutils.voidptr_t)
         for line in range(0, nbytes, CACHE_LINE):
-            builder.call(hint, [builder.gep(here, [_I64(_AHEAD_BYTES + line)]), _I32(0), _I32(3), _I32(1)])
+            builder.call(
+                hint, [builder.gep(here, [_I64(_AHEAD_BYTES // self.planes + line)]), _I32(0), _I32(3), _I32(1)]
+            )
 
     def _step(self, step: Any, totals: list[Any], careful: bool) -> None:
         builder, size = self.builder, self.group * self.span
         slot = builder.mul(step, _I64(self.height))
-        cell = builder.mul(slot, _I64(self.run))
-        if not careful:
+        within = builder.mul(step, _I64(self.plane_lanes * self.run))
+        cells = [builder.add(builder.mul(self.plane_cells, _I64(plane)), within) for plane in range(self.planes)]
+        for cell in () if careful else cells:
             self._prefetch(cell)
         every = self._columns(slot)
         for total, first in zip(totals, range(0, self.height, self.group), strict=True):
@@ -113,7 +120,8 @@ class _Chunk:
                 x = _joined(builder, [self._load(self.x, column, part, count, self.span) for column in columns])
                 # Values past a run's end meet zeros. If one of them is infinite, the careful pass follows.
                 loaded = count * self.group if careful else size
-                values = self._load(self.values, cell, first * self.run + part, loaded, size)
+                plane, lane = divmod(first, self.plane_lanes)
+                values = self._load(self.values, cells[plane], lane * self.run + part, loaded, size)
                 if careful:
                     bits = ir.VectorType(ir.IntType(self.x.kind.dtype.bitwidth), size)
                     padding = builder.bitcast(values.type([-0.0] * size), bits)

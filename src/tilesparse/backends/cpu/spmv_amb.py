@@ -19,6 +19,7 @@ from tilesparse.runtime.parallel import parallel
 
 SLOTS_PER_THREAD = 1 << 15  # some ten microseconds
 _SCRATCH = MOST_WINDOW + 16  # a window's sums, one for its unused lanes, and the rest of that cache line
+_SMALL_ROWS = 1 << 17
 _VECTOR_BYTES = describe_host().vector_bytes
 
 
@@ -105,9 +106,14 @@ def specialised(height: int, run: int, lanes: int) -> Callable[..., None]:
     return multiply_vector
 
 
+def result_for(rows: int, x: Array) -> Array:
+    """A small vector gains less from aligned or reused memory than it takes to get that."""
+    return (np.empty if rows < _SMALL_ROWS else memory.empty)((rows, *x.shape[1:]), x.dtype)
+
+
 def spmv(layout: Amb, values: Array, x: Array, out: Array | None = None) -> Array:
     """The product, for `values` that `arrange` gave."""
-    result = memory.empty((layout.rows, *x.shape[1:]), x.dtype) if out is None else out
+    result = result_for(layout.rows, x) if out is None else out
     multiply = specialised(layout.height, layout.run, min(_VECTOR_BYTES // x.itemsize, layout.height))
     threads = 1 + (len(layout.indices) + layout.rows) // SLOTS_PER_THREAD
     launch(multiply, threads, layout[:8], values, flatten(x), result.reshape(-1))

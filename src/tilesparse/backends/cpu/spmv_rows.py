@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from tilesparse.backends.cpu.operands import flatten
-from tilesparse.backends.cpu.spmv_amb import SLOTS_PER_THREAD, merge_hubs, spill_for
+from tilesparse.backends.cpu.spmv_amb import SLOTS_PER_THREAD, merge_hubs, result_for, spill_for
 from tilesparse.backends.cpu.vectors import item, onward
 from tilesparse.formats.csr import Array
 from tilesparse.formats.layout import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, Layout
-from tilesparse.runtime import memory
 from tilesparse.runtime.jit import hot, inline, kernel
 from tilesparse.runtime.launch import Team, launch
 from tilesparse.runtime.parallel import parallel
@@ -54,7 +53,7 @@ def _multiply(team: Team, layout: Any, hubs: Array, values: Any, x: Array, resul
 
 def spmv(layout: Layout, values: Array, x: Array, out: Array | None = None) -> Array:
     """For a layout in which each piece of a row is one segment. A pattern has no `values`."""
-    result = memory.empty((layout.rows, *x.shape[1:]), x.dtype) if out is None else out
+    result = result_for(layout.rows, x) if out is None else out
     arrays = flatten(values) if len(values) else None, flatten(x), result.reshape(-1)
     threads = 1 + (len(layout.indices) + 4 * layout.rows) // SLOTS_PER_THREAD
     launch(_multiply, threads, (*layout[:3], layout.indices), layout.hubs, *arrays)
