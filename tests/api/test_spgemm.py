@@ -102,3 +102,8 @@ def test_memory_is_the_result_and_little_else_and_threads_change_no_bit(name, th
     assert peak <= 1.25 * 12 * C.nnz + 3 * 16 * A.shape[0]
     assert C.values.tobytes() == alone.values.tobytes()
     assert sp.linalg.norm(C.to_scipy() - A.to_scipy() @ A.to_scipy()) < 1e-9
+
+
+def test_a_fault_in_the_right_operand_is_called_that(entries):
+    with pytest.raises(ValueError, match="B must be 2-D"):
+        entries.matrix() @ sp.coo_array(np.ones(9))

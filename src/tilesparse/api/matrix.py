@@ -217,7 +217,10 @@ class SparseMatrix:
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Without this, `np.dot(A, X)` would scale the matrix by each number in `X`."""
-        raise TypeError("a sparse matrix is not a NumPy array: multiply it with `@`, or convert it with to_dense()")
+        raise TypeError(
+            "a sparse matrix is not a NumPy array: multiply it with `@`, or after one of SciPy's with spgemm, "
+            "or convert it with to_dense()"
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _new_matrix, (self._operand, self._home, self._labels)

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from tilesparse.api.checks import own_ids, own_indptr
+from tilesparse.api.checks import integer_vector, own_ids, own_indptr
 from tilesparse.frameworks import framework_of
 from tilesparse.ops.sites import HOST, Site
 from tilesparse.runtime.limits import MAX_DIMENSION
@@ -18,7 +16,7 @@ def ids_at(site: Site, ids: Any, name: str, size: int | None, axis: str) -> tupl
         highest = v.size(v.steps.largest(v.where(wide < 0, MAX_DIMENSION, wide).reshape(1, -1)))
         if highest < (MAX_DIMENSION if size is None else size):
             return site.framework.cast(wide, "int32"), highest + 1 if size is None else size
-    own, size = own_ids(_on_host(ids), name, size, axis)
+    own, size = own_ids(integer_vector(ids, name), name, size, axis)
     return site.fetch(own), size
 
 
@@ -29,8 +27,4 @@ def indptr_at(site: Site, indptr: Any, name: str, end: int) -> Any:
         wide = site.framework.copy(v.wide(site.fetch(indptr)))
         if (v.size(wide, 0), v.size(wide)) == (0, end) and v.first(v.lengths(wide) < 0) is None:
             return wide
-    return site.fetch(own_indptr(_on_host(indptr), name, end))
-
-
-def _on_host(ids: Any) -> Any:
-    return framework_of(ids).to_numpy(ids) if ids.shape[0] else np.empty(0, np.int64)
+    return site.fetch(own_indptr(integer_vector(indptr, name), name, end))

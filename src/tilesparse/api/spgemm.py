@@ -77,8 +77,8 @@ def _operands(A: Any, B: Any) -> tuple[SparseMatrix, SparseMatrix, Home]:
     left = asmatrix(A)
     try:
         right = asmatrix(B)
-    except TypeError as error:
-        raise TypeError(str(error).replace("A must", "B must", 1)) from None
+    except (TypeError, ValueError) as error:
+        raise type(error)(str(error).replace("A must", "B must", 1)) from None
     if left.shape[1] != right.shape[0]:
         raise ValueError(
             f"B must have {left.shape[1]} rows to follow a matrix of shape {left.shape}, got {right.shape}"

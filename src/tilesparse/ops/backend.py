@@ -111,5 +111,11 @@ def has_hash_kernels(framework: Framework, device: str, forced: str | None) -> b
     if framework.NAME != "torch":
         return False
     if device.startswith("cuda"):
-        return forced != "portable" and _is_installed("numba_cuda") and not framework.xp.version.hip
+        return forced != "portable" and not framework.xp.version.hip and _has_numba_cuda()
     return (device, forced) == ("cpu", "triton") and os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+
+
+@functools.cache
+def _has_numba_cuda() -> bool:
+    """With NVIDIA's compiler, which it does not bring unless asked to."""
+    return _is_installed("numba_cuda") and bool(importlib.import_module("numba.cuda").is_available())

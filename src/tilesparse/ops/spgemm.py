@@ -40,10 +40,7 @@ def contract(site: Site, product: Product, first: Any, b: Any, element: str, *, 
     passes, (source, target) = product.passes(site), (result, left) if pull else (left, result)
     with np.errstate(all="ignore"):
         found = (passes.pull if pull else passes.push)(result.csr, by_position(first, source), by_position(b, right))
-    if target.entry_ids is None:
-        return found
-    ids = site.framework.cast(target.entry_ids, v.steps.ROW_IDS if target.csr.nnz < 2**31 else "int64")
-    return v.steps.add_rows(v.steps.zeros(found.shape, found), ids, found)
+    return found if target.entry_ids is None else v.add_at(v.steps.zeros(found.shape, found), target.entry_ids, found)
 
 
 def _forward(*, pull: bool) -> Any:

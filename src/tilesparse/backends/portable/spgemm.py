@@ -126,16 +126,12 @@ class Passes:
         """Its values."""
         total = self._v.steps.zeros((result.nnz,), b)
         for lefts, rights, cells in self._triples(result):
-            total = self._add(total, cells, self._v.pick(a, lefts) * self._v.pick(b, rights))
+            total = self._v.add_at(total, cells, self._v.pick(a, lefts) * self._v.pick(b, rights))
         return total
 
     def pull(self, result: Csr, c: Any, b: Any) -> Any:
         """The gradient of the left's values, where `c` is that of the result's."""
         total = self._v.steps.zeros((self._left.nnz,), b)
         for lefts, rights, cells in self._triples(result):
-            total = self._add(total, lefts, self._v.pick(c, cells) * self._v.pick(b, rights))
+            total = self._v.add_at(total, lefts, self._v.pick(c, cells) * self._v.pick(b, rights))
         return total
-
-    def _add(self, total: Any, ids: Any, terms: Any) -> Any:
-        v = self._v
-        return v.steps.add_rows(total, v.framework.cast(ids, v.steps.ROW_IDS), terms)

@@ -51,6 +51,11 @@ class Vectors:
         """`array[ids]`, where None counts up from 0."""
         return self.wide(ids if array is None else self.pick(array, ids))
 
+    def add_at(self, total: Any, ids: Any, terms: Any) -> Any:
+        """`total` with each term added where its id says."""
+        kind = self.steps.ROW_IDS if total.shape[0] < 2**31 else "int64"
+        return self.steps.add_rows(total, self.framework.cast(ids, kind), terms)
+
     def size(self, array: Any, at: int = -1) -> int:
         """Read one number, which is a size."""
         at %= array.shape[0]
