@@ -1,6 +1,7 @@
 """Planned sparse matrix products on explicit SIMD kernels.
 
-The names in `__all__`, here and in `datasets` and `ops_gnn`, are public. Every other module is private.
+The names in `__all__`, here and in `datasets` and `ops_gnn`, are public, and so are those of `dgl` that docs/dgl.md
+lists. Every other module is private.
 """
 
 from tilesparse import datasets, ops_gnn

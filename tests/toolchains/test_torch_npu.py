@@ -16,10 +16,16 @@ import tilesparse as ts
 pytestmark = pytest.mark.toolchain
 torch = pytest.importorskip("torch")
 
+from dgl_programs import LAYERS, looped  # noqa: E402
+
+import tilesparse.dgl as dgl  # noqa: E402
+
 # In the list, but documented as unsupported or as copied to the CPU.
 LISTED_IN_VAIN = ("scatter_reduce", "embedding_bag", "_embedding_bag")
 # PyTorch defines these for every device: a view in all but name, and `empty` followed by `fill_` or `random_`.
-WITHOUT_KERNELS = ("aten::_unsafe_view", "aten::scalar_tensor", "aten::randint")
+WITHOUT_KERNELS = ("aten::_unsafe_view", "aten::scalar_tensor", "aten::randint", "aten::new_zeros")
+# And these: a rule for types, and zeros followed by `copy_` into a view.
+WITHOUT_KERNELS += ("aten::promote_types", "aten::slice_backward", "aten::select_backward")
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +77,18 @@ def test_message_passing_and_its_gradients_use_native_operators_only(native, dty
                 torch.autograd.grad(result, arrays, result.detach())
             ts.segment_reduce(torch.ones(3, dtype=torch.int32), [0, 3], reduce="min")
     assert {"amax", "exp", "bmm.out", "index_add.out"} <= recorder.names
+    assert torch.float64 not in recorder.types
+    assert recorder.names - native == set()
+
+
+@pytest.mark.parametrize("name", [name for name in LAYERS if "lstm" not in name])
+def test_dgls_layers_use_native_operators_only(native, name):
+    (make, call), x = LAYERS[name], torch.ones(6, 4, requires_grad=True)
+    layer, g = make(dgl.nn), looped(dgl)
+    with ts.use_backend("portable"), Recorder() as recorder:
+        found = call(layer, g, x)
+        found = found[0] if isinstance(found, tuple) else found
+        dgl.nn.MaxPooling()(g, found).sum().backward()
     assert torch.float64 not in recorder.types
     assert recorder.names - native == set()
 

@@ -1,0 +1,57 @@
+"""DGL's error and its reserved names."""
+
+import functools
+from collections.abc import Callable, Collection
+from typing import Any, NoReturn, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+ALL = "__ALL__"
+NID = EID = "_ID"
+NTYPE = ETYPE = "_TYPE"
+
+
+class DGLError(Exception):
+    """Any misuse."""
+
+
+class LackingError(DGLError, AttributeError):
+    """A name that DGL may have, and that we do not."""
+
+
+def is_all(selection: Any) -> bool:
+    """Whether an argument is `ALL`."""
+    return isinstance(selection, str) and selection == ALL
+
+
+def lacking(name: str) -> str:
+    """What to say of a part of DGL that is not here."""
+    return f"tilesparse.dgl does not have {name}; docs/dgl.md lists what it covers of DGL"
+
+
+def refuse_other_names(owner: str) -> Callable[[str], NoReturn]:
+    """The `__getattr__` of a module."""
+
+    def refuse(name: str) -> NoReturn:
+        raise LackingError(lacking(f"{owner.removeprefix('tilesparse.')}.{name}"))
+
+    return refuse
+
+
+def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
+    """One of a few strings, or None."""
+    if not isinstance(value, (str, type(None))) or value not in choices:
+        raise DGLError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+
+
+def translated(function: F) -> F:
+    """Raise tilesparse's complaints about an argument as DGL's. It is not for functions that call the user's."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except (IndexError, TypeError, ValueError) as error:
+            raise DGLError(f"{function.__name__.lstrip('_')}: {error}") from error
+
+    return cast(F, call)

@@ -1,0 +1,33 @@
+"""Helpers for datasets."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch.utils.data import Subset
+
+from tilesparse.dgl.base import DGLError, refuse_other_names
+from tilesparse.dgl.files import load_graphs, save_graphs
+
+__getattr__ = refuse_other_names(__name__)
+__all__ = ["Subset", "get_download_dir", "load_graphs", "save_graphs", "split_dataset"]
+
+
+def get_download_dir() -> str:
+    """Where DGL keeps its datasets."""
+    return os.environ.get("DGL_DOWNLOAD_DIR") or str(Path.home() / ".dgl")
+
+
+def split_dataset(
+    dataset: Any, frac_list: Sequence[float] | None = None, shuffle: bool = False, random_state: Any = None
+) -> list[Any]:
+    """Subsets with these shares of the items, by default 0.8, 0.1 and 0.1. The last takes what is left."""
+    shares = np.array([0.8, 0.1, 0.1] if frac_list is None else frac_list)
+    if not np.isclose(shares.sum(), 1):
+        raise DGLError(f"frac_list must add up to 1, got {shares.sum()}")
+    order = np.random.RandomState(random_state).permutation(len(dataset)) if shuffle else np.arange(len(dataset))
+    return [
+        Subset(dataset, part.tolist()) for part in np.split(order, np.cumsum((shares * len(order)).astype(int))[:-1])
+    ]

@@ -1,0 +1,41 @@
+"""Batches of small graphs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.utils.data import DistributedSampler, default_collate
+
+from tilesparse.dgl.base import DGLError
+from tilesparse.dgl.batching import batch
+from tilesparse.dgl.graphs import DGLGraph
+
+
+class GraphDataLoader(torch.utils.data.DataLoader[Any]):
+    """PyTorch's loader, in which graphs are collated by `batch`. With `use_ddp`, each process has its share."""
+
+    def __init__(
+        self, dataset: Any, collate_fn: Any = None, use_ddp: bool = False, ddp_seed: int = 0, **kwargs: Any
+    ) -> None:
+        self.use_ddp = use_ddp
+        if use_ddp:
+            shuffle, drop_last = kwargs.pop("shuffle", False), kwargs.get("drop_last", False)
+            kwargs["sampler"] = DistributedSampler(dataset, shuffle=shuffle, seed=ddp_seed, drop_last=drop_last)
+        super().__init__(dataset, collate_fn=collate_fn or _collate, **kwargs)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Under `use_ddp`, choose the order of the next pass."""
+        if not isinstance(self.sampler, DistributedSampler):
+            raise DGLError("set_epoch is for a loader with use_ddp=True")
+        self.sampler.set_epoch(epoch)
+
+
+def _collate(items: Any) -> Any:
+    first = items[0]
+    if isinstance(first, DGLGraph):
+        return batch(items)
+    if isinstance(first, Mapping):
+        return {key: _collate([item[key] for item in items]) for key in first}
+    if isinstance(first, Sequence) and not isinstance(first, (str, bytes)):
+        return getattr(first, "_make", list)([*map(_collate, zip(*items, strict=True))])
+    return default_collate(list(items))

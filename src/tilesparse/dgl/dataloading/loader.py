@@ -1,0 +1,175 @@
+"""Batches of nodes or edges of one large graph, sampled here or in workers."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import tilesparse as ts
+from tilesparse.dgl.base import DGLError, lacking
+from tilesparse.dgl.frames import Rows
+from tilesparse.dgl.graphs import DGLGraph
+from tilesparse.dgl.ids import as_tensor, pointers
+
+
+class _Batches:
+    """Each batch's places among the ids. Under `use_ddp`, a process has every so-manyth of a common order."""
+
+    def __init__(
+        self, count: int, size: int, drop_last: bool, shuffle: bool, generator: Any, ddp_seed: int | None
+    ) -> None:
+        self.count, self.size, self.drop_last, self.shuffle = count, size, drop_last, shuffle
+        self.generator, self.ddp_seed, self.epoch = generator, ddp_seed, 0
+        self.rank, self.ranks = (
+            (0, 1) if ddp_seed is None else (torch.distributed.get_rank(), torch.distributed.get_world_size())
+        )
+        self.share = count // self.ranks if drop_last else -(-count // self.ranks)
+
+    def __len__(self) -> int:
+        return self.share // self.size if self.drop_last else -(-self.share // self.size)
+
+    def __iter__(self) -> Iterator[Any]:
+        generator = (
+            self.generator if self.ddp_seed is None else torch.Generator().manual_seed(self.ddp_seed + self.epoch)
+        )
+        self.epoch += 1
+        order = (
+            torch.randperm(self.count, generator=generator, device="cpu")
+            if self.shuffle
+            else torch.arange(self.count, device="cpu")
+        )
+        # Every process takes equally many, so the first may come twice. NumPy's arrays reach a worker sooner.
+        own = order[
+            torch.arange(self.rank, self.share * self.ranks, self.ranks, device="cpu") % max(self.count, 1)
+        ].numpy()
+        return (own[at * self.size : (at + 1) * self.size] for at in range(len(self)))
+
+
+class _Sampling:
+    """A dataset whose keys are batches."""
+
+    def __init__(self, graph: DGLGraph, indices: Any, sampler: Any) -> None:
+        self.graph, self.sampler, self.kinds = graph, sampler, list(indices) if isinstance(indices, Mapping) else None
+        given = indices.values() if isinstance(indices, Mapping) else [indices]
+        parts = [as_tensor(each, "indices").to(graph.device, graph.idtype) for each in given]
+        self.ids, self.ends = torch.cat(parts), pointers(torch.tensor([*map(len, parts)], device=graph.device))[1:]
+
+    def __getitem__(self, places: Any) -> Any:
+        places = torch.from_numpy(places).to(self.graph.device)
+        seeds: Any = self.ids[places]
+        if self.kinds is not None:
+            kind_of = torch.searchsorted(self.ends, places, right=True)
+            seeds = {kind: own for at, kind in enumerate(self.kinds) if len(own := seeds[kind_of == at])}
+        found = self.sampler.sample(self.graph, seeds)
+        if torch.utils.data.get_worker_info() is None:
+            return found
+        # Features that nobody has read go back as references, and not as rows.
+        keys = {id(feature): key for key, feature in self.features().items()}
+        return _map(found, lambda item: _swap_sources(item, lambda source: keys.get(id(source), source)))
+
+    def features(self) -> dict[tuple[int, Any], Any]:
+        """The graph's tensors, by the number of their frame and their name."""
+        frames = enumerate([*self.graph._node_frames, *self.graph._edge_frames])
+        return {
+            (at, name): getattr(each, "source", each) for at, frame in frames for name, each in frame.columns.items()
+        }
+
+
+class DataLoader(torch.utils.data.DataLoader[Any]):
+    """Yields what `graph_sampler.sample` gives for each batch of `indices`, which are ids or ids by type, on `device`.
+
+    Other arguments, such as `num_workers`, are PyTorch's.
+    """
+
+    def __init__(
+        self,
+        graph: DGLGraph,
+        indices: Any,
+        graph_sampler: Any,
+        device: Any = None,
+        use_ddp: bool = False,
+        ddp_seed: int = 0,
+        batch_size: int = 1,
+        drop_last: bool = False,
+        shuffle: bool = False,
+        use_prefetch_thread: bool | None = None,
+        use_alternate_streams: bool | None = None,
+        pin_prefetcher: bool | None = None,
+        use_uva: bool = False,
+        gpu_cache: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        absent = {"use_prefetch_thread": use_prefetch_thread, "use_alternate_streams": use_alternate_streams}
+        for name, value in (
+            absent | {"pin_prefetcher": pin_prefetcher, "use_uva": use_uva, "gpu_cache": gpu_cache}
+        ).items():
+            if value:
+                raise DGLError(lacking(f"the DataLoader's {name}"))
+        if batch_size < 1:
+            raise DGLError(f"batch_size must be positive, got {batch_size}")
+        if kwargs.get("num_workers"):
+            _prepare_for_workers(graph)
+        self.graph, self.indices, self.graph_sampler, self.device, self.use_ddp = (
+            graph,
+            indices,
+            graph_sampler,
+            device,
+            use_ddp,
+        )
+        self._sampling = _Sampling(graph, indices, graph_sampler)
+        order = shuffle, kwargs.get("generator"), ddp_seed if use_ddp else None
+        self._batches = _Batches(len(self._sampling.ids), batch_size, drop_last, *order)
+        super().__init__(self._sampling, batch_size=None, sampler=self._batches, collate_fn=_unchanged, **kwargs)  # type: ignore[arg-type]
+
+    def set_epoch(self, epoch: int) -> None:
+        """Under `use_ddp`, choose the order of the next pass."""
+        if not self.use_ddp:
+            raise DGLError("set_epoch is for a loader with use_ddp=True")
+        self._batches.epoch = epoch
+
+    def __iter__(self) -> Any:
+        return map(self._arrived, super().__iter__())
+
+    def _arrived(self, found: Any) -> Any:
+        if self.num_workers:
+            features = self._sampling.features()
+            found = _map(
+                found, lambda item: _swap_sources(item, lambda key: features[key] if isinstance(key, tuple) else key)
+            )
+        return found if self.device is None else _map(found, lambda item: item.to(self.device))
+
+
+def _prepare_for_workers(graph: DGLGraph) -> None:
+    """Derive the structure and load the kernels once, and not in every worker of every epoch."""
+    if graph.device.type != "cpu":
+        raise DGLError(f"workers need a graph on the cpu, got one on {graph.device}")
+    for relation in graph._relations:
+        rows = graph._count_to(min(relation.num_dst, 1))
+        for matrix in [relation.matrix, *([relation.by_destination[0]] if graph.is_homogeneous else [])]:
+            ts.to_block(matrix, rows, ts.sample_rows(matrix, rows, 1, seed=0).entry_ids)
+
+
+def _unchanged(found: Any) -> Any:
+    return found
+
+
+def _map(found: Any, function: Callable[[Any], Any]) -> Any:
+    """Apply a function to every graph and tensor inside lists, tuples and dictionaries."""
+    if isinstance(found, (DGLGraph, Tensor)):
+        return function(found)
+    if isinstance(found, dict):
+        return {key: _map(each, function) for key, each in found.items()}
+    if isinstance(found, (list, tuple)):
+        return getattr(found, "_make", type(found))(_map(each, function) for each in found)
+    return found
+
+
+def _swap_sources(item: Any, swap: Callable[[Any], Any]) -> Any:
+    for frame in [*item._node_frames, *item._edge_frames] if isinstance(item, DGLGraph) else ():
+        frame.columns |= {
+            name: each._replace(source=swap(each.source))
+            for name, each in frame.columns.items()
+            if isinstance(each, Rows)
+        }
+    return item

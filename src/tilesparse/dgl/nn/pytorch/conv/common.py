@@ -1,0 +1,48 @@
+"""What the layers share."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from tilesparse.dgl.base import DGLError, translated
+from tilesparse.dgl.ops.kernels import reduce_messages
+from tilesparse.dgl.relation import NORMS, Relation
+
+RELU_GAIN = nn.init.calculate_gain("relu")
+
+
+class NeedsEdges(nn.Module):
+    """A layer whose result means nothing for a node without incoming edges."""
+
+    _allow_zero_in_degree: bool
+
+    def set_allow_zero_in_degree(self, set_value: bool) -> None:
+        self._allow_zero_in_degree = set_value
+
+    def _relation_of(self, graph: Any) -> Relation:
+        relation: Relation = graph._relation()
+        if not self._allow_zero_in_degree and relation.has_unreached_nodes:
+            raise DGLError(
+                "there are 0-in-degree nodes in the graph, whose output would ignore their features: add loops with "
+                "dgl.add_self_loop, or make the layer with allow_zero_in_degree=True"
+            )
+        return relation
+
+
+@translated
+def neighbour_sum(relation: Relation, features: Tensor, norm: str, edge_weight: Tensor | None) -> Tensor:
+    """Each destination's sum under one of `NORMS`, which counts edges and not their weights."""
+    if features.shape[:1] != (relation.num_src,):
+        raise DGLError(
+            f"the features must have a row for each of {relation.num_src} sources, got {tuple(features.shape)}"
+        )
+    if edge_weight is None:
+        return relation.product(features, norm)
+    before, after = NORMS[norm]
+    summed = reduce_messages(relation, "mul", "sum", relation.scale(features, "out", before), edge_weight)
+    return relation.scale(summed, "in", after)
+
+
+def plus(fresh: Tensor, other: Tensor) -> Tensor:
+    """The sum, in the place of a tensor that nothing else has seen, where that can hold it."""
+    return fresh.add_(other) if fresh.dtype == other.dtype and not fresh._is_view() else fresh + other

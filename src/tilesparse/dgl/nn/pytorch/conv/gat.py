@@ -1,0 +1,176 @@
+"""Graph attention: GAT, of Velickovic and others, and GATv2, of Brody, Alon and Yahav."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+import tilesparse as ts
+from tilesparse.dgl.base import translated
+from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, NeedsEdges
+from tilesparse.dgl.ops.kernels import combine, reduce_messages
+from tilesparse.dgl.relation import Relation
+from tilesparse.dgl.utils import expand_as_pair
+
+
+class _Attention(NeedsEdges):
+    """What both versions have."""
+
+    res_fc: nn.Module | None
+
+    def _set_up(self, in_feats: Any, out_feats: int, num_heads: int, allow_zero_in_degree: bool) -> int:
+        self._in_src_feats, self._in_dst_feats = expand_as_pair(in_feats)
+        self._out_feats, self._num_heads, self._allow_zero_in_degree = out_feats, num_heads, allow_zero_in_degree
+        return out_feats * num_heads
+
+    def _add_steps(self, feat_drop: float, attn_drop: float, slope: float, residual: bool, bias: bool) -> None:
+        self.feat_drop, self.attn_drop, self.leaky_relu = (
+            nn.Dropout(feat_drop),
+            nn.Dropout(attn_drop),
+            nn.LeakyReLU(slope),
+        )
+        width = self._out_feats * self._num_heads
+        self.res_fc = None
+        if residual:
+            self.res_fc = (
+                nn.Identity() if self._in_dst_feats == width else nn.Linear(self._in_dst_feats, width, bias=bias)
+            )
+
+    def _in_heads(self, features: Tensor) -> Tensor:
+        return features.unflatten(-1, (-1, self._out_feats))
+
+    def _project(self, graph: Any, feat: Any, fc_src: nn.Module, fc_dst: nn.Module) -> tuple[Tensor, Tensor, Tensor]:
+        """The sources' and the destinations' heads, and the destinations' features after dropout."""
+        dropped = tuple(map(self.feat_drop, feat)) if isinstance(feat, tuple) else self.feat_drop(feat)
+        own_src, own_dst = expand_as_pair(dropped, graph)
+        src = self._in_heads(fc_src(own_src))
+        is_shared = fc_src is fc_dst and not isinstance(feat, tuple)
+        return src, expand_as_pair(src, graph)[1] if is_shared else self._in_heads(fc_dst(own_dst)), own_dst
+
+    @translated
+    def _attend(self, relation: Relation, query: Tensor, key: Tensor, value: Tensor, **options: Any) -> Any:
+        dropout = self.attn_drop.p if self.attn_drop.training else 0.0
+        options |= {"score": "additive", "negative_slope": self.leaky_relu.negative_slope, "dropout": dropout}
+        return ts.attention(relation.operand(value), query, key, value, **options)
+
+    def _finish(self, h: Tensor, own: Tensor, bias: Tensor | None, activation: Any) -> Tensor:
+        h = h if self.res_fc is None else h + self._in_heads(self.res_fc(own))
+        h = h if bias is None else h + self._in_heads(bias)
+        return h if activation is None else activation(h)
+
+
+class GATConv(_Attention):
+    """The result is `(nodes, ..., heads, out_feats)`."""
+
+    def __init__(
+        self,
+        in_feats: Any,
+        out_feats: int,
+        num_heads: int,
+        feat_drop: float = 0.0,
+        attn_drop: float = 0.0,
+        negative_slope: float = 0.2,
+        residual: bool = False,
+        activation: Callable[[Tensor], Tensor] | None = None,
+        allow_zero_in_degree: bool = False,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        width = self._set_up(in_feats, out_feats, num_heads, allow_zero_in_degree)
+        if isinstance(in_feats, tuple):
+            self.fc_src, self.fc_dst = (nn.Linear(size, width, bias=False) for size in in_feats)
+        else:
+            self.fc = nn.Linear(in_feats, width, bias=False)
+        self.attn_l, self.attn_r = (nn.Parameter(torch.empty(1, num_heads, out_feats)) for _ in range(2))
+        self._add_steps(feat_drop, attn_drop, negative_slope, residual, bias)
+        # A linear residual has the bias.
+        self.bias = nn.Parameter(torch.empty(width)) if bias and not isinstance(self.res_fc, nn.Linear) else None
+        self.activation = activation
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        residual = [self.res_fc] if isinstance(self.res_fc, nn.Linear) else []
+        weights = [each.weight for each in dict.fromkeys(self._maps())]
+        for weight in (*weights, self.attn_l, self.attn_r, *(each.weight for each in residual)):
+            nn.init.xavier_normal_(weight, RELU_GAIN)
+        for bias in (self.bias, *(each.bias for each in residual)):
+            if bias is not None:
+                nn.init.zeros_(bias)
+
+    def forward(self, graph: Any, feat: Any, edge_weight: Tensor | None = None, get_attention: bool = False) -> Any:
+        """`edge_weight` scales the attention, and `get_attention` adds that, as `(edges, ..., heads, 1)`."""
+        relation, (src, dst, own) = self._relation_of(graph), self._project(graph, feat, *self._maps())
+        value, heads = src.flatten(1, -2), src.shape[1:-1]  # Any further axes are more heads.
+        sides = (
+            _scores(src, self.attn_r, self.attn_l)
+            if dst is src
+            else (*_scores(dst, self.attn_r), *_scores(src, self.attn_l))
+        )
+        query, key = (each.flatten(1) for each in sides)
+        if edge_weight is not None:
+            scores = self.leaky_relu(combine(relation, "add", ("v", "u"), query, key))
+            weights = self.attn_drop(ts.edge_softmax(relation.matrix, scores)) * edge_weight.reshape(
+                len(edge_weight), 1
+            )
+            h = reduce_messages(relation, "mul", "sum", value, weights.unsqueeze(-1))
+        elif get_attention:
+            h, weights = self._attend(relation, query, key, value, return_weights=True)
+        else:
+            h = self._attend(relation, query, key, value)
+        h = self._finish(h.unflatten(1, heads), own, self.bias, self.activation)
+        return (h, weights.unflatten(1, heads).unsqueeze(-1)) if get_attention else h
+
+    def _maps(self) -> tuple[nn.Linear, nn.Linear]:
+        return (self.fc, self.fc) if hasattr(self, "fc") else (self.fc_src, self.fc_dst)
+
+
+class GATv2Conv(_Attention):
+    """The result is `(nodes, heads, out_feats)`. Its scores take an array of edges times the width, as in DGL."""
+
+    def __init__(
+        self,
+        in_feats: Any,
+        out_feats: int,
+        num_heads: int,
+        feat_drop: float = 0.0,
+        attn_drop: float = 0.0,
+        negative_slope: float = 0.2,
+        residual: bool = False,
+        activation: Callable[[Tensor], Tensor] | None = None,
+        allow_zero_in_degree: bool = False,
+        bias: bool = True,
+        share_weights: bool = False,
+    ) -> None:
+        super().__init__()
+        width = self._set_up(in_feats, out_feats, num_heads, allow_zero_in_degree)
+        self.fc_src = nn.Linear(self._in_src_feats, width, bias=bias)
+        is_shared = share_weights and not isinstance(in_feats, tuple)
+        self.fc_dst = self.fc_src if is_shared else nn.Linear(self._in_dst_feats, width, bias=bias)
+        self.attn = nn.Parameter(torch.empty(1, num_heads, out_feats))
+        self._add_steps(feat_drop, attn_drop, negative_slope, residual, bias)
+        self.activation, self.share_weights, self.bias = activation, share_weights, bias
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        for part in dict.fromkeys([self.fc_src, self.fc_dst, self.attn, self.res_fc]):
+            if isinstance(part, (nn.Linear, Tensor)):
+                nn.init.xavier_normal_(part.weight if isinstance(part, nn.Linear) else part, RELU_GAIN)
+            if isinstance(part, nn.Linear) and part.bias is not None:
+                nn.init.zeros_(part.bias)
+
+    def forward(self, graph: Any, feat: Any, get_attention: bool = False) -> Any:
+        """`get_attention` adds the attention, as `(edges, heads, 1)`."""
+        relation, (src, dst, own) = self._relation_of(graph), self._project(graph, feat, self.fc_src, self.fc_dst)
+        [scores] = _scores(self.leaky_relu(combine(relation, "add", ("v", "u"), dst, src)), self.attn)
+        query, key = (scores.new_zeros(len(side), self._num_heads) for side in (dst, src))
+        found = self._attend(relation, query, key, src, bias=scores, return_weights=get_attention)
+        h = self._finish(found[0] if get_attention else found, own, None, self.activation)
+        return (h, found[1].unsqueeze(-1)) if get_attention else h
+
+
+def _scores(features: Tensor, *vectors: Tensor) -> tuple[Tensor, ...]:
+    """Each head's dot products with its vectors. As one matrix product, they make no array of the features' size."""
+    heads, stacked = vectors[0].shape[1], torch.cat(vectors).permute(1, 2, 0)
+    blocks = stacked[..., None] * torch.eye(heads, dtype=stacked.dtype, device=stacked.device)[:, None, None]
+    return (features.flatten(-2) @ blocks.flatten(2).flatten(0, 1)).split(heads, -1)

@@ -1,0 +1,59 @@
+"""Kipf and Welling's graph convolution."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tilesparse.dgl.base import DGLError, check_choice
+from tilesparse.dgl.nn.pytorch.conv.common import NeedsEdges, neighbour_sum, plus
+from tilesparse.dgl.relation import NORMS
+from tilesparse.dgl.utils import expand_as_pair
+
+
+class GraphConv(NeedsEdges):
+    """The neighbours' sum, times `weight`.
+
+    `norm` divides by the source's degree ("left"), the destination's ("right"), the root of "both", or by "none".
+    """
+
+    def __init__(
+        self,
+        in_feats: int,
+        out_feats: int,
+        norm: str = "both",
+        weight: bool = True,
+        bias: bool = True,
+        activation: Callable[[Tensor], Tensor] | None = None,
+        allow_zero_in_degree: bool = False,
+    ) -> None:
+        super().__init__()
+        check_choice(norm, "norm", NORMS)
+        self._in_feats, self._out_feats, self._norm = in_feats, out_feats, norm
+        self._allow_zero_in_degree, self._activation = allow_zero_in_degree, activation
+        self.weight = nn.Parameter(torch.empty(in_feats, out_feats)) if weight else None
+        self.bias = nn.Parameter(torch.empty(out_feats)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        if self.weight is not None:
+            nn.init.xavier_uniform_(self.weight)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(self, graph: Any, feat: Any, weight: Tensor | None = None, edge_weight: Tensor | None = None) -> Tensor:
+        """A layer that was made without a weight may be given one here."""
+        if weight is not None and self.weight is not None:
+            raise DGLError("the layer has a weight of its own; make it with weight=False to pass another")
+        relation, h = self._relation_of(graph), expand_as_pair(feat)[0]
+        weight = self.weight if weight is None else weight
+        if weight is not None and self._in_feats > self._out_feats:  # The sum is taken at the narrower width.
+            h, weight = h @ weight, None
+        h = neighbour_sum(relation, h, self._norm, edge_weight)
+        h = h if weight is None else h @ weight
+        h = h if self.bias is None else plus(h, self.bias)
+        return h if self._activation is None else self._activation(h)
+
+    def extra_repr(self) -> str:
+        return f"in={self._in_feats}, out={self._out_feats}, normalization={self._norm}"

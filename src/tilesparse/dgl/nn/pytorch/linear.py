@@ -1,0 +1,66 @@
+"""A linear map for each type."""
+
+import torch
+from torch import Tensor, nn
+
+import tilesparse as ts
+from tilesparse.dgl.base import DGLError, check_choice, translated
+
+
+class TypedLinear(nn.Module):
+    """The matrices are free, or mixtures of `num_bases` shared ones ("basis"), or so many diagonal blocks ("bdd")."""
+
+    def __init__(
+        self, in_size: int, out_size: int, num_types: int, regularizer: str | None = None, num_bases: int | None = None
+    ) -> None:
+        super().__init__()
+        check_choice(regularizer, "regularizer", (None, "basis", "bdd"))
+        if regularizer is not None and (num_bases is None or num_bases < 1):
+            raise DGLError(f"the regularizer {regularizer!r} needs a positive num_bases, got {num_bases}")
+        self.in_size, self.out_size, self.num_types, self.regularizer = in_size, out_size, num_types, regularizer
+        self.num_bases = bases = num_bases or 1
+        self._blocks = bases if regularizer == "bdd" else 1
+        if in_size % self._blocks or out_size % self._blocks:
+            raise DGLError(f"num_bases must divide both sizes for 'bdd', got {bases} for {in_size} and {out_size}")
+        shapes = {
+            None: (num_types, in_size, out_size),
+            "basis": (bases, in_size, out_size),
+            "bdd": (num_types, in_size * out_size // bases),
+        }
+        self.W = nn.Parameter(torch.empty(shapes[regularizer]))
+        if regularizer == "basis":
+            self.coeff = nn.Parameter(torch.empty(num_types, bases))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        bound = (self.in_size // self._blocks) ** -0.5
+        nn.init.uniform_(self.W, -bound, bound)
+        if self.regularizer == "basis":
+            nn.init.xavier_uniform_(self.coeff, nn.init.calculate_gain("relu"))
+
+    def get_weight(self) -> Tensor:
+        """Each type's matrix, or for "bdd" its blocks end to end."""
+        if self.regularizer != "basis":
+            return self.W
+        return (self.coeff @ self.W.flatten(1)).reshape(self.num_types, self.in_size, self.out_size)
+
+    @translated
+    def forward(self, x: Tensor, x_type: Tensor, sorted_by_type: bool = False) -> Tensor:
+        """Each row times its type's matrix. If `sorted_by_type`, which is checked, the rows need no sorting."""
+        blocks = self._blocks
+        weight = self.get_weight().reshape(self.num_types * blocks, self.in_size // blocks, self.out_size // blocks)
+        if x.shape[1:] != (self.in_size,):
+            raise DGLError(f"x must have shape (rows, {self.in_size}), got {tuple(x.shape)}")
+        if sorted_by_type and (x_type[1:] < x_type[:-1]).any():
+            raise DGLError("the types do not rise, although they were said to be sorted")
+        if blocks > 1:
+            index = (x_type[:, None] * blocks + torch.arange(blocks, device=x_type.device)).flatten()
+            return ts.gather_mm(x.reshape(-1, weight.shape[1]), weight, index).reshape(len(x), self.out_size)
+        if not sorted_by_type:
+            return ts.gather_mm(x, weight, x_type)
+        marks = torch.arange(self.num_types + 1, dtype=x_type.dtype, device=x_type.device)
+        return ts.segment_mm(x, weight, torch.searchsorted(x_type.contiguous(), marks))
+
+    def extra_repr(self) -> str:
+        regularizer = f", regularizer={self.regularizer}, num_bases={self.num_bases}" if self.regularizer else ""
+        return f"in_size={self.in_size}, out_size={self.out_size}, num_types={self.num_types}{regularizer}"

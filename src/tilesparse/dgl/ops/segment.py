@@ -1,0 +1,42 @@
+"""Operators on consecutive groups of rows, which DGL gives by their lengths."""
+
+import torch
+from torch import Tensor
+
+import tilesparse as ts
+from tilesparse.dgl.base import DGLError, check_choice, translated
+from tilesparse.dgl.function import REDUCERS
+from tilesparse.dgl.ids import as_tensor, pointers
+
+
+@translated
+def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tensor:
+    """Each segment's "sum", "mean", "max" or "min", or 0 if it is empty."""
+    check_choice(reducer, "reducer", REDUCERS)
+    return ts.segment_reduce(value, _pointers(seglen), reduce=reducer)
+
+
+@translated
+def segment_softmax(seglen: Tensor, value: Tensor) -> Tensor:
+    """The softmax within each segment."""
+    indptr = _pointers(seglen).to(value.device)
+    segments = ts.from_csr(indptr, indptr.new_zeros(len(value)), shape=(len(indptr) - 1, 1))
+    return ts.edge_softmax(segments, value)
+
+
+@translated
+def segment_mm(a: Tensor, b: Tensor, seglen_a: Tensor) -> Tensor:
+    """Each segment of `a` times its own matrix of `b`."""
+    return ts.segment_mm(a, b, _pointers(seglen_a))
+
+
+@translated
+def gather_mm(a: Tensor, b: Tensor, *, idx_b: Tensor) -> Tensor:
+    """Row `i` is `a[i] @ b[idx_b[i]]`."""
+    if not isinstance(a, torch.Tensor):
+        raise DGLError(f"a must be a tensor, got {type(a).__name__}")
+    return ts.gather_mm(a, b, idx_b)
+
+
+def _pointers(seglen: Tensor) -> Tensor:
+    return pointers(as_tensor(seglen, "the segments' lengths"))

@@ -1,0 +1,125 @@
+"""The edges of one type, as a matrix whose rows are destinations. Graphs with the same edges share one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import tilesparse as ts
+
+# A plan costs as much as tens to hundreds of products. A graph that has had so many, with so many multiply-adds in all,
+# is taken to be in a training loop, which will repay that.
+USES_TO_PLAN, _WORK_TO_PLAN = 32, 1 << 28
+
+# For each of GraphConv's norms, the powers of the source's and the destination's degree that weigh an edge.
+NORMS = {"none": (0, 0), "both": (-0.5, -0.5), "left": (-1, 0), "right": (0, -1)}
+# Edges for each node. With more, scaling the features costs less than a weight on every edge.
+_DEGREE_TO_SCALE = 32
+
+
+class Relation:
+    """Its edges never change, so whatever follows from them is kept."""
+
+    def __init__(self, src: Tensor, dst: Tensor, num_src: int, num_dst: int) -> None:
+        self.src, self.dst, self.num_src, self.num_dst, self.num_edges = src, dst, num_src, num_dst, src.shape[0]
+        self._kept: dict[Any, Any] = {}
+        self._uses = self._widths = 0
+
+    @staticmethod
+    def of(matrix: ts.SparseMatrix) -> "Relation":
+        """For a pattern whose indices are tensors."""
+        (dst, src), (num_dst, num_src) = matrix.coo(), matrix.shape
+        relation = Relation(src, dst, num_src, num_dst)
+        relation._kept["matrix"] = matrix
+        return relation
+
+    def kept(self, key: Any, make: Callable[[], Any]) -> Any:
+        """Something derived from the edges, which a later gradient may save whatever the mode is now."""
+        if key not in self._kept:
+            with torch.inference_mode(False), torch.no_grad():
+                self._kept[key] = make()
+        return self._kept[key]
+
+    @property
+    def matrix(self) -> ts.SparseMatrix:
+        """The pattern, whose entry ids are the edge ids."""
+        return self.kept("matrix", lambda: ts.from_coo(self.dst, self.src, shape=(self.num_dst, self.num_src)))
+
+    def side(self, direction: str) -> ts.SparseMatrix:
+        """The matrix whose rows hold each node's "in" or "out" edges."""
+        return self.matrix if direction == "in" else self.matrix.T
+
+    def degrees(self, direction: str) -> Tensor:
+        """Each node's "in" or "out" edges. The tensor is shared."""
+        return self.kept(("degrees", direction), lambda: ts.row_nnz(self.side(direction)))
+
+    @property
+    def has_unreached_nodes(self) -> bool:
+        """Whether some destination has no edge."""
+        return self.kept("unreached", lambda: bool((self.degrees("in") == 0).any()))
+
+    def operand(self, features: Tensor) -> Any:
+        """What an operator that gathers these features should run on: the matrix, or once that pays its plan.
+
+        A plan rounds differently, so under deterministic algorithms the past must not decide.
+        """
+        if torch.are_deterministic_algorithms_enabled():
+            return self.matrix
+        if "plan" not in self._kept and not torch.compiler.is_compiling():
+            self._uses, self._widths = self._uses + 1, self._widths + features.shape[1:].numel()
+            if self._uses >= USES_TO_PLAN and self._widths * self.num_edges >= _WORK_TO_PLAN:
+                width = max(self._widths // self._uses, 2)
+                self.kept("plan", lambda: ts.plan(self.matrix, width, dtype=features.dtype))
+        return self._kept.get("plan", self.matrix)
+
+    def scale(self, features: Tensor, direction: str, power: float) -> Tensor:
+        """Each node's features times a power of its degree, or of 1 if that is 0."""
+        if not power:
+            return features
+        factors = self._factors(direction, power, features.dtype).to(features.dtype)
+        return features * factors.reshape(-1, *[1] * (features.ndim - 1))
+
+    def product(self, features: Tensor, norm: str) -> Tensor:
+        """Each destination's sum of its sources' features, under one of `NORMS`."""
+        operand, (before, after) = self.operand(features), NORMS[norm]
+        if norm == "right":
+            return ts.aggregate(operand, features, reduce="mean")
+        if norm == "none" or 2 * self.num_edges > _DEGREE_TO_SCALE * (self.num_src + self.num_dst):
+            return self.scale(ts.spmm(operand, self.scale(features, "out", before)), "in", after)
+
+        def weighted() -> Any:
+            ends = [("out", before, self.src), ("in", after, self.dst)]
+            parts = [
+                self._factors(way, power, features.dtype).index_select(0, ids) for way, power, ids in ends if power
+            ]
+            return operand.with_values(parts[0] if len(parts) == 1 else parts[0] * parts[1])
+
+        return ts.spmm(self.kept((norm, type(operand), features.dtype), weighted), features)
+
+    def _factors(self, direction: str, power: float, dtype: torch.dtype) -> Tensor:
+        wide = torch.promote_types(dtype, torch.float32)
+        return self.kept((direction, power, wide), lambda: self.degrees(direction).to(wide).clamp(min=1).pow(power))
+
+    @property
+    def by_destination(self) -> tuple[ts.SparseMatrix, Tensor]:
+        """The matrix with its entries in row order, where a sample reads least memory, and each one's edge id."""
+        return self.kept("by destination", lambda: ts.sort(self.matrix, columns=False))
+
+    def taking(self, edges: Tensor) -> "Relation":
+        """Some of the edges, between the same nodes."""
+        return Relation(self.src[edges], self.dst[edges], self.num_src, self.num_dst)
+
+    def reversed(self) -> "Relation":
+        """The same edges, the other way."""
+        other = Relation(self.dst, self.src, self.num_dst, self.num_src)
+        if "matrix" in self._kept:
+            other._kept["matrix"] = self.matrix.T
+        return other
+
+    def to(self, *args: Any, **kwargs: Any) -> "Relation":
+        """With ids converted as by `Tensor.to`."""
+        return Relation(self.src.to(*args, **kwargs), self.dst.to(*args, **kwargs), self.num_src, self.num_dst)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Relation, (self.src, self.dst, self.num_src, self.num_dst)

@@ -1,0 +1,305 @@
+"""A graph's types, its sizes and its features."""
+
+import contextlib
+import copy
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from tilesparse.dgl.base import DGLError
+from tilesparse.dgl.frames import Frame, Scheme
+from tilesparse.dgl.ids import as_tensor, extent
+from tilesparse.dgl.relation import Relation
+from tilesparse.dgl.views import DataByType, Members
+
+Canonical = tuple[str, str, str]
+
+
+class Types(NamedTuple):
+    """Types are numbered by their places here. A block has each name of a node type on both sides."""
+
+    nodes: tuple[str, ...]
+    edges: tuple[Canonical, ...]
+    ends: tuple[tuple[int, int], ...]
+    sources: dict[str, int]
+    destinations: dict[str, int]
+    is_block: bool
+
+    @staticmethod
+    def of(nodes: Sequence[str], edges: Sequence[Canonical]) -> "Types":
+        """Where no type both sends and receives, the types fall into two sides. Otherwise each is on both."""
+        numbers, receivers = {name: at for at, name in enumerate(nodes)}, {edge[2] for edge in edges}
+        sources = destinations = numbers
+        if receivers.isdisjoint(edge[0] for edge in edges):
+            sources, destinations = (
+                {name: numbers[name] for name in sorted(nodes) if (name in receivers) == side} for side in (False, True)
+            )
+        return Types(
+            tuple(nodes),
+            tuple(edges),
+            tuple((numbers[u], numbers[v]) for u, _, v in edges),
+            sources,
+            destinations,
+            False,
+        )
+
+    @staticmethod
+    def of_block(sources: Sequence[str], destinations: Sequence[str], edges: Sequence[Canonical]) -> "Types":
+        left, right = (
+            {name: first + at for at, name in enumerate(names)}
+            for first, names in ((0, sources), (len(sources), destinations))
+        )
+        return Types(
+            (*sources, *destinations), tuple(edges), tuple((left[u], right[v]) for u, _, v in edges), left, right, True
+        )
+
+
+PLAIN = ("_N", "_E", "_N")
+HOMOGENEOUS, HOMOGENEOUS_BLOCK = Types.of(["_N"], [PLAIN]), Types.of_block(["_N"], ["_N"], [PLAIN])
+
+
+class Schema:
+    """The part of `DGLGraph` that does not look at single edges."""
+
+    _types: Types
+    _relations: list[Relation]
+    _node_frames: list[Frame]
+    _edge_frames: list[Frame]
+    # For each type, its nodes or edges in each graph of a batch.
+    _batch_nodes: list[Tensor] | None = None
+    _batch_edges: list[Tensor] | None = None
+
+    @classmethod
+    def _of(cls, types: Types, relations: list[Relation], nodes: list[Frame], edges: list[Frame] | None = None) -> Self:
+        graph = object.__new__(cls)
+        graph._types, graph._relations, graph._node_frames = types, relations, nodes
+        graph._edge_frames = edges or [Frame(each.num_edges, each.src.device) for each in relations]
+        return graph
+
+    @property
+    def idtype(self) -> torch.dtype:
+        """int32 or int64."""
+        return self._relations[0].src.dtype
+
+    @property
+    def device(self) -> torch.device:
+        """Where the edges and all features are."""
+        return self._relations[0].src.device
+
+    @property
+    def ntypes(self) -> list[str]:
+        return list(self._types.nodes)
+
+    @property
+    def srctypes(self) -> list[str]:
+        return list(self._types.sources)
+
+    @property
+    def dsttypes(self) -> list[str]:
+        return list(self._types.destinations)
+
+    @property
+    def etypes(self) -> list[str]:
+        return [edge[1] for edge in self._types.edges]
+
+    @property
+    def canonical_etypes(self) -> list[Canonical]:
+        return list(self._types.edges)
+
+    @property
+    def is_block(self) -> bool:
+        return self._types.is_block
+
+    @property
+    def is_homogeneous(self) -> bool:
+        return len(self._types.nodes) == len(self._types.edges) == 1
+
+    @property
+    def is_unibipartite(self) -> bool:
+        """Whether no type of node both sends and receives."""
+        return self._types.sources is not self._types.destinations
+
+    def get_ntype_id(self, ntype: str | None) -> int:
+        """In a block, the source's, unless the name begins with "DST/"."""
+        if ntype is None and len(self._types.nodes) == 1:
+            return 0
+        if isinstance(ntype, str) and self.is_unibipartite and ntype.startswith(("SRC/", "DST/")):
+            return (self.get_ntype_id_from_src if ntype[0] == "S" else self.get_ntype_id_from_dst)(ntype[4:])
+        return _number(self._types.destinations | self._types.sources, ntype, "node", alone=False)
+
+    def get_ntype_id_from_src(self, ntype: str | None) -> int:
+        return _number(self._types.sources, ntype, "source")
+
+    def get_ntype_id_from_dst(self, ntype: str | None) -> int:
+        return _number(self._types.destinations, ntype, "destination")
+
+    def get_etype_id(self, etype: Any) -> int:
+        """For a triple, for a name that only one type has, or for None if there is only one type."""
+        edges = self._types.edges
+        if etype is None and len(edges) == 1:
+            return 0
+        found = [at for at, edge in enumerate(edges) if etype in (edge, edge[1])]
+        if len(found) != 1:
+            raise DGLError(f"etype must name exactly one of {list(edges)}, got {etype!r}")
+        return found[0]
+
+    def to_canonical_etype(self, etype: Any) -> Canonical:
+        return self._types.edges[self.get_etype_id(etype)]
+
+    def num_nodes(self, ntype: str | None = None) -> int:
+        """Of one type, or of all."""
+        return sum(frame.size for frame in self._node_frames) if ntype is None else self._nodes(ntype).size
+
+    def num_src_nodes(self, ntype: str | None = None) -> int:
+        numbers = self._types.sources.values() if ntype is None else [self.get_ntype_id_from_src(ntype)]
+        return sum(self._node_frames[at].size for at in numbers)
+
+    def num_dst_nodes(self, ntype: str | None = None) -> int:
+        numbers = self._types.destinations.values() if ntype is None else [self.get_ntype_id_from_dst(ntype)]
+        return sum(self._node_frames[at].size for at in numbers)
+
+    def num_edges(self, etype: Any = None) -> int:
+        """Of one type, or of all."""
+        return sum(each.num_edges for each in self._relations) if etype is None else self._relation(etype).num_edges
+
+    number_of_nodes, number_of_edges = num_nodes, num_edges
+    number_of_src_nodes, number_of_dst_nodes = num_src_nodes, num_dst_nodes
+
+    @property
+    def ndata(self) -> Any:
+        """The nodes' features. With several types, each is a dictionary by type."""
+        if len(self._node_frames) == 1:
+            return self._node_frames[0]
+        return DataByType({name: self._nodes(name) for name in self._types.nodes}, self._nodes)
+
+    @property
+    def srcdata(self) -> Any:
+        return self._side_data(self._types.sources, self._sources)
+
+    @property
+    def dstdata(self) -> Any:
+        return self._side_data(self._types.destinations, self._destinations)
+
+    @property
+    def edata(self) -> Any:
+        """The edges' features, in the order of their ids. With several types, each is a dictionary by triple."""
+        if len(self._edge_frames) == 1:
+            return self._edge_frames[0]
+        return DataByType(dict(zip(self._types.edges, self._edge_frames, strict=True)), self._edges)
+
+    @property
+    def nodes(self) -> Members:
+        """`nodes(ntype)` lists their ids, and `nodes[ntype].data` has their features."""
+        return Members(partial(self._list_nodes, self._nodes), self._nodes)
+
+    @property
+    def srcnodes(self) -> Members:
+        return Members(partial(self._list_nodes, self._sources), self._sources)
+
+    @property
+    def dstnodes(self) -> Members:
+        return Members(partial(self._list_nodes, self._destinations), self._destinations)
+
+    def node_attr_schemes(self, ntype: str | None = None) -> dict[Any, Scheme]:
+        return self._nodes(ntype).schemes()
+
+    def edge_attr_schemes(self, etype: Any = None) -> dict[Any, Scheme]:
+        return self._edges(etype).schemes()
+
+    def clone(self) -> Self:
+        """A graph that shares this one's edges and tensors. Setting a feature of one leaves the other as it is."""
+        other = copy.copy(self)
+        other._node_frames = [each.copy() for each in self._node_frames]
+        other._edge_frames = [each.copy() for each in self._edge_frames]
+        return other
+
+    local_var = clone
+
+    @contextlib.contextmanager
+    def local_scope(self) -> Iterator[None]:
+        """Forget at the end whatever features were set or removed."""
+        before, inner = (self._node_frames, self._edge_frames), self.clone()
+        self._node_frames, self._edge_frames = inner._node_frames, inner._edge_frames
+        try:
+            yield
+        finally:
+            self._node_frames, self._edge_frames = before
+
+    @property
+    def batch_size(self) -> int:
+        return 1 if self._batch_nodes is None else len(self._batch_nodes[0])
+
+    def batch_num_nodes(self, ntype: str | None = None) -> Tensor:
+        """The nodes of each graph of a batch."""
+        at = self.get_ntype_id(ntype)
+        return self._ids([self._node_frames[at].size], "") if self._batch_nodes is None else self._batch_nodes[at]
+
+    def batch_num_edges(self, etype: Any = None) -> Tensor:
+        """The edges of each graph of a batch."""
+        at = self.get_etype_id(etype)
+        return self._ids([self._edge_frames[at].size], "") if self._batch_edges is None else self._batch_edges[at]
+
+    def set_batch_num_nodes(self, val: Any) -> None:
+        self._batch_nodes = self._batch_counts(val, self._node_frames, self.get_ntype_id)
+
+    def set_batch_num_edges(self, val: Any) -> None:
+        self._batch_edges = self._batch_counts(val, self._edge_frames, self.get_etype_id)
+
+    def _batch_counts(self, given: Any, frames: list[Frame], number_of: Any) -> list[Tensor]:
+        counts = {at: as_tensor(each, "val").to(self.device) for at, each in by_type(given, number_of).items()}
+        if [int(counts[at].sum()) if at in counts else None for at in range(len(frames))] != [
+            each.size for each in frames
+        ]:
+            raise DGLError(f"the counts of each type must add up to {[each.size for each in frames]}")
+        return [counts[at] for at in range(len(frames))]
+
+    def _nodes(self, ntype: str | None) -> Frame:
+        return self._node_frames[self.get_ntype_id(ntype)]
+
+    def _sources(self, ntype: str | None) -> Frame:
+        return self._node_frames[self.get_ntype_id_from_src(ntype)]
+
+    def _destinations(self, ntype: str | None) -> Frame:
+        return self._node_frames[self.get_ntype_id_from_dst(ntype)]
+
+    def _edges(self, etype: Any) -> Frame:
+        return self._edge_frames[self.get_etype_id(etype)]
+
+    def _relation(self, etype: Any = None) -> Relation:
+        return self._relations[self.get_etype_id(etype)]
+
+    def _side_data(self, numbers: dict[str, int], frame_of: Any) -> Any:
+        return frame_of(None) if len(numbers) == 1 else DataByType({name: frame_of(name) for name in numbers}, frame_of)
+
+    def _list_nodes(self, frame_of: Any, ntype: str | None = None) -> Tensor:
+        return self._count_to(frame_of(ntype).size)
+
+    def _count_to(self, end: int) -> Tensor:
+        return torch.arange(end, dtype=self.idtype, device=self.device)
+
+    def _ids(self, given: Any, name: str, bound: int | None = None) -> Tensor:
+        """Ids like the graph's own. A tensor must be so already."""
+        ids = as_tensor(given, name)
+        if isinstance(given, Tensor) and (ids.dtype, ids.device) != (self.idtype, self.device):
+            raise DGLError(
+                f"{name} must be {self.idtype} on {self.device}, like the graph's, got {ids.dtype} on {ids.device}"
+            )
+        if bound is not None and (end := extent(ids, name)) > bound:
+            raise DGLError(f"{name} must be below {bound}, got {end - 1}")
+        return ids.to(self.device, self.idtype)
+
+
+def by_type(given: Any, number_of: Any) -> dict[int, Any]:
+    """An argument by the numbers of its types. Unless it is a dictionary, the graph must have only one."""
+    return {number_of(kind): each for kind, each in (given.items() if hasattr(given, "items") else [(None, given)])}
+
+
+def _number(numbers: dict[str, int], name: Any, kind: str, *, alone: bool = True) -> int:
+    if name is None and alone and len(numbers) == 1:
+        return next(iter(numbers.values()))
+    if not isinstance(name, str) or name not in numbers:
+        raise DGLError(f"the {kind} type must be one of {list(numbers)}, got {name!r}")
+    return numbers[name]

@@ -1,0 +1,93 @@
+"""Reversing edges, and merging parallel ones."""
+
+from typing import Any
+
+import torch
+
+import tilesparse as ts
+from tilesparse.dgl.base import EID, DGLError, check_choice
+from tilesparse.dgl.graphs import DGLGraph
+from tilesparse.dgl.ids import groups_of, pointers
+from tilesparse.dgl.relation import Relation
+from tilesparse.dgl.schema import Types
+from tilesparse.dgl.subgraphs import refuse_block
+
+
+def reverse(
+    g: DGLGraph, copy_ndata: bool = True, copy_edata: bool = False, *, share_ndata: Any = None, share_edata: Any = None
+) -> DGLGraph:
+    """Every edge the other way, with the same id. `share_ndata` and `share_edata` are older names of the options."""
+    refuse_block(g)
+    types = Types.of(g._types.nodes, [(v, name, u) for u, name, v in g._types.edges])
+    copies = copy_ndata if share_ndata is None else share_ndata, copy_edata if share_edata is None else share_edata
+    return DGLGraph._of(types, [each.reversed() for each in g._relations], *_frames(g, *copies))
+
+
+def add_reverse_edges(
+    g: DGLGraph,
+    readonly: None = None,
+    copy_ndata: bool = True,
+    copy_edata: bool = False,
+    ignore_bipartite: bool = False,
+    exclude_self: bool = True,
+) -> DGLGraph:
+    """The edges, and then their reverses. With `ignore_bipartite`, types between different nodes stay as they are."""
+    refuse_block(g)
+    if readonly is not None:
+        raise DGLError("readonly no longer has a meaning in DGL; leave it out")
+    (nodes, edges), relations = _frames(g, copy_ndata, copy_edata), list(g._relations)
+    for at, (each, (u, v)) in enumerate(zip(g._relations, g._types.ends, strict=True)):
+        if u != v and not ignore_bipartite:
+            raise DGLError(f"the edges of {g._types.edges[at]} cannot be reversed, since their ends are of two types")
+        if u == v:
+            ids = (each.src != each.dst).nonzero()[:, 0] if exclude_self else g._count_to(each.num_edges)
+            ends = torch.cat([each.src, each.dst[ids]]), torch.cat([each.dst, each.src[ids]])
+            relations[at], origins = (
+                Relation(*ends, each.num_src, each.num_dst),
+                torch.cat([g._count_to(each.num_edges), ids.to(g.idtype)]),
+            )
+            edges[at] = edges[at].taking(origins, EID if copy_edata else None)
+    return DGLGraph._of(g._types, relations, nodes, edges)
+
+
+def to_simple(
+    g: DGLGraph,
+    return_counts: str | None = "count",
+    writeback_mapping: bool = False,
+    copy_ndata: bool = True,
+    copy_edata: bool = False,
+    aggregator: str = "arbitrary",
+) -> Any:
+    """One edge for each linked pair, by source and destination. `writeback_mapping` adds each old edge's new id."""
+    refuse_block(g)
+    check_choice(aggregator, "aggregator", ("arbitrary", "sum", "mean"))
+    (nodes, edges), relations, mappings = _frames(g, copy_ndata, copy_edata), [], []
+    for at, relation in enumerate(g._relations):
+        order = ts.sort(relation.side("out")).entry_ids
+        cells = relation.src[order].long() * relation.num_dst + relation.dst[order]
+        counts = cells.unique_consecutive(return_counts=True)[1]
+        old, indptr = edges[at], pointers(counts)
+        relations.append(relation.taking(firsts := order[indptr[:-1]]))
+        mappings.append(groups_of(counts, len(order))[order.argsort()].to(g.idtype))
+        edges[at] = old.taking(firsts)
+        for name in old if aggregator != "arbitrary" else ():
+            edges[at][name] = ts.segment_reduce(old[name][order], indptr, reduce=aggregator)
+        if return_counts is not None:
+            edges[at][return_counts] = counts.to(g.idtype)
+    made = DGLGraph._of(g._types, relations, nodes, edges)
+    if not writeback_mapping:
+        return made
+    return made, mappings[0] if len(mappings) == 1 else dict(zip(g._types.edges, mappings, strict=True))
+
+
+def to_bidirected(g: DGLGraph, copy_ndata: bool = False, readonly: None = None) -> DGLGraph:
+    """One edge each way between nodes that have any, by source and destination."""
+    return to_simple(add_reverse_edges(g, readonly, copy_ndata), return_counts=None)
+
+
+def _frames(g: DGLGraph, copy_ndata: bool, copy_edata: bool) -> tuple[Any, Any]:
+    nodes, edges = (
+        [each.copy() if keep else each.cleared() for each in frames]
+        for frames, keep in ((g._node_frames, copy_ndata), (g._edge_frames, copy_edata))
+    )
+    return nodes, edges

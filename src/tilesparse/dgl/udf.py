@@ -1,0 +1,76 @@
+"""What a user's message, reduce and apply functions are given, and how a reduce function is run."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tilesparse.dgl.frames import Frame, joined
+from tilesparse.dgl.relation import Relation
+
+
+class EdgeBatch:
+    """Some edges, with the features of their sources (`src`), of their destinations (`dst`) and their own (`data`)."""
+
+    def __init__(self, ends: tuple[Tensor, Tensor, Tensor], etype: Any, src: Frame, data: Frame, dst: Frame) -> None:
+        self._ends, self.canonical_etype, self.src, self.data, self.dst = ends, etype, src, data, dst
+
+    def edges(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Their sources, destinations and ids."""
+        return self._ends
+
+    def batch_size(self) -> int:
+        return self.data.size
+
+    __len__ = batch_size
+
+
+class NodeBatch:
+    """Some nodes, with their features (`data`). In a reduce function, `mailbox` has `(nodes, degree, ...)` messages."""
+
+    def __init__(self, ids: Tensor, ntype: str, data: Frame, mailbox: Mapping[Any, Tensor] | None = None) -> None:
+        self._ids, self.ntype, self.data, self.mailbox = ids, ntype, data, mailbox
+
+    def nodes(self) -> Tensor:
+        """Their ids."""
+        return self._ids
+
+    def batch_size(self) -> int:
+        return self.data.size
+
+    __len__ = batch_size
+
+
+def reduce_by_degree(
+    function: Callable[[NodeBatch], Any], relation: Relation, ntype: str, nodes: Frame, messages: Frame
+) -> Frame:
+    """Call `function` once for the nodes of each degree but 0, whose results are zeros."""
+    buckets, parts = relation.kept("buckets", lambda: _buckets(relation)), []
+    # One gather and one split keep the backward pass from making an array of all messages for each degree.
+    order, sizes = relation.kept("bucket order", lambda: _order(relation, buckets))
+    split = {name: each.index_select(0, order).split(sizes) for name, each in messages.items()} if buckets else {}
+    for at, (ids, edges) in enumerate(buckets):
+        mailbox = {name: each[at].reshape(*edges.shape, *each[at].shape[1:]) for name, each in split.items()}
+        parts.append(Frame(len(ids), nodes.device))
+        parts[-1].write(None, function(NodeBatch(ids, ntype, nodes.taking(ids), mailbox)))
+    reduced = nodes.cleared()
+    if parts:
+        reduced.write(torch.cat([ids for ids, _ in buckets]), joined(parts))
+    return reduced
+
+
+def _buckets(relation: Relation) -> list[tuple[Tensor, Tensor]]:
+    """For each degree, its nodes, and their edges in the order of ids."""
+    (indptr, _, edges), (degrees, nodes) = relation.matrix.csr(), relation.degrees("in").sort(stable=True)
+    distinct, counts = (each.tolist() for each in degrees.unique_consecutive(return_counts=True))
+    return [
+        (ids.to(edges.dtype), edges[indptr[ids, None] + torch.arange(degree, device=ids.device)])
+        for degree, ids in zip(distinct, nodes.split(counts), strict=True)
+        if degree
+    ]
+
+
+def _order(relation: Relation, buckets: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, list[int]]:
+    edges = [each.reshape(-1) for _, each in buckets]
+    return torch.cat([relation.src[:0], *edges]), [*map(len, edges)]

@@ -1,0 +1,141 @@
+"""Graphs in files, datasets, and the examples that train on them."""
+
+import collections
+import os
+import pickle
+import runpy
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+from dgl_programs import assert_same, block, plain, simple, typed
+
+import tilesparse.dgl as dgl
+
+
+def test_graphs_and_labels_come_back(tmp_path):
+    graphs = [simple(dgl, torch.int32), typed(dgl), dgl.to_block(typed(dgl)), block(dgl), dgl.graph(([], []))]
+    graphs[0].ndata["half"], graphs[0].ndata["same"] = torch.ones(6, 2).bfloat16().T.T, graphs[0].ndata["x"]
+    dgl.save_graphs(path := tmp_path / "new" / "graphs.bin", graphs, {"y": torch.tensor(3)})
+    assert_same(plain(dgl.load_graphs(str(path))), plain([graphs, {"y": torch.tensor(3)}]))
+    assert_same(plain(dgl.load_graphs(path, [3, 1])[0]), plain([graphs[3], graphs[1]]))
+    dgl.save_graphs(path, graphs[0], formats="csr")
+    assert dgl.load_graphs(path)[0][0].formats() == {"created": ["csr"], "not created": []}
+
+
+def test_the_first_saved_graphs_still_open(request):
+    [g], labels = dgl.load_graphs(request.config.rootpath / "tests/storage/version-1.graphs")
+    assert (torch.stack(g.edges()).tolist(), g.edata["w"].tolist(), labels["y"].tolist()) == (
+        [[0, 2], [1, 0]],
+        [5, 6],
+        [1],
+    )
+
+
+def test_a_damaged_file_is_refused_and_a_failed_save_loses_nothing(tmp_path):
+    dgl.save_graphs(path := tmp_path / "graphs.bin", simple(dgl))
+    whole = path.read_bytes()
+    with pytest.raises(dgl.DGLError, match="labels must be tensors"):
+        dgl.save_graphs(path, simple(dgl), {"y": [1]})
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (whole, [path])
+    for content in (
+        b"",
+        b"0 1\n1 2\n",
+        whole[:-1],
+        whole[:-1] + bytes([whole[-1] ^ 1]),
+        whole.replace(b"_N", b"_M", 1),
+    ):
+        path.write_bytes(content)
+        with pytest.raises(dgl.DGLError, match=r"graphs\.bin"):
+            dgl.load_graphs(path)
+
+
+def test_a_dataset_downloads_processes_and_caches_once(tmp_path):
+    calls = []
+
+    class Mine(dgl.data.DGLDataset):
+        def download(self):
+            calls.append("download")
+            os.mkdir(self.raw_path)  # noqa: PTH102
+
+        def process(self):
+            calls.append("process")
+
+        def save(self):
+            calls.append("save")
+
+        def load(self):
+            calls.append("load")
+
+        def has_cache(self):
+            return "save" in calls
+
+    for force in (False, False, True):
+        Mine("mine", raw_dir=tmp_path / "raw", force_reload=force)
+    assert calls == ["download", "process", "save", "load", "process", "save"]
+    assert [len(part) for part in dgl.data.utils.split_dataset(range(25), shuffle=True, random_state=0)] == [20, 2, 3]
+
+
+def write_planetoid(folder, name, line_end="\n"):
+    """600 nodes, of which 20 are for training and the last 50, in another order, for testing."""
+    rng, neighbours = np.random.default_rng(0), collections.defaultdict(list)
+    for node in range(600):
+        neighbours[node] += rng.integers(600, size=2).tolist()
+    x, y = (
+        sp.csr_matrix(rng.integers(0, 3, (600, 5)).astype(np.float32)),
+        np.eye(3, dtype=np.int32)[rng.integers(3, size=600)],
+    )
+    folder.mkdir(parents=True)
+    for suffix, part in {
+        "x": x[:20],
+        "y": y[:20],
+        "allx": x[:550],
+        "ally": y[:550],
+        "tx": x[550:],
+        "ty": y[550:],
+        "graph": neighbours,
+    }.items():
+        (folder / f"ind.{name}.{suffix}").write_bytes(pickle.dumps(part, 2))
+    (folder / f"ind.{name}.test.index").write_text(
+        "".join(f"{k}{line_end}" for k in 550 + rng.permutation(50)), newline=""
+    )
+
+
+def test_planetoids_files_against_dgl(same, tmp_path):
+    write_planetoid(tmp_path / "cora_v2_d697a464", "cora_v2")
+
+    def program(module):
+        dataset = module.data.CoraGraphDataset(str(tmp_path), verbose=False)
+        return dataset.num_classes, len(dataset), module.to_simple(dataset[0]), dataset[0].num_edges()
+
+    same(program)
+
+
+def test_planetoids_files_are_found_where_pyg_keeps_them_and_are_not_executed(tmp_path):
+    write_planetoid(tmp_path / "a" / "PubMed" / "raw", "pubmed", "\r\n\r\n")
+    write_planetoid(tmp_path / "b", "pubmed")
+    assert_same(*(plain(dgl.data.PubmedGraphDataset(tmp_path / name, verbose=False)[0]) for name in "ab"))
+    (tmp_path / "b" / "ind.pubmed.y").write_bytes(pickle.dumps(os.getcwd))
+    with pytest.raises(dgl.DGLError, match="getcwd, which no file of Planetoid's does"):
+        dgl.data.PubmedGraphDataset(tmp_path / "b")
+    with pytest.raises(dgl.DGLError, match="nothing is downloaded"):
+        dgl.data.CiteseerGraphDataset(tmp_path)
+
+
+@pytest.mark.parametrize(("name", "sizes"), [("Cora", (2708, 10556, 7, 140)), ("Citeseer", (3327, 9104, 6, 120))])
+def test_the_citation_graphs(data_dir, name, sizes):
+    make = getattr(dgl.data, f"{name}GraphDataset")
+    dataset = make(data_dir / "graphs", verbose=False, reorder=True)
+    [g] = dataset
+    assert (g.num_nodes(), g.num_edges(), dataset.num_classes, g.ndata["train_mask"].sum()) == sizes
+    assert set(g.ndata["feat"].sum(1).round(decimals=4).tolist()) <= {0, 1}
+    assert make(data_dir / "graphs", verbose=False, reverse_edge=False)[0].num_edges() == sizes[1] // 2
+
+
+@pytest.mark.parametrize(
+    ("example", "arguments", "least"), [("cora", ["gcn"], 0.8), ("cora", ["gat"], 0.8), ("pubmed", [], 0.75)]
+)
+def test_the_examples_learn(request, data_dir, example, arguments, least):
+    train = runpy.run_path(str(request.config.rootpath / "examples" / f"dgl_{example}.py"))["train"]
+    assert train(data_dir / "graphs", *arguments) >= least

@@ -1,0 +1,98 @@
+"""Mini-batches, here and in workers."""
+
+import pytest
+import torch
+from dgl_programs import typed
+
+import tilesparse.dgl as dgl
+from tilesparse.dgl.dataloading import DataLoader, GraphDataLoader, NeighborSampler
+from tilesparse.dgl.frames import Rows
+
+
+@pytest.fixture
+def g():
+    dgl.seed(0)
+    made = dgl.rand_graph(40, 400)
+    made.ndata["x"], made.ndata["y"] = torch.randn(40, 2), torch.arange(40)
+    return made
+
+
+def check_batch(g, inputs, outputs, blocks, fanouts):
+    assert (inputs.tolist(), outputs.tolist()) == (
+        blocks[0].srcdata[dgl.NID].tolist(),
+        blocks[-1].dstdata["y"].tolist(),
+    )
+    assert blocks[0].dstdata[dgl.NID].equal(blocks[1].srcdata[dgl.NID])
+    for block, fanout in zip(blocks, fanouts, strict=True):
+        (src, dst), ids = block.edges(), block.edata[dgl.EID]
+        assert torch.stack(g.find_edges(ids)).equal(
+            torch.stack([block.srcdata[dgl.NID][src], block.dstdata[dgl.NID][dst]])
+        )
+        assert block.in_degrees().equal(g.in_degrees(block.dstdata[dgl.NID]).clamp(max=fanout))
+        assert block.srcdata["x"].equal(g.ndata["x"][block.srcdata[dgl.NID]])
+        assert all(block.edata[name].equal(feature[ids]) for name, feature in g.edata.items())
+
+
+@pytest.mark.parametrize("options", [{}, {"fused": False}, {"prob": "p"}, {"prefetch_edge_feats": ["p"]}])
+@pytest.mark.parametrize("workers", [0, 2])
+def test_every_seed_comes_once_with_its_sampled_blocks(g, workers, options):
+    if options:
+        g.edata["p"] = torch.rand(400) + 0.1
+    loader = DataLoader(
+        g, torch.arange(25), NeighborSampler([3, 2], **options), batch_size=10, shuffle=True, num_workers=workers
+    )
+    batches = list(loader)
+    assert (len(loader), [len(batch[1]) for batch in batches]) == (3, [10, 10, 5])
+    assert torch.cat([batch[1] for batch in batches]).sort().values.tolist() == list(range(25))
+    for batch in batches:
+        check_batch(g, *batch, [3, 2])
+
+
+def test_workers_draw_apart_in_every_epoch_and_send_back_only_prefetched_features(g):
+    loader = DataLoader(g, [7, 7], NeighborSampler([3, 3], prefetch_labels=["y"]), num_workers=2)
+    blocks = [batch[2] for _ in range(2) for batch in loader]
+    assert len({tuple(each[0].edata[dgl.EID].tolist()) for each in blocks}) == 4
+    assert blocks[0][0].srcdata.columns["x"].source is g.ndata["x"]
+    assert not isinstance(blocks[0][1].dstdata.columns["y"], Rows)
+
+
+def test_a_seed_fixes_an_epoch_and_the_short_batch_can_be_dropped(g):
+    def epoch():
+        torch.manual_seed(1)
+        dgl.seed(1)
+        return [
+            batch[0].tolist()
+            for batch in DataLoader(g, range(25), NeighborSampler([2]), batch_size=10, shuffle=True, drop_last=True)
+        ]
+
+    assert epoch() == epoch()
+    assert len(epoch()) == 2
+
+
+def test_seeds_of_several_types_in_a_worker():
+    g = typed(dgl)
+    [(inputs, outputs, [block])] = DataLoader(
+        g, {"item": [1], "user": [2]}, NeighborSampler([1]), batch_size=2, num_workers=1
+    )
+    assert ({name: ids.tolist() for name, ids in outputs.items()}, block.num_edges()) == ({"item": [1], "user": [2]}, 3)
+    assert block.srcdata["x"]["user"].equal(g.ndata["x"]["user"][inputs["user"]])
+
+
+def test_processes_share_the_items_out(g, monkeypatch):
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 2)
+    graphs, nodes, labels = [(g.subgraph([k]), k) for k in range(5)], [], []
+    for rank in (0, 1):
+        monkeypatch.setattr(torch.distributed, "get_rank", lambda rank=rank: rank)
+        loaders = [
+            DataLoader(g, range(5), NeighborSampler([1]), use_ddp=True, shuffle=True),
+            GraphDataLoader(graphs, use_ddp=True, shuffle=True),
+        ]
+        for loader, seen in zip(loaders, (nodes, labels), strict=True):
+            loader.set_epoch(3)
+            seen += [batch[1].item() for batch in loader]
+    assert [(len(seen), set(seen)) for seen in (nodes, labels)] == [(6, set(range(5)))] * 2
+
+
+def test_small_graphs_are_batched_in_a_worker(g):
+    [(batch, labels)] = GraphDataLoader([(g.subgraph([k, 9]), k) for k in range(3)], batch_size=3, num_workers=1)
+    assert (batch.batch_size, batch.ndata["y"].tolist(), labels.tolist()) == (3, [0, 9, 1, 9, 2, 9], [0, 1, 2])
