@@ -1,4 +1,5 @@
 import importlib.util
+import sys
 
 import pytest
 
@@ -108,3 +109,13 @@ def test_structure_races_scipy_and_dgl_and_no_wrong_result_is_timed(command, mon
     assert ({"bfs", "sample and block"} <= names) == ("dgl" in report["peers"])
     monkeypatch.setattr("tilesparse.bench.structure_cases.submatrix", lambda A, rows, cols: ts.slice_rows(A, rows))
     assert "differ" in command.error(*arguments)
+
+
+def test_training_races_dgl_and_pyg_and_no_wrong_model_is_timed(command, monkeypatch):
+    if not importlib.util.find_spec("dgl"):
+        pytest.skip("DGL is not installed: see docs/commands.md")
+    arguments = ["bench", "gen:mycielskian5", "--op", "train", "--seconds", 0]
+    text = command.text(*arguments)
+    assert all(name in text for name in ("GCN", "GraphSAGE", "GAT", "sampled epoch", "small graphs"))
+    monkeypatch.setitem(sys.modules["tilesparse.dgl.relation"].NORMS, "both", (-0.5, 0))
+    assert "the losses of dgl" in command.error(*arguments)

@@ -1,9 +1,11 @@
 """The most memory that a call, or the process, holds at once."""
 
+import ctypes
 import resource
 import sys
 import tracemalloc
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from tilesparse.api.settings import release_memory
@@ -33,3 +35,17 @@ def _traced(call: Callable[[], Any]) -> tuple[Any, int]:
 def peak_resident_bytes() -> int:
     """Since the process began."""
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def resident_growth(call: Callable[[], Any]) -> int:
+    """How far a call raises the process's resident memory, whoever allocates it. This needs Linux and glibc."""
+
+    def status(field: str) -> int:
+        return 1024 * int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0])
+
+    release_memory()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from the present.
+    before = status("VmRSS")
+    call()
+    return status("VmHWM") - before

@@ -26,7 +26,7 @@ def import_dgl() -> Any:
     os.environ.setdefault("DGLBACKEND", "pytorch")
     if importlib.util.find_spec("dgl"):
         for name in ("dgl.graphbolt", "dgl.distributed"):
-            sys.modules.setdefault(name, mock.MagicMock())
+            sys.modules.setdefault(name, mock.MagicMock(DistGraph=type("DistGraph", (), {})))
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
         return importlib.import_module("dgl")
 

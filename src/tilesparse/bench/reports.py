@@ -28,7 +28,7 @@ def measure(op: str, sources: Sequence[Source], suites: Sequence[str], settings:
     products = _spmm if settings.backend == "cpu" else _on_device
     benchmarks = {"spmm": products, "plan": _plan, "start": _start, "traffic": _traffic, "structure": _structure}
     benchmarks |= dict.fromkeys(DEFAULT_WIDTHS, partial(_messages, op))
-    benchmarks |= {"spmv": _spmv, "spgemm": _spgemm}
+    benchmarks |= {"spmv": _spmv, "spgemm": _spgemm, "train": _train}
     gathered = gather_suites(sources, [name for name in suites if name != "grids"])
     if "grids" in suites or (op in ("spmv", "spgemm") and not gathered):
         cache = describe_host().l3_bytes if settings.device == "cpu" else _DEVICE_CACHE_BYTES
@@ -61,6 +61,16 @@ def _messages(op: str, suites: Suites, settings: Settings) -> dict[str, Any]:
 
     peers = load_message_peers(get_num_threads())
     return _races(suites, peers, lambda source: messages.measure(op, source, settings, peers))
+
+
+def _train(suites: Suites, settings: Settings) -> dict[str, Any]:
+    from tilesparse.bench import training
+    from tilesparse.bench.message_peers import load_message_peers
+
+    peers = load_message_peers(get_num_threads())
+    return _races(
+        suites or {"quick": [Source("gen:arxiv@0.1")]}, peers, lambda source: training.measure(source, settings, peers)
+    )
 
 
 def _structure(suites: Suites, settings: Settings) -> dict[str, Any]:

@@ -28,6 +28,7 @@ class Op(StrEnum):
     edge_softmax = "edge_softmax"
     attention = "attention"
     structure = "structure"
+    train = "train"
     plan = "plan"
     start = "start"
     traffic = "traffic"
@@ -90,13 +91,15 @@ def bench(
         raise ValueError(f"--seconds must be a finite number from 0 up, got {seconds}")
     if dtype == options.Dtype.bfloat16 and op != Op.traffic:
         require_torch("--dtype bfloat16")
-    if op in (Op.structure, Op.spgemm) and (width or strategy or tune):
-        raise ValueError(f"--width, --strategy and --tune are for plans, and --op {op} makes none")
+    if op in (Op.structure, Op.spgemm, Op.train) and (width or strategy or tune):
+        raise ValueError(f"--width, --strategy and --tune are for plans, and --op {op} takes none")
     if op == Op.spmv and set(width or ()) - {1}:
         raise ValueError("--width must be 1 for --op spmv")
     if op == Op.traffic and strategy == options.Strategy.amb:
         raise ValueError("--op traffic counts the two engines' bytes, and --strategy amb uses neither")
-    if op in DEFAULT_WIDTHS:
+    if op == Op.train and dtype != options.Dtype.float32:
+        raise ValueError(f"--op train is for float32, not for {dtype}")
+    if op in (*DEFAULT_WIDTHS, Op.train):
         require_torch(f"--op {op}")
     if op in (*DEFAULT_WIDTHS, Op.structure, Op.spmv, Op.spgemm) and dtype not in (
         options.Dtype.float32,

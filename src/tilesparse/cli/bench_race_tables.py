@@ -1,5 +1,6 @@
 """The tables of `tilesparse bench` for the operators other than SpMM."""
 
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tilesparse.bench.races import Race
@@ -8,28 +9,32 @@ from tilesparse.cli.display import figure, print_table, size
 
 def show_races(report: dict[str, Any]) -> None:
     """Times against the fastest peer, and their means."""
-
-    def row(case: Race, figures: list[str]) -> list[str]:
-        peer = min(case.peers, key=case.peers.__getitem__)
-        return [
-            case.matrix,
-            case.computation,
-            f"{peer}  {figure(1e3 * case.peers[peer])}",
-            *(f"{figure(1e3 * seconds)}  {case.ratios[key]:.2f}x" for key, seconds in case.ours.items()),
-            *map(size, case.sizes.values()),
-            *(f"{case.figures[key]:.2f}" if key in case.figures else "-" for key in figures),
-        ]
-
     for name, suite in report["suites"].items():
         cases, summary = suite["cases"], suite["summary"]
-        figures = list(dict.fromkeys(key for case in cases for key in case.figures))
-        headers = ["matrix", "", "fastest peer", *map(_header, (*cases[0].ours, *cases[0].sizes, *figures))]
-        print_table(
-            f"{name}: in ms, and the fastest peer's time over ours", headers, (row(case, figures) for case in cases)
+        rows = [([case.matrix, case.computation, _fastest(case)], _cells(case)) for case in cases]
+        _print(f"{name}: in ms, and the fastest peer's time over ours", ["matrix", "", "fastest peer"], rows)
+        _print(
+            f"{name}: geometric means", [""], [([each], _shown(summary[each], "{:.2f}x".format)) for each in summary]
         )
-        means = ([each, *(f"{ratio:.2f}x" for ratio in found.values())] for each, found in summary.items())
-        print_table(f"{name}: geometric means", ["", *map(_header, next(iter(summary.values())))], means)
 
 
-def _header(key: str) -> str:
-    return key.replace(" ", "\n", 1)
+def _fastest(case: Race) -> str:
+    peer = min(case.peers, key=case.peers.__getitem__)
+    return f"{peer}  {figure(1e3 * case.peers[peer])}"
+
+
+def _cells(case: Race) -> dict[str, str]:
+    times = {key: f"{figure(1e3 * seconds)}  {case.ratios[key]:.2f}x" for key, seconds in case.ours.items()}
+    return times | _shown(case.sizes, size) | _shown(case.figures, "{:.2f}".format)
+
+
+def _shown(numbers: Mapping[str, Any], show: Callable[[Any], str]) -> dict[str, str]:
+    return {key: show(number) for key, number in numbers.items()}
+
+
+def _print(title: str, headers: list[str], rows: Iterable[tuple[list[str], dict[str, str]]]) -> None:
+    """Each row has its first cells, and then whichever of the named columns apply to it."""
+    rows = list(rows)
+    keys = list(dict.fromkeys(key for _, cells in rows for key in cells))
+    named = [key.replace(" ", "\n", 1) for key in keys]
+    print_table(title, [*headers, *named], ([*first, *(cells.get(key, "-") for key in keys)] for first, cells in rows))
