@@ -98,6 +98,7 @@ LAYERS = {
     "gin-max": (lambda nn: nn.GINConv(None, "max", 0.2, activation=torch.tanh), _plain),
     "gin-mean": (lambda nn: nn.GINConv(None, "mean"), _plain),
     "gat": (lambda nn: nn.GATConv(4, 3, 2, attn_drop=0.5, negative_slope=0.1), _plain),
+    "gat-constant": (lambda nn: nn.GATConv(4, 3, 2), lambda layer, g, x: layer(g, x.detach())),
     "gat-identity": (lambda nn: nn.GATConv(4, 2, 2, residual=True, activation=torch.tanh), _attended),
     "gat-weighted": (lambda nn: nn.GATConv(4, 3, 2, residual=True), _weighted),
     "gat-pair": (lambda nn: nn.GATConv((4, 2), 3, 2, residual=True, bias=False), _paired),

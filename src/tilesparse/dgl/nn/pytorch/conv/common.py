@@ -46,3 +46,9 @@ def neighbour_sum(relation: Relation, features: Tensor, norm: str, edge_weight: 
 def plus(fresh: Tensor, other: Tensor) -> Tensor:
     """The sum, in the place of a tensor that nothing else has seen, where that can hold it."""
     return fresh.add_(other) if fresh.dtype == other.dtype and not fresh._is_view() else fresh + other
+
+
+def are_plain(*layers: nn.Module) -> bool:
+    """Whether nothing is lost by using their weights without calling them."""
+    hooks = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
+    return all(type(each) is nn.Linear and not any(getattr(each, name) for name in hooks) for each in layers)

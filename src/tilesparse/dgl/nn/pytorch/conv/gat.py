@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 import tilesparse as ts
 from tilesparse.dgl.base import translated
-from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, NeedsEdges
+from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, NeedsEdges, are_plain
 from tilesparse.dgl.ops.kernels import combine, reduce_messages
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.utils import expand_as_pair
@@ -102,12 +102,7 @@ class GATConv(_Attention):
         """`edge_weight` scales the attention, and `get_attention` adds that, as `(edges, ..., heads, 1)`."""
         relation, (src, dst, own) = self._relation_of(graph), self._project(graph, feat, *self._maps())
         value, heads = src.flatten(1, -2), src.shape[1:-1]  # Any further axes are more heads.
-        sides = (
-            _scores(src, self.attn_r, self.attn_l)
-            if dst is src
-            else (*_scores(dst, self.attn_r), *_scores(src, self.attn_l))
-        )
-        query, key = (each.flatten(1) for each in sides)
+        query, key = (each.flatten(1) for each in self._scores(src, dst, own))
         if edge_weight is not None:
             scores = self.leaky_relu(combine(relation, "add", ("v", "u"), query, key))
             weights = self.attn_drop(ts.edge_softmax(relation.matrix, scores)) * edge_weight.reshape(
@@ -120,6 +115,16 @@ class GATConv(_Attention):
             h = self._attend(relation, query, key, value)
         h = self._finish(h.unflatten(1, heads), own, self.bias, self.activation)
         return (h, weights.unflatten(1, heads).unsqueeze(-1)) if get_attention else h
+
+    def _scores(self, src: Tensor, dst: Tensor, own: Tensor) -> tuple[Tensor, ...]:
+        """What each destination and each source adds to a score."""
+        right, left, fc = _by_head(self.attn_r), _by_head(self.attn_l), self._maps()[0]
+        if dst is not src:
+            return dst.flatten(-2) @ right, src.flatten(-2) @ left
+        both = torch.cat([right, left], 1)
+        if not own.requires_grad and are_plain(fc) and fc.in_features <= fc.out_features:
+            return (own @ (fc.weight.T @ both)).chunk(2, -1)  # No gradient of the heads' size comes of this.
+        return (src.flatten(-2) @ both).chunk(2, -1)
 
     def _maps(self) -> tuple[nn.Linear, nn.Linear]:
         return (self.fc, self.fc) if hasattr(self, "fc") else (self.fc_src, self.fc_dst)
@@ -162,15 +167,15 @@ class GATv2Conv(_Attention):
     def forward(self, graph: Any, feat: Any, get_attention: bool = False) -> Any:
         """`get_attention` adds the attention, as `(edges, heads, 1)`."""
         relation, (src, dst, own) = self._relation_of(graph), self._project(graph, feat, self.fc_src, self.fc_dst)
-        [scores] = _scores(self.leaky_relu(combine(relation, "add", ("v", "u"), dst, src)), self.attn)
+        scores = self.leaky_relu(combine(relation, "add", ("v", "u"), dst, src)).flatten(1) @ _by_head(self.attn)
         query, key = (scores.new_zeros(len(side), self._num_heads) for side in (dst, src))
         found = self._attend(relation, query, key, src, bias=scores, return_weights=get_attention)
         h = self._finish(found[0] if get_attention else found, own, None, self.activation)
         return (h, found[1].unsqueeze(-1)) if get_attention else h
 
 
-def _scores(features: Tensor, *vectors: Tensor) -> tuple[Tensor, ...]:
-    """Each head's dot products with its vectors. As one matrix product, they make no array of the features' size."""
-    heads, stacked = vectors[0].shape[1], torch.cat(vectors).permute(1, 2, 0)
-    blocks = stacked[..., None] * torch.eye(heads, dtype=stacked.dtype, device=stacked.device)[:, None, None]
-    return (features.flatten(-2) @ blocks.flatten(2).flatten(0, 1)).split(heads, -1)
+def _by_head(vectors: Tensor) -> Tensor:
+    """The matrix that takes each head's dot product with its vector, without an array of the features' size."""
+    return (
+        vectors[0, :, :, None] * torch.eye(vectors.shape[1], dtype=vectors.dtype, device=vectors.device)[:, None]
+    ).flatten(0, 1)

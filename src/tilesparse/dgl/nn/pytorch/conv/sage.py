@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from tilesparse.dgl.base import check_choice
 from tilesparse.dgl.frames import Frame
-from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, neighbour_sum, plus
+from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, are_plain, neighbour_sum, plus
 from tilesparse.dgl.ops.kernels import combine, on_edges, reduce_messages
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.udf import reduce_by_degree
@@ -67,7 +67,7 @@ class SAGEConv(nn.Module):
         src, dst = expand_as_pair(dropped, graph)
         maps_first = self._in_src_feats > self._out_feats and self._aggre_type in ("mean", "gcn")
         mapped = None
-        if maps_first and self._aggre_type == "mean" and dst is src and _are_plain(self.fc_neigh, self.fc_self):
+        if maps_first and self._aggre_type == "mean" and dst is src and are_plain(self.fc_neigh, self.fc_self):
             # One product reads the features once, and gives their gradient at once.
             both = nn.functional.linear(src, torch.cat([self.fc_neigh.weight, self.fc_self.weight]))
             sent, mapped = both.split(self._out_feats, -1)
@@ -102,9 +102,3 @@ class SAGEConv(nn.Module):
         frames = Frame(relation.num_dst, sent.device), Frame(relation.num_edges, sent.device, {"m": messages})
         states = reduce_by_degree(lambda nodes: {"h": self.lstm(nodes.mailbox["m"])[1][0][0]}, relation, "", *frames)  # type: ignore[index]
         return states.get("h", sent.new_zeros(relation.num_dst, sent.shape[1]))
-
-
-def _are_plain(*layers: nn.Module) -> bool:
-    """Whether nothing is lost by using their weights without calling them."""
-    hooks = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
-    return all(type(each) is nn.Linear and not any(getattr(each, name) for name in hooks) for each in layers)
