@@ -65,6 +65,12 @@ def _attended(layer, g, x):
     return layer(g, x, get_attention=True)
 
 
+def _altered(nn):
+    layer = nn.GATConv(4, 3, 2)
+    layer.leaky_relu, layer.attn_drop = torch.nn.Tanh(), torch.nn.Identity()
+    return layer
+
+
 def _types(count, kinds, rising):
     return torch.arange(count) * kinds // count if rising else torch.arange(count) * 2 % kinds
 
@@ -105,6 +111,9 @@ LAYERS = {
     "gat-deep": (lambda nn: nn.GATConv(2, 3, 2), lambda layer, g, x: _attended(layer, g, x.reshape(6, 2, 2))),
     "gatv2": (lambda nn: nn.GATv2Conv(4, 3, 2, residual=True), _attended),
     "gatv2-shared": (lambda nn: nn.GATv2Conv(4, 2, 2, residual=True, share_weights=True), _plain),
+    "gatv2-in-place": (lambda nn: nn.GATv2Conv(4, 3, 2, activation=torch.relu_), _plain),
+    "gat-altered": (_altered, _plain),
+    "gcn-integers": (lambda nn: nn.GraphConv(4, 3), lambda layer, g, x: layer(g, (x > 0).long())),
     "gatv2-pair": (lambda nn: nn.GATv2Conv((4, 2), 3, 2, bias=False), _paired),
     "rgcn": (lambda nn: nn.RelGraphConv(4, 6, 3, layer_norm=True, activation=torch.tanh), _related(False)),
     "rgcn-basis": (lambda nn: nn.RelGraphConv(4, 6, 3, "basis", 2), _related(True)),

@@ -146,9 +146,11 @@ def test_several_types(same, cross):
         g, fn = typed(dgl), dgl.function
         own = {
             "follows": (_message, lambda nodes: {"h": _reduce(nodes)["h"]}, _apply),
-            "reaches": (fn.copy_u("x", "m"), fn.max("m", "h")),
+            "reaches": (fn.copy_u("x", "m"), fn.mean("m", "h")),
             "rates": (_message, fn.sum("m", "h")),
         }
+        if cross in ("max", "stack"):
+            g.multi_update_all(dict.fromkeys(["follows", "reaches"], (fn.copy_u("x", "m"), fn.max("m", "top"))), cross)
         g.multi_update_all(own, cross, lambda nodes: {"twice": 2 * nodes.data["h"]})
         g.update_all(fn.copy_u("x", "m"), fn.mean("m", "one"), etype="rates")
         if cross in ("sum", "max", "min"):
@@ -195,7 +197,7 @@ def test_a_layer_for_each_type(same, aggregate):
         whole = with_gradients(
             lambda a, b: layer(g, {"user": a, "item": b}, mod_kwargs=weights), torch.randn(4, 3), torch.randn(3, 3)
         )
-        return whole, layer(part, part.srcdata["x"]), layer.state_dict()
+        return whole, layer(part, torch.nn.ParameterDict(part.srcdata["x"])), layer.state_dict()
 
     same(program)
 

@@ -74,6 +74,9 @@ def test_a_dataset_downloads_processes_and_caches_once(tmp_path):
     for force in (False, False, True):
         Mine("mine", raw_dir=tmp_path / "raw", force_reload=force)
     assert calls == ["download", "process", "save", "load", "process", "save"]
+    dgl.data.utils.makedirs(tmp_path / "a" / "b")
+    dgl.data.utils.save_info(tmp_path / "a" / "b" / "info", {"classes": 3})
+    assert dgl.data.utils.load_info(tmp_path / "a" / "b" / "info") == {"classes": 3}
     assert [len(part) for part in dgl.data.utils.split_dataset(range(25), shuffle=True, random_state=0)] == [20, 2, 3]
 
 

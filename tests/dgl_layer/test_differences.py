@@ -178,6 +178,10 @@ def test_install_serves_code_that_imports_dgl(fresh_python):
         import dgl, dgl.function as fn, dgl.nn.pytorch as layers, dgl.sparse
         from dgl.nn.pytorch.conv import GraphConv
         from dgl.data.utils import load_graphs
+        from dgl.heterograph import DGLGraph
+        from dgl.nn.pytorch.conv.gatconv import GATConv
+        from dgl.nn.pytorch.softmax import edge_softmax
+        assert callable(dgl.heterograph) and GATConv is dgl.nn.conv.GATConv
         assert dgl is tilesparse.dgl and GraphConv is layers.GraphConv is tilesparse.dgl.nn.GraphConv
         print(pickle.loads(pickle.dumps(dgl.graph(([0], [1])))).num_nodes())
         for line in ("import dgl.distributed", "from dgl import khop_graph", "import dgl.relation"):
@@ -198,3 +202,11 @@ def test_install_does_not_replace_a_dgl_that_is_in_use(monkeypatch):
     monkeypatch.setitem(sys.modules, "dgl", object())
     with pytest.raises(dgl.DGLError, match="imported already"):
         dgl.install()
+
+
+@pytest.mark.parametrize("cross", ["max", "sum", "min"])
+def test_a_type_without_edges_leaks_no_infinity_into_the_others(cross):
+    g = dgl.heterograph({("u", "a", "i"): ([0], [0]), ("u", "b", "i"): ([1], [1])}, {"u": 2, "i": 3})
+    g.nodes["u"].data["x"] = torch.tensor([-3.0, -4.0])
+    g.multi_update_all(dict.fromkeys("ab", (fn.copy_u("x", "m"), fn.max("m", "h"))), cross)
+    assert g.nodes["i"].data["h"].tolist() == [-3, -4, 0]

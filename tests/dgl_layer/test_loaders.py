@@ -96,3 +96,21 @@ def test_processes_share_the_items_out(g, monkeypatch):
 def test_small_graphs_are_batched_in_a_worker(g):
     [(batch, labels)] = GraphDataLoader([(g.subgraph([k, 9]), k) for k in range(3)], batch_size=3, num_workers=1)
     assert (batch.batch_size, batch.ndata["y"].tolist(), labels.tolist()) == (3, [0, 9, 1, 9, 2, 9], [0, 1, 2])
+
+
+def test_workers_give_the_graphs_features_of_the_moment_even_if_it_is_part_of_another(g):
+    part = g.subgraph(torch.arange(39, 29, -1))
+    part.ndata["same"] = part.ndata["also"] = torch.arange(10)
+    loader = DataLoader(part, range(10), NeighborSampler([2]), batch_size=3, num_workers=1, persistent_workers=True)
+    for _ in range(2):
+        for _, outputs, [block] in loader:
+            assert block.dstdata["y"].equal(39 - outputs)
+            assert {name: each.tolist() for name, each in block.dstdata.items() if name != dgl.NID} == {
+                name: each[outputs].tolist() for name, each in part.ndata.items() if name != dgl.NID
+            }
+        part.ndata["also"] = part.ndata["also"] + 100
+        part.ndata.pop("x", None)
+
+
+def test_small_graphs_may_come_one_by_one(g):
+    assert [(each.num_nodes(), label) for each, label in GraphDataLoader([(g, 7)], batch_size=None)] == [(40, 7)]

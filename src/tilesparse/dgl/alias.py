@@ -12,6 +12,18 @@ _MODULES = (
     *("udf", "utils", "data", "data.utils", "dataloading", "nn", "nn.functional", "nn.pytorch", "nn.pytorch.conv"),
     *("nn.pytorch.glob", "nn.pytorch.hetero", "nn.pytorch.linear"),
 )
+# DGL's other modules whose names we have, and where we have them.
+_ELSEWHERE = {
+    "": ("batch", "convert", "heterograph", "subgraph", "_ffi"),
+    ".base": ("_ffi.base",),
+    ".data": ("data.citation_graph", "data.dgl_dataset", "data.graph_serialize"),
+    ".dataloading": ("dataloading.base", "dataloading.dataloader", "dataloading.neighbor_sampler"),
+    ".nn.functional": ("nn.pytorch.softmax",),
+    ".nn.pytorch.conv": tuple(
+        f"nn.pytorch.conv.{name}conv" for name in ("graph", "sage", "gin", "gat", "gatv2", "relgraph", "hgt")
+    ),
+    ".sampling": ("sampling.neighbor",),
+}
 
 
 class _Refuser:
@@ -30,5 +42,7 @@ def install() -> None:
         raise DGLError("DGL itself has been imported already; call install() before anything imports it")
     for name in _MODULES:
         sys.modules[f"dgl.{name}"] = importlib.import_module(f"tilesparse.dgl.{name}")
+    for place, names in _ELSEWHERE.items():
+        sys.modules.update({f"dgl.{name}": sys.modules[f"tilesparse.dgl{place}"] for name in names})
     if _Refuser not in sys.meta_path:
         sys.meta_path.insert(0, _Refuser)

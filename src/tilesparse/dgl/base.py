@@ -38,6 +38,9 @@ def refuse_other_names(owner: str) -> Callable[[str], NoReturn]:
     return refuse
 
 
+__getattr__ = refuse_other_names(__name__)
+
+
 def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
     """One of a few strings, or None."""
     if not isinstance(value, (str, type(None))) or value not in choices:

@@ -149,6 +149,8 @@ def _read(data: Any, idtype: Any) -> _Edges:
         raise DGLError(f"edges must be a pair (sources, destinations) or (format, arrays), got {type(data).__name__}")
     form, given = data if isinstance(data[0], str) else ("coo", data)
     check_choice(form, "the format", FORMATS)
+    if idtype is not None:
+        given = [each.to(torch.int64) if isinstance(each, Tensor) else each for each in given]
     arrays = [as_tensor(each, "the ids of edges") for each in given]
     kinds = {(each.dtype if idtype is None else idtype, each.device) for each in given if isinstance(each, Tensor)}
     if len(kinds) > 1 or len(arrays) != (2 if form == "coo" else 3):

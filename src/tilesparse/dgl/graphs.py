@@ -23,10 +23,17 @@ class DGLGraph(Passing):
     _allowed: tuple[str, ...] = FORMATS
     _created: tuple[str, ...] = ("coo",)
 
-    def __init__(self, data: Any = ()) -> None:
-        from tilesparse.dgl.construct import graph  # It needs this class.
+    def __init__(self, data: Any = None) -> None:
+        from tilesparse import dgl  # Its constructors need this class.
 
-        vars(self).update(vars(graph(data or ([], []))))
+        make = (
+            dgl.from_networkx
+            if hasattr(data, "is_directed")
+            else dgl.from_scipy
+            if hasattr(data, "tocoo")
+            else dgl.graph
+        )
+        vars(self).update(vars(make(([], []) if data is None else data)))
 
     def __getattr__(self, name: str) -> NoReturn:
         raise LackingError(lacking(f"DGLGraph.{name}"))

@@ -30,7 +30,8 @@ def as_tensor(ids: Any, name: str) -> Tensor:
             array = np.asarray(ids)
         except (TypeError, ValueError) as error:
             raise DGLError(f"{name} must hold integers: {error}") from None
-        if array.size and array.dtype.kind not in "iu":
+        is_whole = array.dtype.kind == "f" and bool((np.abs(array) < 2**53).all() and (array == array.round()).all())
+        if array.size and array.dtype.kind not in "iu" and not is_whole:
             raise DGLError(f"{name} must hold integers, got {array.dtype}")
         ids = torch.from_numpy(array.astype(np.int64))
     if ids.dtype not in ID_TYPES or ids.ndim > 1:

@@ -20,19 +20,21 @@ def from_networkx(
     device: Any = None,
 ) -> DGLGraph:
     """Nodes are numbered in sorted order, and an undirected edge becomes two. The named attributes become features."""
+    import networkx
+
     if not nx_graph.is_directed() and (edge_attrs is not None or edge_id_attr_name is not None):
         raise DGLError("edge_attrs and edge_id_attr_name need a directed graph")
-    numbers = {node: at for at, node in enumerate(sorted(nx_graph))}
-    edges = list(nx_graph.to_directed(as_view=True).edges(data=True))
+    numbered = networkx.convert_node_labels_to_integers(nx_graph, ordering="sorted").to_directed()
+    edges, nodes = list(numbered.edges(data=True)), range(len(numbered))
     if edge_id_attr_name is not None:
         ids = _feature([edge[2] for edge in edges], edge_id_attr_name).tolist()
         if sorted(ids) != list(range(len(edges))):
             raise DGLError(f"the attribute {edge_id_attr_name!r} must number the edges from 0")
         edges.sort(key=lambda edge: edge[2][edge_id_attr_name])
-    ends = tuple([numbers[edge[end]] for edge in edges] for end in (0, 1))
-    made = graph(ends, num_nodes=len(numbers), idtype=idtype, device=device)
+    ends = tuple([edge[end] for edge in edges] for end in (0, 1))
+    made = graph(ends, num_nodes=len(nodes), idtype=idtype, device=device)
     for name in node_attrs or ():
-        made.ndata[name] = _feature([nx_graph.nodes[node] for node in numbers], name).to(made.device)
+        made.ndata[name] = _feature([numbered.nodes[node] for node in nodes], name).to(made.device)
     for name in edge_attrs or ():
         made.edata[name] = _feature([edge[2] for edge in edges], name).to(made.device)
     return made

@@ -1,6 +1,6 @@
 """Message passing on a graph's features, with built-in functions or the user's."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -11,6 +11,7 @@ from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.function import Message, Reducer
 from tilesparse.dgl.ops.kernels import ARITHMETIC, combine, mark_unreached, on_edges, reduce_messages, where_rows
 from tilesparse.dgl.queries import Queries
+from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.udf import EdgeBatch, NodeBatch, reduce_by_degree
 
 ACROSS_TYPES: dict[str, Callable[[list[Tensor]], Tensor]] = {
@@ -72,7 +73,8 @@ class Passing(Queries):
         """`update_all` for each type with its own functions, and then `cross_reducer` over the types' results."""
         if not callable(cross_reducer):
             check_choice(cross_reducer, "cross_reducer", ACROSS_TYPES)
-        results: dict[int, dict[Any, list[Tensor]]] = {}
+        # For each type of node and each field: the results, and for an extreme of extremes their relations.
+        results: dict[int, dict[Any, list[tuple[Tensor, Relation | None]]]] = {}
         given = [(self.get_etype_id(etype), functions) for etype, functions in etype_dict.items()]
         for at, functions in sorted(given, key=lambda each: each[0]) if cross_reducer == "stack" else given:
             if (
@@ -82,18 +84,14 @@ class Passing(Queries):
             ):
                 raise DGLError("each type needs a message function, a reduce function and perhaps an apply function")
             ntype, reducer = self._types.ends[at][1], functions[1]
-            reduced = self._reduced(at, functions[0], reducer)
-            if isinstance(reducer, Reducer) and self._relations[at].num_edges:
-                reduced[reducer.out_field] = mark_unreached(
-                    self._relations[at], reducer.name, reduced[reducer.out_field]
+            is_extreme = len(functions) == 2 and isinstance(reducer, Reducer) and reducer.name == cross_reducer
+            for name, feature in self._applied(ntype, self._reduced(at, functions[0], reducer), *functions[2:]).items():
+                results.setdefault(ntype, {}).setdefault(name, []).append(
+                    (feature, self._relations[at] if is_extreme else None)
                 )
-            for name, feature in self._applied(ntype, reduced, *functions[2:]).items():
-                results.setdefault(ntype, {}).setdefault(name, []).append(feature)
-        merge = cross_reducer if callable(cross_reducer) else ACROSS_TYPES[cross_reducer]
         for ntype, features in results.items():
             merged = self._node_frames[ntype].cleared()
-            for name, parts in features.items():
-                merged[name] = merge(parts) if len(parts) > 1 or cross_reducer == "stack" else parts[0]
+            merged.update({name: _merge(cross_reducer, parts) for name, parts in features.items()})
             self._node_frames[ntype].update(merged)
             self._node_frames[ntype].update(self._applied(ntype, merged, apply_node_func))
 
@@ -171,14 +169,8 @@ class Passing(Queries):
             incoming.setdefault(self._types.ends[at][1], []).append(at)
         results = {}
         for ntype, own in incoming.items():
-            parts = (self._reduced(at, message, reducer)[reducer.out_field] for at in own)
-            merged = ACROSS_TYPES[reducer.name](
-                [mark_unreached(self._relations[at], reducer.name, part) for at, part in zip(own, parts, strict=True)]
-            )
-            if reducer.name != "sum":
-                merged = where_rows(
-                    torch.stack([self._relations[at].degrees("in") for at in own]).sum(0) == 0, 0, merged
-                )
+            parts = [(self._reduced(at, message, reducer)[reducer.out_field], self._relations[at]) for at in own]
+            merged = _merge(reducer.name, parts)
             results[ntype] = Frame(len(merged), merged.device, {reducer.out_field: merged})
         return results
 
@@ -190,6 +182,18 @@ class Passing(Queries):
         seen.update(reduced)
         results.write(None, _callable(function, "apply")(self._node_batch(ntype, seen, None)))
         return results
+
+
+def _merge(how: Any, parts: Sequence[tuple[Tensor, Relation | None]]) -> Tensor:
+    """The results of several types as one. In an extreme, a part that has a relation counts where that has edges."""
+    features = [feature for feature, _ in parts]
+    if len(parts) == 1 and how != "stack":
+        return features[0]
+    if how not in ("max", "min"):
+        return (how if callable(how) else ACROSS_TYPES[how])(features)
+    merged = ACROSS_TYPES[how]([part if own is None else mark_unreached(own, how, part) for part, own in parts])
+    degrees = [own.degrees("in") for _, own in parts if own is not None]
+    return where_rows(torch.stack(degrees).sum(0) == 0, 0, merged) if len(degrees) == len(parts) else merged
 
 
 def _is_fused(message: Any) -> bool:

@@ -250,10 +250,8 @@ class Schema:
 
     def _batch_counts(self, given: Any, frames: list[Frame], number_of: Any) -> list[Tensor]:
         counts = {at: as_tensor(each, "val").to(self.device) for at, each in by_type(given, number_of).items()}
-        if [int(counts[at].sum()) if at in counts else None for at in range(len(frames))] != [
-            each.size for each in frames
-        ]:
-            raise DGLError(f"the counts of each type must add up to {[each.size for each in frames]}")
+        if len(counts) != len(frames):
+            raise DGLError(f"counts must be given for each of {len(frames)} types, got {len(counts)}")
         return [counts[at] for at in range(len(frames))]
 
     def _nodes(self, ntype: str | None) -> Frame:

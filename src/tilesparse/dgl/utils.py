@@ -1,6 +1,5 @@
 """Helpers for those who write layers."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from tilesparse.dgl.base import DGLError, refuse_other_names
@@ -14,7 +13,7 @@ def expand_as_pair(input_: Any, g: Any = None) -> tuple[Any, Any]:
         return input_
     if g is None or not g.is_block:
         return input_, input_
-    if isinstance(input_, Mapping):
+    if hasattr(input_, "items"):
         return input_, {name: each[: g.num_dst_nodes(name)] for name, each in input_.items()}
     return input_, input_[: g.num_dst_nodes()]
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any, NamedTuple
 
-from tilesparse.dgl.base import DGLError
+from tilesparse.dgl.base import DGLError, lacking
 from tilesparse.dgl.frames import Frame
 
 
@@ -55,4 +55,6 @@ class Members:
         return self._listing(*args, **kwargs)
 
     def __getitem__(self, kind: Any) -> Space:
+        if not (kind is None or isinstance(kind, (str, slice)) or (isinstance(kind, tuple) and len(kind) == 3)):
+            raise DGLError(lacking("views of some nodes or edges") + ". Index the feature itself")
         return Space(self._frame_of(None if kind == slice(None) else kind))

@@ -1,6 +1,7 @@
 """Helpers for datasets."""
 
 import os
+import pickle
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,36 @@ from tilesparse.dgl.base import DGLError, refuse_other_names
 from tilesparse.dgl.files import load_graphs, save_graphs
 
 __getattr__ = refuse_other_names(__name__)
-__all__ = ["Subset", "get_download_dir", "load_graphs", "save_graphs", "split_dataset"]
+__all__ = [
+    "Subset",
+    "get_download_dir",
+    "load_graphs",
+    "load_info",
+    "makedirs",
+    "save_graphs",
+    "save_info",
+    "split_dataset",
+]
 
 
 def get_download_dir() -> str:
     """Where DGL keeps its datasets."""
     return os.environ.get("DGL_DOWNLOAD_DIR") or str(Path.home() / ".dgl")
+
+
+def makedirs(path: Any) -> None:
+    """A folder and its parents, unless they exist."""
+    Path(path).expanduser().mkdir(parents=True, exist_ok=True)
+
+
+def save_info(path: Any, info: Any) -> None:
+    """Pickle a dataset's other facts."""
+    Path(path).write_bytes(pickle.dumps(info))
+
+
+def load_info(path: Any) -> Any:
+    """The reverse. A pickle can run code, so load only your own."""
+    return pickle.loads(Path(path).read_bytes())
 
 
 def split_dataset(

@@ -21,7 +21,8 @@ class GraphDataLoader(torch.utils.data.DataLoader[Any]):
         if use_ddp:
             shuffle, drop_last = kwargs.pop("shuffle", False), kwargs.get("drop_last", False)
             kwargs["sampler"] = DistributedSampler(dataset, shuffle=shuffle, seed=ddp_seed, drop_last=drop_last)
-        super().__init__(dataset, collate_fn=collate_fn or _collate, **kwargs)
+        is_batched = kwargs.get("batch_size", 1) is not None or kwargs.get("batch_sampler") is not None
+        super().__init__(dataset, collate_fn=collate_fn or (_collate if is_batched else None), **kwargs)
 
     def set_epoch(self, epoch: int) -> None:
         """Under `use_ddp`, choose the order of the next pass."""

@@ -1,14 +1,14 @@
 """Batches of nodes or edges of one large graph, sampled here or in workers."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
 import tilesparse as ts
-from tilesparse.dgl.base import DGLError, lacking
-from tilesparse.dgl.frames import Rows
+from tilesparse.dgl.base import DGLError, LackingError, lacking
+from tilesparse.dgl.frames import Frame, Rows
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.ids import as_tensor, pointers
 
@@ -64,16 +64,18 @@ class _Sampling:
         found = self.sampler.sample(self.graph, seeds)
         if torch.utils.data.get_worker_info() is None:
             return found
-        # Features that nobody has read go back as references, and not as rows.
-        keys = {id(feature): key for key, feature in self.features().items()}
-        return _map(found, lambda item: _swap_sources(item, lambda source: keys.get(id(source), source)))
-
-    def features(self) -> dict[tuple[int, Any], Any]:
-        """The graph's tensors, by the number of their frame and their name."""
-        frames = enumerate([*self.graph._node_frames, *self.graph._edge_frames])
-        return {
-            (at, name): getattr(each, "source", each) for at, frame in frames for name, each in frame.columns.items()
+        # Features that nobody has read go back as references to the graph's frames, and not as rows.
+        owners = {
+            (id(column), name): at
+            for at, frame in enumerate(_frames(self.graph))
+            for name, column in frame.columns.items()
         }
+        return _map(
+            found, lambda item: _swap_sources(item, lambda name, source: owners.get((id(source), name), source))
+        )
+
+    def __len__(self) -> int:
+        return len(self.ids)
 
 
 class DataLoader(torch.utils.data.DataLoader[Any]):
@@ -110,13 +112,9 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
             raise DGLError(f"batch_size must be positive, got {batch_size}")
         if kwargs.get("num_workers"):
             _prepare_for_workers(graph)
-        self.graph, self.indices, self.graph_sampler, self.device, self.use_ddp = (
-            graph,
-            indices,
-            graph_sampler,
-            device,
-            use_ddp,
-        )
+        self.graph, self.indices, self.graph_sampler = graph, indices, graph_sampler
+        self.device, self._moves = graph.device if device is None else torch.device(device), device is not None
+        self.use_ddp, self.shuffle = use_ddp, shuffle
         self._sampling = _Sampling(graph, indices, graph_sampler)
         order = shuffle, kwargs.get("generator"), ddp_seed if use_ddp else None
         self._batches = _Batches(len(self._sampling.ids), batch_size, drop_last, *order)
@@ -128,16 +126,22 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
             raise DGLError("set_epoch is for a loader with use_ddp=True")
         self._batches.epoch = epoch
 
+    def __getattr__(self, name: str) -> NoReturn:
+        raise LackingError(lacking(f"DataLoader.{name}"))
+
     def __iter__(self) -> Any:
+        for frame in _frames(self.graph) if self.num_workers else ():
+            frame.update(
+                dict(frame)
+            )  # A worker's ids must be the graph's own, and not those of one that it is part of.
         return map(self._arrived, super().__iter__())
 
     def _arrived(self, found: Any) -> Any:
-        if self.num_workers:
-            features = self._sampling.features()
-            found = _map(
-                found, lambda item: _swap_sources(item, lambda key: features[key] if isinstance(key, tuple) else key)
-            )
-        return found if self.device is None else _map(found, lambda item: item.to(self.device))
+        def source_of(name: Any, owner: Any) -> Any:
+            return _frames(self.graph)[owner].get(name) if isinstance(owner, int) else owner
+
+        found = _map(found, lambda item: _swap_sources(item, source_of)) if self.num_workers else found
+        return _map(found, lambda item: item.to(self.device)) if self._moves else found
 
 
 def _prepare_for_workers(graph: DGLGraph) -> None:
@@ -165,11 +169,16 @@ def _map(found: Any, function: Callable[[Any], Any]) -> Any:
     return found
 
 
-def _swap_sources(item: Any, swap: Callable[[Any], Any]) -> Any:
-    for frame in [*item._node_frames, *item._edge_frames] if isinstance(item, DGLGraph) else ():
-        frame.columns |= {
-            name: each._replace(source=swap(each.source))
-            for name, each in frame.columns.items()
-            if isinstance(each, Rows)
-        }
+def _frames(graph: DGLGraph) -> list[Frame]:
+    return [*graph._node_frames, *graph._edge_frames]
+
+
+def _swap_sources(item: Any, swap: Callable[[Any, Any], Any]) -> Any:
+    """Give each feature that is still to be gathered another source. If that is None, the feature is dropped."""
+    for frame in _frames(item) if isinstance(item, DGLGraph) else ():
+        for name, column in list(frame.columns.items()):
+            if isinstance(column, Rows):
+                frame.columns[name] = column._replace(source=(source := swap(name, column.source)))
+                if source is None:
+                    del frame[name]
     return item

@@ -76,6 +76,8 @@ class NeighborSampler(BlockSampler):
         super().__init__(prefetch_node_feats, prefetch_labels, prefetch_edge_feats, output_device)
         if prob is not None and mask is not None:
             raise DGLError("give prob or mask, not both")
+        if edge_dir != "in":
+            raise DGLError(f"edge_dir must be 'in', since a block's edges lead to its seeds, got {edge_dir!r}")
         if not len(fanouts):
             raise DGLError("fanouts must have a number for each layer, and there is none")
         self.fanouts, self.edge_dir, self.prob, self.replace, self.fused = (
@@ -90,7 +92,7 @@ class NeighborSampler(BlockSampler):
         nodes, blocks = seed_nodes, []
         for fanout in reversed(self.fanouts):
             options = fanout, self.edge_dir, self.prob, self.replace
-            is_even = self.edge_dir == "in" and self.prob is None and exclude_eids is None
+            is_even = self.prob is None and exclude_eids is None
             if self.fused and is_even and g.is_homogeneous and isinstance(fanout, int):
                 block = _even_block(g, seeds_of(g, nodes)[0], fanout, self.replace)
             elif self.fused:

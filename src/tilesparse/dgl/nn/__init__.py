@@ -15,7 +15,11 @@ from tilesparse.dgl.nn.pytorch import (
     SAGEConv,
     SumPooling,
     TypedLinear,
+    conv,
     edge_softmax,
+    glob,
+    hetero,
+    linear,
 )
 
 __getattr__ = refuse_other_names(__name__)
@@ -32,7 +36,11 @@ __all__ = [
     "SAGEConv",
     "SumPooling",
     "TypedLinear",
+    "conv",
     "edge_softmax",
     "functional",
+    "glob",
+    "hetero",
+    "linear",
     "pytorch",
 ]

@@ -69,7 +69,7 @@ def to_simple(
         old, indptr = edges[at], pointers(counts)
         relations.append(relation.taking(firsts := order[indptr[:-1]]))
         mappings.append(groups_of(counts, len(order))[order.argsort()].to(g.idtype))
-        edges[at] = old.taking(firsts)
+        edges[at] = old.taking(firsts, EID if copy_edata and aggregator == "arbitrary" else None)
         for name in old if aggregator != "arbitrary" else ():
             edges[at][name] = ts.segment_reduce(old[name][order], indptr, reduce=aggregator)
         if return_counts is not None:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 import tilesparse as ts
-from tilesparse.dgl.base import translated
+from tilesparse.dgl.base import DGLError, translated
 from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, NeedsEdges, are_plain
 from tilesparse.dgl.ops.kernels import combine, reduce_messages
 from tilesparse.dgl.relation import Relation
@@ -50,11 +50,17 @@ class _Attention(NeedsEdges):
 
     @translated
     def _attend(self, relation: Relation, query: Tensor, key: Tensor, value: Tensor, **options: Any) -> Any:
-        dropout = self.attn_drop.p if self.attn_drop.training else 0.0
-        options |= {"score": "additive", "negative_slope": self.leaky_relu.negative_slope, "dropout": dropout}
+        if not self._has_plain_dropout():
+            raise DGLError(f"attn_drop must be a Dropout or an Identity, got {type(self.attn_drop).__name__}")
+        options |= {"score": "additive", "dropout": getattr(self.attn_drop, "p", 0.0) * self.attn_drop.training}
         return ts.attention(relation.operand(value), query, key, value, **options)
 
+    def _has_plain_dropout(self) -> bool:
+        return type(self.attn_drop) in (nn.Dropout, nn.Identity)
+
     def _finish(self, h: Tensor, own: Tensor, bias: Tensor | None, activation: Any) -> Tensor:
+        if self.res_fc is None and bias is None:
+            h = h.clone()  # Attention's backward pass reads its result, and the caller may write to ours.
         h = h if self.res_fc is None else h + self._in_heads(self.res_fc(own))
         h = h if bias is None else h + self._in_heads(bias)
         return h if activation is None else activation(h)
@@ -103,16 +109,15 @@ class GATConv(_Attention):
         relation, (src, dst, own) = self._relation_of(graph), self._project(graph, feat, *self._maps())
         value, heads = src.flatten(1, -2), src.shape[1:-1]  # Any further axes are more heads.
         query, key = (each.flatten(1) for each in self._scores(src, dst, own))
-        if edge_weight is not None:
+        if edge_weight is not None or type(self.leaky_relu) is not nn.LeakyReLU or not self._has_plain_dropout():
             scores = self.leaky_relu(combine(relation, "add", ("v", "u"), query, key))
-            weights = self.attn_drop(ts.edge_softmax(relation.matrix, scores)) * edge_weight.reshape(
-                len(edge_weight), 1
-            )
+            weights = self.attn_drop(ts.edge_softmax(relation.matrix, scores))
+            weights = weights if edge_weight is None else weights * edge_weight.reshape(len(edge_weight), 1)
             h = reduce_messages(relation, "mul", "sum", value, weights.unsqueeze(-1))
-        elif get_attention:
-            h, weights = self._attend(relation, query, key, value, return_weights=True)
         else:
-            h = self._attend(relation, query, key, value)
+            slope = self.leaky_relu.negative_slope
+            found = self._attend(relation, query, key, value, negative_slope=slope, return_weights=get_attention)
+            h, weights = found if get_attention else (found, None)
         h = self._finish(h.unflatten(1, heads), own, self.bias, self.activation)
         return (h, weights.unflatten(1, heads).unsqueeze(-1)) if get_attention else h
 

@@ -47,6 +47,7 @@ class GraphConv(NeedsEdges):
         if weight is not None and self.weight is not None:
             raise DGLError("the layer has a weight of its own; make it with weight=False to pass another")
         relation, h = self._relation_of(graph), expand_as_pair(feat)[0]
+        h = h if h.is_floating_point() else h.to(torch.get_default_dtype())
         weight = self.weight if weight is None else weight
         if weight is not None and self._in_feats > self._out_feats:  # The sum is taken at the narrower width.
             h, weight = h @ weight, None
