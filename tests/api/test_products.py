@@ -197,7 +197,7 @@ SQUARE = np.ones((2, 3))
         (lambda A: A @ np.ones(2, "m8[s]"), TypeError, "X must hold numbers.*timedelta"),
         (lambda A: A @ np.ones(2, ml_dtypes.float8_e5m2), TypeError, "X must hold numbers.*float8"),
         (lambda A: A @ np.ma.ones(2), TypeError, "X must not be a masked array"),
-        (lambda A: A @ scipy.sparse.eye(2), TypeError, "X must be dense"),
+        (lambda A: ts.spmm(A, scipy.sparse.eye(2)), TypeError, "X must be dense"),
         (lambda A: A @ np.broadcast_to(1.0, (2, 10**13)), ValueError, "cannot fit"),
         (lambda A: A @ np.broadcast_to(1, (2, 10**13)), ValueError, "cannot fit"),
         (lambda A: A @ np.broadcast_to(1j, (2, 10**13)), ValueError, "cannot fit"),

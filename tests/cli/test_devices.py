@@ -74,11 +74,11 @@ def test_the_device_check_writes_a_report(tmp_path):
     done = check_device("cpu", "--scale", "0.002", "--report", tmp_path / "report.md")
     assert done.returncode == 0, done.stdout + done.stderr
     report = (tmp_path / "report.md").read_text()
-    assert (report.count(": passed, "), report.count("planned, geometric mean")) == (10, 16)
+    assert (report.count(": passed, "), report.count("planned, geometric mean")) == (12, 16)
 
 
 def test_the_device_check_fails_without_the_device_or_the_time(tmp_path):
     missing = check_device("npu", "--report", tmp_path / "report.md")
     assert (missing.returncode, "pip install torch-npu" in missing.stderr) == (1, True)
     late = check_device("cpu", "--minutes", "0", "--report", tmp_path / "report.md")
-    assert (late.returncode, (tmp_path / "report.md").read_text().count("out of time")) == (1, 10)
+    assert (late.returncode, (tmp_path / "report.md").read_text().count("out of time")) == (1, 12)

@@ -184,7 +184,7 @@ def test_bad_input_is_named(ms):
     cases = [
         (TypeError, "a tensor X must be one of", lambda: A @ ms.Tensor([1, 2])),
         (ValueError, r"X must have shape \(2, ...\)", lambda: A @ X[:1]),
-        (TypeError, "X must be dense, got a CSRTensor", lambda: A @ A.to_mindspore()),
+        (TypeError, "X must be dense, got a CSRTensor", lambda: ts.spmm(A, A.to_mindspore())),
         (TypeError, "out must be a mindspore array", lambda: ts.spmm(A, X, out=np.zeros(2, "float32"))),
         (TypeError, "out must be float32", lambda: ts.spmm(A, X, out=ms.Tensor(np.zeros(2)))),
         (TypeError, "row must hold integers", lambda: ts.from_coo(X, [0, 1])),

@@ -183,7 +183,7 @@ ONES = torch.ones(2)
         (lambda A: A @ ONES.long(), TypeError, "X must be one of float16.*got torch.int64"),
         (lambda A: A @ ONES.to(torch.float8_e5m2), TypeError, "X must be one of float16.*float8"),
         (lambda A: A @ ONES.to("meta"), ValueError, "X must be on a device that holds numbers, got meta"),
-        (lambda A: A @ torch.eye(2).to_sparse(), TypeError, "X must be a dense tensor"),
+        (lambda A: ts.spmm(A, torch.eye(2).to_sparse()), TypeError, "X must be a dense tensor"),
         (lambda A: A @ torch.nested.nested_tensor([ONES, ONES]), TypeError, "X must be a dense tensor"),
         (lambda A: A @ ONES[:, None].expand(2, 10**13), ValueError, "cannot fit"),
         (lambda A: (1j * A) @ ONES, TypeError, "complex values needs a NumPy array"),
