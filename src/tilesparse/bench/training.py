@@ -101,9 +101,13 @@ def _epoch(dgl: Any, edges: Tensor, x: Tensor, labels: Tensor) -> Call:
     g.ndata["x"], g.ndata["label"], train = x, labels, trainer(layers)
     sampler = dgl.dataloading.NeighborSampler(_FANOUTS)
     loader = dgl.dataloading.DataLoader(g, torch.arange(len(x) // 2), sampler, batch_size=_SEEDS, shuffle=True)
-    return lambda: [
-        train(in_dgl(layers, blocks, blocks[0].srcdata["x"]), blocks[1].dstdata["label"]) for *_, blocks in loader
-    ]
+
+    def call() -> None:
+        with warnings.catch_warnings(action="ignore"):  # DGL advises pinning workers to cores, and there are none.
+            for *_, blocks in loader:
+                train(in_dgl(layers, blocks, blocks[0].srcdata["x"]), blocks[1].dstdata["label"])
+
+    return call
 
 
 def _small_edges(draws: torch.Generator) -> Tensor:
