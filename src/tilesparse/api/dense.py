@@ -21,7 +21,8 @@ from tilesparse.runtime.limits import check_fits
 
 def multiply(operand: Operand, x: Any) -> Any:
     """`A @ x`."""
-    if operand.constants.is_for_vectors and (y := spmv.again(operand, x)) is not None:
+    y = spmv.again(operand, x) if operand.constants.is_for_vectors else None  # MindSpore's `jit` cannot parse `:=`.
+    if y is not None:
         return y
     framework, x = _accept(operand, x, 0)
     operand = routed(framework, operand)

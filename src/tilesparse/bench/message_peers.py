@@ -37,7 +37,8 @@ def load_message_peers(threads: int, names: tuple[str, ...] = ("dgl", "torch_geo
     versions, absent = {"torch": importlib.metadata.version("torch")}, {}
     for name in names:
         try:
-            versions[name] = (import_dgl() if name == "dgl" else importlib.import_module(name)).__version__
+            with warnings.catch_warnings(action="ignore"):  # They use parts of PyTorch that are deprecated.
+                versions[name] = (import_dgl() if name == "dgl" else importlib.import_module(name)).__version__
         except (ImportError, OSError) as error:
             absent[name] = str(error)
     return Peers(versions, absent)
