@@ -1,6 +1,10 @@
 import os
+import resource
+import shutil
 import subprocess
 import sys
+
+import pytest
 
 KERNEL = """
 from helpers import constant
@@ -53,3 +57,44 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
 def test_a_child_forked_while_another_thread_compiles_can_compile(tmp_path):
     (tmp_path / "main.py").write_text(FORK)
     assert subprocess.check_output([sys.executable, tmp_path / "main.py"], text=True).strip() == "42"
+
+
+SIGNATURES = """
+import sys
+from tilesparse.runtime.jit import kernel
+
+@kernel
+def doubled(number):
+    return number + number
+
+for kind in sys.argv[1:]:
+    print(repr(doubled({"int": 3, "float": 0.25}[kind])))
+print(sum(doubled.stats.cache_hits.values()))
+"""
+
+
+@pytest.fixture
+def double(tmp_path):
+    """Run `SIGNATURES` on a cache folder. Gives its results, and then its cache hits."""
+    (tmp_path / "main.py").write_text(SIGNATURES)
+
+    def run(cache, *kinds, **options):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / cache)}
+        command = [sys.executable, "-B", tmp_path / "main.py", *kinds]
+        return subprocess.check_output(command, text=True, env=environment, **options).split()
+
+    return run
+
+
+def test_processes_that_do_not_see_each_others_kernels_can_share_a_cache(double, tmp_path):
+    assert (double("one", "int"), double("other", "float")) == (["6", "0"], ["0.5", "0"])
+    shutil.copytree(tmp_path / "other", tmp_path / "one", dirs_exist_ok=True)
+    assert double("one", "int", "float") == ["6", "0.5", "2"]
+
+
+def test_a_full_disk_or_an_emptied_file_only_costs_a_compilation(double, tmp_path):
+    assert double("cache", "int", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99))) == ["6", "0"]
+    assert double("cache", "int") == ["6", "0"]
+    [file] = (tmp_path / "cache").rglob("*.nbc")
+    file.write_bytes(b"")
+    assert double("cache", "int") == ["6", "0"]

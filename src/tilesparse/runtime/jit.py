@@ -10,7 +10,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numba.extending
+from numba.core import sigutils
+from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
+
+from tilesparse.runtime.kernel_cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -37,10 +41,14 @@ def _fingerprint(layer: Path) -> str:
     return digest.hexdigest()[:10]
 
 
-def _name_for_cache(function: Callable[..., Any]) -> None:
+def _cached(function: Callable[..., Any], compile_lazily: Callable[[], Any]) -> Any:
     constants = [str(cell.cell_contents) for cell in function.__closure__ or ()]
     layer = Path(function.__code__.co_filename).parent
     function.__qualname__ = "_".join([function.__name__, *constants, _fingerprint(layer)])
+    compiled = compile_lazily()
+    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
+        compiled._cache = KernelCache(function)
+    return compiled
 
 
 def kernel(function: F) -> F:
@@ -48,11 +56,9 @@ def kernel(function: F) -> F:
 
     It may close over plain numbers, and is then compiled and cached once for each set of them.
     """
-    _name_for_cache(function)
-    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
-        compiled.enable_caching()
-    return cast(F, compiled)
+    return cast(
+        F, _cached(function, lambda: numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True))
+    )
 
 
 def _internal(function: F, **options: bool) -> F:
@@ -77,11 +83,9 @@ def inline(function: F) -> F:
 
 def c_function(signature: str, function: Callable[..., None]) -> Any:
     """Compile `function` with the C calling convention. The result's `address` is valid while it lives."""
-    _name_for_cache(function)
-    try:
-        return numba.cfunc(signature, cache=True)(function)
-    except RuntimeError:  # As in `kernel`.
-        return numba.cfunc(signature)(function)
+    compiled = _cached(function, lambda: CFunc(function, sigutils.normalize_signature(signature), {}, {}))
+    compiled.compile()
+    return compiled
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
