@@ -1,6 +1,6 @@
 import pytest
 
-from tilesparse.storage.atomic import atomic_write
+from tilesparse.storage.atomic import atomic_folder, atomic_write
 
 
 def write(path, contents=b"new", then=None):
@@ -30,3 +30,28 @@ def test_a_folder_or_a_missing_folder_is_named(tmp_path):
         write(tmp_path)
     with pytest.raises(FileNotFoundError, match="its folder does not exist"):
         write(tmp_path / "absent" / "file")
+
+
+def fill(path, name, then=None):
+    with atomic_folder(path) as draft:
+        (draft / name).touch()
+        if then:
+            raise then
+
+
+def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path):
+    fill(tmp_path / "folder", "first")
+    with pytest.raises(KeyboardInterrupt):
+        fill(tmp_path / "folder", "second", then=KeyboardInterrupt)
+    assert [path.name for path in sorted(tmp_path.rglob("*"))] == ["folder", "first"]
+    fill(tmp_path / "folder", "third")
+    assert [path.name for path in sorted(tmp_path.rglob("*"))] == ["folder", "third"]
+
+
+def test_a_folder_replaces_no_file_and_not_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("file")
+    with pytest.raises(ValueError, match="is not a folder"):
+        fill("file", "inside")
+    with pytest.raises(ValueError, match="the working folder cannot be replaced"):
+        fill(".", "inside")

@@ -30,6 +30,12 @@ def multiply(operand: Operand, x: Any) -> Any:
     return _product(framework, operand, values, _autocast(framework, _promote(framework, operand, values, x)))
 
 
+def accept_operand(operand: Operand, x: Any) -> tuple[Framework, Any]:
+    """`x` checked, and in the type of its product with an operand of constant values."""
+    framework, x = _accept(operand, x, 0)
+    return framework, _autocast(framework, _promote(framework, operand, None, x))
+
+
 def multiply_from_left(operand: Operand, x: Any) -> Any:
     """`x @ A`, over the last axis of `x`."""
     x = _accept(operand, x, -1)[1]

@@ -24,7 +24,7 @@ from tilesparse.ops.live import current
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.planned import Planned
 from tilesparse.planning.program import AmbProgram
-from tilesparse.storage.plan_file import read_plan_file, write_plan_file
+from tilesparse.storage.plan_file import PLAN, read_plan_file, write_plan_file
 
 
 @dataclass(frozen=True)
@@ -208,12 +208,8 @@ def plan(
 def load_plan(path: str | os.PathLike[str]) -> Plan:
     """Open a file that `Plan.save` wrote. Its matrix answers in NumPy arrays."""
     record = read_plan_file(path)
-    try:
+    with PLAN.interpreting(path):
         matrix, planned = from_record(*record)
-    except KeyError as error:
-        raise ValueError(f"{path} does not hold a valid plan: it lacks {error}") from None
-    except (OverflowError, RecursionError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} does not hold a valid plan: {error}") from None
     return _ready(matrix, planned)
 
 

@@ -19,7 +19,7 @@ from tilesparse.io.npz import check_is_npz, read_npz
 from tilesparse.io.records import CooArrays, CsrArrays
 from tilesparse.io.streams import decompressed, first_bytes, open_metered
 from tilesparse.io.suitesparse import is_tar, read_archive
-from tilesparse.storage.plan_file import is_plan_file
+from tilesparse.storage.container import is_container
 
 _MATRIX_MARKET_NAME = re.compile(r"\.(mtx|mm)(\.gz|\.bz2)?$", re.I)
 _OTHER_PACKINGS = {b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "Zstandard", b"7z\xbc\xaf": "7-Zip", b"Rar!\x1a": "RAR"}
@@ -75,7 +75,7 @@ def _read(path: Path, doubts: list[str], options: dict[str, bool]) -> CooArrays 
             _refuse(options, "a Matrix Market archive")
             return read_archive(stream, doubts)
         if start[8:9] == b"{" and b"\0" in start[:8]:
-            if is_plan_file(path):
+            if is_container(path):
                 raise ValueError("this is a saved plan; open it with load_plan, whose result has the matrix")
             raise ValueError("this is a safetensors file, such as a damaged plan, and not a matrix")
         if start.startswith(b"\x93NUMPY"):

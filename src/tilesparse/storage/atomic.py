@@ -1,4 +1,4 @@
-"""Files that are complete or absent."""
+"""Files and folders that are complete or absent."""
 
 import os
 import secrets
@@ -17,18 +17,62 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise ValueError(f"cannot write {path}: it exists and is not a regular file")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
-    draft = target.with_name(f".tilesparse-{secrets.token_hex(8)}.part")
+    draft = _beside(target)
     try:
-        with draft.open("xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+        with _blaming(path):
+            with draft.open("xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_folder(path: str | os.PathLike[str]) -> Path:
+    """Where `atomic_folder` would write, if it could."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_dir():
+        raise ValueError(f"cannot write {path}: it exists and is not a folder")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
+    if target.is_mount() or target == Path.cwd():
+        raise ValueError(f"cannot write {path}: a mount point or the working folder cannot be replaced; name one in it")
+    return target
+
+
+@contextmanager
+def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield an empty folder that replaces `path`, with all that is in it, when the block ends well."""
+    target = check_folder(path)
+    draft, old = _beside(target), _beside(target)
+    try:
+        with _blaming(path):
+            draft.mkdir()
+            yield draft
+            if target.exists():
+                shutil.copymode(target, draft)
+                target.rename(old)
+            draft.rename(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        for left in (draft, old):
+            shutil.rmtree(left, ignore_errors=True)
+
+
+def _beside(target: Path) -> Path:
+    return target.with_name(f".tilesparse-{secrets.token_hex(8)}.part")
+
+
+@contextmanager
+def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """An error names the caller's path, not the draft."""
+    try:
+        yield
     except OSError as error:
         if error.errno is None:
             raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)

@@ -1,0 +1,67 @@
+"""A matrix as a description and plain arrays, and back, for the files that hold one."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from tilesparse.api.checks import check_shape, integer_vector, own_ids, own_indptr, type_name_of
+from tilesparse.api.home import Home
+from tilesparse.api.matrix import SparseMatrix, assemble
+from tilesparse.formats.csr import Array, Compressed, Csr, id_type
+from tilesparse.frameworks import framework_of
+from tilesparse.storage.container import Record
+
+
+def record_matrix(matrix: SparseMatrix) -> Record:
+    """Everything that it takes to have this matrix again, with live values as they stand."""
+    (csr, entry_ids), (description, arrays) = matrix._operand.compressed(), record_labels(matrix._labels)
+    description |= {"shape": matrix.shape, "index_type": matrix._home.index_type}
+    arrays |= {"indptr": csr.indptr, "indices": csr.indices}
+    if entry_ids is not None:
+        arrays["entry_ids"] = entry_ids
+    if (values := matrix._operand.values) is not None:
+        values = np.ascontiguousarray(framework_of(values).to_numpy(values))
+        description["value_type"], arrays["values"] = values.dtype.name, values.view(np.uint8)
+    return description, arrays
+
+
+def restore_matrix(description: dict[str, Any], arrays: dict[str, Array]) -> SparseMatrix:
+    """The reverse. Nothing in the record is trusted."""
+    rows, cols = check_shape(description["shape"])
+    indices = own_ids(integer_vector(arrays["indices"], "indices"), "indices", cols, "columns")[0]
+    csr = Csr(own_indptr(integer_vector(arrays["indptr"], "indptr"), "indptr", len(indices)), indices, cols)
+    if csr.rows != rows:
+        raise ValueError(f"indptr must have {rows + 1:,} items, got {len(csr.indptr):,}")
+    entry_ids = restore_permutation(arrays, "entry_ids", csr.nnz) if "entry_ids" in arrays else None
+    values = (
+        arrays["values"].view(type_name_of(description["value_type"], "value_type")) if "values" in arrays else None
+    )
+    home = Home("numpy", "int32" if description["index_type"] == "int32" else "int64")
+    matrix = assemble((rows, cols), Compressed(csr, entry_ids), values, home)
+    return matrix.with_labels(restore_labels(description, arrays))
+
+
+def record_labels(labels: Array | None) -> Record:
+    """The names of some nodes, if they have any."""
+    if labels is None:
+        return {}, {}
+    return {"name_type": labels.dtype.kind}, {"names": np.frombuffer(json.dumps(labels.tolist()).encode(), np.uint8)}
+
+
+def restore_labels(description: dict[str, Any], arrays: dict[str, Array]) -> Array | None:
+    """The reverse."""
+    if "names" not in arrays:
+        return None
+    name_type = {"i": np.int64, "u": np.uint64, "U": str}.get(description["name_type"], object)
+    return np.array(json.loads(arrays["names"].tobytes()), name_type)
+
+
+def restore_permutation(arrays: dict[str, Array], name: str, size: int) -> Array:
+    """The array of that name, checked to hold each id below `size` once."""
+    ids, seen = integer_vector(arrays[name], name), np.zeros(size, np.bool_)
+    if len(ids) == size and (not size or 0 <= ids.min() <= ids.max() < size):
+        seen[ids] = True
+        if seen.all():
+            return np.array(ids, id_type(size))
+    raise ValueError(f"{name} must be a permutation of {size:,} items")

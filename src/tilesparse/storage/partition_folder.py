@@ -1,0 +1,84 @@
+"""The folder of a partition: a file for each part, and a manifest that lists their checksums."""
+
+import errno
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tilesparse.storage.atomic import atomic_write
+from tilesparse.storage.container import FilePath, Format, Record
+
+PARTITION, PART = Format("partition", version=1), Format("part", version=1)
+
+MANIFEST = "manifest.json"
+_MANIFEST_BYTES = 1 << 20  # Three times that of the most parts.
+_OUR_FILES = re.compile(r"manifest\.json|part-\d{4}\.safetensors")
+
+
+class Manifest(NamedTuple):
+    """A partition's description, its parts' checksums, and one over both, by which ranks know that they share it."""
+
+    description: dict[str, Any]
+    parts: list[str]
+    checksum: str
+
+
+def part_path(folder: FilePath, rank: int) -> Path:
+    """Where a rank's part is."""
+    return Path(folder, f"part-{rank:04}.safetensors")
+
+
+def check_replaceable(folder: FilePath) -> None:
+    """Refuse a folder that holds anything but an earlier partition."""
+    entries = sorted(Path(folder).iterdir()) if Path(folder).is_dir() else []
+    strangers = [entry for entry in entries if not (_OUR_FILES.fullmatch(entry.name) and _names_our_format(entry))]
+    if strangers:
+        raise ValueError(f"cannot write {folder}: a partition would replace {strangers[0].name} in it")
+
+
+def _names_our_format(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return f'"{PART.name}'.encode() in stream.read(4096)
+
+
+def write_partition(folder: Path, description: dict[str, Any], parts: Iterable[Record]) -> None:
+    """Fill an empty folder, holding one part at a time."""
+    checksums = [PART.write(part_path(folder, rank), *record) for rank, record in enumerate(parts)]
+    manifest = {"format": PARTITION.name, "version": PARTITION.version, "description": description, "parts": checksums}
+    with atomic_write(folder / MANIFEST) as stream:
+        stream.write(json.dumps(manifest | {"sha256": _checksum(manifest)}, indent=1).encode() + b"\n")
+
+
+def read_manifest(folder: FilePath) -> Manifest:
+    """The manifest, checked."""
+    path = Path(folder, MANIFEST)
+    if not path.is_file():
+        what = f"the folder has no {MANIFEST}" if path.parent.is_dir() else "there is no such folder"
+        raise FileNotFoundError(errno.ENOENT, f"not a partition: {what}", str(folder))
+    with path.open("rb") as stream, PARTITION.interpreting(path):
+        manifest = dict(json.loads(stream.read(_MANIFEST_BYTES)))
+    PARTITION.check_kind(path, manifest)
+    if manifest.pop("sha256", None) != (checksum := _checksum(manifest)):
+        raise ValueError(f"{path} is damaged or was altered: its checksum does not match")
+    with PARTITION.interpreting(path):
+        return Manifest(manifest["description"], list(manifest["parts"]), checksum)
+
+
+def read_part(folder: FilePath, manifest: Manifest, rank: int) -> Record:
+    """One part, checked to be the one that the manifest lists."""
+    path = part_path(folder, rank)
+    if not path.exists():
+        raise FileNotFoundError(errno.ENOENT, f"part {rank} of the partition is missing", str(path))
+    record, checksum = PART.read(path)
+    if checksum != manifest.parts[rank]:
+        raise ValueError(f"{path} is not the part that {MANIFEST} lists: it is another rank's or another partition's")
+    return record
+
+
+def _checksum(manifest: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()
