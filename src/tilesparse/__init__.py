@@ -1,10 +1,10 @@
 """Planned sparse matrix products on explicit SIMD kernels.
 
-The names in `__all__`, here and in `datasets` and `ops_gnn`, are public, and so are those of `dgl` that docs/dgl.md
-lists. Every other module is private.
+The names in `__all__`, here and in `datasets`, `distributed` and `ops_gnn`, are public, and so are those of `dgl` that
+docs/dgl.md lists. Every other module is private.
 """
 
-from tilesparse import datasets, ops_gnn
+from tilesparse import datasets, distributed, ops_gnn
 from tilesparse.api.aggregate import aggregate
 from tilesparse.api.attention import attention
 from tilesparse.api.construct import asmatrix, from_coo, from_csr, from_edge_index
@@ -39,6 +39,7 @@ __all__ = [
     "block_diag",
     "coalesce",
     "datasets",
+    "distributed",
     "edge_softmax",
     "find_entries",
     "from_coo",

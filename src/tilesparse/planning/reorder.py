@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesparse.backends.cpu.convert import compress, expand_rows
+from tilesparse.backends.cpu.operands import flatten
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.planning.communities import Graph, find_communities
 from tilesparse.runtime.jit import kernel
@@ -41,11 +42,19 @@ def _mirror_balance(csr: Csr) -> int:
     return balance
 
 
+def _is_symmetric(csr: Csr) -> bool:
+    return csr.rows == csr.cols and _mirror_balance(csr) == 0  # A collision would only give a poorer order.
+
+
+def _transposed(csr: Csr) -> Csr:
+    return compress(csr.indices, expand_rows(csr), csr.cols, csr.rows).csr
+
+
 def _as_graph(csr: Csr) -> Csr:
     """The structure itself if it is symmetric. Otherwise its rows, and after them its columns, as nodes."""
-    if csr.rows == csr.cols and _mirror_balance(csr) == 0:  # A collision would only give a poorer order.
+    if _is_symmetric(csr):
         return csr
-    transposed = compress(csr.indices, expand_rows(csr), csr.cols, csr.rows)[0]
+    transposed = _transposed(csr)
     indptr = np.concatenate([csr.indptr, transposed.indptr[1:] + csr.nnz])
     indices = np.concatenate([csr.indices, transposed.indices])
     indices[: csr.nnz] += csr.rows
@@ -80,17 +89,46 @@ def _sample(csr: Csr, groups: Array) -> Graph:
     return graph._replace(neighbours=graph.neighbours[:used], weights=graph.weights[:used], share=share)
 
 
+@kernel
+def _join_rows(first: Csr, second: Csr, indices: Array) -> None:
+    filled = 0
+    for row in range(len(first.indptr) - 1):
+        for csr in (first, second):
+            for k in range(csr.indptr[row], csr.indptr[row + 1]):
+                indices[filled] = csr.indices[k]
+                filled += 1
+
+
+def _undirected(csr: Csr) -> Csr:
+    """A square structure with the mirror of each entry, unless it is symmetric already."""
+    if _is_symmetric(csr):
+        return csr
+    transposed, indices = _transposed(csr), np.empty(2 * csr.nnz, np.int32)
+    first, second = (Csr(flatten(each.indptr), flatten(each.indices), csr.cols) for each in (csr, transposed))
+    _join_rows(first, second, indices)
+    return Csr(csr.indptr + transposed.indptr, indices, csr.cols)
+
+
+def _community_order(nodes: Csr) -> Array:
+    with step("Finding communities", 2) as advance:
+        coarse = find_communities(_sample(nodes, np.zeros(nodes.rows, np.int32))).labels
+        advance(1)
+        fine = find_communities(_sample(nodes, coarse)).order
+        advance(1)
+    return np.asarray(fine[np.argsort(coarse[fine], kind="stable")])
+
+
+def node_order(csr: Csr) -> Array:
+    """One order for both the rows and the columns of a square structure, whichever way its entries point."""
+    return _community_order(_undirected(csr)) if csr.nnz else np.arange(csr.rows, dtype=np.int32)
+
+
 def locality_orders(csr: Csr) -> Orders:
     """Orders of the rows and of the columns in which communities are contiguous."""
     if not csr.nnz or csr.rows + csr.cols > MAX_DIMENSION:
         return Orders(np.arange(csr.rows, dtype=np.int32), np.arange(csr.cols, dtype=np.int32))
-    with step("Finding communities", 2) as advance:
-        nodes = _as_graph(csr)
-        coarse = find_communities(_sample(nodes, np.zeros(nodes.rows, np.int32))).labels
-        advance(1)
-        fine = find_communities(_sample(nodes, coarse)).order
-        order = fine[np.argsort(coarse[fine], kind="stable")]
-        advance(1)
+    nodes = _as_graph(csr)
+    order = _community_order(nodes)
     if nodes is csr:
         return Orders(order, order)
     return Orders(order[order < csr.rows], order[order >= csr.rows] - np.int32(csr.rows))

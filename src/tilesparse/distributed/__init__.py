@@ -1,0 +1,7 @@
+"""A matrix cut between the ranks of `torch.distributed`. Cutting it needs no PyTorch."""
+
+from tilesparse.distributed.loading import load
+from tilesparse.distributed.matrix import DistributedMatrix
+from tilesparse.distributed.partitioning import PartitionStats, partition
+
+__all__ = ["DistributedMatrix", "PartitionStats", "load", "partition"]

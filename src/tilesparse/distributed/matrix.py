@@ -1,0 +1,69 @@
+"""The matrix that each rank holds."""
+
+from typing import Any, NoReturn
+
+from tilesparse.api.compiled import torch_function
+from tilesparse.api.dense import accept_operand
+from tilesparse.distributed.product import SHARED_SPMM, Side
+from tilesparse.formats.csr import Array
+from tilesparse.frameworks import framework_of
+
+
+class DistributedMatrix:
+    """One rank's part of a matrix. Make one with `load`.
+
+    `rows` and `cols` are the global ids that this rank owns, and `D @ X[D.cols]` is `(A @ X)[D.rows]`. `shape` and
+    `nnz` are those of the whole matrix, and `labels` are the names of `rows`, if it had any.
+    """
+
+    __array_ufunc__ = None
+    __torch_function__: Any = classmethod(torch_function)
+
+    def __init__(
+        self, side: Side, shape: tuple[int, int], nnz: int, rows: Array, cols: Array, labels: Array | None
+    ) -> None:
+        if not isinstance(side, Side):
+            raise TypeError("make a DistributedMatrix with tilesparse.distributed.load")
+        self._operand, self.shape, self.nnz, self.rows, self.cols, self.labels = side, shape, nnz, rows, cols, labels
+
+    @property
+    def T(self) -> "DistributedMatrix":
+        """The transpose, on the same ranks: `D.T @ Y[D.rows]` is `(A.T @ Y)[D.cols]`."""
+        side = self._operand.transposed()
+        return DistributedMatrix(side, self.shape[::-1], self.nnz, self.cols, self.rows, self.labels)
+
+    def __matmul__(self, X: Any) -> Any:
+        return _multiply(self._operand, X)
+
+    def __rmatmul__(self, X: Any) -> Any:
+        x = framework_of(X).accept(X, "X")
+        return _multiply(self._operand.transposed(), x.swapaxes(0, -1) if x.ndim else x).swapaxes(0, -1)
+
+    def __deepcopy__(self, memo: Any) -> "DistributedMatrix":
+        return self  # So that a model which holds it can be copied.
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a DistributedMatrix belongs to its process group and cannot be pickled; load its folder again")
+
+    def __repr__(self) -> str:
+        ranks, (rows, cols) = self._operand.share.ranks, self.shape
+        return (
+            f"<DistributedMatrix {rows:,} x {cols:,}, {self.nnz:,} entries; "
+            f"rank {ranks.rank} of {ranks.size} owns {len(self.rows):,} rows>"
+        )
+
+
+def _multiply(side: Side, x: Any) -> Any:
+    shape, owned = getattr(x, "shape", None), side.shape[1]
+    if shape is not None and (not shape or shape[0] != owned):
+        raise ValueError(
+            f"X must have shape ({owned}, ...), a row for each column that this rank owns, as X[D.cols] has; "
+            f"got {tuple(shape)}"
+        )
+    framework, x = accept_operand(side.local, x)
+    if framework.NAME == "mindspore":
+        raise TypeError("X must be a PyTorch tensor or a NumPy array for torch.distributed, got a MindSpore tensor")
+    device_types, device = side.share.ranks.device_types, "cpu" if framework.NAME == "numpy" else x.device.type
+    if device not in device_types:
+        raise ValueError(f"X must be on {' or '.join(device_types)}, where this process group sends, got {device}")
+    return framework.apply(SHARED_SPMM, side, (x,))

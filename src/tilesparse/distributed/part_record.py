@@ -1,0 +1,58 @@
+"""A rank's part as a description and plain arrays, and back."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilesparse.api.checks import integer_vector, own_ids
+from tilesparse.api.home import Home
+from tilesparse.api.matrix import SparseMatrix, assemble
+from tilesparse.api.matrix_record import record_labels, record_matrix, restore_labels, restore_matrix
+from tilesparse.formats.csr import Array, Compressed
+from tilesparse.planning.partition import Part
+from tilesparse.storage.container import Record
+
+
+class StoredPart(NamedTuple):
+    """As `planning.partition.Part`, with global ids and values."""
+
+    matrix: SparseMatrix
+    rows: Array
+    cols: Array
+    labels: Array | None
+    fetch_counts: list[int]
+    send: Array
+    send_counts: list[int]
+
+
+def record_part(part: Part, rows: Array, cols: Array, values: Array | None, labels: Array | None) -> Record:
+    """`values` and `labels` are those of the whole matrix."""
+    csr, entry_ids = part.entries
+    own_values = None if values is None else values[entry_ids]
+    matrix = assemble((csr.rows, csr.cols), Compressed(csr, None), own_values, Home("numpy", "int32"))
+    (description, arrays), names = record_matrix(matrix), record_labels(None if labels is None else labels[rows])
+    exchange = {"fetch_counts": part.fetch_counts, "send": part.send, "send_counts": part.send_counts}
+    return description | names[0], arrays | names[1] | exchange | {"rows": rows, "cols": cols}
+
+
+def restore_part(
+    description: dict[str, Any], arrays: dict[str, Array], shape: tuple[int, int], parts: int
+) -> StoredPart:
+    """The reverse, for one of so many parts of a matrix of that shape. Nothing in the record is trusted."""
+
+    def ids(name: str, size: int) -> Array:
+        return own_ids(integer_vector(arrays[name], name), name, size, "of them")[0]
+
+    def counts(name: str, total: int) -> list[int]:
+        found: list[int] = integer_vector(arrays[name], name).tolist()
+        if len(found) != parts or min(found) < 0 or sum(found) != total:
+            raise ValueError(f"{name} must be {parts:,} counts that sum to {total:,}")
+        return found
+
+    matrix = restore_matrix(description, {name: array for name, array in arrays.items() if name != "names"})
+    rows, cols, labels = ids("rows", shape[0]), ids("cols", shape[1]), restore_labels(description, arrays)
+    if len(rows) != matrix.shape[0] or (labels is not None and labels.shape != rows.shape):
+        raise ValueError(f"rows and any names must have {matrix.shape[0]:,} items")
+    fetch_counts, send = counts("fetch_counts", matrix.shape[1] - len(cols)), ids("send", len(cols))
+    owned = rows.astype(np.int64), cols.astype(np.int64)
+    return StoredPart(matrix, *owned, labels, fetch_counts, send, counts("send_counts", len(send)))

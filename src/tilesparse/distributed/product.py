@@ -1,0 +1,94 @@
+"""One rank's side of Y = A X, and of its transpose, which is its gradient."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tilesparse.api.dense import routed
+from tilesparse.frameworks import framework_named
+from tilesparse.frameworks.adapter import Framework, sum_type_name
+from tilesparse.frameworks.handles import Handle, resolve_handle
+from tilesparse.frameworks.primitive import OPERANDS, Description, Primitive, Traced, register
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.spmm import spmm
+
+if TYPE_CHECKING:
+    from tilesparse.distributed.ranks import Ranks
+
+
+class Share:
+    """A rank's rows as two matrices: `local` over its own columns, and `remote` over those that it fetches.
+
+    `pick` is a pattern whose product is the rows to send, and whose transpose adds up what comes back for them.
+    """
+
+    def __init__(
+        self, ranks: "Ranks", local: Operand, remote: Operand, pick: Operand, counts: tuple[list[int], list[int]]
+    ) -> None:
+        self.ranks, self.local, self.remote, self.pick = ranks, local, remote, pick
+        self.send_counts, self.fetch_counts = counts
+
+
+class Side:
+    """The primitive's operand: a share, and which way round it stands."""
+
+    def __init__(self, share: Share, handle: Handle | None, flipped: bool) -> None:
+        self.share, self.handle, self.flipped = share, handle, flipped
+        self.local = share.local.transposed() if flipped else share.local
+        self.shape = self.local.shape
+
+    def transposed(self) -> "Side":
+        return Side(self.share, self.handle, not self.flipped)
+
+    def traced(self) -> Traced:
+        return Traced("share", self.handle.array, self.flipped, self.shape, 0)  # type: ignore[union-attr]
+
+
+def _forward(framework: Framework, side: Side, x: Any) -> Any:
+    """Messages travel while the local part is multiplied. A half type is rounded once, at the end."""
+    share, element, trailing = side.share, framework.type_name(x), tuple(x.shape[1:])
+    axes = ", ".join(map(str, ("n", *trailing)))
+    share.ranks.check_same(f"D{'.T' * side.flipped} @ X of shape ({axes}) and type {element}")
+    x = x.reshape(x.shape[0], math.prod(trailing))
+
+    def widened(dense: Any) -> Any:
+        return framework.cast(dense, sum_type_name(element))
+
+    def times(operand: Operand, dense: Any) -> Any:
+        return spmm(framework, routed(framework, operand), None, dense)
+
+    if side.flipped:
+        x, last = widened(x), share.pick.transposed()
+        finish = _swap(share.ranks, times(share.remote.transposed(), x), share.fetch_counts, share.send_counts)
+    else:
+        last = share.remote
+        finish = _swap(share.ranks, times(share.pick, x), share.send_counts, share.fetch_counts)
+    try:
+        y = times(side.local, widened(x))
+    finally:
+        fetched = finish()  # Whatever happens, the buffers must outlive the messages.
+    with np.errstate(all="ignore"):
+        if last.nnz:
+            y += times(last, widened(fetched))
+        return framework.cast(y, element).reshape(side.shape[0], *trailing)
+
+
+def _swap(ranks: "Ranks", outgoing: Any, send_counts: list[int], fetch_counts: list[int]) -> Any:
+    """NumPy's arrays travel as bytes, since PyTorch lacks some of their types."""
+    if not isinstance(outgoing, np.ndarray):
+        return ranks.swap(outgoing.contiguous(), send_counts, fetch_counts)
+    finish = ranks.swap(framework_named("torch").from_numpy(outgoing.view(np.uint8)), send_counts, fetch_counts)
+    return lambda: finish().numpy().view(outgoing.dtype)
+
+
+def _describe(framework: Framework, side: Side, x: Any) -> list[Description]:
+    return [((side.shape[0], *x.shape[1:]), framework.type_name(x))]
+
+
+def _backward(framework: Framework, side: Side, gradient: Any, wanted: tuple[bool]) -> tuple[Any]:
+    return (framework.apply(SHARED_SPMM, side.transposed(), (gradient,)),)
+
+
+SHARED_SPMM = register(Primitive("shared_spmm", _forward, _describe, backward=_backward))
+OPERANDS["share"] = lambda traced: Side(resolve_handle(int(traced.array)), None, traced.flipped)
