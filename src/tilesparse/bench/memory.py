@@ -32,20 +32,20 @@ def _traced(call: Callable[[], Any]) -> tuple[Any, int]:
         tracemalloc.stop()
 
 
+def _status(field: str) -> int:
+    return 1024 * int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0])
+
+
 def peak_resident_bytes() -> int:
-    """Since the process began."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    """Since the program began. On Linux, `getrusage` would count the peak of the process that started it too."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss if sys.platform == "darwin" else _status("VmHWM")
 
 
 def resident_growth(call: Callable[[], Any]) -> int:
     """How far a call raises the process's resident memory, whoever allocates it. This needs Linux and glibc."""
-
-    def status(field: str) -> int:
-        return 1024 * int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0])
-
     release_memory()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from the present.
-    before = status("VmRSS")
+    before = _status("VmRSS")
     call()
-    return status("VmHWM") - before
+    return _status("VmHWM") - before

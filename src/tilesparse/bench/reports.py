@@ -1,11 +1,23 @@
 """A whole benchmark: every matrix of every suite, with what is needed to read the figures."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from tilesparse.api.settings import get_num_threads
-from tilesparse.bench import device, planning, races, spgemm, spmm, spmv, start, structure, traffic
+from tilesparse.bench import (
+    device,
+    distributed,
+    partition,
+    planning,
+    races,
+    spgemm,
+    spmm,
+    spmv,
+    start,
+    structure,
+    traffic,
+)
 from tilesparse.bench.message_cases import DEFAULT_WIDTHS
 from tilesparse.bench.peers import Peers, load_peers
 from tilesparse.bench.settings import Settings
@@ -19,6 +31,7 @@ Suites = dict[str, list[Source]]
 
 # Long rows, short rows and shared columns, in well under a minute.
 QUICK_SUITE = ("gen:reddit@0.03", "gen:arxiv@0.25", "gen:mycielskian12")
+_SCALE_SUITE = {"quick": [Source("gen:products@0.1")]}
 # The grids' compressed rows are so many times the last cache, which on a GPU is an H100's. For SpGEMM they are smaller.
 _GRID_CACHES, _SPGEMM_SHARE, _DEVICE_CACHE_BYTES = 10, 12, 50 << 20
 
@@ -28,7 +41,13 @@ def measure(op: str, sources: Sequence[Source], suites: Sequence[str], settings:
     products = _spmm if settings.backend == "cpu" else _on_device
     benchmarks = {"spmm": products, "plan": _plan, "start": _start, "traffic": _traffic, "structure": _structure}
     benchmarks |= dict.fromkeys(DEFAULT_WIDTHS, partial(_messages, op))
-    benchmarks |= {"spmv": _spmv, "spgemm": _spgemm, "train": _train}
+    benchmarks |= {
+        "spmv": _spmv,
+        "spgemm": _spgemm,
+        "train": _train,
+        "partition": _partition,
+        "distributed": _distributed,
+    }
     gathered = gather_suites(sources, [name for name in suites if name != "grids"])
     if "grids" in suites or (op in ("spmv", "spgemm") and not gathered):
         cache = describe_host().l3_bytes if settings.device == "cpu" else _DEVICE_CACHE_BYTES
@@ -111,8 +130,20 @@ def _on_device(suites: Suites, settings: Settings) -> dict[str, Any]:
 
 
 def _traffic(suites: Suites, settings: Settings) -> dict[str, Any]:
-    sources = (source for name, members in _or_quick(suites).items() for source in _counted(name, members))
-    return {"traffic": [case for source in sources for case in traffic.measure(source, settings)]}
+    return {"traffic": _cases(traffic.measure, _or_quick(suites), settings)}
+
+
+def _partition(suites: Suites, settings: Settings) -> dict[str, Any]:
+    return {"partitions": _cases(partition.measure, suites or _SCALE_SUITE, settings)}
+
+
+def _distributed(suites: Suites, settings: Settings) -> dict[str, Any]:
+    return {"scaling": _cases(distributed.measure, suites or _SCALE_SUITE, settings)}
+
+
+def _cases(run: Callable[[Source, Settings], Iterable[Any]], suites: Suites, settings: Settings) -> list[Any]:
+    sources = (source for name, members in suites.items() for source in _counted(name, members))
+    return [case for source in sources for case in run(source, settings)]
 
 
 def _or_quick(suites: Suites) -> Suites:
@@ -120,11 +151,8 @@ def _or_quick(suites: Suites) -> Suites:
 
 
 def _plan(suites: Suites, settings: Settings) -> dict[str, Any]:
-    costs: list[planning.Cost] = []
+    costs: list[planning.Cost] = _cases(planning.measure, suites, settings)
     growths: list[planning.Growth] = []
-    for name, members in suites.items():
-        for source in _counted(name, members):
-            costs += planning.measure(source, settings)
     if not suites:
         for pair in planning.GROWTH_PAIRS:
             small, large = (list(planning.measure(Source(text), settings)) for text in pair)

@@ -15,6 +15,7 @@ class Settings:
     against: tuple[str, ...] = ()  # strategies to force and time beside `strategy`
     device: str = "cpu"
     backend: str = "cpu"
+    parts: int = 8  # or ranks
     seconds: float = 2.0  # for the rounds of one case, beyond the least number
 
     def plan(self, matrix: SparseMatrix, width: int) -> Plan:

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan import Plan, load_plan
-from tilesparse.datasets import generate
-from tilesparse.datasets.catalog import check_name
+from tilesparse.datasets import generate, planted_communities
+from tilesparse.datasets.catalog import STAND_INS, check_name
+from tilesparse.formats.csr import Array
 from tilesparse.io import load
 from tilesparse.runtime.progress import step
-from tilesparse.storage.plan_file import is_plan_file
+from tilesparse.storage.container import is_container
 
 SUITES = {
     "large": ("gen:reddit", "gen:products", "gen:arxiv", "gen:mycielskian15"),
@@ -42,7 +43,7 @@ class Source:
 
     @property
     def is_plan(self) -> bool:
-        return self.path is not None and self.path.is_file() and is_plan_file(self.path)
+        return self.path is not None and self.path.is_file() and is_container(self.path)
 
     @property
     def flags(self) -> list[str]:
@@ -76,6 +77,13 @@ class Source:
         """Generate or read it. Of a saved plan, only the matrix is kept."""
         opened = self.open()
         return opened.matrix if isinstance(opened, Plan) else opened
+
+    def planted_communities(self) -> Array | None:
+        """Each node's community, if a generator planted any."""
+        if self.path is not None or self._generator()[0] not in STAND_INS:
+            return None
+        name, scale = self._generator()
+        return planted_communities(name, scale=scale)
 
     def _generator(self) -> tuple[str, float]:
         name, at, scale = self.text.removeprefix("gen:").partition("@")

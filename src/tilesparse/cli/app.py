@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import typer
 
-from tilesparse.cli import bench, convert, doctor, inspect, prepare, run, spgemm, spmv
+from tilesparse.cli import bench, convert, doctor, inspect, partition, prepare, run, spgemm, spmv
 from tilesparse.cli.display import printable
 
 _INTERRUPTED = 130
@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (run, prepare, inspect, convert, spmv, spgemm, bench, doctor):
+for module in (run, prepare, inspect, convert, spmv, spgemm, partition, bench, doctor):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tilesparse.api.settings import set_num_threads
+from tilesparse.api.settings import get_num_threads, set_num_threads
 from tilesparse.bench.message_cases import DEFAULT_WIDTHS
 from tilesparse.bench.operands import require_torch
 from tilesparse.bench.settings import Settings
@@ -15,6 +15,7 @@ from tilesparse.cli import options
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_json
 from tilesparse.cli.placement import find_placement
+from tilesparse.distributed.partitioning import MAX_PARTS
 from tilesparse.ops.backend import forced_backend
 from tilesparse.runtime.launch import MAX_THREADS
 
@@ -29,6 +30,8 @@ class Op(StrEnum):
     attention = "attention"
     structure = "structure"
     train = "train"
+    cut = "partition"  # A string has a method of that name.
+    distributed = "distributed"
     plan = "plan"
     start = "start"
     traffic = "traffic"
@@ -47,7 +50,7 @@ def bench(
     ] = None,
     op: Annotated[
         Op,
-        Option(help="An operator against its peers, planning, start-up, or the bytes that an H100 would move."),
+        Option(help="An operator against its peers, ranks, planning, start-up, or the bytes that an H100 would move."),
     ] = Op.spmm,
     suite: Annotated[list[Suite] | None, Option(help="Add a suite of generated matrices. Repeatable.")] = None,
     width: Annotated[
@@ -60,6 +63,10 @@ def bench(
     tune: options.Tune = False,
     against: Annotated[
         list[options.Strategy] | None, Option(help="Also time an untuned plan of this strategy. Repeatable.")
+    ] = None,
+    parts: Annotated[
+        int | None,
+        Option(min=1, max=MAX_PARTS, metavar="N", help="8 for --op partition, and 2 ranks for --op distributed."),
     ] = None,
     seconds: Annotated[
         float, Option(metavar="S", help="Add rounds to each case until it has taken this long.")
@@ -93,13 +100,19 @@ def bench(
         require_torch("--dtype bfloat16")
     if op in (Op.structure, Op.spgemm, Op.train) and (width or strategy or tune):
         raise ValueError(f"--width, --strategy and --tune are for plans, and --op {op} takes none")
+    if parts and op not in (Op.cut, Op.distributed):
+        raise ValueError(f"--parts is for --op partition and --op distributed, not --op {op}")
+    if op == Op.cut and (strategy or tune):
+        raise ValueError("--strategy and --tune are for plans, and --op partition makes none")
+    if op == Op.distributed and (parts or 2) > max(2, threads or get_num_threads()):
+        raise ValueError(f"--op distributed needs a thread for each rank: give --threads {parts} or fewer --parts")
     if op == Op.spmv and set(width or ()) - {1}:
         raise ValueError("--width must be 1 for --op spmv")
     if op == Op.traffic and strategy == options.Strategy.amb:
         raise ValueError("--op traffic counts the two engines' bytes, and --strategy amb uses neither")
     if op == Op.train and dtype != options.Dtype.float32:
         raise ValueError(f"--op train is for float32, not for {dtype}")
-    if op in (*DEFAULT_WIDTHS, Op.train):
+    if op in (*DEFAULT_WIDTHS, Op.train, Op.distributed):
         require_torch(f"--op {op}")
     if op in (*DEFAULT_WIDTHS, Op.structure, Op.spmv, Op.spgemm) and dtype not in (
         options.Dtype.float32,
@@ -117,6 +130,7 @@ def bench(
         against=tuple(dict.fromkeys(each.value for each in against or ())),
         device=placement.device,
         backend=placement.backend,
+        parts=parts or (2 if op == Op.distributed else Settings.parts),
         seconds=seconds,
     )
     sources = [Source(text, one_based, symmetric, relabel) for text in matrices or ()]

@@ -8,6 +8,7 @@ from tilesparse.bench.spmm import BUDGET_PER_ENTRY, BUDGET_PER_LINE, UNIT_WIDTH,
 from tilesparse.bench.summary import Costliest, Figure
 from tilesparse.cli.bench_device_tables import show_device, show_traffic
 from tilesparse.cli.bench_race_tables import show_races
+from tilesparse.cli.bench_scale_tables import show_partitions, show_scaling
 from tilesparse.cli.display import duration, figure, print_facts, print_table, size
 
 
@@ -24,6 +25,7 @@ def show(report: dict[str, Any]) -> None:
     print_facts(facts)
     products = _show_spmm if "peers" in report else show_device
     tables = {"spmm": products, "plan": _show_plan, "start": _show_start, "traffic": show_traffic}
+    tables |= {"partition": show_partitions, "distributed": show_scaling}
     tables.get(report["op"], show_races)(report)
 
 

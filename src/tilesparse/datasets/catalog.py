@@ -39,7 +39,7 @@ class _StandIn(NamedTuple):
         return _StandIn(nodes, round(degree * nodes), communities, self.inside)
 
 
-_STAND_INS = {
+STAND_INS = {
     "reddit": _StandIn(232_965, 115_000_000, 41, 0.76),
     "products": _StandIn(2_449_029, 124_000_000, 1_000, 0.81),
     "arxiv": _StandIn(169_343, 2_300_000, 40, 0.65),
@@ -59,8 +59,8 @@ def generate_pattern(name: str, *, scale: float = 1.0, seed: int = 0) -> Pattern
     """What `generate` gives, as plain arrays."""
     check_name(name)
     _check_scale(scale)
-    if name in _STAND_INS:
-        nodes, nnz, communities, inside = _STAND_INS[name].scaled(scale)
+    if name in STAND_INS:
+        nodes, nnz, communities, inside = STAND_INS[name].scaled(scale)
         return community_graph(nodes, nnz, communities=communities, inside=inside, seed=seed)
     if match := _MYCIELSKIAN.fullmatch(name):
         order = int(match[1])  # Each step of the construction doubles the rows.
@@ -77,9 +77,9 @@ def generate_pattern(name: str, *, scale: float = 1.0, seed: int = 0) -> Pattern
 def planted_communities(name: str, *, scale: float = 1.0, seed: int = 0) -> NDArray[np.int32]:
     """The community of each node of the stand-in that `generate` gives for the same arguments."""
     _check_scale(scale)
-    if name not in _STAND_INS:
-        raise ValueError(f"{name!r} has no planted communities; {', '.join(_STAND_INS)} have")
-    stand_in = _STAND_INS[name].scaled(scale)
+    if name not in STAND_INS:
+        raise ValueError(f"{name!r} has no planted communities; {', '.join(STAND_INS)} have")
+    stand_in = STAND_INS[name].scaled(scale)
     return community_labels(stand_in.nodes, communities=stand_in.communities, seed=seed)
 
 

@@ -1,0 +1,56 @@
+"""`tilesparse partition`: cut a matrix into a folder of parts."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tilesparse import distributed
+from tilesparse.bench.sources import Source
+from tilesparse.cli import options, plans
+from tilesparse.cli.bars import progress_bars
+from tilesparse.cli.display import print_facts, print_json, print_table, size
+from tilesparse.distributed.partitioning import MAX_PARTS
+from tilesparse.storage.atomic import check_folder
+from tilesparse.storage.partition_folder import check_replaceable
+
+_LISTED_PARTS = 16
+
+
+def partition(
+    matrix: options.Matrix,
+    parts: Annotated[int, Option(min=1, max=MAX_PARTS, metavar="N", help="One for each rank.")],
+    output: Annotated[Path, Option(metavar="DIR", help="The folder to write.")],
+    one_based: options.OneBased = False,
+    symmetric: options.Symmetric = False,
+    relabel: options.Relabel = False,
+    as_json: options.Json = False,
+) -> None:
+    """Cut a matrix into parts of equal work, for tilesparse.distributed."""
+    source = Source(matrix, one_based, symmetric, relabel)
+    source.check()
+    check_folder(output)
+    check_replaceable(output)
+    with progress_bars():
+        sparse = source.matrix()
+        stats = distributed.partition(sparse, parts, output)
+
+    described, nbytes = plans.matrix_report(source, sparse), sum(file.stat().st_size for file in output.iterdir())
+    if as_json:
+        figures = {"parts": parts, "imbalance": stats.imbalance, **asdict(stats)}
+        print_json({"matrix": described, "partition": figures, "output": str(output), "output_bytes": nbytes})
+        return
+    fetched, width = sum(stats.fetched), options.DEFAULT_WIDTH
+    print_facts(
+        [
+            *plans.matrix_facts(described),
+            ("parts", f"{parts:,}, the busiest with {stats.imbalance - 1:.1%} more than an even share of the work"),
+            ("exchange", f"{fetched:,} rows a product, or {size(4 * width * fetched)} at width {width} in float32"),
+            ("saved", f"{output} ({size(nbytes)})"),
+        ]
+    )
+    if parts <= _LISTED_PARTS:
+        rows = zip(range(parts), stats.rows, stats.cols, stats.nnz, stats.fetched, strict=True)
+        headers = ["rank", "rows", "columns", "entries", "rows fetched"]
+        print_table("Parts", headers, ([f"{count:,}" for count in row] for row in rows))

@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import pytest
+
+
+def test_partition_writes_a_folder_and_reports_each_rank(command):
+    report = command.json("partition", "a.mtx", "--parts", 2, "--output", "parts")["partition"]
+    assert (report["rows"], sorted(report["nnz"]), report["fetched"]) == ([1, 1], [1, 2], [0, 0])
+    assert report["imbalance"] == 6 / 5.5
+    assert "rows fetched" in command.text("partition", "a.mtx", "--parts", 3, "--output", "parts")
+    assert len(list(Path("parts").iterdir())) == 4
+
+
+def test_a_bad_output_is_refused_before_the_matrix_is_made(command):
+    Path("mine").mkdir()
+    Path("mine/notes.txt").touch()
+    assert "would replace notes.txt" in command.error("partition", "gen:reddit", "--parts", 2, "--output", "mine")
+    assert "not a folder" in command.error("partition", "gen:reddit", "--parts", 2, "--output", "a.mtx")
+
+
+def test_the_cut_is_even_and_finds_the_planted_communities(command):
+    [case] = command.json("bench", "gen:products@0.02", "--op", "partition")["partitions"]
+    assert case["imbalance"] < 1.1
+    assert case["exchanged_bytes"] < min(1.15 * case["planted_bytes"], case["given_order_bytes"])
+    assert "a.mtx" in command.text("bench", "a.mtx", "--op", "partition", "--parts", 2)
+
+
+def test_ranks_race_one_process(command):
+    pytest.importorskip("torch")
+    text = command.text("bench", "gen:mycielskian7", "--op", "distributed", "--width", 32, "--seconds", 0)
+    assert "one process's time over theirs" in text
+    assert "mycielskian7" in text
