@@ -15,6 +15,7 @@ from tilesparse.formats.csr import Array, Csr
 from tilesparse.planning.communities import Graph, find_communities
 from tilesparse.runtime.jit import kernel
 from tilesparse.runtime.limits import MAX_DIMENSION
+from tilesparse.runtime.memory import release_idle
 from tilesparse.runtime.progress import step
 
 # A node's community shows in a sample of its neighbours, which bounds the cost of dense rows and hubs.
@@ -120,7 +121,11 @@ def _community_order(nodes: Csr) -> Array:
 
 def node_order(csr: Csr) -> Array:
     """One order for both the rows and the columns of a square structure, whichever way its entries point."""
-    return _community_order(_undirected(csr)) if csr.nnz else np.arange(csr.rows, dtype=np.int32)
+    if not csr.nnz:
+        return np.arange(csr.rows, dtype=np.int32)
+    nodes = _undirected(csr)
+    release_idle()  # The transpose would otherwise be a quarter of the peak.
+    return _community_order(nodes)
 
 
 def locality_orders(csr: Csr) -> Orders:
