@@ -43,10 +43,14 @@ def join_ranks(data, folder, device):
     if device != "cpu":
         torch.get_device_module(device).set_device(int(os.environ["LOCAL_RANK"]))
     dist.init_process_group({"cpu": "gloo", "cuda": "nccl", "npu": "hccl"}[device])
-    if dist.get_rank() == 0 and not folder.exists():
-        ts.distributed.partition(adjacency(data), dist.get_world_size(), folder)
+    whole = adjacency(data)
+    if dist.get_rank() == 0 and not (folder / "manifest.json").exists():
+        ts.distributed.partition(whole, dist.get_world_size(), folder)
     dist.barrier()
-    return ts.distributed.load(folder, width=HIDDEN)
+    graph = ts.distributed.load(folder, width=HIDDEN)
+    if (graph.shape, graph.nnz) != (whole.shape, whole.nnz):
+        raise SystemExit(f"{folder} is a partition of another graph")
+    return graph
 
 
 def total(number):

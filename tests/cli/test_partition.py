@@ -30,3 +30,9 @@ def test_ranks_race_one_process(command):
     text = command.text("bench", "gen:mycielskian7", "--op", "distributed", "--width", 32, "--seconds", 0)
     assert "one process's time over theirs" in text
     assert "mycielskian7" in text
+
+
+@pytest.mark.parametrize("path", ["parts", "parts/part-0000.safetensors"])
+def test_a_partition_is_not_taken_for_a_matrix(command, path):
+    command.text("partition", "a.mtx", "--parts", 1, "--output", "parts")
+    assert "a partition, which tilesparse.distributed.load opens" in command.error("inspect", path)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -82,17 +83,47 @@ def test_right_checksums_do_not_excuse_wrong_contents(ranks, folder, tmp_path, n
         assert cause in failure.message
 
 
-def differ(folder):
-    D, is_odd = ts.distributed.load(folder), dist.get_rank() == 2
+def differ(folder, other):
+    D, E, is_odd = ts.distributed.load(folder), ts.distributed.load(other), dist.get_rank() == 2
     x = torch.ones(len(D.cols), 4)
-    for matrix, operand in ((D, x[:, :3]), (D, x.double()), (D.T, x)):
-        with pytest.raises(ValueError, match=r"rank 0 has D @ X of shape \(n, 4\) and type float32 and rank 2 has"):
+    for matrix, operand in ((D, x[:, :3]), (D, x.double()), (D.T, x), (E, torch.ones(len(E.cols), 4))):
+        with pytest.raises(ValueError, match=r"rank 0 has D @ X of shape \(n, 4\) and type float32 .* and rank 2 has"):
             matrix @ operand if is_odd else D @ x
+    with pytest.raises(ValueError, match=r"^this rank's X" if is_odd else r"rank 2 has refused it \(this rank's X"):
+        D @ x[is_odd:]
     assert (D @ x).shape == (len(D.rows), 4)
 
 
-def test_ranks_that_take_different_products_are_told_and_can_go_on(ranks, folder):
-    ranks.run(3, differ, folder)
+def test_ranks_that_take_different_products_are_told_and_can_go_on(ranks, cut, folder, make_entries):
+    ranks.run(3, differ, folder, cut(make_entries(30, 30, 90, seed=1).matrix(), 3, "other"))
+
+
+def plan_badly(folder):
+    ts.distributed.load(folder, width=-1 if dist.get_rank() == 1 else 4)
+
+
+def test_a_rank_that_cannot_plan_fails_them_all(ranks, folder):
+    assert ["width must be" in failure.message for failure in ranks.attempt(3, plan_badly, folder)] == [True] * 3
+
+
+def overlap(folder):
+    D, real = ts.distributed.load(folder), dist.batch_isend_irecv
+    x = torch.ones(len(D.cols), 4)
+
+    def interrupt(messages):
+        with ThreadPoolExecutor() as pool:
+            assert "two threads" in str(pool.submit(D.__matmul__, x).exception())
+        return real(messages)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(dist, "batch_isend_irecv", interrupt)
+        D @ x
+    with pytest.raises(RuntimeError, match="out of step"):
+        D @ x
+
+
+def test_two_threads_cannot_share_a_group(ranks, folder):
+    ranks.run(3, overlap, folder)
 
 
 def lose_rank_1(folder, how, moment):
@@ -100,7 +131,8 @@ def lose_rank_1(folder, how, moment):
     x = torch.ones(len(warm.cols), 4)
     warm @ x  # Compiling would outlast the short timeout.
     dist.barrier()
-    D = ts.distributed.load(folder, dist.new_group(timeout=timedelta(seconds=5 if how == signal.SIGSTOP else 300)))
+    # The test would give up long before the hour, so a death must be noticed without any timeout.
+    D = ts.distributed.load(folder, dist.new_group(timeout=timedelta(seconds=5 if how == signal.SIGSTOP else 3600)))
     dist.barrier()
     if dist.get_rank() == 1:
         setattr(dist, moment, lambda *_: os.kill(os.getpid(), how))

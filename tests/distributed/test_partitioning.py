@@ -32,7 +32,7 @@ def test_the_cut_does_not_depend_on_the_threads(cut, threads):
 
 
 def test_a_partition_replaces_an_earlier_one_and_nothing_else(cut, entries):
-    cut(entries.matrix(), 3)
+    (cut(entries.matrix(), 3) / "part-0001.safetensors").write_bytes(b"")
     folder = cut(entries.matrix(), 1)
     assert sorted(file.name for file in folder.iterdir()) == ["manifest.json", "part-0000.safetensors"]
     (folder / "part-0001.safetensors").write_text("somebody's weights")

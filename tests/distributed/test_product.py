@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tilesparse as ts
+from tilesparse.distributed import product
 
 torch = pytest.importorskip("torch")
 dist = torch.distributed
@@ -115,6 +116,25 @@ def test_a_rank_fetches_each_remote_row_that_it_needs_once(ranks, tmp_path, matr
         assert len(fetched) == stats.fetched[rank] > 0
 
 
+def check_order_of_work(folder):
+    D, events, swap, spmm = ts.distributed.load(folder), [], product._swap, product.spmm
+
+    def start(*arguments):
+        events.append("start")
+        finish = swap(*arguments)
+        return lambda: events.append("wait") or finish()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(product, "_swap", start)
+        patch.setattr(product, "spmm", lambda *arguments: events.append(arguments[1].shape) or spmm(*arguments))
+        D @ np.ones((len(D.cols), 2))
+    assert events[1:4] == ["start", (len(D.rows), len(D.cols)), "wait"]
+
+
+def test_the_local_part_is_multiplied_while_the_rows_travel(ranks, cut, matrices):
+    ranks.run(2, check_order_of_work, cut(matrices["tall"], 2))
+
+
 def check_subgroup(folder, dense):
     group = dist.new_group([0, 2])
     if dist.get_rank() == 1:
@@ -154,6 +174,8 @@ def check_manners(folder):
         pickle.dumps(D)
     with pytest.raises(ValueError, match=r"as X\[D.cols\] has; got \(3, 2\)"):
         D @ np.ones((3, 2))
+    with pytest.raises(ValueError, match=r"as X\[..., D.rows\] has; got \(2, 3\)"):
+        np.ones((2, 3)) @ D
 
 
 def test_names_copies_and_a_whole_operand(ranks, cut):

@@ -3,6 +3,8 @@
 import json
 import os
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,22 +34,40 @@ def load(directory: str | os.PathLike[str], group: Any = None, **plan_options: A
     from tilesparse.distributed.ranks import Ranks
 
     ranks = Ranks(group)
-    try:
+    with _all_or_none(ranks) as reports:
         shape, nnz, checksum, part = _open(directory, ranks)
-    except Exception as error:
-        ranks.hear(f"!{error}")
-        raise
-    _check_together(directory, ranks.hear(json.dumps([checksum, _imbalance(part, ranks.rank)])))
+        reports.append([checksum, _imbalance(part, ranks.rank)])
+    _check_together(directory, reports)
+    with _all_or_none(ranks):
+        share = _plan(ranks, checksum[:8], part, plan_options)
+    return DistributedMatrix(Side(share, Handle(share), False), shape, nnz, part.rows, part.cols, part.labels)
 
-    plan_options.setdefault("device", next((kind for kind in ranks.device_types if kind != "cpu"), None))
+
+@contextmanager
+def _all_or_none(ranks: "Ranks") -> Iterator[list[Any]]:
+    """A block that fails on every rank if it does on any. Afterwards the list has what all of them put in theirs."""
+    reports: list[Any] = []
+    try:
+        yield reports
+    except Exception as error:
+        ranks.hear(f"!{str(error) or type(error).__name__}")
+        raise
+    heard = ranks.hear(json.dumps(reports))
+    for rank, word in enumerate(heard):
+        if word.startswith("!"):
+            raise ValueError(f"rank {rank} cannot load its part: {word[1:]}")
+    reports[:] = [report for word in heard for report in json.loads(word)]
+
+
+def _plan(ranks: "Ranks", name: str, part: StoredPart, options: dict[str, Any]) -> Share:
+    options.setdefault("device", next((kind for kind in ranks.device_types if kind != "cpu"), None))
     owned, everything = len(part.cols), slice(None)
     local, remote = (
-        plan(submatrix(part.matrix, everything, columns).matrix, **plan_options)._operand
+        plan(submatrix(part.matrix, everything, columns).matrix, **options)._operand
         for columns in (slice(owned), slice(owned, None))
     )
     pick = from_csr(np.arange(len(part.send) + 1), part.send, shape=(len(part.send), owned))._operand
-    share = Share(ranks, local, remote, pick, (part.send_counts, part.fetch_counts))
-    return DistributedMatrix(Side(share, Handle(share), False), shape, nnz, part.rows, part.cols, part.labels)
+    return Share(ranks, name, local, remote, pick, part.send_counts, part.fetch_counts)
 
 
 def _open(directory: str | os.PathLike[str], ranks: "Ranks") -> tuple[tuple[int, int], int, str, StoredPart]:
@@ -72,11 +92,8 @@ def _imbalance(part: StoredPart, rank: int) -> int:
     )
 
 
-def _check_together(directory: str | os.PathLike[str], verdicts: list[str]) -> None:
-    for rank, verdict in enumerate(verdicts):
-        if verdict.startswith("!"):
-            raise ValueError(f"rank {rank} cannot load its part: {verdict[1:]}")
-    checksums, imbalances = zip(*map(json.loads, verdicts), strict=True)
+def _check_together(directory: str | os.PathLike[str], reports: list[Any]) -> None:
+    checksums, imbalances = zip(*reports, strict=True)
     for rank, checksum in enumerate(checksums):
         if checksum != checksums[0]:
             raise ValueError(f"ranks 0 and {rank} have opened different partitions; here it is {directory}")

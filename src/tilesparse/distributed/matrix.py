@@ -7,6 +7,7 @@ from tilesparse.api.dense import accept_operand
 from tilesparse.distributed.product import SHARED_SPMM, Side
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks import framework_of
+from tilesparse.frameworks.adapter import Framework
 
 
 class DistributedMatrix:
@@ -33,11 +34,10 @@ class DistributedMatrix:
         return DistributedMatrix(side, self.shape[::-1], self.nnz, self.cols, self.rows, self.labels)
 
     def __matmul__(self, X: Any) -> Any:
-        return _multiply(self._operand, X)
+        return _multiply(self._operand, X, 0)
 
     def __rmatmul__(self, X: Any) -> Any:
-        x = framework_of(X).accept(X, "X")
-        return _multiply(self._operand.transposed(), x.swapaxes(0, -1) if x.ndim else x).swapaxes(0, -1)
+        return _multiply(self._operand.transposed(), X, -1).swapaxes(0, -1)
 
     def __deepcopy__(self, memo: Any) -> "DistributedMatrix":
         return self  # So that a model which holds it can be copied.
@@ -53,17 +53,25 @@ class DistributedMatrix:
         )
 
 
-def _multiply(side: Side, x: Any) -> Any:
-    shape, owned = getattr(x, "shape", None), side.shape[1]
-    if shape is not None and (not shape or shape[0] != owned):
-        raise ValueError(
-            f"X must have shape ({owned}, ...), a row for each column that this rank owns, as X[D.cols] has; "
-            f"got {tuple(shape)}"
-        )
-    framework, x = accept_operand(side.local, x)
+def _multiply(side: Side, x: Any, axis: int) -> Any:
+    try:
+        framework, x = _accept(side, x, axis)
+    except (TypeError, ValueError) as error:
+        side.share.ranks.refuse(error)
+        raise
+    return framework.apply(SHARED_SPMM, side, (x,))
+
+
+def _accept(side: Side, x: Any, axis: int) -> tuple[Framework, Any]:
+    """`x` with the axis that meets the matrix first."""
+    x, owned = framework_of(x).accept(x, "X"), side.shape[1]
+    if not x.shape or x.shape[axis] != owned:
+        wanted = f"(..., {owned}), as X[..., D.rows]" if axis else f"({owned}, ...), as X[D.cols]"
+        raise ValueError(f"this rank's X must have shape {wanted} has; got {tuple(x.shape)}")
+    framework, x = accept_operand(side.local, x.swapaxes(0, -1) if axis else x)
     if framework.NAME == "mindspore":
         raise TypeError("X must be a PyTorch tensor or a NumPy array for torch.distributed, got a MindSpore tensor")
     device_types, device = side.share.ranks.device_types, "cpu" if framework.NAME == "numpy" else x.device.type
     if device not in device_types:
         raise ValueError(f"X must be on {' or '.join(device_types)}, where this process group sends, got {device}")
-    return framework.apply(SHARED_SPMM, side, (x,))
+    return framework, x

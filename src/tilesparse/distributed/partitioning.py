@@ -48,7 +48,7 @@ def partition(A: Any, parts: int, directory: str | os.PathLike[str]) -> Partitio
     """
     matrix, parts = asmatrix(A), check_count(parts, "parts", 1, MAX_PARTS)
     (rows, cols), nnz = matrix.shape, matrix.nnz
-    check_fits(10 * nnz + 40 * (rows + cols), f"partitioning a {rows:,} x {cols:,} matrix")
+    check_fits(max(10, 4 + 40 // parts) * nnz + 40 * (rows + cols), f"partitioning a {rows:,} x {cols:,} matrix")
     check_replaceable(directory)
     with atomic_folder(directory) as draft:
         csr = matrix._operand.compressed().csr

@@ -1,6 +1,7 @@
 """One rank's side of Y = A X, and of its transpose, which is its gradient."""
 
 import math
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,17 +18,20 @@ if TYPE_CHECKING:
     from tilesparse.distributed.ranks import Ranks
 
 
+@dataclass(eq=False)
 class Share:
     """A rank's rows as two matrices: `local` over its own columns, and `remote` over those that it fetches.
 
     `pick` is a pattern whose product is the rows to send, and whose transpose adds up what comes back for them.
     """
 
-    def __init__(
-        self, ranks: "Ranks", local: Operand, remote: Operand, pick: Operand, counts: tuple[list[int], list[int]]
-    ) -> None:
-        self.ranks, self.local, self.remote, self.pick = ranks, local, remote, pick
-        self.send_counts, self.fetch_counts = counts
+    ranks: "Ranks"
+    name: str  # the same on every rank
+    local: Operand
+    remote: Operand
+    pick: Operand
+    send_counts: list[int]
+    fetch_counts: list[int]
 
 
 class Side:
@@ -46,11 +50,16 @@ class Side:
 
 
 def _forward(framework: Framework, side: Side, x: Any) -> Any:
+    share, trailing = side.share, tuple(x.shape[1:])
+    operand = f"X of shape ({', '.join(map(str, ('n', *trailing)))}) and type {framework.type_name(x)}"
+    with share.ranks.taking(f"D{'.T' * side.flipped} @ {operand} for partition {share.name}"):
+        y = _exchange_and_multiply(framework, side, x.reshape(x.shape[0], math.prod(trailing)))
+    return y.reshape(side.shape[0], *trailing)
+
+
+def _exchange_and_multiply(framework: Framework, side: Side, x: Any) -> Any:
     """Messages travel while the local part is multiplied. A half type is rounded once, at the end."""
-    share, element, trailing = side.share, framework.type_name(x), tuple(x.shape[1:])
-    axes = ", ".join(map(str, ("n", *trailing)))
-    share.ranks.check_same(f"D{'.T' * side.flipped} @ X of shape ({axes}) and type {element}")
-    x = x.reshape(x.shape[0], math.prod(trailing))
+    share, element = side.share, framework.type_name(x)
 
     def widened(dense: Any) -> Any:
         return framework.cast(dense, sum_type_name(element))
@@ -71,7 +80,7 @@ def _forward(framework: Framework, side: Side, x: Any) -> Any:
     with np.errstate(all="ignore"):
         if last.nnz:
             y += times(last, widened(fetched))
-        return framework.cast(y, element).reshape(side.shape[0], *trailing)
+        return framework.cast(y, element)
 
 
 def _swap(ranks: "Ranks", outgoing: Any, send_counts: list[int], fetch_counts: list[int]) -> Any:

@@ -1,5 +1,6 @@
 """All that passes between ranks: `all_gather` of int8, and `batch_isend_irecv`. Gloo, NCCL and HCCL document both."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +12,7 @@ import torch.distributed as dist
 from tilesparse.runtime import memory
 
 _WORD_BYTES = 1024
+_in_use: dict[str, threading.Lock] = {}  # by the name of the group
 
 
 class Ranks:
@@ -26,6 +28,8 @@ class Ranks:
         # Gloo claims CUDA too, but cannot send or receive there.
         self.device_types = [device for device, library in carriers if device == "cpu" or library != "gloo"]
         self._agreed: set[str] = set()
+        self._in_use = _in_use.setdefault((group or dist.group.WORLD).group_name, threading.Lock())  # type: ignore[union-attr]
+        self._out_of_step: str | None = None
 
     def hear(self, word: str) -> list[str]:
         """What every rank says, cut to a few lines."""
@@ -36,20 +40,38 @@ class Ranks:
             dist.all_gather(list(heard), own, self.group)
         return [row.tobytes().rstrip(b"\0").decode(errors="ignore") for row in heard.cpu().numpy()]
 
-    def check_same(self, product: str) -> None:
-        """Refuse a product unless all ranks describe it alike, since messages of other sizes would end or fool them.
+    @contextmanager
+    def taking(self, product: str) -> Iterator[None]:
+        """Keep the group for one product, which all ranks must describe alike, or other messages would fool them.
 
         Without a library for the host, asking would wait for the device, so each description is asked about once.
         """
-        if self.size == 1 or (product in self._agreed and "cpu" not in self.device_types):
+        if self.size == 1:
+            yield
             return
-        products = self.hear(product)
-        for rank, theirs in enumerate(products):
-            if theirs != products[0]:
-                raise ValueError(
-                    f"all ranks must take the same product, but rank 0 has {products[0]} and rank {rank} has {theirs}"
-                )
-        self._agreed.add(product)
+        with self._alone():
+            if product not in self._agreed or "cpu" in self.device_types:
+                _check_same(self.hear(product))
+                self._agreed.add(product)
+            yield
+
+    def refuse(self, error: Exception) -> None:
+        """Keep the others from pairing the product that this rank refuses with its next one."""
+        if "cpu" in self.device_types:
+            with self._alone():
+                self.hear(f"refused it ({error})")
+        elif self.size > 1:
+            self._out_of_step = "it refused an operand"
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        if self._out_of_step or not self._in_use.acquire(blocking=False):
+            self._out_of_step = self._out_of_step or "two threads used one process group at once"
+            raise RuntimeError(f"rank {self.rank} is out of step with the others: {self._out_of_step}")
+        try:
+            yield
+        finally:
+            self._in_use.release()
 
     def swap(self, outgoing: Any, send_counts: list[int], fetch_counts: list[int]) -> Callable[[], Any]:
         """Start to send each rank so many of these rows. The call returned waits, and gives the rows fetched."""
@@ -86,3 +108,11 @@ class Ranks:
                 f"rank {self.rank} of {self.size} lost touch with {others}: "
                 f"a rank has died, or did not take part within the group's timeout ({error})"
             ) from error
+
+
+def _check_same(products: list[str]) -> None:
+    for rank, theirs in enumerate(products):
+        if theirs != products[0]:
+            raise ValueError(
+                f"all ranks must take the same product, but rank 0 has {products[0]} and rank {rank} has {theirs}"
+            )

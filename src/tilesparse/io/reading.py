@@ -20,6 +20,7 @@ from tilesparse.io.records import CooArrays, CsrArrays
 from tilesparse.io.streams import decompressed, first_bytes, open_metered
 from tilesparse.io.suitesparse import is_tar, read_archive
 from tilesparse.storage.container import is_container
+from tilesparse.storage.partition_folder import part_path
 
 _MATRIX_MARKET_NAME = re.compile(r"\.(mtx|mm)(\.gz|\.bz2)?$", re.I)
 _OTHER_PACKINGS = {b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "Zstandard", b"7z\xbc\xaf": "7-Zip", b"Rar!\x1a": "RAR"}
@@ -57,6 +58,8 @@ def read(path: str | os.PathLike[str], doubts: list[str], **options: bool) -> Co
 
 
 def _read(path: Path, doubts: list[str], options: dict[str, bool]) -> CooArrays | CsrArrays:
+    if part_path(path, 0).is_file():
+        raise ValueError("this is a partition, which tilesparse.distributed.load opens")
     if path.is_dir() or matrix_name(path) is not None:
         _refuse(options, "a CSR folder")
         return read_csr_folder(path, doubts)

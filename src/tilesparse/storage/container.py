@@ -72,6 +72,8 @@ class Format(NamedTuple):
 
     def check_kind(self, path: FilePath, metadata: dict[str, Any]) -> None:
         """Refuse another format, or another version of this one."""
+        if self.noun == "plan" and metadata.get("format") == "tilesparse-part":
+            raise ValueError(f"{path} is one rank's part of a partition, which tilesparse.distributed.load opens")
         if metadata.get("format") != self.name:
             raise ValueError(f"{path} is not a tilesparse {self.noun}, or its header is damaged")
         if str(metadata.get("version")) != str(self.version):

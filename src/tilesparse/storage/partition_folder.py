@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,16 +33,18 @@ def part_path(folder: FilePath, rank: int) -> Path:
 
 
 def check_replaceable(folder: FilePath) -> None:
-    """Refuse a folder that holds anything but an earlier partition."""
-    entries = sorted(Path(folder).iterdir()) if Path(folder).is_dir() else []
-    strangers = [entry for entry in entries if not (_OUR_FILES.fullmatch(entry.name) and _names_our_format(entry))]
-    if strangers:
-        raise ValueError(f"cannot write {folder}: a partition would replace {strangers[0].name} in it")
+    """Refuse a folder that holds anything but an earlier partition, which may be damaged."""
+    entries, listed = sorted(Path(folder).iterdir()) if Path(folder).is_dir() else [], set()
+    with suppress(OSError, ValueError):
+        listed = {part_path(folder, rank) for rank in range(len(read_manifest(folder).parts))}
+    for entry in entries:
+        if not (_OUR_FILES.fullmatch(entry.name) and entry.is_file() and (entry in listed or _names_our_format(entry))):
+            raise ValueError(
+                f"cannot write {folder}: a partition would replace {entry.name} in it; remove it or name another folder"
+            )
 
 
 def _names_our_format(path: Path) -> bool:
-    if not path.is_file():
-        return False
     with path.open("rb") as stream:
         return f'"{PART.name}'.encode() in stream.read(4096)
 
