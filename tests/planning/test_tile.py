@@ -62,3 +62,9 @@ def test_every_entry_reaches_its_row_once_under_any_schedule(window_rows, seed, 
     expected = [[(k, csr.indices[k]) for k in np.flatnonzero(rows_of(csr) == row)] for row in range(rows)]
     assert terms_by_row(program.layout, program.positions) == expected
     assert np.array_equal(program.schedule().labels, schedule.labels)
+
+
+def test_the_row_engine_takes_short_segments_by_length_and_long_ones_as_they_come():
+    csr = from_lists([range(length) for length in (1, 40, 3, 50, 1, 3)])
+    schedule = Schedule(in_order(csr), np.array([0, csr.rows]), np.zeros(csr.nnz, np.uint8), 4)
+    assert Program.build(cut_hubs(csr), schedule).layout.segments[:, 2].tolist() == [1, 3, 2, 5, 0, 4]

@@ -20,7 +20,7 @@ from tilesparse.formats.layout import (
 )
 from tilesparse.formats.schedule import LABELS, TILE, Pieces, Schedule
 from tilesparse.planning.batches import for_each_block
-from tilesparse.planning.compact import Block, compact
+from tilesparse.planning.compact import Block, compact, rank_descending
 from tilesparse.runtime.jit import helper, hot, kernel
 from tilesparse.runtime.launch import Team
 from tilesparse.runtime.parallel import parallel
@@ -29,6 +29,10 @@ from tilesparse.runtime.parallel import parallel
 _RUN, _SEGMENT, _WINDOW, _GROUP, _INDEX, _VALUE, _SLOT = range(7)
 
 _UNUSED_SLOT = 0  # A window's row that has no entries in the run sends its zeros here.
+
+# So many segments at a time are sorted by length, which keeps most of the order's locality. Beside a long one, a
+# mispredicted branch is nothing.
+_SORTED_SEGMENTS, _LONG_SEGMENT = 256, 32
 
 
 class _Output(NamedTuple):
@@ -112,6 +116,27 @@ def _add_segment(
 
 
 @helper
+def _add_segments(
+    csr: Csr, entries: _Entries, start: int, end: int, rows: _Rows, label: int, at: Array, out: _Output
+) -> None:
+    """A run of the row engine. Nearby segments go by length, so that the processor can predict where each ends."""
+    starts, keys = np.empty(_SORTED_SEGMENTS + 1, np.int64), np.empty(_SORTED_SEGMENTS, np.int32)
+    order = np.empty(_SORTED_SEGMENTS, np.int32)
+    while start < end:
+        count, starts[0] = 0, start
+        while start < end and count < _SORTED_SEGMENTS:
+            while start < end and entries.row[start] == entries.row[starts[count]]:
+                start += 1
+            keys[count], starts[count + 1] = min(start - starts[count], _LONG_SEGMENT), start
+            count += 1
+        rank = rank_descending(keys[:count])
+        for segment in range(count):
+            order[rank[segment]] = segment
+        for segment in order[:count]:
+            _add_segment(csr, entries, starts[segment], starts[segment + 1], rows, label, at, out)
+
+
+@helper
 def _gather_columns(entries: _Entries, start: int, end: int, window_rows: int, column_at: Array) -> tuple[Array, Array]:
     """A window's tile columns: each one's mask, and the position of its entry in each row of that mask.
 
@@ -190,6 +215,30 @@ def _add_window(
 
 
 @helper
+def _add_windows(
+    csr: Csr,
+    entries: _Entries,
+    start: int,
+    run_end: int,
+    rows: _Rows,
+    label: int,
+    at: Array,
+    out: _Output,
+    window_rows: int,
+    column_at: Array,
+) -> None:
+    """A run of the tile engine."""
+    while start < run_end:
+        first_row, end = entries.row[start] // window_rows * window_rows, start
+        while end < run_end and entries.row[end] < first_row + window_rows:
+            end += 1
+        masks, cells = _gather_columns(entries, start, end, window_rows, column_at)
+        _add_window(csr, masks, cells, _order_by_mask(masks, window_rows), first_row, rows, label, at, out)
+        at[_VALUE] += 0 if out.writing else end - start
+        start = end
+
+
+@helper
 def _lay_out_block(
     task: int, worker: int, first: int, pieces: Pieces, schedule: Schedule, cursors: Array, out: _Output
 ) -> None:
@@ -208,19 +257,11 @@ def _lay_out_block(
         start, run_end = entries.label_ptr[label], entries.label_ptr[label + 1]
         if start == run_end:
             continue
-        kind, height = (_WINDOW, window_rows) if label & TILE else (_SEGMENT, 1)
-        before = at.copy()
-        while start < run_end:
-            first_row, end = entries.row[start] // height * height, start
-            while end < run_end and entries.row[end] < first_row + height:
-                end += 1
-            if label & TILE:
-                masks, cells = _gather_columns(entries, start, end, window_rows, column_at)
-                _add_window(csr, masks, cells, _order_by_mask(masks, window_rows), first_row, rows, label, at, out)
-                at[_VALUE] += 0 if out.writing else end - start
-            else:
-                _add_segment(csr, entries, start, end, rows, label, at, out)
-            start = end
+        kind, before = _WINDOW if label & TILE else _SEGMENT, at.copy()
+        if label & TILE:
+            _add_windows(csr, entries, start, run_end, rows, label, at, out, window_rows, column_at)
+        else:
+            _add_segments(csr, entries, start, run_end, rows, label, at, out)
         if out.writing:
             run = out.runs[at[_RUN]]
             run[LABEL], run[FIRST_ITEM], run[ITEMS] = label, before[kind], at[kind] - before[kind]

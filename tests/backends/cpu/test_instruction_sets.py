@@ -48,7 +48,7 @@ def fmas_in_loops(text, instruction):
 def test_both_engines_are_right_and_loop_over_vector_fmas(isa, monkeypatch):
     cover = choose_cover(128, 4, isa.vector_bytes)
     monkeypatch.setattr(tile_kernel, "describe_host", lambda: describe_host()._replace(registers=isa.registers))
-    monkeypatch.setattr(numba.core.dispatcher.Dispatcher, "enable_caching", lambda self: None)
+    monkeypatch.setattr("tilesparse.runtime.jit.KernelCache", lambda function: numba.core.caching.NullCache())
     kernel = cpu.specialised.__wrapped__(*cover, True)
     monkeypatch.setattr(cpu, "host_cover", lambda *_: cover)
     monkeypatch.setattr(cpu, "specialised", lambda *_: kernel)

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from tilesparse.backends.cpu.sums import Sums, deposit, resume
-from tilesparse.backends.cpu.vectors import CACHE_LINE, fma, item, load, onward, prefetch, weight
+from tilesparse.backends.cpu.vectors import fma, item, load, onward, prefetch, prefetch_far, weight
 from tilesparse.formats.csr import Array
 from tilesparse.formats.layout import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS
 from tilesparse.runtime.jit import hot
@@ -23,12 +21,12 @@ def run_segments(
     slot_start: int,
     start: int,
     ahead: int,
+    is_far: bool,
 ) -> None:
     """Sum one strip of a run's segments, prefetching the operand `ahead` entries early unless that is 0."""
-    width = sums.width
+    stride = sums.stride
     indices, own, x = indices[run[FIRST_INDEX] :], onward(values, run[FIRST_VALUE]), x[start:]
     last_prefetch = len(indices) - ahead if ahead else -1
-    aligned = (np.int64(x.ctypes.data) | width * x.itemsize) % CACHE_LINE == 0
     k = 0
     for segment in range(run[FIRST_ITEM], run[FIRST_ITEM] + run[ITEMS]):
         end = k + item(segments, 3 * segment)
@@ -36,16 +34,16 @@ def run_segments(
         # A loop for each case, because one instruction more is a tenth of the time at width 32.
         if end > last_prefetch:
             while k < end:
-                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * width), vectors)
+                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * stride), vectors)
                 k += 1
-        elif aligned:
+        elif is_far:
             while k < end:
-                prefetch(strip, x, item(indices, k + ahead) * width, False)
-                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * width), vectors)
+                prefetch_far(strip, x, item(indices, k + ahead) * stride, True)
+                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * stride), vectors)
                 k += 1
         else:
             while k < end:
-                prefetch(strip, x, item(indices, k + ahead) * width, True)
-                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * width), vectors)
+                prefetch(strip, x, item(indices, k + ahead) * stride, True)
+                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * stride), vectors)
                 k += 1
         deposit(strip, sums, item(segments, 3 * segment + 2), slot_start, start, vectors)

@@ -14,7 +14,7 @@ from tilesparse.backends.cpu.strips import host_cover
 from tilesparse.backends.cpu.sums import Sums, finished, make_sums
 from tilesparse.backends.cpu.tile_engine import run_windows
 from tilesparse.backends.cpu.tile_kernel import WINDOW_ROWS
-from tilesparse.backends.cpu.traffic import prefetch_distance, should_stream, well_placed
+from tilesparse.backends.cpu.traffic import prefetching, should_stream, well_spaced
 from tilesparse.backends.cpu.vectors import fence, fma, load, make_strip, span, store, zeros
 from tilesparse.formats.csr import Array
 from tilesparse.formats.layout import LABEL, Layout
@@ -37,6 +37,7 @@ def _run_task(
     x: Array,
     sums: Sums,
     ahead: int,
+    is_far: bool,
 ) -> None:
     task_ptr, runs, segments, windows, groups, indices = layout[:6]
     slot_start = worker * sums.worker_size + (0 if tiles is None else WINDOW_ROWS * span(strip))
@@ -47,11 +48,12 @@ def _run_task(
             run = runs[r]
             distance = ahead if run[LABEL] & FAR else 0
             if tiles is not None and run[LABEL] & TILE:
+                distance >>= is_far  # The tile engine always prefetches into the L1 cache, which holds less.
                 run_windows(
                     strip, run, windows, groups, indices, weights[0], weights[1], x, sums, slot_start, start, distance
                 )
             else:
-                run_segments(strip, run, segments, indices, weights[0], x, sums, slot_start, start, distance)
+                run_segments(strip, run, segments, indices, weights[0], x, sums, slot_start, start, distance, is_far)
     if sums.streaming:
         fence()
 
@@ -83,23 +85,25 @@ def specialised(lanes: int, count: int, tiles: bool, pattern: bool = False) -> C
         x: Array,
         result: Array,
         width: int,
+        stride: int,
         streaming: bool,
         ahead: int,
+        is_far: bool,
         divisors: Any,
     ) -> None:
         task_ptr, hubs, rows, slots = layout[0], layout[6], layout[7], layout[8]
         shift = max(lanes * count - width, 0)
         strip = make_strip(values, lanes, count, shift)
         slots += WINDOW_ROWS * tiles
-        sums = make_sums(strip, values, result, hubs, rows, width, team[0], slots, streaming, divisors)
+        sums = make_sums(strip, values, result, hubs, rows, width, stride, team[0], slots, streaming, divisors)
         if pattern:
             weights: Any = None, values
         else:
             weights = values, None
         if tiles:
-            _run_tasks(team, len(task_ptr) - 1, (strip, tiles, shift, layout, weights, x, sums, ahead))
+            _run_tasks(team, len(task_ptr) - 1, (strip, tiles, shift, layout, weights, x, sums, ahead, is_far))
         else:
-            _run_tasks(team, len(task_ptr) - 1, (strip, None, shift, layout, weights, x, sums, ahead))
+            _run_tasks(team, len(task_ptr) - 1, (strip, None, shift, layout, weights, x, sums, ahead, is_far))
         _merge_hubs(strip, shift, hubs, sums)
 
     return multiply
@@ -122,9 +126,11 @@ def spmm(layout: Layout, values: Array, x: Array, out: Array | None = None, divi
     threads = 1 + (max(len(values), len(layout.indices)) + 4 * layout.rows) * max(width, 16) // traffic.WORK_PER_THREAD
     fields = tuple(layout)  # Numba types a plain tuple in C, and a named one in Python.
     if threads == 1:  # So little work gains nothing from the choices below.
-        multiply(ALONE, fields, flatten(values), flatten(x), result.reshape(-1), width, False, 0, divisors)
+        arrays = flatten(values), flatten(x), result.reshape(-1)
+        multiply(ALONE, fields, *arrays, width, width, False, 0, False, divisors)
         return result
-    x, streaming, ahead = well_placed(x, len(layout.indices)), should_stream(result), prefetch_distance(x, cover.span)
+    x = well_spaced(x, len(layout.indices), cover.span)
     arrays = flatten(values), flatten(x), result.reshape(-1)
-    launch(multiply, threads, fields, *arrays, width, streaming, ahead, divisors)
+    choices = x.shape[1], should_stream(result), *prefetching(x, cover.span)
+    launch(multiply, threads, fields, *arrays, width, *choices, divisors)
     return result

@@ -167,7 +167,9 @@ def fence(typing: Any) -> Any:
     return types.void(), emit
 
 
-def emit_prefetch(context: Any, builder: Any, pointers: list[Any], part: range, *, straddles: bool) -> None:
+def emit_prefetch(
+    context: Any, builder: Any, pointers: list[Any], part: range, *, straddles: bool, level: int = 1
+) -> None:
     """Instructions that ask for the cache lines of a part of a strip's vectors.
 
     A strip that does not begin on a cache line `straddles` one more.
@@ -180,18 +182,24 @@ def emit_prefetch(context: Any, builder: Any, pointers: list[Any], part: range, 
         places.append((part[-1], nbytes - 1))
     for i, offset in places:
         address = builder.gep(builder.bitcast(pointers[i], cgutils.voidptr_t), [_I64(offset)])
-        builder.call(hint, [address, _I32(0), _I32(3), _I32(1)])
+        builder.call(hint, [address, _I32(0), _I32(4 - level), _I32(1)])
 
 
-@intrinsic
-def prefetch(typing: Any, strip: Any, array: Any, start: Any, straddles: Any) -> Any:
-    """Ask for the cache lines of the strip at `array[start]`. It cannot fault. `straddles` is a constant."""
+def _prefetching(level: int) -> Any:
+    def definition(typing: Any, strip: Any, array: Any, start: Any, straddles: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            pointers, part = _pointers(context, builder, signature, args), range(strip.count)
+            emit_prefetch(context, builder, pointers, part, straddles=straddles.literal_value, level=level)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointers = _pointers(context, builder, signature, args)
-        emit_prefetch(context, builder, pointers, range(strip.count), straddles=straddles.literal_value)
+        return types.void(strip, array, types.int64, straddles), emit
 
-    return types.void(strip, array, types.int64, straddles), emit
+    return intrinsic(definition)
+
+
+# Ask for the cache lines of the strip at `array[start]`. It cannot fault. `straddles` is a constant.
+prefetch = _prefetching(level=1)
+# The same, only as far as the L2 cache, which can wait for many more lines at once.
+prefetch_far = _prefetching(level=2)
 
 
 def emit_fma(builder: Any, factor: Any, vector: Any, partial: Any) -> Any:
