@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import tilesparse as ts
 from tilesparse.api.settings import get_num_threads
 from tilesparse.bench.sources import Source
 from tilesparse.cli.display import print_json
@@ -22,6 +23,10 @@ def test_names_print_as_text(command):
     assert "[bold]x\\x1b[2J:smile:.txt" in text
     assert "([red]a\\u202e)" in text
     assert "gone\\x1b[2J\\n" in command.error("inspect", "gone\x1b[2J\n")
+
+
+def test_the_version_is_printed(command):
+    assert command.text("--version") == f"tilesparse {ts.__version__}\n"
 
 
 def test_a_malformed_file_is_reported_with_its_line(command):

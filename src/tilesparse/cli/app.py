@@ -5,17 +5,17 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
+from tilesparse import __version__
 from tilesparse.cli import bench, convert, doctor, inspect, partition, prepare, run, spgemm, spmv
 from tilesparse.cli.display import printable
 
 _INTERRUPTED = 130
 
 app = typer.Typer(
-    help="Planned sparse matrix products on SIMD kernels.",
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -23,6 +23,21 @@ app = typer.Typer(
 )
 for module in (run, prepare, inspect, convert, spmv, spgemm, partition, bench, doctor):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"tilesparse {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Planned sparse matrix products on SIMD kernels."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

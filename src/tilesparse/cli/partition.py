@@ -27,7 +27,7 @@ def partition(
     relabel: options.Relabel = False,
     as_json: options.Json = False,
 ) -> None:
-    """Cut a matrix into parts of equal work, for tilesparse.distributed."""
+    """Cut a matrix into parts for tilesparse.distributed."""
     source = Source(matrix, one_based, symmetric, relabel)
     source.check()
     check_folder(output)

@@ -27,7 +27,7 @@ def spmv(
     relabel: options.Relabel = False,
     as_json: options.Json = False,
 ) -> None:
-    """Plan a matrix for vectors, multiply it by one, and check the result."""
+    """Plan a matrix, multiply a vector, and check the result."""
     source, placement = Source(matrix, one_based, symmetric, relabel), find_placement(device, framework)
     report = do_job(Job(source, placement, vector, output, dtype, width, strategy, tune, is_vector=True))
     if as_json:
