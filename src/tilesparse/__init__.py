@@ -1,7 +1,7 @@
 """Planned sparse matrix products on explicit SIMD kernels.
 
-The names in `__all__`, here and in `datasets`, `distributed` and `ops_gnn`, are public, and so are those of `dgl` that
-docs/dgl.md lists. Every other module is private.
+The names in `__all__` are public: here, in `datasets`, `distributed` and `ops_gnn`, and in `dgl` and its modules. All
+else is private.
 """
 
 from tilesparse import datasets, distributed, ops_gnn
@@ -73,3 +73,7 @@ __all__ = [
     "topk_rows",
     "use_backend",
 ]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

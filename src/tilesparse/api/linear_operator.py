@@ -17,6 +17,7 @@ else:
 class SparseOperator(_Operator):  # type: ignore[misc]
     """SciPy's methods keep their own checks for NumPy arrays. They would turn a tensor into one, so it skips them."""
 
+    shape: tuple[int, int]
     _operand: Operand
 
     def __matmul__(self, X: Any) -> Any:

@@ -20,3 +20,7 @@ __all__ = [
     "stencil",
     "uniform",
 ]
+
+
+def __dir__() -> list[str]:
+    return [*__all__]

@@ -142,3 +142,7 @@ __all__ = [
     "unbatch",
     "utils",
 ]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -39,6 +39,7 @@ def refuse_other_names(owner: str) -> Callable[[str], NoReturn]:
 
 
 __getattr__ = refuse_other_names(__name__)
+__all__ = ["ALL", "EID", "ETYPE", "NID", "NTYPE", "DGLError", "is_all"]
 
 
 def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:

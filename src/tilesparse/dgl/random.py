@@ -6,6 +6,7 @@ import torch
 from tilesparse.dgl.base import refuse_other_names, translated
 
 __getattr__ = refuse_other_names(__name__)
+__all__ = ["seed"]
 
 
 class _Stream:

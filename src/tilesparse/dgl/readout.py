@@ -11,6 +11,23 @@ from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.ids import groups_of, pointers
 from tilesparse.dgl.ops.segment import segment_reduce, segment_softmax
 
+__all__ = [
+    "broadcast_edges",
+    "broadcast_nodes",
+    "max_edges",
+    "max_nodes",
+    "mean_edges",
+    "mean_nodes",
+    "readout_edges",
+    "readout_nodes",
+    "softmax_edges",
+    "softmax_nodes",
+    "sum_edges",
+    "sum_nodes",
+    "topk_edges",
+    "topk_nodes",
+]
+
 Members = tuple[Frame, Tensor]  # and how many each graph has
 
 

@@ -11,6 +11,7 @@ from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.ids import by_first_appearance
 
 __getattr__ = refuse_other_names(__name__)
+__all__ = ["bfs_edges_generator", "bfs_nodes_generator"]
 
 
 def bfs_nodes_generator(graph: DGLGraph, source: Any, reverse: bool = False) -> tuple[Tensor, ...]:

@@ -9,6 +9,8 @@ from torch import Tensor
 from tilesparse.dgl.frames import Frame, joined
 from tilesparse.dgl.relation import Relation
 
+__all__ = ["EdgeBatch", "NodeBatch"]
+
 
 class EdgeBatch:
     """Some edges, with the features of their sources (`src`), of their destinations (`dst`) and their own (`data`)."""

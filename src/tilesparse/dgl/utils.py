@@ -5,6 +5,7 @@ from typing import Any
 from tilesparse.dgl.base import DGLError, refuse_other_names
 
 __getattr__ = refuse_other_names(__name__)
+__all__ = ["check_eq_shape", "expand_as_pair"]
 
 
 def expand_as_pair(input_: Any, g: Any = None) -> tuple[Any, Any]:

@@ -5,3 +5,7 @@ from tilesparse.distributed.matrix import DistributedMatrix
 from tilesparse.distributed.partitioning import PartitionStats, partition
 
 __all__ = ["DistributedMatrix", "PartitionStats", "load", "partition"]
+
+
+def __dir__() -> list[str]:
+    return [*__all__]

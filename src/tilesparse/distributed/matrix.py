@@ -17,6 +17,12 @@ class DistributedMatrix:
     `nnz` are those of the whole matrix, and `labels` are the names of `rows`, if it had any.
     """
 
+    shape: tuple[int, int]
+    nnz: int
+    rows: Array
+    cols: Array
+    labels: Array | None
+
     __array_ufunc__ = None
     __torch_function__: Any = classmethod(torch_function)
 

@@ -8,6 +8,8 @@ from tilesparse.dgl.base import DGLError, check_choice, translated
 from tilesparse.dgl.function import REDUCERS
 from tilesparse.dgl.ids import as_tensor, pointers
 
+__all__ = ["gather_mm", "segment_mm", "segment_reduce", "segment_softmax"]
+
 
 @translated
 def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tensor:

@@ -8,6 +8,7 @@ from tilesparse.dgl.base import refuse_other_names
 from tilesparse.dgl.ops.segment import segment_reduce
 
 __getattr__ = refuse_other_names(__name__)
+__all__ = ["AvgPooling", "MaxPooling", "SumPooling"]
 
 
 class _Pooling(nn.Module):

@@ -10,6 +10,7 @@ from tilesparse.dgl.passing import ACROSS_TYPES
 from tilesparse.dgl.utils import expand_as_pair
 
 __getattr__ = refuse_other_names(__name__)
+__all__ = ["HeteroGraphConv"]
 
 
 class HeteroGraphConv(nn.Module):

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError, check_choice, translated
 
+__all__ = ["TypedLinear"]
+
 
 class TypedLinear(nn.Module):
     """The matrices are free, or mixtures of `num_bases` shared ones ("basis"), or so many diagonal blocks ("bdd")."""
