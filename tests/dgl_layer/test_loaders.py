@@ -33,6 +33,19 @@ def check_batch(g, inputs, outputs, blocks, fanouts):
         assert all(block.edata[name].equal(feature[ids]) for name, feature in g.edata.items())
 
 
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize("replace", [True, False])
+def test_a_samplers_block_is_that_of_sample_neighbors_and_to_block(g, fused, replace):
+    seeds = torch.tensor([7, 2, 11])
+    dgl.seed(3)
+    [block] = NeighborSampler([3], replace=replace, fused=fused).sample_blocks(g, seeds)[2]
+    dgl.seed(3)
+    expected = dgl.to_block(frontier := g.sample_neighbors(seeds, 3, replace=replace), seeds)
+    assert torch.stack(block.edges()).equal(torch.stack(expected.edges()))
+    assert block.srcdata[dgl.NID].equal(expected.srcdata[dgl.NID])
+    assert block.edata[dgl.EID].equal(frontier.edata[dgl.EID][expected.edata[dgl.EID]])
+
+
 @pytest.mark.parametrize("options", [{}, {"fused": False}, {"prob": "p"}, {"prefetch_edge_feats": ["p"]}])
 @pytest.mark.parametrize("workers", [0, 2])
 def test_every_seed_comes_once_with_its_sampled_blocks(g, workers, options):

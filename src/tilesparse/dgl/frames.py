@@ -121,10 +121,8 @@ class Frame(MutableMapping[Any, Tensor]):
 
 def joined(frames: Sequence[Frame], names: Iterable[Any] | None = None, *, fill: bool = False) -> Frame:
     """Frames end to end, with all their features or some. One that a frame with rows lacks is an error, or zeros."""
-    filled, result = (
-        [each for each in frames if each.size] or frames[:1],
-        Frame(sum(each.size for each in frames), frames[0].device),
-    )
+    filled = [each for each in frames if each.size] or frames[:1]
+    result = Frame(sum(each.size for each in frames), frames[0].device)
     if names is None:
         names = dict.fromkeys(name for each in (frames if fill else filled) for name in each.columns)
     for name in names:

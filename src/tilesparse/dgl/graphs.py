@@ -26,14 +26,13 @@ class DGLGraph(Passing):
     def __init__(self, data: Any = None) -> None:
         from tilesparse import dgl  # Its constructors need this class.
 
-        make = (
-            dgl.from_networkx
-            if hasattr(data, "is_directed")
-            else dgl.from_scipy
-            if hasattr(data, "tocoo")
-            else dgl.graph
-        )
-        vars(self).update(vars(make(([], []) if data is None else data)))
+        if hasattr(data, "is_directed"):
+            made = dgl.from_networkx(data)
+        elif hasattr(data, "tocoo"):
+            made = dgl.from_scipy(data)
+        else:
+            made = dgl.graph(([], []) if data is None else data)
+        vars(self).update(vars(made))
 
     def __getattr__(self, name: str) -> NoReturn:
         raise LackingError(lacking(f"DGLGraph.{name}"))

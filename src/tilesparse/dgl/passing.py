@@ -124,10 +124,8 @@ class Passing(Queries):
         return NodeBatch(self._count_to(frame.size) if ids is None else ids, self._types.nodes[ntype], own)
 
     def _edge_batch(self, at: int, ids: Tensor | None) -> EdgeBatch:
-        relation, frames = (
-            self._relations[at] if ids is None else self._relations[at].taking(ids),
-            self._frames_around(at),
-        )
+        relation = self._relations[at] if ids is None else self._relations[at].taking(ids)
+        frames = self._frames_around(at)
         ends = relation.src, relation.dst, self._count_to(relation.num_edges) if ids is None else ids
         own = frames["e"].copy() if ids is None else frames["e"].taking(ids)
         return EdgeBatch(ends, self._types.edges[at], frames["u"].taking(ends[0]), own, frames["v"].taking(ends[1]))

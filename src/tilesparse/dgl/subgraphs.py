@@ -28,9 +28,8 @@ def node_subgraph(
     edges = [part.entry_ids for part in parts]
     if not relabel_nodes:
         return with_edges(graph, edges, store_ids=store_ids).to(output_device)
-    return _renumbered(graph, [Relation.of(part.matrix.T) for part in parts], chosen, edges, store_ids).to(
-        output_device
-    )
+    relations = [Relation.of(part.matrix.T) for part in parts]
+    return _renumbered(graph, relations, chosen, edges, store_ids).to(output_device)
 
 
 def edge_subgraph(
@@ -40,25 +39,21 @@ def edge_subgraph(
     if relabel_nodes:
         refuse_block(graph)
     chosen = selections(graph, edges, graph._edge_frames, graph.get_etype_id, "edges")
-    return (_compacted if relabel_nodes else with_edges)(graph, chosen, store_ids=store_ids).to(output_device)
+    return _of_edges(graph, chosen, relabel_nodes, store_ids).to(output_device)
 
 
 def in_subgraph(
     graph: DGLGraph, nodes: Any, *, relabel_nodes: bool = False, store_ids: bool = True, output_device: Any = None
 ) -> DGLGraph:
     """The edges into the given nodes."""
-    return (_compacted if relabel_nodes else with_edges)(graph, _incident(graph, nodes, "in"), store_ids=store_ids).to(
-        output_device
-    )
+    return _of_edges(graph, _incident(graph, nodes, "in"), relabel_nodes, store_ids).to(output_device)
 
 
 def out_subgraph(
     graph: DGLGraph, nodes: Any, *, relabel_nodes: bool = False, store_ids: bool = True, output_device: Any = None
 ) -> DGLGraph:
     """The edges out of the given nodes."""
-    return (_compacted if relabel_nodes else with_edges)(graph, _incident(graph, nodes, "out"), store_ids=store_ids).to(
-        output_device
-    )
+    return _of_edges(graph, _incident(graph, nodes, "out"), relabel_nodes, store_ids).to(output_device)
 
 
 def edge_type_subgraph(graph: DGLGraph, etypes: Any, output_device: Any = None) -> DGLGraph:
@@ -118,7 +113,10 @@ def _incident(graph: DGLGraph, nodes: Any, direction: str) -> list[Tensor]:
     ]
 
 
-def _compacted(graph: DGLGraph, edges: list[Tensor], *, store_ids: bool) -> DGLGraph:
+def _of_edges(graph: DGLGraph, edges: list[Tensor], relabel_nodes: bool, store_ids: bool) -> DGLGraph:
+    """These edges of each type, with all nodes or with their own alone."""
+    if not relabel_nodes:
+        return with_edges(graph, edges, store_ids=store_ids)
     met: list[list[Tensor]] = [[graph._count_to(0)] for _ in graph._node_frames]
     for relation, ids, (u, v) in zip(graph._relations, edges, graph._types.ends, strict=True):
         met[u].append(relation.src[ids])

@@ -97,11 +97,9 @@ def _from_planetoid(path: Path) -> Citations:
     known, trained, neighbours = part(".allx"), len(part(".y")), part(".graph")
     if tested.min() < len(known) or tested.max() >= len(neighbours):
         raise ValueError(f"the nodes for testing must be from {len(known)} to {len(neighbours) - 1}")
-    features, labels, ids = (
-        np.zeros((len(neighbours), known.shape[1]), np.float32),
-        np.zeros(len(neighbours), np.int64),
-        np.arange(len(neighbours)),
-    )
+    features = np.zeros((len(neighbours), known.shape[1]), np.float32)
+    labels = np.zeros(len(neighbours), np.int64)
+    ids = np.arange(len(neighbours))
     features[: len(known)], features[tested] = known, part(".tx")
     labels[: len(known)], labels[tested] = part(".ally").argmax(1), part(".ty").argmax(1)
     src, dst = (

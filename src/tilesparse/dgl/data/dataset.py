@@ -23,13 +23,8 @@ class DGLDataset:
         verbose: bool = False,
         transform: Any = None,
     ) -> None:
-        self._name, self._url, self._verbose, self._transform, self._force_reload = (
-            name,
-            url,
-            verbose,
-            transform,
-            force_reload,
-        )
+        self._name, self._url, self._verbose = name, url, verbose
+        self._transform, self._force_reload = transform, force_reload
         self._raw_dir = get_download_dir() if raw_dir is None else raw_dir
         self._save_dir, self._hash = self._raw_dir if save_dir is None else save_dir, _digest(str(hash_key))
         if not force_reload and self.has_cache():

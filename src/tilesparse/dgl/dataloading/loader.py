@@ -1,6 +1,6 @@
 """Batches of nodes or edges of one large graph, sampled here or in workers."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 import torch
@@ -8,42 +8,10 @@ from torch import Tensor
 
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError, LackingError, lacking
+from tilesparse.dgl.dataloading.batches import Batches
 from tilesparse.dgl.frames import Frame, Rows
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.ids import as_tensor, pointers
-
-
-class _Batches:
-    """Each batch's places among the ids. Under `use_ddp`, a process has every so-manyth of a common order."""
-
-    def __init__(
-        self, count: int, size: int, drop_last: bool, shuffle: bool, generator: Any, ddp_seed: int | None
-    ) -> None:
-        self.count, self.size, self.drop_last, self.shuffle = count, size, drop_last, shuffle
-        self.generator, self.ddp_seed, self.epoch = generator, ddp_seed, 0
-        self.rank, self.ranks = (
-            (0, 1) if ddp_seed is None else (torch.distributed.get_rank(), torch.distributed.get_world_size())
-        )
-        self.share = count // self.ranks if drop_last else -(-count // self.ranks)
-
-    def __len__(self) -> int:
-        return self.share // self.size if self.drop_last else -(-self.share // self.size)
-
-    def __iter__(self) -> Iterator[Any]:
-        generator = (
-            self.generator if self.ddp_seed is None else torch.Generator().manual_seed(self.ddp_seed + self.epoch)
-        )
-        self.epoch += 1
-        order = (
-            torch.randperm(self.count, generator=generator, device="cpu")
-            if self.shuffle
-            else torch.arange(self.count, device="cpu")
-        )
-        # Every process takes equally many, so the first may come twice. NumPy's arrays reach a worker sooner.
-        own = order[
-            torch.arange(self.rank, self.share * self.ranks, self.ranks, device="cpu") % max(self.count, 1)
-        ].numpy()
-        return (own[at * self.size : (at + 1) * self.size] for at in range(len(self)))
 
 
 class _Sampling:
@@ -102,10 +70,14 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         gpu_cache: Any = None,
         **kwargs: Any,
     ) -> None:
-        absent = {"use_prefetch_thread": use_prefetch_thread, "use_alternate_streams": use_alternate_streams}
-        for name, value in (
-            absent | {"pin_prefetcher": pin_prefetcher, "use_uva": use_uva, "gpu_cache": gpu_cache}
-        ).items():
+        absent = {
+            "use_prefetch_thread": use_prefetch_thread,
+            "use_alternate_streams": use_alternate_streams,
+            "pin_prefetcher": pin_prefetcher,
+            "use_uva": use_uva,
+            "gpu_cache": gpu_cache,
+        }
+        for name, value in absent.items():
             if value:
                 raise DGLError(lacking(f"the DataLoader's {name}"))
         if batch_size < 1:
@@ -116,8 +88,14 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         self.device, self._moves = graph.device if device is None else torch.device(device), device is not None
         self.use_ddp, self.shuffle = use_ddp, shuffle
         self._sampling = _Sampling(graph, indices, graph_sampler)
-        order = shuffle, kwargs.get("generator"), ddp_seed if use_ddp else None
-        self._batches = _Batches(len(self._sampling.ids), batch_size, drop_last, *order)
+        self._batches = Batches(
+            len(self._sampling),
+            batch_size,
+            drop_last=drop_last,
+            shuffle=shuffle,
+            generator=kwargs.get("generator"),
+            ddp_seed=ddp_seed if use_ddp else None,
+        )
         super().__init__(self._sampling, batch_size=None, sampler=self._batches, collate_fn=_unchanged, **kwargs)  # type: ignore[arg-type]
 
     def set_epoch(self, epoch: int) -> None:
@@ -130,10 +108,9 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         raise LackingError(lacking(f"DataLoader.{name}"))
 
     def __iter__(self) -> Any:
-        for frame in _frames(self.graph) if self.num_workers else ():
-            frame.update(
-                dict(frame)
-            )  # A worker's ids must be the graph's own, and not those of one that it is part of.
+        if self.num_workers:  # A worker's ids must be the graph's own, and not those of one that it is part of.
+            for frame in _frames(self.graph):
+                frame.update(dict(frame))
         return map(self._arrived, super().__iter__())
 
     def _arrived(self, found: Any) -> Any:

@@ -11,8 +11,8 @@ from tilesparse.dgl.frames import Frame, Rows
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.random import next_seed
 from tilesparse.dgl.relation import Relation
-from tilesparse.dgl.sampling import draw_edges, sample_neighbors, seeds_of
-from tilesparse.dgl.transforms.blocks import assemble_block, block_of, to_block
+from tilesparse.dgl.sampling import draw_edges, seeds_of
+from tilesparse.dgl.transforms.blocks import assemble_block, block_of
 
 
 class Sampler:
@@ -56,8 +56,8 @@ class BlockSampler(Sampler):
 class NeighborSampler(BlockSampler):
     """For each layer from the first, `fanouts` has the edges to draw for a node, or such numbers by type.
 
-    `prob` or `mask` names a feature of the edges, as for `sample_neighbors`. Unless `fused`, that is called for each
-    layer, and then `to_block`. The result is the same.
+    `prob` or `mask` names a feature of the edges, as for `sample_neighbors`. Each block is what that and then
+    `to_block` would give. `fused` allows a shortcut to the same result.
     """
 
     def __init__(
@@ -80,27 +80,18 @@ class NeighborSampler(BlockSampler):
             raise DGLError(f"edge_dir must be 'in', since a block's edges lead to its seeds, got {edge_dir!r}")
         if not len(fanouts):
             raise DGLError("fanouts must have a number for each layer, and there is none")
-        self.fanouts, self.edge_dir, self.prob, self.replace, self.fused = (
-            fanouts,
-            edge_dir,
-            prob or mask,
-            replace,
-            fused,
-        )
+        self.fanouts, self.edge_dir, self.prob = fanouts, edge_dir, prob or mask
+        self.replace, self.fused = replace, fused
 
     def sample_blocks(self, g: DGLGraph, seed_nodes: Any, exclude_eids: Any = None) -> tuple[Any, Any, list[DGLGraph]]:
         nodes, blocks = seed_nodes, []
+        is_even = self.fused and g.is_homogeneous and self.prob is None and exclude_eids is None
         for fanout in reversed(self.fanouts):
-            options = fanout, self.edge_dir, self.prob, self.replace
-            is_even = self.prob is None and exclude_eids is None
-            if self.fused and is_even and g.is_homogeneous and isinstance(fanout, int):
-                block = _even_block(g, seeds_of(g, nodes)[0], fanout, self.replace)
-            elif self.fused:
-                block = block_of(g, seeds := seeds_of(g, nodes), draw_edges(g, seeds, *options, exclude_eids))
+            seeds = seeds_of(g, nodes)
+            if is_even and isinstance(fanout, int):
+                block = _even_block(g, seeds[0], fanout, self.replace)
             else:
-                block = to_block(frontier := sample_neighbors(g, nodes, *options, exclude_edges=exclude_eids), nodes)
-                for own, drawn in zip(block._edge_frames, frontier._edge_frames, strict=True):
-                    own[EID] = drawn[EID][own[EID]]
+                block = block_of(g, seeds, draw_edges(g, seeds, fanout, "in", self.prob, self.replace, exclude_eids))
             nodes = block.srcdata[NID]
             blocks.append(block)
         return nodes, seed_nodes, blocks[::-1]

@@ -25,11 +25,9 @@ class _Attention(NeedsEdges):
         return out_feats * num_heads
 
     def _add_steps(self, feat_drop: float, attn_drop: float, slope: float, residual: bool, bias: bool) -> None:
-        self.feat_drop, self.attn_drop, self.leaky_relu = (
-            nn.Dropout(feat_drop),
-            nn.Dropout(attn_drop),
-            nn.LeakyReLU(slope),
-        )
+        self.feat_drop = nn.Dropout(feat_drop)
+        self.attn_drop = nn.Dropout(attn_drop)
+        self.leaky_relu = nn.LeakyReLU(slope)
         width = self._out_feats * self._num_heads
         self.res_fc = None
         if residual:

@@ -51,10 +51,8 @@ class HGTConv(nn.Module):
         key = key * torch.stack([*self.relation_pri], 1).index_select(0, etype).unsqueeze(-1)
         query = self.linear_q(own, own_types, presorted).unflatten(1, heads)
         h = ts.attention(relation.kept("incidence", lambda: _incidence(relation)), query, key, value).flatten(1)
-        h, share = (
-            self.drop(self.linear_a(h, own_types, presorted)),
-            self.skip.index_select(0, own_types).sigmoid()[:, None],
-        )
+        h = self.drop(self.linear_a(h, own_types, presorted))
+        share = self.skip.index_select(0, own_types).sigmoid()[:, None]
         h = h * share + (own if own.shape == h.shape else own @ self.residual_w) * (1 - share)
         return self.norm(h) if self.use_norm else h
 

@@ -34,12 +34,10 @@ class SAGEConv(nn.Module):
         super().__init__()
         check_choice(aggregator_type, "aggregator_type", ("mean", "gcn", "pool", "lstm"))
         (self._in_src_feats, self._in_dst_feats), self._out_feats = expand_as_pair(in_feats), out_feats
-        self._aggre_type, self.norm, self.feat_drop, self.activation = (
-            aggregator_type,
-            norm,
-            nn.Dropout(feat_drop),
-            activation,
-        )
+        self._aggre_type = aggregator_type
+        self.norm = norm
+        self.feat_drop = nn.Dropout(feat_drop)
+        self.activation = activation
         if aggregator_type == "pool":
             self.fc_pool = nn.Linear(self._in_src_feats, self._in_src_feats)
         if aggregator_type == "lstm":
@@ -60,10 +58,8 @@ class SAGEConv(nn.Module):
 
     def forward(self, graph: Any, feat: Any, edge_weight: Tensor | None = None) -> Tensor:
         """`feat` is one tensor, or one for the sources and one for the destinations."""
-        relation, dropped = (
-            graph._relation(),
-            tuple(map(self.feat_drop, feat)) if isinstance(feat, tuple) else self.feat_drop(feat),
-        )
+        relation = graph._relation()
+        dropped = tuple(map(self.feat_drop, feat)) if isinstance(feat, tuple) else self.feat_drop(feat)
         src, dst = expand_as_pair(dropped, graph)
         maps_first = self._in_src_feats > self._out_feats and self._aggre_type in ("mean", "gcn")
         mapped = None
