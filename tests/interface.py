@@ -19,6 +19,7 @@ import typing
 
 import typer
 
+from tilesparse.api.attention import Attention, attention
 from tilesparse.cli.app import app
 
 CORE = ("tilesparse", "tilesparse.datasets", "tilesparse.distributed", "tilesparse.ops_gnn")
@@ -54,7 +55,7 @@ def _fields(result):
 
 
 def _call(function):
-    fields = _fields(inspect.signature(function).return_annotation)
+    fields = _fields(Attention if function is attention else inspect.signature(function).return_annotation)
     return parameters_of(function) + (f" -> {', '.join(fields)}" if fields else "")
 
 

@@ -199,7 +199,8 @@ def test_live_values_are_the_tensor_itself_and_stay_live_when_frozen():
 
 def test_live_values_cannot_become_complex_and_lose_their_gradient():
     A, turned = ts.from_coo([0], [0], leaf([2.0])), ts.from_coo([0], [0], [1j])
-    for make in (lambda: 1j * A, lambda: A + turned, lambda: leaf(2.0) * turned, lambda: A.astype(complex)):
+    scalings = lambda: 1j * A, lambda: leaf(2.0) * turned, lambda: A.astype(complex)
+    for make in (*scalings, lambda: A + turned, lambda: ts.block_diag([A, turned])):
         with pytest.raises(TypeError, match="values that require gradients must be one of"):
             make().to_dense()
 

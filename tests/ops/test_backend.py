@@ -5,7 +5,7 @@ import pytest
 
 import tilesparse as ts
 from tilesparse.frameworks import numpy
-from tilesparse.ops import backend, resident
+from tilesparse.ops import backend
 
 NVIDIA, ASCEND = "triton.backends.nvidia", "triton.backends.ascend"
 
@@ -52,8 +52,8 @@ def test_triton_takes_host_memory_only_in_its_interpreter(monkeypatch):
 
 
 def test_a_backward_pass_keeps_the_back_end_of_its_product(monkeypatch):
-    torch, places = pytest.importorskip("torch"), []
-    monkeypatch.setattr(resident, "place_on", lambda *args: places.append(args[2]) or backend.place_on(*args))
+    torch, places, place_on = pytest.importorskip("torch"), [], backend.place_on
+    monkeypatch.setattr(backend, "place_on", lambda *args: places.append(args[2]) or place_on(*args))
     values, x = torch.ones(2, requires_grad=True), torch.ones(2, requires_grad=True)
     with ts.use_backend("portable"):
         y = ts.from_coo([0, 0], [0, 1], values) @ x

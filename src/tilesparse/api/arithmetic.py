@@ -1,5 +1,6 @@
 """Sums and scalings of a matrix's values, in their own framework. They are differentiable where it is."""
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -112,22 +113,21 @@ def merge_duplicates(row: Array, col: Array, cols: int, values: Any) -> tuple[Ar
     return row.astype(np.int32), col.astype(np.int32), derive(row_sums, _bins(bins, len(cells)), values)
 
 
-def join(first: Any, second: Any, lead: int) -> Any:
-    """Two vectors of values end to end, in the framework of the one that `lead` names, 0 or 1.
-
-    The other may be a number instead, and then stands for that many ones of no type of their own.
-    """
-    model = (first, second)[lead]
-    framework = framework_of(model)
-    parts = [ones_like(model, part) if isinstance(part, int) else beside(part, model) for part in (first, second)]
-    common = promote_types(*[framework.type_name(part) for part in parts])
-    return _real_if_live(framework.xp.concatenate([framework.cast(part, common) for part in parts]))
+def join(lead: int, *sources: Any) -> Any:
+    """Vectors of values end to end, beside the one at `lead`. A number stands for so many ones, of no type."""
+    model, framework = sources[lead], framework_of(sources[lead])
+    parts = [ones_like(model, each) if isinstance(each, int) else beside(each, model) for each in sources]
+    common = functools.reduce(promote_types, [framework.type_name(part) for part in parts])
+    parts = [framework.cast(part, common) for part in parts]
+    if framework.NAME == "mindspore":  # Its kernels refuse empty arrays.
+        parts = [part for part in parts if part.shape[0]] or parts[:1]
+    return _real_if_live(framework.xp.concatenate(parts))
 
 
 def add(first: Operand, second: Operand, first_values: Any, second_values: Any) -> Operand:
     """The sum, with one entry for each cell that either has. Entries that cancel stay. Values are as for `join`."""
     lead = int(isinstance(first_values, int) or isinstance(second_values, Live))
     row, col = (np.concatenate(pair) for pair in zip(first.coordinates(), second.coordinates(), strict=True))
-    joined = derive(join, following(first_values, second_values), following(second_values, first_values), lead)
+    joined = derive(join, lead, following(first_values, second_values), following(second_values, first_values))
     row, col, values = merge_duplicates(row, col, first.shape[1], joined)
     return Operand.of(Structure(first.shape, (row, col)), values)

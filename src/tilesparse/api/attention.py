@@ -30,7 +30,7 @@ def attention(
     dropout: float = 0.0,
     seed: int | None = None,
     return_weights: bool = False,
-) -> Any | Attention:
+) -> Any:
     """Row `i` sums `value[j]` over its entries `(i, j)`, weighted by the softmax of their scores, for each head.
 
     `value` is `(cols, heads, d)`. A "dot" score is `scale * query[i] . key[j]`, for `(n, heads, d)` operands, and

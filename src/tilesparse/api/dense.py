@@ -1,7 +1,6 @@
 """A product's dense side: its checks, its type and its shape."""
 
 import math
-import sys
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from tilesparse.api.checks import check_number
 from tilesparse.api.out import check_out
 from tilesparse.api.promotion import promote_types, scaled
-from tilesparse.frameworks import framework_of
+from tilesparse.frameworks import framework_of, is_sparse
 from tilesparse.frameworks import numpy as numpy_adapter
 from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES, Framework
 from tilesparse.ops import spmv
@@ -82,15 +81,6 @@ def routed(framework: Framework, operand: Operand) -> Operand:
     """The operand with any back end that is forced. A compiled graph asks again each time it runs."""
     backend = None if framework.is_tracing() else forced_backend()
     return operand if backend is None else operand.through(backend)
-
-
-def is_sparse(x: Any) -> bool:
-    """Whether an operand is a sparse matrix, of ours or of another library."""
-    if isinstance(x, np.ndarray):
-        return False
-    if hasattr(type(x), "__torch_dispatch__"):
-        return x.layout != sys.modules["torch"].strided and not x.is_nested
-    return hasattr(x, "nnz") or (hasattr(x, "indices") and framework_of(x) is numpy_adapter)
 
 
 def _accept(operand: Operand, x: Any, axis: int) -> tuple[Framework, Any]:

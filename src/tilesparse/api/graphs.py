@@ -30,7 +30,7 @@ def add_self_loops(A: Any) -> SparseMatrix:
         raise ValueError(f"A must be square to have self-loops, got shape {matrix.shape}")
     check_fits(20 * (matrix.nnz + nodes), f"adding {nodes:,} self-loops")
     row, col = (np.concatenate([ids, np.arange(nodes, dtype=np.int32)]) for ids in operand.coordinates())
-    values = None if operand.is_pattern else derive(arithmetic.join, operand.source, nodes, 0)
+    values = None if operand.is_pattern else derive(arithmetic.join, 0, operand.source, nodes)
     return SparseMatrix(Operand.of(Structure(matrix.shape, (row, col)), values), matrix._home, matrix._labels)
 
 

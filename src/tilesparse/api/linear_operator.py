@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from scipy.sparse.linalg import LinearOperator
 
-from tilesparse.api.dense import is_sparse, multiply, multiply_from_left
-from tilesparse.frameworks import framework_of
+from tilesparse.api.dense import multiply, multiply_from_left
+from tilesparse.frameworks import framework_of, is_sparse
 from tilesparse.ops.operand import Operand
 
 if TYPE_CHECKING:  # SciPy's stubs allow NumPy operands only.

@@ -10,11 +10,11 @@ from tilesparse import frameworks
 from tilesparse.api import arithmetic, export
 from tilesparse.api.checks import check_number, own_values, type_name_of
 from tilesparse.api.compiled import torch_function
-from tilesparse.api.dense import is_sparse, multiply, multiply_from_left
+from tilesparse.api.dense import multiply, multiply_from_left
 from tilesparse.api.home import Home
 from tilesparse.api.promotion import promote_types
 from tilesparse.formats.csr import Array, Compressed
-from tilesparse.frameworks import convert, framework_named, framework_of
+from tilesparse.frameworks import convert, framework_named, framework_of, is_sparse
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import Live, current, derive, following, hold

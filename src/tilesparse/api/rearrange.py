@@ -1,6 +1,5 @@
 """The same entries in another order, merged, or beside those of other matrices."""
 
-import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,11 +8,9 @@ from tilesparse.api.checks import check_choice
 from tilesparse.api.construct import asmatrix
 from tilesparse.api.indexed import Indexed
 from tilesparse.api.matrix import SparseMatrix
-from tilesparse.api.promotion import promote_types
 from tilesparse.api.selection import Part, part_of
 from tilesparse.api.values import for_recipe, pairing, summed, taken
 from tilesparse.formats.csr import Compressed, Csr
-from tilesparse.frameworks import beside, framework_of
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import Live, derive
 from tilesparse.ops.operand import Operand
@@ -77,13 +74,11 @@ def block_diag(matrices: Iterable[Any]) -> SparseMatrix:
     sources = [block.nnz if block.is_pattern else block._operand.source for block in blocks]
     values, typed = None, [at for at, block in enumerate(blocks) if not block.is_pattern]
     if typed:
-        values = derive(_joined, next((at for at in typed if isinstance(sources[at], Live)), typed[0]), *sources)
+        lead = next((at for at in typed if isinstance(sources[at], Live)), typed[0])
+        values = derive(arithmetic.join, lead, *sources)
     result = SparseMatrix(Operand.of(Structure(corners[-1], (row, col), site), None), home)
-    return (
-        result._holding(values)
-        if values is None or isinstance(values, Live) or home.holds(values)
-        else result.with_values(values)
-    )
+    is_in_place = values is None or isinstance(values, Live) or home.holds(values)
+    return result._holding(values) if is_in_place else result.with_values(values)
 
 
 def _block(at: int, given: Any) -> SparseMatrix:
@@ -91,12 +86,3 @@ def _block(at: int, given: Any) -> SparseMatrix:
         return asmatrix(given)
     except (TypeError, ValueError) as error:
         raise type(error)(f"matrices[{at}]: {error}") from None
-
-
-def _joined(lead: int, *sources: Any) -> Any:
-    """Values end to end, beside those at `lead`. A number stands for so many ones, of no type of their own."""
-    model, framework = sources[lead], framework_of(sources[lead])
-    parts = [arithmetic.ones_like(model, each) if isinstance(each, int) else beside(each, model) for each in sources]
-    common = functools.reduce(promote_types, map(framework.type_name, parts))
-    parts = [framework.cast(part, common) for part in parts]
-    return framework.xp.concatenate([part for part in parts if part.shape[0]] or parts[:1])

@@ -10,8 +10,9 @@ from tilesparse.api.indexed import Indexed
 from tilesparse.api.seeds import key_of
 from tilesparse.api.values import taken
 from tilesparse.frameworks import framework_named, framework_of
-from tilesparse.frameworks.adapter import REAL_TYPES, sum_type_name
+from tilesparse.frameworks.adapter import REAL_TYPES, has_float64, sum_type_name
 from tilesparse.frameworks.untraced import untraced
+from tilesparse.ops.per_entry import check_per_entry
 from tilesparse.runtime.limits import check_fits
 
 
@@ -102,12 +103,12 @@ def _weights_of(it: Indexed, weights: Any, entry_ids: Any, *, ranked: bool) -> A
     element = framework.type_name(weights)
     if element not in REAL_TYPES:
         raise TypeError(f"weights must hold real numbers, got {element}")
-    if tuple(weights.shape) != (it.matrix.nnz,):
-        raise ValueError(f"weights must have shape ({it.matrix.nnz},), one for each entry, got {tuple(weights.shape)}")
-    carrier = (
-        sum_type_name(element) if "float" in element else "float64" if element == "uint64" and not ranked else "int64"
-    )
-    if it.site.device.startswith(("npu", "ascend")) and carrier == "float64":
+    check_per_entry(weights, "weights", it.matrix.nnz)
+    if "float" in element:
+        carrier = sum_type_name(element)
+    else:
+        carrier = "float64" if element == "uint64" and not ranked else "int64"
+    if carrier == "float64" and not has_float64(it.site.device):
         carrier = "float32"
     weights = framework.detached(weights)
     if framework.device_of(weights) != it.site.device:

@@ -40,10 +40,8 @@ def segment_max_csr(src: Any, indptr: Any, optional_out: Any = None) -> Any:
         framework.xp.concatenate([flat, starts[-1:]]),
         reduce="max",
     )
-    found, is_empty = (
-        found.reshape(batches, ends + 1, width)[:, 1:-1],
-        (pointers[:, 1:] == pointers[:, :-1])[:, :, None],
-    )
+    found = found.reshape(batches, ends + 1, width)[:, 1:-1]
+    is_empty = (pointers[:, 1:] == pointers[:, :-1])[:, :, None]
     if seeds is None:
         found = framework.xp.where(is_empty, framework.number(_LOWEST[element], found), found)
     else:

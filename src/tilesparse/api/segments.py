@@ -34,22 +34,16 @@ def segment_reduce(values: Any, indptr: Any, *, reduce: str = "sum") -> Any:
         numbers = dense.widened(given)
     else:
         dense = Dense(framework, "int64" if (element, reduce) == ("bool", "sum") else element)
-        numbers, flip = (
-            framework.cast(given, "int64"),
-            np.iinfo(np.int64).min if element == "uint64" and reduce != "sum" else 0,
-        )
+        numbers = framework.cast(given, "int64")
+        flip = np.iinfo(np.int64).min if element == "uint64" and reduce != "sum" else 0
 
     def reduced(array: Any) -> Any:
         return aggregate(framework, groups, None, reshaped(array, (given.shape[0], math.prod(trailing))), reduce=reduce)
 
     if flip:  # With the highest bit turned over, signed order is unsigned order. An empty segment must still give 0.
-        is_empty = (
-            aggregate(framework, groups, None, framework.ones((given.shape[0], 1), "int64", framework.device_of(given)))
-            == 0
-        )
-        return dense.result(
-            framework.xp.where(is_empty, 0, reduced(numbers + flip) + flip), (groups.shape[0], *trailing)
-        )
+        ones = framework.ones((given.shape[0], 1), "int64", framework.device_of(given))
+        found = framework.xp.where(aggregate(framework, groups, None, ones) == 0, 0, reduced(numbers + flip) + flip)
+        return dense.result(found, (groups.shape[0], *trailing))
     return dense.result(reduced(numbers), (groups.shape[0], *trailing))
 
 

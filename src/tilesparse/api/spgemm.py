@@ -11,6 +11,7 @@ from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import current, hold
 from tilesparse.ops.operand import Operand
+from tilesparse.ops.per_entry import check_per_entry
 from tilesparse.ops.product import Product, find_product
 
 
@@ -100,6 +101,5 @@ def _accepted(values: Any, name: str, nnz: int) -> Any:
         return None
     framework = framework_of(values)
     values = framework.accept(values, name)
-    if tuple(values.shape) != (nnz,):
-        raise ValueError(f"{name} must have shape ({nnz},), one for each entry, got {tuple(values.shape)}")
+    check_per_entry(values, name, nnz)
     return hold(values, name) if framework.is_live(values) else values

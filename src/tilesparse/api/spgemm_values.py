@@ -51,10 +51,8 @@ def multiply(product: Product, home: Home, a: Any, b: Any) -> Any:
     if not (isinstance(a, Live) or isinstance(b, Live)):
         return _constants(product, home, a, b)
     now = current(a), current(b)
-    element, live = (
-        result_type(*now),
-        [array for array, source in zip(now, (a, b), strict=True) if isinstance(source, Live)],
-    )
+    element = result_type(*now)
+    live = [array for array, source in zip(now, (a, b), strict=True) if isinstance(source, Live)]
     framework, device = framework_of(live[0]), framework_of(live[0]).device_of(live[0])
     if (other := framework_of(live[-1])) is not framework:
         raise TypeError(f"the values of B must be of {framework.NAME}, as those of A are, got some of {other.NAME}")

@@ -5,8 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from tilesparse.runtime.limits import MAX_DIMENSION
+
 DEFAULT_WIDTH = 128
-MAX_WIDTH = 2**31 - 1
+MAX_WIDTH = MAX_DIMENSION
 MATRIX_HELP = "A matrix file, a saved plan, or gen:NAME[@SCALE]."
 
 

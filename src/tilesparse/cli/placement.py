@@ -5,6 +5,7 @@ from typing import NamedTuple
 from tilesparse.api.home import Home
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.frameworks import NAMES, framework_named
+from tilesparse.frameworks.adapter import has_float64
 from tilesparse.ops.backend import forced_backend, place_on
 
 
@@ -23,7 +24,7 @@ class Placement(NamedTuple):
         """Refuse a type that a product cannot have there."""
         if (self.framework, dtype) == ("numpy", "bfloat16"):
             raise ValueError("NumPy has no bfloat16; add --framework torch")
-        if dtype == "float64" and self.device.startswith(("npu", "ascend")):
+        if dtype == "float64" and not has_float64(self.device):
             raise ValueError("the product would be in float64, which Ascend lacks; add --dtype float32 or float16")
 
 

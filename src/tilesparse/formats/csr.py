@@ -37,3 +37,9 @@ class Compressed(NamedTuple):
 def id_type(count: int) -> type[np.int32 | np.int64]:
     """The narrowest of the two index types that can number `count` things."""
     return np.int32 if count < 2**31 else np.int64
+
+
+def expand(counts: Array) -> tuple[Array, Array]:
+    """For groups of so many items, end to end: each item's group, and its place in that."""
+    groups = np.repeat(np.arange(len(counts)), counts)
+    return groups, np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups]

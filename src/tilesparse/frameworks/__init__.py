@@ -24,6 +24,15 @@ def framework_of(array: Any) -> Framework:
     return numpy
 
 
+def is_sparse(x: Any) -> bool:
+    """Whether an operand is a sparse matrix, of ours or of another library. Every `@` asks, so it loads no adapter."""
+    if isinstance(x, np.ndarray):
+        return False
+    if hasattr(type(x), "__torch_dispatch__"):
+        return x.layout != sys.modules["torch"].strided and not x.is_nested
+    return hasattr(x, "nnz") or (hasattr(x, "indices") and framework_of(x) is numpy)
+
+
 def framework_named(name: str) -> Framework:
     """The adapter with one of `NAMES`."""
     if name == "numpy":

@@ -1,7 +1,10 @@
 """What tilesparse needs from an array framework. Each adapter is a module with these names."""
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, Protocol
+
+import numpy as np
 
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks.primitive import Primitive
@@ -11,10 +14,32 @@ HALF_TYPES = FLOAT_TYPES[:2]
 REAL_TYPES = (*FLOAT_TYPES, "bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
 TYPES = (*REAL_TYPES, "complex64", "complex128")
 
+# The CPU's kernels know the half types as these.
+CARRIERS = {"float16": np.uint16, "bfloat16": np.int16}
+# PyTorch's kinds of device that have streams.
+STREAMED = ("cuda", "npu", "xpu")
+
 
 def sum_type_name(type_name: str) -> str:
     """The type in which numbers of a type are summed."""
     return "float32" if type_name in HALF_TYPES else type_name
+
+
+def has_float64(device: str) -> bool:
+    """Ascend has none, under either framework's name for it."""
+    return not device.startswith(("npu", "ascend"))
+
+
+def footprint_at(address: int, tensor: Any) -> Array:
+    """`Framework.footprint` of a tensor that starts at an address. NumPy allows none of 0, as an empty one may have."""
+    interface = {
+        "version": 3,
+        "shape": tuple(tensor.shape),
+        "strides": tuple(stride * tensor.itemsize for stride in tensor.stride()),
+        "typestr": f"|V{tensor.itemsize}",
+        "data": (address or 1, True),
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
 
 
 def in_order() -> None:
@@ -184,11 +209,11 @@ class Framework(Protocol):
     def to_kernel(self, array: Any) -> Array:
         """A view of host memory for the CPU kernels: float16 as uint16, and bfloat16 as int16."""
 
-    def unwatched(self, array: Any) -> Array | None:
-        """The numbers of a plain array in host memory, if no gradient, transform or autocast would follow a product."""
-
     def from_kernel(self, array: Array, like: Any) -> Any:
         """The reverse, with the element type of `like`."""
+
+    def unwatched(self, array: Any) -> Array | None:
+        """The numbers of a plain array in host memory, if no gradient, transform or autocast would follow a product."""
 
     def takes_kernel_writes(self, array: Any) -> bool:
         """Whether `to_kernel` gives the array's own memory, contiguous and aligned."""

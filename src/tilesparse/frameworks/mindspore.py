@@ -11,7 +11,7 @@ from mindspore import Tensor, ops
 
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks import mindspore_devices, mindspore_gradients, mindspore_hooks, mindspore_steps
-from tilesparse.frameworks.adapter import TYPES, Steps, sum_type_name
+from tilesparse.frameworks.adapter import CARRIERS, TYPES, Steps, sum_type_name
 from tilesparse.frameworks.primitive import Primitive
 from tilesparse.runtime.limits import memory_bytes
 
@@ -36,7 +36,6 @@ footprint = mindspore_devices.footprint
 is_recording = mindspore_gradients.is_recording
 
 _ADAPTER: Any = sys.modules[__name__]
-_CARRIERS = {"float16": np.uint16, "bfloat16": np.int16}
 _TYPES = {name: getattr(mindspore, "bool_" if name == "bool" else name) for name in TYPES}
 _NAMES = {dtype: name for name, dtype in _TYPES.items()}
 
@@ -125,7 +124,7 @@ def from_numpy(array: Array) -> Any:
 
 def to_kernel(array: Any) -> Array:
     numbers: Array = array.asnumpy()
-    return numbers.view(_CARRIERS[type_name(array)]) if numbers.itemsize == 2 else numbers
+    return numbers.view(CARRIERS[type_name(array)]) if numbers.itemsize == 2 else numbers
 
 
 def unwatched(array: Any) -> Array | None:

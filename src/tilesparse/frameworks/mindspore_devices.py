@@ -6,17 +6,15 @@ A process has one, which runs every operator. A tensor made from host memory goe
 import contextlib
 import functools
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 import mindspore
-import numpy as np
 
 # The public forms of these questions log warnings, or take tens of microseconds.
 from mindspore._c_expression import DeviceContextManager, MSContext, ms_ctx_param
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks.adapter import in_order
+from tilesparse.frameworks.adapter import footprint_at, in_order
 
 _TARGETS = {"cpu": "CPU", "ascend": "Ascend", "gpu": "GPU"}
 _SPELLINGS = {"npu": "ascend", "cuda": "gpu"}
@@ -113,14 +111,7 @@ def synchronize(device: str) -> None:
 
 def footprint(array: Any) -> Array:
     offset = 0 if _counts_offset() else array.storage_offset() * array.itemsize
-    interface = {
-        "version": 3,
-        "shape": tuple(array.shape),
-        "strides": tuple(stride * array.itemsize for stride in array.stride()),
-        "typestr": f"|V{array.itemsize}",
-        "data": (_address(array) + offset if array.size else 1, True),
-    }
-    return np.asarray(SimpleNamespace(__array_interface__=interface))
+    return footprint_at(_address(array) + offset if array.size else 0, array)
 
 
 def _address(array: Any) -> int:

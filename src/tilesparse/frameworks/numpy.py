@@ -8,7 +8,7 @@ import numpy as np
 
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks import numpy_steps
-from tilesparse.frameworks.adapter import TYPES, Steps, in_order
+from tilesparse.frameworks.adapter import CARRIERS, TYPES, Steps, in_order
 from tilesparse.frameworks.primitive import Primitive
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.runtime.limits import memory_bytes
@@ -17,7 +17,6 @@ NAME = "numpy"
 xp: Any = np
 steps: Steps = numpy_steps
 
-_CARRIERS = {"float16": np.uint16, "bfloat16": np.int16}
 _NAMES: dict[np.dtype[Any], str] = {}  # `dtype.name` takes microseconds
 _READY = frozenset(np.dtype(name) for name in TYPES if name != "bfloat16")
 _ADAPTER = sys.modules[__name__]
@@ -149,7 +148,7 @@ def from_numpy(array: Array) -> Any:
 
 def to_kernel(array: Any) -> Array:
     plain = np.asarray(array)  # An `np.matrix` could not be flattened.
-    return plain.view(_CARRIERS[type_name(plain)]) if plain.itemsize == 2 else plain
+    return plain.view(CARRIERS[type_name(plain)]) if plain.itemsize == 2 else plain
 
 
 def unwatched(array: Any) -> Array | None:

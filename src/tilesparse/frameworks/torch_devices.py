@@ -1,17 +1,14 @@
 """PyTorch's devices and streams, for its adapter."""
 
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 import torch
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks.adapter import in_order
+from tilesparse.frameworks.adapter import STREAMED, footprint_at, in_order
 from tilesparse.runtime.limits import memory_bytes
 
-_STREAMED = ("cuda", "npu", "xpu")
 _ADVICE = {
     "cuda": "it takes an NVIDIA GPU with its driver, and a CUDA build of PyTorch (https://pytorch.org/get-started)",
     "npu": "it takes an Ascend NPU with its driver and CANN, and `pip install torch-npu triton-ascend`",
@@ -51,7 +48,7 @@ def move(array: Any, device: str) -> Any:
 def streams_of(device: str) -> Any:
     """The module with the device's streams and events, such as `torch.cuda`, or None."""
     kind = device.partition(":")[0]
-    return torch.get_device_module(kind) if kind in _STREAMED else None
+    return torch.get_device_module(kind) if kind in STREAMED else None
 
 
 def is_capturing(device: str) -> bool:
@@ -103,11 +100,4 @@ def capacity(device: str) -> int:
 
 
 def footprint(array: Any) -> Array:
-    interface = {
-        "version": 3,
-        "shape": tuple(array.shape),
-        "strides": tuple(stride * array.itemsize for stride in array.stride()),
-        "typestr": f"|V{array.itemsize}",
-        "data": (array.data_ptr() or 1, True),  # An empty tensor has no address, which NumPy does not allow.
-    }
-    return np.asarray(SimpleNamespace(__array_interface__=interface))
+    return footprint_at(array.data_ptr(), array)

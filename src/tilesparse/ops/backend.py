@@ -74,6 +74,14 @@ def place_on(framework: Framework, device: str, forced: str | None) -> Place:
     return Place("triton", framework_named("torch"), device, model)
 
 
+def place_of(framework: Framework, backend: str | None, x: Any) -> Place:
+    """Where an operator runs, given its dense operand and any back end that is forced."""
+    place = place_on(framework, framework.device_of(x), backend)
+    if place.model == "ascend" and framework.type_name(x) == "float64":
+        raise TypeError(f"operands must be float16, bfloat16 or float32 on {place.device}, which has no float64")
+    return place
+
+
 def planning_place(framework: Framework, device: str, tune: bool) -> tuple[str, Place | None]:
     """The model that a matrix on a device is planned for, and where that can be timed.
 

@@ -10,9 +10,9 @@ from tilesparse.formats.walk import Rows
 from tilesparse.frameworks import convert
 from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.primitive import Description, Primitive, register
-from tilesparse.ops.backend import Place, forced_backend
+from tilesparse.ops.backend import Place, forced_backend, place_of
+from tilesparse.ops.kept import kept
 from tilesparse.ops.operand import Operand
-from tilesparse.ops.resident import kept, place_of
 from tilesparse.planning.walk import cpu_walk, rows_in_order
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.limits import check_fits

@@ -9,6 +9,7 @@ from tilesparse.formats.csr import Compressed, Csr
 from tilesparse.frameworks.handles import Handle, resolve_handle
 from tilesparse.frameworks.primitive import OPERANDS, Traced
 from tilesparse.ops.backend import forced_backend, has_hash_kernels
+from tilesparse.ops.kept import Store, kept
 from tilesparse.ops.sites import HOST, Site
 from tilesparse.ops.structure import Structure
 
@@ -23,7 +24,7 @@ class Structures:
 
     def __init__(self, left: Side, right: Side, result: Structure) -> None:
         self.left, self.right, self.result = left, right, result
-        self.passes: dict[tuple[bool, Site, bool], tuple[Any, set[Any]]] = {}
+        self.passes: Store = {}  # by direction, site, and whether they hash
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Structures, (self.left, self.right, self.result)
@@ -51,16 +52,14 @@ class Product:
 
     def passes(self, site: Site) -> Any:
         """The back end's passes at a site, made on first use and lent to the current stream."""
-        key, known = (
-            (self.flipped, site, has_hash_kernels(site.framework, site.device, self.backend)),
-            self.structures.passes,
-        )
-        if key not in known:
-            made = _passes(*self.sides()[:2], *key[1:])
+        hashes = has_hash_kernels(site.framework, site.device, self.backend)
+
+        def make() -> Any:
+            made = _passes(*self.sides()[:2], site, hashes)
             site.settle()
-            known.setdefault(key, (made, set()))
-        site.framework.lend(site.device, *known[key])
-        return known[key][0]
+            return made
+
+        return kept(self.structures.passes, (self.flipped, site, hashes), site, make)
 
     def transposed(self) -> "Product":
         return Product(self.structures, self.handle, not self.flipped, self.backend)
@@ -94,10 +93,8 @@ def _passes(left: Side, right: Side, site: Site, hashes: bool) -> Any:
 def find_product(left: Side, right: Side, site: Site, *, sort: bool, itemsize: int) -> Product:
     """Count, refuse what cannot fit with values of `itemsize`, allocate, and find the columns."""
     v, shape = site.vectors, (left[0].shape[left[1]], right[0].shape[not right[1]])
-    capacity, hashes = (
-        site.framework.capacity(site.device),
-        has_hash_kernels(site.framework, site.device, forced_backend()),
-    )
+    capacity = site.framework.capacity(site.device)
+    hashes = has_hash_kernels(site.framework, site.device, forced_backend())
 
     def fits(nnz: int) -> bool:
         return nnz * (4 + itemsize) <= capacity
@@ -122,6 +119,5 @@ def find_product(left: Side, right: Side, site: Site, *, sort: bool, itemsize: i
         raise refusal(nnz)
     result = Structure(shape, Compressed(Csr(indptr, passes.fill(indptr, nnz, sort=sort), shape[1]), None), site)
     structures = Structures(left, right, result)
-    structures.passes[False, site, hashes] = passes, set()
-    site.framework.lend(site.device, *structures.passes[False, site, hashes])
+    kept(structures.passes, (False, site, hashes), site, lambda: passes)
     return Product.of(structures)

@@ -4,7 +4,6 @@ The structure goes there on first use, into the `resident` of its `Structure` or
 that of their `Constants`. After that, nothing passes between the device and the host.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,10 @@ from tilesparse.backends.cpu.operands import gather
 from tilesparse.formats.hybrid import rows_only
 from tilesparse.frameworks import convert
 from tilesparse.frameworks.adapter import Framework, sum_type_name
-from tilesparse.ops.backend import Place, place_on
+from tilesparse.ops.backend import Place, place_of
+from tilesparse.ops.kept import kept
 from tilesparse.ops.operand import Operand
+from tilesparse.ops.per_entry import check_per_entry
 from tilesparse.ops.planned import Planned
 from tilesparse.runtime.limits import check_fits
 
@@ -27,8 +28,8 @@ def spmm(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
         check_fits(shape[0] * shape[1] * max(x.itemsize, 4), f"a result of shape {shape}")
     if not (operand.nnz and shape[1]):
         return framework.steps.zeros(shape, x)
-    if values is not None and tuple(values.shape) != (operand.nnz,):  # It may be resized before a backward pass.
-        raise ValueError(f"values must have shape ({operand.nnz},), one for each entry, got {tuple(values.shape)}")
+    if values is not None:
+        check_per_entry(values, "values", operand.nnz)
     planned, x = operand.constants.planned, convert(x, place.framework)
     tf32 = planned is not None and planned.options.precision == "tf32"
     is_amb = planned is not None and planned.amb(operand.flipped, place) is not None
@@ -46,21 +47,6 @@ def spmm(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
         return framework.cast(convert(result, framework), element)
 
 
-def place_of(framework: Framework, backend: str | None, x: Any) -> Place:
-    """Where an operator runs, given its dense operand and any back end that is forced."""
-    place = place_on(framework, framework.device_of(x), backend)
-    if place.model == "ascend" and framework.type_name(x) == "float64":
-        raise TypeError(f"operands must be float16, bfloat16 or float32 on {place.device}, which has no float64")
-    return place
-
-
-def kept(resident: dict[Any, Any], key: Any, place: Place, make: Callable[[], Any]) -> Any:
-    """A record of arrays that stays at a place, made on first use and lent to the current stream."""
-    record, borrowers = resident.get(key) or resident.setdefault(key, (make(), set()))
-    place.framework.lend(place.device, record, borrowers)
-    return record
-
-
 def _layout(place: Place, kernels: Any, operand: Operand, planned: Planned | None) -> Any:
     def make() -> Any:
         csr, entry_ids = operand.compressed()
@@ -70,7 +56,7 @@ def _layout(place: Place, kernels: Any, operand: Operand, planned: Planned | Non
             program: Any = planned.analysis(operand.flipped, place).program
             hybrid, entries = program.layout, program.positions
             if entry_ids is not None:  # Padding comes from one past the last.
-                entries = gather(np.append(entry_ids, csr.nnz).astype(entries.dtype), entries)
+                entries = gather(np.concatenate([entry_ids, [csr.nnz]], dtype=entries.dtype), entries)
         return kernels.prepare(place.framework, place.device, hybrid, entries)
 
     return kept((planned or operand.constants.structure).resident, (operand.flipped, place), place, make)
@@ -79,7 +65,8 @@ def _layout(place: Place, kernels: Any, operand: Operand, planned: Planned | Non
 def _constants(place: Place, kernels: Any, operand: Operand, planned: Planned | None, layout: Any, element: str) -> Any:
     """The constant values in the layout's order. Another stream than the one that arranged them waits for it."""
     constants, key = operand.constants, (operand.flipped, place, planned is None, element)
-    framework, values, made = place.framework, constants.values, None
+    framework, values = place.framework, constants.values
+    made: Any = None
     if key not in constants.resident:
         if values is None:
             values = framework.ones((operand.nnz,), sum_type_name(element), place.device)

@@ -7,7 +7,7 @@ from typing import Any
 
 from tilesparse.backends.portable.vectors import Vectors
 from tilesparse.frameworks import convert, numpy
-from tilesparse.frameworks.adapter import Framework
+from tilesparse.frameworks.adapter import STREAMED, Framework
 
 
 class Site:
@@ -27,7 +27,7 @@ class Site:
 
     def settle(self) -> None:
         """Wait for arrays that will be kept, so that any stream may read them."""
-        if self.device.startswith(("cuda", "npu", "xpu")):
+        if self.device.startswith(STREAMED):
             self.framework.synchronize(self.device)
 
 

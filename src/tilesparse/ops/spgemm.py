@@ -12,9 +12,10 @@ from tilesparse.backends.cpu.operands import gather
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.primitive import Description
+from tilesparse.ops.backend import place_of
 from tilesparse.ops.kernels import define
+from tilesparse.ops.per_entry import check_per_entry
 from tilesparse.ops.product import Product, compressed
-from tilesparse.ops.resident import place_of
 from tilesparse.ops.sites import HOST, Site, site_of
 
 
@@ -31,8 +32,7 @@ def contract(site: Site, product: Product, first: Any, b: Any, element: str, *, 
         if values is None:
             return site.framework.ones((0 if site is HOST else side.csr.nnz,), element, site.device)
         values = site.fetch(framework_of(values).detached(values))
-        if values.shape != (side.csr.nnz,):  # A tensor may be resized between a product and its backward pass.
-            raise ValueError(f"values must have shape ({side.csr.nnz},), one for each entry, got {tuple(values.shape)}")
+        check_per_entry(values, "values", side.csr.nnz)
         if side.entry_ids is None:
             return values
         return gather(values, side.entry_ids) if site is HOST else v.pick(values, side.entry_ids)

@@ -10,6 +10,7 @@ import numpy as np
 
 from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.formats.layout import Layout
+from tilesparse.ops.kept import Store, kept
 from tilesparse.ops.sites import HOST, Site
 from tilesparse.planning.direct import direct_layout
 from tilesparse.planning.pieces import cut_hubs
@@ -86,18 +87,15 @@ class Structure:
     def __init__(self, shape: tuple[int, int], given: Given, site: Site = HOST) -> None:
         columns = given.csr.indices if isinstance(given, Compressed) else given[1]
         self.shape, self.nnz = shape, int(columns.shape[0])  # type: ignore[union-attr]
-        self._origin, self._forms = site, {site: (Forms(site, shape, given), set())}  # type: ignore[var-annotated]
+        self._origin = Forms(site, shape, given)
+        self._forms: Store = {site: (self._origin, set())}
         self._layouts: dict[bool, Layout] = {}
-        self.resident: dict[Any, Any] = {}  # see `resident.py`
+        self.resident: Store = {}  # see `resident.py`
         site.settle()
 
     def at(self, site: Site) -> Forms:
         """The structure at a site, which it reaches once."""
-        if site not in self._forms:
-            self._forms.setdefault(site, (self._forms[self._origin][0].at(site), set()))
-        forms, borrowers = self._forms[site]
-        site.framework.lend(site.device, forms, borrowers)
-        return forms
+        return kept(self._forms, site, site, lambda: self._origin.at(site))
 
     def coordinates(self, flipped: bool) -> tuple[Array, Array]:
         """Rows and columns in entry order, on the host."""

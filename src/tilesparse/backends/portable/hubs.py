@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.formats.csr import Array
+from tilesparse.formats.csr import Array, expand
 from tilesparse.frameworks.adapter import Steps
 
 _PIECE = 2048
@@ -14,8 +14,7 @@ def spread(indptr: Array, owners: Array, rows: int) -> tuple[Array, Array]:
     """For stretches of entries with these owners: the row that each entry adds to, and the owner of each spill row."""
     lengths = np.diff(indptr)
     counts = np.maximum(-(-lengths // _PIECE), 1)
-    source = np.repeat(np.arange(len(lengths)), counts)
-    within = np.arange(len(source)) - (np.cumsum(counts) - counts)[source]
+    source, within = expand(counts)
     is_spilled = (np.bincount(owners, lengths, rows) > _PIECE)[owners[source]]
     targets = np.where(is_spilled, rows + np.cumsum(is_spilled) - 1, owners[source]).astype(np.int32)
     return np.repeat(targets, np.minimum(lengths[source] - within * _PIECE, _PIECE)), owners[source[is_spilled]]

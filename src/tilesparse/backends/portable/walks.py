@@ -8,7 +8,7 @@ import numpy as np
 
 from tilesparse.backends.portable.batches import batch_rows
 from tilesparse.backends.portable.hubs import spread
-from tilesparse.formats.csr import Array, id_type
+from tilesparse.formats.csr import Array, expand, id_type
 from tilesparse.formats.walk import Rows
 from tilesparse.frameworks import upload
 from tilesparse.frameworks.adapter import Framework
@@ -98,9 +98,8 @@ def _cut(indptr: Array, items: Array) -> tuple[list[list[Bucket]], Array]:
     stages: list[list[Bucket]] = []
     while len(owners):
         counts = -(-lengths // _PIECE)
-        source = np.repeat(np.arange(len(owners)), counts)
-        within = (np.arange(len(source)) - (np.cumsum(counts) - counts)[source]) * _PIECE
-        firsts, taken = starts[source] + within, np.minimum(lengths[source] - within, _PIECE)
+        source, within = expand(counts)
+        firsts, taken = starts[source] + within * _PIECE, np.minimum(lengths[source] - within * _PIECE, _PIECE)
         sizes, pooled = 1 << np.frexp(taken - 1)[1], np.empty(len(source), np.int64)
         stages.append([])
         for size in np.unique(sizes).tolist():

@@ -113,10 +113,8 @@ def attend_segments(
                 neighbour, at = position * heads + head, 2 * position * heads + head
                 score, counted, kept = tl.load(stats + at), tl.load(stats + at + heads), 1.0
             else:
-                neighbour, entry = (
-                    tl.load(indices + position).to(tl.int64) * heads + head,
-                    entry_at(ids, has_ids, position),
-                )
+                neighbour = tl.load(indices + position).to(tl.int64) * heads + head
+                entry = entry_at(ids, has_ids, position)
                 other = _keys(key, neighbour, BLOCK, SCORE)
                 score, _ = _score(own, other, above, below, bias, has_bias, entry * heads + head, SCORE)
                 counted, kept = 1.0, _survivors(seed, entry, head, threshold, boost)
@@ -168,15 +166,11 @@ def pull_segments(
     """`for_more` is the bias's gradient along the rows, and the value's along the columns."""
     for task in range(tl.program_id(0), tasks, tl.num_programs(0)):
         segment, head = lanes_of(task, segments, heads, LANES)
-        start, length, owner = (
-            tl.load(starts + segment),
-            tl.load(lengths + segment),
-            tl.load(owners + segment).to(tl.int64),
-        )
-        own, own_flow = (
-            _keys(own_keys, owner * heads + head, BLOCK, SCORE),
-            tl.load(block_at(own_flows, owner * heads + head, BLOCK)),
-        )
+        start = tl.load(starts + segment)
+        length = tl.load(lengths + segment)
+        owner = tl.load(owners + segment).to(tl.int64)
+        own = _keys(own_keys, owner * heads + head, BLOCK, SCORE)
+        own_flow = tl.load(block_at(own_flows, owner * heads + head, BLOCK))
         own_sums, value_sums = tl.zeros(own.shape, tl.float32), tl.zeros((LANES, BLOCK), tl.float32)
         for step in range(tl.max(length)):
             live = step < length
@@ -257,11 +251,9 @@ def pull(
     with on_device(walk.device):
         it = _Launcher(query, key, value, bias, seed, scoring)
         flow, shared = padded(gradient, it.block), (plain(stats), plain((gradient * output).sum(2)))
-        for_query, for_key, for_value = (
-            it.like(it.query, walk),
-            it.like(it.key, transposed),
-            it.like(it.value, transposed),
-        )
+        for_query = it.like(it.query, walk)
+        for_key = it.like(it.key, transposed)
+        for_value = it.like(it.value, transposed)
         for_bias = for_value if bias is None else bias.new_empty(bias.shape)
         arrays = it.query, it.key, flow, it.value, *shared, for_query, for_bias
         it.run(pull_segments, walk, walk.stages.first, *arrays, ALONG_ROWS=True)

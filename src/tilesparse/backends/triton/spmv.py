@@ -57,10 +57,8 @@ def sum_lanes(
     for item in range(tl.program_id(0), tl.cdiv(chunks, LANES // HEIGHT), tl.num_programs(0)):
         chunk = tl.minimum(item * (LANES // HEIGHT) + tl.arange(0, LANES) // HEIGHT, chunks - 1)
         first = tl.load(chunk_ptr + chunk)
-        steps, base = (
-            (tl.load(chunk_ptr + chunk + 1) - first).to(tl.int32),
-            tl.load(bases + chunk).to(tl.int64) + source,
-        )
+        steps = (tl.load(chunk_ptr + chunk + 1) - first).to(tl.int32)
+        base = tl.load(bases + chunk).to(tl.int64) + source
         total = tl.zeros((LANES,), sums.dtype.element_ty)
         for count in range(tl.max(steps)):
             slot = (first + tl.minimum(count, steps - 1)) * HEIGHT

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilesparse.formats.csr import Array
+from tilesparse.formats.csr import Array, expand
 from tilesparse.formats.hybrid import STRIP, Hybrid, Tiles
 
 BUNDLE = 16  # segments in a task of the row engine
@@ -72,8 +72,7 @@ class _Spill:
 
 def _cut(indptr: Array, counts: Array) -> tuple[Array, Array, Array]:
     """Each range in `counts` parts of about equal length: every part's range, start and end."""
-    source = np.repeat(np.arange(len(counts)), counts)
-    within = np.arange(len(source)) - (np.cumsum(counts) - counts)[source]
+    source, within = expand(counts)
     first, length, parts = indptr[source], np.diff(indptr)[source], counts[source]
     return source, first + length * within // parts, first + length * (within + 1) // parts
 

@@ -88,14 +88,10 @@ class Walk:
         within = numbers - (ends - counts)[source]
         starts = indptr[source] + within * size
         targets = torch.where(spilled[source] > 0, spills[source] + within, order[source])
-        lengths, targets = (
-            (indptr[source + 1] - starts).clamp_(0, size),
-            torch.where(numbers < ends[-1], targets, unused),
-        )
-        first, merge = (
-            Segments(starts, lengths, order[source], targets),
-            Segments(spills, spilled, order, torch.where(spilled > 0, order, unused)),
-        )
+        lengths = (indptr[source + 1] - starts).clamp_(0, size)
+        targets = torch.where(numbers < ends[-1], targets, unused)
+        first = Segments(starts, lengths, order[source], targets)
+        merge = Segments(spills, spilled, order, torch.where(spilled > 0, order, unused))
         return Stages(self._send(first, unused), self._send(merge, unused), unused + 1)
 
     def _send(self, segments: Segments, unused: int) -> Segments:
