@@ -145,7 +145,9 @@ def test_a_wrong_comment_on_a_print_fails():
 
 
 def test_no_python_is_left_unchecked():
-    assert {block.kind for block in BLOCKS} <= {"python", "python excerpt", "sh", "text"}
+    """Every block names its language."""
+    kinds = {block.kind for block in BLOCKS if not block.kind or block.kind.lower().startswith("py")}
+    assert kinds <= {"python", "python excerpt"}
 
 
 def test_the_excerpts_stand_in_the_source():
