@@ -31,12 +31,8 @@ def both_layouts(rng, csr, values):
 
 @pytest.fixture(params=["cached", "in main memory"])
 def as_if_large(monkeypatch, request):
-    """Have small products use threads, prefetch, stream and pad as large ones do."""
-    if request.param == "cached":
-        monkeypatch.setattr(traffic, "_LOADS_TO_PAD", 0)
-    else:
-        monkeypatch.setattr(traffic, "_FAR_BYTES", 0)
-        monkeypatch.setattr(traffic, "_LOADS_TO_PAD", 10**9)
+    """Have small products use threads, prefetch and stream as large ones do."""
+    monkeypatch.setattr(traffic, "_FAR_BYTES", 1 << 40 if request.param == "cached" else 0)
     monkeypatch.setattr(traffic, "WORK_PER_THREAD", 1)
     monkeypatch.setattr(traffic, "_NEAR_BYTES", 0)
     monkeypatch.setattr(traffic, "_STREAM_BYTES", 0)

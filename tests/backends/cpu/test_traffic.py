@@ -1,8 +1,7 @@
 import numpy as np
-import pytest
 
 from tilesparse.backends.cpu.operands import is_aligned
-from tilesparse.backends.cpu.traffic import should_stream, well_placed, well_spaced
+from tilesparse.backends.cpu.traffic import should_stream, well_placed
 from tilesparse.runtime import memory
 
 
@@ -26,14 +25,3 @@ def test_only_a_large_result_of_aligned_rows_is_streamed():
     assert not should_stream(placed(1 << 20, 32, 4))
     assert not should_stream(placed(1 << 20, 33, 0))
     assert not should_stream(placed(100, 32, 0))
-
-
-@pytest.mark.parametrize(("width", "stride"), [(7, 8), (16, 16), (41, 48), (128, 128), (256, 272), (602, 624)])
-def test_rows_that_are_read_often_are_padded_to_cache_lines(threads, rng, width, stride):
-    threads(2)
-    x = rng.random((4001, width), np.float32)
-    for given in (x, x[::-1]):
-        copy = well_spaced(given, 50 * len(x), 128)
-        assert copy.shape[1] == stride
-        assert np.array_equal(copy[:, :width], given)
-    assert well_spaced(x, len(x), 128) is x

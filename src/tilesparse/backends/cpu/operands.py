@@ -62,33 +62,6 @@ def copied(array: Array, copy: Array) -> Array:
 
 
 @hot
-def _spread_chunk(task: int, worker: int, source: Array, target: Array, width: int, rows: int) -> None:
-    for row in range(task * rows, min((task + 1) * rows, len(target))):
-        given, copy = source[row * width : (row + 1) * width], target[row]
-        for k in range(len(given)):
-            copy[k] = given[k]
-
-
-_spread_chunks = parallel(_spread_chunk)
-
-
-@kernel
-def _spread(team: Team, source: Array, target: Array, width: int) -> None:
-    rows = 1 + _CHUNK // width
-    _spread_chunks(team, -(-len(target) // rows), (source, target, width, rows))
-
-
-def spread(array: Array, stride: int) -> Array:
-    """A `realigned` copy of a matrix, with each row at the start of `stride` numbers. The rest are undefined."""
-    copy = memory.empty((len(array), stride), array.dtype)
-    if array.size >= 4 * _CHUNK and array.flags.c_contiguous and array.flags.aligned:
-        launch(_spread, array.size // (2 * _CHUNK), flatten(array), copy, array.shape[1])
-    else:
-        copy[:, : array.shape[1]] = array
-    return copy
-
-
-@hot
 def _gather_chunk(task: int, worker: int, source: Array, ids: Array, target: Array) -> None:
     for k in range(task * _CHUNK, min((task + 1) * _CHUNK, len(ids))):
         target[k] = source[ids[k]]

@@ -24,7 +24,7 @@ def run_segments(
     is_far: bool,
 ) -> None:
     """Sum one strip of a run's segments, prefetching the operand `ahead` entries early unless that is 0."""
-    stride = sums.stride
+    width = sums.width
     indices, own, x = indices[run[FIRST_INDEX] :], onward(values, run[FIRST_VALUE]), x[start:]
     last_prefetch = len(indices) - ahead if ahead else -1
     k = 0
@@ -34,16 +34,16 @@ def run_segments(
         # A loop for each case, because one instruction more is a tenth of the time at width 32.
         if end > last_prefetch:
             while k < end:
-                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * stride), vectors)
+                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * width), vectors)
                 k += 1
         elif is_far:
             while k < end:
-                prefetch_far(strip, x, item(indices, k + ahead) * stride, True)
-                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * stride), vectors)
+                prefetch_far(strip, x, item(indices, k + ahead) * width, True)
+                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * width), vectors)
                 k += 1
         else:
             while k < end:
-                prefetch(strip, x, item(indices, k + ahead) * stride, True)
-                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * stride), vectors)
+                prefetch(strip, x, item(indices, k + ahead) * width, True)
+                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * width), vectors)
                 k += 1
         deposit(strip, sums, item(segments, 3 * segment + 2), slot_start, start, vectors)

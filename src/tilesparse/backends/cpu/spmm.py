@@ -14,7 +14,7 @@ from tilesparse.backends.cpu.strips import host_cover
 from tilesparse.backends.cpu.sums import Sums, finished, make_sums
 from tilesparse.backends.cpu.tile_engine import run_windows
 from tilesparse.backends.cpu.tile_kernel import WINDOW_ROWS
-from tilesparse.backends.cpu.traffic import prefetching, should_stream, well_spaced
+from tilesparse.backends.cpu.traffic import prefetching, should_stream, well_placed
 from tilesparse.backends.cpu.vectors import fence, fma, load, make_strip, span, store, zeros
 from tilesparse.formats.csr import Array
 from tilesparse.formats.layout import LABEL, Layout
@@ -85,7 +85,6 @@ def specialised(lanes: int, count: int, tiles: bool, pattern: bool = False) -> C
         x: Array,
         result: Array,
         width: int,
-        stride: int,
         streaming: bool,
         ahead: int,
         is_far: bool,
@@ -95,7 +94,7 @@ def specialised(lanes: int, count: int, tiles: bool, pattern: bool = False) -> C
         shift = max(lanes * count - width, 0)
         strip = make_strip(values, lanes, count, shift)
         slots += WINDOW_ROWS * tiles
-        sums = make_sums(strip, values, result, hubs, rows, width, stride, team[0], slots, streaming, divisors)
+        sums = make_sums(strip, values, result, hubs, rows, width, team[0], slots, streaming, divisors)
         if pattern:
             weights: Any = None, values
         else:
@@ -127,10 +126,9 @@ def spmm(layout: Layout, values: Array, x: Array, out: Array | None = None, divi
     fields = tuple(layout)  # Numba types a plain tuple in C, and a named one in Python.
     if threads == 1:  # So little work gains nothing from the choices below.
         arrays = flatten(values), flatten(x), result.reshape(-1)
-        multiply(ALONE, fields, *arrays, width, width, False, 0, False, divisors)
+        multiply(ALONE, fields, *arrays, width, False, 0, False, divisors)
         return result
-    x = well_spaced(x, len(layout.indices), cover.span)
+    x = well_placed(x, len(layout.indices))
     arrays = flatten(values), flatten(x), result.reshape(-1)
-    choices = x.shape[1], should_stream(result), *prefetching(x, cover.span)
-    launch(multiply, threads, fields, *arrays, width, *choices, divisors)
+    launch(multiply, threads, fields, *arrays, width, should_stream(result), *prefetching(x, cover.span), divisors)
     return result

@@ -18,7 +18,6 @@ class Sums(NamedTuple):
     scratch: Array
     rows: int
     width: int
-    stride: int  # from one row of the operand to the next
     worker_size: int  # of each thread's part of `scratch`, which is a row of slots, each one strip long
     streaming: bool
     divisors: Array | None  # one for each row, for a mean
@@ -32,7 +31,6 @@ def make_sums(
     hubs: Array,
     rows: int,
     width: int,
-    stride: int,
     workers: int,
     slots: int,
     streaming: bool,
@@ -46,7 +44,7 @@ def make_sums(
     start = -np.int64(space.ctypes.data // like.itemsize) % pair
     end = start + workers * worker_size
     spill = space[end : end + spill_rows * width]
-    return Sums(result, spill, space[start:end], rows, width, stride, worker_size, streaming, divisors)
+    return Sums(result, spill, space[start:end], rows, width, worker_size, streaming, divisors)
 
 
 @inline

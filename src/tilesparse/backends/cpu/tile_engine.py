@@ -16,14 +16,14 @@ _CHUNK_BYTES = 12 << 10
 
 @inline
 def _share_sum(
-    strip: Any, mask: int, tile: Array, indices: Array, x: Array, stride: int, first: int, end: int, ahead: int
+    strip: Any, mask: int, tile: Array, indices: Array, x: Array, width: int, first: int, end: int, ahead: int
 ) -> None:
     """In a pattern, all the rows of a group gain the same sum, so it is taken once."""
     shared = zeros(strip)
     for k in range(first, end):
         if ahead:
-            prefetch(strip, x, item(indices, k + ahead) * stride, True)
-        shared = add(shared, load(strip, x, item(indices, k) * stride))
+            prefetch(strip, x, item(indices, k + ahead) * width, True)
+        shared = add(shared, load(strip, x, item(indices, k) * width))
     for r in range(WINDOW_ROWS):
         if mask >> r & 1:
             store(unshifted(strip), tile, r * span(strip), add(load(unshifted(strip), tile, r * span(strip)), shared))
@@ -61,15 +61,15 @@ def run_windows(
             mask, end = item(groups, 2 * group), k + item(groups, 2 * group + 1)
             group += 1
             if pattern is not None:
-                _share_sum(strip, mask, tile, indices, x, sums.stride, k, end, ahead if end <= last_prefetch else 0)
+                _share_sum(strip, mask, tile, indices, x, sums.width, k, end, ahead if end <= last_prefetch else 0)
                 k = end
             if values is not None:
                 while k < end:
                     columns = min(end - k, chunk)
                     if end <= last_prefetch:
-                        v = sum_group(strip, mask, tile, indices, values, x, sums.stride, (k, columns, v, ahead))
+                        v = sum_group(strip, mask, tile, indices, values, x, sums.width, (k, columns, v, ahead))
                     else:
-                        v = sum_group(strip, mask, tile, indices, values, x, sums.stride, (k, columns, v, None))
+                        v = sum_group(strip, mask, tile, indices, values, x, sums.width, (k, columns, v, None))
                     k += columns
         for r in range(WINDOW_ROWS):
             summed = load(unshifted(strip), tile, r * span(strip))

@@ -40,7 +40,7 @@ def split_strip(count: int, rows: int, registers: int) -> list[range]:
 
 @intrinsic
 def sum_group(
-    typing: Any, strip: Any, mask: Any, tile: Any, indices: Any, values: Any, x: Any, stride: Any, cursor: Any
+    typing: Any, strip: Any, mask: Any, tile: Any, indices: Any, values: Any, x: Any, width: Any, cursor: Any
 ) -> Any:
     """Add a group's columns to the sums in `tile`, which holds a strip for each row of the window.
 
@@ -98,7 +98,7 @@ def _emit_rows(
     indices: _Typed,
     values: _Typed,
     x: _Typed,
-    stride: _Typed,
+    width: _Typed,
     cursor: _Typed,
 ) -> None:
     k, columns, v, ahead = cgutils.unpack_tuple(builder, cursor.value)
@@ -111,7 +111,7 @@ def _emit_rows(
 
     def operand_row(index: Any) -> list[Any]:
         column = builder.sext(emit_item(context, builder, *indices, index), _I64)
-        return vector_pointers(context, builder, *strip, *x, builder.mul(column, stride.value))
+        return vector_pointers(context, builder, *strip, *x, builder.mul(column, width.value))
 
     for part in split_strip(count, rows, describe_host().registers):
         sums = {

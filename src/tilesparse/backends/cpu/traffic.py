@@ -1,6 +1,6 @@
 """How one product should treat memory and threads. None of these choices changes a bit of its result."""
 
-from tilesparse.backends.cpu.operands import is_aligned, realigned, spread
+from tilesparse.backends.cpu.operands import is_aligned, realigned
 from tilesparse.backends.cpu.vectors import CACHE_LINE
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.host import describe_host
@@ -18,7 +18,7 @@ _NARROW_BYTES = 128  # Of loads so small, the processor overlaps enough by itsel
 # How many loads of each row of the operand repay a copy, for each cache line of a row. Unaligned rows touch one
 # line more and split their vectors: every vector of 64 bytes, and at most every other of a narrower kind.
 _LOADS_TO_ALIGN = 8 if describe_host().vector_bytes == CACHE_LINE else 20
-_LOADS_TO_PAD = 24
+# Padding rows of other widths to whole lines does not pay: the copy takes longer than it saves.
 # An operand in small pages misses the TLB once it outgrows its reach, and we cannot tell what pages it is in.
 _LOADS_TO_MOVE, _TLB_REACH = 100, 8 << 20
 
@@ -34,20 +34,6 @@ def well_placed(x: Array, loads: int) -> Array:
     if loads >= _LOADS_TO_ALIGN * (x.nbytes // CACHE_LINE) and _has_whole_lines(x) and not is_aligned(x):
         return realigned(x)
     return x
-
-
-def well_spaced(x: Array, loads: int, span: int) -> Array:
-    """`well_placed`, for a kernel that takes strips of `span` numbers and rows that may be padded.
-
-    Rows then start on cache lines. Those of several strips get an odd count of lines, or each pass would use only
-    some of a cache's sets.
-    """
-    width, line = x.shape[1], CACHE_LINE // x.itemsize
-    lines = -(-width // line) | (width > span)
-    stride = lines * line if width > line else 1 << (width - 1).bit_length()
-    if stride != width and loads >= _LOADS_TO_PAD * len(x):
-        return spread(x, stride)
-    return well_placed(x, loads)
 
 
 def prefetching(x: Array, span: int) -> tuple[int, bool]:
