@@ -26,10 +26,23 @@ settings.load_profile("quick")
 def pytest_addoption(parser):
     parser.addoption("--device", choices=["cpu", "cuda", "npu", "ascend"], default="cpu", help="for tests/conformance")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+    parser.addoption("--long", action="store_true", help="add the tests marked long, and use Hypothesis's long profile")
+    parser.addoption("--examples", type=int, default=2000, help="for each property under --long")
 
 
 def pytest_configure(config):
     os.environ["TRITON_INTERPRET"] = str(int(config.getoption("device") == "cpu"))
+    config.addinivalue_line("markers", "long: too slow or too large for CI; runs under --long")
+    examples = config.getoption("examples")
+    settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=examples)
+    if config.getoption("long"):
+        settings.load_profile("long")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("long"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
 
 
 @pytest.hookimpl(wrapper=True)
