@@ -70,7 +70,7 @@ def type_name_of(dtype: Any, name: str) -> str:
         return spelled.lower()
     try:
         parsed = np.dtype(spelled if str(dtype).startswith("torch.") else dtype)
-    except (TypeError, ValueError):
+    except (SyntaxError, TypeError, ValueError):
         parsed = np.dtype(object)
     if dtype is None or not numpy_adapter.is_supported(parsed):
         raise TypeError(f"{name} must be a numeric type of at most double precision, got {dtype!r}")

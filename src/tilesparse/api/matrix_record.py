@@ -10,6 +10,7 @@ from tilesparse.api.home import Home
 from tilesparse.api.matrix import SparseMatrix, assemble
 from tilesparse.formats.csr import Array, Compressed, Csr, id_type
 from tilesparse.frameworks import framework_of
+from tilesparse.runtime.limits import check_fits
 from tilesparse.storage.container import Record
 
 
@@ -54,7 +55,12 @@ def restore_labels(description: dict[str, Any], arrays: dict[str, Array]) -> Arr
     if "names" not in arrays:
         return None
     name_type = {"i": np.int64, "u": np.uint64, "U": str}.get(description["name_type"], object)
-    return np.array(json.loads(arrays["names"].tobytes()), name_type)
+    names = json.loads(arrays["names"].tobytes())
+    if not isinstance(names, list) or not set(map(type, names)) <= {str, int, bool}:
+        raise ValueError("names must be a list of strings or integers")
+    if name_type is str:  # Every name takes the room of the longest.
+        check_fits(4 * len(names) * max(map(len, names), default=0), "the array of names")
+    return np.array(names, name_type)
 
 
 def restore_permutation(arrays: dict[str, Array], name: str, size: int) -> Array:

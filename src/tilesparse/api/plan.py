@@ -209,8 +209,7 @@ def load_plan(path: str | os.PathLike[str]) -> Plan:
     """Open a file that `Plan.save` wrote. Its matrix answers in NumPy arrays."""
     record = read_plan_file(path)
     with PLAN.interpreting(path):
-        matrix, planned = from_record(*record)
-    return _ready(matrix, planned)
+        return _ready(*from_record(*record))
 
 
 def _ready(matrix: SparseMatrix, planned: Planned) -> Plan:

@@ -18,6 +18,10 @@ from tilesparse.dgl.graphs import DGLGraph
 
 FORMAT, VERSION = "tilesparse-graphs", "1"
 _DGL_MAGIC = (0xDD2E4FF046B4A13F).to_bytes(8, "little")
+_FAULTS = (
+    *(ArithmeticError, AttributeError, LookupError, MemoryError, OSError, RuntimeError, TypeError, ValueError),
+    *(DGLError, safetensors.SafetensorError),
+)
 
 
 @translated
@@ -56,8 +60,16 @@ def save_graphs(filename: Any, g_list: Any, labels: dict[str, Tensor] | None = N
     metadata = {"format": FORMAT, "version": VERSION, "description": text, "sha256": _checksum(text, tensors)}
     path = Path(filename)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        (draft := Path(folder, "graphs")).write_bytes(safetensors.torch.save(tensors, metadata))
+    with tempfile.TemporaryDirectory(".part", ".tilesparse-", path.parent) as folder:
+        (draft := Path(folder, "graphs")).touch()
+        mode = draft.stat().st_mode
+        try:
+            safetensors.torch.save_file(tensors, draft, metadata)  # `save` aborts the process if memory runs out.
+        except safetensors.SafetensorError as error:
+            raise OSError(f"cannot write {filename}: {error}") from None
+        draft.chmod(mode)  # Some releases make the file private.
+        with draft.open("rb") as stream:
+            os.fsync(stream.fileno())
         draft.replace(path)
 
 
@@ -66,23 +78,25 @@ def load_graphs(filename: Any, idx_list: Any = None) -> tuple[list[DGLGraph], di
     try:
         with Path(filename).open("rb") as stream:
             if stream.read(len(_DGL_MAGIC)) == _DGL_MAGIC:
-                raise DGLError(f"{filename} is in DGL's own format, which tilesparse does not read; see docs/dgl.md")
+                raise DGLError("it is in DGL's own format, which tilesparse does not read; see docs/dgl.md")
         with safetensors.safe_open(os.fspath(filename), "pt") as stored:
             metadata, tensors = stored.metadata() or {}, {key: stored.get_tensor(key) for key in stored.keys()}  # noqa: SIM118
         if (metadata.get("format"), metadata.get("version")) != (FORMAT, VERSION):
-            raise DGLError(f"{filename} is not a file of graphs in version {VERSION} of tilesparse's format")
+            raise DGLError(f"it is not a file of graphs in version {VERSION} of tilesparse's format")
         if metadata["sha256"] != _checksum(metadata["description"], tensors):
-            raise DGLError(f"{filename} is damaged or was altered: its checksum does not match")
+            raise DGLError("it is damaged or was altered: its checksum does not match")
         description = json.loads(metadata["description"])
         graphs = description["graphs"]
         if idx_list is not None and not all(0 <= at < len(graphs) for at in idx_list):
-            raise DGLError(f"idx_list must be below {len(graphs)}, the number of graphs in {filename}, got {idx_list}")
+            raise DGLError(f"idx_list must be below {len(graphs)}, its number of graphs, got {idx_list}")
         chosen = graphs if idx_list is None else [graphs[at] for at in idx_list]
         return [_graph(each, tensors) for each in chosen], {
             name: tensors[key] for name, key in description["labels"].items()
         }
-    except (AttributeError, LookupError, OSError, TypeError, ValueError, safetensors.SafetensorError) as error:
-        raise DGLError(f"cannot load graphs from {filename}: {error}") from error
+    except _FAULTS as error:
+        cause = str(error)[:400]  # It may quote any part of the file.
+        cause = cause if cause.isprintable() else repr(cause)[1:-1]
+        raise DGLError(f"cannot load graphs from {filename}: {cause}") from None
 
 
 def _checksum(description: str, tensors: dict[str, Tensor]) -> str:

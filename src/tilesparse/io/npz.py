@@ -1,6 +1,8 @@
 """Reading SciPy's `.npz` in each of its formats. Nothing is unpickled, and every index is checked."""
 
+import io
 import math
+import sys
 import tokenize
 import zipfile
 from collections.abc import Callable
@@ -11,15 +13,17 @@ import numpy as np
 from tilesparse.io.lines import quote
 from tilesparse.io.records import Array, CooArrays, CsrArrays, check_ids, check_indptr, check_size
 from tilesparse.runtime.limits import check_fits
+from tilesparse.storage.causes import cause_of
 
-_KINDS = {"iu": "integers", "biufc": "numbers", "SU": "text", "b": "a flag", "biufSU": "numbers or text"}
+_KINDS = {"iu": "integers", "biufc": "numbers", "SU": "text", "b": "a flag", "iuU": "integers or text"}
+_HEADER_BYTES = 1 << 14  # NumPy parses no longer one, but would read all that it claims first.
 
 
 class _Arrays:
     """The arrays in an archive, each checked before its memory is allocated."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
+        self._archive, self._nbytes = archive, 0
         self.names = [name.removesuffix(".npy") for name in archive.namelist()]
 
     def read(self, name: str, kinds: str, ndim: int) -> Array:
@@ -30,32 +34,43 @@ class _Arrays:
             )
         member = self._archive.getinfo(f"{name}.npy")
         try:
-            stream = self._archive.open(member)
+            with self._archive.open(member) as stream:
+                nbytes = _claimed_bytes(stream.read(_HEADER_BYTES), member.file_size, name, kinds, ndim)
+                self._nbytes += nbytes
+                check_fits(self._nbytes, f"the archive, as far as {name!r},")
+                stream.seek(0)
+                array: Array = np.lib.format.read_array(stream, allow_pickle=False)
         except RuntimeError as error:  # encrypted, or compressed by an unknown method
-            raise ValueError(f"{name!r} cannot be unpacked: {error}") from None
-        with stream:
-            shape, dtype = _read_array_header(stream, name)
-            if dtype.hasobject:
-                raise ValueError(f"{name!r} holds pickled objects, which are never loaded")
-            if dtype.kind not in kinds or len(shape) != ndim:
-                raise ValueError(f"{name!r} must hold {_KINDS[kinds]} on {ndim} axes, and is {dtype} of shape {shape}")
-            nbytes, stored = math.prod(shape) * dtype.itemsize, member.file_size - stream.tell()
-            if nbytes != stored:
-                raise ValueError(f"{name!r} claims {nbytes:,} bytes for its shape {shape}, and has {stored:,}")
-            check_fits(nbytes, repr(name))
-            stream.seek(0)
-            array: Array = np.lib.format.read_array(stream, allow_pickle=False)
-        return array.astype(dtype.newbyteorder("="), copy=False)
+            raise ValueError(f"{name!r} cannot be unpacked: {cause_of(error)}") from None
+        except MemoryError:  # LZMA states its own need
+            raise ValueError(f"{name!r} cannot be unpacked: it cannot fit in the memory that is left") from None
+        array = array.astype(array.dtype.newbyteorder("="), copy=False)
+        if array.dtype.kind == "U" and array.ravel().view(np.uint32).max(initial=0) > sys.maxunicode:
+            raise ValueError(f"{name!r} is damaged: its text is not Unicode")
+        return array
 
 
-def _read_array_header(stream: IO[bytes], name: str) -> tuple[tuple[int, ...], np.dtype[np.generic]]:
-    npy = np.lib.format
+def _claimed_bytes(start: bytes, size: int, name: str, kinds: str, ndim: int) -> int:
+    """The size of the array in a member of `size` bytes, from a header that must agree with it."""
+    npy, stream = np.lib.format, io.BytesIO(start)
     try:
         read = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
         shape, _, dtype = read(stream)
-    except (ValueError, TypeError, SyntaxError, tokenize.TokenError):
+    except (IndexError, MemoryError, RecursionError, SyntaxError, TypeError, ValueError, tokenize.TokenError):
         raise ValueError(f"{name!r} is damaged: it does not begin as a NumPy array does") from None
-    return shape, dtype
+    if dtype.hasobject:
+        raise ValueError(f"{name!r} holds pickled objects, which are never loaded")
+    if dtype.kind not in kinds or len(shape) != ndim:
+        found = f"{dtype!s:.60} of shape {shape!s:.60}"
+        raise ValueError(f"{name!r} must hold {_KINDS[kinds]} on {ndim} axes, and is {found}")
+    if dtype.char in "gG":
+        raise ValueError(f"{name!r} must hold numbers of at most double precision, and is {dtype}")
+    if not dtype.itemsize or not all(type(length) is int and 0 <= length < 2**63 for length in shape):
+        raise ValueError(f"{name!r} is damaged: no array is {dtype} of shape {shape!s:.60}")
+    nbytes, stored = math.prod(shape) * dtype.itemsize, size - stream.tell()
+    if nbytes != stored:
+        raise ValueError(f"{name!r} claims {nbytes:,} bytes for its shape {shape}, and has {stored:,}")
+    return nbytes
 
 
 def check_is_npz(stream: IO[bytes]) -> None:
@@ -88,7 +103,7 @@ def read_npz(stream: IO[bytes]) -> CooArrays | CsrArrays:
         assert values is not None
         pattern = "pattern" in arrays.names and arrays.read("pattern", "b", 0) and (values == 1).all()
         if "node_labels" in arrays.names:
-            labels = arrays.read("node_labels", "biufSU", 1)
+            labels = arrays.read("node_labels", "iuU", 1)
             if shape != (len(labels), len(labels)):
                 raise ValueError(f"there are {len(labels):,} labels for a matrix of shape {shape}")
     return matrix._replace(values=None if pattern else values, labels=labels)

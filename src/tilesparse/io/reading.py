@@ -1,6 +1,7 @@
 """Pick the reader by what a file holds, and put the file's name on whatever goes wrong."""
 
 import errno
+import lzma
 import os
 import re
 import stat
@@ -19,6 +20,7 @@ from tilesparse.io.npz import check_is_npz, read_npz
 from tilesparse.io.records import CooArrays, CsrArrays
 from tilesparse.io.streams import decompressed, first_bytes, open_metered
 from tilesparse.io.suitesparse import is_tar, read_archive
+from tilesparse.storage.causes import cause_of
 from tilesparse.storage.container import is_container
 from tilesparse.storage.partition_folder import part_path
 
@@ -46,6 +48,7 @@ def read(path: str | os.PathLike[str], doubts: list[str], **options: bool) -> Co
     except (
         EOFError,
         OSError,
+        lzma.LZMAError,
         NotImplementedError,
         tarfile.TarError,
         zipfile.BadZipFile,
@@ -54,7 +57,7 @@ def read(path: str | os.PathLike[str], doubts: list[str], **options: bool) -> Co
         # The decompressors' own errors have no number, and a damaged zip directory seeks before the start.
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise
-        raise ValueError(f"{path}: the file is damaged or was cut short ({error})") from None
+        raise ValueError(f"{path}: the file is damaged or was cut short ({cause_of(error)})") from None
 
 
 def _read(path: Path, doubts: list[str], options: dict[str, bool]) -> CooArrays | CsrArrays:

@@ -1,12 +1,28 @@
 """The tar archives of the SuiteSparse collection."""
 
 import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import PurePosixPath
-from typing import IO
+from typing import IO, cast
 
 from tilesparse.io.lines import quote, read_blocks
 from tilesparse.io.matrix_market import read_matrix_market
 from tilesparse.io.records import CooArrays
+
+_LONGEST_READ = 1 << 24  # Far more than a block of text, or than any true header.
+
+
+class _Bounded:
+    """A stream for `tarfile`, which reads an extended header in one piece, whatever size that claims."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._read, self.seek, self.seekable, self.tell = stream.read, stream.seek, stream.seekable, stream.tell
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= _LONGEST_READ:
+            raise tarfile.ReadError(f"a header claims {size:,} bytes")
+        return self._read(size)
 
 
 def is_tar(start: bytes) -> bool:
@@ -18,8 +34,10 @@ def read_archive(stream: IO[bytes], doubts: list[str]) -> CooArrays:
     """Read `NAME/NAME.mtx`, or else the only `.mtx` file. Nothing is unpacked to disk."""
     matrix: CooArrays | None = None
     main, others = [], []
-    with tarfile.open(fileobj=stream, mode="r:") as archive:
-        for member in archive:
+    with _parsing():
+        archive = tarfile.TarFile(fileobj=cast(IO[bytes], _Bounded(stream)))
+    with archive:
+        for member in _members(archive):
             path = PurePosixPath(member.name)
             if not member.isfile() or path.suffix.lower() != ".mtx" or path.name.startswith("._"):
                 continue
@@ -39,6 +57,26 @@ def read_archive(stream: IO[bytes], doubts: list[str]) -> CooArrays:
     while stream.read(1 << 20):  # the checksum of a compressed stream is at its very end
         pass
     return matrix
+
+
+@contextmanager
+def _parsing() -> Iterator[None]:
+    """`tarfile` lets these through for a header that is cut short, has wild numbers, or starts an endless chain."""
+    try:
+        yield
+    except (IndexError, OverflowError, RecursionError, ValueError) as error:
+        raise tarfile.ReadError(f"a header cannot be read: {error}") from None
+
+
+def _members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    while True:
+        with _parsing():
+            member = archive.next()
+        if member is None:
+            return
+        if member.size < 0 or archive.offset < member.offset_data:  # It would lead back to an earlier one, for ever.
+            raise tarfile.ReadError(f"{quote(member.name)} has a negative size")
+        yield member
 
 
 def _read_member(archive: tarfile.TarFile, member: tarfile.TarInfo, doubts: list[str]) -> CooArrays:

@@ -1,12 +1,13 @@
 """Files and folders that are complete or absent."""
 
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from tilesparse.storage.drafts import drafting
 
 
 @contextmanager
@@ -17,18 +18,14 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise ValueError(f"cannot write {path}: it exists and is not a regular file")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
-    draft = _beside(target)
-    try:
-        with _blaming(path):
-            with draft.open("xb") as stream:
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with _blaming(path), drafting(target) as draft:
+        with draft.new.open("xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        if target.exists():
+            shutil.copymode(target, draft.new)
+        draft.new.replace(target)
 
 
 def check_folder(path: str | os.PathLike[str]) -> Path:
@@ -47,24 +44,13 @@ def check_folder(path: str | os.PathLike[str]) -> Path:
 def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield an empty folder that replaces `path`, with all that is in it, when the block ends well."""
     target = check_folder(path)
-    draft, old = _beside(target), _beside(target)
-    try:
-        with _blaming(path):
-            draft.mkdir()
-            yield draft
-            if target.exists():
-                shutil.copymode(target, draft)
-                target.rename(old)
-            draft.rename(target)
-    finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        for left in (draft, old):
-            shutil.rmtree(left, ignore_errors=True)
-
-
-def _beside(target: Path) -> Path:
-    return target.with_name(f".tilesparse-{secrets.token_hex(8)}.part")
+    with _blaming(path), drafting(target) as draft:
+        draft.new.mkdir()
+        yield draft.new
+        if target.exists():
+            shutil.copymode(target, draft.new)
+            target.rename(draft.old)
+        draft.new.rename(target)
 
 
 @contextmanager

@@ -6,13 +6,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import safetensors
-import safetensors.numpy
 
 from tilesparse.formats.csr import Array
+from tilesparse.runtime.limits import check_fits
 from tilesparse.storage.atomic import atomic_write
+from tilesparse.storage.causes import cause_of
 
 Record = tuple[dict[str, Any], dict[str, Array]]
 FilePath = str | os.PathLike[str]
@@ -45,7 +46,7 @@ class Format(NamedTuple):
         checksum = _checksum(text, arrays)
         metadata = {"format": self.name, "version": str(self.version), "description": text, "sha256": checksum}
         with atomic_write(path) as stream:
-            stream.write(safetensors.numpy.save(arrays, metadata))
+            _write_safetensors(stream, arrays, metadata)
         return checksum
 
     def read(self, path: FilePath) -> tuple[Record, str]:
@@ -53,13 +54,14 @@ class Format(NamedTuple):
         Path(path).open("rb").close()  # A missing or unreadable file gets the usual error.
         if not is_container(path):
             raise ValueError(f"{path} is not a tilesparse {self.noun}, or its start is damaged")
+        check_fits(Path(path).stat().st_size, os.fspath(path))
         try:
             with safetensors.safe_open(os.fspath(path), "numpy") as stored:
                 metadata = stored.metadata() or {}
                 self.check_kind(path, metadata)
                 arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-        except (safetensors.SafetensorError, TypeError) as error:
-            raise ValueError(f"{path} is cut short or damaged: {error}") from None
+        except (safetensors.SafetensorError, AttributeError, TypeError) as error:  # Two are for types NumPy lacks.
+            raise ValueError(f"{path} is cut short or damaged: {cause_of(error)}") from None
         text = metadata.get("description", "")
         if metadata.get("sha256") != _checksum(text, arrays):
             raise ValueError(f"{path} is damaged or was altered: its checksum does not match")
@@ -78,7 +80,7 @@ class Format(NamedTuple):
             raise ValueError(f"{path} is not a tilesparse {self.noun}, or its header is damaged")
         if str(metadata.get("version")) != str(self.version):
             raise ValueError(
-                f"{path} has {self.noun} format version {metadata.get('version')!r}, "
+                f"{path} has {self.noun} format version {metadata.get('version')!r:.60}, "
                 f"and this release reads {self.version}; upgrade tilesparse"
             )
 
@@ -90,7 +92,22 @@ class Format(NamedTuple):
         except KeyError as error:
             raise ValueError(f"{path} does not hold a valid {self.noun}: it lacks {error}") from None
         except (OverflowError, RecursionError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} does not hold a valid {self.noun}: {error}") from None
+            raise ValueError(f"{path} does not hold a valid {self.noun}: {cause_of(error)}") from None
+
+
+def _write_safetensors(stream: BinaryIO, arrays: dict[str, Array], metadata: dict[str, str]) -> None:
+    """From where the arrays lie. The library's writer copies them twice, and aborts the process if it cannot."""
+    header: dict[str, Any] = {"__metadata__": metadata}
+    names, end = sorted(arrays, key=lambda name: -arrays[name].itemsize), 0  # In this order, each is aligned.
+    for name in names:
+        array, start, end = arrays[name], end, end + arrays[name].nbytes
+        dtype = "BOOL" if array.dtype.kind == "b" else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [start, end]}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    stream.write(len(text).to_bytes(8, "little") + text)
+    for name in names:
+        stream.write(arrays[name].data)
 
 
 def _checksum(description: str, arrays: dict[str, Array]) -> str:
