@@ -61,6 +61,26 @@ def kernel(function: F) -> F:
     )
 
 
+def kernel_of_arrays(function: F) -> F:
+    """A `kernel` that returns a tuple with arrays in it.
+
+    Numba runs Python code to wrap each array, and there a signal's handler may raise. In a tuple it overlooks that,
+    and Ctrl-C would arrive as a `SystemError`.
+    """
+    compiled = kernel(function)
+
+    def call(*args: Any) -> Any:
+        try:
+            return compiled(*args)
+        except SystemError as error:
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+    return cast(F, call)
+
+
 def _internal(function: F, **options: bool) -> F:
     options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(F, numba.njit(function, error_model="numpy", **options))

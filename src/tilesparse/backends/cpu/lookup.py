@@ -9,7 +9,7 @@ from tilesparse.backends.cpu.tables import add_id, empty_table, number_of, table
 from tilesparse.backends.cpu.templates import prefetch_row, slot, upcoming
 from tilesparse.backends.cpu.vectors import item
 from tilesparse.formats.csr import Array, Compressed, Csr
-from tilesparse.runtime.jit import hot, kernel
+from tilesparse.runtime.jit import hot, kernel, kernel_of_arrays
 from tilesparse.runtime.launch import Team, launch
 from tilesparse.runtime.parallel import parallel
 
@@ -32,7 +32,7 @@ def first_fault(ids: Array, bound: int, distinct: bool) -> int | None:
     return None if at < 0 else at
 
 
-@kernel
+@kernel_of_arrays
 def _locate(indptr: Array, indices: Array, positions: Array, likely: Array) -> tuple[Array, Array]:
     rows, cols, row, guess = np.empty(len(positions), np.int64), np.empty(len(positions), np.int64), 0, 0
     for k in range(len(positions)):
@@ -53,7 +53,7 @@ def locate(csr: Csr, positions: Array, likely: Array) -> tuple[Array, Array]:
     return _locate(csr.indptr, csr.indices, positions, likely)
 
 
-@kernel
+@kernel_of_arrays
 def to_block(row: Array, col: Array, rows: Array, bound: int) -> tuple[Array, Array, Array, int]:
     """Coordinates renumbered by the distinct `rows`, the new columns' ids, and the first entry in another row or -1."""
     table, count = table_of(rows, len(col), bound, 0), len(rows)

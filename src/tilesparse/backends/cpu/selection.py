@@ -10,7 +10,7 @@ from tilesparse.backends.cpu.templates import prefetch_row, slot, upcoming
 from tilesparse.backends.cpu.vectors import item, load, make_strip, store
 from tilesparse.formats.csr import Array, Compressed, Csr, id_type
 from tilesparse.runtime import memory
-from tilesparse.runtime.jit import hot, inline, kernel
+from tilesparse.runtime.jit import hot, inline, kernel, kernel_of_arrays
 from tilesparse.runtime.launch import Team, launch
 from tilesparse.runtime.parallel import parallel
 
@@ -120,7 +120,7 @@ def _take(team: Team, source: Any, values: Array, rows: Array, starts: Array, re
     _take_tasks(team, len(cuts) - 1, (cuts, source, values, rows, starts, results))
 
 
-@kernel
+@kernel_of_arrays
 def _sift(team: Team, source: Any, rows: Array, cols: Array, bound: int, starts: Array, kept: Array) -> Any:
     cuts, table, lengths = cut_tasks(starts), table_of(cols, 0, bound, len(kept)), np.zeros(len(rows), np.int64)
     _sift_tasks(team, len(cuts) - 1 if len(kept) else 0, (cuts, source, rows, table, starts, lengths, kept))

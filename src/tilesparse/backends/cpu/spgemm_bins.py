@@ -9,7 +9,7 @@ from tilesparse.backends.cpu.operands import flatten
 from tilesparse.backends.cpu.vectors import item
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.runtime.host import describe_host
-from tilesparse.runtime.jit import hot, kernel
+from tilesparse.runtime.jit import hot, kernel, kernel_of_arrays
 from tilesparse.runtime.launch import Team, launch
 from tilesparse.runtime.parallel import parallel
 
@@ -108,7 +108,7 @@ def _measure_block(block: int, worker: int, left: Any, right_ptr: Array, rows: A
 _measure_blocks = parallel(_measure_block)
 
 
-@kernel
+@kernel_of_arrays
 def _bin(team: Team, left: Any, right_ptr: Array, rows: Array, is_canonical: bool, found: Any, kinds: Array) -> Any:
     work, _, spans, leasts = found
     _measure_blocks(team, len(leasts), (left, right_ptr, rows, found))
