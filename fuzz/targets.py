@@ -1,0 +1,214 @@
+"""Each reader as a function of bytes. A target is made in a scratch folder, and raises only for a fault.
+
+A checksum stops nearly every raw change, so a format that has one also has a target that writes a valid one.
+"""
+
+import io
+import json
+import zipfile
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import numpy as np
+import safetensors.numpy
+
+import tilesparse as ts
+from fuzz import seeds
+from fuzz.edits import TYPES, edited, seeds_for
+from fuzz.outcomes import check_graphs, check_matrix, check_part, opened
+from tilesparse.distributed import loading
+from tilesparse.storage import container, partition_folder
+from tilesparse.storage.partition_folder import MANIFEST, PART, part_path
+from tilesparse.storage.plan_file import PLAN
+
+
+class Target(NamedTuple):
+    run: Callable[[bytes], None]
+    seeds: Sequence[bytes]
+    words: Sequence[bytes] = ()
+
+
+def _write(path, contents):
+    path.unlink(missing_ok=True)  # ext4 sends a file to the disk at once if it is truncated and written again.
+    path.write_bytes(contents)
+
+
+def _load(path, contents, read=ts.load):
+    _write(path, contents)
+    check_matrix(opened(read, path))
+
+
+def _sealed(kind, description, arrays):
+    """What `Format.write` would write, without the wait for the disk, and its checksum."""
+    text = json.dumps(description)
+    checksum = container._checksum(text, arrays)
+    metadata = {"format": kind.name, "version": str(kind.version), "description": text, "sha256": checksum}
+    return safetensors.numpy.save(arrays, metadata), checksum
+
+
+def matrix_market(scratch):
+    return Target(partial(_load, scratch / "a.mtx"), seeds.MATRIX_MARKET, seeds.TEXT_WORDS + seeds.MATRIX_MARKET_WORDS)
+
+
+def edge_list(scratch):
+    def run(data):
+        for options in ({"one_based": bool(len(data) % 2), "symmetric": True}, {"relabel": True}):
+            _load(scratch / "a.txt", data, partial(ts.load, **options))
+
+    return Target(run, seeds.EDGE_LISTS, seeds.TEXT_WORDS + seeds.EDGE_WORDS)
+
+
+def compressed(scratch):
+    return Target(partial(_load, scratch / "a.gz"), seeds.COMPRESSED)
+
+
+def archive(scratch):
+    def run(data):
+        blocks = [data[start : start + 512] for start in range(0, len(data), 512)]
+        for at, block in enumerate(blocks):
+            if block[257:262] == b"ustar":
+                blocks[at] = block[:148] + b"%06o\0 " % (sum(block[:148] + block[156:]) + 256) + block[156:]
+        _load(scratch / "a.tar", b"".join(blocks))
+
+    return Target(run, seeds.archives(), seeds.TAR_WORDS)
+
+
+def npz(scratch):
+    return Target(partial(_load, scratch / "a.npz"), seeds.npz_files(scratch), seeds.ZIP_WORDS)
+
+
+def npz_members(scratch):
+    def run(data):
+        with zipfile.ZipFile(stream := io.BytesIO(), "w") as made:
+            for name, _, contents in (member.partition(b"=") for member in data.split(b"\n--\n")):
+                if (name := name.decode("ascii", "ignore").partition("\0")[0] + ".npy") not in made.namelist():
+                    made.writestr(name, contents)
+        _load(scratch / "a.npz", stream.getvalue())
+
+    archives = [zipfile.ZipFile(io.BytesIO(file)) for file in seeds.npz_files(scratch)]
+    joined = [
+        b"\n--\n".join(name.removesuffix(".npy").encode() + b"=" + each.read(name) for name in each.namelist())
+        for each in archives
+    ]
+    return Target(run, joined, [b"<U0", b"|S0", b">f8", b"<f16", b"|O", b"True", b"(0, 99999999999999999999)", b"-1"])
+
+
+def npz_record(scratch):
+    records = [({}, dict(np.load(io.BytesIO(file)))) for file in seeds.npz_files(scratch)]
+
+    def run(data):
+        np.savez(stream := io.BytesIO(), **edited(data, records, [*TYPES, "longdouble", ">i4", "S2", "U1"])[1])
+        _load(scratch / "a.npz", stream.getvalue())
+
+    return Target(run, seeds_for(records))
+
+
+def csr_folder(scratch):
+    arrays = {"crow_indices": [0, 2, 2, 3], "col_indices": [2, 0, 1], "values": np.float32([1, 2, 3])}
+    records = [({}, {name: np.array(array) for name, array in arrays.items()})]
+
+    def run(data):
+        changed = edited(data, records)[1]
+        for name in arrays:
+            _write(scratch / f"a_csr_{name}.bin", changed.get(name, np.empty(0)).tobytes())
+        check_matrix(opened(ts.load, scratch))
+
+    return Target(run, seeds_for(records))
+
+
+def plan(scratch):
+    files = [path.read_bytes() for path in seeds.plans(scratch)]
+    return Target(partial(_load, scratch / "a.plan", read=ts.load_plan), files, seeds.HEADER_WORDS)
+
+
+def plan_record(scratch):
+    records = seeds.plan_records(scratch)
+
+    def run(data):
+        _load(scratch / "a.plan", _sealed(PLAN, *edited(data, records))[0], ts.load_plan)
+
+    return Target(run, seeds_for(records))
+
+
+def _open_first_part(folder):
+    """As `distributed.load` does on the first of two ranks, before it hears from the other."""
+    if found := opened(lambda path: loading._open(path, SimpleNamespace(rank=0, size=2)), folder):
+        check_part(found[3], found[0])
+
+
+def _raw_file_of_partition(scratch, name):
+    path = seeds.partition(scratch) / name
+
+    def run(data):
+        _write(path, data)
+        _open_first_part(path.parent)
+
+    return Target(run, [path.read_bytes()], seeds.HEADER_WORDS)
+
+
+def part(scratch):
+    return _raw_file_of_partition(scratch, part_path("", 0).name)
+
+
+def manifest(scratch):
+    return _raw_file_of_partition(scratch, MANIFEST)
+
+
+def part_record(scratch):
+    folder = seeds.partition(scratch)
+    (description, arrays), _ = PART.read(part_path(folder, 0))
+    listing = json.loads((folder / MANIFEST).read_text())
+    del listing["sha256"]
+    listing["parts"][0] = "this part"
+    records = [({"part": description, "manifest": listing}, arrays)]
+
+    def run(data):
+        both, changed = edited(data, records)
+        contents, checksum = _sealed(PART, both.get("part"), changed)
+        _write(part_path(folder, 0), contents)
+        listed = json.loads(json.dumps(both.get("manifest")).replace("this part", checksum))
+        if isinstance(listed, dict):
+            listed["sha256"] = partition_folder._checksum(listed)
+        _write(folder / MANIFEST, json.dumps(listed).encode())
+        _open_first_part(folder)
+
+    return Target(run, seeds_for(records))
+
+
+def _load_graphs(path, contents):
+    import tilesparse.dgl as dgl
+
+    _write(path, contents)
+    check_graphs(opened(dgl.load_graphs, path, dgl.DGLError))
+
+
+def graphs(scratch):
+    files = [path.read_bytes() for path in seeds.graph_files(scratch)]
+    return Target(partial(_load_graphs, scratch / "a.graphs"), files, seeds.HEADER_WORDS)
+
+
+def graphs_record(scratch):
+    import torch
+
+    from tilesparse.dgl import files
+
+    records = []
+    for path in seeds.graph_files(scratch):
+        with safetensors.safe_open(path, "numpy") as stored:
+            records.append((json.loads(stored.metadata()["description"]), safetensors.numpy.load_file(path)))
+
+    def run(data):
+        description, arrays = edited(data, records)
+        text = json.dumps(description)
+        checksum = files._checksum(text, {name: torch.from_numpy(array) for name, array in arrays.items()})
+        metadata = {"format": files.FORMAT, "version": files.VERSION, "description": text, "sha256": checksum}
+        _load_graphs(scratch / "a.graphs", safetensors.numpy.save(arrays, metadata))
+
+    return Target(run, seeds_for(records))
+
+
+_OF_MATRICES = [matrix_market, edge_list, compressed, archive, npz, npz_members, npz_record, csr_folder]
+_OF_OUR_FILES = [plan, plan_record, part, manifest, part_record, graphs, graphs_record]
+TARGETS = {target.__name__: target for target in _OF_MATRICES + _OF_OUR_FILES}
