@@ -49,5 +49,5 @@ def test_a_product_writes_past_2_to_the_31(huge, prepare):
 def test_messages_are_read_past_2_to_the_31(huge):
     (X, ids), (A, dense) = huge, block(huge[1])
     row, col = A.coo()
-    np.testing.assert_array_equal(ts.sddmm(A, X[:8], X), (X[row] * X[col]).sum(1, np.float32))
+    np.testing.assert_array_equal(ts.sddmm(A, X[:8], X), (X[row] * X[col]).sum(1, np.float32).astype(np.float16))
     np.testing.assert_array_equal(ts.aggregate(A, X, reduce="max"), [X[ids[own != 0]].max(0) for own in dense])

@@ -128,6 +128,7 @@ def rewrite(path, name, change):
         ("block_ptr", lambda _: np.array([0, 12]), "block_ptr must end with 13"),
         ("block_ptr", lambda _: np.array([-4, 13]), "block_ptr must start with 0"),
         ("entry_labels", lambda labels: labels[1:], "entry_labels must have shape"),
+        ("entry_labels", lambda labels: labels * np.float32("nan"), "entry_labels must hold integers"),
         ("entry_ids", np.zeros_like, "entry_ids must be a permutation"),
         ("indices", lambda indices: indices + 5, r"indices\[\d+\] is"),
         ("indptr", lambda indptr: indptr * 2, "indptr must end with 63"),

@@ -61,7 +61,7 @@ def _program(
     pieces = cut_hubs(csr)
     order = restore_permutation(arrays, "order", pieces.csr.rows).astype(np.int32)
     block_ptr = np.unique(own_indptr(integer_vector(arrays["block_ptr"], "block_ptr"), "block_ptr", len(order)))
-    labels = np.array(arrays["entry_labels"], np.uint8)
+    labels = integer_vector(arrays["entry_labels"], "entry_labels").astype(np.uint8)
     if labels.shape != (csr.nnz,):
         raise ValueError(f"entry_labels must have shape ({csr.nnz},), got {labels.shape}")
     return build_program(pieces, Schedule(order, block_ptr, labels, int(height)), devices_of(model, options)[0])
