@@ -1,8 +1,10 @@
 import json
 import os
 import pty
+import resource
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +24,28 @@ def test_names_print_as_text(command):
     assert "[bold]x\\x1b[2J:smile:.txt" in text
     assert "([red]a\\u202e)" in text
     assert "gone\\x1b[2J\\n" in command.error("inspect", "gone\x1b[2J\n")
+
+
+@pytest.mark.parametrize(
+    "arguments", ["run --output .npy", "prepare --output .plan", "partition --parts 1 --output .d", "convert .npz"]
+)
+def test_the_names_of_inputs_and_outputs_print_as_text(command, arguments):
+    name, (verb, *options, suffix) = "[red]\x1b[2J\x9b", arguments.split()
+    Path("a.mtx").rename(name)
+    text = command.text(verb, name, *options, name + suffix)
+    assert f"[red]\\x1b[2J\\x9b{suffix}" in text
+    assert text.replace("\n", "").isprintable()
+
+
+def test_an_output_that_cannot_grow_is_named_with_the_cause(command):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    command.text("run", "a.mtx")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, before[1]))
+    try:
+        message = command.error("run", "a.mtx", "--output", "y.npy")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert (message, Path("y.npy").exists()) == ("error: y.npy: File too large\n", False)
 
 
 def test_a_malformed_file_is_reported_with_its_line(command):
@@ -50,6 +74,20 @@ def test_any_failure_is_one_message(command, monkeypatch, error, status, message
 
     monkeypatch.setattr(Source, "open", fail)
     assert message in command.error("run", "a.mtx", status=status)
+
+
+@pytest.mark.parametrize("then", [lambda: [time.sleep(0.01) for _ in range(1000)] and pytest.fail(), lambda: 1 / 0])
+def test_an_interrupt_that_python_drops_still_stops_the_command(command, monkeypatch, then):
+    class Dropping:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def drop(source):
+        Dropping()
+        then()
+
+    monkeypatch.setattr(Source, "open", drop)
+    assert "interrupted" in command.error("run", "a.mtx", status=130)
 
 
 def test_json_has_null_for_what_it_cannot_spell(capsys):

@@ -1,7 +1,7 @@
 """The commands by name, and the one place where a failure becomes a message."""
 
+import atexit
 import os
-import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ import typer
 
 from tilesparse.cli import bench, convert, doctor, inspect, partition, prepare, run, spgemm, spmv
 from tilesparse.cli.display import printable
+from tilesparse.cli.interrupts import interruptible
 
 _INTERRUPTED = 130
 
@@ -27,23 +28,29 @@ for module in (run, prepare, inspect, convert, spmv, spgemm, partition, bench, d
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. `TILESPARSE_TRACEBACK=1` lets a failure through with its traceback."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that a half-written output is removed.
     try:
-        with warnings.catch_warnings():
+        with interruptible(), warnings.catch_warnings():
             warnings.showwarning = _show_warning
             typer.main.get_command(app).main(arguments, prog_name="tilesparse")
+    except KeyboardInterrupt:
+        _interrupted(arguments)
     except SystemExit as done:
         if done.code != _INTERRUPTED:
             raise
-        _fail("interrupted", _INTERRUPTED)
+        _interrupted(arguments)
     except Exception as error:
         if os.environ.get("TILESPARSE_TRACEBACK") == "1":
             raise
         if _was_interrupt(error):
-            _fail("interrupted", _INTERRUPTED)
+            _interrupted(arguments)
         _fail(_describe(error), 1)
-    finally:
-        signal.signal(signal.SIGTERM, before)
+
+
+def _interrupted(arguments: Sequence[str] | None) -> NoReturn:
+    """An interrupt can leave LLVM's objects half freed, so a process that is ours ends without freeing them."""
+    if arguments is None:
+        atexit.register(os._exit, _INTERRUPTED)
+    _fail("interrupted", _INTERRUPTED)
 
 
 def _show_warning(message: Warning | str, *where: object, **more: object) -> None:

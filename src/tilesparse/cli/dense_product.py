@@ -3,6 +3,7 @@
 import math
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,7 +89,8 @@ def do_job(job: Job) -> dict[str, Any]:
         report["output"] = None if output is None else str(output)
         if output is not None:
             with step(f"Writing {output.name}"), atomic_write(output) as stream:
-                np.save(stream, result)
+                # Given a real file, NumPy writes it through C, and does not say why that failed.
+                np.save(SimpleNamespace(write=stream.write), result)
     return report
 
 
