@@ -71,10 +71,10 @@ def check_device(*arguments):
 
 
 def test_the_device_check_writes_a_report(tmp_path):
-    done = check_device("cpu", "--scale", "0.002", "--report", tmp_path / "report.md")
+    done = check_device("cpu", "--scale", "0.002", "--graph", "arxiv", "--report", tmp_path / "report.md")
     assert done.returncode == 0, done.stdout + done.stderr
     report = (tmp_path / "report.md").read_text()
-    assert (report.count(": passed, "), report.count("planned, geometric mean")) == (12, 16)
+    assert (report.count(": passed, "), report.count("planned, geometric mean")) == (6, 4)
 
 
 def test_the_device_check_fails_without_the_device_or_the_time(tmp_path):

@@ -12,6 +12,7 @@ from tilesparse.frameworks.handles import Handle, resolve_handle
 from tilesparse.frameworks.primitive import OPERANDS, Traced
 from tilesparse.ops.backend import forced_backend
 from tilesparse.ops.live import Live, current, hold
+from tilesparse.ops.per_entry import check_per_entry
 from tilesparse.ops.planned import Planned
 from tilesparse.ops.structure import Structure
 
@@ -131,8 +132,7 @@ class Operand:
         if source is None:
             return np.empty(0, dtype)
         numbers = framework_of(source).to_numpy(source)
-        if numbers.shape != (self.nnz,):  # A tensor may be resized between a product and its backward pass.
-            raise ValueError(f"values must have shape ({self.nnz},), one for each entry, got {numbers.shape}")
+        check_per_entry(numbers, "values", self.nnz)  # A tensor may be resized before its backward pass.
         part = np.ascontiguousarray(numbers.imag if imaginary else numbers.real, dtype)
         return gather(part, self.compressed().entry_ids)
 

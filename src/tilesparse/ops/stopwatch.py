@@ -13,7 +13,7 @@ from tilesparse.backends.cpu.spmv import spmv
 from tilesparse.backends.cpu.spmv_amb import arrange
 from tilesparse.formats.csr import Csr
 from tilesparse.frameworks import upload
-from tilesparse.frameworks.adapter import sum_type_name
+from tilesparse.frameworks.adapter import CARRIERS, has_float64, sum_type_name
 from tilesparse.ops.backend import Place
 from tilesparse.planning.planner import Options
 from tilesparse.planning.program import AmbProgram, AnyProgram
@@ -49,7 +49,7 @@ def stopwatch(place: Place, csr: Csr, options: Options) -> Race:
 
 
 def _on_cpu(csr: Csr, options: Options) -> _Prepare:
-    carrier = {"float16": "uint16", "bfloat16": "int16"}.get(options.dtype, options.dtype)
+    carrier = CARRIERS.get(options.dtype, options.dtype)
     x = memory.empty((csr.cols, options.width), np.dtype(carrier))
     x.fill(0x3C00 if x.itemsize == 2 else 1)  # An ordinary number in both half types.
     values = np.ones(csr.nnz, sum_type(x))
@@ -68,7 +68,7 @@ def _on_device(place: Place, csr: Csr, options: Options) -> _Prepare:
     """The operand is random, because a device that draws less power on equal numbers runs them faster."""
     framework = place.framework
     element = options.dtype if place.backend == "triton" else sum_type_name(options.dtype)
-    if element == "float64" and place.device.startswith(("npu", "ascend")):  # The plan will meet narrower operands.
+    if element == "float64" and not has_float64(place.device):  # The plan will meet narrower operands.
         element = "float32"
     numbers = np.random.default_rng(0).random((csr.cols, options.width), np.float32)
     x = framework.cast(upload(framework, place.device, numbers), element)
