@@ -76,7 +76,9 @@ def test_any_failure_is_one_message(command, monkeypatch, error, status, message
     assert message in command.error("run", "a.mtx", status=status)
 
 
-@pytest.mark.parametrize("then", [lambda: [time.sleep(0.01) for _ in range(1000)] and pytest.fail(), lambda: 1 / 0])
+@pytest.mark.parametrize(
+    "then", [lambda: [time.sleep(0.01) for _ in range(1000)] and pytest.fail("not stopped"), lambda: 1 / 0]
+)
 def test_an_interrupt_that_python_drops_still_stops_the_command(command, monkeypatch, then):
     class Dropping:
         def __del__(self):

@@ -114,10 +114,11 @@ def test_graphs_are_refused_by_name(tmp_path):
     from tilesparse.dgl import DGLError, files
 
     graph = {"nodes": [["_N", 1, {}]], "edges": [[["_N", "_E", "_N"], "0", "0", {}]], "source_types": None}
-    for text, cause in [(json.dumps({"graphs": [graph]}), "must not be negative"), ("[" * 10**5, "recursion")]:
+    whole = json.dumps({"graphs": [graph | {"formats": None}], "labels": {}})
+    for text, node, cause in [(whole, -1, "must not be negative"), (whole, 0, "None"), ("[" * 10**5, 0, "recursion")]:
         metadata = {"format": files.FORMAT, "version": files.VERSION, "description": text}
-        metadata["sha256"] = files._checksum(text, {"0": torch.tensor([-1])})
-        safetensors.numpy.save_file({"0": np.array([-1])}, tmp_path / "file", metadata)
+        metadata["sha256"] = files._checksum(text, {"0": torch.tensor([node])})
+        safetensors.numpy.save_file({"0": np.array([node])}, tmp_path / "file", metadata)
         assert_refused(files.load_graphs, tmp_path / "file", cause, DGLError)
     (tmp_path / "file").write_bytes(container("\x1b[2J", kind="graphs"))
     assert_refused(files.load_graphs, tmp_path / "file", "cannot load", DGLError)

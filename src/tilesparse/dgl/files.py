@@ -121,4 +121,4 @@ def _graph(description: dict[str, Any], tensors: dict[str, Tensor]) -> DGLGraph:
         frame.update({field: tensors[key] for field, key in features.items()})
     for etype, _, _, features in description["edges"]:
         made._edges(tuple(etype)).update({field: tensors[key] for field, key in features.items()})
-    return made.formats(description["formats"])
+    return made.formats(list(description["formats"]))
