@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tilesparse.api.plan import Plan
-from tilesparse.bench import peers, spmm
+from tilesparse.bench import floor, peers, spmm
 from tilesparse.bench.planning import Cost, growth
 from tilesparse.bench.reference import WrongResultError
 from tilesparse.bench.settings import Settings
@@ -86,3 +86,11 @@ def test_a_folder_is_a_suite_unless_it_is_one_matrix(tmp_path):
         "given": ["one", "gen:hub@2"],
         "controls": ["gen:uniform", "gen:stencil"],
     }
+
+
+def test_the_floor_is_the_longer_of_moving_the_bytes_and_doing_the_arithmetic(monkeypatch):
+    problem = peers.Problem(np.array([0, 2, 3]), np.array([0, 4, 4]), np.ones(3), np.ones((5, 10)), "float64")
+    assert [floor.compulsory_bytes(problem._replace(kind=kind)) for kind in ("random", "pattern")] == [356, 332]
+    monkeypatch.setattr(floor, "read_rate", lambda nbytes: 178)
+    monkeypatch.setattr(floor, "dense_rate", lambda dtype: 20)
+    assert floor.floor_of(problem, 12) == floor.Floor(memory=2, arithmetic=3, distance=4)

@@ -21,6 +21,15 @@ def test_bench_compares_each_case_with_its_fastest_peer(command):
             assert ours["planned_ratio"] == min(case["peers"].values()) / ours["planned"]
 
 
+@pytest.mark.parametrize("values", ["pattern", "gcn"])
+def test_a_matrix_without_free_values_races_unweighted_sums_too(command, values):
+    pytest.importorskip("torch")
+    report = command.json("bench", "gen:mycielskian7", "--values", values, "--against", "unordered", *QUICK)
+    [case] = report["suites"]["given"]["cases"]
+    assert (list(case["forced"]), case["peers_dropped"]) == (["unordered", "weighted"], {})
+    assert ("dgl" in case["peers"]) == ("dgl" not in report["absent"])
+
+
 def test_bench_prints_its_tables(command):
     text = command.text("bench", ".", "--against", "rows", *QUICK)
     for words in ["a.mtx", "peers, in ms", "against the fastest peer", "against strategy rows", "largest plan"]:

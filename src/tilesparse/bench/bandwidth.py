@@ -32,14 +32,28 @@ def _read(team: Team, words: Array, totals: Array) -> None:
     _read_tasks(team, len(words), (words, totals))
 
 
-def read_seconds(nbytes: int, beside: Call, seconds: float) -> tuple[float, float]:
-    """The time to read so many bytes, by our loop or by PyTorch's sum if that is quicker, and that of another call."""
-    words = memory.empty((-(-nbytes // (8 * _STREAMS * _STRETCH)), _STREAMS, _STRETCH), np.dtype(np.int64))
+def _readers(nbytes: int) -> tuple[dict[str, Call], int]:
+    """Ways to read at least so many bytes, in even shares, and how many they read."""
+    threads = get_num_threads()
+    tasks = -(-nbytes // (8 * _STREAMS * _STRETCH * threads)) * threads
+    words = memory.empty((tasks, _STREAMS, _STRETCH), np.dtype(np.int64))
     words.fill(0)
-    calls: dict[str, Call] = {"loop": lambda: launch(_read, get_num_threads(), words, np.empty(len(words), np.int64))}
+    calls: dict[str, Call] = {"loop": lambda: launch(_read, threads, words, np.empty(tasks, np.int64))}
     if torch := sys.modules.get("torch"):
         calls["sum"] = torch.from_numpy(words.view(np.float32)).sum
     calls["loop"]()
+    return calls, words.nbytes
+
+
+def read_rate(nbytes: int) -> float:
+    """Bytes a second over about so many, by our loop or by PyTorch's sum if that is quicker."""
+    calls, read = _readers(nbytes)
+    return read / min(race(calls, seconds=0, rounds=9).values())
+
+
+def read_seconds(nbytes: int, beside: Call, seconds: float) -> tuple[float, float]:
+    """The time to read so many bytes likewise, in turns with another call, and that call's time."""
+    calls, read = _readers(nbytes)
     times = race(calls | {"beside": beside}, seconds=seconds)
     other = times.pop("beside")
-    return min(times.values()) * nbytes / words.nbytes, other
+    return min(times.values()) * nbytes / read, other

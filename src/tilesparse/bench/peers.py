@@ -25,6 +25,12 @@ class Problem(NamedTuple):
     values: Array
     operand: Array
     dtype: str
+    kind: str = "random"  # or "pattern", whose values are ones, or "gcn", whose values are products of `gcn_scales`
+
+
+def gcn_scales(indptr: Array, indices: Array, cols: int) -> tuple[Array, Array]:
+    """One over the root of each row's and each column's count of entries."""
+    return np.diff(indptr).clip(1) ** -0.5, np.bincount(indices, minlength=cols).clip(1) ** -0.5
 
 
 @dataclass(frozen=True)
@@ -49,8 +55,8 @@ class Peers:
         return {name: _FORMS[name](problem, operand) for name in names}
 
 
-def load_peers(dtype: str, threads: int) -> Peers:
-    """Import the peers that are installed and have `dtype`, and give each `threads` threads."""
+def load_peers(dtype: str, threads: int, *, unweighted: bool = False) -> Peers:
+    """Import the peers that are installed and have `dtype`, and give each `threads` threads. DGL is for sums alone."""
     absent = {}
     try:
         import torch
@@ -67,7 +73,14 @@ def load_peers(dtype: str, threads: int) -> Peers:
     if dtype not in ("float32", "float64"):
         absent |= dict.fromkeys(("scipy", "mkl"), f"has no {dtype}")
     packages = {"scipy": "scipy", "torch.sparse": "torch", "embedding_bag": "torch", "mkl": "mkl"}
-    return Peers({name: importlib.metadata.version(packages[name]) for name in _FORMS if name not in absent}, absent)
+    versions = {name: importlib.metadata.version(package) for name, package in packages.items() if name not in absent}
+    if unweighted and "embedding_bag" in versions:
+        from tilesparse.bench.message_peers import load_message_peers
+
+        found = load_message_peers(threads, ("dgl",))
+        versions |= {name: version for name, version in found.versions.items() if name == "dgl"}
+        absent |= found.absent
+    return Peers(versions, absent)
 
 
 def scipy_forms(problem: Problem, operand: Any) -> Forms:
@@ -122,10 +135,29 @@ def _embedding_bag_forms(problem: Problem, operand: Any) -> Forms:
     import torch
 
     bag = partial(torch.nn.functional.embedding_bag, mode="sum", include_last_offset=True)
-    return {
-        index_type: partial(bag, indices, operand, indptr, per_sample_weights=values)
-        for index_type, (indptr, indices, values) in _as_tensors(problem).items()
-    }
+    forms: Forms = {}
+    for index_type, (indptr, indices, values) in _as_tensors(problem).items():
+        forms[index_type] = partial(bag, indices, operand, indptr, per_sample_weights=values)
+        if problem.kind != "random":
+            forms[f"unweighted, {index_type}"] = _from_sum(problem, operand, partial(bag, indices, offsets=indptr))
+    return forms
+
+
+def _dgl_forms(problem: Problem, operand: Any) -> Forms:
+    from tilesparse.bench.message_peers import forms_of
+
+    sums = forms_of("dgl", "sum", problem.indptr, problem.indices, (len(problem.indptr) - 1, len(operand)))
+    return {form: _from_sum(problem, operand, unweighted) for form, unweighted in sums.items()}
+
+
+def _from_sum(problem: Problem, operand: Any, unweighted: Callable[[Any], Any]) -> Call:
+    """The product by a sum without weights, which for GCN stands between two scalings."""
+    if problem.kind == "pattern":
+        return partial(unweighted, operand)
+    by_row, by_col = (
+        operand.new_tensor(scale)[:, None] for scale in gcn_scales(problem.indptr, problem.indices, len(operand))
+    )
+    return lambda: unweighted(operand * by_col).mul_(by_row)
 
 
 def _as_tensors(problem: Problem) -> dict[str, tuple[Any, Any, Any]]:
@@ -145,4 +177,5 @@ _FORMS = {
     "torch.sparse": _torch_sparse_forms,
     "embedding_bag": _embedding_bag_forms,
     "mkl": _mkl_forms,
+    "dgl": _dgl_forms,
 }

@@ -18,6 +18,7 @@ from tilesparse.bench import (
     structure,
     traffic,
 )
+from tilesparse.bench.floor import dense_rate
 from tilesparse.bench.message_cases import DEFAULT_WIDTHS
 from tilesparse.bench.peers import Peers, load_peers
 from tilesparse.bench.settings import Settings
@@ -64,7 +65,8 @@ def measure(op: str, sources: Sequence[Source], suites: Sequence[str], settings:
 
 
 def _spmm(suites: Suites, settings: Settings) -> dict[str, Any]:
-    peers = load_peers(settings.dtype, get_num_threads())
+    dense_rate(settings.dtype)  # Now, because NumPy's threads spin for a while afterwards.
+    peers = load_peers(settings.dtype, get_num_threads(), unweighted=settings.values != "random")
     if not peers.versions:
         raise ValueError(f"no installed peer has {settings.dtype}: pip install torch")
     results = {}

@@ -5,7 +5,7 @@ import statistics
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from operator import matmul
 from typing import Any
@@ -17,8 +17,9 @@ from tilesparse.api.construct import from_csr
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan import Plan
 from tilesparse.api.settings import get_num_threads, release_memory
-from tilesparse.bench.operands import Array, aligned_empty, random_array, to_framework, to_numpy
-from tilesparse.bench.peers import Call, Forms, Peers, Problem, scipy_forms
+from tilesparse.bench.floor import Floor, floor_of
+from tilesparse.bench.operands import Array, aligned_empty, random_array, rounded, to_framework, to_numpy
+from tilesparse.bench.peers import Call, Forms, Peers, Problem, gcn_scales, scipy_forms
 from tilesparse.bench.reference import WrongResultError, check, reference_blocks
 from tilesparse.bench.settings import Settings
 from tilesparse.bench.sources import Source
@@ -59,7 +60,7 @@ class Planning:
 
 @dataclass(frozen=True)
 class Forced:
-    """The time with a forced strategy, and that time over the measured plan's."""
+    """The time with another plan, or with random values as "weighted", and that time over the measured plan's."""
 
     seconds: float
     ratio: float
@@ -78,17 +79,18 @@ class Case:
     ours: dict[str, Ours]
     forced: dict[str, Forced]
     planning: Planning
+    floor: Floor
 
 
 def measure(source: Source, settings: Settings, peers: Peers) -> list[Case]:
-    """Give the matrix random values, and time it at each width."""
+    """Give the matrix values, and time it at each width."""
     indptr, indices, shape = canonical_structure(source)
-    values = random_array((len(indices),), settings.dtype, seed=0)
+    values = _values(indptr, indices, shape[1], settings)
     cases: dict[int, Case] = {}
     unit = None  # SciPy's time comes from the case at that width, if there is one, so that goes first.
     for width in sorted(settings.widths, key=lambda width: width != UNIT_WIDTH):
         operand = random_array((shape[1], width), settings.dtype, seed=1)
-        problem = Problem(indptr, indices, values, operand, settings.dtype)
+        problem = Problem(indptr, indices, values, operand, settings.dtype, settings.values)
         if unit is None and (width, settings.dtype) != (UNIT_WIDTH, "float32"):
             unit = _scipy_product_seconds(problem)
         with step(f"{source.name}, width {width}"):
@@ -96,6 +98,15 @@ def measure(source: Source, settings: Settings, peers: Peers) -> list[Case]:
         release_memory()
         unit = unit or cases[width].peers["scipy"]
     return [cases[width] for width in settings.widths]
+
+
+def _values(indptr: Array, indices: Array, cols: int, settings: Settings) -> Array:
+    if settings.values == "random":
+        return random_array((len(indices),), settings.dtype, seed=0)
+    if settings.values == "pattern":
+        return rounded(np.ones(len(indices), np.float32), settings.dtype)
+    by_row, by_col = gcn_scales(indptr, indices, cols)
+    return rounded(np.repeat(by_row, np.diff(indptr)) * by_col[indices], settings.dtype)
 
 
 def time_planning(build: Callable[[], SparseMatrix], width: int, settings: Settings) -> tuple[Plan, float]:
@@ -141,7 +152,8 @@ def _scipy_product_seconds(problem: Problem) -> float:
 
 def _measure_case(name: str, problem: Problem, settings: Settings, peers: Peers, unit: float | None) -> Case:
     shape, width = (len(problem.indptr) - 1, len(problem.operand)), problem.operand.shape[1]
-    build = partial(from_csr, problem.indptr, problem.indices, problem.values, shape=shape)
+    values = None if problem.kind == "pattern" else problem.values
+    build = partial(from_csr, problem.indptr, problem.indices, values, shape=shape)
     planned, planning = time_planning(build, width, settings)
     matrix = planned.matrix
 
@@ -153,7 +165,7 @@ def _measure_case(name: str, problem: Problem, settings: Settings, peers: Peers,
         calls["planned", framework] = partial(matmul, planned, operand)
         calls["unplanned", framework] = partial(matmul, matrix, operand)
     for strategy in settings.against:
-        forced = replace(settings, strategy=strategy, tune=False).plan(matrix, width)
+        forced = settings.other_plan(matrix, width, strategy)
         calls["forced", strategy] = partial(matmul, forced, operands[frameworks[0]])
 
     forms = peers.prepare(problem)
@@ -163,6 +175,10 @@ def _measure_case(name: str, problem: Problem, settings: Settings, peers: Peers,
         raise ValueError(f"no peer can take the product of {name} in {problem.dtype}: {dropped}")
     calls |= {("peer", peer): forms[peer][form] for peer, form in chosen.items()}
     del forms
+    if problem.kind != "random":
+        weighted = planned.with_values(random_array((matrix.nnz,), problem.dtype, seed=0))
+        calls["forced", "weighted"] = partial(matmul, weighted, operands[frameworks[0]])
+        calls["forced", "weighted"]()
     times = race(calls, seconds=settings.seconds)
 
     peer_times = {peer: times["peer", peer] for peer in chosen}
@@ -183,9 +199,11 @@ def _measure_case(name: str, problem: Problem, settings: Settings, peers: Peers,
         fastest_peer=fastest,
         ours=ours,
         forced={
-            strategy: Forced(times["forced", strategy], times["forced", strategy] / first.planned)
-            for strategy in settings.against
+            other: Forced(times[kind, other], times[kind, other] / first.planned)
+            for kind, other in calls
+            if kind == "forced"
         },
+        floor=floor_of(problem, first.planned),
         planning=Planning(
             strategy=stats.strategy,
             reordered=stats.reordered,

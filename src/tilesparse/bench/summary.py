@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tilesparse.bench.spmm import Case
+from tilesparse.planning.planner import STRATEGIES
 
 
 @dataclass(frozen=True)
@@ -65,5 +66,5 @@ def _comparisons(case: Case) -> dict[str, float]:
     for peer, seconds in case.peers.items():
         ratios[f"planned, {name}, against {peer}"] = seconds / ours.planned
     for strategy, forced in case.forced.items():
-        ratios[f"planned, {name}, against strategy {strategy}"] = forced.ratio
+        ratios[f"planned, {name}, against {'strategy ' * (strategy in STRATEGIES)}{strategy}"] = forced.ratio
     return ratios

@@ -43,6 +43,22 @@ class Suite(StrEnum):
     grids = "grids"
 
 
+class Values(StrEnum):
+    random = "random"
+    pattern = "pattern"
+    gcn = "gcn"
+
+
+class Against(StrEnum):
+    auto = "auto"
+    hybrid = "hybrid"
+    rows = "rows"
+    tiles = "tiles"
+    amb = "amb"
+    unordered = "unordered"
+    tuned = "tuned"
+
+
 def bench(
     matrices: Annotated[
         list[str] | None,
@@ -58,11 +74,12 @@ def bench(
         Option(min=1, max=options.MAX_WIDTH, metavar="N", help="Repeatable; each --op has its own default."),
     ] = None,
     dtype: Annotated[options.Dtype, Option(help="The type of values and operands.")] = options.Dtype.float32,
+    values: Annotated[Values, Option(help="For --op spmm: none, or normalised as in GCN.")] = Values.random,
     device: options.Device = "cpu",
     strategy: options.StrategyOption = None,
     tune: options.Tune = False,
     against: Annotated[
-        list[options.Strategy] | None, Option(help="Also time an untuned plan of this strategy. Repeatable.")
+        list[Against] | None, Option(help="Also time a plan of this strategy, unordered, or tuned. Repeatable.")
     ] = None,
     parts: Annotated[
         int | None,
@@ -87,6 +104,8 @@ def bench(
     placement = find_placement(device, None if device == "cpu" and forced_backend() in (None, "cpu") else "torch")
     if against and op != Op.spmm:
         raise ValueError(f"--against is for --op spmm, not --op {op}")
+    if values != Values.random and (op, placement.backend) != (Op.spmm, "cpu"):
+        raise ValueError("--values is for --op spmm on the cpu back end")
     if placement.backend != "cpu" and (against or op not in (Op.spmm, Op.spmv, Op.spgemm)):
         asked = "--against" if against else f"--op {op}"
         raise ValueError(f"{asked} is for the cpu back end, not for {placement.backend} on {placement.device}")
@@ -125,6 +144,7 @@ def bench(
     settings = Settings(
         widths=tuple(dict.fromkeys(width or (Settings.widths if op == Op.spmm else [default_width]))),
         dtype=dtype.value,
+        values=values.value,
         strategy=(strategy or options.Strategy.auto).value,
         tune=tune,
         against=tuple(dict.fromkeys(each.value for each in against or ())),

@@ -55,12 +55,12 @@ def _show_ours(suite: str, cases: list[Case]) -> None:
         timed += [(ours.unplanned, ours.unplanned_ratio) for ours in case.ours.values()]
         timed += [(forced.seconds, forced.ratio) for forced in case.forced.values()]
         cells = [Text.assemble(figure(1e3 * seconds), "  ", _ratio(ratio)) for seconds, ratio in timed]
-        return [case.matrix, str(case.width), *cells]
+        return [case.matrix, str(case.width), *cells, f"{case.floor.distance:.1f}x"]
 
     headers = [f"{kind}\n{framework}" for kind in ("planned", "unplanned") for framework in cases[0].ours]
     headers += [f"{strategy},\nover planned" for strategy in cases[0].forced]
     title = f"{suite}: tilesparse, in ms, and the fastest peer's time over it"
-    print_table(title, ["matrix", "width", *headers], map(row, cases))
+    print_table(title, ["matrix", "width", *headers, "over\nfloor"], map(row, cases))
 
 
 def _show_planning(suite: str, cases: list[Case]) -> None:
