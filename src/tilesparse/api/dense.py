@@ -11,16 +11,16 @@ from tilesparse.api.promotion import promote_types, scaled
 from tilesparse.frameworks import framework_of, is_sparse
 from tilesparse.frameworks import numpy as numpy_adapter
 from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES, Framework
-from tilesparse.ops import spmv
 from tilesparse.ops.backend import forced_backend, stays_on_cpu
 from tilesparse.ops.operand import Operand
+from tilesparse.ops.repeat import repeat
 from tilesparse.ops.spmm import spmm, spmm_into
 from tilesparse.runtime.limits import check_fits
 
 
 def multiply(operand: Operand, x: Any) -> Any:
     """`A @ x`."""
-    y = spmv.again(operand, x) if operand.constants.is_for_vectors else None  # MindSpore's `jit` cannot parse `:=`.
+    y = None if operand.constants.planned is None else repeat(operand, x)  # MindSpore's `jit` cannot parse `:=`.
     if y is not None:
         return y
     framework, x = _accept(operand, x, 0)

@@ -23,7 +23,6 @@ class Constants:
     def __init__(self, structure: Structure, planned: Planned | None, values: Any) -> None:
         self.structure, self.planned, self.values = structure, planned, values
         self.value_type = None if values is None else framework_of(values).type_name(values)
-        self.is_for_vectors = planned is not None and planned.options.width == 1
         self.arranged: dict[Any, tuple[Any, Array]] = {}
         self.resident: dict[Any, Any] = {}  # see `resident.py`
         self.pattern: Constants | None = None

@@ -13,8 +13,8 @@ import pytest
 import reference
 from structures import any_schedule, ragged, rows_of
 
+from tilesparse.backends.cpu import row_kernel, tile_kernel
 from tilesparse.backends.cpu import spmm as cpu
-from tilesparse.backends.cpu import tile_kernel
 from tilesparse.backends.cpu.strips import choose_cover
 from tilesparse.planning.pieces import cut_hubs
 from tilesparse.planning.program import Program
@@ -47,7 +47,8 @@ def fmas_in_loops(text, instruction):
 @pytest.mark.parametrize("isa", TARGETS, ids=lambda isa: isa.name)
 def test_both_engines_are_right_and_loop_over_vector_fmas(isa, monkeypatch):
     cover = choose_cover(128, 4, isa.vector_bytes)
-    monkeypatch.setattr(tile_kernel, "describe_host", lambda: describe_host()._replace(registers=isa.registers))
+    for module in (row_kernel, tile_kernel):
+        monkeypatch.setattr(module, "describe_host", lambda: describe_host()._replace(registers=isa.registers))
     monkeypatch.setattr("tilesparse.runtime.jit.KernelCache", lambda function: numba.core.caching.NullCache())
     kernel = cpu.specialised.__wrapped__(*cover, True)
     monkeypatch.setattr(cpu, "host_cover", lambda *_: cover)

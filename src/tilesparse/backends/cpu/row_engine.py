@@ -2,11 +2,16 @@
 
 from typing import Any
 
-from tilesparse.backends.cpu.sums import Sums, deposit, resume
-from tilesparse.backends.cpu.vectors import fma, item, load, onward, prefetch, prefetch_far, weight
+import numpy as np
+
+from tilesparse.backends.cpu.row_kernel import sum_entries
+from tilesparse.backends.cpu.sums import Sums, deposit, expect, is_expecting, resume
+from tilesparse.backends.cpu.vectors import item, onward
 from tilesparse.formats.csr import Array
 from tilesparse.formats.layout import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS
 from tilesparse.runtime.jit import hot
+
+_SEGMENTS_AHEAD = 4
 
 
 @hot
@@ -27,23 +32,18 @@ def run_segments(
     width = sums.width
     indices, own, x = indices[run[FIRST_INDEX] :], onward(values, run[FIRST_VALUE]), x[start:]
     last_prefetch = len(indices) - ahead if ahead else -1
-    k = 0
-    for segment in range(run[FIRST_ITEM], run[FIRST_ITEM] + run[ITEMS]):
+    k, last = np.int64(0), run[FIRST_ITEM] + run[ITEMS] - 1
+    for segment in range(run[FIRST_ITEM], last + 1):
+        if is_expecting(strip, sums):
+            expect(strip, sums, item(segments, 3 * min(segment + _SEGMENTS_AHEAD, last) + 2), start)
         end = k + item(segments, 3 * segment)
         vectors = resume(strip, sums, item(segments, 3 * segment + 1), slot_start)
         # A loop for each case, because one instruction more is a tenth of the time at width 32.
         if end > last_prefetch:
-            while k < end:
-                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * width), vectors)
-                k += 1
+            vectors = sum_entries(strip, vectors, indices, own, x, width, (k, end, 0), 0)
         elif is_far:
-            while k < end:
-                prefetch_far(strip, x, item(indices, k + ahead) * width, True)
-                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * width), vectors)
-                k += 1
+            vectors = sum_entries(strip, vectors, indices, own, x, width, (k, end, ahead), 2)
         else:
-            while k < end:
-                prefetch(strip, x, item(indices, k + ahead) * width, True)
-                vectors = fma(weight(strip, own, k), load(strip, x, item(indices, k) * width), vectors)
-                k += 1
+            vectors = sum_entries(strip, vectors, indices, own, x, width, (k, end, ahead), 1)
+        k = end
         deposit(strip, sums, item(segments, 3 * segment + 2), slot_start, start, vectors)

@@ -14,8 +14,8 @@ from tilesparse.backends.cpu.strips import host_cover
 from tilesparse.backends.cpu.sums import Sums, finished, make_sums
 from tilesparse.backends.cpu.tile_engine import run_windows
 from tilesparse.backends.cpu.tile_kernel import WINDOW_ROWS
-from tilesparse.backends.cpu.traffic import prefetching, should_stream, well_placed
-from tilesparse.backends.cpu.vectors import fence, fma, load, make_strip, span, store, zeros
+from tilesparse.backends.cpu.traffic import prefetching, should_stream, should_turn, well_placed
+from tilesparse.backends.cpu.vectors import fence, fma, load, make_strip, span, store, turned_if, zeros
 from tilesparse.formats.csr import Array
 from tilesparse.formats.layout import LABEL, Layout
 from tilesparse.formats.schedule import FAR, TILE
@@ -74,7 +74,9 @@ def _merge_hubs(strip: Any, shift: int, hubs: Array, sums: Sums) -> None:
 
 
 @functools.cache
-def specialised(lanes: int, count: int, tiles: bool, pattern: bool = False) -> Callable[..., None]:
+def specialised(
+    lanes: int, count: int, tiles: bool, pattern: bool = False, turned: bool = False
+) -> Callable[..., None]:
     """The kernel for one cover. Without `tiles` it leaves the tile engine out, and compiles much sooner."""
 
     @kernel
@@ -92,7 +94,7 @@ def specialised(lanes: int, count: int, tiles: bool, pattern: bool = False) -> C
     ) -> None:
         task_ptr, hubs, rows, slots = layout[0], layout[6], layout[7], layout[8]
         shift = max(lanes * count - width, 0)
-        strip = make_strip(values, lanes, count, shift)
+        strip = turned_if(make_strip(values, lanes, count, shift), turned)
         slots += WINDOW_ROWS * tiles
         sums = make_sums(strip, values, result, hubs, rows, width, team[0], slots, streaming, divisors)
         if pattern:
@@ -121,14 +123,15 @@ def spmm(layout: Layout, values: Array, x: Array, out: Array | None = None, divi
     if not result.size:
         return result
     cover = host_cover(width, values.itemsize)
-    multiply = specialised(*cover, len(layout.windows) > 0, not len(values))
+    kind = (*cover, len(layout.windows) > 0, not len(values))
     threads = 1 + (max(len(values), len(layout.indices)) + 4 * layout.rows) * max(width, 16) // traffic.WORK_PER_THREAD
     fields = tuple(layout)  # Numba types a plain tuple in C, and a named one in Python.
     if threads == 1:  # So little work gains nothing from the choices below.
         arrays = flatten(values), flatten(x), result.reshape(-1)
-        multiply(ALONE, fields, *arrays, width, False, 0, False, divisors)
+        specialised(*kind, False)(ALONE, fields, *arrays, width, False, 0, False, divisors)
         return result
     x = well_placed(x, len(layout.indices))
     arrays = flatten(values), flatten(x), result.reshape(-1)
-    launch(multiply, threads, fields, *arrays, width, should_stream(result), *prefetching(x, cover.span), divisors)
+    multiply = specialised(*kind, should_turn(x, cover))
+    launch(multiply, threads, fields, *arrays, width, should_stream(result), *prefetching(x, cover), divisors)
     return result

@@ -4,10 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tilesparse.backends.cpu.gathering import straightened
 from tilesparse.backends.cpu.lanes import divide
-from tilesparse.backends.cpu.vectors import CACHE_LINE, item, load, span, store, stream, unshifted, zeros
+from tilesparse.backends.cpu.vectors import CACHE_LINE, item, load, prefetch, span, store, stream, unshifted, zeros
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.jit import helper, inline
+
+_NARROW = 32  # numbers. In rows so short, prefetching the result costs more instructions than it saves in waiting.
 
 
 class Sums(NamedTuple):
@@ -64,11 +67,26 @@ def resume(strip: Any, sums: Sums, source: int, slot_start: int) -> Any:
 
 
 @inline
+def is_expecting(strip: Any, sums: Sums) -> bool:
+    """Whether `expect` is worth calling."""
+    return bool(span(strip) > _NARROW and not sums.streaming)
+
+
+@inline
+def expect(strip: Any, sums: Sums, target: int, start: int) -> None:
+    """Ask for the lines that a later `deposit` will write. A plan writes rows in no order that the processor sees."""
+    if 0 <= target < sums.rows:
+        prefetch(strip, sums.result, target * sums.width + start, True)
+
+
+@inline
 def deposit(strip: Any, sums: Sums, target: int, slot_start: int, start: int, vectors: Any) -> None:
     """Write a sum. `start` is where this strip lies in a row of the result."""
     if target < 0:
         store(unshifted(strip), sums.scratch, slot_start + ~target * span(strip), vectors)
-    elif target >= sums.rows:
+        return
+    vectors = straightened(strip, vectors)
+    if target >= sums.rows:
         store(strip, sums.spill, (target - sums.rows) * sums.width + start, vectors)
     elif sums.streaming:
         stream(strip, sums.result, target * sums.width + start, finished(vectors, sums.divisors, target))

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from tilesparse.backends.cpu.gathering import load_operand
 from tilesparse.backends.cpu.lanes import add
-from tilesparse.backends.cpu.sums import Sums, deposit, resume
+from tilesparse.backends.cpu.sums import Sums, deposit, expect, is_expecting, resume
 from tilesparse.backends.cpu.tile_kernel import WINDOW_ROWS, sum_group
 from tilesparse.backends.cpu.vectors import item, load, prefetch, span, store, unshifted, zeros
 from tilesparse.formats.csr import Array
@@ -23,7 +24,7 @@ def _share_sum(
     for k in range(first, end):
         if ahead:
             prefetch(strip, x, item(indices, k + ahead) * width, True)
-        shared = add(shared, load(strip, x, item(indices, k) * width))
+        shared = add(shared, load_operand(strip, x, item(indices, k) * width))
     for r in range(WINDOW_ROWS):
         if mask >> r & 1:
             store(unshifted(strip), tile, r * span(strip), add(load(unshifted(strip), tile, r * span(strip)), shared))
@@ -55,6 +56,8 @@ def run_windows(
     for window in range(run[FIRST_ITEM], run[FIRST_ITEM] + run[ITEMS]):
         at = window * (1 + 2 * WINDOW_ROWS)
         for r in range(WINDOW_ROWS):
+            if is_expecting(strip, sums):
+                expect(strip, sums, item(windows, at + 2 + 2 * r), start)
             so_far = resume(strip, sums, item(windows, at + 1 + 2 * r), slot_start)
             store(unshifted(strip), tile, r * span(strip), so_far)
         for _ in range(item(windows, at)):

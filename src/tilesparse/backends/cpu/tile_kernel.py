@@ -4,15 +4,13 @@ The fewer the rows, the more of each row's sum fits in registers. So each count 
 one for each part of the strip, and all of them have enough independent sums to keep the FMA units busy.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from tilesparse.backends.cpu.halves import widen
+from tilesparse.backends.cpu.gathering import emit_operand, rolled_loop
 from tilesparse.backends.cpu.vectors import emit_broadcast, emit_fma, emit_item, emit_prefetch, vector_pointers
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.jit import intrinsic
@@ -66,28 +64,6 @@ def sum_group(
     return types.int64(strip, types.int64, tile, indices, values, x, types.int64, cursor), emit
 
 
-@contextmanager
-def _rolled_loop(builder: Any, count: Any) -> Iterator[Any]:
-    """A loop over `range(count)`, for a positive count, that LLVM may not unroll.
-
-    Groups are short, and the loop for an unrolled one's remainder would be a second mispredicted branch.
-    """
-    before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
-    builder.branch(body)
-    builder.position_at_end(body)
-    index = builder.phi(_I64)
-    yield index
-    following = builder.add(index, _I64(1))
-    index.add_incoming(_I64(0), before)
-    index.add_incoming(following, builder.block)
-    module = builder.module
-    option = module.add_metadata(["llvm.loop.unroll.disable"])
-    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
-    loop.operands = (loop, option)
-    builder.cbranch(builder.icmp_signed("<", following, count), body, after).set_metadata("llvm.loop", loop)
-    builder.position_at_end(after)
-
-
 def _emit_rows(
     context: Any,
     builder: Any,
@@ -119,7 +95,7 @@ def _emit_rows(
             for r in range(rows)
             for i in part
         }
-        with _rolled_loop(builder, columns) as column:
+        with rolled_loop(builder, _I64(0), columns) as column:
             if cursor.type[3] != types.none:
                 later = operand_row(builder.add(builder.add(k, ahead), column))
                 emit_prefetch(context, builder, later, part, straddles=True)
@@ -131,7 +107,7 @@ def _emit_rows(
                     number = emit_item(context, builder, *values, builder.add(first, _I64(r)))
                     factors[r] = emit_broadcast(builder, number, lanes)
                 if i not in loaded:
-                    loaded[i] = widen(builder, builder.load(pointers[i], align=1), x.type.dtype)
+                    loaded[i] = emit_operand(builder, strip.type, pointers, i, x.type.dtype)
                 builder.store(emit_fma(builder, factors[r], loaded[i], builder.load(sums[r, i])), sums[r, i])
         for (r, i), partial in sums.items():
             builder.store(builder.load(partial), homes[r][i], align=1)

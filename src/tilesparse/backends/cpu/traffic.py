@@ -1,6 +1,7 @@
 """How one product should treat memory and threads. None of these choices changes a bit of its result."""
 
 from tilesparse.backends.cpu.operands import is_aligned, realigned
+from tilesparse.backends.cpu.strips import Cover
 from tilesparse.backends.cpu.vectors import CACHE_LINE
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.host import describe_host
@@ -13,7 +14,11 @@ _STREAM_BYTES = 2 << 20  # A smaller result is better left in cache for whoever 
 
 # Far enough ahead to cover a load from main memory, near enough to stay in the L1 cache.
 _AHEAD_BYTES, _MOST_AHEAD = 8 << 10, 64
-_NARROW_BYTES = 128  # Of loads so small, the processor overlaps enough by itself to cover the last cache.
+# Processors with a small L2 cache, such as Zen 3, prefetch into the L1 cache whatever they are told.
+_FAR_AHEAD_BYTES = 2 * _AHEAD_BYTES if describe_host().l2_bytes >= 1 << 20 else _AHEAD_BYTES
+# Of narrow loads the processor overlaps enough by itself to cover the last cache, unless they take many instructions,
+# touch one line more, and mostly miss the near cache.
+_NARROW_BYTES, _FEW_VECTORS, _PARTLY_NEAR_BYTES = 128, 2, 4 * describe_host().l2_bytes
 
 # How many loads of each row of the operand repay a copy, for each cache line of a row. Unaligned rows touch one
 # line more and split their vectors: every vector of 64 bytes, and at most every other of a narrower kind.
@@ -36,16 +41,26 @@ def well_placed(x: Array, loads: int) -> Array:
     return x
 
 
-def prefetching(x: Array, span: int) -> tuple[int, bool]:
+def prefetching(x: Array, cover: Cover) -> tuple[int, bool]:
     """For a product: how many loads early to ask for a strip, and whether it probably comes from main memory."""
+    nbytes = cover.span * x.itemsize
     if x.nbytes > _FAR_BYTES:
-        return min(2 * _AHEAD_BYTES // (span * x.itemsize), _MOST_AHEAD), True
-    return prefetch_distance(x, span) // 2 if span * x.itemsize > _NARROW_BYTES else 0, False
+        return min(_FAR_AHEAD_BYTES // nbytes, _MOST_AHEAD), True
+    if nbytes <= _NARROW_BYTES and (cover.vectors <= _FEW_VECTORS or x.nbytes <= _PARTLY_NEAR_BYTES or is_aligned(x)):
+        return 0, False
+    return prefetch_distance(x, cover.span) // 2, False
 
 
 def prefetch_distance(x: Array, span: int) -> int:
     """How many loads early to ask for a strip of `span` numbers, or 0 if the operand fits the near cache."""
     return min(_AHEAD_BYTES // (span * x.itemsize), _MOST_AHEAD) if x.nbytes > _NEAR_BYTES else 0
+
+
+def should_turn(x: Array, cover: Cover) -> bool:
+    """Whether every row starts half way through a vector of AVX2, and has whole strips. See `gathering.py`."""
+    vector_bytes, width = cover.lanes * x.itemsize, x.shape[1]
+    is_whole = x.itemsize > 2 and vector_bytes == 32 and not width % cover.lanes and x.flags.c_contiguous
+    return bool(is_whole and x.ctypes.data % 32 == 16)
 
 
 def should_stream(result: Array) -> bool:

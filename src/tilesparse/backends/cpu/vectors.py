@@ -22,11 +22,11 @@ CACHE_LINE = 64
 
 
 class StripType(types.Type):  # type: ignore[misc]
-    """A strip's shape. Its value at run time is the shift."""
+    """A strip's shape. Its value at run time is the shift. For `turned`, see `gathering.py`."""
 
-    def __init__(self, element: Any, lanes: int, count: int) -> None:
-        self.element, self.lanes, self.count = element, lanes, count
-        super().__init__(f"Strip({element}, {lanes}, {count})")
+    def __init__(self, element: Any, lanes: int, count: int, turned: bool = False) -> None:
+        self.element, self.lanes, self.count, self.turned = element, lanes, count, turned
+        super().__init__(f"Strip({element}, {lanes}, {count}, {turned})")
 
     def parts(self, builder: Any, value: Any, start: Any) -> list[tuple["StripType", Any, Any]]:
         """The plain strips that it is made of, with instructions for the shift and the start of each."""
@@ -74,6 +74,13 @@ def make_strip(typing: Any, like: Any, lanes: Any, count: Any, shift: Any) -> An
     """A strip of the array `like`'s element type. All but `shift` are constants."""
     strip = StripType(like.dtype, lanes.literal_value, count.literal_value)
     return strip(like, lanes, count, types.int64), lambda context, builder, signature, args: args[3]
+
+
+@intrinsic
+def turned_if(typing: Any, strip: Any, turned: Any) -> Any:
+    """The same strip, turned if that constant is true."""
+    changed = StripType(strip.element, strip.lanes, strip.count, bool(turned.literal_value))
+    return changed(strip, turned), lambda context, builder, signature, args: args[0]
 
 
 @intrinsic
@@ -172,7 +179,8 @@ def emit_prefetch(
 ) -> None:
     """Instructions that ask for the cache lines of a part of a strip's vectors.
 
-    A strip that does not begin on a cache line `straddles` one more.
+    A strip that does not begin on a cache line `straddles` one more. A cache of `level` 2 can wait for many more
+    lines at once than the first.
     """
     prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
     hint = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
@@ -185,21 +193,15 @@ def emit_prefetch(
         builder.call(hint, [address, _I32(0), _I32(4 - level), _I32(1)])
 
 
-def _prefetching(level: int) -> Any:
-    def definition(typing: Any, strip: Any, array: Any, start: Any, straddles: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            pointers, part = _pointers(context, builder, signature, args), range(strip.count)
-            emit_prefetch(context, builder, pointers, part, straddles=straddles.literal_value, level=level)
+@intrinsic
+def prefetch(typing: Any, strip: Any, array: Any, start: Any, straddles: Any) -> Any:
+    """Ask for the cache lines of the strip at `array[start]`. It cannot fault. `straddles` is a constant."""
 
-        return types.void(strip, array, types.int64, straddles), emit
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointers = _pointers(context, builder, signature, args)
+        emit_prefetch(context, builder, pointers, range(strip.count), straddles=straddles.literal_value)
 
-    return intrinsic(definition)
-
-
-# Ask for the cache lines of the strip at `array[start]`. It cannot fault. `straddles` is a constant.
-prefetch = _prefetching(level=1)
-# The same, only as far as the L2 cache, which can wait for many more lines at once.
-prefetch_far = _prefetching(level=2)
+    return types.void(strip, array, types.int64, straddles), emit
 
 
 def emit_fma(builder: Any, factor: Any, vector: Any, partial: Any) -> Any:
@@ -245,18 +247,6 @@ def item(typing: Any, array: Any, index: Any) -> Any:
         return emit_item(context, builder, array, *args)
 
     return array.dtype(array, types.int64), emit
-
-
-@intrinsic
-def weight(typing: Any, strip: Any, values: Any, index: Any) -> Any:
-    """`item`, or 1 for a pattern, whose `values` are None. LLVM then leaves the multiplication out."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if values == types.none:
-            return context.get_constant(strip.element, 1)
-        return emit_item(context, builder, values, *args[1:])
-
-    return strip.element(strip, values, types.int64), emit
 
 
 @intrinsic
