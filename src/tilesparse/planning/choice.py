@@ -15,7 +15,8 @@ from tilesparse.planning.split import Freedom, split
 
 # A step is taken when the model says that it saves this share of a product. Less would drown in its errors.
 _WORTHWHILE = 0.03
-_SAMPLED_ROWS = 24 << 10  # about so many are clustered on trial
+_SAMPLED_ROWS = 12 << 10  # about so many are clustered on trial
+_FEWEST_SAMPLES = 3  # neighbourhoods
 
 
 class Choice(NamedTuple):
@@ -29,8 +30,8 @@ class Choice(NamedTuple):
 
 class _Candidate(NamedTuple):
     cost: float
-    clustered: bool
     choice: Choice
+    needs_clustering: bool = False  # It was tried on a sample only.
 
 
 def row_cost(csr: Csr, device: Device) -> float:
@@ -40,20 +41,26 @@ def row_cost(csr: Csr, device: Device) -> float:
 
 def choose_order(csr: Csr, pieces: Pieces, device: Device, freedom: Freedom, reorder: bool | str) -> Choice:
     """The cheapest order that `reorder` allows. Of those that cost about the same, the least changed."""
-    candidates = []
-    if reorder is not True:
-        given = np.arange(pieces.csr.rows, dtype=np.int32)
-        candidates += _candidates(pieces.csr, given, device, freedom, reordered=False, may_cluster=bool(reorder))
-    if reorder is True or (reorder and _communities_may_pay(pieces.csr, candidates, device)):
+    rows, candidates = pieces.csr, []
+    wants_communities = reorder is True
+    if not wants_communities:
+        given = np.arange(rows.rows, dtype=np.int32)
+        misses = count_misses(rows, given, device)
+        wants_communities = bool(reorder) and _has_misses_to_save(rows, misses, device)
+        choice = Choice(given, False, misses, 0)
+        candidates += _candidates(rows, choice, device, freedom, may_cluster=bool(reorder) and not wants_communities)
+        wants_communities = wants_communities or _has_tiles_to_fill(rows, candidates, device)
+    if wants_communities:
         order = piece_order(pieces, locality_orders(csr).row_order)
-        candidates += _candidates(pieces.csr, order, device, freedom, reordered=True, may_cluster=True)
+        choice = Choice(order, True, count_misses(rows, order, device), 0)
+        candidates += _candidates(rows, choice, device, freedom, may_cluster=True)
     best = candidates[0]
     for candidate in candidates:
         if candidate.cost < (1 - _WORTHWHILE) * best.cost:
             best = candidate
-    if not best.clustered:
-        return best.choice
-    return best.choice._replace(order=cluster_rows(pieces.csr, best.choice.order, device.window_rows), reordered=True)
+    if best.needs_clustering:
+        return best.choice._replace(order=cluster_rows(rows, best.choice.order, device.window_rows))
+    return best.choice
 
 
 def choose_height(csr: Csr, order: Array, devices: list[Device], freedom: Freedom) -> tuple[Device, float]:
@@ -63,40 +70,47 @@ def choose_height(csr: Csr, order: Array, devices: list[Device], freedom: Freedo
     return devices[savings.index(max(savings))], max(savings)
 
 
-def _communities_may_pay(csr: Csr, given: list[_Candidate], device: Device) -> bool:
-    """Whether there are misses to save, or signs that bringing similar rows nearer would fill the tiles."""
-    plain, cheapest = given[0], min(candidate.cost for candidate in given)
-    avoidable = plain.choice.misses.cost(device) - csr.rows * device.scatter_cost
-    clustering_helps = cheapest < (1 - _WORTHWHILE) * plain.cost
+def _has_misses_to_save(csr: Csr, misses: Misses, device: Device) -> bool:
+    avoidable = misses.cost(device) - csr.rows * device.scatter_cost
+    return avoidable > 2 * _WORTHWHILE * (row_cost(csr, device) + misses.cost(device))
+
+
+def _has_tiles_to_fill(csr: Csr, given: list[_Candidate], device: Device) -> bool:
+    """Whether there are signs that bringing similar rows nearer would fill the tiles."""
+    misses = given[0].choice.misses
+    clustering_helps = given[-1].cost < (1 - _WORTHWHILE) * given[0].cost
     has_distant_rows = len(neighbourhoods(csr, csr.rows, device.window_rows)) > 2
-    return avoidable > 2 * _WORTHWHILE * plain.cost or (clustering_helps and has_distant_rows)
+    is_local = misses.near < misses.first  # Rows that share a column are near each other already.
+    return clustering_helps and has_distant_rows and not is_local
 
 
-def _candidates(
-    csr: Csr, order: Array, device: Device, freedom: Freedom, *, reordered: bool, may_cluster: bool
-) -> list[_Candidate]:
-    misses = count_misses(csr, order, device)
+def _candidates(csr: Csr, choice: Choice, device: Device, freedom: Freedom, *, may_cluster: bool) -> list[_Candidate]:
+    """An order as it stands, and then perhaps clustered."""
 
-    def candidate(saving: float, *, clustered: bool) -> _Candidate:
-        scatter = csr.rows * device.scatter_cost if reordered or clustered else 0
-        cost = row_cost(csr, device) + misses.cost(device) + scatter - saving
-        return _Candidate(cost, clustered, Choice(order, reordered, misses, saving))
+    def priced(choice: Choice) -> _Candidate:
+        scatter = csr.rows * device.scatter_cost if choice.reordered else 0
+        return _Candidate(row_cost(csr, device) + choice.misses.cost(device) + scatter - choice.tile_saving, choice)
 
     if not (freedom.tile_engine and csr.nnz):
-        return [candidate(0, clustered=False)]
-    rows, block_ptr, weights = _sample(csr, order, device.window_rows)
-    trials = [rows, cluster_rows(csr, rows, device.window_rows)] if may_cluster else [rows]
-    return [
-        candidate(float(split(csr, trial, block_ptr, device, freedom).savings @ weights), clustered=trial is not rows)
-        for trial in trials
-    ]
+        return [priced(choice)]
+    rows, block_ptr, weights = _sample(csr, choice.order, device.window_rows)
+
+    def saving(trial: Array) -> float:
+        return float(split(csr, trial, block_ptr, device, freedom).savings @ weights)
+
+    plain = priced(choice._replace(tile_saving=saving(rows)))
+    if not may_cluster:
+        return [plain]
+    trial, is_sample = cluster_rows(csr, rows, device.window_rows), rows is not choice.order
+    clustered = Choice(choice.order if is_sample else trial, True, choice.misses, saving(trial))
+    return [plain, priced(clustered)._replace(needs_clustering=is_sample)]
 
 
 def _sample(csr: Csr, order: Array, window_rows: int) -> tuple[Array, Array, Array]:
     """The rows of some neighbourhoods, drawn evenly by entries, with pointers and what each one stands for."""
     bounds = neighbourhoods(csr, len(order), window_rows)
     entries = np.add.reduceat(np.diff(csr.indptr)[order], bounds[:-1])
-    samples = _SAMPLED_ROWS // bounds[1]
+    samples = max(_SAMPLED_ROWS // bounds[1], _FEWEST_SAMPLES)
     if len(entries) <= samples:
         return order, bounds, np.ones(len(entries))
     marks = (np.arange(samples) + 0.5) * csr.nnz / samples

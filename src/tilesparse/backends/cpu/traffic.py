@@ -16,8 +16,8 @@ _STREAM_BYTES = 2 << 20  # A smaller result is better left in cache for whoever 
 _AHEAD_BYTES, _MOST_AHEAD = 8 << 10, 64
 # Processors with a small L2 cache, such as Zen 3, prefetch into the L1 cache whatever they are told.
 _FAR_AHEAD_BYTES = 2 * _AHEAD_BYTES if describe_host().l2_bytes >= 1 << 20 else _AHEAD_BYTES
-# Of narrow loads the processor overlaps enough by itself to cover the last cache, unless they take many instructions,
-# touch one line more, and mostly miss the near cache.
+# Of narrow loads the processor overlaps enough by itself to cover the last cache, unless they take many instructions
+# and mostly miss the near cache.
 _NARROW_BYTES, _FEW_VECTORS, _PARTLY_NEAR_BYTES = 128, 2, 4 * describe_host().l2_bytes
 
 # How many loads of each row of the operand repay a copy, for each cache line of a row. Unaligned rows touch one
@@ -46,7 +46,7 @@ def prefetching(x: Array, cover: Cover) -> tuple[int, bool]:
     nbytes = cover.span * x.itemsize
     if x.nbytes > _FAR_BYTES:
         return min(_FAR_AHEAD_BYTES // nbytes, _MOST_AHEAD), True
-    if nbytes <= _NARROW_BYTES and (cover.vectors <= _FEW_VECTORS or x.nbytes <= _PARTLY_NEAR_BYTES or is_aligned(x)):
+    if nbytes <= _NARROW_BYTES and (cover.vectors <= _FEW_VECTORS or x.nbytes <= _PARTLY_NEAR_BYTES):
         return 0, False
     return prefetch_distance(x, cover.span) // 2, False
 
