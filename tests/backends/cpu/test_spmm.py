@@ -3,6 +3,7 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
+from ml_dtypes import bfloat16
 from structures import any_schedule, from_lists, guarded, ragged, rows_of
 
 from tilesparse.backends.cpu import spmm as cpu
@@ -67,6 +68,20 @@ def test_an_operand_half_a_vector_off_gives_the_reference_product(as_if_large, m
         np.testing.assert_array_equal(cpu.spmm(layout, arranged, x), expected(csr, values, x))
         if width == 8:
             np.testing.assert_array_equal(cpu.spmm(layout, arranged[:0], x), expected(csr, None, x))
+
+
+@pytest.mark.parametrize("vector_bytes", [32, 64])
+def test_bfloat16_loaded_in_pairs_gives_the_reference_product(as_if_large, monkeypatch, vector_bytes):
+    monkeypatch.setattr(cpu, "host_cover", lambda width, itemsize: choose_cover(32, itemsize, vector_bytes))
+    rng = np.random.default_rng(0)
+    csr = from_lists([rng.integers(0, 50, length) for length in (PIECE + 1, 0, 1, *rng.integers(0, 40, 30))])
+    values, x = small_integers(rng, csr.nnz), small_integers(rng, csr.cols, 71)
+    x[3, 4], x[5, 7] = np.inf, np.nan
+    bits = guarded(x.astype(bfloat16).view(np.int16), at_end=True)
+    assert traffic.should_turn(bits, cpu.host_cover(71, 4))
+    for layout, arranged in both_layouts(rng, csr, values):
+        product = cpu.spmm(layout, arranged, bits).view(bfloat16).astype(np.float32)
+        np.testing.assert_array_equal(product, expected(csr, values, x).astype(bfloat16).astype(np.float32))
 
 
 @pytest.mark.parametrize("width", [41, 602])

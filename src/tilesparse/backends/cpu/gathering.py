@@ -1,11 +1,14 @@
 """What the innermost loops of both engines share: how they loop, and how they load a strip of the operand.
 
-NumPy's large arrays begin half an AVX2 vector past a cache line, where every other vector would straddle two lines.
-A *turned* strip is loaded from half a vector further on, and its last vector joins its two ends. Sums stay in that
-order until they are `straightened` on their way out.
+A *turned* strip is loaded in another order that is cheaper. Sums stay in that order until they are `straightened` on
+their way out.
+
+- NumPy's large arrays begin half an AVX2 vector past a cache line, where every other vector would straddle two lines.
+  Such a strip is loaded from half a vector further on, and its last vector joins its two ends.
+- In bfloat16, one load holds two vectors: a shift widens its even numbers, and a mask its odd ones.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -42,20 +45,30 @@ def rolled_loop(builder: Any, start: Any, stop: Any) -> Iterator[Any]:
     builder.position_at_end(after)
 
 
-def _joined(builder: Any, first: Any, second: Any, start: int, lanes: int) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(_I32, lanes)(list(range(start, start + lanes))))
+def _shuffled(builder: Any, first: Any, second: Any, lanes: Iterable[int]) -> Any:
+    lanes = list(lanes)
+    return builder.shuffle_vector(first, second, ir.VectorType(_I32, len(lanes))(lanes))
 
 
 def emit_operand(builder: Any, strip: Any, pointers: list[Any], i: int, stored: Any) -> Any:
     """Instructions for vector `i` of the operand's strip at these pointers, in the order and type of its sums."""
     if not strip.turned:
         return widen(builder, builder.load(pointers[i], align=1), stored)
+    if stored == types.int16:
+        words = ir.VectorType(_I32, strip.lanes)
+        pairs = builder.load(builder.bitcast(pointers[i - i % 2], words.as_pointer()), align=1)
+        bits = (
+            builder.and_(pairs, words([-1 << 16] * strip.lanes))
+            if i % 2
+            else builder.shl(pairs, words([16] * strip.lanes))
+        )
+        return builder.bitcast(bits, ir.VectorType(ir.FloatType(), strip.lanes))
     half = ir.VectorType(pointers[i].type.pointee.element, strip.lanes // 2).as_pointer()
     middle = builder.gep(builder.bitcast(pointers[i], half), [_I64(1)])
     if i < strip.count - 1:
         return builder.load(builder.bitcast(middle, pointers[i].type), align=1)
     ends = builder.load(middle, align=1), builder.load(builder.bitcast(pointers[0], half), align=1)
-    return _joined(builder, *ends, 0, strip.lanes)
+    return _shuffled(builder, *ends, range(strip.lanes))
 
 
 @intrinsic
@@ -71,14 +84,20 @@ def load_operand(typing: Any, strip: Any, x: Any, start: Any) -> Any:
 
 
 @intrinsic
-def straightened(typing: Any, strip: Any, sums: Any) -> Any:
-    """Sums in the order of a row."""
+def straightened(typing: Any, strip: Any, sums: Any, like: Any) -> Any:
+    """Sums in the order of a row, for an operand of the type of the array `like`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if not strip.turned:
             return args[1]
-        turned, lanes = cgutils.unpack_tuple(builder, args[1]), strip.lanes
-        vectors = [_joined(builder, turned[i - 1], turned[i], lanes // 2, lanes) for i in range(strip.count)]
-        return cgutils.pack_array(builder, vectors)
+        turned, lanes, half = cgutils.unpack_tuple(builder, args[1]), strip.lanes, strip.lanes // 2
 
-    return sums(strip, sums), emit
+        def straight(i: int) -> Any:
+            if like.dtype != types.int16:
+                return _shuffled(builder, turned[i - 1], turned[i], range(half, half + lanes))
+            places = (i % 2 * half + lane // 2 + lane % 2 * lanes for lane in range(lanes))
+            return _shuffled(builder, turned[i - i % 2], turned[i | 1], places)
+
+        return cgutils.pack_array(builder, [straight(i) for i in range(strip.count)])
+
+    return sums(strip, sums, like), emit

@@ -15,10 +15,10 @@ _I64 = ir.IntType(64)
 
 
 def _sums_in_registers(strip: Any, values: Any, x: Any) -> int:
-    """One register holds the value. Another takes any vector that is widened or joined, and any sum left in memory."""
+    """One register holds the value. Turning and widening each take one more, through which sums in memory pass too."""
     free = describe_host().registers - (values != types.none)
-    needs_spare = strip.turned or x.dtype != strip.element
-    return int(strip.count if strip.count + needs_spare <= free else free - 1)
+    spare = strip.turned + (x.dtype != strip.element)
+    return int(strip.count if strip.count + spare <= free else free - max(spare, 1))
 
 
 def _pin(builder: Any, cell: Any) -> None:

@@ -85,7 +85,7 @@ def deposit(strip: Any, sums: Sums, target: int, slot_start: int, start: int, ve
     if target < 0:
         store(unshifted(strip), sums.scratch, slot_start + ~target * span(strip), vectors)
         return
-    vectors = straightened(strip, vectors)
+    vectors = straightened(strip, vectors, sums.result)
     if target >= sums.rows:
         store(strip, sums.spill, (target - sums.rows) * sums.width + start, vectors)
     elif sums.streaming:

@@ -57,10 +57,12 @@ def prefetch_distance(x: Array, span: int) -> int:
 
 
 def should_turn(x: Array, cover: Cover) -> bool:
-    """Whether every row starts half way through a vector of AVX2, and has whole strips. See `gathering.py`."""
-    vector_bytes, width = cover.lanes * x.itemsize, x.shape[1]
-    is_whole = x.itemsize > 2 and vector_bytes == 32 and not width % cover.lanes and x.flags.c_contiguous
-    return bool(is_whole and x.ctypes.data % 32 == 16)
+    """Whether the operand is of a kind that `gathering.py` loads in another order."""
+    width = x.shape[1]
+    if x.itemsize == 2:
+        return x.dtype.char == "h" and cover.lanes > 1 and not cover.vectors % 2 and width >= cover.span
+    has_whole_vectors = cover.lanes * x.itemsize == 32 and not width % cover.lanes and x.flags.c_contiguous
+    return bool(has_whole_vectors and x.ctypes.data % 32 == 16)
 
 
 def should_stream(result: Array) -> bool:
