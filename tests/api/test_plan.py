@@ -65,6 +65,36 @@ def test_a_plan_for_one_width_and_type_serves_any_other(entries, rng):
     assert_product(P @ X, entries, X)
 
 
+@pytest.mark.parametrize("trailing", [(), (1,), (3,), (3, 2)])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", ">f8", "int64", "complex128"])
+def test_later_products_are_like_the_first_whatever_came_between(entries, rng, trailing, dtype):
+    P, X = ts.plan(entries.matrix(), 3), (10 * rng.normal(size=(9, *trailing))).astype(dtype)
+    first = P @ X
+    for other in (np.ones(9), np.ones((9, 3)), np.ones((9, 3), np.float32)):
+        P.T @ (P @ other)
+    assert_array_equal(P @ X, first, strict=True)
+    assert_allclose(first, np.tensordot(entries.dense(), X, 1), atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(), (8,), (13, 3), (3, 9)])
+def test_a_plan_that_has_been_used_still_refuses_a_wrong_shape(entries, shape):
+    P = ts.plan(entries.matrix(), 3)
+    for right in (np.ones(9), np.ones((9, 3))):
+        P.T @ (P @ right)
+    with pytest.raises(ValueError, match=r"X must have shape \(9, ...\)"):
+        P @ np.ones(shape)
+
+
+def test_a_plan_that_has_been_used_still_records_gradients_and_follows_autocast(entries):
+    torch = pytest.importorskip("torch")
+    P, X = ts.plan(entries.holding(None).matrix(), 3), torch.ones(9, 3)
+    assert torch.equal(P @ X, P @ X)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert (P @ X).dtype == torch.bfloat16
+    (P @ X.requires_grad_()).sum().backward()
+    assert X.grad[:, 0].tolist() == entries.holding(None).dense().sum(0).tolist()
+
+
 @pytest.mark.parametrize("strategy", ["rows", "tiles", "hybrid", "auto"])
 def test_a_tuned_plan_keeps_to_its_strategy_and_is_right(make_entries, rng, strategy):
     entries, X = make_entries(300, 200, 6000, np.float32), rng.random((200, 41), np.float32)

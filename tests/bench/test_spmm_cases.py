@@ -94,3 +94,5 @@ def test_the_floor_is_the_longer_of_moving_the_bytes_and_doing_the_arithmetic(mo
     monkeypatch.setattr(floor, "read_rate", lambda nbytes: 178)
     monkeypatch.setattr(floor, "dense_rate", lambda dtype: 20)
     assert floor.floor_of(problem, 12) == floor.Floor(memory=2, arithmetic=3, distance=4)
+    monkeypatch.setattr(floor, "read_rate", lambda nbytes: 166)
+    assert floor.floor_of(problem._replace(kind="pattern"), 12) == floor.Floor(memory=2, arithmetic=0, distance=6)

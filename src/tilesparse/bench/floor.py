@@ -1,6 +1,8 @@
 """The least time that any product could take here: each byte moved once, or each multiply-add at the dense rate."""
 
 import functools
+import math
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +13,7 @@ from tilesparse.bench.timing import seconds_of
 from tilesparse.planning.planner import ITEMSIZES
 
 _SIDE = 1024
+_SECONDS = 1  # Other libraries' threads spin for a while after their last work, and take a share of the cores.
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,10 @@ class Floor:
 def dense_rate(dtype: str) -> float:
     """Operations a second in NumPy's product of dense matrices, at its best. Half types are summed in float32."""
     square = np.ones((_SIDE, _SIDE), "float64" if dtype == "float64" else "float32")
-    return 2 * _SIDE**3 / min(seconds_of(lambda: square @ square) for _ in range(10))
+    deadline, best = time.perf_counter() + _SECONDS, math.inf
+    while time.perf_counter() < deadline:
+        best = min(best, seconds_of(lambda: square @ square))
+    return 2 * _SIDE**3 / best
 
 
 def compulsory_bytes(problem: Problem) -> int:
@@ -42,5 +48,7 @@ def floor_of(problem: Problem, seconds: float) -> Floor:
     """The bounds, with the speed of memory measured on as many bytes, so that a small product gets the caches'."""
     nbytes = compulsory_bytes(problem)
     memory = nbytes / read_rate(nbytes)
-    arithmetic = 2 * len(problem.indices) * problem.operand.shape[1] / dense_rate(problem.dtype)
+    # A pattern's rows can share their sums, so its arithmetic has no such bound.
+    operations = 0 if problem.kind == "pattern" else 2 * len(problem.indices) * problem.operand.shape[1]
+    arithmetic = operations / dense_rate(problem.dtype)
     return Floor(memory, arithmetic, seconds / max(memory, arithmetic))
