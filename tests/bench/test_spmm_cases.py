@@ -33,6 +33,24 @@ def test_every_figure_of_a_case_follows_from_its_times(monkeypatch):
     assert cost.share_of_budget == pytest.approx(cost.bytes_per_entry / (14 + 16 * 190 / 1510))
 
 
+def test_a_half_type_also_races_the_same_product_in_float32(monkeypatch):
+    types = {}
+
+    def race(calls, **options):
+        types.update({key: call().dtype for key, call in calls.items()})
+        return dict.fromkeys(calls, 1.0)
+
+    monkeypatch.setattr(spmm, "race", race)
+    monkeypatch.setattr(peers.Peers, "prepare", lambda self, problem: {"scipy": peers.scipy_forms(*widened(problem))})
+    [case] = spmm.measure(SOURCE, Settings(widths=(32,), dtype="float16", seconds=0), SCIPY_ALONE)
+    assert (types["planned", "numpy"], types["forced", "float32"]) == (np.float16, np.float32)
+    assert list(case.forced) == ["float32"]
+
+
+def widened(problem):
+    return problem._replace(values=problem.values.astype(np.float32)), problem.operand.astype(np.float32)
+
+
 def test_a_plan_that_is_no_faster_never_breaks_even():
     assert spmm.break_even(1, planned=2, other=2) is None
 

@@ -5,7 +5,7 @@ import statistics
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import matmul
 from typing import Any
@@ -24,6 +24,7 @@ from tilesparse.bench.reference import WrongResultError, check, reference_blocks
 from tilesparse.bench.settings import Settings
 from tilesparse.bench.sources import Source
 from tilesparse.bench.timing import MIN_ROUNDS, race
+from tilesparse.frameworks.adapter import HALF_TYPES
 from tilesparse.runtime.progress import listening, step
 
 # Planning time is quoted in SciPy's float32 products of this width.
@@ -60,7 +61,7 @@ class Planning:
 
 @dataclass(frozen=True)
 class Forced:
-    """The time with another plan, or with random values as "weighted", and that time over the measured plan's."""
+    """The time with another plan, with "weighted" entries or in "float32", and that time over the measured plan's."""
 
     seconds: float
     ratio: float
@@ -167,6 +168,10 @@ def _measure_case(name: str, problem: Problem, settings: Settings, peers: Peers,
     for strategy in settings.against:
         forced = settings.other_plan(matrix, width, strategy)
         calls["forced", strategy] = partial(matmul, forced, operands[frameworks[0]])
+    if problem.dtype in HALF_TYPES:
+        single = replace(settings, dtype="float32").plan(matrix, width)
+        operand = to_framework(problem.operand.astype(np.float32), frameworks[0], "float32")
+        calls["forced", "float32"] = partial(matmul, single, operand)
 
     forms = peers.prepare(problem)
     dropped = _warm_up_and_check(name, problem, calls, forms)
