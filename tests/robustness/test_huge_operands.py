@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tilesparse as ts
+from tilesparse.backends.cpu import traffic
 
 pytestmark = pytest.mark.long
 
@@ -22,7 +23,8 @@ def huge():
 
 
 @pytest.fixture(params=[None, "rows", "tiles", "hybrid"])
-def prepare(request):
+def prepare(request, monkeypatch):
+    monkeypatch.setattr(traffic, "WORK_PER_THREAD", 1)  # So few entries would not be prefetched.
     return lambda A: A if request.param is None else ts.plan(A, WIDTH, dtype="float16", strategy=request.param)
 
 

@@ -16,6 +16,8 @@ from hypothesis import strategies as st
 from structures import guarded
 
 import tilesparse as ts
+from tilesparse.backends.cpu import convert, spmv_amb, spmv_rows, traffic
+from tilesparse.planning import balance, direct
 from tilesparse.runtime import memory
 
 OPS, REDUCTIONS = ["add", "sub", "mul", "div"], ["sum", "mean", "max", "min"]
@@ -25,6 +27,17 @@ KINDS = pytest.mark.parametrize(
     [((2, 3), "float32"), pytest.param((3, 23), "float64", marks=LONG), pytest.param((1, 41), "float16", marks=LONG)],
     ids=str,
 )
+
+
+def act_as_if_large(patch, is_far):
+    """Have small matrices cut into many tasks, shared between threads, prefetched and streamed."""
+    patch.setattr(direct, "_TASK_WORK", 16)
+    patch.setattr(balance, "_MOST_ENTRIES", 16)
+    patch.setattr(convert, "_PER_THREAD", 1)
+    for module in (spmv_amb, spmv_rows):
+        patch.setattr(module, "SLOTS_PER_THREAD", 1)
+    for name in ["WORK_PER_THREAD", "_NEAR_BYTES", "_STREAM_BYTES", *["_FAR_BYTES"] * is_far]:
+        patch.setattr(traffic, name, 1)
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +71,8 @@ def problem(make_entries):
         with pytest.MonkeyPatch.context() as patch, np.errstate(all="ignore"):
             patch.setattr(memory, "empty", fenced)
             patch.setattr(memory, "kept", fenced)
+            if (size := draw(st.sampled_from(["small", "cached", "in main memory"]))) != "small":
+                act_as_if_large(patch, size != "cached")
             ts.set_num_threads(draw(st.sampled_from([1, 2, 7])))
             try:
                 A = (drawn := entries(rows, cols)).matrix()

@@ -74,7 +74,7 @@ def bench(
         Option(min=1, max=options.MAX_WIDTH, metavar="N", help="Repeatable; each --op has its own default."),
     ] = None,
     dtype: Annotated[options.Dtype, Option(help="The type of values and operands.")] = options.Dtype.float32,
-    values: Annotated[Values, Option(help="For --op spmm: none, or normalised as in GCN.")] = Values.random,
+    values: Annotated[Values, Option(help="For --op spmm: random, absent, or as in GCN.")] = Values.random,
     device: options.Device = "cpu",
     strategy: options.StrategyOption = None,
     tune: options.Tune = False,

@@ -1,4 +1,4 @@
-"""A short way for a plan's later products on the cpu back end.
+"""A short way for a plan's products on the cpu back end.
 
 A small product takes from tens to hundreds of microseconds, and the general path's checks would add a tenth or more.
 """

@@ -49,7 +49,7 @@ def choose_order(csr: Csr, pieces: Pieces, device: Device, freedom: Freedom, reo
         wants_communities = bool(reorder) and _has_misses_to_save(rows, misses, device)
         choice = Choice(given, False, misses, 0)
         candidates += _candidates(rows, choice, device, freedom, may_cluster=bool(reorder) and not wants_communities)
-        wants_communities = wants_communities or _has_tiles_to_fill(rows, candidates, device)
+        wants_communities = wants_communities or (bool(reorder) and _has_tiles_to_fill(rows, candidates, device))
     if wants_communities:
         order = piece_order(pieces, locality_orders(csr).row_order)
         choice = Choice(order, True, count_misses(rows, order, device), 0)

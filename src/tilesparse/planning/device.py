@@ -66,7 +66,7 @@ def cpu_device(host: Host, width: int, itemsize: int) -> Device:
     row_bytes = min(width, cover.span) * itemsize
     lines = max(row_bytes / 64, 1.0)
     segment_cost = 8.0 + 1.5 * lines
-    spilled = max(cover.vectors + 2 - host.registers, 0)  # sums that the row engine keeps on the stack
+    spilled = max(cover.vectors + 2 - host.registers, 0)  # about so many of a row's sums lie on the stack
     return Device(
         window_rows=WINDOW_ROWS,
         tile_cols=1,

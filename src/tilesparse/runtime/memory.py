@@ -15,7 +15,7 @@ from tilesparse.runtime.limits import check_fits, memory_bytes
 
 _ALIGNMENT = 64
 _HUGE_PAGE = 2 << 20
-_SMALL = 32 << 10  # Below this, aligning an array takes longer than it saves.
+SMALL = 32 << 10  # Below this, aligning an array takes longer than it saves.
 _LARGE = 128 << 10  # From here, malloc may go to the operating system for the memory.
 _KEPT_BUFFERS = 8
 _KEPT_BYTES = min(memory_bytes() // 8, 4 << 30)
@@ -52,7 +52,7 @@ class _Lease:
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     """Like `np.empty`, and aligned to a cache line unless it is tiny."""
     nbytes = math.prod(shape) * dtype.itemsize
-    if nbytes < _SMALL:
+    if nbytes < SMALL:
         return np.empty(shape, dtype)
     if nbytes < _LARGE:
         memory = np.empty(nbytes + _ALIGNMENT, np.uint8)

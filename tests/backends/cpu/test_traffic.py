@@ -20,6 +20,11 @@ def test_an_unaligned_operand_is_copied_only_if_it_is_read_often(threads):
     assert well_placed(copy, 90 * len(x)) is copy
 
 
+def test_an_operand_too_small_to_be_aligned_is_not_copied():
+    x = placed(200, 32, 4)
+    assert well_placed(x, 1000 * len(x)) is x
+
+
 def test_only_a_large_result_of_aligned_rows_is_streamed():
     assert should_stream(placed(1 << 20, 32, 0))
     assert not should_stream(placed(1 << 20, 32, 4))

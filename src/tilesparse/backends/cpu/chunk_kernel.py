@@ -4,13 +4,14 @@ Runs of 1, 2, 4 or more columns, up to a vector, lie side by side in one. A run 
 to itself, and is loaded in as many parts as it takes.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
+from tilesparse.backends.cpu.instructions import Typed, emit_hint, emit_shuffle
 from tilesparse.backends.cpu.vectors import CACHE_LINE, emit_fma, emit_item
 from tilesparse.formats.amb import planes_of
 from tilesparse.runtime.jit import intrinsic
@@ -38,53 +39,43 @@ def make_shape(typing: Any, height: Any, run: Any, lanes: Any) -> Any:
     return shape(height, run, lanes), lambda context, *_: context.get_dummy_value()
 
 
-class _Array(NamedTuple):
-    kind: Any
-    value: Any
-
-
-def _shuffle(builder: Any, left: Any, right: Any, picks: Any) -> Any:
-    picks = list(picks)
-    return builder.shuffle_vector(left, right, ir.VectorType(_I32, len(picks))(picks))
-
-
 def _joined(builder: Any, vectors: list[Any]) -> Any:
     while len(vectors) > 1:
         pairs = zip(vectors[::2], vectors[1::2], strict=True)
-        vectors = [_shuffle(builder, left, right, range(2 * left.type.count)) for left, right in pairs]
+        vectors = [emit_shuffle(builder, left, right, range(2 * left.type.count)) for left, right in pairs]
     return vectors[0]
 
 
 class _Chunk:
     """Emits the instructions for one chunk."""
 
-    def __init__(self, context: Any, builder: Any, shape: _ShapeType, arrays: list[_Array]) -> None:
+    def __init__(self, context: Any, builder: Any, shape: _ShapeType, arrays: list[Typed]) -> None:
         run, lanes = shape.run, shape.lanes
         self.context, self.builder, self.height, self.run = context, builder, shape.height, run
         self.indices, self.values, self.x = arrays
-        self.element = context.get_data_type(self.x.kind.dtype)
+        self.element = context.get_data_type(self.x.type.dtype)
         self.span = min(1 << (run - 1).bit_length(), lanes)  # the sums of one lane
         self.group = lanes // run if run == self.span else 1  # the lanes in one vector
         self.planes, self.plane_lanes = planes_of(run), shape.height // planes_of(run)
-        slots = context.make_array(self.indices.kind)(context, builder, self.indices.value).nitems
+        slots = context.make_array(self.indices.type)(context, builder, self.indices.value).nitems
         self.plane_cells = builder.mul(builder.udiv(slots, _I64(self.planes)), _I64(run))
 
-    def address(self, array: _Array, start: Any) -> Any:
+    def address(self, array: Typed, start: Any) -> Any:
         return self.builder.gep(
-            self.context.make_array(array.kind)(self.context, self.builder, array.value).data, [start]
+            self.context.make_array(array.type)(self.context, self.builder, array.value).data, [start]
         )
 
-    def _checked(self, array: _Array, start: Any, count: int, kind: Any) -> Any:
+    def _checked(self, array: Typed, start: Any, count: int, kind: Any) -> Any:
         """The address of `count` items, as one of this `kind`."""
         if self.context.enable_boundscheck:
             emit_item(self.context, self.builder, *array, self.builder.add(start, _I64(count - 1)))
         return self.builder.bitcast(self.address(array, start), kind.as_pointer())
 
-    def _load(self, array: _Array, start: Any, offset: int, count: int, size: int) -> Any:
+    def _load(self, array: Typed, start: Any, offset: int, count: int, size: int) -> Any:
         """`count` numbers, and then zeros up to `size`."""
         builder, kind = self.builder, ir.VectorType(self.element, count)
         vector = builder.load(self._checked(array, builder.add(start, _I64(offset)), count, kind), align=1)
-        return _shuffle(builder, vector, kind(None), (min(k, count) for k in range(size)))
+        return emit_shuffle(builder, vector, kind(None), (min(k, count) for k in range(size)))
 
     def _columns(self, slot: Any) -> list[Any]:
         """A step's indices. They are loaded four at a time, which leaves the load ports to the operand."""
@@ -96,13 +87,9 @@ class _Chunk:
 
     def _prefetch(self, first_cell: Any) -> None:
         builder, nbytes = self.builder, self.plane_lanes * self.run * self.context.get_abi_sizeof(self.element)
-        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
-        hint = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
-        here = builder.bitcast(self.address(self.values, first_cell), cgutils.voidptr_t)
+        here = self.address(self.values, first_cell)
         for line in range(0, nbytes, CACHE_LINE):
-            builder.call(
-                hint, [builder.gep(here, [_I64(_AHEAD_BYTES // self.planes + line)]), _I32(0), _I32(3), _I32(1)]
-            )
+            emit_hint(builder, here, _AHEAD_BYTES // self.planes + line)
 
     def _step(self, step: Any, totals: list[Any], careful: bool) -> None:
         builder, size = self.builder, self.group * self.span
@@ -123,7 +110,7 @@ class _Chunk:
                 plane, lane = divmod(first, self.plane_lanes)
                 values = self._load(self.values, cells[plane], lane * self.run + part, loaded, size)
                 if careful:
-                    bits = ir.VectorType(ir.IntType(self.x.kind.dtype.bitwidth), size)
+                    bits = ir.VectorType(ir.IntType(self.x.type.dtype.bitwidth), size)
                     padding = builder.bitcast(values.type([-0.0] * size), bits)
                     x = builder.select(
                         builder.icmp_signed("==", builder.bitcast(values, bits), padding), x.type(None), x
@@ -139,7 +126,7 @@ class _Chunk:
             self._step(loop.index, totals, careful)
         sums = _joined(builder, [builder.load(total) for total in totals])
         while sums.type.count > self.height:
-            sums = builder.fadd(*(_shuffle(builder, sums, sums, range(k, sums.type.count, 2)) for k in (0, 1)))
+            sums = builder.fadd(*(emit_shuffle(builder, sums, sums, range(k, sums.type.count, 2)) for k in (0, 1)))
         return sums
 
 
@@ -153,7 +140,7 @@ def add_chunk(
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        arrays = [_Array(*pair) for pair in zip(signature.args[1:6], args[1:6], strict=True)]
+        arrays = [Typed(*pair) for pair in zip(signature.args[1:6], args[1:6], strict=True)]
         chunk, bounds = _Chunk(context, builder, shape, arrays[:3]), cgutils.unpack_tuple(builder, args[7])
         found = chunk.sums(*bounds, careful=False)
         kept = cgutils.alloca_once_value(builder, found)

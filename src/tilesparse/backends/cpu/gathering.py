@@ -8,7 +8,7 @@ their way out.
 - In bfloat16, one load holds two vectors: a shift widens its even numbers, and a mask its odd ones.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,6 +17,7 @@ from numba import types
 from numba.core import cgutils
 
 from tilesparse.backends.cpu.halves import widen
+from tilesparse.backends.cpu.instructions import emit_constant, emit_shuffle
 from tilesparse.backends.cpu.vectors import vector_pointers, vectors_of
 from tilesparse.runtime.jit import intrinsic
 
@@ -45,11 +46,6 @@ def rolled_loop(builder: Any, start: Any, stop: Any) -> Iterator[Any]:
     builder.position_at_end(after)
 
 
-def _shuffled(builder: Any, first: Any, second: Any, lanes: Iterable[int]) -> Any:
-    lanes = list(lanes)
-    return builder.shuffle_vector(first, second, ir.VectorType(_I32, len(lanes))(lanes))
-
-
 def emit_operand(builder: Any, strip: Any, pointers: list[Any], i: int, stored: Any) -> Any:
     """Instructions for vector `i` of the operand's strip at these pointers, in the order and type of its sums."""
     if not strip.turned:
@@ -57,18 +53,14 @@ def emit_operand(builder: Any, strip: Any, pointers: list[Any], i: int, stored: 
     if stored == types.int16:
         words = ir.VectorType(_I32, strip.lanes)
         pairs = builder.load(builder.bitcast(pointers[i - i % 2], words.as_pointer()), align=1)
-        bits = (
-            builder.and_(pairs, words([-1 << 16] * strip.lanes))
-            if i % 2
-            else builder.shl(pairs, words([16] * strip.lanes))
-        )
-        return builder.bitcast(bits, ir.VectorType(ir.FloatType(), strip.lanes))
+        odd, even = builder.and_(pairs, emit_constant(pairs, -1 << 16)), builder.shl(pairs, emit_constant(pairs, 16))
+        return builder.bitcast(odd if i % 2 else even, ir.VectorType(ir.FloatType(), strip.lanes))
     half = ir.VectorType(pointers[i].type.pointee.element, strip.lanes // 2).as_pointer()
     middle = builder.gep(builder.bitcast(pointers[i], half), [_I64(1)])
     if i < strip.count - 1:
         return builder.load(builder.bitcast(middle, pointers[i].type), align=1)
     ends = builder.load(middle, align=1), builder.load(builder.bitcast(pointers[0], half), align=1)
-    return _shuffled(builder, *ends, range(strip.lanes))
+    return emit_shuffle(builder, *ends, range(strip.lanes))
 
 
 @intrinsic
@@ -94,9 +86,9 @@ def straightened(typing: Any, strip: Any, sums: Any, like: Any) -> Any:
 
         def straight(i: int) -> Any:
             if like.dtype != types.int16:
-                return _shuffled(builder, turned[i - 1], turned[i], range(half, half + lanes))
+                return emit_shuffle(builder, turned[i - 1], turned[i], range(half, half + lanes))
             places = (i % 2 * half + lane // 2 + lane % 2 * lanes for lane in range(lanes))
-            return _shuffled(builder, turned[i - i % 2], turned[i | 1], places)
+            return emit_shuffle(builder, turned[i - i % 2], turned[i | 1], places)
 
         return cgutils.pack_array(builder, [straight(i) for i in range(strip.count)])
 

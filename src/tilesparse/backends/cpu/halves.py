@@ -9,6 +9,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
+from tilesparse.backends.cpu.instructions import emit_constant
 from tilesparse.runtime.host import cpu_features, is_arm
 
 _I16, _I32, _F16, _F32 = ir.IntType(16), ir.IntType(32), ir.HalfType(), ir.FloatType()
@@ -16,10 +17,6 @@ _I16, _I32, _F16, _F32 = ir.IntType(16), ir.IntType(32), ir.HalfType(), ir.Float
 
 def _like(vector: Any, element: Any) -> Any:
     return ir.VectorType(element, vector.type.count)
-
-
-def _all(vector: Any, number: float) -> Any:
-    return vector.type([vector.type.element(number)] * vector.type.count)
 
 
 def converts_float16() -> bool:
@@ -33,7 +30,7 @@ def widen(builder: Any, vector: Any, stored: Any) -> Any:
         return builder.fpext(builder.bitcast(vector, _like(vector, _F16)), _like(vector, _F32))
     if stored == types.int16:
         bits = builder.zext(vector, _like(vector, _I32))
-        return builder.bitcast(builder.shl(bits, _all(bits, 16)), _like(vector, _F32))
+        return builder.bitcast(builder.shl(bits, emit_constant(bits, 16)), _like(vector, _F32))
     return vector
 
 
@@ -43,8 +40,9 @@ def narrow(builder: Any, vector: Any, stored: Any) -> Any:
         return builder.bitcast(builder.fptrunc(vector, _like(vector, _F16)), _like(vector, _I16))
     if stored == types.int16:
         bits = builder.bitcast(vector, _like(vector, _I32))
-        odd = builder.and_(builder.lshr(bits, _all(bits, 16)), _all(bits, 1))
-        rounded = builder.lshr(builder.add(bits, builder.add(odd, _all(bits, 0x7FFF))), _all(bits, 16))
+        sixteen = emit_constant(bits, 16)
+        odd = builder.and_(builder.lshr(bits, sixteen), emit_constant(bits, 1))
+        rounded = builder.lshr(builder.add(bits, builder.add(odd, emit_constant(bits, 0x7FFF))), sixteen)
         is_nan = builder.fcmp_unordered("uno", vector, vector)  # Rounding could carry a NaN into a zero.
-        return builder.trunc(builder.select(is_nan, _all(bits, 0x7FC0), rounded), _like(vector, _I16))
+        return builder.trunc(builder.select(is_nan, emit_constant(bits, 0x7FC0), rounded), _like(vector, _I16))
     return vector

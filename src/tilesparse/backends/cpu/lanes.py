@@ -8,6 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from tilesparse.backends.cpu.instructions import emit_constant
 from tilesparse.backends.cpu.vectors import VectorsType, emit_broadcast, emit_fma, vectors_of
 from tilesparse.formats.scoring import DROPPED_BITS, FACTORS, HEAD_STEP, SHIFTS
 from tilesparse.runtime.jit import intrinsic
@@ -17,11 +18,6 @@ _I32 = ir.IntType(32)
 # For each width of float: the bits of its fraction, its exponent's bias, and the terms of the series that it needs.
 _FLOATS = {32: (23, 127, 8), 64: (52, 1023, 14)}
 _LN2 = (0.693359375, -2.121944400546905827679e-4)  # The first part has so few bits that its multiples are exact.
-
-
-def emit_constant(like: Any, number: float) -> Any:
-    """A vector of the type of `like`."""
-    return like.type([like.type.element(number)] * like.type.count)
 
 
 def emit_vectors(context: Any, builder: Any, like: VectorsType, kind: Any, value: Any) -> list[Any]:

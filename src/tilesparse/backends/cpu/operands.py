@@ -48,7 +48,7 @@ def _copy(team: Team, source: Array, target: Array) -> None:
 
 
 def realigned(array: Array) -> Array:
-    """A contiguous copy that starts on a cache line, and lies in huge pages if it is large."""
+    """A contiguous copy that starts on a cache line unless it is tiny, and lies in huge pages if it is large."""
     return copied(array, memory.empty(array.shape, array.dtype))
 
 

@@ -9,7 +9,8 @@ from numba.core import cgutils
 from numba.extending import models, register_model
 
 from tilesparse.backends.cpu.bands import emit_width
-from tilesparse.backends.cpu.lanes import emit_arithmetic, emit_constant, emit_vectors, lanewise
+from tilesparse.backends.cpu.instructions import emit_constant
+from tilesparse.backends.cpu.lanes import emit_arithmetic, emit_vectors, lanewise
 from tilesparse.backends.cpu.vectors import VectorsType, emit_broadcast, emit_fma, emit_item, emit_load, vectors_of
 from tilesparse.runtime.jit import intrinsic
 

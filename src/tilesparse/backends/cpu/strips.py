@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tilesparse.runtime.host import describe_host
 
-# With 16 registers two of these sums live on the stack. That is still quicker than two passes over half rows,
+# With 16 registers up to three of these sums live on the stack. That is still quicker than two passes over half rows,
 # which fill only half of a cache's sets and waste what the processor fetches ahead.
 _MOST_VECTORS = 16
 _MOST_BYTES = 512

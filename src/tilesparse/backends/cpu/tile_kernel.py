@@ -4,13 +4,14 @@ The fewer the rows, the more of each row's sum fits in registers. So each count 
 one for each part of the strip, and all of them have enough independent sums to keep the FMA units busy.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
 from tilesparse.backends.cpu.gathering import emit_operand, rolled_loop
+from tilesparse.backends.cpu.instructions import Typed
 from tilesparse.backends.cpu.vectors import emit_broadcast, emit_fma, emit_item, emit_prefetch, vector_pointers
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.jit import intrinsic
@@ -19,11 +20,6 @@ from tilesparse.runtime.jit import intrinsic
 WINDOW_ROWS = 4
 
 _I64 = ir.IntType(64)
-
-
-class _Typed(NamedTuple):
-    type: Any
-    value: Any
 
 
 def split_strip(count: int, rows: int, registers: int) -> list[range]:
@@ -47,7 +43,7 @@ def sum_group(
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        typed = [_Typed(*pair) for pair in zip(signature.args, args, strict=True)]
+        typed = [Typed(*pair) for pair in zip(signature.args, args, strict=True)]
         _, columns, v, _ = cgutils.unpack_tuple(builder, args[7])
         rows = builder.ctpop(args[1])
         done = builder.append_basic_block()
@@ -68,14 +64,14 @@ def _emit_rows(
     context: Any,
     builder: Any,
     rows: int,
-    strip: _Typed,
-    mask: _Typed,
-    tile: _Typed,
-    indices: _Typed,
-    values: _Typed,
-    x: _Typed,
-    width: _Typed,
-    cursor: _Typed,
+    strip: Typed,
+    mask: Typed,
+    tile: Typed,
+    indices: Typed,
+    values: Typed,
+    x: Typed,
+    width: Typed,
+    cursor: Typed,
 ) -> None:
     k, columns, v, ahead = cgutils.unpack_tuple(builder, cursor.value)
     lanes, count = strip.type.lanes, strip.type.count

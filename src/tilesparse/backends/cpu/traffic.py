@@ -4,6 +4,7 @@ from tilesparse.backends.cpu.operands import is_aligned, realigned
 from tilesparse.backends.cpu.strips import Cover
 from tilesparse.backends.cpu.vectors import CACHE_LINE
 from tilesparse.formats.csr import Array
+from tilesparse.runtime import memory
 from tilesparse.runtime.host import describe_host
 
 WORK_PER_THREAD = 1 << 20  # multiply-adds: some 20 microseconds, which repays calling on another thread
@@ -34,6 +35,8 @@ def _has_whole_lines(array: Array) -> bool:
 
 def well_placed(x: Array, loads: int) -> Array:
     """The operand, or a copy in better memory if that pays over so many loads of its rows."""
+    if x.nbytes < memory.SMALL:
+        return x
     if loads >= _LOADS_TO_MOVE * len(x) and x.nbytes > _TLB_REACH:
         return realigned(x)
     if loads >= _LOADS_TO_ALIGN * (x.nbytes // CACHE_LINE) and _has_whole_lines(x) and not is_aligned(x):

@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import models, register_model
 
 from tilesparse.backends.cpu.halves import narrow, widen
+from tilesparse.backends.cpu.instructions import emit_hint
 from tilesparse.runtime.jit import intrinsic
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
@@ -182,15 +183,12 @@ def emit_prefetch(
     A strip that does not begin on a cache line `straddles` one more. A cache of `level` 2 can wait for many more
     lines at once than the first.
     """
-    prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
-    hint = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
     nbytes = context.get_abi_sizeof(pointers[0].type.pointee)
     places = [(i, 0) for i in part if i * nbytes % CACHE_LINE == 0]
     if straddles and part.stop == len(pointers):
         places.append((part[-1], nbytes - 1))
     for i, offset in places:
-        address = builder.gep(builder.bitcast(pointers[i], cgutils.voidptr_t), [_I64(offset)])
-        builder.call(hint, [address, _I32(0), _I32(4 - level), _I32(1)])
+        emit_hint(builder, pointers[i], offset, level)
 
 
 @intrinsic
