@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from structures import DEVICE, families, from_lists, from_scipy, in_order, planted
+from structures import DEVICE, HOST, families, from_lists, from_scipy, in_order, planted
 
 from tilesparse.formats.layout import LABEL
-from tilesparse.formats.schedule import FAR, PANEL
+from tilesparse.formats.schedule import FAR, PANEL, TILE
+from tilesparse.planning.device import cpu_device
 from tilesparse.planning.planner import Options, analyse
 
 
@@ -55,6 +56,17 @@ def test_a_sample_speaks_for_a_matrix_too_large_to_cluster_on_trial():
 
 def test_long_rows_that_share_little_are_cut_into_panels():
     assert (planned(uniform(3000, 150)).program.layout.runs[:, LABEL] >= PANEL).any()
+
+
+@pytest.mark.parametrize(("cpu", "has_panels"), [("znver4", False), ("skylake-avx512", True)])
+def test_tiles_are_cut_into_panels_only_where_the_last_cache_is_slow(cpu, has_panels):
+    weights = from_scipy(sp.csr_array(np.random.default_rng(0).random((256, 4000)) < 0.4))
+    device = cpu_device(HOST._replace(cpu=cpu), 128, 4)
+    labels = analyse(weights, Options(128, "float32", "auto", False, False, None), [device]).program.layout.runs[
+        :, LABEL
+    ]
+    assert (labels & TILE).any()
+    assert (labels >= PANEL).any() == has_panels
 
 
 def test_reordering_can_be_forbidden_or_forced():

@@ -80,7 +80,7 @@ def cpu_device(host: Host, width: int, itemsize: int) -> Device:
         merge_cost=0.0,
         near_rows=max(host.l2_bytes * 3 // 4 // row_bytes, 1),
         far_rows=max(host.l3_bytes // 2 // row_bytes, 1),
-        near_miss_cost=0.6 * lines,
+        near_miss_cost=(3.6 if host.has_mesh else 0.6) * lines,
         far_miss_cost=5.0 * lines,
         block_rows=min(max(host.l2_bytes // 4 // row_bytes, 64), 1024),
         panel_cols=max(host.l2_bytes // 2 // row_bytes, 64),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tilesparse.formats.csr import Array, Csr
+from tilesparse.formats.csr import Array, Csr, expand
 from tilesparse.formats.schedule import PIECE, Pieces
 from tilesparse.runtime.limits import MAX_DIMENSION
 
@@ -18,9 +18,8 @@ def cut_hubs(csr: Csr) -> Pieces:
     first_spill = np.cumsum(counts) - counts
     if csr.rows + counts.sum() > MAX_DIMENSION:
         raise ValueError(f"the rows and the pieces of long rows together exceed the limit of {MAX_DIMENSION:,}")
-    owner = np.repeat(hub_rows, counts)
-    within = np.arange(len(owner)) - np.repeat(first_spill, counts)
-    later = within > 0
+    hub, within = expand(counts)
+    owner, later = hub_rows[hub], within > 0
     indptr = np.insert(csr.indptr, owner[later] + 1, (csr.indptr[owner] + within * PIECE)[later])
     targets[hub_rows] = csr.rows + first_spill
     targets = np.insert(targets, owner[later] + 1, csr.rows + np.flatnonzero(later))

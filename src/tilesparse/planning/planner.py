@@ -12,6 +12,7 @@ from tilesparse.planning.accelerators import ACCELERATORS, accelerator_devices
 from tilesparse.planning.balance import cut_blocks
 from tilesparse.planning.choice import choose_height, choose_order, row_cost
 from tilesparse.planning.device import Device, cpu_device
+from tilesparse.planning.locality import Misses
 from tilesparse.planning.pieces import cut_hubs
 from tilesparse.planning.program import AnyProgram, PaddedProgram, Program, Scheduled
 from tilesparse.planning.split import Freedom, split
@@ -30,8 +31,9 @@ ITEMSIZES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
 _MISSES_TO_PREFETCH = 0.05
 # Under "auto", tiles that save less of a product are left out: they cost more to compile, or another launch.
 _SAVING_TO_TILE = 0.02
-# Panels relieve a product that waits for its loads. Tiles that save this share have done so already.
-_SAVING_WITHOUT_PANELS = 0.15
+# Panels relieve a product that waits for its loads. Tiles that save the first share of it have done so already,
+# unless misses of the near cache cost the second.
+_SAVING_WITHOUT_PANELS, _MISSES_BEYOND_TILES = 0.15, 2
 
 
 class Options(NamedTuple):
@@ -87,7 +89,7 @@ def analyse(csr: Csr, options: Options, devices: list[Device], race: Race | None
     if not device.pads:
         freedom = freedom._replace(
             prefetch=misses.near + misses.first > _MISSES_TO_PREFETCH * csr.nnz,
-            panels=options.strategy != "rows" and tile_saving < _SAVING_WITHOUT_PANELS * cost < misses.cost(device),
+            panels=options.strategy != "rows" and _waits_for_loads(cost, tile_saving, misses, device),
         )
 
     def build(setting: Setting) -> Scheduled:
@@ -97,6 +99,12 @@ def analyse(csr: Csr, options: Options, devices: list[Device], race: Race | None
     others = [other for other in devices if other is not device]
     program = build(setting) if race is None else tune(setting, build, race, others)
     return Analysis(program, reordered, time.perf_counter() - started)
+
+
+def _waits_for_loads(cost: float, tile_saving: float, misses: Misses, device: Device) -> bool:
+    if tile_saving < _SAVING_WITHOUT_PANELS * cost:
+        return misses.cost(device) > _SAVING_WITHOUT_PANELS * cost
+    return misses.near * device.near_miss_cost > _MISSES_BEYOND_TILES * cost
 
 
 def _schedule(pieces: Pieces, order: Array, device: Device, freedom: Freedom) -> Schedule:

@@ -7,6 +7,9 @@ from typing import NamedTuple
 import llvmlite.binding as llvm
 import numba
 
+# Intel's servers since 2017, by LLVM's names. Only the first has been measured.
+_MESH_CPUS = ("skylake-avx512", "cascadelake", "cooperlake", "icelake-server", "sapphire", "emerald", "granite")
+
 
 class Host(NamedTuple):
     """The processor that kernels are compiled for."""
@@ -18,6 +21,11 @@ class Host(NamedTuple):
     l1_bytes: int
     l2_bytes: int
     l3_bytes: int
+
+    @property
+    def has_mesh(self) -> bool:
+        """Whether the last cache lies across a mesh, which makes it several times slower for one core to read."""
+        return self.cpu.startswith(_MESH_CPUS)
 
 
 class InstructionSet(NamedTuple):

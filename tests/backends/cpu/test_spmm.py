@@ -35,6 +35,7 @@ def both_layouts(rng, csr, values):
 def as_if_large(monkeypatch, request):
     """Have small products use threads, prefetch and stream as large ones do."""
     monkeypatch.setattr(traffic, "_FAR_BYTES", 1 << 40 if request.param == "cached" else 0)
+    monkeypatch.setattr(traffic, "_FAR_STOPS_AT_L2", True)
     monkeypatch.setattr(traffic, "WORK_PER_THREAD", 1)
     monkeypatch.setattr(traffic, "_NEAR_BYTES", 0)
     monkeypatch.setattr(traffic, "_STREAM_BYTES", 0)

@@ -15,8 +15,13 @@ _STREAM_BYTES = 2 << 20  # A smaller result is better left in cache for whoever 
 
 # Far enough ahead to cover a load from main memory, near enough to stay in the L1 cache.
 _AHEAD_BYTES, _MOST_AHEAD = 8 << 10, 64
-# Processors with a small L2 cache, such as Zen 3, prefetch into the L1 cache whatever they are told.
-_FAR_AHEAD_BYTES = 2 * _AHEAD_BYTES if describe_host().l2_bytes >= 1 << 20 else _AHEAD_BYTES
+# From main memory it pays to prefetch twice as far, into the L2 cache alone. But processors with a small one, such as
+# Zen 3, fill the L1 cache whatever they are told, and across a mesh it is a tenth slower than a short prefetch.
+_FAR_STOPS_AT_L2 = not describe_host().has_mesh
+if _FAR_STOPS_AT_L2:
+    _FAR_AHEAD_BYTES = 2 * _AHEAD_BYTES if describe_host().l2_bytes >= 1 << 20 else _AHEAD_BYTES
+else:
+    _FAR_AHEAD_BYTES = _AHEAD_BYTES // 2
 # Of narrow loads the processor overlaps enough by itself to cover the last cache, unless they take many instructions
 # and mostly miss the near cache.
 _NARROW_BYTES, _FEW_VECTORS, _PARTLY_NEAR_BYTES = 128, 2, 4 * describe_host().l2_bytes
@@ -45,10 +50,10 @@ def well_placed(x: Array, loads: int) -> Array:
 
 
 def prefetching(x: Array, cover: Cover) -> tuple[int, bool]:
-    """For a product: how many loads early to ask for a strip, and whether it probably comes from main memory."""
+    """For a product: how many loads early to ask for a strip, and whether into the L2 cache alone."""
     nbytes = cover.span * x.itemsize
     if x.nbytes > _FAR_BYTES:
-        return min(_FAR_AHEAD_BYTES // nbytes, _MOST_AHEAD), True
+        return min(_FAR_AHEAD_BYTES // nbytes, _MOST_AHEAD), _FAR_STOPS_AT_L2
     if nbytes <= _NARROW_BYTES and (cover.vectors <= _FEW_VECTORS or x.nbytes <= _PARTLY_NEAR_BYTES):
         return 0, False
     return prefetch_distance(x, cover.span) // 2, False
