@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from structures import DEVICE, HOST, families, from_lists, from_scipy, in_order, planted
+from structures import HOST, families, from_lists, from_scipy, in_order, planted
 
 from tilesparse.formats.layout import LABEL
 from tilesparse.formats.schedule import FAR, PANEL, TILE
@@ -9,8 +9,9 @@ from tilesparse.planning.device import cpu_device
 from tilesparse.planning.planner import Options, analyse
 
 
-def planned(csr, strategy="auto", reorder="auto"):
-    return analyse(csr, Options(128, "float32", strategy, reorder, False, None), [DEVICE])
+def planned(csr, strategy="auto", reorder="auto", cpu=HOST.cpu):
+    device = cpu_device(HOST._replace(cpu=cpu), 128, 4)
+    return analyse(csr, Options(128, "float32", strategy, reorder, False, None), [device])
 
 
 def uniform(rows, length):
@@ -61,12 +62,16 @@ def test_long_rows_that_share_little_are_cut_into_panels():
 @pytest.mark.parametrize(("cpu", "has_panels"), [("znver4", False), ("skylake-avx512", True)])
 def test_tiles_are_cut_into_panels_only_where_the_last_cache_is_slow(cpu, has_panels):
     weights = from_scipy(sp.csr_array(np.random.default_rng(0).random((256, 4000)) < 0.4))
-    device = cpu_device(HOST._replace(cpu=cpu), 128, 4)
-    labels = analyse(weights, Options(128, "float32", "auto", False, False, None), [device]).program.layout.runs[
-        :, LABEL
-    ]
+    labels = planned(weights, reorder=False, cpu=cpu).program.layout.runs[:, LABEL]
     assert (labels & TILE).any()
     assert (labels >= PANEL).any() == has_panels
+
+
+def test_a_grid_in_natural_order_stays_whole_and_in_order_where_the_last_cache_is_slow():
+    grid = sp.diags_array([1.0] * 7, offsets=[-1600, -40, -1, 0, 1, 40, 1600], shape=(32_000, 32_000))
+    program, reordered, _ = planned(from_scipy(grid), cpu="skylake-avx512")
+    assert not reordered
+    assert (program.layout.runs[:, LABEL] < PANEL).all()
 
 
 def test_reordering_can_be_forbidden_or_forced():

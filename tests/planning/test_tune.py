@@ -13,7 +13,7 @@ from tilesparse.planning.tune import Setting, tune
 CSR = from_lists(
     [[*range(shared), *range(200 * r + 200 + shared, 200 * r + 400)] for shared in range(0, 201, 5) for r in range(4)]
 )
-START = Setting(DEVICE._replace(near_miss_cost=0.0).with_tiles_costing(1.15), Freedom(True, True, False, False))
+START = Setting(DEVICE._replace(panel_saving=0.0).with_tiles_costing(1.15), Freedom(True, True, False, False))
 
 
 def build(setting):

@@ -103,6 +103,7 @@ def accelerator_devices(accelerator: Accelerator, width: int, itemsize: int, tf3
             far_miss_cost=0.0,
             block_rows=1024,
             panel_cols=cached_rows,
+            panel_saving=accelerator.miss_cost * row_bytes,
             task_cost=2e7,  # about one launch
             tasks=32,
         )

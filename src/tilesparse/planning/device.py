@@ -36,6 +36,7 @@ class Device(NamedTuple):
     # A block has at most `block_rows` rows, whose running sums share the near cache with one panel.
     block_rows: int
     panel_cols: int
+    panel_saving: float  # for each load that a panel keeps near
 
     # A task should cost at least this, and there should be `tasks` of them to share out.
     task_cost: float
@@ -67,12 +68,15 @@ def cpu_device(host: Host, width: int, itemsize: int) -> Device:
     lines = max(row_bytes / 64, 1.0)
     segment_cost = 8.0 + 1.5 * lines
     spilled = max(cover.vectors + 2 - host.registers, 0)  # about so many of a row's sums lie on the stack
+    # Across a mesh a miss costs far more, and a row out of order adds two that the processor would have foreseen: its
+    # result and its first load. But pricing panels by that cost makes too many of them for short rows.
+    near_miss_cost = (3.6 if host.has_mesh else 0.6) * lines
     return Device(
         window_rows=WINDOW_ROWS,
         tile_cols=1,
         row_entry_cost=0.85 + 0.41 * lines + 0.6 * spilled,
         segment_cost=segment_cost,
-        scatter_cost=3.0,
+        scatter_cost=2 * near_miss_cost if host.has_mesh else 3.0,
         tile_entry_cost=0.17 + 0.085 * cover.vectors,
         tile_column_cost=0.55 + 0.42 * lines,
         group_cost=14.0 + 0.3 * cover.vectors,
@@ -80,10 +84,11 @@ def cpu_device(host: Host, width: int, itemsize: int) -> Device:
         merge_cost=0.0,
         near_rows=max(host.l2_bytes * 3 // 4 // row_bytes, 1),
         far_rows=max(host.l3_bytes // 2 // row_bytes, 1),
-        near_miss_cost=(3.6 if host.has_mesh else 0.6) * lines,
+        near_miss_cost=near_miss_cost,
         far_miss_cost=5.0 * lines,
         block_rows=min(max(host.l2_bytes // 4 // row_bytes, 64), 1024),
         panel_cols=max(host.l2_bytes // 2 // row_bytes, 64),
+        panel_saving=0.6 * lines,
         task_cost=20_000.0,
         tasks=32,
     )

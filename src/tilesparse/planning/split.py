@@ -50,7 +50,7 @@ def _assign_panels(block: Block, device: Device) -> Array:
     for uses in block.uses:
         if uses >= _CORE_USES:
             core_cols, repeats = core_cols + 1, repeats + uses - 1
-    affordable = int(repeats * device.near_miss_cost / (4 * (len(block.indptr) - 1) * device.segment_cost))
+    affordable = int(repeats * device.panel_saving / (4 * (len(block.indptr) - 1) * device.segment_cost))
     last = min(-(-core_cols // device.panel_cols), affordable, _PANELS - 1)
     rank = rank_descending(block.uses)
     for column in range(len(rank)):
