@@ -24,6 +24,19 @@ EXPECTED = re.compile(r"hivmc|^\[ERROR\] Failed to run BiShengIR pipeline$")
 FLAGS = ["auto-multi-buffer", "hfusion-compile", "hivm-compile", "triton-kernel-compile"]
 
 
+def adapt(module, metadata, options, tries=6):
+    """Run `triton-adapter-opt`, again if a signal kills it. A kernel that kills it each time is still a failure.
+
+    It reads a table that it has freed. For a few kernels that crashes up to one run in twenty, as the addresses fall.
+    """
+    try:
+        return compiler.ttir_to_linalg(module, metadata, options, named_ops=True)
+    except subprocess.CalledProcessError as error:
+        if error.returncode > 0 or tries == 1:
+            raise
+    return adapt(module, metadata, options, tries - 1)
+
+
 def to_linalg(launch):
     backend = compiler.AscendBackend(GPUTarget("npu", CHIP, 0))
     options, context = backend.parse_options(launch.options), ir.context()
@@ -32,7 +45,7 @@ def to_linalg(launch):
     source = ASTSource(KERNELS[launch.full_name], launch.signature, launch.constants)
     module = source.make_ir(options, backend.get_codegen_implementation(), backend.get_module_map(), context)
     metadata = {"hash": source.hash(), **vars(options)}
-    text = compiler.ttir_to_linalg(compiler.make_ttir(module, metadata, options), metadata, options, named_ops=True)
+    text = adapt(compiler.make_ttir(module, metadata, options), metadata, options)
     return compiler._parse_linalg_metadata(text, metadata)
 
 

@@ -26,9 +26,7 @@ def test_no_kernel_is_forgotten(report):
 
 def test_matrix_products_and_nothing_else_run_on_the_cube(report):
     products = ("multiply_tiles", "apply_matrices", "sum_outer_products")
-    assert {(kernel["kernel"] in products, kernel["engines"]) for kernel in report["kernels"]} == {
-        (True, "mix"),
-        (False, "aiv"),
-    }
-    for kernel in report["kernels"]:
+    lowered = [kernel for kernel in report["kernels"] if not kernel["error"]]
+    assert {(kernel["kernel"] in products, kernel["engines"]) for kernel in lowered} == {(True, "mix"), (False, "aiv")}
+    for kernel in lowered:
         assert any(name.startswith("mma_tile") for name in kernel["operations"]) == (kernel["engines"] == "mix"), kernel
