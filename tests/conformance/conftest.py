@@ -157,9 +157,12 @@ def check(rig, rng):
 
 
 @pytest.fixture
-def hubs(rig, entries, rng):
+def hubs(rig, entries, rng, monkeypatch):
     """A matrix whose row 2 and column 1 are each cut into pieces on this back end."""
     length = 8300 if rig.backend == "cpu" else 300
+    if (rig.backend, rig.device) == ("triton", "cpu"):  # The interpreter takes milliseconds for each entry of a piece.
+        monkeypatch.setattr("tilesparse.backends.triton.walks._SEGMENT", 16)
+        length = 45
     row, col = np.r_[[2] * length, 0, 0, 3], np.r_[[1] * (length - 9), rng.integers(0, 4, 9), 1, 3, 1]
     order = rng.permutation(len(row))
     return entries._make([(5, 5), row[order], col[order], None])

@@ -37,7 +37,7 @@ def test_padding_never_meets_an_infinity_and_a_stored_zero_does(rig, entries, ru
 
 
 def test_a_hub_takes_many_lanes(rig, hubs):
-    x = np.arange(5) - 2
+    hubs, x = hubs._replace(row=np.tile(hubs.row, 7), col=np.tile(hubs.col, 7)), np.arange(5) - 2
     for side in (planned(rig, hubs), planned(rig, hubs, reorder=True), hubs.matrix()):
         assert_array_equal(as_numbers(ts.spmv(side, rig.array(x))), spmm(*hubs, x))
 
