@@ -32,7 +32,7 @@ def test_memory_is_not_used_again_while_a_view_lives():
 
 
 def test_idle_memory_is_bounded(monkeypatch):
-    monkeypatch.setattr(memory, "_KEPT_BYTES", 5 << 20)
+    monkeypatch.setattr(memory, "SPARE_BYTES", 5 << 20)
     arrays = [memory.empty((2 << 20,), np.dtype(np.uint8)) for _ in range(6)]
     del arrays
     assert sum(buffer.nbytes for buffer in memory._idle) == 4 << 20

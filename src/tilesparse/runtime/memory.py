@@ -18,7 +18,7 @@ _HUGE_PAGE = 2 << 20
 SMALL = 32 << 10  # Below this, aligning an array takes longer than it saves.
 _LARGE = 128 << 10  # From here, malloc may go to the operating system for the memory.
 _KEPT_BUFFERS = 8
-_KEPT_BYTES = min(memory_bytes() // 8, 4 << 30)
+SPARE_BYTES = min(memory_bytes() // 8, 4 << 30)  # what may be spent on speed alone
 
 # Only a deque's atomic operations touch this, because a finaliser may run on any thread, at any moment.
 _idle: deque["_Buffer"] = deque(maxlen=_KEPT_BUFFERS)
@@ -26,7 +26,7 @@ _idle: deque["_Buffer"] = deque(maxlen=_KEPT_BUFFERS)
 
 class _Buffer:
     def __init__(self, nbytes: int, alignment: int) -> None:
-        check_fits(nbytes, "the result")
+        check_fits(nbytes, "the result, or a working array,")
         self.nbytes = -(-nbytes // alignment) * alignment
         self._memory = np.empty(self.nbytes + alignment, np.uint8)
         self.address = -(-self._memory.ctypes.data // alignment) * alignment
@@ -36,7 +36,7 @@ class _Lease:
     """What an array and all its views refer to. When the last of them dies, the buffer is idle."""
 
     def __init__(self, buffer: _Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-        self._buffer, self._idle, self._limit = buffer, _idle, _KEPT_BYTES
+        self._buffer, self._idle, self._limit = buffer, _idle, SPARE_BYTES
         self.__array_interface__ = {"data": (buffer.address, False), "shape": shape, "typestr": dtype.str}
 
     def __del__(self) -> None:

@@ -1,5 +1,6 @@
 import numpy as np
 
+from tilesparse.backends.cpu import traffic
 from tilesparse.backends.cpu.operands import is_aligned
 from tilesparse.backends.cpu.traffic import should_stream, well_placed
 from tilesparse.runtime import memory
@@ -23,6 +24,15 @@ def test_an_unaligned_operand_is_copied_only_if_it_is_read_often(threads):
 def test_an_operand_too_small_to_be_aligned_is_not_copied():
     x = placed(200, 32, 4)
     assert well_placed(x, 1000 * len(x)) is x
+
+
+def test_an_operand_is_not_copied_where_memory_is_short(monkeypatch):
+    x = placed(9001, 32, 4)
+    with monkeypatch.context() as patch:
+        patch.setattr(memory, "SPARE_BYTES", x.nbytes - 1)
+        assert well_placed(x, 90 * len(x)) is x
+    monkeypatch.setattr(traffic, "realigned", lambda x: np.empty(1 << 60, np.uint8))
+    assert well_placed(x, 90 * len(x)) is x
 
 
 def test_only_a_large_result_of_aligned_rows_is_streamed():

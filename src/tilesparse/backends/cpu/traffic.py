@@ -1,5 +1,7 @@
 """How one product should treat memory and threads. None of these choices changes a bit of its result."""
 
+from contextlib import suppress
+
 from tilesparse.backends.cpu.operands import is_aligned, realigned
 from tilesparse.backends.cpu.strips import Cover
 from tilesparse.backends.cpu.vectors import CACHE_LINE
@@ -39,13 +41,15 @@ def _has_whole_lines(array: Array) -> bool:
 
 
 def well_placed(x: Array, loads: int) -> Array:
-    """The operand, or a copy in better memory if that pays over so many loads of its rows."""
-    if x.nbytes < memory.SMALL:
+    """The operand, or a copy in better memory if there is room and that pays over so many loads of its rows."""
+    if not memory.SMALL <= x.nbytes <= memory.SPARE_BYTES:
         return x
-    if loads >= _LOADS_TO_MOVE * len(x) and x.nbytes > _TLB_REACH:
-        return realigned(x)
-    if loads >= _LOADS_TO_ALIGN * (x.nbytes // CACHE_LINE) and _has_whole_lines(x) and not is_aligned(x):
-        return realigned(x)
+    should_move = loads >= _LOADS_TO_MOVE * len(x) and x.nbytes > _TLB_REACH
+    if should_move or (
+        loads >= _LOADS_TO_ALIGN * (x.nbytes // CACHE_LINE) and _has_whole_lines(x) and not is_aligned(x)
+    ):
+        with suppress(MemoryError):
+            return realigned(x)
     return x
 
 
