@@ -81,7 +81,27 @@ def test_a_save_killed_halfway_loses_nothing_and_the_next_one_clears_up(saved):
     assert status_of(save_until_killed) == -signal.SIGXFSZ
     assert {name: held for name, held in contents(path.parent).items() if str(name)[0] != "."} == before
     save()
-    assert os.listdir(path.parent) == [path.name] or path.suffix == ".graphs"  # noqa: PTH208
+    assert os.listdir(path.parent) == [path.name]  # noqa: PTH208
+
+
+def test_a_save_follows_a_link_and_keeps_the_permissions(saved):
+    path, save = saved
+    real = path.rename(path.with_name(f"real-{path.name}"))
+    path.symlink_to(real)
+    real.chmod(0o710)
+    before = contents(real.parent)
+    save()
+    assert (path.is_symlink(), real.stat().st_mode & 0o777) == (True, 0o710)
+    assert contents(real.parent) != before
+
+
+def test_a_save_does_not_replace_a_pipe(saved):
+    path, save = saved
+    path.rename(path.with_name("aside"))
+    os.mkfifo(path)
+    with pytest.raises(Exception, match="it exists and is not a"):
+        save()
+    assert path.is_fifo()
 
 
 def test_a_refused_write_names_the_file_and_leaves_all_as_it_was(saved):

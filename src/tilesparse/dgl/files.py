@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,8 @@ from torch import Tensor
 from tilesparse.dgl.base import DGLError, translated
 from tilesparse.dgl.construct import create_block, heterograph
 from tilesparse.dgl.graphs import DGLGraph
+from tilesparse.storage.atomic import atomic_file
+from tilesparse.storage.causes import cause_of
 
 FORMAT, VERSION = "tilesparse-graphs", "1"
 _DGL_MAGIC = (0xDD2E4FF046B4A13F).to_bytes(8, "little")
@@ -58,19 +59,12 @@ def save_graphs(filename: Any, g_list: Any, labels: dict[str, Tensor] | None = N
     graphs = [g_list] if isinstance(g_list, DGLGraph) else g_list
     text = json.dumps({"graphs": [*map(described, graphs)], "labels": named(labels or {})})
     metadata = {"format": FORMAT, "version": VERSION, "description": text, "sha256": _checksum(text, tensors)}
-    path = Path(filename)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".part", ".tilesparse-", path.parent) as folder:
-        (draft := Path(folder, "graphs")).touch()
-        mode = draft.stat().st_mode
+    Path(filename).parent.mkdir(parents=True, exist_ok=True)
+    with atomic_file(filename) as draft:
         try:
             safetensors.torch.save_file(tensors, draft, metadata)  # `save` aborts the process if memory runs out.
         except safetensors.SafetensorError as error:
             raise OSError(f"cannot write {filename}: {error}") from None
-        draft.chmod(mode)  # Some releases make the file private.
-        with draft.open("rb") as stream:
-            os.fsync(stream.fileno())
-        draft.replace(path)
 
 
 def load_graphs(filename: Any, idx_list: Any = None) -> tuple[list[DGLGraph], dict[str, Tensor]]:
@@ -94,9 +88,7 @@ def load_graphs(filename: Any, idx_list: Any = None) -> tuple[list[DGLGraph], di
             name: tensors[key] for name, key in description["labels"].items()
         }
     except _FAULTS as error:
-        cause = str(error)[:400]  # It may quote any part of the file.
-        cause = cause if cause.isprintable() else repr(cause)[1:-1]
-        raise DGLError(f"cannot load graphs from {filename}: {cause}") from None
+        raise DGLError(f"cannot load graphs from {filename}: {cause_of(error)}") from None
 
 
 def _checksum(description: str, tensors: dict[str, Tensor]) -> str:
