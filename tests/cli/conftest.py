@@ -28,6 +28,12 @@ class Command:
         assert status == 0
         return err
 
+    def usage(self, *arguments):
+        """What a wrong usage has on standard error."""
+        status, out, err = self._run(arguments)
+        assert (status, out) == (2, "")
+        return err
+
     def json(self, *arguments):
         return json.loads(self.text(*arguments, "--json"), parse_constant=pytest.fail)
 

@@ -27,6 +27,12 @@ def test_names_print_as_text(command):
     assert "gone\\x1b[2J\\n" in command.error("inspect", "gone\x1b[2J\n")
 
 
+@pytest.mark.parametrize("argument", ["b\x1b]0;\x9b.mtx", "--b\x1b]0;\x9b"])
+def test_a_wrong_usage_quotes_its_argument_as_text(command, argument):
+    text = command.usage("inspect", "a.mtx", argument)
+    assert (text.startswith("Usage: "), "b\\x1b]0;\\x9b" in text) == (True, True)
+
+
 def test_the_version_is_printed(command):
     assert command.text("--version") == f"tilesparse {ts.__version__}\n"
 

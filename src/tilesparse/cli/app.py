@@ -1,11 +1,12 @@
 """The commands by name, and the one place where a failure becomes a message."""
 
 import atexit
+import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -46,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with interruptible(), warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            typer.main.get_command(app).main(arguments, prog_name="tilesparse")
+            sys.exit(typer.main.get_command(app).main(arguments, prog_name="tilesparse", standalone_mode=False) or 0)
     except KeyboardInterrupt:
         _interrupted(arguments)
     except SystemExit as done:
@@ -54,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise
         _interrupted(arguments)
     except Exception as error:
+        if hasattr(error, "format_message"):  # A wrong usage. Its class is Click's or Typer's, by their releases.
+            _show_usage(error)
         if os.environ.get("TILESPARSE_TRACEBACK") == "1":
             raise
         if _was_interrupt(error):
@@ -66,6 +69,13 @@ def _interrupted(arguments: Sequence[str] | None) -> NoReturn:
     if arguments is None:
         atexit.register(os._exit, _INTERRUPTED)
     _fail("interrupted", _INTERRUPTED)
+
+
+def _show_usage(error: Any) -> NoReturn:
+    """It may quote an argument, which older releases of Typer would print as it is."""
+    error.show(shown := io.StringIO())
+    print("\n".join(map(printable, shown.getvalue().split("\n"))), end="", file=sys.stderr)
+    sys.exit(error.exit_code)
 
 
 def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
