@@ -32,6 +32,12 @@ def test_a_file_of_version_1_opens_for_ever():
     assert (np.arange(6.0) @ P).tolist() == [35, 37, 0, 0, 5]
 
 
+def test_a_file_of_version_1_keeps_its_pieces_of_8192_entries():
+    # Never write this one again either. Its rows have 8,192, 1 and 8,193 entries, which take the columns in turn.
+    P = ts.load_plan(Path(__file__).with_name("version-1-hub.plan"))
+    assert (P.stats.reordered, (P @ np.eye(3)).tolist()) == (True, [[2731, 2731, 2730], [0, 0, 1], [2731] * 3])
+
+
 @pytest.mark.parametrize("strategy", ["rows", "tiles", "hybrid", "auto"])
 @pytest.mark.parametrize("transposed", [False, True])
 def test_a_loaded_plan_has_the_same_entries_stats_and_bits(make_entries, rng, tmp_path, strategy, transposed):
