@@ -55,14 +55,15 @@ def test_any_schedule_gives_the_reference_product(as_if_large, width, seed, rows
 
 
 @pytest.mark.parametrize(("width", "dtype"), [(8, np.float32), (128, np.float32), (248, np.float32), (12, np.float64)])
-def test_an_operand_half_a_vector_off_gives_the_reference_product(as_if_large, monkeypatch, width, dtype):
+@pytest.mark.parametrize("at_end", [False, True])
+def test_an_operand_half_a_vector_off_gives_the_reference_product(as_if_large, monkeypatch, width, dtype, at_end):
     monkeypatch.setattr(cpu, "host_cover", lambda width, itemsize: choose_cover(width, itemsize, 32))
     monkeypatch.setattr(cpu, "well_placed", lambda x, loads: x)
     rng = np.random.default_rng(0)
     csr = from_lists([rng.integers(0, 50, length) for length in (PIECE + 1, 0, 1, *rng.integers(0, 40, 30))])
     values = small_integers(rng, csr.nnz).astype(dtype)
-    padded = guarded(np.full(csr.cols * width + 16 // values.itemsize, np.nan, dtype), at_end=False)
-    x = padded[16 // values.itemsize :].reshape(csr.cols, width)
+    half = 16 // values.itemsize
+    x = guarded(np.full(csr.cols * width + 2 * half, np.nan, dtype), at_end=at_end)[half:-half].reshape(csr.cols, width)
     x[...] = small_integers(rng, *x.shape)
     assert traffic.should_turn(x, cpu.host_cover(width, x.itemsize))
     for layout, arranged in both_layouts(rng, csr, values):
