@@ -6,8 +6,8 @@ import pytest
 
 from tilesparse.api.settings import get_num_threads
 from tilesparse.bench import mkl
-from tilesparse.bench.operands import aligned_empty, to_numpy
 from tilesparse.bench.peers import Problem, load_peers
+from tilesparse.harness.operands import aligned_empty, to_numpy
 
 
 def problem(dtype):

@@ -6,10 +6,10 @@ import pytest
 from tilesparse.api.plan import Plan
 from tilesparse.bench import floor, peers, spmm
 from tilesparse.bench.planning import Cost, growth
-from tilesparse.bench.reference import WrongResultError
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source, gather_suites
 from tilesparse.bench.summary import Costliest, costliest, summarise
+from tilesparse.harness.reference import WrongResultError
+from tilesparse.harness.sources import Source, gather_suites
 
 SOURCE = Source("gen:mycielskian7")
 SETTINGS = Settings(widths=(32,), seconds=0)

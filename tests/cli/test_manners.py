@@ -13,8 +13,8 @@ import pytest
 
 import tilesparse as ts
 from tilesparse.api.settings import get_num_threads
-from tilesparse.bench.sources import Source
 from tilesparse.cli.display import print_json
+from tilesparse.harness.sources import Source
 from tilesparse.runtime.host import describe_host
 
 

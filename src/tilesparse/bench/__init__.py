@@ -1,1 +1,1 @@
-"""Peers, timing and checking, for the command line. Nothing here is public."""
+"""The peers, and the races of `tilesparse bench` against them. Nothing here is public."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from tilesparse.api.settings import get_num_threads
 from tilesparse.bench.peers import Call
-from tilesparse.bench.timing import race
 from tilesparse.formats.csr import Array
+from tilesparse.harness.timing import race
 from tilesparse.runtime import memory
 from tilesparse.runtime.jit import hot, kernel
 from tilesparse.runtime.launch import Team, launch

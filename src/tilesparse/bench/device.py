@@ -11,14 +11,14 @@ import scipy.sparse as sp
 from tilesparse.api.construct import from_csr
 from tilesparse.api.plan import Plan
 from tilesparse.bench.device_peers import device_peers
-from tilesparse.bench.operands import random_array, to_framework, to_numpy
 from tilesparse.bench.peers import Call, Problem
 from tilesparse.bench.races import finished
-from tilesparse.bench.reference import WrongResultError, check, reference_blocks
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source
 from tilesparse.bench.spmm import canonical_structure
-from tilesparse.bench.timing import race
+from tilesparse.harness.operands import random_array, to_framework, to_numpy
+from tilesparse.harness.reference import WrongResultError, check, reference_blocks
+from tilesparse.harness.sources import Source
+from tilesparse.harness.timing import race
 from tilesparse.planning.accelerators import PASS_WIDTH
 from tilesparse.runtime.progress import step
 
@@ -70,7 +70,7 @@ def summarise(cases: list[DeviceCase]) -> dict[str, float]:
 
 
 def _measure_case(name: str, problem: Problem, planned: Plan, settings: Settings) -> DeviceCase:
-    from tilesparse.bench.torch_memory import peak_bytes
+    from tilesparse.harness.torch_memory import peak_bytes
 
     x = to_framework(problem.operand, "torch", problem.dtype, settings.device)
     ours: dict[str, Call] = {"planned": lambda: planned @ x, "unplanned": lambda: planned.matrix @ x}

@@ -21,13 +21,13 @@ from tilesparse import distributed
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.selection import submatrix
 from tilesparse.api.settings import get_num_threads, set_num_threads
-from tilesparse.bench.memory import peak_resident_bytes
-from tilesparse.bench.operands import random_array, to_framework, to_numpy
 from tilesparse.bench.process import run_module
-from tilesparse.bench.reference import check, reference_blocks
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source
-from tilesparse.bench.timing import race
+from tilesparse.harness.memory import peak_resident_bytes
+from tilesparse.harness.operands import random_array, to_framework, to_numpy
+from tilesparse.harness.reference import check, reference_blocks
+from tilesparse.harness.sources import Source
+from tilesparse.harness.timing import race
 from tilesparse.io import load, save
 from tilesparse.runtime.progress import step
 

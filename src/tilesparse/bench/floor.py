@@ -9,7 +9,7 @@ import numpy as np
 
 from tilesparse.bench.bandwidth import read_rate
 from tilesparse.bench.peers import Problem
-from tilesparse.bench.timing import seconds_of
+from tilesparse.harness.timing import seconds_of
 from tilesparse.planning.planner import ITEMSIZES
 
 _SIDE = 1024

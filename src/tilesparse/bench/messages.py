@@ -10,16 +10,17 @@ import torch
 
 from tilesparse.api.construct import from_csr
 from tilesparse.api.settings import get_num_threads, release_memory
-from tilesparse.bench.memory import peak_bytes
 from tilesparse.bench.message_cases import Computation, computations
 from tilesparse.bench.message_peers import Functions, forms_of
-from tilesparse.bench.operands import Array, random_array, to_framework
 from tilesparse.bench.peers import Call, Peers, Problem, load_peers
 from tilesparse.bench.races import Race, run_race
-from tilesparse.bench.reference import WrongResultError
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source
 from tilesparse.bench.spmm import canonical_structure
+from tilesparse.formats.csr import Array
+from tilesparse.harness.memory import peak_bytes
+from tilesparse.harness.operands import random_array, to_framework
+from tilesparse.harness.reference import WrongResultError
+from tilesparse.harness.sources import Source
 from tilesparse.runtime.progress import step
 
 _AGREEMENT = 1e-4  # of the largest number in a result

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.bench.operands import Array, aligned_empty
+from tilesparse.formats.csr import Array
+from tilesparse.harness.operands import aligned_empty
 
 # The values of the enumerations in mkl_spblas.h.
 _ZERO_BASED = 0

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from tilesparse.api.construct import from_csr
-from tilesparse.bench.memory import resident_growth
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source
 from tilesparse.distributed.partitioning import PartitionStats, describe_cut, partition
 from tilesparse.formats.csr import Array, Csr
+from tilesparse.harness.memory import resident_growth
+from tilesparse.harness.sources import Source
 from tilesparse.planning.partition import cut_nodes, find_halos
 from tilesparse.planning.planner import ITEMSIZES
 

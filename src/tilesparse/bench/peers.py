@@ -11,7 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from tilesparse.bench import mkl
-from tilesparse.bench.operands import Array, aligned_empty, to_framework
+from tilesparse.formats.csr import Array
+from tilesparse.harness.operands import aligned_empty, to_framework
 
 Call = Callable[[], Any]
 Forms = dict[str, Call]

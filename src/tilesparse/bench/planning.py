@@ -9,12 +9,12 @@ from functools import partial
 
 from tilesparse.api.construct import from_csr
 from tilesparse.api.settings import release_memory
-from tilesparse.bench.memory import peak_resident_bytes
-from tilesparse.bench.operands import random_array, to_framework
 from tilesparse.bench.process import run_module
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source
 from tilesparse.bench.spmm import time_planning
+from tilesparse.harness.memory import peak_resident_bytes
+from tilesparse.harness.operands import random_array, to_framework
+from tilesparse.harness.sources import Source
 from tilesparse.runtime.progress import step
 
 # Graphs of about two million entries, each beside itself at ten times the size.

@@ -9,8 +9,8 @@ from typing import Any
 from tilesparse.bench.peers import Call, Forms
 from tilesparse.bench.settings import Settings
 from tilesparse.bench.spmm import quickest
-from tilesparse.bench.timing import race
 from tilesparse.frameworks import framework_named
+from tilesparse.harness.timing import race
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,9 @@ from tilesparse.bench.floor import dense_rate
 from tilesparse.bench.message_cases import DEFAULT_WIDTHS
 from tilesparse.bench.peers import Peers, load_peers
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source, gather_suites, grids
 from tilesparse.bench.spgemm_peers import load_spgemm_peers
 from tilesparse.bench.summary import costliest, summarise
+from tilesparse.harness.sources import Source, gather_suites, grids
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.progress import step
 

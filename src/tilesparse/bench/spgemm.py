@@ -12,16 +12,16 @@ from tilesparse.api.construct import asmatrix
 from tilesparse.api.selection import slice_rows
 from tilesparse.api.settings import release_memory
 from tilesparse.api.spgemm import plan_spgemm, spgemm
-from tilesparse.bench.memory import peak_bytes
-from tilesparse.bench.operands import random_array, to_framework
 from tilesparse.bench.peers import Forms, Peers
 from tilesparse.bench.races import Race, finished, run_race
-from tilesparse.bench.reference import WrongResultError
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source
-from tilesparse.bench.sparse_reference import check_product, rows_of
 from tilesparse.bench.spgemm_peers import as_scipy, spgemm_forms
 from tilesparse.bench.spmm import canonical_structure
+from tilesparse.harness.memory import peak_bytes
+from tilesparse.harness.operands import random_array, to_framework
+from tilesparse.harness.reference import WrongResultError
+from tilesparse.harness.sources import Source
+from tilesparse.harness.sparse_reference import check_product, rows_of
 from tilesparse.runtime.progress import step
 
 _CHECKED_ROWS, _AGREEMENT = 200, 1e-3

@@ -18,13 +18,14 @@ from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan import Plan
 from tilesparse.api.settings import get_num_threads, release_memory
 from tilesparse.bench.floor import Floor, floor_of
-from tilesparse.bench.operands import Array, aligned_empty, random_array, rounded, to_framework, to_numpy
 from tilesparse.bench.peers import Call, Forms, Peers, Problem, gcn_scales, scipy_forms
-from tilesparse.bench.reference import WrongResultError, check, reference_blocks
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source
-from tilesparse.bench.timing import MIN_ROUNDS, race
+from tilesparse.formats.csr import Array
 from tilesparse.frameworks.adapter import HALF_TYPES
+from tilesparse.harness.operands import aligned_empty, random_array, rounded, to_framework, to_numpy
+from tilesparse.harness.reference import WrongResultError, check, reference_blocks
+from tilesparse.harness.sources import Source
+from tilesparse.harness.timing import MIN_ROUNDS, race
 from tilesparse.runtime.progress import listening, step
 
 # Planning time is quoted in SciPy's float32 products of this width.

@@ -9,13 +9,13 @@ from tilesparse.api.construct import from_csr
 from tilesparse.api.plan import Plan
 from tilesparse.bench.bandwidth import read_seconds
 from tilesparse.bench.device_peers import device_peers
-from tilesparse.bench.operands import random_array, to_framework, to_numpy
 from tilesparse.bench.peers import Forms, Peers, Problem
 from tilesparse.bench.races import Race, finished, run_race
-from tilesparse.bench.reference import WrongResultError, check, reference_blocks
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source
 from tilesparse.bench.spmm import canonical_structure
+from tilesparse.harness.operands import random_array, to_framework, to_numpy
+from tilesparse.harness.reference import WrongResultError, check, reference_blocks
+from tilesparse.harness.sources import Source
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.progress import step
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tilesparse.api.construct import from_csr
-from tilesparse.bench.operands import random_array, to_framework
 from tilesparse.bench.process import run_module
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source
-from tilesparse.bench.timing import MIN_ROUNDS, race, seconds_of
 from tilesparse.datasets import generate, uniform
+from tilesparse.harness.operands import random_array, to_framework
+from tilesparse.harness.sources import Source
+from tilesparse.harness.timing import MIN_ROUNDS, race, seconds_of
 from tilesparse.io import save
 from tilesparse.runtime.progress import step
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from tilesparse.bench.operands import random_array
 from tilesparse.bench.peers import Peers
 from tilesparse.bench.races import Race, run_race
-from tilesparse.bench.reference import WrongResultError
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source
 from tilesparse.bench.spmm import canonical_structure
 from tilesparse.bench.structure_cases import tasks
 from tilesparse.frameworks import framework_named
+from tilesparse.harness.operands import random_array
+from tilesparse.harness.reference import WrongResultError
+from tilesparse.harness.sources import Source
 from tilesparse.runtime.progress import step
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from tilesparse.backends.triton.tasks import cut_tasks
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source
 from tilesparse.bench.spmm import canonical_structure
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.hybrid import Hybrid, rows_only
+from tilesparse.harness.sources import Source
 from tilesparse.planning.accelerators import PASS_WIDTH
 from tilesparse.planning.device import Device
 from tilesparse.planning.locality import count_misses

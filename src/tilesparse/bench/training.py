@@ -11,14 +11,14 @@ import torch
 from torch import Tensor
 
 from tilesparse import dgl as ours
-from tilesparse.bench.memory import resident_growth
 from tilesparse.bench.peers import Call, Forms, Peers
 from tilesparse.bench.races import Race, run_race
-from tilesparse.bench.reference import WrongResultError
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source
 from tilesparse.bench.training_models import CLASSES, MODELS, WIDTH, dgl_layers, in_dgl, in_pyg, pyg_layers, trainer
 from tilesparse.dgl.relation import USES_TO_PLAN
+from tilesparse.harness.memory import resident_growth
+from tilesparse.harness.reference import WrongResultError
+from tilesparse.harness.sources import Source
 from tilesparse.runtime.progress import step
 
 _FANOUTS, _SEEDS = (10, 10), 1024

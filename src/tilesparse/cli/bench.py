@@ -8,14 +8,14 @@ from typer import Argument, Option
 
 from tilesparse.api.settings import get_num_threads, set_num_threads
 from tilesparse.bench.message_cases import DEFAULT_WIDTHS
-from tilesparse.bench.operands import require_torch
 from tilesparse.bench.settings import Settings
-from tilesparse.bench.sources import Source
 from tilesparse.cli import options
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_json
 from tilesparse.cli.placement import find_placement
 from tilesparse.distributed.partitioning import MAX_PARTS
+from tilesparse.harness.operands import require_torch
+from tilesparse.harness.sources import Source
 from tilesparse.ops.backend import forced_backend
 from tilesparse.runtime.launch import MAX_THREADS
 

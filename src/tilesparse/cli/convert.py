@@ -6,11 +6,11 @@ from typing import Annotated
 
 from typer import Argument
 
-from tilesparse.bench.sources import Source
 from tilesparse.cli import options, plans
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_facts, print_json, size
 from tilesparse.cli.outputs import check_output, check_suffix
+from tilesparse.harness.sources import Source
 from tilesparse.io import save
 from tilesparse.io.writing import SUFFIXES
 

@@ -11,15 +11,16 @@ import numpy as np
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan import Plan
 from tilesparse.api.settings import get_num_threads
-from tilesparse.bench.operands import Array, numpy_type, random_array, to_framework, to_numpy
-from tilesparse.bench.reference import check, reference_blocks
-from tilesparse.bench.sources import Source
 from tilesparse.cli import options, plans
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.features import convert, product_type, read_features
 from tilesparse.cli.outputs import check_output, check_suffix
 from tilesparse.cli.placement import Placement
 from tilesparse.cli.products import memory_report, product_facts, product_report, seconds_at
+from tilesparse.formats.csr import Array
+from tilesparse.harness.operands import numpy_type, random_array, to_framework, to_numpy
+from tilesparse.harness.reference import check, reference_blocks
+from tilesparse.harness.sources import Source
 from tilesparse.runtime.progress import step
 from tilesparse.storage.atomic import atomic_write
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from tilesparse.api.matrix import SparseMatrix
-from tilesparse.bench.operands import Array, rounded
 from tilesparse.cli.options import Dtype
+from tilesparse.formats.csr import Array
+from tilesparse.harness.operands import rounded
 
 _COMPLEX_OF = {Dtype.float32: "complex64", Dtype.float64: "complex128"}
 

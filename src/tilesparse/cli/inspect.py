@@ -8,12 +8,12 @@ from typer import Option
 
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan import Plan
-from tilesparse.bench.sources import Source
 from tilesparse.cli import options, plans
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import figure, print_facts, print_json
 from tilesparse.cli.outputs import check_output
 from tilesparse.cli.plot import check_plot, save_plot
+from tilesparse.harness.sources import Source
 
 
 def inspect(

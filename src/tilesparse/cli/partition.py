@@ -7,11 +7,11 @@ from typing import Annotated
 from typer import Option
 
 from tilesparse import distributed
-from tilesparse.bench.sources import Source
 from tilesparse.cli import options, plans
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_facts, print_json, print_table, size
 from tilesparse.distributed.partitioning import MAX_PARTS
+from tilesparse.harness.sources import Source
 from tilesparse.storage.atomic import check_folder
 from tilesparse.storage.partition_folder import check_replaceable
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan import Plan, plan
-from tilesparse.bench.sources import Source
 from tilesparse.cli.display import duration, size
 from tilesparse.cli.options import Strategy
+from tilesparse.harness.sources import Source
 from tilesparse.runtime.progress import step
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.reorder import reorder
-from tilesparse.bench.operands import Array
 from tilesparse.cli.display import printable
 from tilesparse.cli.outputs import check_suffix
+from tilesparse.formats.csr import Array
 from tilesparse.runtime.progress import step
 from tilesparse.storage.atomic import atomic_write
 

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
-from tilesparse.bench.sources import Source
 from tilesparse.cli import options, plans
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_facts, print_json, size
 from tilesparse.cli.outputs import check_output
 from tilesparse.cli.placement import find_placement
+from tilesparse.harness.sources import Source
 from tilesparse.runtime.progress import step
 from tilesparse.storage.plan_file import names_plan_format
 

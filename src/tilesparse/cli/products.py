@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from tilesparse.api.settings import get_num_threads
-from tilesparse.bench.memory import peak_bytes, peak_resident_bytes
-from tilesparse.bench.timing import race
 from tilesparse.cli.display import duration, figure, size
 from tilesparse.cli.placement import Placement
 from tilesparse.frameworks import framework_named
+from tilesparse.harness.memory import peak_bytes, peak_resident_bytes
+from tilesparse.harness.timing import race
 from tilesparse.runtime.host import describe_host
 
 

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tilesparse.bench.sources import Source
 from tilesparse.cli import options
 from tilesparse.cli.dense_product import Job, do_job, facts
 from tilesparse.cli.display import print_facts, print_json
 from tilesparse.cli.placement import find_placement
+from tilesparse.harness.sources import Source
 
 # Small enough for a second's work, and clustered enough to use both engines.
 DEFAULT_MATRIX = "gen:reddit@0.02"

@@ -8,9 +8,6 @@ from typer import Argument, Option
 
 from tilesparse.api import spgemm as api
 from tilesparse.api.matrix import SparseMatrix
-from tilesparse.bench.operands import to_numpy
-from tilesparse.bench.sources import Source
-from tilesparse.bench.sparse_reference import check_product, count_products, rows_of
 from tilesparse.cli import options, plans
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_facts, print_json
@@ -18,6 +15,9 @@ from tilesparse.cli.features import common_type, convert
 from tilesparse.cli.outputs import check_output, check_suffix
 from tilesparse.cli.placement import Placement, find_placement
 from tilesparse.cli.products import memory_report, product_facts, product_report, seconds_at
+from tilesparse.harness.operands import to_numpy
+from tilesparse.harness.sources import Source
+from tilesparse.harness.sparse_reference import check_product, count_products, rows_of
 from tilesparse.io import save
 from tilesparse.io.writing import SUFFIXES
 from tilesparse.runtime.progress import step

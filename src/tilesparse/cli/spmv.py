@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
-from tilesparse.bench.sources import Source
 from tilesparse.cli import options
 from tilesparse.cli.dense_product import Job, do_job, facts
 from tilesparse.cli.display import print_facts, print_json
 from tilesparse.cli.placement import find_placement
+from tilesparse.harness.sources import Source
 
 
 def spmv(

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tilesparse.formats.csr import Array
 from tilesparse.io.lines import quote
-from tilesparse.io.records import Array, CsrArrays, check_ids, check_indptr, check_size
+from tilesparse.io.records import CsrArrays, check_ids, check_indptr, check_size
 from tilesparse.io.streams import open_metered
 from tilesparse.runtime.limits import check_fits
 

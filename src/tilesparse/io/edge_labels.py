@@ -8,8 +8,8 @@ from decimal import Decimal
 
 import numpy as np
 
+from tilesparse.formats.csr import Array
 from tilesparse.io.lines import Block, is_text, quote, spreadsheet_error
-from tilesparse.io.records import Array
 from tilesparse.runtime.limits import check_dimensions, check_fits
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")

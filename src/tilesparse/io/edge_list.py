@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tilesparse.formats.csr import Array
 from tilesparse.io.edge_comments import edge_like_comment
 from tilesparse.io.edge_first_row import check_first_row
 from tilesparse.io.edge_labels import Labeller
 from tilesparse.io.edge_layout import Layout, find_layout
 from tilesparse.io.edge_names import doubt_names
 from tilesparse.io.lines import Block, LineIndex, quote
-from tilesparse.io.records import Array, CooArrays, check_size, join, mirrored
+from tilesparse.io.records import CooArrays, check_size, join, mirrored
 from tilesparse.io.table import Table, first_bad_id
 from tilesparse.runtime.limits import MAX_DIMENSION, check_fits
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tilesparse.formats.csr import Array
 from tilesparse.io.lines import LineIndex, quote
-from tilesparse.io.records import Array
 
 _PLACEHOLDERS = {"NaN", "nan", "NA", "N/A", "n/a", "<NA>", "NULL", "null", "None", "\\N", "-", "?"}
 _RULE = re.compile(r"\n[-=_+:|]{3,}\n")

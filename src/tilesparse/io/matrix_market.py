@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tilesparse.formats.csr import Array
 from tilesparse.io.lines import Block, LineIndex, quote
-from tilesparse.io.records import Array, CooArrays, check_size, join, mirrored
+from tilesparse.io.records import CooArrays, check_size, join, mirrored
 from tilesparse.io.table import Kind, Table, first_bad_id, is_number, split, without_remark
 
 _BANNER = re.compile(r'[\s"]*+(?:%%\s*matrix ?market|[%#]*+\s*matrix ?market[\s",;]+(?=matrix|vector))', re.I)

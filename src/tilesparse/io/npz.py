@@ -10,8 +10,9 @@ from typing import IO
 
 import numpy as np
 
+from tilesparse.formats.csr import Array
 from tilesparse.io.lines import quote
-from tilesparse.io.records import Array, CooArrays, CsrArrays, check_ids, check_indptr, check_size
+from tilesparse.io.records import CooArrays, CsrArrays, check_ids, check_indptr, check_size
 from tilesparse.runtime.limits import check_fits
 from tilesparse.storage.causes import cause_of
 

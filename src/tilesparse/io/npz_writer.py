@@ -5,7 +5,8 @@ from typing import IO
 
 import numpy as np
 
-from tilesparse.io.records import Array, CooArrays
+from tilesparse.formats.csr import Array
+from tilesparse.io.records import CooArrays
 from tilesparse.runtime.progress import Advance
 
 _BLOCK_ITEMS = 1 << 20

@@ -1,13 +1,11 @@
 """What readers return and writers take: plain arrays, in entry order."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tilesparse.formats.csr import Array
 from tilesparse.runtime.limits import check_dimensions, check_fits
-
-Array = NDArray[Any]
 
 
 class CooArrays(NamedTuple):

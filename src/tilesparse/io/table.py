@@ -11,8 +11,8 @@ from typing import Literal
 
 import numpy as np
 
+from tilesparse.formats.csr import Array
 from tilesparse.io.lines import Block, quote
-from tilesparse.io.records import Array
 
 Kind = Literal["id", "number", "text"]
 SEPARATORS = ("\t", ";", ",", None)

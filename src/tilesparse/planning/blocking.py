@@ -9,11 +9,11 @@ from tilesparse.backends.cpu.spmv_amb import chunk_height
 from tilesparse.formats.amb import MOST_RUN, MOST_SEGMENT, Amb, Blocking
 from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.planning.amb import cut_lanes, cut_windows, pack
-from tilesparse.runtime.host import describe_host
+from tilesparse.runtime.host import CACHE_LINE, describe_host
 from tilesparse.runtime.jit import kernel
 
 _SAMPLED_WINDOWS, _SAMPLED_ENTRIES = 4, 1 << 17
-_LINE, _MOST_LINES = 64, 1 << 20
+_MOST_LINES = 1 << 20
 _WORTHWHILE = 0.03  # Narrower segments are tried while misses are this share of the cost.
 
 
@@ -89,13 +89,13 @@ def _columns(layout: Amb) -> Array:
 
 def _miss_cost(columns: Array, memory: Memory) -> float:
     """Beyond each line's first miss, which no format can save."""
-    shift = (_LINE // memory.itemsize).bit_length() - 1
+    shift = (CACHE_LINE // memory.itemsize).bit_length() - 1
 
     def misses(lines: int) -> int:
         return _count_misses(columns, shift, np.full(lines, -1, np.int32))
 
     first = misses(min(int(columns.max(initial=0) >> shift) + 1, _MOST_LINES))
-    return sum(cost * max(misses(size // _LINE) - first, 0) for size, cost in memory.caches)
+    return sum(cost * max(misses(size // CACHE_LINE) - first, 0) for size, cost in memory.caches)
 
 
 @kernel

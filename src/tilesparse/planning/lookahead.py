@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from tilesparse.formats.csr import Array
+from tilesparse.runtime.hints import emit_hint
 from tilesparse.runtime.jit import inline, intrinsic
 
-_I32 = ir.IntType(32)
 _MOST_ENTRIES = 32  # In a longer row, the processor finds enough loads to overlap by itself.
 
 
@@ -18,10 +16,7 @@ def touch(typing: Any, array: Any, index: Any) -> Any:
     """Ask for the cache line of `array.flat[index]`. It cannot fault."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
-        hint = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
-        builder.call(hint, [builder.bitcast(address, cgutils.voidptr_t), _I32(0), _I32(3), _I32(1)])
+        emit_hint(builder, builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]]), 0)
 
     return types.void(array, types.int64), emit
 

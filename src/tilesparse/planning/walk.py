@@ -5,9 +5,10 @@ import numpy as np
 from tilesparse.backends.cpu.selection import take_rows
 from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.formats.walk import Rows, Stretches, Walk
+from tilesparse.planning.direct import even_tasks
 from tilesparse.planning.pieces import cut_hubs
 
-_TASK_WORK = 4096  # entries, plus four for each row
+_TASK_WORK = 4096
 
 
 def rows_in_order(csr: Csr, entry_ids: Array | None, piece_order: Array) -> Rows:
@@ -25,16 +26,11 @@ def cpu_walk(rows: Rows) -> Walk:
     csr, pieces = rows.csr, cut_hubs(rows.csr)
     entry_ids = np.empty(0, np.int32) if rows.entry_ids is None else rows.entry_ids
     order = np.arange(csr.rows, dtype=np.int32) if rows.order is None else rows.order
-    whole = cut = Stretches(_tasks(csr.indptr), csr.indptr, csr.indices, entry_ids, order, order)
+    whole = cut = Stretches(even_tasks(csr.indptr, _TASK_WORK), csr.indptr, csr.indices, entry_ids, order, order)
     hubs, indptr = pieces.hubs, pieces.csr.indptr
     if len(hubs):
         hubs[:, 0] = order[hubs[:, 0]]
         owners = np.concatenate([order, np.repeat(hubs[:, 0], hubs[:, 2])])[pieces.targets]
         targets = np.where(pieces.targets < csr.rows, owners, pieces.targets)
-        cut = Stretches(_tasks(indptr), indptr, csr.indices, entry_ids, owners, targets)
+        cut = Stretches(even_tasks(indptr, _TASK_WORK), indptr, csr.indices, entry_ids, owners, targets)
     return Walk(cut, whole, hubs, csr.rows, csr.cols, int(np.diff(indptr).max()), {})
-
-
-def _tasks(indptr: Array) -> Array:
-    work = indptr + 4 * np.arange(len(indptr))
-    return np.unique(np.append(np.searchsorted(work, np.arange(0, work[-1], _TASK_WORK)), len(indptr) - 1))

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import llvmlite.binding as llvm
 import numba
 
+CACHE_LINE = 64
+
 # Intel's servers since 2017, by LLVM's names. Only the first has been measured.
 _MESH_CPUS = ("skylake-avx512", "cascadelake", "cooperlake", "icelake-server", "sapphire", "emerald", "granite")
 

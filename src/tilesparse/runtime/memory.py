@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.limits import check_fits, memory_bytes
 
-_ALIGNMENT = 64
 _HUGE_PAGE = 2 << 20
 SMALL = 32 << 10  # Below this, aligning an array takes longer than it saves.
 _LARGE = 128 << 10  # From here, malloc may go to the operating system for the memory.
@@ -55,10 +55,10 @@ def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     if nbytes < SMALL:
         return np.empty(shape, dtype)
     if nbytes < _LARGE:
-        memory = np.empty(nbytes + _ALIGNMENT, np.uint8)
-        return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _ALIGNMENT)
+        memory = np.empty(nbytes + CACHE_LINE, np.uint8)
+        return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
     # NumPy asks for huge pages from 4 MiB, and they serve only whole aligned stretches.
-    alignment = _HUGE_PAGE if nbytes >= _HUGE_PAGE // 2 else _ALIGNMENT
+    alignment = _HUGE_PAGE if nbytes >= _HUGE_PAGE // 2 else CACHE_LINE
     return np.asarray(_Lease(_take(nbytes, 2, alignment), shape, dtype))
 
 
@@ -67,7 +67,7 @@ def kept(count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     nbytes = count * dtype.itemsize
     if nbytes < _LARGE:
         return np.empty(count, dtype)
-    return np.asarray(_Lease(_take(nbytes, 1.25, _ALIGNMENT), (count,), dtype))
+    return np.asarray(_Lease(_take(nbytes, 1.25, CACHE_LINE), (count,), dtype))
 
 
 def release_idle() -> None:

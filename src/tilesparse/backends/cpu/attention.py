@@ -21,11 +21,12 @@ from tilesparse.backends.cpu.templates import (
     soften_piece,
     upcoming,
 )
-from tilesparse.backends.cpu.vectors import CACHE_LINE, fence, item, load, prefetch, store
+from tilesparse.backends.cpu.vectors import fence, item, load, prefetch, store
 from tilesparse.formats.csr import Array
 from tilesparse.formats.scoring import KEY_HALF, Scoring
 from tilesparse.formats.walk import Walk
 from tilesparse.runtime import memory
+from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.jit import hot, inline, kernel
 from tilesparse.runtime.launch import Team, launch
 from tilesparse.runtime.parallel import parallel

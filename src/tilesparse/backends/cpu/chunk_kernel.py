@@ -11,9 +11,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-from tilesparse.backends.cpu.instructions import Typed, emit_hint, emit_shuffle
-from tilesparse.backends.cpu.vectors import CACHE_LINE, emit_fma, emit_item
+from tilesparse.backends.cpu.instructions import Typed, emit_shuffle
+from tilesparse.backends.cpu.vectors import emit_fma, emit_item
 from tilesparse.formats.amb import planes_of
+from tilesparse.runtime.hints import emit_hint
+from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.jit import intrinsic
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.backends.cpu.vectors import CACHE_LINE
 from tilesparse.formats.csr import Array
 from tilesparse.runtime import memory
+from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.jit import hot, kernel
 from tilesparse.runtime.launch import Team, launch
 from tilesparse.runtime.parallel import parallel

@@ -6,8 +6,9 @@ import numpy as np
 
 from tilesparse.backends.cpu.gathering import straightened
 from tilesparse.backends.cpu.lanes import divide
-from tilesparse.backends.cpu.vectors import CACHE_LINE, item, load, prefetch, span, store, stream, unshifted, zeros
+from tilesparse.backends.cpu.vectors import item, load, prefetch, span, store, stream, unshifted, zeros
 from tilesparse.formats.csr import Array
+from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.jit import helper, inline
 
 _NARROW = 32  # numbers. In rows so short, prefetching the result costs more instructions than it saves in waiting.

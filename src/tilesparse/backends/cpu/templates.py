@@ -9,8 +9,9 @@ from typing import Any
 from tilesparse.backends.cpu.bands import extent, load_neighbour, store_dots
 from tilesparse.backends.cpu.lanes import add, divide, exp, larger, lowest, multiply, subtract
 from tilesparse.backends.cpu.rules import begin, finish, fold, load_weights, message
-from tilesparse.backends.cpu.vectors import CACHE_LINE, item, load, make_strip, prefetch, store, stream, zeros
+from tilesparse.backends.cpu.vectors import item, load, make_strip, prefetch, store, stream, zeros
 from tilesparse.formats.csr import Array
+from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.jit import inline
 
 Span = tuple[int, int]

@@ -4,10 +4,9 @@ from contextlib import suppress
 
 from tilesparse.backends.cpu.operands import is_aligned, realigned
 from tilesparse.backends.cpu.strips import Cover
-from tilesparse.backends.cpu.vectors import CACHE_LINE
 from tilesparse.formats.csr import Array
 from tilesparse.runtime import memory
-from tilesparse.runtime.host import describe_host
+from tilesparse.runtime.host import CACHE_LINE, describe_host
 
 WORK_PER_THREAD = 1 << 20  # multiply-adds: some 20 microseconds, which repays calling on another thread
 

@@ -15,11 +15,11 @@ from numba.core import cgutils
 from numba.extending import models, register_model
 
 from tilesparse.backends.cpu.halves import narrow, widen
-from tilesparse.backends.cpu.instructions import emit_hint
+from tilesparse.runtime.hints import emit_hint
+from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.jit import intrinsic
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
-CACHE_LINE = 64
 
 
 class StripType(types.Type):  # type: ignore[misc]

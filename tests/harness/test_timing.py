@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tilesparse.bench import timing
+from tilesparse.harness import timing
 
 
 @pytest.fixture

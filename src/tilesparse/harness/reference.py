@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from tilesparse.bench.operands import Array, numpy_type
+from tilesparse.formats.csr import Array
+from tilesparse.harness.operands import numpy_type
 from tilesparse.runtime.progress import step
 
 # The product is taken in blocks of this many columns, and of about this many entries and rows together, so

@@ -15,7 +15,7 @@ def peak_bytes(call: Callable[[], Any], framework: str, device: str) -> int:
     """With its result. On the host, what NumPy and PyTorch each hold at most, added up."""
     if framework != "torch":
         return _traced(call)[1]
-    from tilesparse.bench import torch_memory
+    from tilesparse.harness import torch_memory
 
     if device != "cpu":
         return torch_memory.peak_bytes(call, device)

@@ -5,14 +5,12 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
+from tilesparse.formats.csr import Array
 from tilesparse.frameworks import framework_named, framework_of
+from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.limits import check_fits
-
-Array = NDArray[Any]
-
-_CACHE_LINE = 64
 
 
 def require_torch(reason: str) -> None:
@@ -67,6 +65,6 @@ def to_numpy(array: Any) -> Array:
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """An array that starts on a cache line, which NumPy's own do not."""
     nbytes = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.empty(nbytes + _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
+    raw = np.empty(nbytes + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
     return raw[start : start + nbytes].view(dtype).reshape(shape)

@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from tilesparse.api.matrix import SparseMatrix
-from tilesparse.bench.operands import Array, to_numpy
-from tilesparse.bench.reference import Block, WrongResultError, check_no_wrap, magnitudes, shares_of_bound
+from tilesparse.formats.csr import Array
+from tilesparse.harness.operands import to_numpy
+from tilesparse.harness.reference import Block, WrongResultError, check_no_wrap, magnitudes, shares_of_bound
 from tilesparse.runtime.progress import step
 
 _BLOCK_PRODUCTS = 1 << 22

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from tilesparse.bench import reference
-from tilesparse.bench.operands import random_array
-from tilesparse.bench.reference import WrongResultError, check, reference_blocks
+from tilesparse.harness import reference
+from tilesparse.harness.operands import random_array
+from tilesparse.harness.reference import WrongResultError, check, reference_blocks
 
 
 def judge(matrix, operand, result, dtype=None, **options):
