@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from structures import guarded
 
 import tilesparse as ts
-from tilesparse.backends.cpu import convert, spmv_amb, spmv_rows, traffic
-from tilesparse.planning import balance, direct
+from tilesparse.backends.cpu import convert, sampling, spgemm_bins, spmv_amb, spmv_rows, traffic
+from tilesparse.planning import balance, direct, walk
 from tilesparse.runtime import memory
 
 OPS, REDUCTIONS = ["add", "sub", "mul", "div"], ["sum", "mean", "max", "min"]
@@ -30,8 +30,13 @@ KINDS = pytest.mark.parametrize(
 
 
 def act_as_if_large(patch, is_far):
-    """Have small matrices cut into many tasks, shared between threads, prefetched and streamed."""
-    patch.setattr(direct, "_TASK_WORK", 16)
+    """Have small matrices cut into many tasks, shared between threads, prefetched and streamed.
+
+    Only names that Python reads may be patched. One that a kernel reads would be compiled in, and cached.
+    """
+    for module in (direct, walk, spgemm_bins):
+        patch.setattr(module, "_TASK_WORK", 16)
+    patch.setattr(sampling, "cut_tasks", lambda indptr: np.arange(len(indptr)))
     patch.setattr(balance, "_MOST_ENTRIES", 16)
     patch.setattr(convert, "_PER_THREAD", 1)
     for module in (spmv_amb, spmv_rows):
