@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -10,6 +11,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import tilesparse as ts
+
+gc.set_threshold(50_000)  # Compilers make many objects, and collecting them as often as usual is 6% of the time.
 
 # Seeded, and without deadlines, since an example may have a kernel to compile.
 settings.register_profile(

@@ -105,7 +105,8 @@ def pairs_of(matrix):
     ("width", "dtype"),
     [
         (7, "float32"),
-        *(pytest.param(*each, marks=LONG) for each in [(128, "float32"), (3, "float64"), (41, "float16")]),
+        (128, "float32"),
+        *(pytest.param(*each, marks=LONG) for each in [(3, "float64"), (41, "float16")]),
     ],
 )
 @given(
