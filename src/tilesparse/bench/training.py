@@ -3,7 +3,7 @@
 import importlib
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -44,11 +44,7 @@ def measure(source: Source, settings: Settings, peers: Peers) -> Iterator[Race]:
     for model in MODELS:
         with step(f"{source.name}, {model}"):
             own = {name: _whole(ours, model, *data, is_new=name == "at first") for name in ("at first", "planned")}
-            theirs = (
-                {"dgl": {str(kind): _whole(real, model, *data, kind) for kind in (torch.int32, torch.int64)}}
-                if real
-                else {}
-            )
+            theirs = _in_real_dgl(real, _whole, model, *data)
             theirs |= {"torch_geometric": _whole_in_pyg(model, *data)} if has_pyg else {}
             _check(source.name, own, theirs)
             for _ in range(USES_TO_PLAN):
@@ -58,18 +54,21 @@ def measure(source: Source, settings: Settings, peers: Peers) -> Iterator[Race]:
             yield replace(found, sizes={"our memory": resident_growth(own["planned"]), "least of a peer": lightest})
     if real:
         with step(f"{source.name}, sampling"):
-            own, theirs = {"at first": _epoch(ours, *data)}, {"dgl": {"NeighborSampler": _epoch(real, *data)}}
-            own["at first"](), theirs["dgl"]["NeighborSampler"]()
+            own, theirs = {"at first": _epoch(ours, *data)}, _in_real_dgl(real, _epoch, *data)
+            for call in (*own.values(), *theirs["dgl"].values()):
+                call()
             yield run_race(source.name, "sampled epoch", own, theirs, settings)
     small = [(_small_edges(draws), torch.randn(_NODES, WIDTH, generator=draws)) for _ in range(_GRAPHS)]
     labels = torch.randint(CLASSES, (_GRAPHS,), generator=draws)
-    own, theirs = (
-        {"at first": _batched(ours, small, labels)},
-        {"dgl": {"batch": _batched(real, small, labels)}} if real else {},
-    )
+    own, theirs = {"at first": _batched(ours, small, labels)}, _in_real_dgl(real, _batched, small, labels)
     theirs |= {"torch_geometric": {"Batch": _batched_in_pyg(small, labels)}} if has_pyg else {}
     _check("small graphs", own, theirs)
     yield run_race("small graphs", "batch", own, theirs, settings)
+
+
+def _in_real_dgl(real: Any, make: Callable[..., Call], *args: Any) -> dict[str, Forms]:
+    """DGL as a peer, with each type of id, if it is here."""
+    return {"dgl": {str(kind): make(real, *args, kind) for kind in (torch.int32, torch.int64)}} if real else {}
 
 
 def _whole(
@@ -96,11 +95,11 @@ def _whole_in_pyg(model: str, edges: Tensor, x: Tensor, labels: Tensor) -> Forms
     return forms
 
 
-def _epoch(dgl: Any, edges: Tensor, x: Tensor, labels: Tensor) -> Call:
-    g, layers = dgl.graph(tuple(edges)), dgl_layers(dgl, "GraphSAGE")
+def _epoch(dgl: Any, edges: Tensor, x: Tensor, labels: Tensor, idtype: Any = None) -> Call:
+    g, layers = dgl.graph(tuple(edges), idtype=idtype), dgl_layers(dgl, "GraphSAGE")
     g.ndata["x"], g.ndata["label"], train = x, labels, trainer(layers)
-    sampler = dgl.dataloading.NeighborSampler(_FANOUTS)
-    loader = dgl.dataloading.DataLoader(g, torch.arange(len(x) // 2), sampler, batch_size=_SEEDS, shuffle=True)
+    sampler, seeds = dgl.dataloading.NeighborSampler(_FANOUTS), torch.arange(len(x) // 2, dtype=g.idtype)
+    loader = dgl.dataloading.DataLoader(g, seeds, sampler, batch_size=_SEEDS, shuffle=True)
 
     def call() -> None:
         with warnings.catch_warnings(action="ignore"):  # DGL advises pinning workers to cores, and there are none.
@@ -115,8 +114,9 @@ def _small_edges(draws: torch.Generator) -> Tensor:
     return torch.cat([pairs, pairs.flip(0), torch.arange(_NODES).expand(2, -1)], 1)
 
 
-def _batched(dgl: Any, small: list[tuple[Tensor, Tensor]], labels: Tensor) -> Call:
-    graphs, layers, pool = [dgl.graph(tuple(edges)) for edges, _ in small], dgl_layers(dgl, "GCN"), dgl.nn.AvgPooling()
+def _batched(dgl: Any, small: list[tuple[Tensor, Tensor]], labels: Tensor, idtype: Any = None) -> Call:
+    graphs = [dgl.graph(tuple(edges), idtype=idtype) for edges, _ in small]
+    layers, pool = dgl_layers(dgl, "GCN"), dgl.nn.AvgPooling()
     for g, (_, x) in zip(graphs, small, strict=True):
         g.ndata["x"] = x
     train = trainer(layers)
