@@ -98,7 +98,9 @@ def _whole_in_pyg(model: str, edges: Tensor, x: Tensor, labels: Tensor) -> Forms
 def _epoch(dgl: Any, edges: Tensor, x: Tensor, labels: Tensor, idtype: Any = None) -> Call:
     g, layers = dgl.graph(tuple(edges), idtype=idtype), dgl_layers(dgl, "GraphSAGE")
     g.ndata["x"], g.ndata["label"], train = x, labels, trainer(layers)
-    sampler, seeds = dgl.dataloading.NeighborSampler(_FANOUTS), torch.arange(len(x) // 2, dtype=g.idtype)
+    # With int32 ids, DGL's fused sampler makes blocks whose backward pass aborts the process.
+    sampler = dgl.dataloading.NeighborSampler(_FANOUTS, fused=idtype != torch.int32)
+    seeds = torch.arange(len(x) // 2, dtype=g.idtype)
     loader = dgl.dataloading.DataLoader(g, seeds, sampler, batch_size=_SEEDS, shuffle=True)
 
     def call() -> None:
