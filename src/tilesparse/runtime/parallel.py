@@ -21,11 +21,7 @@ _NUMBER = ir.FunctionType(ir.IntType(32), [])
 _SPACING = _WORD(16)  # Words between two shares' counters, so that they sit in different cache lines.
 
 # A task's own exception stays on its thread. These are the only causes that it can have.
-_FAILURE = (
-    (IndexError, ("a parallel task went out of bounds, or could not get memory",))
-    if config.BOUNDSCHECK
-    else (MemoryError, ("a parallel task could not get memory",))
-)
+_FAILURE = "a parallel task could not get memory" + (", or went out of bounds" if config.BOUNDSCHECK else "")
 
 # The fields of a job, which lives on the launching thread's stack.
 _THREADS, _TASKS, _COUNTERS, _ARRIVED, _FAILED, _ASK_NUMBER, _ARGS = range(7)
@@ -71,7 +67,7 @@ def _emit_launch(context: Any, builder: Any, compiled: Any, team: Any, tasks: An
         with alone:
             builder.call(work, [address])
     with builder.if_then(cgutils.is_not_null(builder, builder.load(_field(builder, job, _FAILED)))):
-        context.call_conv.return_user_exc(builder, *_FAILURE)
+        context.call_conv.return_user_exc(builder, MemoryError, (_FAILURE,))
 
 
 def _emit_worker_number(builder: Any, job: Any) -> Any:
