@@ -10,6 +10,8 @@ import functools
 import logging
 import re
 import shlex
+import subprocess
+import sys
 import tarfile
 import textwrap
 from pathlib import Path
@@ -156,6 +158,15 @@ def test_the_excerpts_stand_in_the_source():
             file = re.findall(r"^#+ .*`(.+\.py)`$", block.before, re.MULTILINE)[-1]
             source = (ROOT / "src/tilesparse" / file).read_text(encoding="utf-8")
             assert " ".join(block.text.split()) in " ".join(source.split()), file
+
+
+def test_the_first_shell_commands_run(tmp_path):
+    """Those of the other pages install, take minutes or need the reader's files, so they are only parsed."""
+    lines = "".join(re.findall(r"```sh\n(.*?)```", PAGES["docs/getting-started.md"], re.DOTALL)).splitlines()
+    script = [f'tilesparse() {{ {shlex.quote(sys.executable)} -m tilesparse "$@"; }}']
+    script += [line for line in lines if not line.startswith("pip ")]
+    subprocess.run(["sh", "-ec", "\n".join(script)], cwd=tmp_path, check=True)
+    assert (tmp_path / "Y.npy").is_file()
 
 
 def test_the_commands_parse():
