@@ -98,3 +98,14 @@ def test_a_full_disk_or_an_emptied_file_only_costs_a_compilation(double, tmp_pat
     [file] = (tmp_path / "cache").rglob("*.nbc")
     file.write_bytes(b"")
     assert double("cache", "int") == ["6", "0"]
+
+
+def test_a_damaged_kernel_is_compiled_again_and_replaced(double, tmp_path):
+    assert double("cache", "int") == ["6", "0"]
+    [file] = (tmp_path / "cache").rglob("*.nbc")
+    for share in (0, 0.3, 0.999):  # The checksum, the machine code and the end of the pickle.
+        damaged = bytearray(file.read_bytes())
+        damaged[int(share * len(damaged))] ^= 4
+        file.write_bytes(damaged)
+        assert double("cache", "int") == ["6", "0"]
+    assert double("cache", "int") == ["6", "1"]

@@ -2,27 +2,35 @@
 
 Numba numbers a function's files as they are written and lists them in an index. Two processes that compile different
 signatures at once, as ranks do, can leave the index naming the wrong machine code. Here a file's name follows from its
-signature, so there is no index, and a file appears whole or not at all.
+signature, so there is no index, and a file appears whole or not at all. It begins with a checksum, because damaged
+machine code would crash every process that loaded it.
 """
 
 import hashlib
 import pickle
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
 
 class _Files(IndexDataCacheFile):  # type: ignore[misc]
     def save(self, key: Any, data: Any) -> None:
-        self._save_data(self._name_of(key), (key, data))
+        pickled = self._dump((key, data))
+        with self._open_for_write(self._data_path(self._name_of(key))) as stream:
+            stream.write(hashlib.sha256(pickled).digest() + pickled)
 
     def load(self, key: Any) -> Any:
-        with suppress(OSError, EOFError, pickle.UnpicklingError):  # It is absent, or a power cut emptied it.
-            stored_key, data = self._load_data(self._name_of(key))
-            if stored_key == key:
-                return data
+        with suppress(OSError):
+            stored = Path(self._data_path(self._name_of(key))).read_bytes()
+            checksum, pickled = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+            if checksum == hashlib.sha256(pickled).digest():
+                stored_key, data = pickle.loads(pickled)
+                return data if stored_key == key else None
         return None
 
     def _name_of(self, key: Any) -> str:
