@@ -13,6 +13,10 @@ MAX_DIMENSION = 2**31 - 1
 _CGROUP_LIMITS = {"": ("", "memory.max"), "memory": ("memory", "memory.limit_in_bytes")}
 
 
+class TooLargeError(MemoryError, ValueError):
+    """A job that cannot fit in memory. To one caller that is a bad argument, and to another a lack of memory."""
+
+
 def check_dimensions(rows: int, cols: int, what: str) -> None:
     """Refuse a shape with more rows or columns than an id can name."""
     if max(rows, cols) > MAX_DIMENSION:
@@ -22,7 +26,7 @@ def check_dimensions(rows: int, cols: int, what: str) -> None:
 def check_fits(nbytes: int, what: str) -> None:
     """Refuse an allocation that is larger than the memory that this process may use."""
     if nbytes > memory_bytes():
-        raise ValueError(
+        raise TooLargeError(
             f"{what} needs {nbytes / 2**30:,.1f} GiB, and cannot fit in the "
             f"{memory_bytes() / 2**30:,.1f} GiB of memory that this process may use"
         )
