@@ -12,6 +12,7 @@ from tilesparse.api.checks import check_number, own_values, type_name_of
 from tilesparse.api.compiled import torch_function
 from tilesparse.api.dense import multiply, multiply_from_left
 from tilesparse.api.home import Home
+from tilesparse.api.labels import own_labels
 from tilesparse.api.promotion import promote_types
 from tilesparse.formats.csr import Array, Compressed
 from tilesparse.frameworks import convert, framework_named, framework_of, is_sparse
@@ -113,15 +114,7 @@ class SparseMatrix:
 
     def with_labels(self, labels: Any) -> "SparseMatrix":
         """The same square matrix with a string or an integer to name each node, or with None for no names."""
-        if labels is not None:
-            is_mixed = isinstance(labels, list | tuple) and len({isinstance(name, str) for name in labels}) > 1
-            labels = np.array(labels, object if is_mixed else None)  # NumPy would turn the numbers into strings.
-            labels = labels.astype(object) if labels.dtype.kind == "T" else labels  # These have no read-only view.
-            if (*labels.shape, *labels.shape) != self.shape:
-                raise ValueError(f"labels must name each node of a square matrix, got {labels.shape} for {self.shape}")
-            if labels.dtype.kind not in "iuU" and not all(isinstance(name, str | int) for name in labels):
-                raise TypeError(f"labels must be strings or integers, got {labels.dtype}")
-        return SparseMatrix(self._operand, self._home, labels)
+        return SparseMatrix(self._operand, self._home, None if labels is None else own_labels(labels, self.shape))
 
     def astype(self, dtype: Any) -> "SparseMatrix":
         """The same matrix with values of another type."""
