@@ -131,7 +131,6 @@ def test_in_2_gib_a_small_file_that_claims_more_is_refused_before_any_is_taken(t
         "entries.mtx": banner + b"9 9 400000000\n1 1 1\n",
         "dense.mtx": banner.replace(b"coordinate", b"array") + b"20000 20000\n1\n",
         "id.txt": b"0 400000000\n",
-        "names.txt": b"x" * 100_000 + b"".join(b" a%d\nb" % number for number in range(8000)) + b" c\n",
         "header.tar": tar_header(b"x", huge),
         "shape.npz": npz(shape=[400_000_000, 1]),
         "array.npz": npz(data=npy("<f8", (huge,))),
@@ -145,7 +144,6 @@ def test_in_2_gib_a_small_file_that_claims_more_is_refused_before_any_is_taken(t
         (folder / f"a_csr_{name}.bin").touch()
     os.truncate(folder / "a_csr_crow_indices.bin", huge)
     os.truncate(tmp_path / "holes.plan", len(claims["holes.plan"]) - 1 + huge)
-    plan_with(tmp_path / "names.plan", ["x" * 100_000] + [""] * 8000, name_type="U")
     plan_with(tmp_path / "columns.plan", shape=[2, 2**31 - 1], window_rows=9)
     printed = fresh_python(f"""
         import os, pathlib, resource
@@ -154,7 +152,7 @@ def test_in_2_gib_a_small_file_that_claims_more_is_refused_before_any_is_taken(t
         import tilesparse as ts
         for path in pathlib.Path({str(tmp_path)!r}).iterdir():
             try:
-                ts.load_plan(path) if path.suffix == ".plan" else ts.load(path, relabel=path.name == "names.txt")
+                ts.load_plan(path) if path.suffix == ".plan" else ts.load(path)
             except ValueError as error:
                 print(path.name, str(path) in str(error) and ("cannot fit" in str(error) or "claims" in str(error)))
         print(pathlib.Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])

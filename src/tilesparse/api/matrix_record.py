@@ -1,16 +1,15 @@
 """A matrix as a description and plain arrays, and back, for the files that hold one."""
 
-import json
 from typing import Any
 
 import numpy as np
 
 from tilesparse.api.checks import check_shape, integer_vector, own_ids, own_indptr, type_name_of
 from tilesparse.api.home import Home
+from tilesparse.api.labels import labels_from_json, labels_to_json
 from tilesparse.api.matrix import SparseMatrix, assemble
 from tilesparse.formats.csr import Array, Compressed, Csr, id_type
 from tilesparse.frameworks import framework_of
-from tilesparse.runtime.limits import check_fits
 from tilesparse.storage.container import Record
 
 
@@ -47,20 +46,15 @@ def record_labels(labels: Array | None) -> Record:
     """The names of some nodes, if they have any."""
     if labels is None:
         return {}, {}
-    return {"name_type": labels.dtype.kind}, {"names": np.frombuffer(json.dumps(labels.tolist()).encode(), np.uint8)}
+    return {"name_type": labels.dtype.kind}, {"names": np.frombuffer(labels_to_json(labels), np.uint8)}
 
 
 def restore_labels(description: dict[str, Any], arrays: dict[str, Array]) -> Array | None:
     """The reverse."""
     if "names" not in arrays:
         return None
-    name_type = {"i": np.int64, "u": np.uint64, "U": str}.get(description["name_type"], object)
-    names = json.loads(arrays["names"].tobytes())
-    if not isinstance(names, list) or not set(map(type, names)) <= {str, int, bool}:
-        raise ValueError("names must be a list of strings or integers")
-    if name_type is str:  # Every name takes the room of the longest.
-        check_fits(4 * len(names) * max(map(len, names), default=0), "the array of names")
-    return np.array(names, name_type)
+    labels = labels_from_json(arrays["names"].tobytes())
+    return labels.astype(np.uint64) if description["name_type"] == "u" else labels
 
 
 def restore_permutation(arrays: dict[str, Array], name: str, size: int) -> Array:

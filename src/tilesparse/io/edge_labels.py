@@ -10,7 +10,7 @@ import numpy as np
 
 from tilesparse.formats.csr import Array
 from tilesparse.io.lines import Block, is_text, quote, spreadsheet_error
-from tilesparse.runtime.limits import check_dimensions, check_fits
+from tilesparse.runtime.limits import check_dimensions
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _FLOAT = re.compile(r"-?[0-9]{1,30}(?:\.0+|(?:\.[0-9]{1,30})?[eE]\+[0-9]{2})")
@@ -87,8 +87,7 @@ class Labeller:
                 return np.fromiter(map(int, names), np.int64, len(names))
             except OverflowError:
                 pass
-        check_fits(4 * len(names) * max(map(len, names)), "the array of labels")
-        return np.array(names, np.str_)
+        return np.array(names, object)
 
 
 def _plain(name: str) -> str:

@@ -64,7 +64,7 @@ def read_edge_list(
     _check_promised_count(layout.body, count)
     labels = labeller.labels(comment_among_edges) if relabel else None
     listed = CooArrays((size, size), join(rows), join(cols), join(weights) if weights else None, labels)
-    if labels is not None and labels.dtype.kind == "U":
+    if labels is not None and labels.dtype.kind == "O":
         doubts += doubt_names(labeller.names(), listed.row, listed.col, lines)
     if layout.header is None:
         check_first_row(layout, listed, int(one_based), doubts)

@@ -1,4 +1,4 @@
-"""Reading SciPy's `.npz` in each of its formats. Nothing is unpickled, and every index is checked."""
+"""Reading the `.npz` of SciPy and of pydata/sparse. Nothing is unpickled, and every index is checked."""
 
 import io
 import math
@@ -6,18 +6,27 @@ import sys
 import tokenize
 import zipfile
 from collections.abc import Callable
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
+from tilesparse.api.labels import labels_from_json
 from tilesparse.formats.csr import Array
 from tilesparse.io.lines import quote
 from tilesparse.io.records import CooArrays, CsrArrays, check_ids, check_indptr, check_size
-from tilesparse.runtime.limits import check_fits
+from tilesparse.runtime.limits import TooLargeError, check_fits
 from tilesparse.storage.causes import cause_of
 
-_KINDS = {"iu": "integers", "biufc": "numbers", "SU": "text", "b": "a flag", "iuU": "integers or text"}
+_KINDS = {
+    "iu": "integers",
+    "biufc": "numbers",
+    "SU": "text",
+    "b": "a flag",
+    "iuU": "integers or text",
+    "iufU": "labels",
+}
 _HEADER_BYTES = 1 << 14  # NumPy parses no longer one, but would read all that it claims first.
+_TEXT_BLOCK_BYTES = 1 << 20
 
 
 class _Arrays:
@@ -36,23 +45,35 @@ class _Arrays:
         member = self._archive.getinfo(f"{name}.npy")
         try:
             with self._archive.open(member) as stream:
-                nbytes = _claimed_bytes(stream.read(_HEADER_BYTES), member.file_size, name, kinds, ndim)
+                dtype, nbytes = _claimed(stream.read(_HEADER_BYTES), member.file_size, name, kinds, ndim)
                 self._nbytes += nbytes
                 check_fits(self._nbytes, f"the archive, as far as {name!r},")
+                if dtype.kind == "U":
+                    stream.seek(member.file_size - nbytes)
+                    return _read_text(stream, dtype, name).reshape((-1,) * ndim)
                 stream.seek(0)
                 array: Array = np.lib.format.read_array(stream, allow_pickle=False)
         except RuntimeError as error:  # encrypted, or compressed by an unknown method
             raise ValueError(f"{name!r} cannot be unpacked: {cause_of(error)}") from None
-        except MemoryError:  # LZMA states its own need
-            raise ValueError(f"{name!r} cannot be unpacked: it cannot fit in the memory that is left") from None
-        array = array.astype(array.dtype.newbyteorder("="), copy=False)
-        if array.dtype.kind == "U" and array.ravel().view(np.uint32).max(initial=0) > sys.maxunicode:
+        except TooLargeError:
+            raise
+        except MemoryError:  # LZMA states its own need, so this may be the file's fault too.
+            raise TooLargeError(f"{name!r} cannot be unpacked: it cannot fit in the memory that is left") from None
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _read_text(stream: IO[bytes], dtype: np.dtype[np.str_], name: str) -> Array:
+    """Fixed-width text as Python strings. It is read in blocks, since most of it may be padding."""
+    strings: list[str] = []
+    while block := stream.read(max(_TEXT_BLOCK_BYTES // dtype.itemsize, 1) * dtype.itemsize):
+        if np.frombuffer(block, f"{dtype.byteorder}u4").max() > sys.maxunicode:
             raise ValueError(f"{name!r} is damaged: its text is not Unicode")
-        return array
+        strings += np.frombuffer(block, dtype).tolist()
+    return np.array(strings, object)
 
 
-def _claimed_bytes(start: bytes, size: int, name: str, kinds: str, ndim: int) -> int:
-    """The size of the array in a member of `size` bytes, from a header that must agree with it."""
+def _claimed(start: bytes, size: int, name: str, kinds: str, ndim: int) -> tuple[np.dtype[Any], int]:
+    """The type and size of the array in a member of `size` bytes, from a header that must agree with it."""
     npy, stream = np.lib.format, io.BytesIO(start)
     try:
         read = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
@@ -71,7 +92,7 @@ def _claimed_bytes(start: bytes, size: int, name: str, kinds: str, ndim: int) ->
     nbytes, stored = math.prod(shape) * dtype.itemsize, size - stream.tell()
     if nbytes != stored:
         raise ValueError(f"{name!r} claims {nbytes:,} bytes for its shape {shape}, and has {stored:,}")
-    return nbytes
+    return dtype, nbytes
 
 
 def check_is_npz(stream: IO[bytes]) -> None:
@@ -89,7 +110,8 @@ def read_npz(stream: IO[bytes]) -> CooArrays | CsrArrays:
     """The entries in the order of the file's `data`. An array with one axis becomes a column."""
     with zipfile.ZipFile(stream) as archive:
         arrays = _Arrays(archive)
-        layout = str(arrays.read("format", "SU", 0).astype(str))
+        _check_fill_value(arrays)
+        layout = _read_layout(arrays)
         if layout not in _READERS:
             raise ValueError(f"the format {quote(layout)} is not one of {', '.join(_READERS)}")
         sizes = arrays.read("shape", "iu", 1).tolist()
@@ -100,14 +122,40 @@ def read_npz(stream: IO[bytes]) -> CooArrays | CsrArrays:
         check_size(shape, 0, "the matrix")
         matrix = _read_vector(arrays, shape, layout) if vector else _READERS[layout](arrays, shape)
 
-        values, labels = matrix.values, None
+        values, labels = matrix.values, _read_labels(arrays, shape)
         assert values is not None
         pattern = "pattern" in arrays.names and arrays.read("pattern", "b", 0) and (values == 1).all()
-        if "node_labels" in arrays.names:
-            labels = arrays.read("node_labels", "iuU", 1)
-            if shape != (len(labels), len(labels)):
-                raise ValueError(f"there are {len(labels):,} labels for a matrix of shape {shape}")
     return matrix._replace(values=None if pattern else values, labels=labels)
+
+
+def _read_layout(arrays: _Arrays) -> str:
+    """SciPy names its format. pydata/sparse's shows in which arrays there are."""
+    if "format" in arrays.names or "fill_value" not in arrays.names:
+        return str(arrays.read("format", "SU", 0).astype(str))
+    if "compressed_axes" not in arrays.names:
+        return "coo"
+    return "csc" if arrays.read("compressed_axes", "iu", 1).tolist() == [1] else "csr"
+
+
+def _check_fill_value(arrays: _Arrays) -> None:
+    """pydata/sparse stores the value of the cells that have no entry. Here they are always zero."""
+    if "fill_value" in arrays.names and (fill_value := arrays.read("fill_value", "biufc", 0)) != 0:
+        raise ValueError(
+            f"its fill_value is {fill_value}, and a sparse matrix here is 0 wherever it has no entry; "
+            "store those cells as entries, or subtract the fill_value, and save it again"
+        )
+
+
+def _read_labels(arrays: _Arrays, shape: tuple[int, int]) -> Array | None:
+    if "node_labels_json" in arrays.names:
+        labels = labels_from_json(arrays.read("node_labels_json", "iu", 1).tobytes())
+    elif "node_labels" in arrays.names:  # An empty list may have any type.
+        labels = arrays.read("node_labels", "iuU" if shape[0] else "iufU", 1)
+    else:
+        return None
+    if shape != (len(labels), len(labels)):
+        raise ValueError(f"there are {len(labels):,} labels for a matrix of shape {shape}")
+    return labels
 
 
 def _check_ids(ids: Array, name: str, size: int, data: Array) -> None:

@@ -5,6 +5,7 @@ from typing import IO
 
 import numpy as np
 
+from tilesparse.api.labels import labels_to_json
 from tilesparse.formats.csr import Array
 from tilesparse.io.records import CooArrays
 from tilesparse.runtime.progress import Advance
@@ -40,16 +41,8 @@ def _arrays(matrix: CooArrays) -> dict[str, Array]:
     # SciPy passes over the arrays that it does not know.
     if values is None:
         arrays["pattern"] = np.array(True)
-    if labels is not None:
-        arrays["node_labels"] = _plain_labels(labels)
+    if labels is not None and labels.dtype.hasobject:  # NumPy would pickle these.
+        arrays["node_labels_json"] = np.frombuffer(labels_to_json(labels), np.uint8)
+    elif labels is not None:
+        arrays["node_labels"] = labels
     return arrays
-
-
-def _plain_labels(labels: Array) -> Array:
-    if labels.dtype.kind in "biufSU":
-        return labels
-    items = labels.tolist()
-    plain = np.array(items) if all(isinstance(item, str | int) for item in items) else labels
-    if plain.dtype.kind not in "biufSU" or plain.tolist() != items:
-        raise ValueError(f"labels are saved if all are numbers or all are text, and these are {labels.dtype}")
-    return plain
