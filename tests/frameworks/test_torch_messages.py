@@ -8,6 +8,7 @@ import tilesparse as ts
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 each_operator = pytest.mark.parametrize("name", OPERATORS)
+MATRIX_PRODUCTS = ("segment_mm", "gather_mm", "spmv")
 
 
 def call_of(name, dtype=torch.float32):
@@ -70,15 +71,34 @@ def test_it_compiles_whole(name):
 
 
 @each_operator
-def test_autocast_narrows_products_and_lets_types_mix(name):
+def test_autocast_lowers_matrix_products_alone(name):
     function, arrays = call_of(name)
-    expected, is_product = function(*arrays), not name.startswith(("edge_softmax", "segment-", "add_sample", "spgemm"))
+    expected, is_lowered = function(*arrays), name in MATRIX_PRODUCTS
     with torch.autocast("cpu", torch.bfloat16):
-        found = function(arrays[0].bfloat16() if is_product or name == "spgemm" else arrays[0], *arrays[1:])
+        found = function(*arrays)
         gradients = torch.autograd.grad(found.sum(), arrays)
-    assert found.dtype == (torch.bfloat16 if is_product else torch.float32)
     assert {gradient.dtype for gradient in gradients} == {torch.float32}
-    torch.testing.assert_close(found.float(), expected, atol=0.05, rtol=0.02)
+    assert found.dtype == (torch.bfloat16 if is_lowered else torch.float32)
+    torch.testing.assert_close(found.float(), expected, atol=0.05 * is_lowered, rtol=0.02 * is_lowered)
+
+
+@pytest.mark.parametrize("name", [name for name in OPERATORS if len(OPERATORS[name][1]) > 1 and name != "add_sample"])
+def test_under_autocast_types_may_mix(name):
+    function, (first, *others) = call_of(name)
+    expected = function(first.bfloat16().float(), *others)
+    with torch.autocast("cpu", torch.bfloat16):
+        found = function(first.bfloat16(), *others)
+    torch.testing.assert_close(found, expected.to(torch.bfloat16 if name in MATRIX_PRODUCTS else torch.float32))
+
+
+def test_autocast_leaves_a_float32_sum_exact_in_a_compiled_graph_too():
+    star, X = ts.from_coo([0] * 257, range(257)), torch.ones(257, 1)
+
+    def sums(X):
+        with torch.autocast("cpu", torch.bfloat16):
+            return ts.aggregate(star, X).item(), ts.aggregate(star, X.bfloat16(), X).item()
+
+    assert sums(X) == torch.compile(sums, backend="eager")(X) == (257, 257)
 
 
 def test_the_known_second_derivative():

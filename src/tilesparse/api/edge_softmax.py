@@ -11,7 +11,7 @@ from tilesparse.ops import edge_softmax as ops
 def edge_softmax(A: Any, scores: Any, *, over: str = "row") -> Any:
     """The softmax of `(nnz, ...)` scores among the entries of each "row" or each "col", for each trailing position."""
     check_choice(over, "over", ("row", "col"))
-    dense, [given] = accept_floats({"scores": scores}, required=1, autocast=False)
+    dense, [given] = accept_floats({"scores": scores}, required=1)
     operand = structure_of(dense, A)
     check_rows(given, "scores", operand.nnz, "entry of the matrix")
     given = expanded(dense.framework, given, "scores", tuple(given.shape[1:]))

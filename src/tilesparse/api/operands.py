@@ -1,6 +1,5 @@
 """The dense operands of a message-passing operator: their checks, their common type, and broadcasting."""
 
-import functools
 import math
 from typing import Any, NamedTuple
 
@@ -57,23 +56,27 @@ def accept_together(named: dict[str, Any], *, required: int = 0) -> tuple[Framew
     return framework, arrays
 
 
-def accept_floats(named: dict[str, Any], *, required: int = 0, autocast: bool = True) -> tuple[Dense, list[Any]]:
-    """`accept_together`, with the result's type. NumPy's types promote, and tensors must share theirs."""
+def accept_floats(named: dict[str, Any], *, required: int = 0, is_matmul: bool = False) -> tuple[Dense, list[Any]]:
+    """`accept_together`, with the result's type. NumPy's types promote, and tensors must share theirs.
+
+    Under autocast, tensors promote too. As in PyTorch, the result is lowered only if it is a matrix product's.
+    """
     framework, arrays = accept_together(named, required=required)
-    types = {}
+    types, may_mix = {}, framework is numpy_adapter
     for name, array in zip(named, arrays, strict=True):
         if array is not None:
-            types[name] = (autocast and framework.autocast_type(array)) or framework.type_name(array)
+            lowered = framework.autocast_type(array)
+            types[name] = lowered if is_matmul and lowered else framework.type_name(array)
+            may_mix = may_mix or (lowered is not None and not is_matmul)
             if types[name] not in (REAL_TYPES if framework is numpy_adapter else FLOAT_TYPES):
                 raise TypeError(f"{name} must be one of {', '.join(FLOAT_TYPES)}, got {array.dtype}")
-    if framework is numpy_adapter:
-        common = functools.reduce(promote_types, types.values())
-        return Dense(framework, "float64" if is_exact(common) else common), arrays
     lead = next(iter(types))
+    common = types[lead]
     for name, element in types.items():
-        if element != types[lead]:
-            raise TypeError(f"{name} must be {types[lead]}, as {lead} is, got {element}")
-    return Dense(framework, types[lead]), arrays
+        if element != common and not may_mix:
+            raise TypeError(f"{name} must be {common}, as {lead} is, got {element}")
+        common = promote_types(common, element)
+    return Dense(framework, "float64" if is_exact(common) else common), arrays
 
 
 def check_rows(array: Any, name: str, count: int, each: str) -> None:

@@ -9,14 +9,17 @@ import numpy as np
 from tilesparse.api.detour import needs_detour, through_numpy
 from tilesparse.frameworks import beside, framework_of
 from tilesparse.frameworks import numpy as numpy_adapter
-from tilesparse.frameworks.adapter import HALF_TYPES
+from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES
 
 
 def promote_types(first: str, second: str) -> str:
     """NumPy's rule, which is SciPy's. It does not know bfloat16, which float32 holds exactly."""
     if first == second:
         return first
-    return numpy_adapter.name_of(np.promote_types(*("float32" if n == "bfloat16" else n for n in (first, second))))
+    first, second = ("float32" if name == "bfloat16" else name for name in (first, second))
+    if first in FLOAT_TYPES and second in FLOAT_TYPES:  # Without NumPy, which `torch.compile` cannot follow here.
+        return max(first, second)
+    return numpy_adapter.name_of(np.promote_types(first, second))
 
 
 def is_exact(type_name: str) -> bool:

@@ -27,7 +27,7 @@ def segment_reduce(values: Any, indptr: Any, *, reduce: str = "sum") -> Any:
     groups, given = groups_of(framework, given, indptr, "indptr"), expanded(framework, given, "values", trailing)
     flip = 0
     if not is_exact(element):
-        dense, _ = accept_floats({"values": given}, autocast=False)
+        dense, _ = accept_floats({"values": given})
         numbers = dense.widened(given)
     elif reduce == "mean":
         dense = Dense(framework, "float64" if framework.NAME == "numpy" else "float32")
@@ -58,7 +58,7 @@ def gather_mm(X: Any, W: Any, index: Any) -> Any:
 
 
 def _multiply(X: Any, W: Any, ids: Any, name: str) -> Any:
-    dense, (x, w) = accept_floats({"X": X, "W": W}, required=2)
+    dense, (x, w) = accept_floats({"X": X, "W": W}, required=2, is_matmul=True)
     if x.ndim != 2 or w.ndim != 3 or x.shape[1] != w.shape[1]:
         raise ValueError(
             f"X and W must have shapes (n, a) and (matrices, a, b), got {tuple(x.shape)} and {tuple(w.shape)}"
