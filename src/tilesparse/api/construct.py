@@ -1,5 +1,6 @@
 """Making matrices. Constructors check and copy what they are given."""
 
+import copy
 import sys
 from typing import Any
 
@@ -116,8 +117,12 @@ def _from_scipy(matrix: Any) -> SparseMatrix:
         return from_csr(matrix.indptr, matrix.indices, matrix.data, shape=matrix.shape[::-1]).T
     if matrix.format == "bsr":  # SciPy would expand the blocks without looking at the pointers.
         own_indptr(matrix.indptr, "indptr", len(matrix.indices))
+    value_type = matrix.dtype.newbyteorder("=")
+    if matrix.format in ("bsr", "dia"):  # SciPy holds float16 and either byte order, but cannot convert them.
+        matrix = copy.copy(matrix)
+        matrix.data = matrix.data.astype("float32" if value_type == "float16" else value_type, copy=False)
     matrix = matrix.tocoo()
-    return from_coo(matrix.row, matrix.col, matrix.data, shape=matrix.shape)
+    return from_coo(matrix.row, matrix.col, matrix.data.astype(value_type, copy=False), shape=matrix.shape)
 
 
 def _from_mindspore(tensor: Any) -> SparseMatrix:
