@@ -65,6 +65,11 @@ def through_npz(names, folder):
     return ts.load(folder / "a.npz").labels
 
 
+def through_matrix_market(names, folder):
+    ts.save(folder / "a.mtx", labelled(names))
+    return ts.load(folder / "a.mtx").labels
+
+
 def through_a_plan(names, folder):
     ts.plan(labelled(names)).save(folder / "a.plan")
     return ts.load_plan(folder / "a.plan").matrix.labels
@@ -74,7 +79,9 @@ def through_pickle(names, folder):
     return pickle.loads(pickle.dumps(labelled(names))).labels
 
 
-@pytest.mark.parametrize("way", [through_an_edge_list, through_npz, through_a_plan, through_pickle])
+@pytest.mark.parametrize(
+    "way", [through_an_edge_list, through_npz, through_matrix_market, through_a_plan, through_pickle]
+)
 def test_one_long_name_does_not_widen_the_others(tmp_path, way):
     names = [f"n{node}" for node in range(10_000)] + ["x" * 2000]  # 80 MB at a fixed width
     way(names[:9], tmp_path)  # Compiling takes memory too.

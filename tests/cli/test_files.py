@@ -31,11 +31,11 @@ def test_convert_takes_a_matrix_through_each_format(command):
     assert sp.load_npz("c.npz").toarray().tolist() == A
 
 
-def test_convert_says_when_names_are_lost(command):
+def test_convert_keeps_the_names(command):
     Path("edges.txt").write_text("ann bob\n")
-    assert "no place for the nodes' names" in command.warning("convert", "edges.txt", "e.mtx", "--relabel")
-    command.text("convert", "edges.txt", "e.npz", "--relabel")
-    assert load("e.npz").labels.tolist() == ["ann", "bob"]
+    for target in ("e.mtx", "e.npz"):
+        command.text("convert", "edges.txt", target, "--relabel")
+        assert load(target).labels.tolist() == ["ann", "bob"]
 
 
 def test_the_reading_options_reach_the_reader(command):

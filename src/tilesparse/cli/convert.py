@@ -1,6 +1,5 @@
 """`tilesparse convert`: from one file format to another."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -31,8 +30,6 @@ def convert(
     with progress_bars():
         sparse = source.matrix()
         save(target, sparse)
-    if sparse.labels is not None and not target.name.lower().endswith(".npz"):
-        warnings.warn(f"{target} has no place for the nodes' names; a .npz file keeps them", stacklevel=1)
 
     described, nbytes = plans.matrix_report(source, sparse), target.stat().st_size
     if as_json:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tilesparse.formats.csr import Array
 from tilesparse.io.lines import Block, LineIndex, quote
+from tilesparse.io.matrix_market_labels import read_labels
 from tilesparse.io.records import CooArrays, check_size, join, mirrored
 from tilesparse.io.table import Kind, Table, first_bad_id, is_number, split, without_remark
 
@@ -47,7 +48,7 @@ def find_banner(head: Block) -> tuple[int, str] | None:
 def read_matrix_market(head: Block, rest: Iterator[Block]) -> CooArrays:
     """The listed entries in order, then their mirrors. The zeros of the dense format are not entries."""
     header, body = _read_header(head)
-    table = _table(header)
+    table, labels = _table(header), read_labels(head, header.shape)
     axes = 0 if header.dense else header.axes
     ids: list[list[Array]] = [[] for _ in range(axes)]
     parts: list[Array] = []
@@ -76,6 +77,7 @@ def read_matrix_market(head: Block, rest: Iterator[Block]) -> CooArrays:
     else:
         row = join(ids[0])
         listed = CooArrays(header.shape, row, join(ids[1]) if axes == 2 else np.zeros_like(row), values)
+    listed = listed._replace(labels=labels)
     if header.symmetry == "general":
         return listed
     if header.symmetry == "hermitian" and values is not None and listed.values is not None:

@@ -6,6 +6,7 @@ from typing import IO
 import numpy as np
 
 from tilesparse.formats.csr import Array
+from tilesparse.io.matrix_market_labels import label_lines
 from tilesparse.io.records import CooArrays
 from tilesparse.runtime.progress import Advance
 
@@ -18,9 +19,14 @@ _WIDE_TYPES = {"b": np.int64, "i": np.int64, "u": np.uint64, "f": np.float64, "c
 
 def write_matrix_market(stream: IO[bytes], matrix: CooArrays, advance: Advance) -> None:
     """Write the entries in order, and report them to `advance`."""
-    (rows, cols), row, col, values, _ = matrix
+    (rows, cols), row, col, values, labels = matrix
     field = "pattern" if values is None else _FIELDS[values.dtype.kind]
-    stream.write(f"%%MatrixMarket matrix coordinate {field} general\n{rows} {cols} {len(row)}\n".encode())
+    if values is not None and values.dtype.kind == "u" and int(values.max(initial=0)) >= 2**63:
+        field = "unsigned-integer"  # Fewer readers know this word, but under `integer` they would overflow.
+    stream.write(f"%%MatrixMarket matrix coordinate {field} general\n".encode())
+    if labels is not None:
+        stream.writelines(label_lines(labels))
+    stream.write(f"{rows} {cols} {len(row)}\n".encode())
     for start in range(0, len(row), BLOCK_ENTRIES):
         part = slice(start, start + BLOCK_ENTRIES)
         stream.write(_lines(matrix.shape, row[part], col[part], None if values is None else values[part]))

@@ -17,7 +17,7 @@ from tilesparse.io.edge_list import read_edge_list
 from tilesparse.io.lines import read_blocks
 from tilesparse.io.matrix_market import find_banner, read_matrix_market
 from tilesparse.io.npz import check_is_npz, read_npz
-from tilesparse.io.records import CooArrays, CsrArrays
+from tilesparse.io.records import CooArrays, CsrArrays, prefixed
 from tilesparse.io.streams import decompressed, first_bytes, open_metered
 from tilesparse.io.suitesparse import is_tar, read_archive
 from tilesparse.storage.causes import cause_of
@@ -44,7 +44,7 @@ def read(path: str | os.PathLike[str], doubts: list[str], **options: bool) -> Co
             raise ValueError("this is neither a regular file nor a folder")
         return _read(Path(path), doubts, options)
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise prefixed(f"{path}: ", error) from None
     except (
         EOFError,
         OSError,
@@ -79,7 +79,7 @@ def _read(path: Path, doubts: list[str], options: dict[str, bool]) -> CooArrays 
                 raise ValueError(f"this is compressed with {packing}; unpack it, or use gzip or bzip2")
         if is_tar(start):
             _refuse(options, "a Matrix Market archive")
-            return read_archive(stream, doubts)
+            return read_archive(stream, path.stat().st_size, doubts)
         if start[8:9] == b"{" and b"\0" in start[:8]:
             if is_container(path):
                 raise ValueError("this is a saved plan; open it with load_plan, whose result has the matrix")
@@ -88,7 +88,7 @@ def _read(path: Path, doubts: list[str], options: dict[str, bool]) -> CooArrays 
             raise ValueError("this is one dense NumPy array; save a sparse matrix with scipy.sparse.save_npz")
         if path.suffix.lower() == ".npz":
             raise ValueError("this is not a zip archive, as a .npz file must be")
-        head, rest = read_blocks(stream, doubts)
+        head, rest = read_blocks(stream, path.stat().st_size, doubts)
         if find_banner(head) is not None or _MATRIX_MARKET_NAME.search(path.name):
             _refuse(options, "Matrix Market")
             return read_matrix_market(head, rest)

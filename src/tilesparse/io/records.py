@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesparse.formats.csr import Array
-from tilesparse.runtime.limits import check_dimensions, check_fits
+from tilesparse.runtime.limits import TooLargeError, check_dimensions, check_fits
 
 
 class CooArrays(NamedTuple):
@@ -26,6 +26,11 @@ class CsrArrays(NamedTuple):
     indices: Array
     values: Array | None = None
     labels: Array | None = None
+
+
+def prefixed(place: str, error: ValueError) -> ValueError:
+    """An error with its place in front. A lack of memory stays a `MemoryError`."""
+    return (TooLargeError if isinstance(error, MemoryError) else ValueError)(f"{place}{error}")
 
 
 def check_size(shape: tuple[int, int], nnz: int, what: str) -> None:

@@ -8,7 +8,7 @@ from typing import IO, cast
 
 from tilesparse.io.lines import quote, read_blocks
 from tilesparse.io.matrix_market import read_matrix_market
-from tilesparse.io.records import CooArrays
+from tilesparse.io.records import CooArrays, prefixed
 
 _LONGEST_READ = 1 << 24  # Far more than a block of text, or than any true header.
 
@@ -30,7 +30,7 @@ def is_tar(start: bytes) -> bool:
     return start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start[:257]
 
 
-def read_archive(stream: IO[bytes], doubts: list[str]) -> CooArrays:
+def read_archive(stream: IO[bytes], file_bytes: int, doubts: list[str]) -> CooArrays:
     """Read `NAME/NAME.mtx`, or else the only `.mtx` file. Nothing is unpacked to disk."""
     matrix: CooArrays | None = None
     main, others = [], []
@@ -46,14 +46,14 @@ def read_archive(stream: IO[bytes], doubts: list[str]) -> CooArrays:
                 continue
             main.append(member)
             if matrix is None:
-                matrix = _read_member(archive, member, doubts)  # now, because going back would decompress twice
+                matrix = _read_member(archive, member, file_bytes, doubts)  # now, since going back decompresses twice
         candidates = main or others
         if not candidates:
             raise ValueError("the archive holds no Matrix Market (.mtx) file")
         if len(candidates) > 1:
             names = ", ".join(quote(member.name) for member in candidates[:5])
             raise ValueError(f"the archive holds several matrices ({names}); unpack it and load one of them")
-        matrix = matrix or _read_member(archive, others[0], doubts)
+        matrix = matrix or _read_member(archive, others[0], file_bytes, doubts)
     while stream.read(1 << 20):  # the checksum of a compressed stream is at its very end
         pass
     return matrix
@@ -79,10 +79,10 @@ def _members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
         yield member
 
 
-def _read_member(archive: tarfile.TarFile, member: tarfile.TarInfo, doubts: list[str]) -> CooArrays:
+def _read_member(archive: tarfile.TarFile, member: tarfile.TarInfo, file_bytes: int, doubts: list[str]) -> CooArrays:
     stream = archive.extractfile(member)
     assert stream is not None
     try:
-        return read_matrix_market(*read_blocks(stream, doubts))
+        return read_matrix_market(*read_blocks(stream, file_bytes, doubts))
     except ValueError as error:
-        raise ValueError(f"in {quote(member.name)}, {error}") from None
+        raise prefixed(f"in {quote(member.name)}, ", error) from None

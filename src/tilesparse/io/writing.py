@@ -10,7 +10,7 @@ import numpy as np
 
 from tilesparse.io.matrix_market_writer import write_matrix_market
 from tilesparse.io.npz_writer import write_npz
-from tilesparse.io.records import CooArrays
+from tilesparse.io.records import CooArrays, prefixed
 from tilesparse.runtime.progress import step
 from tilesparse.storage.atomic import atomic_write
 
@@ -37,7 +37,7 @@ def write(path: str | os.PathLike[str], matrix: CooArrays) -> None:
                 with _compressor(stream, suffix) as packed:
                     write_matrix_market(packed, matrix, advance)
         except ValueError as error:
-            raise ValueError(f"cannot write {path}: {error}") from None
+            raise prefixed(f"cannot write {path}: ", error) from None
 
 
 def _compressor(stream: IO[bytes], suffix: str) -> IO[bytes]:
