@@ -8,7 +8,7 @@ from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.schedule import Pieces
 from tilesparse.planning.cluster import cluster_rows, neighbourhoods
 from tilesparse.planning.device import Device
-from tilesparse.planning.locality import Misses, count_misses
+from tilesparse.planning.locality import Misses, count_misses, misses_within_reach
 from tilesparse.planning.pieces import piece_order
 from tilesparse.planning.reorder import locality_orders
 from tilesparse.planning.split import Freedom, split
@@ -46,7 +46,7 @@ def choose_order(csr: Csr, pieces: Pieces, device: Device, freedom: Freedom, reo
     if not wants_communities:
         given = np.arange(rows.rows, dtype=np.int32)
         misses = count_misses(rows, given, device)
-        wants_communities = bool(reorder) and _has_misses_to_save(rows, misses, device)
+        wants_communities = bool(reorder) and _has_misses_to_save(pieces, misses, device)
         choice = Choice(given, False, misses, 0)
         candidates += _candidates(rows, choice, device, freedom, may_cluster=bool(reorder) and not wants_communities)
         wants_communities = wants_communities or (bool(reorder) and _has_tiles_to_fill(rows, candidates, device))
@@ -70,9 +70,13 @@ def choose_height(csr: Csr, order: Array, devices: list[Device], freedom: Freedo
     return devices[savings.index(max(savings))], max(savings)
 
 
-def _has_misses_to_save(csr: Csr, misses: Misses, device: Device) -> bool:
-    avoidable = misses.cost(device) - csr.rows * device.scatter_cost
-    return avoidable > 2 * _WORTHWHILE * (row_cost(csr, device) + misses.cost(device))
+def _has_misses_to_save(pieces: Pieces, misses: Misses, device: Device) -> bool:
+    """Whether the given order has enough misses that another one could avoid."""
+    csr = pieces.csr
+    needed = csr.rows * device.scatter_cost + 2 * _WORTHWHILE * (row_cost(csr, device) + misses.cost(device))
+    if misses.cost(device) > needed and len(pieces.hubs):
+        misses = misses_within_reach(pieces, device)
+    return misses.cost(device) > needed
 
 
 def _has_tiles_to_fill(csr: Csr, given: list[_Candidate], device: Device) -> bool:

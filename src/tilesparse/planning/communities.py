@@ -16,6 +16,9 @@ from tilesparse.runtime.jit import hot, kernel
 _NODES_PER_CALL = 1 << 18  # Between calls, Ctrl-C is heard.
 _SWEEPS_UP, _SWEEPS_DOWN = 6, 2  # More changed the cache misses by under 1% on every graph tried.
 _LEVELS = 12  # A level usually shrinks the graph tenfold. The cap keeps the work linear where it does not.
+# Around a hub whose community is full, a level merges a node or two and would be followed by another like it.
+_MOST_UNMERGED = 0.99
+_MOST_LINKED = 0.9  # With a larger share of nodes that have edges, a copy of the graph without the others saves little.
 _CACHED_NODES, _BATCH_EDGES = 1 << 18, 128  # Past so many nodes, prefetch for so many edges at a time.
 
 _PULL, _TOTAL = 0, 1
@@ -35,7 +38,7 @@ class Graph(NamedTuple):
 
 
 class Communities(NamedTuple):
-    """Each node's community, and an order of the nodes that keeps the communities of every level together."""
+    """Each node's community, named after a node, and an order that keeps the communities of every level together."""
 
     labels: Array
     order: Array
@@ -141,29 +144,62 @@ def _contract(graph: Graph, labels: Array, count: int) -> Graph:
         np.bincount(labels, graph.share, count),
     )
     _merge_edges(graph, labels, np.argsort(labels, kind="stable"), np.full(count, -1), coarse)
-    used = coarse.indptr[-1]
-    return coarse._replace(neighbours=coarse.neighbours[:used], weights=coarse.weights[:used])
+    for edges in (coarse.neighbours, coarse.weights):
+        edges.resize(coarse.indptr[-1], refcheck=False)  # A slice would hold on to all the room.
+    return coarse
 
 
-def find_communities(graph: Graph) -> Communities:
-    """Merge upwards, then refine downwards. The same graph always gives the same answer."""
-    levels: list[tuple[Graph, Array]] = []
-    while len(graph.neighbours) and len(levels) < _LEVELS:
-        labels = np.arange(len(graph.volume), dtype=np.int32)
-        _settle(graph, labels, _SWEEPS_UP)
-        in_use = np.bincount(labels) > 0
-        count = int(in_use.sum())
-        if count == len(labels):
-            break
-        parents = (np.cumsum(in_use, dtype=np.int32) - 1)[labels]
-        levels.append((graph, parents))
-        graph = _contract(graph, parents, count)
-    labels = order = np.arange(len(graph.volume), dtype=np.int32)
-    while levels:
-        graph, parents = levels.pop()
-        rank = np.empty_like(order)
-        rank[order] = np.arange(len(order))
-        labels = labels[parents]
-        _settle(graph, labels, _SWEEPS_DOWN)
-        order = np.lexsort((rank[parents], labels)).astype(np.int32)
-    return Communities(labels, order)
+def _without_isolated(graph: Graph) -> tuple[Graph, Array | None]:
+    """The graph of the nodes that an edge touches, and which those are; or None, if too few would go to pay."""
+    is_linked = graph.indptr[1:] > graph.indptr[:-1]
+    if is_linked.mean() > _MOST_LINKED:
+        return graph, None
+    is_linked[graph.neighbours] = True  # A sample may have an edge at one of its ends only.
+    neighbours = (np.cumsum(is_linked, dtype=np.int32) - 1)[graph.neighbours]
+    indptr = graph.indptr[np.append(is_linked, True)]
+    return Graph(indptr, neighbours, graph.weights, graph.volume[is_linked], graph.share[is_linked]), is_linked
+
+
+def _with_isolated(found: Communities, is_linked: Array) -> Communities:
+    """Put the isolated nodes back, each as a community of its own."""
+    labels, linked = np.arange(len(is_linked), dtype=np.int32), np.flatnonzero(is_linked).astype(np.int32)
+    order = np.concatenate([linked[found.order], labels[~is_linked]])
+    labels[linked] = linked[found.labels]
+    return Communities(labels, order[np.argsort(labels[order], kind="stable")])
+
+
+def _merge(graph: Graph) -> tuple[Array, Array]:
+    """Each node's parent in the coarser graph, and the node that each parent grew from."""
+    labels = np.arange(len(graph.volume), dtype=np.int32)
+    _settle(graph, labels, _SWEEPS_UP)
+    in_use = np.zeros(len(labels), np.bool_)
+    in_use[labels] = True
+    return (np.cumsum(in_use, dtype=np.int32) - 1)[labels], np.flatnonzero(in_use).astype(np.int32)
+
+
+def _refine(graph: Graph, coarse: Communities, parents: Array, founders: Array) -> Communities:
+    """Hand the coarser graph's communities down to the nodes, and let those move again."""
+    rank = np.empty_like(coarse.order)
+    rank[coarse.order] = np.arange(len(rank), dtype=np.int32)
+    labels = founders[coarse.labels][parents]
+    _settle(graph, labels, _SWEEPS_DOWN)
+    return Communities(labels, np.lexsort((rank[parents], labels)).astype(np.int32))
+
+
+def find_communities(graph: Graph, levels: int = _LEVELS) -> Communities:
+    """Merge upwards, then refine downwards. The same graph always gives the same answer.
+
+    Every level's graph is held until the way down. So a level drops the nodes that have nothing left to merge with,
+    and the climb ends at one that hardly shrinks.
+    """
+    if not (len(graph.neighbours) and levels):
+        nodes = np.arange(len(graph.volume), dtype=np.int32)
+        return Communities(nodes, nodes)
+    graph, is_linked = _without_isolated(graph)
+    parents, founders = _merge(graph)
+    if len(founders) > _MOST_UNMERGED * len(parents):
+        found = Communities(founders[parents], np.argsort(parents, kind="stable").astype(np.int32))
+    else:
+        coarse = find_communities(_contract(graph, parents, len(founders)), levels - 1)
+        found = _refine(graph, coarse, parents, founders)
+    return found if is_linked is None else _with_isolated(found, is_linked)

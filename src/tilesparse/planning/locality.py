@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesparse.formats.csr import Array, Csr
+from tilesparse.formats.schedule import Pieces
 from tilesparse.planning.device import Device
 from tilesparse.planning.lookahead import entries_of, touch, touch_coming_rows
 from tilesparse.runtime.jit import kernel
@@ -46,3 +47,16 @@ def count_misses(csr: Csr, order: Array, device: Device) -> Misses:
     if csr.cols <= device.near_rows:
         return Misses(0, 0, 0)
     return Misses(*_simulate(csr, order, device.near_rows, device.far_rows, np.zeros((csr.cols, 2), np.int64)))
+
+
+def misses_within_reach(pieces: Pieces, device: Device) -> Misses:
+    """Those misses of the given order that moving whole rows could avoid.
+
+    A hub sweeps the caches wherever it stands, so the other rows are walked without the hubs. And a hub can find no
+    more of its columns waiting than a cache holds.
+    """
+    is_hub, hubs = pieces.targets >= pieces.rows, len(pieces.hubs)
+    given = np.arange(pieces.csr.rows, dtype=np.int32)
+    short, long = count_misses(pieces.csr, given[~is_hub], device), count_misses(pieces.csr, given[is_hub], device)
+    near, far = min(long.near, hubs * device.near_rows), min(long.far, hubs * device.far_rows)
+    return Misses(short.near + near, short.far + far, short.first + long.first)

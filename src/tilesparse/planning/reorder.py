@@ -111,6 +111,7 @@ def _undirected(csr: Csr) -> Csr:
 
 
 def _community_order(nodes: Csr) -> Array:
+    release_idle()  # The transpose that made the graph would otherwise be a quarter of the peak.
     with step("Finding communities", 2) as advance:
         coarse = find_communities(_sample(nodes, np.zeros(nodes.rows, np.int32))).labels
         advance(1)
@@ -123,9 +124,7 @@ def node_order(csr: Csr) -> Array:
     """One order for both the rows and the columns of a square structure, whichever way its entries point."""
     if not csr.nnz:
         return np.arange(csr.rows, dtype=np.int32)
-    nodes = _undirected(csr)
-    release_idle()  # The transpose would otherwise be a quarter of the peak.
-    return _community_order(nodes)
+    return _community_order(_undirected(csr))
 
 
 def locality_orders(csr: Csr) -> Orders:
