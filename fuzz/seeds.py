@@ -4,6 +4,8 @@ import bz2
 import gzip
 import io
 import tarfile
+import warnings
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse
@@ -42,6 +44,7 @@ EDGE_LISTS = [
     b"A title\n0,1,2\nx,y,1.0\ny,z,2.0\n",
 ]
 COMPRESSED = [pack(text) for pack in (gzip.compress, bz2.compress) for text in (MATRIX_MARKET[0], EDGE_LISTS[0])]
+VERSION_1_GRAPHS = sorted(Path(__file__).parents[1].glob("tests/storage/version-1*.graphs"))
 
 
 def matrices():
@@ -101,16 +104,37 @@ def archives():
     return files
 
 
-def graph_files(scratch):
-    """Graphs of one type and of several, and a block."""
+def graphs():
+    """Graphs of one type and of several, a block, a batch, and features of each layout."""
     import torch
 
     import tilesparse.dgl as dgl
 
     plain, block = dgl.graph(([0, 1, 2], [1, 2, 2])), dgl.create_block(([0, 2], [0, 1]))
     typed = dgl.heterograph({("a", "x", "b"): ([0, 1], [1, 0]), ("b", "y", "b"): ([1], [1])})
-    plain.ndata["h"], plain.edata["w"], block.dstdata["h"] = torch.ones(3, 2), torch.arange(3), torch.ones(2)
-    paths = [scratch / f"{number}.graphs" for number in range(3)]
-    for path, graphs in zip(paths, ([plain], [typed, plain], [block]), strict=True):
-        dgl.save_graphs(path, graphs, {"y": torch.ones(1)})
+    plain.ndata["h"], plain.edata["w"] = torch.ones(3, 2), torch.arange(3)
+    block.dstdata["h"] = torch.ones(2, dtype=torch.bfloat16)
+    with warnings.catch_warnings(action="ignore"):  # PyTorch calls some of these unfinished or deprecated.
+        features = [
+            torch.eye(3).to_sparse(),
+            torch.eye(3).to_sparse_csr(),
+            torch.quantize_per_channel(torch.eye(3), torch.ones(3), torch.arange(3), 1, torch.qint8),
+            torch.nested.nested_tensor([torch.ones(length) for length in range(3)], layout=torch.jagged),
+        ]
+    others = [plain.clone() for _ in features]
+    for g, feature in zip(others, features, strict=True):
+        g.ndata["h"] = feature
+    return [plain, typed, block, dgl.batch([typed, typed]), *others]
+
+
+def graph_files(scratch):
+    """Those, two in a file."""
+    import torch
+
+    import tilesparse.dgl as dgl
+
+    made = graphs()
+    paths = [scratch / f"{first}.graphs" for first in range(0, len(made), 2)]
+    for number, path in enumerate(paths):
+        dgl.save_graphs(path, made[2 * number : 2 * number + 2], {"y": torch.ones(1)})
     return paths

@@ -5,6 +5,7 @@ A checksum stops nearly every raw change, so a format that has one also has a ta
 
 import io
 import json
+import math
 import zipfile
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,14 +13,13 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
-import safetensors.numpy
 
 import tilesparse as ts
 from fuzz import seeds
 from fuzz.edits import TYPES, edited, seeds_for
 from fuzz.outcomes import check_graphs, check_matrix, check_part, opened
 from tilesparse.distributed import loading
-from tilesparse.storage import container, partition_folder
+from tilesparse.storage import array_file, collection, container, partition_folder
 from tilesparse.storage.partition_folder import MANIFEST, PART, part_path
 from tilesparse.storage.plan_file import PLAN
 
@@ -42,10 +42,9 @@ def _load(path, contents, read=ts.load):
 
 def _sealed(kind, description, arrays):
     """What `Format.write` would write, without the wait for the disk, and its checksum."""
-    text = json.dumps(description)
-    checksum = container._checksum(text, arrays)
-    metadata = {"format": kind.name, "version": str(kind.version), "description": text, "sha256": checksum}
-    return safetensors.numpy.save(arrays, metadata), checksum
+    metadata = kind.metadata(description, arrays)
+    array_file.write_arrays(stream := io.BytesIO(), metadata, arrays)
+    return stream.getvalue(), metadata["sha256"]
 
 
 def matrix_market(scratch):
@@ -185,30 +184,52 @@ def _load_graphs(path, contents):
 
 
 def graphs(scratch):
-    files = [path.read_bytes() for path in seeds.graph_files(scratch)]
+    files = [path.read_bytes() for path in (*seeds.graph_files(scratch), *seeds.VERSION_1_GRAPHS)]
     return Target(partial(_load_graphs, scratch / "a.graphs"), files, seeds.HEADER_WORDS)
 
 
 def graphs_record(scratch):
-    import torch
+    import tilesparse.dgl as dgl
+    from tilesparse.dgl.files.graph_record import record_graph
+    from tilesparse.dgl.files.saving import GRAPHS
 
-    from tilesparse.dgl import files
+    items = [record_graph(g, None) for g in seeds.graphs()]
+    records = [(json.loads(json.dumps(fields)), dict(enumerate(arrays))) for fields, arrays in items]
 
-    records = []
-    for path in seeds.graph_files(scratch):
-        with safetensors.safe_open(path, "numpy") as stored:
-            records.append((json.loads(stored.metadata()["description"]), safetensors.numpy.load_file(path)))
+    def frozen(tree):
+        return tuple(map(frozen, tree)) if isinstance(tree, list) else None if isinstance(tree, dict) else tree
 
     def run(data):
         description, arrays = edited(data, records)
-        text = json.dumps(description)
-        checksum = files._checksum(text, {name: torch.from_numpy(array) for name, array in arrays.items()})
-        metadata = {"format": files.FORMAT, "version": files.VERSION, "description": text, "sha256": checksum}
-        _load_graphs(scratch / "a.graphs", safetensors.numpy.save(arrays, metadata))
+        item = frozen(description), [arrays[at] for at in sorted(arrays)]
+        collection.write_collection(scratch / "a.graphs", GRAPHS, [((), []), item])
+        check_graphs(opened(dgl.load_graphs, scratch / "a.graphs", dgl.DGLError))
+
+    return Target(run, seeds_for(records))
+
+
+def graphs_1_record(scratch):
+    from tilesparse.dgl.files.saving import GRAPHS
+
+    kind, records = GRAPHS._replace(version=1), []
+    for path in seeds.VERSION_1_GRAPHS:
+        with kind.opening(path) as (stream, header):
+            arrays = {}
+            for key, entry in header.entries.items():
+                dtype = array_file.TYPES.get(entry.type_name) or np.dtype(f"u{entry.nbytes // math.prod(entry.shape)}")
+                arrays[key] = array_file.read_array(stream, entry, dtype)
+        records.append((json.loads(header.metadata["description"]), arrays))
+
+    def run(data):
+        description, arrays = edited(data, records)
+        metadata, names = kind.metadata(description, {}), {key: f"torch.{each.dtype}" for key, each in arrays.items()}
+        metadata["sha256"] = container.digest(metadata["description"], arrays, names)
+        array_file.write_arrays(stream := io.BytesIO(), metadata, arrays)
+        _load_graphs(scratch / "a.graphs", stream.getvalue())
 
     return Target(run, seeds_for(records))
 
 
 _OF_MATRICES = [matrix_market, edge_list, compressed, archive, npz, npz_members, npz_record, csr_folder]
-_OF_OUR_FILES = [plan, plan_record, part, manifest, part_record, graphs, graphs_record]
+_OF_OUR_FILES = [plan, plan_record, part, manifest, part_record, graphs, graphs_record, graphs_1_record]
 TARGETS = {target.__name__: target for target in _OF_MATRICES + _OF_OUR_FILES}

@@ -28,7 +28,7 @@ def main(name, folder, seconds):
     def attempt(data):
         try:
             target.run(data)
-        except BaseException as error:  # A panic in safetensors is no Exception.
+        except BaseException as error:  # A panic in a library's Rust is no Exception.
             if isinstance(error, KeyboardInterrupt):
                 raise
             frames = traceback.extract_tb(error.__traceback__)

@@ -1,4 +1,4 @@
-"""Graphs in files, datasets, and the examples that train on them."""
+"""Datasets, and the examples that train on them."""
 
 import collections
 import os
@@ -8,47 +8,9 @@ import runpy
 import numpy as np
 import pytest
 import scipy.sparse as sp
-import torch
-from dgl_programs import assert_same, block, plain, simple, typed
+from dgl_programs import assert_same, plain
 
 import tilesparse.dgl as dgl
-
-
-def test_graphs_and_labels_come_back(tmp_path):
-    graphs = [simple(dgl, torch.int32), typed(dgl), dgl.to_block(typed(dgl)), block(dgl), dgl.graph(([], []))]
-    graphs[0].ndata["half"], graphs[0].ndata["same"] = torch.ones(6, 2).bfloat16().T.T, graphs[0].ndata["x"]
-    dgl.save_graphs(path := tmp_path / "new" / "graphs.bin", graphs, {"y": torch.tensor(3)})
-    assert_same(plain(dgl.load_graphs(str(path))), plain([graphs, {"y": torch.tensor(3)}]))
-    assert_same(plain(dgl.load_graphs(path, [3, 1])[0]), plain([graphs[3], graphs[1]]))
-    dgl.save_graphs(path, graphs[0], formats="csr")
-    assert dgl.load_graphs(path)[0][0].formats() == {"created": ["csr"], "not created": []}
-
-
-def test_the_first_saved_graphs_still_open(request):
-    [g], labels = dgl.load_graphs(request.config.rootpath / "tests/storage/version-1.graphs")
-    assert (torch.stack(g.edges()).tolist(), g.edata["w"].tolist(), labels["y"].tolist()) == (
-        [[0, 2], [1, 0]],
-        [5, 6],
-        [1],
-    )
-
-
-def test_a_damaged_file_is_refused_and_a_failed_save_loses_nothing(tmp_path):
-    dgl.save_graphs(path := tmp_path / "graphs.bin", simple(dgl))
-    whole = path.read_bytes()
-    with pytest.raises(dgl.DGLError, match="labels must be tensors"):
-        dgl.save_graphs(path, simple(dgl), {"y": [1]})
-    assert (path.read_bytes(), list(tmp_path.iterdir())) == (whole, [path])
-    for content in (
-        b"",
-        b"0 1\n1 2\n",
-        whole[:-1],
-        whole[:-1] + bytes([whole[-1] ^ 1]),
-        whole.replace(b"_N", b"_M", 1),
-    ):
-        path.write_bytes(content)
-        with pytest.raises(dgl.DGLError, match=r"graphs\.bin"):
-            dgl.load_graphs(path)
 
 
 def test_a_dataset_downloads_processes_and_caches_once(tmp_path):
@@ -78,6 +40,18 @@ def test_a_dataset_downloads_processes_and_caches_once(tmp_path):
     dgl.data.utils.save_info(tmp_path / "a" / "b" / "info", {"classes": 3})
     assert dgl.data.utils.load_info(tmp_path / "a" / "b" / "info") == {"classes": 3}
     assert [len(part) for part in dgl.data.utils.split_dataset(range(25), shuffle=True, random_state=0)] == [20, 2, 3]
+
+
+def test_a_cache_that_does_not_fit_in_memory_is_not_made_again(tmp_path):
+    class Mine(dgl.data.DGLDataset):
+        def has_cache(self):
+            return True
+
+        def load(self):
+            raise MemoryError
+
+    with pytest.raises(MemoryError):
+        Mine("mine", raw_dir=tmp_path)
 
 
 def write_planetoid(folder, name, line_end="\n"):

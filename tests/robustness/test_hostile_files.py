@@ -11,6 +11,8 @@ import pytest
 import safetensors.numpy
 
 import tilesparse as ts
+from tilesparse.storage.collection import write_collection
+from tilesparse.storage.container import Format, digest
 from tilesparse.storage.plan_file import read_plan_file, write_plan_file
 
 
@@ -109,19 +111,70 @@ def test_a_record_of_a_plan_is_refused_by_name(tmp_path, changes, cause):
     assert_refused(ts.load_plan, plan_with(tmp_path / "file", **changes), cause)
 
 
-def test_graphs_are_refused_by_name(tmp_path):
-    torch = pytest.importorskip("torch")
-    from tilesparse.dgl import DGLError, files
-
+def test_graphs_of_version_1_are_refused_by_name(tmp_path):
+    dgl = pytest.importorskip("tilesparse.dgl", exc_type=ImportError)
     graph = {"nodes": [["_N", 1, {}]], "edges": [[["_N", "_E", "_N"], "0", "0", {}]], "source_types": None}
-    whole = json.dumps({"graphs": [graph | {"formats": None}], "labels": {}})
-    for text, node, cause in [(whole, -1, "must not be negative"), (whole, 0, "None"), ("[" * 10**5, 0, "recursion")]:
-        metadata = {"format": files.FORMAT, "version": files.VERSION, "description": text}
-        metadata["sha256"] = files._checksum(text, {"0": torch.tensor([node])})
-        safetensors.numpy.save_file({"0": np.array([node])}, tmp_path / "file", metadata)
-        assert_refused(files.load_graphs, tmp_path / "file", cause, DGLError)
+    whole, formless = (json.dumps({"graphs": [graph | {"formats": each}], "labels": {}}) for each in (["coo"], None))
+    for text, node, cause in [(whole, -1, "not be negative"), (formless, 0, "None"), ("[" * 10**5, 0, "recursion")]:
+        arrays = {"0": np.array([node])}
+        metadata = {"format": "tilesparse-graphs", "version": "1", "description": text}
+        metadata["sha256"] = digest(text, arrays, {"0": "torch.int64"})
+        safetensors.numpy.save_file(arrays, tmp_path / "file", metadata)
+        assert_refused(dgl.load_graphs, tmp_path / "file", cause, dgl.DGLError)
     (tmp_path / "file").write_bytes(container("\x1b[2J", kind="graphs"))
-    assert_refused(files.load_graphs, tmp_path / "file", "cannot load", DGLError)
+    assert_refused(dgl.load_graphs, tmp_path / "file", "cannot load", dgl.DGLError)
+
+
+def graphs_with(path, features=(), arrays=(), edges=(("_N", "_E", "_N"),), nodes=(2,), src=(0,), dst=(1,)):
+    """A graph, with features of its nodes, under valid checksums."""
+    description = (("_N",), edges, None), (("coo",), ("coo",)), (False, False), (features, *[()] * len(edges))
+    item = description, [*map(np.array, (nodes, *(src, dst) * len(edges), *arrays))]
+    write_collection(path, Format("graphs", 2), [((), []), item])
+    return path
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"dst": [2]}, "below 2, got 2"),
+        ({"src": [-1]}, "not be negative"),
+        ({"src": [0, 0]}, "equally long"),
+        ({"src": [0.0], "dst": [0.0]}, "all of int32 or all of int64"),
+        ({"src": np.int32([0])}, "all of int32 or all of int64"),
+        ({"nodes": [2**31]}, "number of nodes"),
+        ({"nodes": [2.5]}, "number of nodes"),
+        ({"edges": ()}, "needs a type of edge"),
+        ({"edges": (("_N", "_E", "_N"),) * 2}, "one type twice"),
+        ({"edges": (("_N", "_E", "other"),)}, "other"),
+        ({"features": (("x", "int64"),), "arrays": [[1]]}, "must have 2 rows"),
+        ({"features": (("x", "int64"),)}, "does not hold a valid"),
+        ({"features": (("x", "float64"),), "arrays": [[1, 2]]}, "cannot be stored as"),
+        ({"features": (("x", "qint8"),), "arrays": [np.int8([1, 2])]}, "qint8"),
+        ({"features": (("x", ("coo", *["int64"] * 3)),), "arrays": [[2], [[7]], [1]]}, "index"),
+        ({"features": (("x", ("csr", *["int64"] * 4)),), "arrays": [[2, 2], [0, 1, 9], [0], [1]]}, "nnz"),
+        ({"features": (("x", ("jagged", "int64", "int64")),), "arrays": [[1], [0, 1, 9]]}, "within its values"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_a_record_of_a_graph_is_refused_by_name(tmp_path, changes, cause):
+    dgl = pytest.importorskip("tilesparse.dgl", exc_type=ImportError)
+    assert dgl.load_graphs(graphs_with(tmp_path / "file"))[0][0].num_edges() == 1
+    assert_refused(dgl.load_graphs, graphs_with(tmp_path / "file", **changes), cause, dgl.DGLError)
+
+
+def test_graphs_that_claim_a_huge_size_are_refused_by_name(tmp_path):
+    dgl = pytest.importorskip("tilesparse.dgl", exc_type=ImportError)
+    whole = (path := graphs_with(tmp_path / "file", src=[0] * 77, dst=[1] * 77)).read_bytes()
+    path.write_bytes(whole.replace((77).to_bytes(8, "little"), (2**50).to_bytes(8, "little")))
+    assert_refused(dgl.load_graphs, path, "claim more bytes than it has", dgl.DGLError)
+    honest, false = (Format("graphs", 2).metadata({"items": count}, {}) for count in (2, 10**15))
+    header = (
+        whole[:512].replace(honest["sha256"].encode(), false["sha256"].encode()).replace(b": 2}", b": %d}" % 10**15)
+    )
+    path.write_bytes(header[:512] + whole[512:])
+    assert_refused(dgl.load_graphs, path, "claims 1000000000000000 items", dgl.DGLError)
+    path.write_bytes(container(size=2**50, kind="graphs"))
+    assert_refused(dgl.load_graphs, path, "cut short", dgl.DGLError)
 
 
 def test_in_2_gib_a_small_file_that_claims_more_is_refused_before_any_is_taken(tmp_path, fresh_python):

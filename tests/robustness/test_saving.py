@@ -1,5 +1,8 @@
 """Every kind of save, when the process is killed or runs out of disk or memory."""
 
+import errno
+import fcntl
+import itertools
 import multiprocessing
 import os
 import resource
@@ -14,6 +17,7 @@ import numpy as np
 import pytest
 
 import tilesparse as ts
+from tilesparse.runtime import limits
 from tilesparse.storage.atomic import atomic_folder, atomic_write
 from tilesparse.storage.plan_file import read_plan_file, write_plan_file
 
@@ -26,6 +30,12 @@ def save_graphs(path, A):
     dgl.save_graphs(path, dgl.graph(A.coo()))
 
 
+def save_info(path, A):
+    from tilesparse.dgl.data import utils
+
+    utils.save_info(path, A.values)
+
+
 SAVES = {
     "a.mtx": ts.save,
     "a.mtx.gz": ts.save,
@@ -33,6 +43,7 @@ SAVES = {
     "a.plan": lambda path, A: ts.plan(A).save(path),
     "parts": lambda path, A: ts.distributed.partition(A, 2, path),
     "a.graphs": save_graphs,
+    "a.info": save_info,
 }
 
 
@@ -60,7 +71,7 @@ def die(*_):
 @pytest.fixture(params=SAVES)
 def saved(request, tmp_path):
     """A path with a small matrix in it, and a function that saves a larger one there."""
-    if request.param == "a.graphs":
+    if request.param in ("a.graphs", "a.info"):
         pytest.importorskip("torch")
     path, save = tmp_path / request.param, SAVES[request.param]
     save(path, matrix(5000))  # A child then has nothing to compile.
@@ -144,6 +155,130 @@ def test_writers_of_one_file_leave_each_others_drafts_alone(tmp_path):
             list(pool.map(write, range(100)))
         assert len(set((tmp_path / "file").read_bytes())) == 1
     assert contents(tmp_path) == {Path("file"): b"last"}
+
+
+def write(path, contents=b"new"):
+    with atomic_write(path) as stream:
+        stream.write(contents)
+
+
+def fill(path, contents=b"new"):
+    with atomic_folder(path) as draft:
+        write(draft / "inside", contents)
+
+
+def killed_at(step, function):
+    """Whether a child that calls it was killed before that step on the file system, rather than finish."""
+    steps = itertools.count()
+
+    def count(event, _):
+        if event.startswith(("open", "os.", "fcntl.", "shutil.")) and event != "os.kill" and next(steps) == step:
+            die()
+
+    status = status_of(lambda: sys.addaudithook(count) or function())
+    assert status in (0, -signal.SIGKILL)
+    return bool(status)
+
+
+@pytest.mark.parametrize("save", [write, fill])
+def test_a_save_killed_at_any_step_is_cleared_by_the_next(tmp_path, save):
+    save(path := tmp_path / "target")
+    clean = contents(tmp_path)
+    for step in itertools.count():
+        was_killed = killed_at(step, lambda: save(path))
+        save(path)
+        assert contents(tmp_path) == clean
+        if not was_killed:
+            break
+    assert step > 5
+
+
+def test_litter_goes_and_a_live_draft_stays_whichever_writer_came_first(tmp_path):
+    def write_until_killed():
+        with atomic_write(tmp_path / "file"):
+            die()
+
+    with atomic_write(tmp_path / "file") as stream:
+        assert status_of(write_until_killed) == -signal.SIGKILL
+        stream.write(b"alive")
+    assert (tmp_path / "file").read_bytes() == b"alive"
+    write(tmp_path / "file")
+    assert contents(tmp_path) == {Path("file"): b"new"}
+
+
+def test_a_writer_that_has_not_yet_taken_its_lock_survives_another(tmp_path, monkeypatch):
+    def after_another_write(*arguments):
+        monkeypatch.undo()
+        write(tmp_path / "file", b"first")
+        fcntl.flock(*arguments)
+
+    monkeypatch.setattr(fcntl, "flock", after_another_write)
+    write(tmp_path / "file", b"second")
+    assert contents(tmp_path) == {Path("file"): b"second"}
+
+
+def test_a_writer_without_locks_is_left_alone(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with atomic_write(tmp_path / "file") as stream:
+        write(tmp_path / "file")
+        monkeypatch.undo()
+        write(tmp_path / "file")
+        stream.write(b"last")
+    assert contents(tmp_path) == {Path("file"): b"last"}
+
+
+def test_a_link_in_the_place_of_the_hidden_folder_is_not_followed(tmp_path):
+    with atomic_write(tmp_path / "file"):
+        [hidden] = tmp_path.iterdir()
+    fill(tmp_path / "precious")
+    hidden.symlink_to(tmp_path / "precious")
+    write(tmp_path / "file")
+    assert (tmp_path / "precious" / "inside").read_bytes() == b"new"
+
+
+@pytest.mark.parametrize(
+    "kind", ["plan", "small graphs", *(pytest.param(each, marks=pytest.mark.long) for each in ("part", "large graph"))]
+)
+def test_a_load_without_room_is_a_memory_error(tmp_path, fresh_python, kind):
+    """In a new process, since a fork would inherit memory that is free but mapped."""
+    path, nodes, rng = tmp_path / "saved", 1 << 15, np.random.default_rng(0)
+    A = ts.from_csr(np.arange(nodes + 1) * 32, rng.integers(nodes, size=32 * nodes), np.ones(32 * nodes))
+    if kind == "plan":
+        ts.plan(A, strategy="rows", reorder=False).save(path)
+        setup = "load = ts.load_plan"
+    elif kind == "part":
+        ts.distributed.partition(A, 1, path)
+        setup = "load = lambda path: folder.read_part(path, folder.read_manifest(path), 0)"
+    else:
+        dgl = pytest.importorskip("tilesparse.dgl", exc_type=ImportError)
+        dgl.save_graphs(path, dgl.graph(A.coo()) if kind == "large graph" else [dgl.graph(([0] * 9, [1] * 9))] * 20_000)
+        setup = "from tilesparse.dgl import load_graphs as load"
+    size = sum(each.stat().st_size for each in tmp_path.rglob("*"))
+    printed = fresh_python(f"""
+        import resource, tilesparse as ts, tilesparse.storage.partition_folder as folder
+        {setup}
+        taken = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        for share in (0.5, 0.8, 1.1, 1.5, 1.9):
+            resource.setrlimit(resource.RLIMIT_AS, (taken + int(share * {size}), resource.RLIM_INFINITY))
+            try:
+                load({str(path)!r})
+            except MemoryError:
+                print(share)
+    """)
+    assert printed.split()[:2] == ["0.5", "0.8"]
+
+
+def test_a_file_past_the_limit_is_named_and_not_called_damaged(tmp_path, monkeypatch):
+    dgl = pytest.importorskip("tilesparse.dgl", exc_type=ImportError)
+    for name in ("a.plan", "a.graphs"):
+        SAVES[name](tmp_path / name, matrix(5000))
+    monkeypatch.setattr(limits, "memory_bytes", lambda: 9000)
+    for name, load in (("a.plan", ts.load_plan), ("a.graphs", dgl.load_graphs)):
+        with pytest.raises(MemoryError, match=rf"{name}(: one of its records)? needs .* cannot fit"):
+            load(tmp_path / name)
 
 
 def test_a_plan_is_saved_without_a_copy_of_its_arrays(tmp_path):

@@ -9,29 +9,24 @@ from typing import BinaryIO
 
 from tilesparse.storage.drafts import drafting
 
+_BUFFER_BYTES = 256 << 10  # Many small writes would otherwise spend their time in calls to the system.
+
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a stream whose contents replace `path` when the block ends well. Otherwise `path` is untouched."""
-    with atomic_file(path) as draft, draft.open("wb") as stream:
-        yield stream
-
-
-@contextmanager
-def atomic_file(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Like `atomic_write`, for a library that wants a file's name."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise ValueError(f"cannot write {path}: it exists and is not a regular file")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
     with _blaming(path), drafting(target) as draft:
-        draft.new.touch(exist_ok=False)
-        usual_mode = draft.new.stat().st_mode  # The writer may put a private file in its place.
-        yield draft.new
-        with draft.new.open("r+b") as stream:
+        with draft.new.open("xb", buffering=_BUFFER_BYTES) as stream:
+            if target.exists():
+                shutil.copymode(target, draft.new)
+            yield stream
+            stream.flush()
             os.fsync(stream.fileno())
-        draft.new.chmod(target.stat().st_mode if target.exists() else usual_mode)
         draft.new.replace(target)
 
 

@@ -1,33 +1,28 @@
 """Our own files: named arrays and a JSON description in safetensors, with a format, a version and a checksum."""
 
 import hashlib
+import io
 import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
-
-import safetensors
+from typing import Any, NamedTuple
 
 from tilesparse.formats.csr import Array
-from tilesparse.runtime.limits import check_fits
+from tilesparse.runtime.limits import TooLargeError
+from tilesparse.storage.array_file import TYPES, FilePath, Header, header_length, read_array, read_header, write_arrays
 from tilesparse.storage.atomic import atomic_write
 from tilesparse.storage.causes import cause_of
 
 Record = tuple[dict[str, Any], dict[str, Array]]
-FilePath = str | os.PathLike[str]
 
-HEADER_BYTES = 4096  # The safetensors header of any of them is well within this.
+HEADER_BYTES = 4096  # The header of any file that this release writes is well within this.
 
 
-def is_container(path: FilePath) -> bool:
+def is_container(path: FilePath, header_bytes: int = HEADER_BYTES) -> bool:
     """Whether the file begins like one, whole or not. No text starts with a small 64-bit number and a brace."""
-    if not Path(path).is_file():
-        return False
-    with Path(path).open("rb") as stream:
-        head = stream.read(9)
-    return head[8:] == b"{" and int.from_bytes(head[:8], "little") < HEADER_BYTES
+    length = header_length(path)
+    return length is not None and length < header_bytes
 
 
 class Format(NamedTuple):
@@ -35,42 +30,57 @@ class Format(NamedTuple):
 
     noun: str
     version: int
+    tag: str = ""  # its name in a header, if that is not the noun
 
     @property
     def name(self) -> str:
-        return f"tilesparse-{self.noun}"
+        return f"tilesparse-{self.tag or self.noun}"
+
+    def metadata(self, description: object, arrays: Mapping[str, Array]) -> dict[str, str]:
+        """The text in the header of a file of these arrays."""
+        text = json.dumps(description)
+        return {"format": self.name, "version": str(self.version), "description": text, "sha256": digest(text, arrays)}
 
     def write(self, path: FilePath, description: dict[str, Any], arrays: dict[str, Array]) -> str:
         """Write the file, whole or not at all, and give its checksum."""
-        text = json.dumps(description)
-        checksum = _checksum(text, arrays)
-        metadata = {"format": self.name, "version": str(self.version), "description": text, "sha256": checksum}
+        metadata = self.metadata(description, arrays)
         with atomic_write(path) as stream:
-            _write_safetensors(stream, arrays, metadata)
-        return checksum
+            write_arrays(stream, metadata, arrays)
+        return metadata["sha256"]
 
     def read(self, path: FilePath) -> tuple[Record, str]:
         """The description and the arrays, exactly as they were written, and their checksum."""
-        Path(path).open("rb").close()  # A missing or unreadable file gets the usual error.
-        if not is_container(path):
+        with self.opening(path) as (stream, header):
+            self.check_kind(path, header.metadata)
+            header.check_fits(path)
+            with reading(path):
+                arrays = {
+                    name: read_array(stream, entry, TYPES[entry.type_name]) for name, entry in header.entries.items()
+                }
+        return (self.description(path, header, arrays), arrays), header.metadata["sha256"]
+
+    @contextmanager
+    def opening(self, path: FilePath, header_bytes: int = HEADER_BYTES) -> Iterator[tuple[io.BufferedReader, Header]]:
+        """The open file and its header, which may still be that of another format."""
+        if not is_container(path, header_bytes):
+            if not Path(path).is_fifo():  # Opening a pipe would wait for its other end.
+                Path(path).open("rb").close()  # A missing or unreadable file gets the usual error.
             raise ValueError(f"{path} is not a tilesparse {self.noun}, or its start is damaged")
-        check_fits(Path(path).stat().st_size, os.fspath(path))
-        try:
-            with safetensors.safe_open(os.fspath(path), "numpy") as stored:
-                metadata = stored.metadata() or {}
-                self.check_kind(path, metadata)
-                arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-        except (safetensors.SafetensorError, AttributeError, TypeError) as error:  # Two are for types NumPy lacks.
-            raise ValueError(f"{path} is cut short or damaged: {cause_of(error)}") from None
-        text = metadata.get("description", "")
-        if metadata.get("sha256") != _checksum(text, arrays):
+        with Path(path).open("rb", buffering=HEADER_BYTES) as stream:
+            assert isinstance(stream, io.BufferedReader)
+            with reading(path):
+                header = read_header(stream)
+            yield stream, header
+
+    def description(
+        self, path: FilePath, header: Header, arrays: Mapping[str, Array], type_names: Mapping[str, str] | None = None
+    ) -> Any:
+        """The header's description, once it and the arrays have matched the checksum."""
+        text = header.metadata.get("description", "")
+        if header.metadata.get("sha256") != digest(text, arrays, type_names):
             raise ValueError(f"{path} is damaged or was altered: its checksum does not match")
-        try:
-            return (json.loads(text), arrays), metadata["sha256"]
-        except (RecursionError, ValueError) as error:
-            raise ValueError(
-                f"{path} does not hold a valid {self.noun}: its description is not JSON: {error}"
-            ) from None
+        with _explaining(path, f"does not hold a valid {self.noun}: its description is not JSON"):
+            return json.loads(text)
 
     def check_kind(self, path: FilePath, metadata: dict[str, Any]) -> None:
         """Refuse another format, or another version of this one."""
@@ -84,35 +94,34 @@ class Format(NamedTuple):
                 f"and this release reads {self.version}; upgrade tilesparse"
             )
 
-    @contextmanager
-    def interpreting(self, path: FilePath) -> Iterator[None]:
-        """Whatever the block finds wrong with a record becomes one error that names its file."""
-        try:
-            yield
-        except KeyError as error:
-            raise ValueError(f"{path} does not hold a valid {self.noun}: it lacks {error}") from None
-        except (OverflowError, RecursionError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} does not hold a valid {self.noun}: {cause_of(error)}") from None
+    def interpreting(self, path: FilePath, *faults: type[Exception]) -> AbstractContextManager[None]:
+        """Whatever the block finds wrong with a record becomes one error that names its file. So do `faults`."""
+        return _explaining(path, f"does not hold a valid {self.noun}", *faults)
 
 
-def _write_safetensors(stream: BinaryIO, arrays: dict[str, Array], metadata: dict[str, str]) -> None:
-    """From where the arrays lie. The library's writer copies them twice, and aborts the process if it cannot."""
-    header: dict[str, Any] = {"__metadata__": metadata}
-    names, end = sorted(arrays, key=lambda name: -arrays[name].itemsize), 0  # In this order, each is aligned.
-    for name in names:
-        array, start, end = arrays[name], end, end + arrays[name].nbytes
-        dtype = "BOOL" if array.dtype.kind == "b" else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
-        header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [start, end]}
-    text = json.dumps(header, separators=(",", ":")).encode()
-    text += b" " * (-len(text) % 8)
-    stream.write(len(text).to_bytes(8, "little") + text)
-    for name in names:
-        stream.write(arrays[name].data)
+def reading(path: FilePath) -> AbstractContextManager[None]:
+    """The same for a block that reads bytes which have not met their checksum yet."""
+    return _explaining(path, "is cut short or damaged")
 
 
-def _checksum(description: str, arrays: dict[str, Array]) -> str:
-    digest = hashlib.sha256(description.encode())
+@contextmanager
+def _explaining(path: FilePath, verdict: str, *faults: type[Exception]) -> Iterator[None]:
+    faults += OverflowError, RecursionError, TypeError, ValueError
+    try:
+        yield
+    except TooLargeError as error:  # The file may be sound, and open on a larger machine.
+        raise TooLargeError(f"{path}: {error}") from None
+    except KeyError as error:
+        raise ValueError(f"{path} {verdict}: it lacks {cause_of(error)}") from None
+    except faults as error:
+        raise ValueError(f"{path} {verdict}: {cause_of(error)}") from None
+
+
+def digest(description: str, arrays: Mapping[str, Array], type_names: Mapping[str, str] | None = None) -> str:
+    """The checksum of a description, and of each array's name, shape, bytes and type, by default as NumPy names it."""
+    checksum = hashlib.sha256(description.encode(errors="surrogatepass"))
     for name, array in sorted(arrays.items()):
-        digest.update(f"\n{name} {array.dtype.name} {list(array.shape)}\n".encode())
-        digest.update(array.data)
-    return digest.hexdigest()
+        type_name = array.dtype.name if type_names is None else type_names[name]
+        checksum.update(f"\n{name} {type_name} {list(array.shape)}\n".encode(errors="surrogatepass"))
+        checksum.update(array.data)
+    return checksum.hexdigest()

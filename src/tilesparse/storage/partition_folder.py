@@ -9,8 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tilesparse.storage.array_file import FilePath
 from tilesparse.storage.atomic import atomic_write
-from tilesparse.storage.container import FilePath, Format, Record
+from tilesparse.storage.container import Format, Record
 
 PARTITION, PART = Format("partition", version=1), Format("part", version=1)
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from tilesparse.storage.container import HEADER_BYTES, FilePath, Format, Record, is_container
+from tilesparse.storage.array_file import FilePath
+from tilesparse.storage.container import HEADER_BYTES, Format, Record, is_container
 
 PLAN = Format("plan", version=1)
 

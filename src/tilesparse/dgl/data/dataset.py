@@ -30,6 +30,8 @@ class DGLDataset:
         if not force_reload and self.has_cache():
             try:
                 self.load()
+            except MemoryError:  # The cache may be sound, and must not be replaced.
+                raise
             except Exception as error:
                 warnings.warn(f"the cache of {name} could not be loaded, and is made again: {error}", stacklevel=2)
             else:

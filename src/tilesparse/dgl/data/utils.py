@@ -11,6 +11,7 @@ from torch.utils.data import Subset
 
 from tilesparse.dgl.base import DGLError, refuse_other_names
 from tilesparse.dgl.files import load_graphs, save_graphs
+from tilesparse.storage.atomic import atomic_write
 
 __getattr__ = refuse_other_names(__name__)
 __all__ = [
@@ -36,13 +37,15 @@ def makedirs(path: Any) -> None:
 
 
 def save_info(path: Any, info: Any) -> None:
-    """Pickle a dataset's other facts."""
-    Path(path).write_bytes(pickle.dumps(info))
+    """Pickle a dataset's other facts. The file is replaced whole or not at all."""
+    with atomic_write(path) as stream:
+        pickle.dump(info, stream)
 
 
 def load_info(path: Any) -> Any:
     """The reverse. A pickle can run code, so load only your own."""
-    return pickle.loads(Path(path).read_bytes())
+    with Path(path).open("rb") as stream:
+        return pickle.load(stream)
 
 
 def split_dataset(
