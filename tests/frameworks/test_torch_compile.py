@@ -138,8 +138,42 @@ def test_a_matrix_may_be_built_and_planned_between_graphs(X):
 @pytest.mark.parametrize("shape", [(9,), (9, 9)])
 def test_where_x_would_fit_on_either_side_the_sides_are_not_confused(make_entries, rng, shape):
     A, X = make_entries(9, 9).matrix(), torch.tensor(rng.normal(size=shape))
-    assert_close(compiled(lambda X: (A @ X, X @ A), fullgraph=False)(X), (A @ X, X @ A))
+    assert_close(compiled(lambda X: (A @ X, X @ A))(X), (A @ X, X @ A))
     assert_close(compiled(lambda X: ts.spmm(A, X))(X), A @ X)
+
+
+@pytest.mark.parametrize("planned", [False, True])
+def test_an_x_that_fits_only_on_the_other_side_is_refused_as_in_eager_mode(planned):
+    A = ts.from_coo([0, 1], [0, 2])
+    A = ts.plan(A) if planned else A
+    with pytest.raises(ValueError, match=r"X must have shape \(..., 2\) to precede"):
+        compiled(lambda X: X @ A, fullgraph=False)(torch.ones(3, 4))
+    with pytest.raises(ValueError, match=r"X must have shape \(3, ...\) to follow"):
+        compiled(lambda X: A @ X, fullgraph=False)(torch.ones(4, 2))
+
+
+def test_a_compiler_whose_sides_cannot_be_told_ends_the_graph(make_entries, rng, monkeypatch):
+    monkeypatch.setattr("tilesparse.frameworks.torch_sides._SWAPPED", "renamed")
+    A, X = make_entries(9, 9).matrix(), torch.tensor(rng.normal(size=(9, 9)))
+    assert_close(compiled(lambda X: (A @ X, X @ A), fullgraph=False)(X), (A @ X, X @ A))
+
+
+@pytest.mark.parametrize("held", ["pattern", "numpy", "live"])
+@pytest.mark.parametrize("reduce", ["mean", "max"])
+def test_other_reductions_compile_whole(entries, X, values, held, reduce):
+    A = entries.holding({"pattern": None, "live": values}.get(held, entries.values)).matrix()
+
+    def function(X):
+        return ts.spmm(A, X, reduce=reduce)
+
+    assert_same_with_gradients(function, compiled(function), [X], [X, values] if held == "live" else [X])
+
+
+def test_lazy_operators_multiply_inside_a_graph(make_entries, X):
+    P = ts.plan(make_entries(9, 9).matrix())
+    L = P @ P.T - 2 * P
+    assert_same_with_gradients(lambda X: L @ X, compiled(lambda X: L @ X), [X], [X])
+    assert_same_with_gradients(lambda X: (P + P) @ X, compiled(lambda X: (P + P) @ X, fullgraph=False), [X], [X])
 
 
 def test_arrays_and_learnt_factors_may_be_used_between_graphs(entries, X):

@@ -35,7 +35,7 @@ def check_number(value: Any, name: str) -> complex:
     """A Python number, which leaves an array's precision as it is. An array of no axes will do."""
     if type(value) is float or (type(value) is int and -(2**63) <= value < 2**63):
         return value
-    if getattr(value, "ndim", None) == 0 and not framework_of(value).is_live(value):
+    if getattr(value, "ndim", None) == 0 and not framework_of(value).needs_gradient(value):
         value = value.item()
     if isinstance(value, numbers.Integral):
         if abs(int(value)) > sys.float_info.max:
@@ -132,13 +132,11 @@ def own_values(values: Any, nnz: int, home: Framework, device: str) -> Any:
     values = framework.accept(values, "values")
     if tuple(values.shape) != (nnz,):
         raise ValueError(f"values must have shape ({nnz},), one for each entry, got {tuple(values.shape)}")
-    if framework.is_live(values):
-        if framework.type_name(values) not in REAL_TYPES:
-            raise TypeError(
-                f"values that require gradients must be one of {', '.join(FLOAT_TYPES)}, got {values.dtype}"
-            )
-        return hold(values, "values")
+    if framework.needs_gradient(values) and framework.type_name(values) not in REAL_TYPES:
+        raise TypeError(f"values that require gradients must be one of {', '.join(FLOAT_TYPES)}, got {values.dtype}")
     type_name_of(values.dtype, "the type of values")
+    if framework.is_live(values):
+        return hold(values, "values")
     # Values that are on an accelerator stay there, beside the operands that they will meet.
     stays = framework.device_of(values) != "cpu" and device == "cpu"
     return framework.copy(values) if stays else convert(framework.copy(values), home, device)

@@ -1,26 +1,24 @@
-"""Python's operators between a matrix and a tensor, inside `torch.compile`.
+"""`@` between a matrix and a tensor inside `torch.compile`, which calls `__torch_function__` for it."""
 
-The compiler does not call `__matmul__` when either side is a tensor. It calls `__torch_function__`, and moves the
-tensor to the front, so that `A @ X` and `X @ A` arrive alike. Only the shape of `X` tells them apart.
-"""
-
+import operator
+import sys
 from typing import Any
-
-from tilesparse.frameworks import framework_named
 
 
 def torch_function(cls: type, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
     """The operator's result, or `NotImplemented`, which leaves the operator to Python and so ends a graph."""
-    framework = framework_named("torch")
-    if not framework.is_tracing() or kwargs or len(args) != 2:
+    torch = sys.modules["torch"]
+    if not torch.compiler.is_dynamo_compiling() or kwargs or len(args) != 2:
         return NotImplemented
-    tensor_type, (x, matrix) = framework.xp.Tensor, args
-    if not isinstance(x, tensor_type):
-        return NotImplemented
-    if function is tensor_type.matmul and x.ndim:
-        rows, cols = matrix._operand.shape
-        if x.shape[0] == cols and x.shape[-1] != rows:
-            return matrix.__matmul__(x)
-        if x.shape[0] != cols and x.shape[-1] == rows:
-            return matrix.__rmatmul__(x)
+    first, second = args
+    if function is operator.matmul:  # A strict export passes them as they were written.
+        return second.__rmatmul__(first) if isinstance(first, torch.Tensor) else first.__matmul__(second)
+    if function is torch.Tensor.__rmatmul__:
+        return second.__matmul__(first)
+    if function is torch.Tensor.matmul:
+        from tilesparse.frameworks.torch_sides import side_of_matrix  # It needs the compiler.
+
+        side = side_of_matrix()
+        if side != "unknown":
+            return second.__matmul__(first) if side == "left" else second.__rmatmul__(first)
     return NotImplemented

@@ -145,7 +145,7 @@ def _from_torch(tensor: Any) -> SparseMatrix:
         matrix = from_csr(first, second, values, shape=shape[::-1]).T
     else:
         matrix = from_coo(first, second, values, shape=shape)
-    if not tensor.requires_grad:
+    if not framework_of(tensor).is_live(tensor):
         return matrix
     return matrix._holding(Live(_torch_values, tensor, first.clone(), second.clone()))
 

@@ -45,7 +45,7 @@ def groups_of(framework: Framework, like: Any, ids: Any, name: str, count: int |
 
 @untraced
 def _operand(given: Traced, device: str, *, compiled: bool) -> Any:
-    (name, ids, _, shape, nnz), owner, backend = given, framework_of(given.array), forced_backend()
+    (name, ids, _, shape, nnz, _), owner, backend = given, framework_of(given.array), forced_backend()
     if owner.NAME == "torch" and owner.device_of(ids) == device:
         place = place_on(owner, device, backend)
         if place.backend == "triton":

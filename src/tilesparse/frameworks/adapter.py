@@ -222,7 +222,10 @@ class Framework(Protocol):
         """Tell the framework that a kernel wrote to the array."""
 
     def is_live(self, array: Any) -> bool:
-        """Whether values must be held by reference, for an optimiser or a compiler to see."""
+        """Whether values must be held by reference: they need a gradient, or are a parameter, frozen or not."""
+
+    def needs_gradient(self, array: Any) -> bool:
+        """Whether autograd, a transform or a compiler follows the array."""
 
     def is_recording(self, *arrays: Any) -> bool:
         """Whether an operation on these arrays, or Nones, would be recorded for a gradient."""
@@ -232,6 +235,9 @@ class Framework(Protocol):
 
     def is_tracing(self) -> bool:
         """Whether a compiler is following the code, with arrays that hold no numbers."""
+
+    def is_exporting(self) -> bool:
+        """Whether the graph that is being recorded may run in another process, and so must carry its matrices."""
 
     def graph_ids(self, ids: Any) -> Any:
         """Ids as an array for a graph or a transform to check when it runs. None if they can be read now."""

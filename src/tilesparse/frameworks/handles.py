@@ -1,6 +1,6 @@
 """An array that stands for a Python object, so that the object can pass through a compiled graph."""
 
-import itertools
+import secrets
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tilesparse.formats.csr import Array
+from tilesparse.frameworks.untraced import untraced
 
-_numbers = itertools.count(1)  # Never used twice, so a stale number cannot name another object.
 _targets: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _handles: "weakref.WeakValueDictionary[int, Handle]" = weakref.WeakValueDictionary()
 _wrap: Callable[[Array], Any] = np.asarray
@@ -22,8 +22,9 @@ class _Anchor(bytearray):
 class Handle:
     """`array` holds the target's number. Its memory keeps the target alive, so the target must not keep it."""
 
+    @untraced
     def __init__(self, target: Any) -> None:
-        number = next(_numbers)
+        self.number = number = secrets.randbits(63)  # In no process will a stale number name another object.
         anchor = _Anchor(np.int64(number).tobytes())
         anchor.target = _targets[number] = target
         self.memory = self.array = np.frombuffer(anchor, np.int64)

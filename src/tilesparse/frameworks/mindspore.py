@@ -154,7 +154,15 @@ def is_live(array: Any) -> bool:
     return isinstance(array, mindspore.Parameter) or is_recording(array)
 
 
+def needs_gradient(array: Any) -> bool:
+    return array.requires_grad if isinstance(array, mindspore.Parameter) else is_recording(array)
+
+
 def is_capturing(device: str) -> bool:
+    return False
+
+
+def is_exporting() -> bool:
     return False
 
 

@@ -171,11 +171,19 @@ def is_live(array: Any) -> bool:
     return False
 
 
+def needs_gradient(array: Any) -> bool:
+    return False
+
+
 def is_recording(*arrays: Any) -> bool:
     return False
 
 
 def is_capturing(device: str) -> bool:
+    return False
+
+
+def is_exporting() -> bool:
     return False
 
 

@@ -35,12 +35,13 @@ class Traced(NamedTuple):
     flipped: bool
     shape: tuple[int, int]
     nnz: int
+    options: str = ""  # those of its plan, in JSON, where `array` does not lead to them
 
-    def traced(self) -> "Traced":
+    def traced(self, *, is_exported: bool) -> "Traced":
         return self
 
     def transposed(self) -> "Traced":
-        return Traced(self.kind, self.array, not self.flipped, (self.shape[1], self.shape[0]), self.nnz)
+        return Traced(self.kind, self.array, not self.flipped, (self.shape[1], self.shape[0]), self.nnz, self.options)
 
 
 PRIMITIVES: dict[str, Primitive] = {}

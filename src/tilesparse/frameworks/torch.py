@@ -27,6 +27,7 @@ synchronize = torch_devices.synchronize
 capacity = torch_devices.capacity
 is_capturing = torch_devices.is_capturing
 footprint = torch_devices.footprint
+is_exporting = torch_graphs.is_exporting
 
 _ADAPTER: Any = sys.modules[__name__]
 _CARRIERS = {torch.float16: torch.uint16, torch.bfloat16: torch.int16}
@@ -147,6 +148,10 @@ def mark_written(array: Any) -> None:
 
 
 def is_live(array: Any) -> bool:
+    return isinstance(array, torch.nn.Parameter) or needs_gradient(array)
+
+
+def needs_gradient(array: Any) -> bool:
     return array.requires_grad or is_tracing() or _is_transforming() or _has_tangent(array)
 
 

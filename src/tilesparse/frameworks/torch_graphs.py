@@ -14,20 +14,26 @@ _PROXY = torch._C._TorchDispatchModeKey.PROXY
 _NAME = "tilesparse::apply"
 _SCHEMA = (
     f"({''.join(f'Tensor? array{k}, ' for k in range(MOST_ARRAYS))} Tensor? operand, "
-    "int count, str words, float[] numbers, bool flipped, SymInt rows, SymInt cols, SymInt nnz) -> Tensor[]"
+    "int count, str words, float[] numbers, bool flipped, SymInt rows, SymInt cols, SymInt nnz, "
+    "str plan) -> Tensor[]"
 )
 
 
 def call(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], options: tuple[Any, ...]) -> Any:
     """Put a primitive in the graph."""
-    traced = Traced("none", None, False, (0, 0), 0) if operand is None else operand.traced()
+    traced = Traced("none", None, False, (0, 0), 0) if operand is None else operand.traced(is_exported=is_exporting())
     words = " ".join([primitive.name, traced.kind, *[each for each in options if isinstance(each, str)]])
     numbers = [each for each in options if not isinstance(each, str)]
     slots = [*arrays, *[None] * (MOST_ARRAYS - len(arrays))]
     results = torch.ops.tilesparse.apply(
-        *slots, traced.array, len(arrays), words, numbers, traced.flipped, *traced.shape, traced.nnz
+        *slots, traced.array, len(arrays), words, numbers, traced.flipped, *traced.shape, traced.nnz, traced.options
     )
     return results[0] if len(results) == 1 else tuple(results)
+
+
+def is_exporting() -> bool:
+    """Whether the graph may be saved and run in another process, as `torch.export`'s and `torch.jit.trace`'s are."""
+    return torch.compiler.is_exporting() or (not torch.compiler.is_compiling() and torch._C._is_tracing())
 
 
 def is_proxied() -> bool:
@@ -46,9 +52,10 @@ def run(
 
 def _unpack(inputs: tuple[Any, ...]) -> tuple[Primitive, Traced, tuple[Any, ...], tuple[Any, ...]]:
     """The reverse of `call`."""
-    array, count, words, numbers, flipped, rows, cols, nnz = inputs[MOST_ARRAYS:]
+    array, count, words, numbers, flipped, rows, cols, nnz, plan = inputs[MOST_ARRAYS:]
     name, kind, *choices = words.split()
-    return PRIMITIVES[name], Traced(kind, array, flipped, (rows, cols), nnz), inputs[:count], (*choices, *numbers)
+    traced = Traced(kind, array, flipped, (rows, cols), nnz, plan)
+    return PRIMITIVES[name], traced, inputs[:count], (*choices, *numbers)
 
 
 def _run(adapter: Framework, *inputs: Any) -> list[Any]:

@@ -7,7 +7,8 @@ import numpy as np
 from tilesparse.backends.cpu.operands import gather
 from tilesparse.formats.csr import Array, Compressed
 from tilesparse.formats.layout import Layout
-from tilesparse.frameworks import framework_of
+from tilesparse.frameworks import convert, framework_named, framework_of
+from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.handles import Handle, resolve_handle
 from tilesparse.frameworks.primitive import OPERANDS, Traced
 from tilesparse.ops.backend import forced_backend
@@ -22,13 +23,35 @@ class Constants:
 
     def __init__(self, structure: Structure, planned: Planned | None, values: Any) -> None:
         self.structure, self.planned, self.values = structure, planned, values
+        self.shape, self.nnz = structure.shape, structure.nnz
         self.value_type = None if values is None else framework_of(values).type_name(values)
         self.arranged: dict[Any, tuple[Any, Array]] = {}
         self.resident: dict[Any, Any] = {}  # see `resident.py`
         self.pattern: Constants | None = None
+        self.snapshot: Constants | None = None  # see `Operand.holding_snapshot`
+        self.value_tensor: Any = None  # see `make_tensors`
 
     def operand(self, flipped: bool) -> "Operand":
         return Operand(self, Handle(self), flipped, None)
+
+    def plan_options(self) -> str:
+        """In JSON, or "" without a plan."""
+        return "" if self.planned is None else self.planned.options_json
+
+    def traced(self, operand: "Operand", *, is_exported: bool) -> Traced:
+        """A compiled graph refers to the matrix in this process. An exported one carries its indices."""
+        if is_exported:
+            indices = operand.exported().structure.index_tensor
+            return Traced("indices", indices, operand.flipped, operand.shape, operand.nnz, self.plan_options())
+        return Traced("matrix", operand.handle.array, operand.flipped, operand.shape, operand.nnz)  # type: ignore[union-attr]
+
+    def make_tensors(self) -> None:
+        """What an exported program carries. They are kept, so that it carries them once however often it uses them."""
+        torch = framework_named("torch")
+        if self.structure.index_tensor is None:
+            self.structure.index_tensor = torch.from_numpy(np.stack(self.structure.coordinates(False)))
+        if self.value_tensor is None and self.values is not None:
+            self.value_tensor = torch.copy(convert(self.values, torch))
 
 
 class Operand:
@@ -42,9 +65,9 @@ class Operand:
         self, constants: Constants, handle: Handle | None, flipped: bool, live: Live | None, backend: str | None = None
     ) -> None:
         self.constants, self.handle, self.flipped, self.live, self.backend = constants, handle, flipped, live, backend
-        rows, cols = constants.structure.shape
+        rows, cols = constants.shape
         self.shape = (cols, rows) if flipped else (rows, cols)
-        self.nnz = constants.structure.nnz
+        self.nnz = constants.nnz
 
     @staticmethod
     def of(structure: Structure, values: Any, flipped: bool = False) -> "Operand":
@@ -79,8 +102,31 @@ class Operand:
     def transposed(self) -> "Operand":
         return Operand(self.constants, self.handle, not self.flipped, self.live, self.backend)
 
-    def traced(self) -> Traced:
-        return Traced("matrix", self.handle.array, self.flipped, self.shape, self.nnz)  # type: ignore[union-attr]
+    def traced(self, *, is_exported: bool) -> Traced:
+        return self.constants.traced(self, is_exported=is_exported)
+
+    def values_for(self, framework: Framework, live_values: Any) -> Any:
+        """What an operator takes as values. An exported program carries the constants as it would live ones."""
+        if live_values is not None or self.constants.value_type is None or not framework.is_exporting():
+            return live_values
+        return self.exported().value_tensor
+
+    def exported(self) -> Constants:
+        """The constants, with their tensors made."""
+        from tilesparse.frameworks.torch_constants import prepare_for_export  # It needs the compiler.
+
+        prepare_for_export(self.handle.number)  # type: ignore[union-attr]
+        return self.constants
+
+    def holding_snapshot(self, values: Array) -> "Operand":
+        """With these values as constants, for a kernel's use at once. While they stay the same, so does their order.
+
+        Comparing them with the last ones takes a fraction of the time that arranging them does.
+        """
+        constants, last = self.constants, self.constants.snapshot
+        if last is None or not same_bits(last.values, values):
+            last = constants.snapshot = Constants(constants.structure, constants.planned, values.copy())
+        return Operand(last, None, self.flipped, None, self.backend)
 
     def pattern(self) -> "Operand":
         """Without values, for a kernel's use at once. What it arranges is kept."""
@@ -97,7 +143,7 @@ class Operand:
         return Operand(self.constants, self.handle, self.flipped, live)
 
     def with_values(self, values: Any) -> "Operand":
-        if isinstance(values, Live):
+        if isinstance(values, Live) or (values is None and self.constants.value_type is None):
             return self.with_live(values)
         if values is not None and framework_of(values).is_live(values):
             return self.with_live(hold(values, "values"))
@@ -138,6 +184,14 @@ class Operand:
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the plan, which `Plan` pickles in its own way."""
         return Operand.of, (self.constants.structure, self.portable_source(), self.flipped)
+
+
+def same_bits(first: Array, second: Array) -> bool:
+    """Whether two arrays have one type, shape and contents. A NaN equals itself, and 0 does not equal -0."""
+    if (first.dtype, first.shape) != (second.dtype, second.shape):
+        return False
+    words = f"u{min(first.itemsize, 8)}"
+    return np.array_equal(np.ascontiguousarray(first).view(words), np.ascontiguousarray(second).view(words))
 
 
 OPERANDS["matrix"] = lambda traced: Operand(

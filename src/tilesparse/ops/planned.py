@@ -1,5 +1,6 @@
 """The analyses of a structure and of its transpose, each made when a device first needs it."""
 
+import json
 from typing import Any
 
 from tilesparse.formats.csr import Array
@@ -23,6 +24,7 @@ class Planned:
 
     def __init__(self, structure: Structure, options: Options, model: str, place: Place | None = None) -> None:
         self.structure, self.options, self.model = structure, options, model
+        self.options_json = json.dumps(options)  # as an exported program carries them
         self._place = _HOST if model == "cpu" else place
         self._analyses: dict[tuple[bool, str], Analysis] = {}
         self.resident: dict[Any, Any] = {}  # see `resident.py`

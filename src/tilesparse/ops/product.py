@@ -67,7 +67,12 @@ class Product:
     def through(self, backend: str) -> "Product":
         return Product(self.structures, self.handle, self.flipped, backend)
 
-    def traced(self) -> Traced:
+    def traced(self, *, is_exported: bool) -> Traced:
+        if is_exported:
+            raise TypeError(
+                "a product of two sparse matrices cannot be exported while its values are live; "
+                "export a matrix that holds them as they stand, C.with_values(C.values.detach())"
+            )
         return Traced("product", self.handle.array, self.flipped, self.shape, self.nnz)  # type: ignore[union-attr]
 
     def __reduce__(self) -> tuple[Any, ...]:

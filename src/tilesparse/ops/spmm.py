@@ -1,5 +1,7 @@
 """Y = A X, for an X of one or two axes."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,10 +21,19 @@ from tilesparse.runtime.limits import check_fits
 _VECTORS = ((), (1,))  # their axes after the first
 
 
-def spmm(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
-    """The product in the type of `x`, which is the caller's to promote. None stands for the operand's constants."""
+def spmm(framework: Framework, operand: Operand, values: Any, x: Any, *, may_repeat: bool = False) -> Any:
+    """The product in the type of `x`, which is the caller's to promote. None stands for the operand's constants.
+
+    With `may_repeat`, values that are not being learnt are expected again, as a frozen parameter's or a buffer's are.
+    """
     if framework.type_name(x) in FLOAT_TYPES:
-        return framework.apply(SPMM, operand, (None if values is None else beside(values, x), x))
+        values = operand.values_for(framework, values)
+        if values is None:
+            return framework.apply(SPMM, operand, (None, x))
+        values = beside(values, x)
+        return framework.apply(
+            _STEADY if may_repeat and not framework.is_recording(values) else SPMM, operand, (values, x)
+        )
     product = _complex_product if x.dtype.kind == "c" else _integer_product
     return product(operand, values, x) if x.ndim == 2 else product(operand, values, x[:, None])[:, 0]
 
@@ -78,6 +89,12 @@ def forward(framework: Framework, operand: Operand, values: Any, x: Any, divisor
         return framework.cast(forward(framework, operand, values, framework.cast(x, "float32")), framework.type_name(x))
 
 
+def _steady_forward(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
+    if stays_on_cpu(framework, x, operand.backend):
+        operand, values = operand.holding_snapshot(framework.to_numpy(values)), None
+    return forward(framework, operand, values, x)
+
+
 def _describe(framework: Framework, operand: Operand, values: Any, x: Any) -> list[Description]:
     return [((operand.shape[0], *x.shape[1:]), framework.type_name(x))]
 
@@ -87,14 +104,19 @@ def _keep(wanted: tuple[bool, bool], values: Any, x: Any, result: Any) -> tuple[
 
 
 def _backward(
-    framework: Framework, operand: Operand, gradient: Any, wanted: tuple[bool, bool], values: Any, x: Any
+    name: str, framework: Framework, operand: Operand, gradient: Any, wanted: tuple[bool, bool], values: Any, x: Any
 ) -> tuple[Any, Any]:
     for_values = None
     if wanted[0]:
         heads = tuple(array.reshape(array.shape[0], 1, *(array.shape[1:] or (1,))) for array in (gradient, x))
         dots = framework.apply(PRIMITIVES["dots"], operand, heads).reshape(operand.nnz)
         for_values = framework.cast(dots, framework.type_name(values))
-    return for_values, framework.apply(SPMM, operand.transposed(), (values, gradient)) if wanted[1] else None
+    for_x = framework.apply(PRIMITIVES[name], operand.transposed(), (values, gradient)) if wanted[1] else None
+    return for_values, for_x
 
 
-SPMM = register(Primitive("spmm", forward, _describe, _keep, _backward, is_bilinear=True))
+def _define(name: str, product: Callable[..., Any]) -> Primitive:
+    return register(Primitive(name, product, _describe, _keep, partial(_backward, name), is_bilinear=True))
+
+
+SPMM, _STEADY = _define("spmm", forward), _define("steady_spmm", _steady_forward)

@@ -91,6 +91,7 @@ class Structure:
         self._forms: Store = {site: (self._origin, set())}
         self._layouts: dict[bool, Layout] = {}
         self.resident: Store = {}  # see `resident.py`
+        self.index_tensor: Any = None  # see `Constants.make_tensors`
         site.settle()
 
     def at(self, site: Site) -> Forms:

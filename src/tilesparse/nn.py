@@ -1,0 +1,141 @@
+"""A sparse matrix inside a PyTorch model."""
+
+from typing import Any
+
+import torch
+
+from tilesparse.api.checks import check_choice
+from tilesparse.api.construct import asmatrix, operand_of
+from tilesparse.api.home import Home
+from tilesparse.api.index_tensor import Checked, Outline, deferred_operand, look_up, remember
+from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.products import spmm
+from tilesparse.frameworks import convert, framework_named, framework_of
+from tilesparse.ops.live import hold
+from tilesparse.ops.operand import Constants, Operand
+
+__all__ = ["Sparse"]
+
+_TORCH = framework_named("torch")
+
+
+class Sparse(torch.nn.Module):
+    """A module that holds a matrix or a plan. `module(X)` is `A @ X`, and `module.matrix` goes to any operator.
+
+    The matrix is whatever the module's buffers and parameter hold at the moment. So it follows `state_dict`,
+    `load_state_dict`, `to`, `deepcopy`, `functional_call`, DDP, `torch.compile` and `torch.export`.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+        It is copied. A plan's analysis is kept, and made again with the same options if the indices change.
+    learn : bool
+        Whether the values are a parameter. If they are one already, it is that one. A pattern starts from ones.
+
+    Attributes
+    ----------
+    indices : buffer of shape (2, nnz)
+        Each entry's row and column, in entry order.
+    shape : buffer of shape (2,)
+        `(m, n)`. A state with another shape is refused.
+    values : buffer or parameter of shape (nnz,), or None for a pattern
+
+    Examples
+    --------
+    >>> layer = ts.nn.Sparse(ts.from_coo([0, 0], [0, 1], [2.0, 3.0]))
+    >>> layer(torch.ones(2))
+    tensor([5.])
+    """
+
+    indices: torch.Tensor
+    shape: torch.Tensor
+    values: torch.Tensor | None
+
+    def __init__(self, A: Any, *, learn: bool = False) -> None:
+        super().__init__()
+        check_choice(learn, "learn", (False, True))
+        operand, matrix = operand_of(A), asmatrix(A)
+        device = matrix._home.device if matrix._home.framework == "torch" else "cpu"
+        indices = torch.stack([convert(ids, _TORCH, device).int() for ids in matrix.coo()])
+        self.register_buffer("indices", indices)
+        self.register_buffer("shape", torch.tensor(matrix.shape, device=device))
+        if learn:
+            self.values = _parameter_of(matrix, device)
+        else:
+            self.register_buffer("values", _buffer_of(matrix, device))
+        self._outline = Outline(matrix.shape, operand.constants.plan_options())
+        self._index_type, self._labels = matrix._home.index_type, matrix._labels
+        pattern = Constants(operand.constants.structure, operand.constants.planned, None).operand(operand.flipped)
+        # Only held, so that the analysis outlives the buffer when that is replaced.
+        self._checked: Checked | None = remember(Checked(self._outline, indices, pattern), indices)
+        self.register_load_state_dict_pre_hook(_refuse_other_shapes)  # type: ignore[no-untyped-call]
+
+    @property
+    def matrix(self) -> SparseMatrix:
+        """The matrix as it is now, with its plan. It refers to `values`, and answers in tensors beside `indices`."""
+        deferred = _TORCH.graph_ids(self.indices)
+        operand = self._look_up() if deferred is None else deferred_operand(self._outline, deferred)
+        if self.values is not None:
+            operand = operand.with_live(hold(self.values, "values"))
+        return SparseMatrix(operand, Home("torch", self._index_type, _TORCH.device_of(self.indices)), self._labels)
+
+    def forward(self, X: torch.Tensor) -> torch.Tensor:
+        """`A @ X`, for `X` of shape `(n, ...)`."""
+        product: torch.Tensor = spmm(self.matrix, X)
+        return product
+
+    def _look_up(self) -> Operand:
+        if self.shape.is_cpu and (shape := tuple(self.shape.tolist())) != self._outline.shape:
+            raise ValueError(f"shape must stay {self._outline.shape}, which the module was made with, got {shape}")
+        self._checked = look_up(self._outline, self.indices)
+        return self._checked.operand
+
+    def extra_repr(self) -> str:
+        rows, cols = self._outline.shape
+        return f"{rows:,} x {cols:,}, {self.indices.shape[1]:,} entries, planned={bool(self._outline.options)}"
+
+    def __getstate__(self) -> dict[str, object]:
+        """The analysis stays behind. A copy in this process finds it again, and one elsewhere plans on first use."""
+        return super().__getstate__() | {"_checked": None}  # type: ignore[no-any-return,no-untyped-call]
+
+
+def _parameter_of(matrix: SparseMatrix, device: str) -> torch.nn.Parameter:
+    values = matrix.values
+    if isinstance(values, torch.nn.Parameter):
+        return values
+    tensor = _own_tensor(matrix, device)
+    if not tensor.is_floating_point():
+        raise TypeError(f"values must be floating-point numbers to be learnt, got {matrix.dtype}; see astype")
+    return torch.nn.Parameter(tensor)
+
+
+def _buffer_of(matrix: SparseMatrix, device: str) -> torch.Tensor | None:
+    if matrix._needs_gradient():
+        raise ValueError(
+            "A has values that require gradients, which a buffer would never get: "
+            "pass learn=True, or A.with_values(A.values.detach())"
+        )
+    return None if matrix.is_pattern else _own_tensor(matrix, device)
+
+
+def _own_tensor(matrix: SparseMatrix, device: str) -> torch.Tensor:
+    values = matrix.values
+    tensor: torch.Tensor = convert(framework_of(values).detached(values), _TORCH, device)
+    return tensor.clone()
+
+
+def _refuse_other_shapes(module: Sparse, state: dict[str, torch.Tensor], prefix: str, *_: object) -> None:
+    """Before anything is copied. PyTorch itself compares the sizes of the tensors alone, and copies those that fit."""
+    own_shape, own_nnz = module._outline.shape, module.indices.shape[1]
+    stored = state.get(f"{prefix}shape")
+    shape = own_shape if stored is None or stored.is_meta else tuple(stored.tolist())
+    nnz = state.get(f"{prefix}indices", module.indices).shape[-1]
+    if (shape, nnz) != (own_shape, own_nnz):
+        raise RuntimeError(
+            f"size mismatch for {prefix}indices: the state has a matrix of shape {shape} with {nnz:,} entries, "
+            f"and the module one of shape {own_shape} with {own_nnz:,}"
+        )
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,19 @@
+"""A matrix inside a model under `DistributedDataParallel`."""
+
+import tilesparse as ts
+
+
+def train_a_step():
+    """Each rank starts with its own matrix, and DDP hands out the first's."""
+    import torch
+
+    rank = torch.distributed.get_rank()
+    A = ts.plan(ts.from_coo([0, 1], [rank, 1 - rank], [1.0 + rank, 2.0]).astype("float32"), width=3)
+    module = torch.nn.parallel.DistributedDataParallel(ts.nn.Sparse(A, learn=True))
+    Y = module(torch.tensor([[1.0], [10.0]]).expand(2, 3) * (rank + 1))
+    Y.sum().backward()
+    return Y[:, 0].tolist(), module.module.values.grad.tolist()
+
+
+def test_ddp_shares_the_first_ranks_matrix_and_averages_its_gradient(ranks):
+    assert ranks.run(2, train_a_step) == [([1, 20], [4.5, 45]), ([2, 40], [4.5, 45])]
