@@ -59,3 +59,50 @@ def test_reordering_gives_two_permutations(entries):
 @pytest.mark.parametrize("value", [np.float32(2**-140), np.float64(49)])
 def test_a_lone_entry_normalises_to_one(kind, value):
     assert ts.normalize(ts.from_coo([0], [0], np.array([value])), kind).values.tolist() == [1]
+
+
+def test_gcn_norm_by_hand():
+    # 0 -> 1, 2 -> 1 and a loop of weight 4 on 2. With new loops on 0 and 1, the rows sum to 1, 9 and 4.
+    A = ts.from_edge_index([[0, 2, 2], [1, 2, 1]], [3.0, 4.0, 5.0])
+    B = ts.gcn_norm(A)
+    assert [ids.tolist() for ids in B.coo()] == [[1, 1, 0, 1, 2], [0, 2, 0, 1, 2]]
+    np.testing.assert_allclose(B.values, [3 / 3, 5 / 6, 1, 1 / 9, 1])
+    np.testing.assert_allclose(ts.gcn_norm(A, improved=True).values, [3 / 20**0.5, 5 / 40**0.5, 1, 2 / 10, 1])
+    np.testing.assert_allclose(ts.gcn_norm(A, add_self_loops=False).values, [0, 1, 5 / 32**0.5])
+
+
+@pytest.mark.parametrize(
+    ("given", "result"), [(None, "float32"), ("bool", "float64"), ("uint8", "float64"), ("float16", "float16")]
+)
+def test_gcn_norm_holds_no_degree_in_a_narrow_type(given, result):
+    count = 69_998
+    star = ts.from_edge_index([np.arange(1, count + 1), np.zeros(count, int)], given and np.ones(count, given))
+    values = ts.gcn_norm(star, improved=True).values
+    assert values.dtype == result
+    np.testing.assert_allclose(values[0], (2 * 70_000) ** -0.5, 1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+@pytest.mark.parametrize(
+    ("is_weighted", "options"), [(False, {}), (True, {}), (True, {"improved": True}), (True, {"add_self_loops": False})]
+)
+def test_gcn_norm_gives_pygs_entries_and_gradients(is_weighted, options):
+    torch, theirs = pytest.importorskip("torch"), pytest.importorskip("torch_geometric.nn.conv.gcn_conv").gcn_norm
+    torch.manual_seed(0)
+    edges = torch.cat([torch.randint(8, (2, 40)), torch.tensor([[3, 3], [3, 3]])], 1)  # Node 8 has no edge.
+    weights = torch.rand(42, requires_grad=True) if is_weighted else None
+    B = ts.gcn_norm(ts.from_edge_index(edges, weights, num_nodes=9), **options)
+    expected_edges, expected = theirs(edges, weights, 9, **options)
+    torch.testing.assert_close((torch.stack(B.coo()).flip(0), B.values), (expected_edges, expected))
+    if is_weighted:  # PyG also gives a gradient to the loops that it has dropped.
+        is_edge = edges[0] != edges[1]
+        gradients = [torch.autograd.grad(each.square().sum(), weights)[0][is_edge] for each in (B.values, expected)]
+        torch.testing.assert_close(*gradients)
+
+
+def test_gcn_norm_takes_empty_graphs_and_refuses_what_is_no_adjacency():
+    assert [ts.gcn_norm(ts.from_coo([], [], shape=(n, n))).values.tolist() for n in (0, 2)] == [[], [1, 1]]
+    with pytest.raises(ValueError, match="A must be square"):
+        ts.gcn_norm(ts.from_coo([0], [1]), add_self_loops=False)
+    with pytest.raises(ValueError, match="gcn_norm needs sums that are not negative, but row 0 sums to -2"):
+        ts.gcn_norm(ts.from_coo([0], [0], [-2.0]))

@@ -96,9 +96,9 @@ def test_types_promote_as_in_scipy(rng, of_values, of_x):
 
 
 @pytest.mark.parametrize("dtype", [*TYPES, "float16", "bfloat16"])
-def test_a_pattern_promotes_nothing(dtype):
+def test_a_pattern_promotes_nothing_but_narrow_integers(dtype):
     Y = ts.from_coo([0, 0], [0, 1]) @ np.array([1, 0]).astype(dtype)
-    assert (Y.dtype.name, Y.item()) == (dtype, 1)
+    assert (Y.dtype.name, Y.item()) == ({"int8": "int64", "int32": "int64", "uint8": "uint64"}.get(dtype, dtype), 1)
 
 
 @pytest.mark.parametrize(
@@ -174,7 +174,7 @@ def test_out_may_be_other_columns_of_the_array_that_holds_x(rng):
     ],
 )
 def test_alpha_may_change_the_kind_of_the_result_but_not_its_precision(dtype, alpha, result):
-    Y = ts.spmm(ts.from_coo([0], [0]), np.full(1, 3, dtype), alpha=alpha)
+    Y = ts.spmm(ts.from_coo([0], [0], np.ones(1, dtype)), np.full(1, 3, dtype), alpha=alpha)
     assert (Y.dtype, Y.item()) == (result, 3 * alpha)
 
 
@@ -206,7 +206,11 @@ SQUARE = np.ones((2, 3))
         (lambda A: ts.spmm(A, SQUARE, alpha="2"), TypeError, "alpha must be a number, got str"),
         (lambda A: ts.spmm(A, SQUARE, alpha=np.ones(3)), TypeError, "alpha must be a number, got ndarray"),
         (lambda A: ts.spmm(A, SQUARE, beta=1), ValueError, "beta must be 0 when there is no out"),
-        (lambda A: ts.spmm(A.with_values(None), np.ones(2, "u1"), alpha=-1), ValueError, "alpha must fit in uint8"),
+        (
+            lambda A: ts.spmm(A.with_values(np.ones(A.nnz, "u1")), np.ones(2, "u1"), alpha=-1),
+            ValueError,
+            "alpha must fit in uint8",
+        ),
         (lambda A: ts.spmm(A, SQUARE, out=np.ones((3, 2))), ValueError, r"out must have shape \(2, 3\), got \(3, 2\)"),
         (lambda A: ts.spmm(A, SQUARE, out=SQUARE.tolist()), TypeError, "out must be a numpy array.*got list"),
         (lambda A: ts.spmm(A, SQUARE, out=np.ones((2, 3), int)), TypeError, "out must .* float64, got int64"),

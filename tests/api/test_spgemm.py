@@ -28,7 +28,7 @@ def test_unsorted_rows_hold_the_same_entries(make_entries):
     [
         ("int8", "int8", "int8"),
         ("bool", "bool", "bool"),
-        ("uint8", None, "uint8"),
+        ("uint8", None, "uint64"),
         ("int32", "float32", "float64"),
         ("float16", "float16", "float16"),
         ("complex128", "float32", "complex128"),

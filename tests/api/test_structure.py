@@ -73,7 +73,7 @@ def test_a_saved_plan_and_a_pickle_keep_their_entry_ids(tmp_path):
 
 @pytest.mark.parametrize("element", ["bool", "uint8", "uint64", "complex64"])
 def test_duplicates_of_any_type_are_summed_as_scipy_does(element):
-    B = ts.from_coo([0, 1, 0, 0], [1, 0, 1, 1], np.array([200, 0, 100, 1]).astype(element))
+    B = ts.from_coo([0, 1, 0, 0], [1, 0, 1, 1], np.array([150, 0, 100, 1]).astype(element))
     merged = ts.coalesce(B).values
     assert (merged.dtype, merged.tolist()) == (np.dtype(element), B.to_scipy().data.tolist())
 

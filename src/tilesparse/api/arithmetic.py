@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.api.checks import check_count
+from tilesparse.api.checks import check_count, check_number
 from tilesparse.api.detour import needs_detour, through_numpy
 from tilesparse.api.promotion import is_exact, promote_types, scaled
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks import beside, framework_of
+from tilesparse.frameworks import beside, framework_of, is_sparse
 from tilesparse.frameworks import numpy as numpy_adapter
 from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES, sum_type_name
-from tilesparse.ops.live import Live, derive, following
+from tilesparse.ops.live import Live, hold
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.spmm import spmm
 from tilesparse.ops.structure import Structure
@@ -40,10 +40,10 @@ def _bins(bins: Array, count: int) -> Operand:
     return Operand.of(Structure((count, 1), (bins.astype(np.int32), np.zeros(len(bins), np.int32))), None)
 
 
-def total(operand: Operand, values: Any, axis: int | None) -> Any:
-    """Sums along an axis, or of everything. Integers are summed in 64 bits, as NumPy does."""
+def total(operand: Operand, axis: int | None, values: Any) -> Any:
+    """Sums along an axis, or of everything. Integers and booleans are summed in 64 bits, as NumPy does."""
     if needs_detour(values):
-        return through_numpy(lambda numbers: total(operand, numbers, axis), values)
+        return through_numpy(lambda numbers: total(operand, axis, numbers), values)
     framework = framework_of(values)
     element = framework.type_name(values)
     if is_exact(element):
@@ -54,7 +54,7 @@ def total(operand: Operand, values: Any, axis: int | None) -> Any:
     return framework.cast(framework.cast(values, "float32").sum(), element) if element in HALF_TYPES else values.sum()
 
 
-def diagonal(operand: Operand, values: Any, k: int) -> Any:
+def diagonal(operand: Operand, k: int, values: Any) -> Any:
     """The diagonal that starts `k` columns to the right."""
     (rows, cols), (row, col) = operand.shape, operand.coordinates()
     k = max(-rows, min(check_count(k, "k", -(2**63)), cols))
@@ -78,6 +78,21 @@ def move(values: Any, device: str) -> Any:
     return framework_of(values).move(values, device)
 
 
+def check_factor(value: Any, symbol: str) -> complex | Live:
+    """What scales a matrix: a Python number, or a reference to a live one."""
+    if getattr(value, "ndim", 0) != 0 or is_sparse(value):
+        raise TypeError(f"`{symbol}` scales a matrix by a number, got {type(value).__name__}; a product is `@`")
+    return hold(value, "the factor") if framework_of(value).is_live(value) else check_number(value, "the factor")
+
+
+def check_divisor(value: Any) -> complex | Live:
+    """A factor other than zero."""
+    number = check_factor(value, "/")
+    if not isinstance(number, Live) and number == 0:
+        raise ValueError(f"a matrix must be divided by a number other than zero, got {number}")
+    return number
+
+
 def scale(values: Any, factor: Any, operation: Callable[[Any, Any], Any] = operator.mul) -> Any:
     """`values` times, or over, a Python number or a live array of one number."""
     if isinstance(factor, int | float | complex):
@@ -91,7 +106,7 @@ def scale(values: Any, factor: Any, operation: Callable[[Any, Any], Any] = opera
 def _real_if_live(values: Any) -> Any:
     """Complex sums pass through NumPy, where a gradient would be lost without a word."""
     framework = framework_of(values)
-    if "complex" in framework.type_name(values) and framework.is_live(values):
+    if "complex" in framework.type_name(values) and framework.needs_gradient(values):
         raise TypeError(f"values that require gradients must be one of {', '.join(FLOAT_TYPES)}, got {values.dtype}")
     return values
 
@@ -106,11 +121,16 @@ def negate(values: Any) -> Any:
     return -(cast(values, "int64") if element == "bool" else values)
 
 
-def merge_duplicates(row: Array, col: Array, cols: int, values: Any) -> tuple[Array, Array, Any]:
-    """One entry for each cell, by row and then by column. Live values give live sums."""
+def conjugate(values: Any) -> Any:
+    """Complex values have no gradient to lose in NumPy."""
+    return through_numpy(np.conj, values)
+
+
+def merge_cells(row: Array, col: Array, cols: int) -> tuple[Array, Array, Callable[[Any], Any]]:
+    """The cells that have entries, by row and then by column, and a function that sums each cell's values."""
     cells, bins = np.unique(row.astype(np.int64) * cols + col, return_inverse=True)
     row, col = np.divmod(cells, max(cols, 1))
-    return row.astype(np.int32), col.astype(np.int32), derive(row_sums, _bins(bins, len(cells)), values)
+    return row.astype(np.int32), col.astype(np.int32), functools.partial(row_sums, _bins(bins, len(cells)))
 
 
 def join(lead: int, *sources: Any) -> Any:
@@ -122,12 +142,3 @@ def join(lead: int, *sources: Any) -> Any:
     if framework.NAME == "mindspore":  # Its kernels refuse empty arrays.
         parts = [part for part in parts if part.shape[0]] or parts[:1]
     return _real_if_live(framework.xp.concatenate(parts))
-
-
-def add(first: Operand, second: Operand, first_values: Any, second_values: Any) -> Operand:
-    """The sum, with one entry for each cell that either has. Entries that cancel stay. Values are as for `join`."""
-    lead = int(isinstance(first_values, int) or isinstance(second_values, Live))
-    row, col = (np.concatenate(pair) for pair in zip(first.coordinates(), second.coordinates(), strict=True))
-    joined = derive(join, lead, following(first_values, second_values), following(second_values, first_values))
-    row, col, values = merge_duplicates(row, col, first.shape[1], joined)
-    return Operand.of(Structure(first.shape, (row, col)), values)

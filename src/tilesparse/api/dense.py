@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from tilesparse.api.checks import check_number
+from tilesparse.api.exact import widened_integer
 from tilesparse.api.out import check_out
-from tilesparse.api.promotion import promote_types, scaled
+from tilesparse.api.promotion import is_exact, promote_types, scaled
+from tilesparse.api.reductions import reduce_products
 from tilesparse.frameworks import framework_of, is_sparse
 from tilesparse.frameworks import numpy as numpy_adapter
 from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES, Framework
@@ -18,33 +20,34 @@ from tilesparse.ops.spmm import spmm, spmm_into
 from tilesparse.runtime.limits import check_fits
 
 
-def multiply(operand: Operand, x: Any) -> Any:
+def multiply(operand: Operand, x: Any, *, autocast: bool = True) -> Any:
     """`A @ x`."""
-    y = None if operand.constants.planned is None else repeat(operand, x)  # MindSpore's `jit` cannot parse `:=`.
+    y = repeat(operand, x)  # MindSpore's `jit` cannot parse `:=`.
     if y is not None:
         return y
-    framework, x = _accept(operand, x, 0)
+    framework, x = accept_dense(operand.shape, x, 0)
     operand = routed(framework, operand)
     values = None if operand.live is None else operand.live.compute()
-    return _product(framework, operand, values, _autocast(framework, _promote(framework, operand, values, x)))
+    x = _promote(framework, operand, values, x)
+    return _product(framework, operand, values, _autocast(framework, x) if autocast else x, "sum")
 
 
 def accept_operand(operand: Operand, x: Any) -> tuple[Framework, Any]:
     """`x` checked, and in the type of its product with an operand of constant values."""
-    framework, x = _accept(operand, x, 0)
+    framework, x = accept_dense(operand.shape, x, 0)
     return framework, _autocast(framework, _promote(framework, operand, None, x))
 
 
 def multiply_from_left(operand: Operand, x: Any) -> Any:
     """`x @ A`, over the last axis of `x`."""
-    x = _accept(operand, x, -1)[1]
+    x = accept_dense(operand.shape, x, -1)[1]
     return multiply(operand.transposed(), x.swapaxes(0, -1)).swapaxes(0, -1)
 
 
-def multiply_and_add(operand: Operand, x: Any, out: Any, alpha: Any, beta: Any) -> Any:
-    """`alpha * A @ x + beta * out`."""
+def multiply_and_add(operand: Operand, x: Any, out: Any, alpha: Any, beta: Any, reduce: str) -> Any:
+    """`alpha * A @ x + beta * out`, where the product takes each row's "sum", "mean", "max" or "min"."""
     alpha, beta = check_number(alpha, "alpha"), check_number(beta, "beta")
-    framework, given = _accept(operand, x, 0)
+    framework, given = accept_dense(operand.shape, x, 0)
     operand = routed(framework, operand)
     if framework is not numpy_adapter and (isinstance(alpha, complex) or isinstance(beta, complex)):
         raise TypeError(f"alpha and beta must be real for a tensor X, got {alpha!r} and {beta!r}")
@@ -52,10 +55,10 @@ def multiply_and_add(operand: Operand, x: Any, out: Any, alpha: Any, beta: Any) 
         raise ValueError(f"beta must be 0 when there is no out to scale, got {beta!r}")
     values = None if operand.live is None else operand.live.compute()
     x = _promote(framework, operand, values, given)
-    if out is None:  # As in PyTorch, a product that names its output keeps its type.
+    if out is None and reduce == "sum":  # PyTorch lowers neither another reduction nor one that names its output.
         x = _autocast(framework, x)
-    element = framework.type_name(x)
-    plain = alpha == 1 and beta == 0
+    element = "float64" if reduce == "mean" and is_exact(framework.type_name(x)) else framework.type_name(x)
+    plain = alpha == 1 and beta == 0 and reduce == "sum"
     if out is not None:
         check_out(framework, out, (operand.shape[0], *x.shape[1:]), element, (alpha, beta), given, values)
         plain = plain and element in FLOAT_TYPES and framework.type_name(out) == element
@@ -65,7 +68,7 @@ def multiply_and_add(operand: Operand, x: Any, out: Any, alpha: Any, beta: Any) 
         if framework.NAME == "mindspore" and not out.size:  # Its kernels complain of empty arrays.
             return out
     wide = "float32" if element in HALF_TYPES and not plain else element  # A half type is rounded once, at the end.
-    result = _product(framework, operand, values, framework.cast(x, wide))
+    result = _product(framework, operand, values, framework.cast(x, wide), reduce)
     if alpha != 1 or (out is None and type(alpha) is not int):
         result = scaled(result, alpha, "alpha")
     if out is None:
@@ -83,16 +86,16 @@ def routed(framework: Framework, operand: Operand) -> Operand:
     return operand if backend is None else operand.through(backend)
 
 
-def _accept(operand: Operand, x: Any, axis: int) -> tuple[Framework, Any]:
-    """`x` as a dense array whose first or last axis meets the matrix."""
+def accept_dense(matrix_shape: tuple[int, int], x: Any, axis: int) -> tuple[Framework, Any]:
+    """`x` as a dense array whose first or last axis meets a matrix."""
     framework = framework_of(x)
     if framework is numpy_adapter and is_sparse(x):
         raise TypeError(f"X must be dense, got a {type(x).__name__}; for two sparse matrices there is spgemm")
     x = framework.accept(x, "X")
-    shape, size = x.shape, operand.shape[1 + axis]
+    shape, size = x.shape, matrix_shape[1 + axis]
     if not shape or shape[axis] != size:
         expected = f"(..., {size}) to precede" if axis else f"({size}, ...) to follow"
-        raise ValueError(f"X must have shape {expected} a matrix of shape {operand.shape}, got {tuple(shape)}")
+        raise ValueError(f"X must have shape {expected} a matrix of shape {matrix_shape}, got {tuple(shape)}")
     return framework, x
 
 
@@ -105,7 +108,8 @@ def _promote(framework: Framework, operand: Operand, values: Any, x: Any) -> Any
         if value_type in ("complex64", "complex128"):
             raise TypeError(f"a matrix of complex values needs a NumPy array as X, got a tensor of {x.dtype}")
         return x
-    if value_type is None or (common := promote_types(value_type, element)) == element:
+    common = widened_integer(element) if value_type is None else promote_types(value_type, element)
+    if common == element:
         return x
     check_fits(x.size * np.dtype(common).itemsize, f"X as {common}")
     return x.astype(common, order="C")
@@ -116,10 +120,13 @@ def _autocast(framework: Framework, x: Any) -> Any:
     return x if element is None else framework.cast(x, element)
 
 
-def _product(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
-    if x.ndim <= 2:
-        return spmm(framework, operand, values, x)
-    return spmm(framework, operand, values, _as_matrix(framework, x)).reshape(operand.shape[0], *x.shape[1:])
+def _product(framework: Framework, operand: Operand, values: Any, x: Any, reduce: str) -> Any:
+    flat = _as_matrix(framework, x)
+    if reduce == "sum":
+        result = spmm(framework, operand, values, flat, may_repeat=True)
+    else:
+        result = reduce_products(framework, operand, values, flat, reduce)
+    return result if x.ndim <= 2 else result.reshape(operand.shape[0], *x.shape[1:])
 
 
 def _as_matrix(framework: Framework, x: Any) -> Any:

@@ -26,6 +26,20 @@ def own_labels(labels: ArrayLike, shape: tuple[int, int]) -> Array:
     return _as_array([_plain_name(name) for name in names.tolist()])
 
 
+def shared_labels(first: Array | None, second: Array | None) -> Array | None:
+    """The labels of two matrices whose nodes meet by position. If both have labels, they must be the same."""
+    if first is None or second is None or first is second:
+        return second if first is None else first
+    differs = first != second if first.dtype == second.dtype else first.astype(object) != second.astype(object)
+    if differs.any():
+        at = int(differs.argmax())
+        raise ValueError(
+            f"the matrices must have the same labels in the same order, but node {at} is {first.item(at)!r} in one "
+            f"and {second.item(at)!r} in the other; with_labels(None) lets them meet by position"
+        )
+    return first
+
+
 def labels_to_json(labels: Array) -> bytes:
     """The labels as a JSON list, in ASCII and on one line."""
     return json.dumps(labels.tolist(), separators=(",", ":")).encode()

@@ -2,23 +2,23 @@
 
 import operator
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
-
-import numpy as np
 
 from tilesparse import frameworks
 from tilesparse.api import arithmetic, export
-from tilesparse.api.checks import check_number, own_values, type_name_of
+from tilesparse.api.checks import own_values, type_name_of
 from tilesparse.api.compiled import torch_function
 from tilesparse.api.dense import multiply, multiply_from_left
+from tilesparse.api.exact import sum_exactly
 from tilesparse.api.home import Home
 from tilesparse.api.labels import own_labels
-from tilesparse.api.promotion import promote_types
 from tilesparse.formats.csr import Array, Compressed
 from tilesparse.frameworks import convert, framework_named, framework_of, is_sparse
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.frameworks.untraced import untraced
-from tilesparse.ops.live import Live, current, derive, following, hold
+from tilesparse.ops.live import Live, current, derive, following
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.structure import Structure
 
@@ -119,7 +119,7 @@ class SparseMatrix:
     def astype(self, dtype: Any) -> "SparseMatrix":
         """The same matrix with values of another type."""
         element = type_name_of(dtype, "dtype")
-        if self._operand.live is not None and element not in FLOAT_TYPES:
+        if self._operand.live is not None and element not in FLOAT_TYPES and self._needs_gradient():
             raise TypeError(f"values that require gradients must be one of {', '.join(FLOAT_TYPES)}, got {element}")
         return self._holding(derive(arithmetic.cast, self._source(), element))
 
@@ -141,11 +141,13 @@ class SparseMatrix:
     @untraced
     def diagonal(self, k: int = 0) -> Any:
         """The `k`-th diagonal as a dense vector, with duplicates summed."""
-        return arithmetic.diagonal(self._operand, self._numbers(), k)
+        return sum_exactly(partial(arithmetic.diagonal, self._operand, k), self._numbers(), self.is_pattern)
 
     def sum(self, axis: int | None = None) -> Any:
         """The sum of each column (`axis=0`), of each row (`axis=1`), or of everything."""
-        return derive(arithmetic.total, self._operand, self._numbers(), axis)
+        if self.is_pattern:
+            return derive(sum_exactly, partial(arithmetic.total, self._operand, axis), self._numbers(), True)
+        return derive(arithmetic.total, self._operand, axis, self._numbers())
 
     @untraced
     def to_scipy(self) -> Any:
@@ -174,39 +176,48 @@ class SparseMatrix:
         return _spgemm(X, self) if is_sparse(X) else multiply_from_left(self._operand, X)
 
     def __mul__(self, factor: Any) -> "SparseMatrix":
-        number = _factor(factor, "*")
+        number = arithmetic.check_factor(factor, "*")
         return self._holding(derive(arithmetic.scale, following(self._source(), number), number))
 
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: Any) -> "SparseMatrix":
-        number = _factor(divisor, "/")
-        if not isinstance(number, Live) and number == 0:
-            raise ValueError(f"a matrix must be divided by a number other than zero, got {number}")
+        number = arithmetic.check_divisor(divisor)
         return self._holding(derive(arithmetic.scale, following(self._source(), number), number, operator.truediv))
 
     def __neg__(self) -> "SparseMatrix":
         return self._holding(derive(arithmetic.negate, self._source()))
 
-    @untraced
     def __add__(self, other: "SparseMatrix") -> "SparseMatrix":
-        self._check_partner(other)
-        # Beside a matrix with a type, a pattern is so many ones of that type.
-        first = self.nnz if self.is_pattern and not other.is_pattern else self._source()
-        second = other.nnz if other.is_pattern else other._source()
-        summed = arithmetic.add(self._operand, other._operand, first, second)
-        if summed.live is None:
-            summed = summed.with_values(
-                convert(summed.values, framework_named(self._home.framework), self._home.device)
-            )
-        return SparseMatrix(summed, self._home, self._labels)
+        return _add(self, other, subtract=False)
 
     def __sub__(self, other: "SparseMatrix") -> "SparseMatrix":
-        self._check_partner(other)
-        if other._operand.live is None and not self.is_pattern:  # An unsigned type would wrap before it widened.
-            mine = type_name_of(self.dtype, "dtype")
-            other = other.astype(promote_types(mine, other._operand.value_type(None) or mine))
-        return self + -other
+        return _add(self, other, subtract=True)
+
+    def __eq__(self, other: object) -> Any:
+        return _compare(self, other, operator.eq)
+
+    def __ne__(self, other: object) -> Any:
+        return _compare(self, other, operator.ne)
+
+    def __lt__(self, other: object) -> Any:
+        return _compare(self, other, operator.lt)
+
+    def __le__(self, other: object) -> Any:
+        return _compare(self, other, operator.le)
+
+    def __gt__(self, other: object) -> Any:
+        return _compare(self, other, operator.gt)
+
+    def __ge__(self, other: object) -> Any:
+        return _compare(self, other, operator.ge)
+
+    __hash__ = object.__hash__  # By identity, as a tensor's is.
+
+    def __bool__(self) -> bool:
+        if self.shape != (1, 1):
+            raise ValueError(f"a matrix of shape {self.shape} has no truth value; test A.nnz, or `A is not None`")
+        return bool(self.sum() != 0)
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Without this, `np.dot(A, X)` would scale the matrix by each number in `X`."""
@@ -235,11 +246,9 @@ class SparseMatrix:
         """The values of the moment."""
         return current(self._source())
 
-    def _check_partner(self, other: Any) -> None:
-        if not isinstance(other, SparseMatrix):
-            raise TypeError(f"a SparseMatrix adds to another, got {type(other).__name__}; see asmatrix")
-        if other.shape != self.shape:
-            raise ValueError(f"matrices must have one shape to be added, got {self.shape} and {other.shape}")
+    def _needs_gradient(self) -> bool:
+        values = current(self._operand.live)
+        return framework_of(values).needs_gradient(values)
 
 
 def _spgemm(A: Any, B: Any) -> SparseMatrix:
@@ -248,11 +257,16 @@ def _spgemm(A: Any, B: Any) -> SparseMatrix:
     return spgemm(A, B)
 
 
-def _factor(value: Any, symbol: str) -> Any:
-    """A Python number, or a reference to a live one."""
-    if getattr(value, "ndim", 0) != 0 or isinstance(value, SparseMatrix):
-        raise TypeError(f"`{symbol}` scales a matrix by a number, got {type(value).__name__}; a product is `@`")
-    return hold(value, "the factor") if framework_of(value).is_live(value) else check_number(value, "the factor")
+def _add(A: SparseMatrix, B: Any, *, subtract: bool) -> SparseMatrix:
+    from tilesparse.api.cellwise import add  # It needs this module.
+
+    return add(A, B, subtract=subtract)
+
+
+def _compare(matrix: SparseMatrix, other: object, relation: Callable[[Any, Any], Any]) -> Any:
+    from tilesparse.api.cellwise import compare  # It needs this module.
+
+    return compare(matrix, other, relation)
 
 
 def assemble(shape: tuple[int, int], given: Compressed | tuple[Array, Array], values: Any, home: Home) -> SparseMatrix:

@@ -5,22 +5,25 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator
 
+from tilesparse.api.arithmetic import conjugate
 from tilesparse.api.checks import type_name_of
-from tilesparse.api.compiled import torch_function
 from tilesparse.api.construct import asmatrix
+from tilesparse.api.dense import multiply, multiply_from_left
 from tilesparse.api.home import Home
 from tilesparse.api.linear_operator import SparseOperator
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan_options import check_options
 from tilesparse.api.plan_record import from_record, to_record
 from tilesparse.api.promotion import is_exact
-from tilesparse.frameworks import framework_named
+from tilesparse.formats.csr import Array
+from tilesparse.frameworks import framework_named, is_sparse
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops import spmv
 from tilesparse.ops.backend import planning_place
-from tilesparse.ops.live import current
+from tilesparse.ops.live import current, derive
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.planned import Planned
 from tilesparse.planning.program import AmbProgram
@@ -53,9 +56,6 @@ class Plan(SparseOperator):
 
     It multiplies as its matrix does, only sooner, and is a `LinearOperator` to `scipy.sparse.linalg`.
     """
-
-    __array_ufunc__ = None
-    __torch_function__: Any = classmethod(torch_function)
 
     def __init__(self, matrix: SparseMatrix, planned: Planned) -> None:
         if not isinstance(planned, Planned):
@@ -125,18 +125,39 @@ class Plan(SparseOperator):
         """Write the plan and its matrix to one file, whole or not at all."""
         write_plan_file(path, *to_record(self._matrix, self._planned))
 
-    def dot(self, x: Any) -> Any:
-        """As for any `LinearOperator`, and as `P * x`: a number scales the plan, and anything else multiplies it."""
-        return self._for(self._scalable() * x) if np.ndim(x) == 0 else self @ x
+    def __matmul__(self, X: Any) -> Any:
+        if isinstance(X, LinearOperator):
+            return super().__matmul__(X)
+        return self._matrix @ X if is_sparse(X) else multiply(self._operand, X)
 
-    def __rmul__(self, x: Any) -> Any:
-        return self.dot(x) if np.ndim(x) == 0 else self.__rmatmul__(x)
+    def __rmatmul__(self, X: Any) -> Any:
+        return self._matrix.__rmatmul__(X) if is_sparse(X) else multiply_from_left(self._operand, X)
 
     def __truediv__(self, divisor: Any) -> "Plan":
         return self._for(self._scalable() / divisor)
 
-    def __neg__(self) -> "Plan":
-        return self._for(-self._scalable())
+    def __eq__(self, other: object) -> Any:
+        return self._matrix.__eq__(other)
+
+    def __ne__(self, other: object) -> Any:
+        return self._matrix.__ne__(other)
+
+    def __lt__(self, other: object) -> Any:
+        return self._matrix.__lt__(other)
+
+    def __le__(self, other: object) -> Any:
+        return self._matrix.__le__(other)
+
+    def __gt__(self, other: object) -> Any:
+        return self._matrix.__gt__(other)
+
+    def __ge__(self, other: object) -> Any:
+        return self._matrix.__ge__(other)
+
+    __hash__ = object.__hash__
+
+    def __bool__(self) -> bool:
+        return bool(self._matrix)
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         self._matrix.__array__()
@@ -147,6 +168,22 @@ class Plan(SparseOperator):
 
     def __repr__(self) -> str:
         return f"<Plan for width {self._planned.options.width} of {repr(self._matrix)[1:]}"
+
+    @property
+    def _labels(self) -> Array | None:  # type: ignore[override]
+        return self._matrix._labels
+
+    def _matmat(self, X: Any) -> Any:
+        return multiply(self._operand, X)
+
+    def _unrounded(self, X: Any) -> Any:
+        return multiply(self._operand, X, autocast=False)
+
+    def _scaled(self, factor: Any) -> "Plan":
+        return self._for(self._scalable() * factor)
+
+    def _conjugated(self) -> "Plan":
+        return self._for(self._matrix._holding(derive(conjugate, self._matrix._source())))
 
     def _scalable(self) -> SparseMatrix:
         """The matrix in a type in which scaling its values equals scaling its products, as SciPy's operators do."""

@@ -2,20 +2,26 @@
 
 from typing import Any
 
+from tilesparse.api.aggregate import REDUCTIONS
+from tilesparse.api.checks import check_choice
 from tilesparse.api.construct import operand_of
 from tilesparse.api.dense import multiply, multiply_and_add
 from tilesparse.frameworks import framework_of
 from tilesparse.ops.operand import Operand
 
 
-def spmm(A: Any, X: Any, *, out: Any = None, alpha: complex = 1, beta: complex = 0) -> Any:
+def spmm(A: Any, X: Any, *, out: Any = None, alpha: complex = 1, beta: complex = 0, reduce: str = "sum") -> Any:
     """`alpha * A @ X + beta * out`, for `X` of shape `(cols, ...)`.
 
     `A` is a matrix, a plan, or anything that `asmatrix` takes. The result is of the same framework as `X`.
     `out` is returned, and with `beta=0` is not read. It may not overlap an input, nor be given while a gradient
     is being recorded.
+
+    With `reduce` as "mean", "max" or "min", row `i` takes that of `values[k] * X[j]` over its entries `k = (i, j)`,
+    instead of the sum. An empty row gives 0.
     """
-    return _scaled_product(operand_of(A), X, out, alpha, beta)
+    check_choice(reduce, "reduce", REDUCTIONS)
+    return _scaled_product(operand_of(A), X, out, alpha, beta, reduce)
 
 
 def spmv(A: Any, x: Any, *, out: Any = None, alpha: complex = 1, beta: complex = 0) -> Any:
@@ -25,10 +31,10 @@ def spmv(A: Any, x: Any, *, out: Any = None, alpha: complex = 1, beta: complex =
         raise ValueError(
             f"x must have shape ({operand.shape[1]},) to follow a matrix of shape {operand.shape}, got {tuple(x.shape)}"
         )
-    return _scaled_product(operand, x, out, alpha, beta)
+    return _scaled_product(operand, x, out, alpha, beta, "sum")
 
 
-def _scaled_product(operand: Operand, x: Any, out: Any, alpha: complex, beta: complex) -> Any:
-    if out is None and type(alpha) is int and type(beta) is int and alpha == 1 and beta == 0:
+def _scaled_product(operand: Operand, x: Any, out: Any, alpha: complex, beta: complex, reduce: str) -> Any:
+    if out is None and type(alpha) is int and type(beta) is int and alpha == 1 and beta == 0 and reduce == "sum":
         return multiply(operand, x)
-    return multiply_and_add(operand, x, out, alpha, beta)
+    return multiply_and_add(operand, x, out, alpha, beta, reduce)

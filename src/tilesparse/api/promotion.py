@@ -32,7 +32,7 @@ def scaled(array: Any, factor: complex, name: str, operation: Callable[[Any, Any
     framework = framework_of(array)
     element = framework.type_name(array)
     if needs_detour(array) or (framework.NAME == "mindspore" and isinstance(factor, complex)):
-        if isinstance(factor, complex) and framework.is_live(array):
+        if isinstance(factor, complex) and framework.needs_gradient(array):
             raise TypeError(f"{name} must be real to scale values that require gradients, got {factor!r}")
         return through_numpy(lambda numbers: scaled(numbers, factor, name, operation), array)
     if isinstance(factor, int) and is_exact(element) and operation is operator.mul:

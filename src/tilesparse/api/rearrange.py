@@ -1,11 +1,13 @@
 """The same entries in another order, merged, or beside those of other matrices."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from tilesparse.api import arithmetic
 from tilesparse.api.checks import check_choice
 from tilesparse.api.construct import asmatrix
+from tilesparse.api.exact import sum_exactly
 from tilesparse.api.indexed import Indexed
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.selection import Part, part_of
@@ -41,7 +43,8 @@ def coalesce(A: Any) -> SparseMatrix:
     if values is not None:
         values = values if entry_ids is None else derive(taken, values, for_recipe(entry_ids, values))
         rounds = pairing(v, v.join([firsts, v.zeros(1) + csr.nnz]))
-        values = derive(summed, values, [[for_recipe(ids, values) for ids in each] for each in rounds])
+        summation = partial(summed, rounds=[[for_recipe(ids, values) for ids in each] for each in rounds])
+        values = derive(sum_exactly, summation, values, matrix.is_pattern)
     merged = Compressed(Csr(v.search(firsts, csr.indptr), v.pick(csr.indices, firsts), csr.cols), None)
     return it.made(matrix.shape, merged, values, matrix._labels)
 
@@ -77,6 +80,8 @@ def block_diag(matrices: Iterable[Any]) -> SparseMatrix:
         lead = next((at for at in typed if isinstance(sources[at], Live)), typed[0])
         values = derive(arithmetic.join, lead, *sources)
     result = SparseMatrix(Operand.of(Structure(corners[-1], (row, col), site), None), home)
+    if all(block._labels is not None for block in blocks):
+        result = result.with_labels([name for block in blocks for name in block._labels.tolist()])  # type: ignore[union-attr]
     is_in_place = values is None or isinstance(values, Live) or home.holds(values)
     return result._holding(values) if is_in_place else result.with_values(values)
 

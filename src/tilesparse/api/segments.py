@@ -7,6 +7,7 @@ import numpy as np
 
 from tilesparse.api.aggregate import REDUCTIONS
 from tilesparse.api.checks import check_choice
+from tilesparse.api.exact import integer_sum_type
 from tilesparse.api.groups import groups_of
 from tilesparse.api.operands import Dense, accept_floats, accept_together, expanded, reshaped
 from tilesparse.api.promotion import is_exact
@@ -17,7 +18,7 @@ from tilesparse.ops.aggregate import aggregate
 def segment_reduce(values: Any, indptr: Any, *, reduce: str = "sum") -> Any:
     """Row `i` is the "sum", "mean", "max" or "min" of `values[indptr[i]:indptr[i + 1]]`, or 0 if that is empty.
 
-    `indptr` rises from 0 to `len(values)`. Integers keep their type, except in a mean.
+    `indptr` rises from 0 to `len(values)`. Integers are summed in 64 bits, as by `numpy.sum`.
     """
     check_choice(reduce, "reduce", REDUCTIONS)
     framework, [given] = accept_together({"values": values}, required=1)
@@ -33,7 +34,8 @@ def segment_reduce(values: Any, indptr: Any, *, reduce: str = "sum") -> Any:
         dense = Dense(framework, "float64" if framework.NAME == "numpy" else "float32")
         numbers = dense.widened(given)
     else:
-        dense = Dense(framework, "int64" if (element, reduce) == ("bool", "sum") else element)
+        summed = "int64" if element == "bool" else integer_sum_type(given)
+        dense = Dense(framework, summed if reduce == "sum" else element)
         numbers = framework.cast(given, "int64")
         flip = np.iinfo(np.int64).min if element == "uint64" and reduce != "sum" else 0
 

@@ -80,9 +80,15 @@ def submatrix(A: Any, rows: Any, cols: Any) -> Part:
     it = Indexed(A)
     row = it.ids(rows, "rows", "rows", distinct=True)
     if isinstance(cols, slice) and (span := range(it.cols)[cols]).step == 1 and span:
-        return _within(it, row, span)
-    col = row if cols is rows and it.rows == it.cols else it.ids(cols, "cols", "columns", distinct=True)
-    return _take(it, row, col)
+        part = _within(it, row, span)
+    else:
+        col = row if cols is rows and it.rows == it.cols else it.ids(cols, "cols", "columns", distinct=True)
+        part = _take(it, row, col)
+    if it.matrix._labels is None:
+        return part
+    nodes, others = (it.site.framework.to_numpy(ids) for ids in (row, it.ids(cols, "cols", "columns")))
+    labels = it.matrix._labels[nodes] if np.array_equal(nodes, others) else None
+    return part._replace(matrix=part.matrix.with_labels(labels))
 
 
 @untraced

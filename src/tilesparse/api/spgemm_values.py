@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from tilesparse.api.exact import FLOAT32_COUNTS, integer_sum_type, narrowed_if_exact
 from tilesparse.api.home import Home
 from tilesparse.api.promotion import is_exact, promote_types
-from tilesparse.frameworks import convert, framework_named, framework_of
+from tilesparse.frameworks import beside, convert, framework_named, framework_of
 from tilesparse.frameworks import numpy as numpy_adapter
 from tilesparse.frameworks.adapter import FLOAT_TYPES, TYPES, Framework, sum_type_name
 from tilesparse.frameworks.untraced import untraced
@@ -18,16 +19,19 @@ from tilesparse.ops.sites import HOST, site_of
 
 
 def result_type(a: Any, b: Any) -> str:
-    """As in SciPy, except that a floating-point tensor decides against anything else. Two patterns give float32."""
+    """As in SciPy, except that a floating-point tensor decides against anything else.
+
+    A pattern widens narrow integers to 64 bits, and two patterns give float32.
+    """
     types = {}
     for name, array in (("A", a), ("B", b)):
         if array is not None:
             element = framework_of(array).type_name(array)
-            if element not in TYPES or ("complex" in element and framework_of(array).is_live(array)):
+            if element not in TYPES or ("complex" in element and framework_of(array).needs_gradient(array)):
                 raise TypeError(f"the values of {name} must be one of {', '.join(FLOAT_TYPES)}, got {array.dtype}")
             types[name] = element, element in FLOAT_TYPES and framework_of(array) is not numpy_adapter
     if len(types) < 2:
-        return next(iter(types.values()))[0] if types else "float32"
+        return integer_sum_type(b if a is None else a) if types else "float32"
     (first, first_decides), (second, second_decides) = types.values()
     if first_decides == second_decides:
         return promote_types(first, second)
@@ -48,10 +52,14 @@ def stays_on_host(home: Home, a: Any, b: Any) -> bool:
 
 def multiply(product: Product, home: Home, a: Any, b: Any) -> Any:
     """The product's values, which are live if either side's are."""
+    if a is None and b is None:
+        return _counts(product, home)
     if not (isinstance(a, Live) or isinstance(b, Live)):
         return _constants(product, home, a, b)
     now = current(a), current(b)
     element = result_type(*now)
+    if element not in FLOAT_TYPES:  # A frozen parameter may be of a type that has no gradient.
+        return Live(_constants, product, home, a, b)
     live = [array for array, source in zip(now, (a, b), strict=True) if isinstance(source, Live)]
     framework, device = framework_of(live[0]), framework_of(live[0]).device_of(live[0])
     if (other := framework_of(live[-1])) is not framework:
@@ -72,6 +80,16 @@ def _recorded(product: Product, a: Any, b: Any) -> Any:
     backend = None if framework.is_tracing() else forced_backend()
     a, b = (None if each is None else framework.cast(each, sum_type_name(element)) for each in (a, b))
     return framework.cast(ops.spgemm(framework, product.through(backend) if backend else product, a, b), element)
+
+
+@untraced
+def _counts(product: Product, home: Home) -> Any:
+    """The paths through two patterns: in float32 if that holds every count, and otherwise in float64."""
+    counts = _constants(product, home, None, None)
+    if not product.nnz or counts.max() < FLOAT32_COUNTS:
+        return counts
+    exact = _constants(product, Home("numpy", home.index_type), np.ones(product.shape[0]), None)
+    return beside(narrowed_if_exact(exact, "float32"), counts)
 
 
 @untraced

@@ -7,7 +7,7 @@ import numpy as np
 from tilesparse.api.detour import needs_detour, through_numpy
 from tilesparse.backends.portable.vectors import Vectors
 from tilesparse.frameworks import beside, framework_of, numpy_steps
-from tilesparse.frameworks.adapter import sum_type_name
+from tilesparse.frameworks.adapter import HALF_TYPES, sum_type_name
 from tilesparse.ops.live import Live
 
 
@@ -25,7 +25,8 @@ def taken(values: Any, entry_ids: Any) -> Any:
         return framework.from_numpy(numpy_steps.gather(framework.to_numpy(values), entry_ids))
     if (element := framework.type_name(values)) in ("uint16", "uint32", "uint64") and framework.NAME == "torch":
         return values.view(getattr(framework.xp, element[1:]))[beside(entry_ids, values)].view(values.dtype)
-    if element == "bfloat16" and framework.NAME == "mindspore":
+    # The gradient of an entry that is taken many times is a sum. MindSpore cannot gather bfloat16 at all.
+    if element in HALF_TYPES and (framework.needs_gradient(values) or framework.NAME == "mindspore"):
         return framework.cast(taken(framework.cast(values, "float32"), entry_ids), element)
     return framework.steps.gather(values, beside(entry_ids, values))
 
