@@ -167,7 +167,10 @@ def _read(data: Any, idtype: Any) -> _Edges:
             if not extent(ids, "the edge ids") == len(ids) == len(src):
                 raise DGLError(f"the edge ids must be a permutation of {len(src)} edges, or empty")
             src, dst = src[ids.argsort()], dst[ids.argsort()]
-    ends = [(each.to(device, idtype), max(extent(each, "node ids"), least)) for each, least in ((src, rows), (dst, 0))]
+    ends = [
+        (each.to(device, idtype, copy=True), max(extent(each, "node ids"), least))
+        for each, least in ((src, rows), (dst, 0))
+    ]
     (src, num_src), (dst, num_dst) = ends[::-1] if form == "csc" else ends
     return _Edges(src, dst, (num_src, num_dst), form)
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from tilesparse.dgl.base import DGLError
+from tilesparse.dgl.precision import gather_rows
 
 
 class Scheme(NamedTuple):
@@ -22,9 +23,13 @@ class Rows(NamedTuple):
     source: Any
     ids: Tensor
     device: torch.device
+    has_gradient: bool = False  # whether gradients were being recorded when the rows were chosen
 
     def gather(self) -> Tensor:
-        return self.source.index_select(0, self.ids.to(self.source.device)).to(self.device)
+        """The result is kept, so a first reader under `no_grad` or `inference_mode` must not spoil it for others."""
+        records = self.has_gradient or torch.is_grad_enabled()
+        with torch.inference_mode(False), torch.set_grad_enabled(records):
+            return gather_rows(self.source, self.ids.to(self.source.device)).to(self.device)
 
 
 class Frame(MutableMapping[Any, Tensor]):
@@ -81,16 +86,23 @@ class Frame(MutableMapping[Any, Tensor]):
         """Another frame of the same tensors."""
         return Frame(self.size, self.device, dict(self.columns))
 
+    def is_like(self, other: "Frame") -> bool:
+        """Whether both hold the very same features."""
+        is_alike = self.size == other.size and self.columns.keys() == other.columns.keys()
+        return is_alike and all(each is other.columns[name] for name, each in self.columns.items())
+
     def cleared(self) -> "Frame":
         """Another frame of the same size, without features."""
         return Frame(self.size, self.device)
 
     def taking(self, ids: Tensor, store_as: str | None = None) -> "Frame":
         """Some rows, and under a name their ids."""
+        own = ids.clone() if self.columns else ids  # The caller may write to its ids before the rows are gathered.
+        records = torch.is_grad_enabled()
         columns: dict[Any, Tensor | Rows] = {
-            name: each._replace(ids=each.ids[ids.to(each.ids.device)])
+            name: each._replace(ids=each.ids[own.to(each.ids.device)], has_gradient=each.has_gradient and records)
             if isinstance(each, Rows)
-            else Rows(each, ids, self.device)
+            else Rows(each, own, self.device, records)
             for name, each in self.columns.items()
         }
         return Frame(ids.shape[0], self.device, columns | ({} if store_as is None else {store_as: ids}))

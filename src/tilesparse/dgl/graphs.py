@@ -1,5 +1,6 @@
 """The graph that users hold."""
 
+import copy
 from typing import Any, NoReturn
 
 import torch
@@ -52,7 +53,7 @@ class DGLGraph(Passing):
         edge, ends = self._types.edges[at], list(dict.fromkeys(self._types.ends[at]))
         names = [self._types.nodes[end] for end in ends]
         types = Types.of_block(names[:1], names[1:], [edge]) if self.is_block else Types.of(names, [edge])
-        return self._of(types, [self._relations[at]], [self._node_frames[end] for end in ends], [self._edge_frames[at]])
+        return self._of_types(types, ends, [at])
 
     def __repr__(self) -> str:
         edges: Any = dict(zip(self._types.edges, (each.num_edges for each in self._relations), strict=True))
@@ -95,14 +96,12 @@ class DGLGraph(Passing):
         return self.to("cpu")
 
     def astype(self, idtype: torch.dtype | None) -> "DGLGraph":
-        """The graph with ids of int32 or int64."""
+        """The graph with ids of int32 or int64, which shares this one's features."""
         check_idtype(idtype)
-        if idtype == torch.int32 and max(each.size for each in (*self._node_frames, *self._edge_frames)) >= 2**31:
-            raise DGLError("the graph is too large for ids of int32")
         return self if idtype in (None, self.idtype) else self._with_ids(idtype)
 
     def formats(self, formats: Any = None) -> Any:
-        """Which formats are "created" and "not created", or a graph that may have only those given."""
+        """Which formats are "created" and "not created", or a graph of the same features that may have only those."""
         if formats is None:
             return {
                 "created": list(self._created),
@@ -111,7 +110,7 @@ class DGLGraph(Passing):
         names = [formats] if isinstance(formats, str) else list(formats)
         for name in names or [None]:
             check_choice(name, "a format", FORMATS)
-        other = self.clone()
+        other = copy.copy(self)
         other._allowed = tuple(name for name in FORMATS if name in names)
         other._create(tuple(name for name in self._created if name in names) or other._allowed[:1])
         return other
@@ -127,7 +126,7 @@ class DGLGraph(Passing):
         self._created = formats
 
     def _with_ids(self, *args: Any, **kwargs: Any) -> "DGLGraph":
-        other = self.clone()
+        other = copy.copy(self)
         other._relations = [each.to(*args, **kwargs) for each in self._relations]
         other._batch_nodes, other._batch_edges = (
             counts and [each.to(*args, **kwargs) for each in counts]

@@ -39,6 +39,14 @@ def as_tensor(ids: Any, name: str) -> Tensor:
     return ids if ids.ndim else ids.reshape(1)
 
 
+def as_idtype(ids: Tensor, idtype: torch.dtype, name: str) -> Tensor:
+    """Ids as int32 or int64. None may wrap."""
+    converted = ids.to(idtype)
+    if converted.itemsize < ids.itemsize and len(wrapped := ids[converted != ids]):
+        raise DGLError(f"{name} must fit {idtype}, the graph's type of id, got {int(wrapped[0])}")
+    return converted
+
+
 def extent(ids: Tensor, name: str) -> int:
     """One more than the highest id. None may be negative."""
     if not len(ids):

@@ -1,11 +1,8 @@
 """The functions that are methods of a graph too. They need the class, so they join it afterwards."""
 
-import functools
-from collections.abc import Callable
-from typing import Any
-
 from tilesparse.dgl import sampling, subgraphs, transforms
 from tilesparse.dgl.graphs import DGLGraph
+from tilesparse.dgl.in_place import in_place
 from tilesparse.dgl.networkx_graphs import to_networkx
 
 _AS_THEY_ARE = {
@@ -16,17 +13,9 @@ _AS_THEY_ARE = {
 _IN_PLACE = transforms.add_edges, transforms.add_nodes, transforms.remove_edges, transforms.remove_nodes
 
 
-def _in_place(function: Callable[..., DGLGraph]) -> Callable[..., None]:
-    @functools.wraps(function)
-    def method(graph: DGLGraph, *args: Any, **kwargs: Any) -> None:
-        vars(graph).update(vars(function(graph, *args, **kwargs)))
-
-    return method
-
-
 def add_methods() -> None:
     """Give them to `DGLGraph`."""
     methods = {name: getattr(module, name) for module, names in _AS_THEY_ARE.items() for name in names}
-    methods |= {each.__name__: _in_place(each) for each in _IN_PLACE}
+    methods |= {each.__name__: in_place(each) for each in _IN_PLACE}
     for name, method in (methods | {"subgraph": subgraphs.node_subgraph, "to_networkx": to_networkx}).items():
         setattr(DGLGraph, name, method)

@@ -1,26 +1,20 @@
 """Message passing on a graph's features, with built-in functions or the user's."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
+from tilesparse.dgl.across_types import ACROSS_TYPES, Part, merge
 from tilesparse.dgl.base import ALL, DGLError, check_choice, is_all
 from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.function import Message, Reducer
-from tilesparse.dgl.ops.kernels import ARITHMETIC, combine, mark_unreached, on_edges, reduce_messages, where_rows
+from tilesparse.dgl.ops.kernels import ARITHMETIC, combine, on_edges, reduce_messages, result_type
+from tilesparse.dgl.precision import gather_rows, narrowed, widened
 from tilesparse.dgl.queries import Queries
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.udf import EdgeBatch, NodeBatch, reduce_by_degree
-
-ACROSS_TYPES: dict[str, Callable[[list[Tensor]], Tensor]] = {
-    "sum": lambda parts: sum(parts[1:], parts[0]),
-    "mean": lambda parts: sum(parts[1:], parts[0]) / len(parts),
-    "max": lambda parts: torch.stack(parts).max(0).values,
-    "min": lambda parts: torch.stack(parts).min(0).values,
-    "stack": lambda parts: torch.stack(parts, 1),
-}
 
 
 class Passing(Queries):
@@ -73,8 +67,8 @@ class Passing(Queries):
         """`update_all` for each type with its own functions, and then `cross_reducer` over the types' results."""
         if not callable(cross_reducer):
             check_choice(cross_reducer, "cross_reducer", ACROSS_TYPES)
-        # For each type of node and each field: the results, and for an extreme of extremes their relations.
-        results: dict[int, dict[Any, list[tuple[Tensor, Relation | None]]]] = {}
+        results: dict[int, dict[Any, list[Part]]] = {}  # by type of node, and by field
+        widen = functools.cache(widened)
         given = [(self.get_etype_id(etype), functions) for etype, functions in etype_dict.items()]
         for at, functions in sorted(given, key=lambda each: each[0]) if cross_reducer == "stack" else given:
             if (
@@ -83,15 +77,18 @@ class Passing(Queries):
                 or len(functions) not in (2, 3)
             ):
                 raise DGLError("each type needs a message function, a reduce function and perhaps an apply function")
-            ntype, reducer = self._types.ends[at][1], functions[1]
-            is_extreme = len(functions) == 2 and isinstance(reducer, Reducer) and reducer.name == cross_reducer
-            for name, feature in self._applied(ntype, self._reduced(at, functions[0], reducer), *functions[2:]).items():
-                results.setdefault(ntype, {}).setdefault(name, []).append(
-                    (feature, self._relations[at] if is_extreme else None)
-                )
+            ntype, (message, reducer, apply) = self._types.ends[at][1], (*functions, None)[:3]
+            if apply is None and isinstance(reducer, Reducer):
+                part = self._wide_part(at, message, reducer, widen)
+                parts = {reducer.out_field: part if reducer.name == cross_reducer else part._replace(relation=None)}
+            else:
+                applied = self._applied(ntype, self._reduced(at, message, reducer), apply)
+                parts = {name: Part(feature, feature.dtype) for name, feature in applied.items()}
+            for name, part in parts.items():
+                results.setdefault(ntype, {}).setdefault(name, []).append(part)
         for ntype, features in results.items():
             merged = self._node_frames[ntype].cleared()
-            merged.update({name: _merge(cross_reducer, parts) for name, parts in features.items()})
+            merged.update({name: merge(cross_reducer, parts) for name, parts in features.items()})
             self._node_frames[ntype].update(merged)
             self._node_frames[ntype].update(self._applied(ntype, merged, apply_node_func))
 
@@ -133,31 +130,44 @@ class Passing(Queries):
     def _messages(self, at: int, function: Any, ids: Tensor | None = None) -> Any:
         if not isinstance(function, Message):
             return _callable(function, "message")(self._edge_batch(at, ids))
-        relation, targets, operands = self._relations[at], function.targets, self._operands(at, function)
+        relation, operands = self._relations[at], self._operands(at, function)
         if ids is not None:
-            relation = relation.taking(ids)
-            operands = [each[ids] if target == "e" else each for target, each in zip(targets, operands, strict=True)]
-        if function.op == "copy":
-            return {function.out_field: on_edges(relation, targets[0], operands[0])}
-        return {function.out_field: combine(relation, function.op, targets, *operands)}
+            relation, pairs = relation.taking(ids), zip(function.targets, operands, strict=True)
+            operands = [gather_rows(each, ids) if target == "e" else each for target, each in pairs]
+        return {function.out_field: _built_in_messages(relation, function, operands)}
+
+    def _written(self, at: int, message: Any) -> Frame:
+        messages = self._edge_frames[at].cleared()
+        messages.write(None, self._messages(at, message))
+        return messages
 
     def _reduced(self, at: int, message: Any, reducer: Any) -> Frame:
         relation, ntype = self._relations[at], self._types.ends[at][1]
-        nodes, messages = self._node_frames[ntype], self._edge_frames[at].cleared()
-        is_builtin = isinstance(reducer, Reducer)
-        if is_builtin and _is_fused(message) and message.out_field == reducer.msg_field:
-            operands, op = dict(zip(message.targets, self._operands(at, message), strict=True)), message.op
+        nodes = self._node_frames[ntype]
+        if not isinstance(reducer, Reducer):
+            messages = self._written(at, message)
+            return reduce_by_degree(_callable(reducer, "reduce"), relation, self._types.nodes[ntype], nodes, messages)
+        # A single operator needs no wide copy of its operands.
+        is_one_step = not isinstance(message, Message) or _is_fused(message)
+        part = self._wide_part(at, message, reducer, (lambda operand: operand) if is_one_step else widened)
+        return Frame(nodes.size, nodes.device, {reducer.out_field: narrowed(part.values, part.dtype)})
+
+    def _wide_part(self, at: int, message: Any, reducer: Reducer, widen: Callable[[Tensor], Tensor]) -> Part:
+        """A built-in reduction of one type's messages, whose operands pass through `widen`."""
+        relation, is_built_in = self._relations[at], isinstance(message, Message)
+        messages = {message.out_field: None} if is_built_in else self._written(at, message)
+        if reducer.msg_field not in messages:
+            raise DGLError(f"the reduce function wants the message {reducer.msg_field!r}, got {list(messages)}")
+        given: list[Any] = self._operands(at, message) if is_built_in else [messages[reducer.msg_field]]
+        dtype, operands = result_type(*given), [*map(widen, given)]
+        if _is_fused(message):
+            by_target, op = dict(zip(message.targets, operands, strict=True)), message.op
         else:
-            messages.write(None, self._messages(at, message))
-            if not is_builtin:
-                return reduce_by_degree(
-                    _callable(reducer, "reduce"), relation, self._types.nodes[ntype], nodes, messages
-                )
-            if reducer.msg_field not in messages:
-                raise DGLError(f"the reduce function wants the message {reducer.msg_field!r}, got {list(messages)}")
-            operands, op = {"e": messages[reducer.msg_field]}, "copy"
-        reduced = reduce_messages(relation, op, reducer.name, operands.get("u"), operands.get("e"))
-        return Frame(nodes.size, nodes.device, {reducer.out_field: reduced})
+            by_target = {"e": _built_in_messages(relation, message, operands) if is_built_in else operands[0]}
+            op = "copy"
+        return Part(
+            reduce_messages(relation, op, reducer.name, by_target.get("u"), by_target.get("e")), dtype, relation
+        )
 
     def _reduced_over_types(self, message: Any, reducer: Any) -> dict[int, Frame]:
         if not (isinstance(message, Message) and isinstance(reducer, Reducer)) or reducer.name == "mean":
@@ -165,10 +175,9 @@ class Passing(Queries):
         incoming: dict[int, list[int]] = {}
         for at in self._types_with(message):
             incoming.setdefault(self._types.ends[at][1], []).append(at)
-        results = {}
+        results, widen = {}, functools.cache(widened)  # A feature that several types read has one wide gradient.
         for ntype, own in incoming.items():
-            parts = [(self._reduced(at, message, reducer)[reducer.out_field], self._relations[at]) for at in own]
-            merged = _merge(reducer.name, parts)
+            merged = merge(reducer.name, [self._wide_part(at, message, reducer, widen) for at in own])
             results[ntype] = Frame(len(merged), merged.device, {reducer.out_field: merged})
         return results
 
@@ -182,16 +191,10 @@ class Passing(Queries):
         return results
 
 
-def _merge(how: Any, parts: Sequence[tuple[Tensor, Relation | None]]) -> Tensor:
-    """The results of several types as one. In an extreme, a part that has a relation counts where that has edges."""
-    features = [feature for feature, _ in parts]
-    if len(parts) == 1 and how != "stack":
-        return features[0]
-    if how not in ("max", "min"):
-        return (how if callable(how) else ACROSS_TYPES[how])(features)
-    merged = ACROSS_TYPES[how]([part if own is None else mark_unreached(own, how, part) for part, own in parts])
-    degrees = [own.degrees("in") for _, own in parts if own is not None]
-    return where_rows(torch.stack(degrees).sum(0) == 0, 0, merged) if len(degrees) == len(parts) else merged
+def _built_in_messages(relation: Relation, message: Message, operands: Sequence[Tensor]) -> Tensor:
+    if message.op == "copy":
+        return on_edges(relation, message.targets[0], operands[0])
+    return combine(relation, message.op, message.targets, *operands)
 
 
 def _is_fused(message: Any) -> bool:

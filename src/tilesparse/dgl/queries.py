@@ -9,7 +9,7 @@ from torch import Tensor
 
 import tilesparse as ts
 from tilesparse.dgl.base import ALL, DGLError, check_choice, is_all, translated
-from tilesparse.dgl.ids import is_one
+from tilesparse.dgl.ids import as_tensor, is_one
 from tilesparse.dgl.schema import Schema
 from tilesparse.dgl.sparse.matrix import SparseMatrix
 from tilesparse.dgl.views import Members
@@ -34,7 +34,8 @@ class Queries(Schema):
         if order == "srcdst":
             ids = ts.sort(relation.side("out")).entry_ids
             return _in_form(form, relation.src[ids], relation.dst[ids], ids)
-        return _in_form(form, relation.src, relation.dst, None if form == "uv" else self._count_to(relation.num_edges))
+        ids = None if form == "uv" else self._count_to(relation.num_edges)
+        return _in_form(form, relation.src.clone(), relation.dst.clone(), ids)
 
     def in_edges(self, v: Any, form: str = "uv", etype: Any = None) -> Any:
         """The edges into these nodes, node by node."""
@@ -66,7 +67,7 @@ class Queries(Schema):
 
     def has_nodes(self, vid: Any, ntype: str | None = None) -> Any:
         """One id gives a `bool`."""
-        ids = self._ids(vid, "vid")
+        ids = self._ids(vid, "vid") if isinstance(vid, Tensor) else as_tensor(vid, "vid").to(self.device)
         found = (ids >= 0) & (ids < self._nodes(ntype).size)
         return bool(found) if is_one(vid) else found
 

@@ -10,6 +10,7 @@ from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.ids import groups_of, pointers
 from tilesparse.dgl.ops.segment import segment_reduce, segment_softmax
+from tilesparse.dgl.precision import common_type, gather_rows, narrowed, widened
 
 __all__ = [
     "broadcast_edges",
@@ -41,7 +42,10 @@ def _edges(graph: DGLGraph, etype: Any) -> Members:
 
 def _reduce(members: Members, feat: str, weight: str | None, op: str) -> Tensor:
     frame, counts = members
-    return segment_reduce(counts, frame[feat] if weight is None else frame[feat] * frame[weight], op)
+    if weight is None:
+        return segment_reduce(counts, frame[feat], op)
+    reduced = segment_reduce(counts, widened(frame[feat]) * widened(frame[weight]), op)
+    return narrowed(reduced, common_type(frame[feat], frame[weight]))
 
 
 def _broadcast(members: Members, features: Tensor) -> Tensor:
@@ -50,7 +54,7 @@ def _broadcast(members: Members, features: Tensor) -> Tensor:
         features = features.unsqueeze(0)
     if features.shape[:1] != counts.shape:
         raise DGLError(f"graph_feat must have a row for each of {len(counts)} graphs, got {tuple(features.shape)}")
-    return features.index_select(0, groups_of(counts, frame.size))
+    return gather_rows(features, groups_of(counts, frame.size))
 
 
 def _top(members: Members, feat: str, k: int, descending: bool, sortby: int | None) -> tuple[Tensor, Tensor]:

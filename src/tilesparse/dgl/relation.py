@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 import tilesparse as ts
+from tilesparse.dgl.base import DGLError
+from tilesparse.dgl.precision import without_autocast
 
 # A plan costs as much as tens to hundreds of products. A graph that has had so many, with so many multiply-adds in all,
 # is taken to be in a training loop, which will repay that.
@@ -19,9 +21,11 @@ _DEGREE_TO_SCALE = 32
 
 
 class Relation:
-    """Its edges never change, so whatever follows from them is kept."""
+    """Its edges never change, so whatever follows from them is kept. Users get copies of `src` and `dst`."""
 
     def __init__(self, src: Tensor, dst: Tensor, num_src: int, num_dst: int) -> None:
+        if src.dtype == torch.int32 and max(num_src, num_dst, src.shape[0]) >= 2**31:
+            raise DGLError("the graph is too large for ids of int32")
         self.src, self.dst, self.num_src, self.num_dst, self.num_edges = src, dst, num_src, num_dst, src.shape[0]
         self._kept: dict[Any, Any] = {}
         self._uses = self._widths = 0
@@ -74,19 +78,19 @@ class Relation:
         return self._kept.get("plan", self.matrix)
 
     def scale(self, features: Tensor, direction: str, power: float) -> Tensor:
-        """Each node's features times a power of its degree, or of 1 if that is 0."""
+        """Each node's features, in float32 or float64, times a power of its degree, or of 1 if that is 0."""
         if not power:
             return features
-        factors = self._factors(direction, power, features.dtype).to(features.dtype)
+        factors = self._factors(direction, power, features.dtype)
         return features * factors.reshape(-1, *[1] * (features.ndim - 1))
 
     def product(self, features: Tensor, norm: str) -> Tensor:
-        """Each destination's sum of its sources' features, under one of `NORMS`."""
+        """Each destination's sum of its sources' features, in float32 or float64, under one of `NORMS`."""
         operand, (before, after) = self.operand(features), NORMS[norm]
         if norm == "right":
             return ts.aggregate(operand, features, reduce="mean")
         if norm == "none" or 2 * self.num_edges > _DEGREE_TO_SCALE * (self.num_src + self.num_dst):
-            return self.scale(ts.spmm(operand, self.scale(features, "out", before)), "in", after)
+            return self.scale(ts.aggregate(operand, self.scale(features, "out", before)), "in", after)
 
         def weighted() -> Any:
             ends = [("out", before, self.src), ("in", after, self.dst)]
@@ -95,11 +99,11 @@ class Relation:
             ]
             return operand.with_values(parts[0] if len(parts) == 1 else parts[0] * parts[1])
 
-        return ts.spmm(self.kept((norm, type(operand), features.dtype), weighted), features)
+        with without_autocast(features):
+            return ts.spmm(self.kept((norm, type(operand), features.dtype), weighted), features)
 
     def _factors(self, direction: str, power: float, dtype: torch.dtype) -> Tensor:
-        wide = torch.promote_types(dtype, torch.float32)
-        return self.kept((direction, power, wide), lambda: self.degrees(direction).to(wide).clamp(min=1).pow(power))
+        return self.kept((direction, power, dtype), lambda: self.degrees(direction).to(dtype).clamp(min=1).pow(power))
 
     @property
     def by_destination(self) -> tuple[ts.SparseMatrix, Tensor]:

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.frames import Frame, Scheme
-from tilesparse.dgl.ids import as_tensor, extent
+from tilesparse.dgl.ids import as_idtype, as_tensor, extent, groups_of
 from tilesparse.dgl.relation import Relation
-from tilesparse.dgl.views import DataByType, Members
+from tilesparse.dgl.views import Members, data_of
 
 Canonical = tuple[str, str, str]
 
@@ -71,6 +71,8 @@ class Schema:
     # For each type, its nodes or edges in each graph of a batch.
     _batch_nodes: list[Tensor] | None = None
     _batch_edges: list[Tensor] | None = None
+    # Inside `local_scope`, the graph with the features that its end restores.
+    _outer: "Schema | None" = None
 
     @classmethod
     def _of(cls, types: Types, relations: list[Relation], nodes: list[Frame], edges: list[Frame] | None = None) -> Self:
@@ -78,6 +80,10 @@ class Schema:
         graph._types, graph._relations, graph._node_frames = types, relations, nodes
         graph._edge_frames = edges or [Frame(each.num_edges, each.src.device) for each in relations]
         return graph
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle is in no scope."""
+        return {name: value for name, value in vars(self).items() if name != "_outer"}
 
     @property
     def idtype(self) -> torch.dtype:
@@ -171,24 +177,20 @@ class Schema:
     @property
     def ndata(self) -> Any:
         """The nodes' features. With several types, each is a dictionary by type."""
-        if len(self._node_frames) == 1:
-            return self._node_frames[0]
-        return DataByType({name: self._nodes(name) for name in self._types.nodes}, self._nodes)
+        return data_of(self._types.nodes, self._nodes)
 
     @property
     def srcdata(self) -> Any:
-        return self._side_data(self._types.sources, self._sources)
+        return data_of(self.srctypes, self._sources)
 
     @property
     def dstdata(self) -> Any:
-        return self._side_data(self._types.destinations, self._destinations)
+        return data_of(self.dsttypes, self._destinations)
 
     @property
     def edata(self) -> Any:
         """The edges' features, in the order of their ids. With several types, each is a dictionary by triple."""
-        if len(self._edge_frames) == 1:
-            return self._edge_frames[0]
-        return DataByType(dict(zip(self._types.edges, self._edge_frames, strict=True)), self._edges)
+        return data_of(self._types.edges, self._edges)
 
     @property
     def nodes(self) -> Members:
@@ -220,13 +222,14 @@ class Schema:
 
     @contextlib.contextmanager
     def local_scope(self) -> Iterator[None]:
-        """Forget at the end whatever features were set or removed."""
-        before, inner = (self._node_frames, self._edge_frames), self.clone()
+        """Forget at the end whatever features were set or removed. Nodes and edges stay added or removed."""
+        outer, inner = copy.copy(self), self.clone()
+        outer._outer, self._outer = self._outer, outer
         self._node_frames, self._edge_frames = inner._node_frames, inner._edge_frames
         try:
             yield
         finally:
-            self._node_frames, self._edge_frames = before
+            self._node_frames, self._edge_frames, self._outer = outer._node_frames, outer._edge_frames, outer._outer
 
     @property
     def batch_size(self) -> int:
@@ -254,6 +257,28 @@ class Schema:
             raise DGLError(f"counts must be given for each of {len(frames)} types, got {len(counts)}")
         return [counts[at] for at in range(len(frames))]
 
+    def _of_types(self, types: Types, nodes: Sequence[int], edges: Sequence[int]) -> Self:
+        """The graph of some types, given by their numbers. It shares their features, and is the same batch."""
+        frames = [self._node_frames[at] for at in nodes], [self._edge_frames[at] for at in edges]
+        made = self._of(types, [self._relations[at] for at in edges], *frames)
+        made._batch_nodes = self._batch_nodes and [self._batch_nodes[at] for at in nodes]
+        made._batch_edges = self._batch_edges and [self._batch_edges[at] for at in edges]
+        return made
+
+    def _batched_like(self, source: "Schema") -> Self:
+        """Make this new graph, which has the nodes of `source`, the same batch if its edges come graph by graph."""
+        if (counts := source._batch_nodes) is None:
+            return self
+        graph_of = [groups_of(each, frame.size) for each, frame in zip(counts, self._node_frames, strict=True)]
+        edge_counts = []
+        for relation, (u, v) in zip(self._relations, self._types.ends, strict=True):
+            graphs = graph_of[u][relation.src]
+            if (graphs.diff() < 0).any() or not graphs.equal(graph_of[v][relation.dst]):
+                return self
+            edge_counts.append(graphs.bincount(minlength=source.batch_size).to(self.idtype))
+        self._batch_nodes, self._batch_edges = counts, edge_counts
+        return self
+
     def _nodes(self, ntype: str | None) -> Frame:
         return self._node_frames[self.get_ntype_id(ntype)]
 
@@ -268,9 +293,6 @@ class Schema:
 
     def _relation(self, etype: Any = None) -> Relation:
         return self._relations[self.get_etype_id(etype)]
-
-    def _side_data(self, numbers: dict[str, int], frame_of: Any) -> Any:
-        return frame_of(None) if len(numbers) == 1 else DataByType({name: frame_of(name) for name in numbers}, frame_of)
 
     def _list_nodes(self, frame_of: Any, ntype: str | None = None) -> Tensor:
         return self._count_to(frame_of(ntype).size)
@@ -287,7 +309,7 @@ class Schema:
             )
         if bound is not None and (end := extent(ids, name)) > bound:
             raise DGLError(f"{name} must be below {bound}, got {end - 1}")
-        return ids.to(self.device, self.idtype)
+        return as_idtype(ids, self.idtype, name).to(self.device)
 
 
 def by_type(given: Any, number_of: Any) -> dict[int, Any]:

@@ -57,19 +57,18 @@ def out_subgraph(
 
 
 def edge_type_subgraph(graph: DGLGraph, etypes: Any, output_device: Any = None) -> DGLGraph:
-    """The edges of these types, and all nodes of the types that they join."""
+    """The edges of these types, and all nodes of the types that they join. It shares the graph's features."""
     refuse_block(graph)
     kept = [graph.get_etype_id(etype) for etype in etypes]
     if not kept:
         raise DGLError("a graph must keep at least one type of edge")
     ends = sorted({end for at in kept for end in graph._types.ends[at]})
     types = Types.of([graph._types.nodes[at] for at in ends], [graph._types.edges[at] for at in kept])
-    frames = [graph._node_frames[at].copy() for at in ends], [graph._edge_frames[at].copy() for at in kept]
-    return DGLGraph._of(types, [graph._relations[at] for at in kept], *frames).to(output_device)
+    return graph._of_types(types, ends, kept).to(output_device)
 
 
 def node_type_subgraph(graph: DGLGraph, ntypes: Any, output_device: Any = None) -> DGLGraph:
-    """The edges between nodes of these types."""
+    """The edges between nodes of these types. It shares the graph's features."""
     kept = {graph.get_ntype_id(ntype) for ntype in ntypes}
     etypes = [edge for edge, ends in zip(graph._types.edges, graph._types.ends, strict=True) if kept >= set(ends)]
     return edge_type_subgraph(graph, etypes, output_device)
@@ -101,7 +100,7 @@ def with_edges(graph: DGLGraph, edges: list[Tensor], *, store_ids: bool) -> DGLG
         relations,
         [each.copy() for each in graph._node_frames],
         _taken(graph._edge_frames, edges, store_ids and EID),
-    )
+    )._batched_like(graph)
 
 
 def _incident(graph: DGLGraph, nodes: Any, direction: str) -> list[Tensor]:

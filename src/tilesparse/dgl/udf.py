@@ -20,7 +20,8 @@ class EdgeBatch:
 
     def edges(self) -> tuple[Tensor, Tensor, Tensor]:
         """Their sources, destinations and ids."""
-        return self._ends
+        src, dst, ids = self._ends
+        return src.clone(), dst.clone(), ids
 
     def batch_size(self) -> int:
         return self.data.size
@@ -36,7 +37,7 @@ class NodeBatch:
 
     def nodes(self) -> Tensor:
         """Their ids."""
-        return self._ids
+        return self._ids.clone()
 
     def batch_size(self) -> int:
         return self.data.size

@@ -11,7 +11,7 @@ from tilesparse.dgl.base import DGLError, LackingError, lacking
 from tilesparse.dgl.dataloading.batches import Batches
 from tilesparse.dgl.frames import Frame, Rows
 from tilesparse.dgl.graphs import DGLGraph
-from tilesparse.dgl.ids import as_tensor, pointers
+from tilesparse.dgl.ids import as_idtype, as_tensor, pointers
 
 
 class _Sampling:
@@ -20,7 +20,7 @@ class _Sampling:
     def __init__(self, graph: DGLGraph, indices: Any, sampler: Any) -> None:
         self.graph, self.sampler, self.kinds = graph, sampler, list(indices) if isinstance(indices, Mapping) else None
         given = indices.values() if isinstance(indices, Mapping) else [indices]
-        parts = [as_tensor(each, "indices").to(graph.device, graph.idtype) for each in given]
+        parts = [as_idtype(as_tensor(each, "indices"), graph.idtype, "indices").to(graph.device) for each in given]
         self.ids, self.ends = torch.cat(parts), pointers(torch.tensor([*map(len, parts)], device=graph.device))[1:]
 
     def __getitem__(self, places: Any) -> Any:

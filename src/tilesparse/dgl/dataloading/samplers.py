@@ -104,7 +104,7 @@ def _even_block(g: DGLGraph, seeds: Tensor, fanout: int, replace: bool) -> DGLGr
     drawn = ts.sample_rows(matrix, seeds, fanout, replace=bool(replace), seed=next_seed()).entry_ids
     part, sources = ts.to_block(matrix, seeds, drawn)
     edges = (
-        g.edata.taking(edge_ids[drawn], EID)
+        g._edges(None).taking(edge_ids[drawn], EID)
         if g.edata
         else Frame(len(drawn), g.device, {EID: Rows(edge_ids, drawn, g.device)})
     )

@@ -8,6 +8,7 @@ from torch import Tensor
 
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError, translated
+from tilesparse.dgl.precision import common_type, gather_rows, narrowed, widened
 from tilesparse.dgl.relation import Relation
 
 ARITHMETIC = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv}
@@ -39,7 +40,7 @@ def on_edges(relation: Relation, target: str, features: Tensor) -> Tensor:
     rows = {"u": relation.num_src, "v": relation.num_dst, "e": relation.num_edges}[target]
     if len(features) != rows:
         raise DGLError(f"the data on {target!r} must have {rows} rows, got shape {tuple(features.shape)}")
-    return features if target == "e" else features.index_select(0, relation.src if target == "u" else relation.dst)
+    return features if target == "e" else gather_rows(features, relation.src if target == "u" else relation.dst)
 
 
 @translated
@@ -61,12 +62,18 @@ def combine(relation: Relation, op: str, targets: tuple[str, ...], left: Tensor,
         return found.unsqueeze(-1) if op == "dot" and rank > 1 else found
     if any(1 != a != b != 1 for a, b in zip(left.shape[1:], right.shape[1:], strict=True)):
         raise DGLError(f"the axes after the first must broadcast, got {tuple(left.shape)} and {tuple(right.shape)}")
-    if left.dtype != right.dtype and not torch.is_autocast_enabled(left.device.type):
-        raise DGLError(f"both operands must have one type, got {left.dtype} and {right.dtype}")
+    dtype = result_type(left, right)
     found = ARITHMETIC.get(op, operator.mul)(
-        on_edges(relation, targets[0], left), on_edges(relation, targets[1], right)
+        on_edges(relation, targets[0], widened(left)), on_edges(relation, targets[1], widened(right))
     )
-    return found.sum(-1, keepdim=True) if op == "dot" and rank > 1 else found
+    return narrowed(found.sum(-1, keepdim=True) if op == "dot" and rank > 1 else found, dtype)
+
+
+def result_type(*operands: Tensor) -> torch.dtype:
+    """The type that operands share. Under autocast they may differ, and it is the widest."""
+    if len({each.dtype for each in operands}) > 1 and not torch.is_autocast_enabled(operands[0].device.type):
+        raise DGLError(f"both operands must have one type, got {operands[0].dtype} and {operands[1].dtype}")
+    return common_type(*operands)
 
 
 def _check_tensors(*operands: Any) -> None:

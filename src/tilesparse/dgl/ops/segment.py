@@ -7,15 +7,22 @@ import tilesparse as ts
 from tilesparse.dgl.base import DGLError, check_choice, translated
 from tilesparse.dgl.function import REDUCERS
 from tilesparse.dgl.ids import as_tensor, pointers
+from tilesparse.dgl.precision import widened
 
 __all__ = ["gather_mm", "segment_mm", "segment_reduce", "segment_softmax"]
 
 
 @translated
 def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tensor:
-    """Each segment's "sum", "mean", "max" or "min", or 0 if it is empty."""
+    """Each segment's "sum", "mean", "max" or "min", or 0 if it is empty. Integers are summed in int64."""
     check_choice(reducer, "reducer", REDUCERS)
-    return ts.segment_reduce(value, _pointers(seglen), reduce=reducer)
+    indptr = _pointers(seglen)
+    if not isinstance(value, Tensor) or value.is_floating_point() or reducer in ("max", "min"):
+        return ts.segment_reduce(value, indptr, reduce=reducer)
+    sums = ts.segment_reduce(widened(value), indptr)
+    if reducer == "sum":
+        return sums
+    return sums / indptr.diff().clamp(min=1).to(sums.device).reshape(-1, *[1] * (sums.ndim - 1))
 
 
 @translated

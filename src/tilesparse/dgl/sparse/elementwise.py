@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tilesparse.dgl.base import DGLError, check_choice
 from tilesparse.dgl.ops.kernels import ARITHMETIC
+from tilesparse.dgl.precision import common_type, narrowed, widened
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.sparse.matrix import SparseMatrix
 
@@ -16,7 +17,7 @@ def add(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
     """An entry wherever either has one, by row and column."""
     _check_alike(A, B)
     if A.is_diag() and B.is_diag():
-        return A._like(A.val + B.val)
+        return A._like(A.val | B.val if A.dtype == torch.bool else narrowed(widened(A.val) + widened(B.val), A.dtype))
     both = Relation(torch.cat([A.col, B.col]), torch.cat([A.row, B.row]), *A.shape[::-1])
     return SparseMatrix(both, torch.cat([A.val, B.val])).coalesce()
 
@@ -71,8 +72,10 @@ def sp_broadcast_v(A: SparseMatrix, v: Tensor, op: str) -> SparseMatrix:
     shape = (1, *v.shape) if v.ndim == 1 else tuple(v.shape)
     if shape not in ((1, A.shape[1]), (A.shape[0], 1), (1, 1)):
         raise DGLError(f"v must be a row or a column of a matrix of shape {A.shape}, got {tuple(v.shape)}")
-    spread = v.reshape(-1) if shape == (1, 1) else v.reshape(-1)[A.col if shape[0] == 1 else A.row]
-    return A._like(ARITHMETIC[op.removeprefix("true")](A.val, spread if A.val.ndim == 1 else spread[:, None]))
+    spread = widened(v).reshape(-1)  # Its gradient is a sum over entries.
+    spread = spread if shape == (1, 1) else spread[A.col if shape[0] == 1 else A.row]
+    found = ARITHMETIC[op.removeprefix("true")](widened(A.val), spread if A.val.ndim == 1 else spread[:, None])
+    return A._like(narrowed(found, common_type(A.val, v)))
 
 
 def sp_add_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:

@@ -8,6 +8,8 @@ from torch import Tensor
 
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError, LackingError, lacking, translated
+from tilesparse.dgl.ops.segment import segment_reduce
+from tilesparse.dgl.precision import gather_rows, narrowed
 from tilesparse.dgl.random import next_seed
 from tilesparse.dgl.relation import Relation
 
@@ -51,11 +53,11 @@ class SparseMatrix:
 
     @property
     def row(self) -> Tensor:
-        return self._relation.dst
+        return self._relation.dst.clone()
 
     @property
     def col(self) -> Tensor:
-        return self._relation.src
+        return self._relation.src.clone()
 
     @property
     def T(self) -> "SparseMatrix":
@@ -72,7 +74,7 @@ class SparseMatrix:
         return self.row, self.col
 
     def indices(self) -> Tensor:
-        return torch.stack(self.coo())
+        return torch.stack([self._relation.dst, self._relation.src])
 
     def csr(self) -> tuple[Tensor, Tensor, Tensor]:
         """Pointers, columns, and where each entry's value is in `val`."""
@@ -83,7 +85,8 @@ class SparseMatrix:
 
     def to_dense(self) -> Tensor:
         """With duplicates summed."""
-        return self.val.new_zeros(*self.shape, *self.val.shape[1:]).index_put(self.coo(), self.val, accumulate=True)
+        merged = self.coalesce()
+        return merged.val.new_zeros(*self.shape, *self.val.shape[1:]).index_put_(merged.coo(), merged.val)
 
     def is_diag(self) -> bool:
         """Whether it was made as a diagonal matrix."""
@@ -94,16 +97,17 @@ class SparseMatrix:
 
     def coalesce(self) -> "SparseMatrix":
         """By row and column, with duplicates summed."""
-        cells, places = self._cells().unique(return_inverse=True)
-        summed = self.val.new_zeros(len(cells), *self.val.shape[1:]).index_add(0, places, self.val)
-        cols = max(self.shape[1], 1)
-        return SparseMatrix(Relation(cells % cols, cells // cols, *self.shape[::-1]).to(self.row.dtype), summed)
+        cells, order = self._cells().sort(stable=True)
+        counts, val = cells.unique_consecutive(return_counts=True)[1], self.val[order]
+        if len(counts) < self.nnz:
+            order, val = order[counts.cumsum(0) - 1], _sums(counts, val)
+        return SparseMatrix(self._relation.taking(order), val)
 
     @translated
     def index_select(self, dim: int, index: Tensor) -> "SparseMatrix":
         """Some rows (`dim=0`) or columns, in any order and with repeats."""
         part, ids = ts.slice_rows(self._along(dim)._relation.matrix, index)
-        return SparseMatrix(Relation.of(part), self.val[ids])._along(dim)
+        return SparseMatrix(Relation.of(part), gather_rows(self.val, ids))._along(dim)
 
     def range_select(self, dim: int, index: slice) -> "SparseMatrix":
         """A range of rows or of columns."""
@@ -117,8 +121,8 @@ class SparseMatrix:
         side = self._along(dim)
         options: Any = {"weights": self.val if bias else None, "replace": replace, "seed": next_seed()}
         indptr, drawn = ts.sample_rows(side._relation.matrix, slice(None) if ids is None else ids, fanout, **options)
-        part = ts.from_csr(indptr, side.col[drawn], shape=(len(indptr) - 1, side.shape[1]))
-        return SparseMatrix(Relation.of(part), self.val[drawn])._along(dim)
+        part = ts.from_csr(indptr, side._relation.src[drawn], shape=(len(indptr) - 1, side.shape[1]))
+        return SparseMatrix(Relation.of(part), gather_rows(self.val, drawn))._along(dim)
 
     def to(self, device: Any = None, dtype: torch.dtype | None = None) -> "SparseMatrix":
         val = self.val.to(device, dtype)
@@ -135,7 +139,7 @@ class SparseMatrix:
         return self.T if dim else self
 
     def _cells(self) -> Tensor:
-        return self.row.long() * self.shape[1] + self.col
+        return self._relation.dst.long() * self.shape[1] + self._relation.src
 
     def cpu(self) -> "SparseMatrix":
         return self.to("cpu")
@@ -154,3 +158,11 @@ class SparseMatrix:
 
     def int(self) -> "SparseMatrix":
         return self.to(dtype=torch.int32)
+
+
+def _sums(counts: Tensor, val: Tensor) -> Tensor:
+    """The sum of each run of so many values. As in SciPy, that of booleans says whether any is true."""
+    if val.is_complex():
+        return torch.complex(_sums(counts, val.real), _sums(counts, val.imag))
+    sums = segment_reduce(counts, val)
+    return sums.bool() if val.dtype == torch.bool else narrowed(sums, val.dtype)

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError, translated
-from tilesparse.dgl.ops.kernels import reduce_messages
+from tilesparse.dgl.ops.kernels import reduce_messages, result_type
+from tilesparse.dgl.precision import widened
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.sparse.matrix import SparseMatrix
 
@@ -53,6 +55,7 @@ def bsddmm(A: SparseMatrix, X1: Tensor, X2: Tensor) -> SparseMatrix:
     """The same for `k` products at once, of `(rows, m, k)` and `(m, cols, k)`."""
     if (X1.ndim, X2.ndim) != (3, 3) or (X1.shape[1], X1.shape[2]) != (X2.shape[0], X2.shape[2]):
         raise DGLError(f"X1 and X2 cannot be multiplied, with shapes {tuple(X1.shape)} and {tuple(X2.shape)}")
-    right = X2.permute(1, 2, 0)
-    dots = ts.sddmm(A._relation.operand(right), X1.transpose(1, 2), right)
-    return A._like(dots * (A.val[:, None] if A.val.ndim == 1 else A.val))
+    dtype = torch.promote_types(result_type(X1, X2), A.dtype)
+    left, right, val = widened(X1).transpose(1, 2), widened(X2).permute(1, 2, 0), widened(A.val)
+    dots = ts.sddmm(A._relation.operand(right), left, right)
+    return A._like((dots * (val[:, None] if val.ndim == 1 else val)).to(dtype))

@@ -6,6 +6,7 @@ from torch import Tensor
 import tilesparse as ts
 from tilesparse.dgl.base import check_choice, translated
 from tilesparse.dgl.ops.kernels import reduce_messages
+from tilesparse.dgl.precision import narrowed, widened
 from tilesparse.dgl.sparse.matrix import SparseMatrix
 
 # For each of DGL's names, tilesparse's and PyTorch's.
@@ -23,12 +24,15 @@ def reduce(input: SparseMatrix, dim: int | None = None, rtype: str = "sum") -> T
     check_choice(rtype, "rtype", _NAMES)
     (ours, theirs), val = _NAMES[rtype], input.val
     if dim is None:
-        return getattr(torch, theirs)(val, 0)
+        found = getattr(torch, theirs)(widened(val) if val.is_floating_point() else val, 0)
+        return found.to(val.dtype) if val.is_floating_point() else found
     side = _across(input, dim)
     if ours and val.is_floating_point():
         return reduce_messages(side._relation, "copy", ours, None, val)
-    rows = side.row.long().reshape(-1, *[1] * (val.ndim - 1)).expand_as(val)
-    return val.new_zeros(side.shape[0], *val.shape[1:]).scatter_reduce(0, rows, val, theirs, include_self=False)
+    wide = val if rtype in ("smax", "smin") else widened(val)
+    rows = side._relation.dst.long().reshape(-1, *[1] * (val.ndim - 1)).expand_as(val)
+    found = wide.new_zeros(side.shape[0], *val.shape[1:]).scatter_reduce(0, rows, wide, theirs, include_self=False)
+    return narrowed(found, val.dtype)
 
 
 def sum(input: SparseMatrix, dim: int | None = None) -> Tensor:

@@ -8,6 +8,8 @@ import tilesparse as ts
 from tilesparse.dgl.base import EID, DGLError, check_choice
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.ids import groups_of, pointers
+from tilesparse.dgl.ops.segment import segment_reduce
+from tilesparse.dgl.precision import narrowed
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.schema import Types
 from tilesparse.dgl.subgraphs import refuse_block
@@ -20,7 +22,9 @@ def reverse(
     refuse_block(g)
     types = Types.of(g._types.nodes, [(v, name, u) for u, name, v in g._types.edges])
     copies = copy_ndata if share_ndata is None else share_ndata, copy_edata if share_edata is None else share_edata
-    return DGLGraph._of(types, [each.reversed() for each in g._relations], *_frames(g, *copies))
+    made = DGLGraph._of(types, [each.reversed() for each in g._relations], *_frames(g, *copies))
+    made._batch_nodes, made._batch_edges = g._batch_nodes, g._batch_edges
+    return made
 
 
 def add_reverse_edges(
@@ -66,15 +70,15 @@ def to_simple(
         order = ts.sort(relation.side("out")).entry_ids
         cells = relation.src[order].long() * relation.num_dst + relation.dst[order]
         counts = cells.unique_consecutive(return_counts=True)[1]
-        old, indptr = edges[at], pointers(counts)
-        relations.append(relation.taking(firsts := order[indptr[:-1]]))
+        old = edges[at]
+        relations.append(relation.taking(firsts := order[pointers(counts)[:-1]]))
         mappings.append(groups_of(counts, len(order))[order.argsort()].to(g.idtype))
         edges[at] = old.taking(firsts, EID if copy_edata and aggregator == "arbitrary" else None)
         for name in old if aggregator != "arbitrary" else ():
-            edges[at][name] = ts.segment_reduce(old[name][order], indptr, reduce=aggregator)
+            edges[at][name] = narrowed(segment_reduce(counts, old[name][order], aggregator), old[name].dtype)
         if return_counts is not None:
             edges[at][return_counts] = counts.to(g.idtype)
-    made = DGLGraph._of(g._types, relations, nodes, edges)
+    made = DGLGraph._of(g._types, relations, nodes, edges)._batched_like(g)
     if not writeback_mapping:
         return made
     return made, mappings[0] if len(mappings) == 1 else dict(zip(g._types.edges, mappings, strict=True))
@@ -82,7 +86,7 @@ def to_simple(
 
 def to_bidirected(g: DGLGraph, copy_ndata: bool = False, readonly: None = None) -> DGLGraph:
     """One edge each way between nodes that have any, by source and destination."""
-    return to_simple(add_reverse_edges(g, readonly, copy_ndata), return_counts=None)
+    return to_simple(add_reverse_edges(g, readonly, copy_ndata), return_counts=None)._batched_like(g)
 
 
 def _frames(g: DGLGraph, copy_ndata: bool, copy_edata: bool) -> tuple[Any, Any]:

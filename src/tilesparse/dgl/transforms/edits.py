@@ -19,18 +19,24 @@ def add_nodes(g: DGLGraph, num: int, data: Any = None, ntype: str | None = None)
     """So many more nodes. A feature that the old or the new ones lack is zero for them."""
     if num < 0:
         raise DGLError(f"num must not be negative, got {num}")
-    return _with_more_nodes(g, g.get_ntype_id(ntype), num, data)
+    made = _editable(g)
+    _add_nodes(made, g.get_ntype_id(ntype), num, data)
+    return made
 
 
 def add_edges(g: DGLGraph, u: Any, v: Any, data: Any = None, etype: Any = None) -> DGLGraph:
     """More edges, and any nodes that they need. A feature that the old or the new ones lack is zero for them."""
     at, ends = g.get_etype_id(etype), paired(g._ids(u, "u"), g._ids(v, "v"))
+    made = _editable(g)
     for ntype, ids in zip(g._types.ends[at], ends, strict=True):
-        g = _with_more_nodes(g, ntype, max(extent(ids, "node ids") - g._node_frames[ntype].size, 0), None)
-    old = g._relations[at]
-    g._relations[at] = Relation(torch.cat([old.src, ends[0]]), torch.cat([old.dst, ends[1]]), old.num_src, old.num_dst)
-    g._edge_frames[at] = _extended(g._edge_frames[at], len(ends[0]), data)
-    return g
+        _add_nodes(made, ntype, max(extent(ids, "node ids") - made._node_frames[ntype].size, 0), None)
+    made._edge_frames[at] = _extended(made._edge_frames[at], len(ends[0]), data)
+    if len(ends[0]):
+        old = made._relations[at]
+        src, dst = torch.cat([old.src, ends[0]]), torch.cat([old.dst, ends[1]])
+        made._relations[at] = Relation(src, dst, old.num_src, old.num_dst)
+        made._batch_nodes = made._batch_edges = None
+    return made
 
 
 def remove_edges(g: DGLGraph, eids: Any, etype: Any = None, store_ids: bool = False) -> DGLGraph:
@@ -38,25 +44,28 @@ def remove_edges(g: DGLGraph, eids: Any, etype: Any = None, store_ids: bool = Fa
     at, made = g.get_etype_id(etype), _editable(g)
     kept = [g._count_to(each.num_edges) for each in g._relations]
     kept[at] = _others(g, eids, "eids", len(kept[at]))
-    for number in range(len(kept)) if store_ids else [at]:
-        _keep_edges(made, number, kept[number], store_ids)
+    for number, edges in enumerate(kept):
+        if store_ids or len(edges) < g._relations[number].num_edges:
+            _keep_edges(made, number, edges, store_ids)
     return made
 
 
 def remove_nodes(g: DGLGraph, nids: Any, ntype: str | None = None, store_ids: bool = False) -> DGLGraph:
-    """The other nodes, in their order, with the edges among them by their source."""
+    """The other nodes, in their order, with the edges among them. If any node goes, those come by their source."""
     gone, made = g.get_ntype_id(ntype), _editable(g)
     kept = [g._count_to(frame.size) for frame in g._node_frames]
     numbers, kept[gone] = [each.clone() for each in kept], _others(g, nids, "nids", len(kept[gone]))
+    is_whole = len(kept[gone]) == len(numbers[gone])
+    if is_whole and not store_ids:
+        return made
     numbers[gone].fill_(-1)[kept[gone]] = g._count_to(len(kept[gone]))
     for at, (relation, (u, v)) in enumerate(zip(g._relations, g._types.ends, strict=True)):
         src, dst = numbers[u][relation.src], numbers[v][relation.dst]
         made._relations[at] = Relation(src, dst, len(kept[u]), len(kept[v]))
         edges = ((src >= 0) & (dst >= 0)).nonzero()[:, 0].to(g.idtype)
-        _keep_edges(made, at, edges[src[edges].argsort(stable=True)], store_ids)
-    made._node_frames = [
-        frame.taking(ids, NID if store_ids else None) for frame, ids in zip(g._node_frames, kept, strict=True)
-    ]
+        _keep_edges(made, at, edges if is_whole else edges[src[edges].argsort(stable=True)], store_ids)
+    for at in range(len(kept)) if store_ids else [gone]:
+        made._node_frames[at] = g._node_frames[at].taking(kept[at], NID if store_ids else None)
     made._batch_nodes = _recounted(g._batch_nodes, gone, kept[gone], g._node_frames[gone].size)
     return made
 
@@ -95,18 +104,18 @@ def _editable(g: DGLGraph) -> DGLGraph:
     return made
 
 
-def _with_more_nodes(g: DGLGraph, ntype: int, count: int, data: Any) -> DGLGraph:
-    """It is no longer a batch."""
-    made = _editable(g)
-    made._batch_nodes = made._batch_edges = None
-    if count or data:
-        made._node_frames[ntype] = _extended(g._node_frames[ntype], count, data)
-        for at, (each, ends) in enumerate(zip(g._relations, g._types.ends, strict=True)):
-            made._relations[at] = Relation(each.src, each.dst, *(made._node_frames[end].size for end in ends))
-    return made
+def _add_nodes(made: DGLGraph, ntype: int, count: int, data: Any) -> None:
+    made._node_frames[ntype] = _extended(made._node_frames[ntype], count, data)
+    if count:
+        made._batch_nodes = made._batch_edges = None
+        for at, (each, ends) in enumerate(zip(made._relations, made._types.ends, strict=True)):
+            if ntype in ends:
+                made._relations[at] = Relation(each.src, each.dst, *(made._node_frames[end].size for end in ends))
 
 
 def _extended(frame: Frame, count: int, data: Any) -> Frame:
+    if not count and not data:
+        return frame
     more = Frame(count, frame.device)
     more.write(None, data or {})
     return joined([frame, more], fill=True)

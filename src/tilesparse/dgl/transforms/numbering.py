@@ -10,7 +10,7 @@ from torch import Tensor
 from tilesparse.dgl.base import EID, ETYPE, NID, NTYPE, DGLError, check_choice, lacking
 from tilesparse.dgl.frames import Frame, joined
 from tilesparse.dgl.graphs import DGLGraph
-from tilesparse.dgl.ids import as_tensor, groups_of, pointers
+from tilesparse.dgl.ids import as_idtype, as_tensor, groups_of, pointers
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.schema import HOMOGENEOUS
 
@@ -37,6 +37,8 @@ def to_homogeneous(
         if store_type:
             frame[type_name] = types
     made = DGLGraph._of(HOMOGENEOUS, [Relation(src, dst, nodes.size, nodes.size)], [nodes], [edges])
+    if len(G._node_frames) == 1:
+        made._batched_like(G)
     return (made, *sizes) if return_count else made
 
 
@@ -68,14 +70,20 @@ def reorder_graph(
         edges = _permutation(g, permute_config, "edges_perm", g._edges(None))
     else:
         edges = getattr(relation, edge_permute_algo).argsort(stable=True).to(g.idtype)
-    frames = [g.ndata.taking(nodes, NID if store_ids else None)], [g.edata.taking(edges, EID if store_ids else None)]
-    return DGLGraph._of(g._types, [relation.taking(edges)], *frames)
+    made = DGLGraph._of(
+        g._types,
+        [relation.taking(edges)],
+        [g._nodes(None).taking(nodes, NID if store_ids else None)],
+        [g._edges(None).taking(edges, EID if store_ids else None)],
+    )
+    graph_of = groups_of(g.batch_num_nodes(), len(nodes))
+    return made._batched_like(g) if graph_of[nodes].equal(graph_of) else made
 
 
 def _permutation(g: DGLGraph, config: Any, name: str, frame: Frame) -> Tensor:
     if name not in (config or {}):
         raise DGLError(f"'custom' needs permute_config[{name!r}]")
-    ids = as_tensor(config[name], name).to(g.device, g.idtype)
+    ids = as_idtype(as_tensor(config[name], name), g.idtype, name).to(g.device)
     if not ids.sort().values.equal(g._count_to(frame.size)):
         raise DGLError(f"{name} must be a permutation of {frame.size} ids")
     return ids

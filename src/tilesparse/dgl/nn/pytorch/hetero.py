@@ -5,8 +5,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from tilesparse.dgl.across_types import ACROSS_TYPES, Part, merge
 from tilesparse.dgl.base import DGLError, check_choice, refuse_other_names
-from tilesparse.dgl.passing import ACROSS_TYPES
 from tilesparse.dgl.utils import expand_as_pair
 
 __getattr__ = refuse_other_names(__name__)
@@ -41,4 +41,6 @@ class HeteroGraphConv(nn.Module):
         return {ntype: self._merge(parts, ntype) for ntype, parts in results.items() if parts}
 
     def _merge(self, parts: list[Tensor], ntype: str) -> Tensor:
-        return self._aggregate(parts, ntype) if callable(self._aggregate) else ACROSS_TYPES[self._aggregate](parts)
+        if callable(self._aggregate):
+            return self._aggregate(parts, ntype)
+        return merge(self._aggregate, [Part(each, each.dtype) for each in parts])

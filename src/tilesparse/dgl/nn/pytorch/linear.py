@@ -5,6 +5,8 @@ from torch import Tensor, nn
 
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError, check_choice, translated
+from tilesparse.dgl.nn.pytorch.wide import output_type, wide_products
+from tilesparse.dgl.precision import widened
 
 __all__ = ["TypedLinear"]
 
@@ -42,19 +44,26 @@ class TypedLinear(nn.Module):
 
     def get_weight(self) -> Tensor:
         """Each type's matrix, or for "bdd" its blocks end to end."""
-        if self.regularizer != "basis":
-            return self.W
-        return (self.coeff @ self.W.flatten(1)).reshape(self.num_types, self.in_size, self.out_size)
+        return self._mixed(self.coeff, self.W) if self.regularizer == "basis" else self.W
+
+    def _mixed(self, coefficients: Tensor, bases: Tensor) -> Tensor:
+        return (coefficients @ bases.flatten(1)).reshape(self.num_types, self.in_size, self.out_size)
 
     @translated
     def forward(self, x: Tensor, x_type: Tensor, sorted_by_type: bool = False) -> Tensor:
         """Each row times its type's matrix. If `sorted_by_type`, which is checked, the rows need no sorting."""
-        blocks = self._blocks
-        weight = self.get_weight().reshape(self.num_types * blocks, self.in_size // blocks, self.out_size // blocks)
         if x.shape[1:] != (self.in_size,):
             raise DGLError(f"x must have shape (rows, {self.in_size}), got {tuple(x.shape)}")
         if sorted_by_type and (x_type[1:] < x_type[:-1]).any():
             raise DGLError("the types do not rise, although they were said to be sorted")
+        dtype = output_type(self, x)
+        with wide_products(x):
+            return self._multiply(widened(x), x_type, sorted_by_type).to(dtype)
+
+    def _multiply(self, x: Tensor, x_type: Tensor, sorted_by_type: bool) -> Tensor:
+        blocks, weight = self._blocks, widened(self.W)
+        weight = self._mixed(widened(self.coeff), weight) if self.regularizer == "basis" else weight
+        weight = weight.reshape(self.num_types * blocks, self.in_size // blocks, self.out_size // blocks)
         if blocks > 1:
             index = (x_type[:, None] * blocks + torch.arange(blocks, device=x_type.device)).flatten()
             return ts.gather_mm(x.reshape(-1, weight.shape[1]), weight, index).reshape(len(x), self.out_size)

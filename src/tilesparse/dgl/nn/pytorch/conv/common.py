@@ -5,7 +5,9 @@ from typing import Any
 from torch import Tensor, nn
 
 from tilesparse.dgl.base import DGLError, translated
+from tilesparse.dgl.nn.pytorch.wide import run
 from tilesparse.dgl.ops.kernels import reduce_messages
+from tilesparse.dgl.precision import widened
 from tilesparse.dgl.relation import NORMS, Relation
 
 RELU_GAIN = nn.init.calculate_gain("relu")
@@ -31,7 +33,7 @@ class NeedsEdges(nn.Module):
 
 @translated
 def neighbour_sum(relation: Relation, features: Tensor, norm: str, edge_weight: Tensor | None) -> Tensor:
-    """Each destination's sum under one of `NORMS`, which counts edges and not their weights."""
+    """Each destination's sum of wide features under one of `NORMS`, which counts edges and not their weights."""
     if features.shape[:1] != (relation.num_src,):
         raise DGLError(
             f"the features must have a row for each of {relation.num_src} sources, got {tuple(features.shape)}"
@@ -39,16 +41,17 @@ def neighbour_sum(relation: Relation, features: Tensor, norm: str, edge_weight: 
     if edge_weight is None:
         return relation.product(features, norm)
     before, after = NORMS[norm]
-    summed = reduce_messages(relation, "mul", "sum", relation.scale(features, "out", before), edge_weight)
+    summed = reduce_messages(relation, "mul", "sum", relation.scale(features, "out", before), widened(edge_weight))
     return relation.scale(summed, "in", after)
+
+
+def dropped(dropout: nn.Module, feat: Any) -> Any:
+    """One tensor or a pair, widened and after dropout."""
+    return (
+        tuple(run(dropout, widened(each)) for each in feat) if isinstance(feat, tuple) else run(dropout, widened(feat))
+    )
 
 
 def plus(fresh: Tensor, other: Tensor) -> Tensor:
     """The sum, in the place of a tensor that nothing else has seen, where that can hold it."""
     return fresh.add_(other) if fresh.dtype == other.dtype and not fresh._is_view() else fresh + other
-
-
-def are_plain(*layers: nn.Module) -> bool:
-    """Whether nothing is lost by using their weights without calling them."""
-    hooks = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
-    return all(type(each) is nn.Linear and not any(getattr(each, name) for name in hooks) for each in layers)

@@ -8,8 +8,10 @@ from torch import Tensor, nn
 
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError, translated
-from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, NeedsEdges, are_plain
+from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, NeedsEdges, dropped
+from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, wide_products
 from tilesparse.dgl.ops.kernels import combine, reduce_messages
+from tilesparse.dgl.precision import widened, without_autocast
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.utils import expand_as_pair
 
@@ -39,12 +41,12 @@ class _Attention(NeedsEdges):
         return features.unflatten(-1, (-1, self._out_feats))
 
     def _project(self, graph: Any, feat: Any, fc_src: nn.Module, fc_dst: nn.Module) -> tuple[Tensor, Tensor, Tensor]:
-        """The sources' and the destinations' heads, and the destinations' features after dropout."""
-        dropped = tuple(map(self.feat_drop, feat)) if isinstance(feat, tuple) else self.feat_drop(feat)
-        own_src, own_dst = expand_as_pair(dropped, graph)
-        src = self._in_heads(fc_src(own_src))
-        is_shared = fc_src is fc_dst and not isinstance(feat, tuple)
-        return src, expand_as_pair(src, graph)[1] if is_shared else self._in_heads(fc_dst(own_dst)), own_dst
+        """The sources' and the destinations' heads, and the destinations' features after dropout. All are wide."""
+        own_src, own_dst = expand_as_pair(dropped(self.feat_drop, feat), graph)
+        with wide_products(own_src):
+            src = self._in_heads(run(fc_src, own_src))
+            is_shared = fc_src is fc_dst and not isinstance(feat, tuple)
+            return src, expand_as_pair(src, graph)[1] if is_shared else self._in_heads(run(fc_dst, own_dst)), own_dst
 
     @translated
     def _attend(self, relation: Relation, query: Tensor, key: Tensor, value: Tensor, **options: Any) -> Any:
@@ -56,11 +58,14 @@ class _Attention(NeedsEdges):
     def _has_plain_dropout(self) -> bool:
         return type(self.attn_drop) in (nn.Dropout, nn.Identity)
 
-    def _finish(self, h: Tensor, own: Tensor, bias: Tensor | None, activation: Any) -> Tensor:
+    def _finish(self, h: Tensor, feat: Any, own: Tensor, bias: Tensor | None, activation: Any) -> Tensor:
         if self.res_fc is None and bias is None:
             h = h.clone()  # Attention's backward pass reads its result, and the caller may write to ours.
-        h = h if self.res_fc is None else h + self._in_heads(self.res_fc(own))
-        h = h if bias is None else h + self._in_heads(bias)
+        with wide_products(h):
+            h = h if self.res_fc is None else h + self._in_heads(run(self.res_fc, own))
+        h = h if bias is None else h + self._in_heads(widened(bias))
+        given = expand_as_pair(feat)[1]
+        h = h.to(output_type(self, given, bias, given if isinstance(self.res_fc, nn.Identity) else None))
         return h if activation is None else activation(h)
 
 
@@ -106,18 +111,20 @@ class GATConv(_Attention):
         """`edge_weight` scales the attention, and `get_attention` adds that, as `(edges, ..., heads, 1)`."""
         relation, (src, dst, own) = self._relation_of(graph), self._project(graph, feat, *self._maps())
         value, heads = src.flatten(1, -2), src.shape[1:-1]  # Any further axes are more heads.
-        query, key = (each.flatten(1) for each in self._scores(src, dst, own))
+        with without_autocast(src):
+            query, key = (each.flatten(1) for each in self._scores(src, dst, own))
+        weights: Any
         if edge_weight is not None or type(self.leaky_relu) is not nn.LeakyReLU or not self._has_plain_dropout():
-            scores = self.leaky_relu(combine(relation, "add", ("v", "u"), query, key))
-            weights = self.attn_drop(ts.edge_softmax(relation.matrix, scores))
+            scores = run(self.leaky_relu, combine(relation, "add", ("v", "u"), query, key))
+            weights = run(self.attn_drop, ts.edge_softmax(relation.matrix, scores))
             weights = weights if edge_weight is None else weights * edge_weight.reshape(len(edge_weight), 1)
             h = reduce_messages(relation, "mul", "sum", value, weights.unsqueeze(-1))
         else:
             slope = self.leaky_relu.negative_slope
             found = self._attend(relation, query, key, value, negative_slope=slope, return_weights=get_attention)
             h, weights = found if get_attention else (found, None)
-        h = self._finish(h.unflatten(1, heads), own, self.bias, self.activation)
-        return (h, weights.unflatten(1, heads).unsqueeze(-1)) if get_attention else h
+        h = self._finish(h.unflatten(1, heads), feat, own, self.bias, self.activation)
+        return (h, weights.unflatten(1, heads).unsqueeze(-1).to(self.attn_l.dtype)) if get_attention else h
 
     def _scores(self, src: Tensor, dst: Tensor, own: Tensor) -> tuple[Tensor, ...]:
         """What each destination and each source adds to a score."""
@@ -125,8 +132,8 @@ class GATConv(_Attention):
         if dst is not src:
             return dst.flatten(-2) @ right, src.flatten(-2) @ left
         both = torch.cat([right, left], 1)
-        if not own.requires_grad and are_plain(fc) and fc.in_features <= fc.out_features:
-            return (own @ (fc.weight.T @ both)).chunk(2, -1)  # No gradient of the heads' size comes of this.
+        if not own.requires_grad and is_plain(fc, nn.Linear) and fc.in_features <= fc.out_features:
+            return (own @ (widened(fc.weight).T @ both)).chunk(2, -1)  # No gradient of the heads' size comes of this.
         return (src.flatten(-2) @ both).chunk(2, -1)
 
     def _maps(self) -> tuple[nn.Linear, nn.Linear]:
@@ -170,15 +177,19 @@ class GATv2Conv(_Attention):
     def forward(self, graph: Any, feat: Any, get_attention: bool = False) -> Any:
         """`get_attention` adds the attention, as `(edges, heads, 1)`."""
         relation, (src, dst, own) = self._relation_of(graph), self._project(graph, feat, self.fc_src, self.fc_dst)
-        scores = self.leaky_relu(combine(relation, "add", ("v", "u"), dst, src)).flatten(1) @ _by_head(self.attn)
+        with without_autocast(src):
+            scores = run(self.leaky_relu, combine(relation, "add", ("v", "u"), dst, src)).flatten(1) @ _by_head(
+                self.attn
+            )
         query, key = (scores.new_zeros(len(side), self._num_heads) for side in (dst, src))
         found = self._attend(relation, query, key, src, bias=scores, return_weights=get_attention)
-        h = self._finish(found[0] if get_attention else found, own, None, self.activation)
-        return (h, found[1].unsqueeze(-1)) if get_attention else h
+        h = self._finish(found[0] if get_attention else found, feat, own, None, self.activation)
+        return (h, found[1].unsqueeze(-1).to(self.attn.dtype)) if get_attention else h
 
 
 def _by_head(vectors: Tensor) -> Tensor:
     """The matrix that takes each head's dot product with its vector, without an array of the features' size."""
+    vectors = widened(vectors)
     return (
         vectors[0, :, :, None] * torch.eye(vectors.shape[1], dtype=vectors.dtype, device=vectors.device)[:, None]
     ).flatten(0, 1)

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from tilesparse.dgl.base import check_choice
+from tilesparse.dgl.nn.pytorch.wide import apply_to_sums
 from tilesparse.dgl.ops.kernels import reduce_messages
+from tilesparse.dgl.precision import common_type, widened
 from tilesparse.dgl.utils import expand_as_pair
 
 
@@ -35,9 +37,11 @@ class GINConv(nn.Module):
 
     def forward(self, graph: Any, feat: Any, edge_weight: Tensor | None = None) -> Tensor:
         """`feat` is one tensor, or one for the sources and one for the destinations."""
-        src, dst = expand_as_pair(feat, graph)
-        h: Tensor = (1 + self.eps) * dst + reduce_messages(
-            graph._relation(), "mul", self._aggregator_type, src, edge_weight
+        dtype = common_type(self.eps, *expand_as_pair(feat))
+        src, dst = expand_as_pair(tuple(map(widened, feat)) if isinstance(feat, tuple) else widened(feat), graph)
+        weights = None if edge_weight is None else widened(edge_weight)
+        h = (1 + widened(self.eps)) * dst + reduce_messages(
+            graph._relation(), "mul", self._aggregator_type, src, weights
         )
-        h = h if self.apply_func is None else self.apply_func(h)
+        h = h.to(dtype) if self.apply_func is None else apply_to_sums(self.apply_func, h, dtype)
         return h if self.activation is None else self.activation(h)

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from tilesparse.dgl.base import DGLError, check_choice
 from tilesparse.dgl.nn.pytorch.conv.common import NeedsEdges, neighbour_sum, plus
+from tilesparse.dgl.nn.pytorch.wide import times, wide_products
+from tilesparse.dgl.precision import autocast_type, common_type, widened
 from tilesparse.dgl.relation import NORMS
 from tilesparse.dgl.utils import expand_as_pair
 
@@ -49,12 +51,20 @@ class GraphConv(NeedsEdges):
         relation, h = self._relation_of(graph), expand_as_pair(feat)[0]
         h = h if h.is_floating_point() else h.to(torch.get_default_dtype())
         weight = self.weight if weight is None else weight
-        if weight is not None and self._in_feats > self._out_feats:  # The sum is taken at the narrower width.
-            h, weight = h @ weight, None
-        h = neighbour_sum(relation, h, self._norm, edge_weight)
-        h = h if weight is None else h @ weight
-        h = h if self.bias is None else plus(h, self.bias)
+        dtype, h = self._output_type(h, weight), widened(h)
+        with wide_products(h):
+            if weight is not None and self._in_feats > self._out_feats:  # The sum is taken at the narrower width.
+                h, weight = times(h, weight), None
+            h = neighbour_sum(relation, h, self._norm, edge_weight)
+            h = h if weight is None else times(h, weight)
+        h = (h if self.bias is None else plus(h, widened(self.bias))).to(dtype)
         return h if self._activation is None else self._activation(h)
+
+    def _output_type(self, features: Tensor, weight: Tensor | None) -> torch.dtype:
+        """As in DGL, where a destination's factor has the features' type and comes after the product."""
+        dtype = features.dtype if weight is None else autocast_type(features) or common_type(features, weight)
+        dtype = torch.promote_types(dtype, features.dtype) if NORMS[self._norm][1] else dtype
+        return dtype if self.bias is None else torch.promote_types(dtype, self.bias.dtype)
 
     def extra_repr(self) -> str:
         return f"in={self._in_feats}, out={self._out_feats}, normalization={self._norm}"

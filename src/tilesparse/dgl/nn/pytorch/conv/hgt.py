@@ -7,7 +7,9 @@ from torch import Tensor, nn
 
 import tilesparse as ts
 from tilesparse.dgl.nn.pytorch.linear import TypedLinear
+from tilesparse.dgl.nn.pytorch.wide import output_type, run, times, wide_products
 from tilesparse.dgl.ops.kernels import on_edges
+from tilesparse.dgl.precision import widened
 from tilesparse.dgl.relation import Relation
 
 
@@ -40,7 +42,12 @@ class HGTConv(nn.Module):
 
     def forward(self, g: Any, x: Tensor, ntype: Tensor, etype: Tensor, *, presorted: bool = False) -> Tensor:
         """`ntype` has each node's type and `etype` each edge's. `presorted` says that both rise."""
-        relation, heads = g._relation(), (self.num_heads, self.head_size)
+        dtype = output_type(self, x, x, self.skip)
+        with wide_products(x):
+            return self._transform(g._relation(), widened(x), ntype, etype, presorted).to(dtype)
+
+    def _transform(self, relation: Relation, x: Tensor, ntype: Tensor, etype: Tensor, presorted: bool) -> Tensor:
+        heads = self.num_heads, self.head_size
         own, own_types = x[: relation.num_dst], ntype[: relation.num_dst]
 
         def on_each_edge(of_nodes: TypedLinear, of_edges: nn.ModuleList) -> Tensor:
@@ -48,13 +55,13 @@ class HGTConv(nn.Module):
             return torch.stack([each(head, etype, presorted) for each, head in zip(of_edges, sent, strict=True)], 1)
 
         key, value = on_each_edge(self.linear_k, self.relation_att), on_each_edge(self.linear_v, self.relation_msg)
-        key = key * torch.stack([*self.relation_pri], 1).index_select(0, etype).unsqueeze(-1)
+        key = key * torch.stack([*map(widened, self.relation_pri)], 1).index_select(0, etype).unsqueeze(-1)
         query = self.linear_q(own, own_types, presorted).unflatten(1, heads)
         h = ts.attention(relation.kept("incidence", lambda: _incidence(relation)), query, key, value).flatten(1)
         h = self.drop(self.linear_a(h, own_types, presorted))
-        share = self.skip.index_select(0, own_types).sigmoid()[:, None]
-        h = h * share + (own if own.shape == h.shape else own @ self.residual_w) * (1 - share)
-        return self.norm(h) if self.use_norm else h
+        share = widened(self.skip).index_select(0, own_types).sigmoid()[:, None]
+        h = h * share + (own if own.shape == h.shape else times(own, self.residual_w)) * (1 - share)
+        return run(self.norm, h) if self.use_norm else h
 
 
 def _incidence(relation: Relation) -> ts.SparseMatrix:

@@ -8,7 +8,9 @@ from torch import Tensor, nn
 
 from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN
 from tilesparse.dgl.nn.pytorch.linear import TypedLinear
+from tilesparse.dgl.nn.pytorch.wide import output_type, run, times, wide_products
 from tilesparse.dgl.ops.kernels import on_edges, reduce_messages
+from tilesparse.dgl.precision import widened
 
 
 class RelGraphConv(nn.Module):
@@ -43,10 +45,12 @@ class RelGraphConv(nn.Module):
         self, g: Any, feat: Tensor, etypes: Tensor, norm: Tensor | None = None, *, presorted: bool = False
     ) -> Tensor:
         """`etypes` has each edge's type, and `norm` a factor, as `(edges, 1)`. `presorted` says that types rise."""
-        relation = g._relation()
-        messages = self.linear_r(on_edges(relation, "u", feat), etypes, presorted)
-        h = reduce_messages(relation, "copy", "sum", None, messages if norm is None else messages * norm)
-        h = self.layer_norm_weight(h) if self.layer_norm else h
-        h = h + self.h_bias if self.bias else h
-        h = h + feat[: relation.num_dst] @ self.loop_weight if self.self_loop else h
+        dtype = output_type(self, feat, norm, self.h_bias if self.bias else None)
+        relation, feat = g._relation(), widened(feat)
+        with wide_products(feat):
+            messages = widened(self.linear_r(on_edges(relation, "u", feat), etypes, presorted))
+            h = reduce_messages(relation, "copy", "sum", None, messages if norm is None else messages * norm)
+            h = run(self.layer_norm_weight, h) if self.layer_norm else h
+            h = h + widened(self.h_bias) if self.bias else h
+            h = (h + times(feat[: relation.num_dst], self.loop_weight) if self.self_loop else h).to(dtype)
         return self.dropout(h if self.activation is None else self.activation(h))

@@ -8,8 +8,10 @@ from torch import Tensor, nn
 
 from tilesparse.dgl.base import check_choice
 from tilesparse.dgl.frames import Frame
-from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, are_plain, neighbour_sum, plus
+from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, dropped, neighbour_sum, plus
+from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, wide_lstm, wide_products
 from tilesparse.dgl.ops.kernels import combine, on_edges, reduce_messages
+from tilesparse.dgl.precision import widened, without_autocast
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.udf import reduce_by_degree
 from tilesparse.dgl.utils import check_eq_shape, expand_as_pair
@@ -58,36 +60,53 @@ class SAGEConv(nn.Module):
 
     def forward(self, graph: Any, feat: Any, edge_weight: Tensor | None = None) -> Tensor:
         """`feat` is one tensor, or one for the sources and one for the destinations."""
-        relation = graph._relation()
-        dropped = tuple(map(self.feat_drop, feat)) if isinstance(feat, tuple) else self.feat_drop(feat)
-        src, dst = expand_as_pair(dropped, graph)
-        maps_first = self._in_src_feats > self._out_feats and self._aggre_type in ("mean", "gcn")
-        mapped = None
-        if maps_first and self._aggre_type == "mean" and dst is src and are_plain(self.fc_neigh, self.fc_self):
-            # One product reads the features once, and gives their gradient at once.
-            both = nn.functional.linear(src, torch.cat([self.fc_neigh.weight, self.fc_self.weight]))
-            sent, mapped = both.split(self._out_feats, -1)
-            mapped = mapped if self.fc_self.bias is None else mapped + self.fc_self.bias.to(mapped.dtype)
-        else:
-            sent = self.fc_neigh(src) if maps_first else src
+        given = expand_as_pair(feat)[1]
         if self._aggre_type == "gcn":
             check_eq_shape(feat)
-            own = (self.fc_neigh(dst) if maps_first else dst) if isinstance(feat, tuple) else sent[: len(dst)]
-            degrees = relation.degrees("in").to(own.dtype).reshape(-1, *[1] * (own.ndim - 1))
-            h = (neighbour_sum(relation, sent, "none", edge_weight) + own) / (degrees + 1)
-        elif self._aggre_type == "mean":
-            h = neighbour_sum(relation, sent, "right", edge_weight)
-        elif self._aggre_type == "pool":
-            h = reduce_messages(relation, "mul", "max", self.fc_pool(sent).relu(), edge_weight)
+            dtype = output_type(self, given, self.bias, given if self._maps_first else None)
         else:
-            h = self._last_states(relation, sent, edge_weight)
-        h = h if maps_first else self.fc_neigh(h)
-        if self._aggre_type != "gcn":
-            h = plus(h, self.fc_self(dst) if mapped is None else mapped)
-        elif self.bias is not None:
-            h = h + self.bias
+            dtype = output_type(self, given)
+        weights = None if edge_weight is None else widened(edge_weight)
+        with wide_products(given):
+            combined = self._mean_with_self if self._aggre_type == "gcn" else self._self_plus_neighbours
+            h = combined(graph, dropped(self.feat_drop, feat), weights).to(dtype)
         h = h if self.activation is None else self.activation(h)
         return h if self.norm is None else self.norm(h)
+
+    @property
+    def _maps_first(self) -> bool:
+        """Whether `fc_neigh` comes before the mean, which is then taken at the narrower width."""
+        return self._in_src_feats > self._out_feats and self._aggre_type in ("mean", "gcn")
+
+    def _mean_with_self(self, graph: Any, feat: Any, edge_weight: Tensor | None) -> Tensor:
+        if self._maps_first:
+            feat = (
+                tuple(run(self.fc_neigh, each) for each in feat)
+                if isinstance(feat, tuple)
+                else run(self.fc_neigh, feat)
+            )
+        relation, (sent, own) = graph._relation(), expand_as_pair(feat, graph)
+        counts = (relation.degrees("in") + 1).reshape(-1, *[1] * (own.ndim - 1))
+        h = (neighbour_sum(relation, sent, "none", edge_weight) + own) / counts
+        h = h if self._maps_first else run(self.fc_neigh, h)
+        return h if self.bias is None else h + widened(self.bias)
+
+    def _self_plus_neighbours(self, graph: Any, feat: Any, edge_weight: Tensor | None) -> Tensor:
+        relation, (src, dst) = graph._relation(), expand_as_pair(feat, graph)
+        if self._maps_first and dst is src and is_plain(self.fc_neigh, nn.Linear) and is_plain(self.fc_self, nn.Linear):
+            # One product reads the features once, and gives their gradient at once.
+            weights = torch.cat([widened(self.fc_neigh.weight), widened(self.fc_self.weight)])
+            sent, mapped = widened(nn.functional.linear(src, weights)).split(self._out_feats, -1)
+            mapped = mapped if self.fc_self.bias is None else mapped + widened(self.fc_self.bias)
+        else:
+            sent, mapped = run(self.fc_neigh, src) if self._maps_first else src, run(self.fc_self, dst)
+        if self._aggre_type == "mean":
+            h = neighbour_sum(relation, sent, "right", edge_weight)
+        elif self._aggre_type == "pool":
+            h = reduce_messages(relation, "mul", "max", run(self.fc_pool, sent).relu(), edge_weight)
+        else:
+            h = self._last_states(relation, sent, edge_weight)
+        return plus(h if self._maps_first else run(self.fc_neigh, h), mapped)
 
     def _last_states(self, relation: Relation, sent: Tensor, edge_weight: Tensor | None) -> Tensor:
         messages = (
@@ -96,5 +115,7 @@ class SAGEConv(nn.Module):
             else combine(relation, "mul", ("u", "e"), sent, edge_weight)
         )
         frames = Frame(relation.num_dst, sent.device), Frame(relation.num_edges, sent.device, {"m": messages})
-        states = reduce_by_degree(lambda nodes: {"h": self.lstm(nodes.mailbox["m"])[1][0][0]}, relation, "", *frames)  # type: ignore[index]
-        return states.get("h", sent.new_zeros(relation.num_dst, sent.shape[1]))
+        lstm = wide_lstm(self.lstm)
+        with without_autocast(sent):  # Its cell state is a running sum over the neighbours.
+            states = reduce_by_degree(lambda nodes: {"h": lstm(nodes.mailbox["m"])[1][0][0]}, relation, "", *frames)  # type: ignore[index]
+        return widened(states.get("h", sent.new_zeros(relation.num_dst, sent.shape[1])))

@@ -1,0 +1,75 @@
+"""How a layer treats half types: it works in float32, and rounds its result once.
+
+A sum over neighbours can leave the range of float16 even where the layer's result does not, and so can its gradient.
+bfloat16 has the range of float32, so under its autocast the dense products are still lowered, as in DGL.
+"""
+
+import functools
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
+import torch
+from torch import Tensor, nn
+
+from tilesparse.dgl.precision import HALF_TYPES, autocast_type, widened, without_autocast
+
+_HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
+
+
+def wide_products(features: Tensor) -> AbstractContextManager[object]:
+    """A context in which autocast does not lower to float16."""
+    return without_autocast(features) if autocast_type(features) == torch.float16 else nullcontext()
+
+
+def output_type(layer: nn.Module, features: Tensor, *added: Tensor | None) -> torch.dtype:
+    """The type that PyTorch would give to the features times the layer's weights, plus the `added` tensors."""
+    product = autocast_type(features) or torch.promote_types(features.dtype, next(layer.parameters(), features).dtype)
+    return functools.reduce(torch.promote_types, (each.dtype for each in added if each is not None), product)
+
+
+def times(features: Tensor, weight: Tensor) -> Tensor:
+    """`features @ weight`, for wide features and as a wide result."""
+    return widened(features @ widened(weight))
+
+
+def run(part: nn.Module, features: Tensor) -> Tensor:
+    """A part of a layer, for wide features and as a wide result. One that we cannot see into runs in its own type."""
+    dtype = next(part.parameters(), features).dtype
+    if dtype not in HALF_TYPES:
+        return widened(part(features))
+    if isinstance(part, (nn.Linear, nn.LayerNorm)) and is_plain(part, nn.Linear, nn.LayerNorm):
+        weight, bias = widened(part.weight), None if part.bias is None else widened(part.bias)
+        if isinstance(part, nn.Linear):
+            return widened(nn.functional.linear(features, weight, bias))
+        return nn.functional.layer_norm(features, part.normalized_shape, weight, bias, part.eps)
+    return widened(part(features.to(dtype)))
+
+
+def wide_lstm(lstm: nn.LSTM) -> Callable[[Tensor], tuple[Tensor, tuple[Tensor, Tensor]]]:
+    """The same for an LSTM, as a function of wide sequences."""
+    dtype = next(lstm.parameters()).dtype
+    if dtype not in HALF_TYPES:
+        return lstm
+    if not is_plain(lstm, nn.LSTM):
+        return lambda sequences: lstm(sequences.to(dtype))
+    options = "input_size", "hidden_size", "num_layers", "bias", "batch_first", "dropout", "bidirectional", "proj_size"
+    empty = nn.LSTM(**{name: getattr(lstm, name) for name in options}, device="meta").train(lstm.training)
+    weights = {name: widened(each) for name, each in lstm.named_parameters()}
+    return functools.partial(torch.func.functional_call, empty, weights)
+
+
+def apply_to_sums(function: Callable[[Tensor], Tensor], sums: Tensor, dtype: torch.dtype) -> Tensor:
+    """The user's function of wide sums. It gets them in `dtype`, unless it begins with a plain `Linear`."""
+    if isinstance(function, nn.Linear) and is_plain(function, nn.Linear):
+        with wide_products(sums):
+            mapped = run(function, sums)
+        return mapped.to(autocast_type(sums) or torch.promote_types(dtype, function.weight.dtype))
+    if isinstance(function, nn.Sequential) and is_plain(function, nn.Sequential) and len(function):
+        first, *others = function
+        return functools.reduce(lambda h, step: step(h), others, apply_to_sums(first, sums, dtype))
+    return function(sums.to(dtype))
+
+
+def is_plain(part: nn.Module, *kinds: type[nn.Module]) -> bool:
+    """Whether it is of exactly one of these classes, and nothing is lost by using its weights without calling it."""
+    return type(part) in kinds and not any(getattr(part, name) for name in _HOOKS)
