@@ -35,7 +35,7 @@ class GCN(nn.Module):
 
 def adjacency(data):
     edges = ts.from_edge_index(np.stack([data["src"], data["dst"]]), num_nodes=len(data["labels"]))
-    return ts.normalize(ts.add_self_loops(edges))
+    return ts.gcn_norm(edges)
 
 
 def join_ranks(data, folder, device):

@@ -50,7 +50,7 @@ def glorot(rng, rows, cols, name):
 def make_plans(data, device):
     """The normalised adjacency matrix and the features, with each node's summing to one."""
     nodes, words = data["feat_shape"].tolist()
-    graph = ts.normalize(ts.add_self_loops(ts.from_edge_index((data["src"], data["dst"]), num_nodes=nodes)))
+    graph = ts.gcn_norm(ts.from_edge_index((data["src"], data["dst"]), num_nodes=nodes))
     counts = data["feat_data"].astype(np.float32)
     features = ts.normalize(ts.from_csr(data["feat_indptr"], data["feat_indices"], counts, shape=(nodes, words)), "row")
     return [ts.plan(matrix.to(device, framework="mindspore"), width=HIDDEN) for matrix in (graph, features)]

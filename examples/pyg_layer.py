@@ -11,8 +11,9 @@ import tilesparse as ts
 class PlannedSage(MessagePassing):
     """GraphSAGE, whose `aggr` is "sum", "mean", "max" or "min".
 
-    Given a sparse adjacency, PyG calls `message_and_aggregate` and makes no message for each edge. Given an
-    `edge_index`, as in a mini-batch that is not worth a plan, it goes its usual way.
+    Given a sparse adjacency, PyG calls `message_and_aggregate` and makes no message for each edge. The
+    adjacency's values weigh the neighbours, as in PyG's own layer. Given an `edge_index`, as in a mini-batch that is
+    not worth a plan, it goes its usual way.
     """
 
     def __init__(self, inputs: int, outputs: int, aggr: str = "mean") -> None:
@@ -23,12 +24,14 @@ class PlannedSage(MessagePassing):
         return self.neighbours(self.propagate(adjacency, x=x, plan=plan)) + self.own(x)
 
     def message_and_aggregate(self, adjacency: torch.Tensor, x: torch.Tensor, plan: Any) -> torch.Tensor:
-        return ts.aggregate(adjacency if plan is None else plan, x, reduce=self.aggr)
+        return ts.spmm(adjacency if plan is None else plan, x, reduce=self.aggr)
 
 
-def prepare(edge_index: torch.Tensor, nodes: int, width: int) -> tuple[torch.Tensor, ts.Plan]:
+def prepare(
+    edge_index: torch.Tensor, nodes: int, width: int, edge_weight: torch.Tensor | None = None
+) -> tuple[torch.Tensor, ts.Plan]:
     """What the layer takes after `x`. Do this once for a graph."""
-    matrix = ts.from_edge_index(edge_index, num_nodes=nodes)
+    matrix = ts.from_edge_index(edge_index, edge_weight, num_nodes=nodes)
     return matrix.to_torch(), ts.plan(matrix, width)
 
 

@@ -40,6 +40,7 @@ OPERATORS = {
     "segment-max": (partial(ts.segment_reduce, indptr=[0, 2, 2, 5], reduce="max"), [X]),
     "segment_mm": (partial(ts.segment_mm, indptr=[0, 1, 1, 3]), [(3, 5), (3, 5, 7)]),
     "gather_mm": (partial(ts.gather_mm, index=[1, 0, 1]), [(3, 5), (3, 5, 7)]),
+    "spmm-max": (lambda values, x: ts.spmm(A.with_values(values), x, reduce="max"), [(7,), X]),
     "spmv": (_spmv, [(7,), (5,)]),
     "spgemm": (_spgemm, [(7,), (7,)]),
     "add_sample": (ts.ops_gnn.add_sample, [X, X]),

@@ -54,7 +54,15 @@ def test_arithmetic_on_values_of_any_type_is_numpys(ms, dtype):
     plain = ts.from_coo([0, 1, 1, 2], [1, 0, 1, 2], np.array([4, 2, 2, 1], "float32" if "bf" in dtype else dtype))
     A = plain.to("cpu", framework="mindspore").astype(getattr(ms, "bool_" if dtype == "bool" else dtype))
     assert str(A.dtype).lower() == str(A.to_dense().dtype).lower() == dtype
-    for derive in (lambda B: B, ts.normalize, ts.add_self_loops, lambda B: B + B.T, lambda B: 2.5 * B, lambda B: -B):
+    for derive in (
+        lambda B: B,
+        ts.normalize,
+        ts.gcn_norm,
+        ts.add_self_loops,
+        lambda B: B + B.T,
+        lambda B: 2.5 * B,
+        lambda B: -B,
+    ):
         B, expected = derive(A), derive(plain)
         for read in (lambda M: M.to_dense(), lambda M: M.sum(), lambda M: M.sum(1), lambda M: M.diagonal(1)):
             assert_allclose(numbers_of(read(B)), read(expected), rtol=1e-2)

@@ -31,6 +31,8 @@ def elsewhere(tmp_path, monkeypatch):
 DERIVED = {
     "normalize": lambda A, X: ts.normalize(A) @ X,
     "normalize by row": lambda A, X: ts.normalize(A, "row") @ X,
+    "gcn_norm": lambda A, X: ts.gcn_norm(A, improved=True) @ X,
+    "maximum": lambda A, X: ts.spmm(A, X, reduce="max"),
     "self-loops": lambda A, X: ts.add_self_loops(A) @ X,
     "sum of matrices": lambda A, X: (A - 0.1 * A.T + A.with_values(None)) @ X,
     "from the left": lambda A, X: X.T @ A,
