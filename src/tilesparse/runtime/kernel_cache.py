@@ -15,7 +15,11 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
+from tilesparse.runtime.headroom import check_room
+
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+# The most that one kernel has taken is 17 MiB to load, with the start of Numba itself, and 28 MiB to compile.
+_ROOM_TO_LOAD, _ROOM_TO_COMPILE = 32 << 20, 64 << 20
 
 
 class _Files(IndexDataCacheFile):  # type: ignore[misc]
@@ -44,6 +48,13 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Any) -> None:
         super().__init__(function)
         self._cache_file = _Files(self.cache_path, self._impl.filename_base, None)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """The cached kernel, or None, after which Numba compiles it."""
+        check_room(_ROOM_TO_LOAD, "loading a kernel")
+        if (loaded := super().load_overload(signature, context)) is None:
+            check_room(_ROOM_TO_COMPILE, "compiling a kernel")
+        return loaded
 
     def save_overload(self, signature: Any, data: Any) -> None:
         with suppress(OSError):  # A full disk costs the next process some time, and this one nothing.

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from tilesparse.runtime.headroom import THREAD_BYTES, has_room
 from tilesparse.runtime.openmp import borrowed_entry
 from tilesparse.runtime.pool import Pool
 
@@ -65,10 +66,20 @@ def launch(kernel: Callable[..., T], threads: int, *args: Any) -> T:
     if threads <= 1 or not busy.acquire(blocking=False):
         return kernel(ALONE, *args)
     try:
-        if openmp := borrowed_entry():
-            return kernel((threads, openmp.parallel, 0, openmp.thread_number), *args)
-        pool = _launcher.pool = _launcher.pool or Pool()
-        pool.wake(threads - 1)
-        return kernel((threads, pool.entry, pool.mailbox, 0), *args)
+        return kernel(_team(threads), *args)
     finally:
         busy.release()
+
+
+def _team(threads: int) -> Team:
+    """Under a limit on memory it may have fewer threads than were asked for."""
+    if openmp := borrowed_entry():
+        while threads > 1 and not has_room((threads - 1) * THREAD_BYTES):  # OpenMP exits if a thread cannot start.
+            threads //= 2
+        return threads, openmp.parallel, 0, openmp.thread_number
+    try:
+        pool = _launcher.pool = _launcher.pool or Pool()
+    except MemoryError:  # The workers' loop is a kernel too.
+        return ALONE
+    pool.wake(threads - 1)
+    return threads, pool.entry, pool.mailbox, 0

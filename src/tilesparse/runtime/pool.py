@@ -5,6 +5,7 @@ import threading
 import numpy as np
 
 from tilesparse.runtime.atomics import call, exchange, fetch_add, give_way, read, replace_if
+from tilesparse.runtime.headroom import THREAD_BYTES, has_room
 from tilesparse.runtime.jit import c_function, kernel
 
 # The mailbox's words, as byte offsets.
@@ -53,10 +54,13 @@ class Pool:
         _serve(self.mailbox, 0)  # Compile now: a fork must not find a worker holding the compiler's lock.
 
     def wake(self, workers: int) -> None:
-        """Have that many workers poll the mailbox."""
-        while len(self._alarms) < workers:
+        """Have that many workers poll the mailbox, or as many as the system lets us start."""
+        while len(self._alarms) < workers and has_room(THREAD_BYTES):
             alarm = threading.Lock()
-            threading.Thread(target=self._work, args=(alarm,), name="tilesparse", daemon=True).start()
+            try:
+                threading.Thread(target=self._work, args=(alarm,), name="tilesparse", daemon=True).start()
+            except RuntimeError:
+                break
             self._alarms.append(alarm)
         for alarm in self._alarms[:workers]:
             if alarm.locked():

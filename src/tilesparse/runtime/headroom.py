@@ -1,0 +1,29 @@
+"""What is left under `ulimit -v` and `ulimit -d`, for code that cannot report a lack of memory.
+
+LLVM aborts when an allocation fails, and native thread pools exit or hang when a thread's stack is refused. So we
+ask for the room first.
+"""
+
+import mmap
+import resource
+
+# A new thread's stack, which is as large as `ulimit -s` was at the start, and what the thread allocates at first.
+THREAD_BYTES = max(resource.getrlimit(resource.RLIMIT_STACK)[0], 8 << 20) + (2 << 20)
+
+
+def has_room(nbytes: int) -> bool:
+    """Whether the process's limits allow so much more memory just now."""
+    limits = resource.getrlimit(resource.RLIMIT_AS)[0], resource.getrlimit(resource.RLIMIT_DATA)[0]
+    if limits == (resource.RLIM_INFINITY, resource.RLIM_INFINITY):
+        return True
+    try:
+        mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE).close()  # No page is touched.
+    except OSError:
+        return False
+    return True
+
+
+def check_room(nbytes: int, what: str) -> None:
+    """Raise `MemoryError` unless there is that much room."""
+    if not has_room(nbytes):
+        raise MemoryError(f"{what} needs {nbytes >> 20} MiB, and less is left of the memory that this process may use")
