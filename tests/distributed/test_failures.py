@@ -9,6 +9,7 @@ from datetime import timedelta
 import pytest
 
 import tilesparse as ts
+from tilesparse.runtime import limits
 from tilesparse.storage import partition_folder
 
 torch = pytest.importorskip("torch")
@@ -51,6 +52,19 @@ def test_every_rank_names_a_missing_or_altered_part(ranks, folder, damage, cause
         assert cause in failure.message
         assert "part-0001.safetensors" in failure.message
         assert failure.message.startswith("rank 1 cannot load") == (rank != 1)
+
+
+def load_without_room_on_rank_1(folder):
+    with pytest.MonkeyPatch.context() as patch:
+        if dist.get_rank() == 1:
+            patch.setattr(limits, "memory_bytes", lambda: 9)
+        ts.distributed.load(folder)
+
+
+def test_one_ranks_lack_of_memory_is_a_memory_error_on_all(ranks, folder):
+    failures = ranks.attempt(3, load_without_room_on_rank_1, folder)
+    assert [failure.kind for failure in failures] == ["MemoryError", "TooLargeError", "MemoryError"]
+    assert all("part-0001.safetensors needs" in failure.message for failure in failures)
 
 
 def test_a_rank_needs_only_the_manifest_and_its_own_part(ranks, folder, tmp_path):

@@ -95,6 +95,35 @@ def test_operands_of_every_shape_and_type(ranks, cut, matrices, name):
     ranks.run(3, check_operands, cut(A, 3), A.to_dense().astype(np.int64))
 
 
+def check_narrow_types(folder):
+    """Node 0 meets every node both ways. Each rank's share of its sum is past float16, and the shares cancel."""
+    D = ts.distributed.load(folder)
+    whole = torch.where(torch.arange(600) < 300, 4096.0, -4096.0).index_fill(0, torch.tensor([0, 599]), 1).half()
+    x = whole[D.cols].requires_grad_()
+    y = D @ x
+    y.backward(x.detach())
+    for found in (y.detach(), x.grad, D.T @ x.detach(), torch.from_numpy(D @ x.detach().numpy())):
+        assert (found.dtype, found.tolist()) == (torch.float16, np.where(D.rows, 1, 2).tolist())
+    for matrix in (D, D.T):
+        counts = np.where(D.rows, 1, 600).astype(np.uint64)
+        assert_array_equal(matrix @ np.ones(len(D.cols), np.uint8), counts, strict=True)
+
+
+def test_no_partial_sum_is_held_in_a_narrow_type(ranks, cut):
+    others = list(range(1, 600))
+    ranks.run(3, check_narrow_types, cut(ts.from_coo([0] * 600 + others, [0, *others] + [0] * 599), 3))
+
+
+def check_labels(folder, names):
+    D = ts.distributed.load(folder)
+    assert D.labels.tolist() == D.T.labels.tolist() == [names[row] for row in D.rows]
+
+
+@pytest.mark.parametrize("names", [["a\0", "", "é" * 2000], [2**63, 0, 1], [2**70, "7", 7]])
+def test_labels_of_every_kind_reach_their_ranks(ranks, cut, names):
+    ranks.run(3, check_labels, cut(one_long_row().with_labels(names), 3), names)
+
+
 def check_traffic(folder):
     D, real, fetched = ts.distributed.load(folder), dist.batch_isend_irecv, []
 
@@ -172,6 +201,9 @@ def check_manners(folder):
     assert copy.deepcopy({"graph": D})["graph"] is D
     with pytest.raises(TypeError, match="load its folder again"):
         pickle.dumps(D)
+    (model := torch.nn.Module()).forward = lambda x: D @ x
+    with pytest.raises(TypeError, match="cannot be exported"):
+        torch.export.export(model, (torch.ones(len(D.cols), 2),), strict=False)
     with pytest.raises(ValueError, match=r"as X\[D.cols\] has; got \(3, 2\)"):
         D @ np.ones((3, 2))
     with pytest.raises(ValueError, match=r"as X\[..., D.rows\] has; got \(2, 3\)"):

@@ -19,9 +19,13 @@ from tilesparse.distributed.product import Share, Side
 from tilesparse.frameworks.handles import Handle
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.storage.partition_folder import PART, PARTITION, part_path, read_manifest, read_part
+from tilesparse.storage.room import reserve
 
 if TYPE_CHECKING:
     from tilesparse.distributed.ranks import Ranks
+
+_FAILED, _OUT_OF_MEMORY = "!", "?"  # What a rank's word begins with, where a report in JSON would begin with "[".
+_ROOM_TO_REPORT = 2 << 20  # The process group's threads abort if the block has left them no memory.
 
 
 @untraced
@@ -48,14 +52,17 @@ def _all_or_none(ranks: "Ranks") -> Iterator[list[Any]]:
     """A block that fails on every rank if it does on any. Afterwards the list has what all of them put in theirs."""
     reports: list[Any] = []
     try:
-        yield reports
+        with reserve(_ROOM_TO_REPORT, "loading a part"):
+            yield reports
     except Exception as error:
-        ranks.hear(f"!{str(error) or type(error).__name__}")
+        mark = _OUT_OF_MEMORY if isinstance(error, MemoryError) else _FAILED
+        ranks.hear(f"{mark}{str(error) or type(error).__name__}")
         raise
     heard = ranks.hear(json.dumps(reports))
     for rank, word in enumerate(heard):
-        if word.startswith("!"):
-            raise ValueError(f"rank {rank} cannot load its part: {word[1:]}")
+        if word[0] in (_FAILED, _OUT_OF_MEMORY):
+            kind = MemoryError if word[0] == _OUT_OF_MEMORY else ValueError
+            raise kind(f"rank {rank} cannot load its part: {word[1:]}")
     reports[:] = [report for word in heard for report in json.loads(word)]
 
 

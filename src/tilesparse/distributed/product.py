@@ -45,7 +45,9 @@ class Side:
     def transposed(self) -> "Side":
         return Side(self.share, self.handle, not self.flipped)
 
-    def traced(self) -> Traced:
+    def traced(self, *, is_exported: bool) -> Traced:
+        if is_exported:
+            raise TypeError("a DistributedMatrix belongs to its process group, so its products cannot be exported")
         return Traced("share", self.handle.array, self.flipped, self.shape, 0)  # type: ignore[union-attr]
 
 
