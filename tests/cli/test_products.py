@@ -32,6 +32,15 @@ def test_spgemm_checks_and_reports(command):
     assert "add --transpose" in command.error("spgemm", "a.mtx")
 
 
+def test_spgemm_keeps_the_names_and_does_not_mix_them(command):
+    for name, labels in (("b.npz", ["x", "y"]), ("c.mtx", ["x", "y"]), ("d.npz", ["y", "x"])):
+        ts.save(name, ts.from_coo([0, 1], [1, 1], [2.0, 3.0]).with_labels(labels))
+    for second in (["--transpose"], ["c.mtx", "--dtype", "float32"]):
+        command.text("spgemm", "b.npz", *second, "--output", "product.mtx")
+        assert ts.load("product.mtx").labels.tolist() == ["x", "y"]
+    assert "must have the same labels" in command.error("spgemm", "b.npz", "d.npz")
+
+
 def test_integers_that_wrap_are_an_error(command):
     Path("b.mtx").write_text(f"%%MatrixMarket matrix coordinate integer general\n1 1 1\n1 1 {2**40}\n")
     assert "does not fit in int64" in command.error("spgemm", "b.mtx")

@@ -75,7 +75,8 @@ def do_job(job: Job) -> dict[str, Any]:
         if not sparse.is_pattern and (sparse.values.dtype != kind):
             sparse = sparse.with_values(convert(sparse.values, kind, "the matrix's values"))
             saved = None if saved is None else saved.with_values(sparse.values)
-        planned = saved or plans.make_plan(placement.holding(sparse), max(1, width), strategy, tune, kind)
+        if (planned := saved) is None:
+            planned = plans.make_plan(placement.holding(sparse), max(1, width), strategy, tune, kind)
         report["plan"] = plans.plan_report(planned, saved=saved is not None)
 
         multiply = partial(planned.__matmul__, to_framework(operand, framework, kind, placement.device))

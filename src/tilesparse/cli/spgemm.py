@@ -61,7 +61,7 @@ def spgemm(
         result = _multiply(left, right, kind, placement, report)
         report["output"] = None if output is None else str(output)
         if output is not None:
-            save(output, result if len(sources) > 1 else result.with_labels(left.labels))
+            save(output, result)
 
     if as_json:
         print_json(report)
