@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from types import SimpleNamespace
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 
@@ -202,7 +203,9 @@ def graphs_record(scratch):
     def run(data):
         description, arrays = edited(data, records)
         item = frozen(description), [arrays[at] for at in sorted(arrays)]
-        collection.write_collection(scratch / "a.graphs", GRAPHS, [((), []), item])
+        (scratch / "a.graphs").unlink(missing_ok=True)
+        with mock.patch("os.fsync"):  # The wait for the disk would be most of the run.
+            collection.write_collection(scratch / "a.graphs", GRAPHS, [((), []), item])
         check_graphs(opened(dgl.load_graphs, scratch / "a.graphs", dgl.DGLError))
 
     return Target(run, seeds_for(records))
