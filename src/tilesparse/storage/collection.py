@@ -28,6 +28,7 @@ Item = tuple[Hashable, list[Array]]  # The description is written as JSON.
 
 _HEADER_BYTES = 512  # The header is written last, into this much room.
 _CHECKSUM_BYTES = 16
+_SMALL_BYTES = 32 << 10  # Below this, copying an item's arrays together is quicker than writing each.
 _NUMBER, _BOUNDS = struct.Struct("<Q"), struct.Struct("<2Q")
 
 
@@ -38,11 +39,17 @@ def write_collection(path: FilePath, kind: Format, items: Iterable[Item]) -> Non
         stream.seek(_HEADER_BYTES)
         index = growing_array("Q", [0])
         for description, arrays in items:
-            schema = description, tuple([(TYPE_NAMES[array.dtype], array.ndim) for array in arrays])
-            numbers = [schemas.setdefault(schema, len(schemas))]
+            kinds, lengths, nbytes = [], [0], 0
             for array in arrays:
-                numbers += array.shape
-            _write_record(stream, index, struct.pack(f"<{len(numbers)}Q", *numbers), arrays)
+                kinds.append((TYPE_NAMES[array.dtype], array.ndim))
+                lengths += array.shape
+                nbytes += array.nbytes
+            lengths[0] = schemas.setdefault((description, tuple(kinds)), len(schemas))
+            head = growing_array("Q", lengths).tobytes()
+            if nbytes < _SMALL_BYTES:
+                _write_record(stream, index, b"".join([head, *map(np.ndarray.tobytes, arrays)]), ())
+            else:
+                _write_record(stream, index, head, arrays)
         count = len(index) - 1
         for each in schemas:
             _write_record(stream, index, json.dumps(each, separators=(",", ":")).encode(), ())

@@ -46,12 +46,14 @@ def record_graph(g: DGLGraph, allowed: tuple[str, ...] | None) -> Item:
     arrays = [np.array([frame.size for frame in g._node_frames], np.int64)]
     for relation in g._relations:
         arrays += relation.src.numpy(force=True), relation.dst.numpy(force=True)
-    arrays += [each.numpy(force=True) for counts in batch if counts is not None for each in counts]
+    for counts in batch:
+        if counts is not None:
+            arrays += [each.numpy(force=True) for each in counts]
     description = (
         (types.nodes, types.edges, len(types.sources) if types.is_block else None),
         (g._allowed, g._created) if allowed is None else (allowed, created_among(allowed, g._created)),
         (batch[0] is not None, batch[1] is not None),
-        tuple([record_tensors(frame, arrays) for frame in (*g._node_frames, *g._edge_frames)]),
+        tuple([record_tensors(frame, arrays) for frame in g._node_frames + g._edge_frames]),
     )
     return description, arrays
 
