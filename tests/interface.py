@@ -200,5 +200,9 @@ def honours(name, new, old):
 
 if __name__ == "__main__":
     print("# What every later release must honour. tests/interface.py explains the lines, and writes them.")
-    for part in (python_interface(CORE), command_interface(), python_interface(dgl_modules(), repeat=False)):
+    for part in (
+        python_interface((*CORE, "tilesparse.nn")),
+        command_interface(),
+        python_interface(dgl_modules(), repeat=False),
+    ):
         print("", *(name + promise for name, promise in part.items()), sep="\n")

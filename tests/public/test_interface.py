@@ -8,6 +8,7 @@ import pytest
 
 _LINES = Path(__file__).with_name("interface.txt").read_text(encoding="utf-8").splitlines()
 PINNED = dict(interface.split(line) for line in _LINES if line and not line.startswith("#"))
+NEED_TORCH = ("tilesparse.dgl.", "tilesparse.nn.")
 
 
 def assert_honoured(current, is_wanted):
@@ -22,15 +23,14 @@ def assert_honoured(current, is_wanted):
 
 
 def test_the_library_honours_its_pinned_signatures():
-    assert_honoured(
-        interface.python_interface(interface.CORE), lambda name: not name.startswith(("$", "tilesparse.dgl."))
-    )
+    assert_honoured(interface.python_interface(interface.CORE), lambda name: not name.startswith(("$", *NEED_TORCH)))
 
 
-def test_the_dgl_layer_honours_its_pinned_signatures():
+def test_the_modules_for_pytorch_honour_their_pinned_signatures():
     pytest.importorskip("torch")
     assert_honoured(
-        interface.python_interface(interface.dgl_modules()), lambda name: name.startswith("tilesparse.dgl.")
+        interface.python_interface(["tilesparse.nn", *interface.dgl_modules()]),
+        lambda name: name.startswith(NEED_TORCH),
     )
 
 

@@ -55,6 +55,8 @@ def translated(function: F) -> F:
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
             return function(*args, **kwargs)
+        except MemoryError:  # A job that cannot fit is a `ValueError` too.
+            raise
         except (IndexError, TypeError, ValueError) as error:
             raise DGLError(f"{function.__name__.lstrip('_')}: {error}") from error
 

@@ -18,8 +18,8 @@ from tilesparse.distributed.part_record import StoredPart, restore_part
 from tilesparse.distributed.product import Share, Side
 from tilesparse.frameworks.handles import Handle
 from tilesparse.frameworks.untraced import untraced
+from tilesparse.runtime.headroom import reserve
 from tilesparse.storage.partition_folder import PART, PARTITION, part_path, read_manifest, read_part
-from tilesparse.storage.room import reserve
 
 if TYPE_CHECKING:
     from tilesparse.distributed.ranks import Ranks

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tilesparse.backends.cpu.equality import same_bits
 from tilesparse.backends.cpu.operands import gather
 from tilesparse.formats.csr import Array, Compressed
 from tilesparse.formats.layout import Layout
@@ -184,14 +185,6 @@ class Operand:
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the plan, which `Plan` pickles in its own way."""
         return Operand.of, (self.constants.structure, self.portable_source(), self.flipped)
-
-
-def same_bits(first: Array, second: Array) -> bool:
-    """Whether two arrays have one type, shape and contents. A NaN equals itself, and 0 does not equal -0."""
-    if (first.dtype, first.shape) != (second.dtype, second.shape):
-        return False
-    words = f"u{min(first.itemsize, 8)}"
-    return np.array_equal(np.ascontiguousarray(first).view(words), np.ascontiguousarray(second).view(words))
 
 
 OPERANDS["matrix"] = lambda traced: Operand(

@@ -11,14 +11,22 @@ import resource
 THREAD_BYTES = max(resource.getrlimit(resource.RLIMIT_STACK)[0], 8 << 20) + (2 << 20)
 
 
+def reserve(nbytes: int, what: str) -> mmap.mmap:
+    """Hold so many bytes of the process's limits until the result is closed. No page is touched."""
+    try:
+        return mmap.mmap(-1, nbytes, flags=mmap.MAP_PRIVATE)
+    except OSError:
+        raise MemoryError(f"there is no room left for {what}") from None
+
+
 def has_room(nbytes: int) -> bool:
     """Whether the process's limits allow so much more memory just now."""
     limits = resource.getrlimit(resource.RLIMIT_AS)[0], resource.getrlimit(resource.RLIMIT_DATA)[0]
     if limits == (resource.RLIM_INFINITY, resource.RLIM_INFINITY):
         return True
     try:
-        mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE).close()  # No page is touched.
-    except OSError:
+        reserve(nbytes, "it").close()
+    except MemoryError:
         return False
     return True
 

@@ -18,10 +18,10 @@ from tilesparse.dgl.files import version_1
 from tilesparse.dgl.files.graph_record import Description, chosen_formats, record_graph, restore_graph
 from tilesparse.dgl.files.tensor_record import Arrays, record_tensors, restore_tensors
 from tilesparse.dgl.graphs import DGLGraph
+from tilesparse.runtime.headroom import check_room
 from tilesparse.storage.causes import cause_of
 from tilesparse.storage.collection import Collection, Item, write_collection
 from tilesparse.storage.container import Format
-from tilesparse.storage.room import reserve
 
 GRAPHS = Format("file of graphs", version=2, tag="graphs")
 Items = Collection[Description] | version_1.Items
@@ -136,7 +136,7 @@ def _with_room(items: Iterable[tuple[T, Arrays]], path: str | os.PathLike[str]) 
         for array in item[1]:
             taken += array.nbytes + _TENSOR_BYTES
         if taken >= _STRETCH_BYTES:
-            reserve(4 * _STRETCH_BYTES + len(item[1]) * _TENSOR_BYTES, f"the graphs of {path}").close()
+            check_room(4 * _STRETCH_BYTES + len(item[1]) * _TENSOR_BYTES, f"the next graph of {path}")
             taken = 0
         yield item
 
