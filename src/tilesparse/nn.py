@@ -11,8 +11,8 @@ from tilesparse.api.index_tensor import Checked, Outline, deferred_operand, look
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.products import spmm
 from tilesparse.frameworks import convert, framework_named, framework_of
-from tilesparse.ops.live import hold
-from tilesparse.ops.operand import Constants, Operand
+from tilesparse.ops.live import Live, hold
+from tilesparse.ops.operand import Constants
 
 __all__ = ["Sparse"]
 
@@ -74,21 +74,27 @@ class Sparse(torch.nn.Module):
     def matrix(self) -> SparseMatrix:
         """The matrix as it is now, with its plan. It refers to `values`, and answers in tensors beside `indices`."""
         deferred = _TORCH.graph_ids(self.indices)
-        operand = self._look_up() if deferred is None else deferred_operand(self._outline, deferred)
-        if self.values is not None:
-            operand = operand.with_live(hold(self.values, "values"))
-        return SparseMatrix(operand, Home("torch", self._index_type, _TORCH.device_of(self.indices)), self._labels)
+        values = None if self.values is None else hold(self.values, "values")
+        if deferred is None:
+            checked = self._look_up()
+            operand = checked.operand
+            if values is not None:
+                values = Live(_while_in_place, values, self.indices, _writes_to(self.indices), checked.indices)
+        else:
+            operand = deferred_operand(self._outline, deferred)
+        home = Home("torch", self._index_type, _TORCH.device_of(self.indices))
+        return SparseMatrix(operand.with_live(values), home, self._labels)
 
     def forward(self, X: torch.Tensor) -> torch.Tensor:
         """`A @ X`, for `X` of shape `(n, ...)`."""
         product: torch.Tensor = spmm(self.matrix, X)
         return product
 
-    def _look_up(self) -> Operand:
+    def _look_up(self) -> Checked:
         if self.shape.is_cpu and (shape := tuple(self.shape.tolist())) != self._outline.shape:
             raise ValueError(f"shape must stay {self._outline.shape}, which the module was made with, got {shape}")
         self._checked = look_up(self._outline, self.indices)
-        return self._checked.operand
+        return self._checked
 
     def extra_repr(self) -> str:
         rows, cols = self._outline.shape
@@ -97,6 +103,22 @@ class Sparse(torch.nn.Module):
     def __getstate__(self) -> dict[str, object]:
         """The analysis stays behind. A copy in this process finds it again, and one elsewhere plans on first use."""
         return super().__getstate__() | {"_checked": None}  # type: ignore[no-any-return,no-untyped-call]
+
+
+def _while_in_place(
+    values: torch.Tensor, indices: torch.Tensor, writes: int | None, known: torch.Tensor
+) -> torch.Tensor:
+    """The values, for a matrix that was read earlier. Those of another state must not land on its entries."""
+    message = "the module's indices have changed since its matrix was read; read module.matrix again"
+    if _TORCH.is_tracing():
+        torch._assert_async((indices == known.to(indices.device)).all(), message)
+    elif (writes is None or writes != _writes_to(indices)) and not indices.equal(known.to(indices.device)):
+        raise ValueError(message)
+    return values
+
+
+def _writes_to(tensor: torch.Tensor) -> int | None:
+    return None if tensor.is_inference() else tensor._version
 
 
 def _parameter_of(matrix: SparseMatrix, device: str) -> torch.nn.Parameter:

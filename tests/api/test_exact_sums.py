@@ -73,3 +73,13 @@ def test_an_entry_that_is_taken_many_times_has_its_whole_gradient(element):
     values = torch.ones(1, dtype=getattr(torch, element), requires_grad=True)
     ts.slice_rows(ts.from_coo([0], [0], values), [0] * 4096).matrix.values.sum().backward()
     assert values.grad.tolist() == [4096]
+
+
+@pytest.mark.parametrize("element", ["float16", "bfloat16"])
+def test_a_learnt_factor_of_half_values_has_its_whole_gradient(element):
+    torch = pytest.importorskip("torch")
+    count, factor = 70_001, torch.tensor(1.0, requires_grad=True)
+    A = ts.from_coo(torch.zeros(count).int(), torch.arange(count), torch.ones(count, dtype=getattr(torch, element)))
+    assert (factor * A).dtype == A.dtype
+    found = [torch.autograd.grad((B @ torch.ones(count)).sum(), factor)[0].item() for B in (factor * A, A / factor)]
+    assert found == [count, -count]

@@ -173,3 +173,16 @@ def test_labels_follow_the_nodes():
     assert ts.submatrix(M, slice(1, 3), slice(1, 3)).matrix.labels.tolist() == ["y", "z"]
     assert ts.block_diag([M, bare.with_labels([7, 8, 9])]).labels.tolist() == ["x", "y", "z", 7, 8, 9]
     assert [each.labels for each in (M @ bare, ts.submatrix(M, [0, 1], [1, 0]).matrix)] == [None, None]
+
+
+@pytest.mark.parametrize("form", [ts.asmatrix, ts.plan, lambda A: ts.plan(A) + ts.plan(A)])
+def test_numpy_takes_no_operator_for_a_number(form):
+    for call in (np.asarray, np.transpose, lambda A: np.dot(A, np.ones(3)), lambda A: np.dot(np.ones(2), A)):
+        with pytest.raises(TypeError, match="is not a NumPy array"):
+            call(form(A))
+
+
+def test_combined_plans_refuse_a_tensor_of_integers():
+    torch = pytest.importorskip("torch")
+    with pytest.raises(TypeError, match="X must be one of"):
+        (ts.plan(A @ A.T) ** 0 / 2) @ torch.ones(2, dtype=torch.int64)

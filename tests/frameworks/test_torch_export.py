@@ -85,3 +85,42 @@ def test_what_cannot_be_carried_is_not_exported(X):
 def test_a_graph_that_refers_to_a_matrix_finds_no_other_in_another_process(fresh_python):
     script = "import tilesparse as ts; print(ts.from_coo([0], [0])._operand.handle.number)"
     assert fresh_python(script) != fresh_python(script)
+
+
+def trace(module, X):
+    return torch.jit.trace(module, X)
+
+
+def export(module, X):
+    return torch.export.export(module, (X,)).module()
+
+
+def record(module, X):
+    return torch.fx.experimental.proxy_tensor.make_fx(module)(X)
+
+
+@pytest.mark.parametrize("capture", [trace, export, record])
+def test_values_that_come_from_the_input_are_worked_out_by_the_program(entries, X, capture):
+    class Attention(torch.nn.Module):
+        def forward(self, X):
+            return ts.normalize(A.with_values(X[entries.col, 0].exp()), "row") @ X + (X.sum() * A) @ X
+
+    A = entries.matrix()
+    assert_close(capture(Attention(), X)(2 * X), Attention()(2 * X))
+
+
+@pytest.mark.parametrize("capture", [trace, export])
+@pytest.mark.parametrize("derive", [lambda A: ts.normalize(A, "row"), lambda A: A.with_values(None)])
+def test_a_modules_entries_are_never_frozen_into_a_program(make_entries, X, capture, derive):
+    class Derived(ts.nn.Sparse):
+        def forward(self, X):
+            return self.derive(self.matrix) @ X
+
+    module, other = (Derived(make_entries(9, 9, seed=seed).matrix()) for seed in (0, 1))
+    module.derive = other.derive = derive
+    program = capture(module, X)
+    program.load_state_dict(other.state_dict())
+    assert_close(program(X), other(X))
+    module.derive = ts.add_self_loops
+    with pytest.raises(TypeError, match="reads the entries of a module's matrix, and so cannot be exported"):
+        capture(module, X)

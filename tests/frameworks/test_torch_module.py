@@ -249,3 +249,37 @@ def test_a_frozen_parameter_may_be_complex_or_a_plain_factor():
     A = ts.from_coo([0], [0], weight)
     weight.mul_(2)
     assert ts.spmm(2 * A, np.ones(1), alpha=factor).tolist() == [12j]
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_a_matrix_that_was_read_earlier_takes_no_values_of_other_entries(module_of, entries, other, X, is_compiled):
+    module = module_of(entries)
+    earlier = 1 * module.matrix
+    call = compiled(lambda X: earlier @ X) if is_compiled else earlier.__matmul__
+    doubled = entries.holding(2 * entries.values)
+    load(module, module_of(doubled))
+    assert_multiplies_as(call, doubled, X)
+    load(module, module_of(other))
+    with pytest.raises(RuntimeError if is_compiled else ValueError, match="indices have changed since its matrix was"):
+        call(X)
+
+
+def test_an_ensemble_on_one_graph_runs_under_vmap(held, entries, other, X):
+    def run(members):
+        state = torch.func.stack_module_state(members)
+        base = copy.deepcopy(members[0]).to("meta")
+        return state[0]["values"], torch.vmap(lambda *own: torch.func.functional_call(base, own, X))(*state)
+
+    members = [ts.nn.Sparse(held(k * entries.matrix()), learn=True) for k in (1, 2, 3)]
+    values, Y = run(members)
+    assert_close(Y, torch.stack([member(X) for member in members]))
+    assert_close(torch.autograd.grad(Y.sum(), values)[0], X.detach().sum(1)[entries.col].expand(3, -1))
+    with pytest.raises(ValueError, match="must be the same throughout a vmap"):
+        run([members[0], ts.nn.Sparse(other.matrix(), learn=True)])
+
+
+def test_a_difference_follows_a_frozen_parameter_into_double_precision():
+    weight = torch.nn.Parameter(torch.ones(1), requires_grad=False)
+    difference = ts.from_coo([0], [0], torch.ones(1)) - ts.from_coo([0], [0], weight)
+    weight.data = weight.data.double() + 2**-40
+    assert difference.values.tolist() == [-(2**-40)]

@@ -100,6 +100,9 @@ def scale(values: Any, factor: Any, operation: Callable[[Any, Any], Any] = opera
     framework = framework_of(factor)
     # A gradient needs the values, and constants made in inference mode cannot be saved for one.
     values = values if framework_of(values) is framework else beside(values, factor)
+    if (element := framework.type_name(values)) in HALF_TYPES and framework.type_name(factor) in FLOAT_TYPES:
+        # The factor may not fit in the type, and its gradient is a sum over all the entries.
+        return framework.cast(operation(framework.cast(values, "float32"), factor), element)
     return _real_if_live(operation(values if framework.is_live(values) else framework.copy(values), factor))
 
 

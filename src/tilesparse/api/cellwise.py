@@ -12,7 +12,7 @@ from tilesparse.api.construct import asmatrix, from_csr
 from tilesparse.api.exact import narrowed_if_exact, sum_exactly, widened_integer
 from tilesparse.api.labels import shared_labels
 from tilesparse.api.matrix import SparseMatrix
-from tilesparse.api.promotion import promote_types
+from tilesparse.api.promotion import is_exact, promote_types
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks import beside, convert, framework_named, framework_of, is_sparse
 from tilesparse.frameworks.untraced import untraced
@@ -48,9 +48,10 @@ def add(left: SparseMatrix, right: Any, *, subtract: bool) -> SparseMatrix:
 
 def _negated(matrix: SparseMatrix, partner: SparseMatrix) -> SparseMatrix:
     """It takes the type of the sum first, since an unsigned type would wrap before it widened."""
-    if partner.is_pattern or matrix._needs_gradient():
-        return -matrix
     types = [type_name_of(each.dtype, "dtype") for each in (partner, matrix) if not each.is_pattern]
+    # A parameter of floating-point numbers may change its precision later.
+    if partner.is_pattern or (matrix._operand.live is not None and not is_exact(types[-1])):
+        return -matrix
     return -matrix.astype(promote_types(types[0], types[-1]))
 
 

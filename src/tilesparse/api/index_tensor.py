@@ -114,6 +114,11 @@ class _Deferred:
     def __getattr__(self, name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(name)
+        if framework_named("torch").is_exporting():  # The program would keep these entries, whatever its state.
+            raise TypeError(
+                "this call reads the entries of a module's matrix, and so cannot be exported; "
+                "make its result beforehand, and hold that in the module"
+            )
         return getattr(self._checked.operand.constants, name)
 
 

@@ -13,7 +13,7 @@ from tilesparse.api.labels import shared_labels
 from tilesparse.api.promotion import is_exact
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks import beside, framework_of
-from tilesparse.frameworks.adapter import sum_type_name
+from tilesparse.frameworks.adapter import FLOAT_TYPES, sum_type_name
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import Live, current
 
@@ -34,6 +34,13 @@ class SparseOperator(_Operator):  # type: ignore[misc]
 
     __array_ufunc__ = None  # So that NumPy leaves `X @ P` and `c * P` to us.
     __torch_function__: Any = classmethod(torch_function)
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Without this, `np.dot(P, X)` would scale the operator by each number in `X`."""
+        raise TypeError(
+            "a plan is not a NumPy array: multiply it with `@`, or after one of SciPy's matrices with spgemm, "
+            "or convert it with matrix.to_dense()"
+        )
 
     def __matmul__(self, X: Any) -> Any:
         return _chain(self, X) if isinstance(X, LinearOperator) else self._matmat(X)
@@ -155,6 +162,8 @@ class LazyOperator(SparseOperator):
         """A half type is rounded once, at the end."""
         framework, X = accept_dense(self.shape, X, 0)
         element = framework.type_name(X)
+        if _is_tensor(X) and element not in FLOAT_TYPES:
+            raise TypeError(f"a tensor X must be one of {', '.join(FLOAT_TYPES)}, got {X.dtype}")
         result = self._unrounded(framework.cast(X, sum_type_name(element)))
         if _is_tensor(X) or (element, self.dtype.name) == ("float16", "float16"):
             return framework.cast(result, framework.autocast_type(X) or element)

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
@@ -158,9 +158,6 @@ class Plan(SparseOperator):
 
     def __bool__(self) -> bool:
         return bool(self._matrix)
-
-    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        self._matrix.__array__()
 
     def __reduce__(self) -> tuple[Any, ...]:
         shell = self._matrix.with_values(None)

@@ -148,7 +148,7 @@ def mark_written(array: Any) -> None:
 
 
 def is_live(array: Any) -> bool:
-    return isinstance(array, torch.nn.Parameter) or needs_gradient(array)
+    return isinstance(array, torch.nn.Parameter) or needs_gradient(array) or _is_taped()
 
 
 def needs_gradient(array: Any) -> bool:
@@ -171,22 +171,32 @@ def is_tracing() -> bool:
     return torch.compiler.is_compiling()
 
 
+def _is_taped() -> bool:
+    """Whether `torch.jit.trace` or `make_fx` is recording. To them, a copy that a matrix keeps would be a constant."""
+    return torch._C._is_tracing() or torch_graphs.is_proxied()
+
+
 def graph_ids(ids: Any) -> Any:
     if is_tracing():
         return torch.as_tensor(ids)
-    if not (torch._C._is_tracing() or _is_transforming() or torch_graphs.is_proxied()):
+    if not (_is_taped() or _is_transforming()):
         return None
     return _unwrapped(torch.as_tensor(ids))
 
 
 def _unwrapped(array: Any) -> Any:
-    """The tensor with memory inside the wrappers of `torch.func`."""
+    """The tensor with memory inside the wrappers of `torch.func`. Of a batch of equal ones, it is the first."""
     functorch = torch._C._functorch
-    while functorch.is_functorch_wrapped_tensor(array):
-        if functorch.is_batchedtensor(array):
-            raise ValueError("ids, pointers and weights must be the same throughout a vmap, got a batch of them")
-        array = functorch.get_unwrapped(array)
-    return array
+    if not functorch.is_functorch_wrapped_tensor(array):
+        return array
+    inner = _unwrapped(functorch.get_unwrapped(array))
+    if not functorch.is_batchedtensor(array):
+        return inner
+    with torch._C._DisableFuncTorch():
+        items = inner.unbind(functorch.maybe_get_bdim(array))
+        if not items or not all(items[0].equal(item) for item in items[1:]):
+            raise ValueError("ids, pointers and weights must be the same throughout a vmap, got a batch that differs")
+    return items[0]
 
 
 def _has_tangent(array: Any) -> bool:

@@ -16,9 +16,9 @@ from tilesparse.ops.operand import Operand
 def repeat(operand: Operand, x: Any) -> Any:
     """The product, if its values are arranged already and nothing needs converting or recording. Otherwise None."""
     framework = framework_of(x)
-    if operand.live is not None or framework.is_tracing() or operand.constants.planned is None:
+    if operand.live is not None or framework.is_tracing() or framework.is_exporting():
         return None
-    return _repeat(framework, operand, x)
+    return None if operand.constants.planned is None else _repeat(framework, operand, x)
 
 
 @untraced
