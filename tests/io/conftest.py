@@ -2,14 +2,15 @@ import warnings
 
 import pytest
 
-from tilesparse.io import lines, load
+from tilesparse.io import load
+from tilesparse.io.text import lines
 
 
 @pytest.fixture(autouse=True)
 def no_unexpected_warnings():
-    """A reader that warns of an ordinary file fails its test."""
+    """A reader either reads or refuses."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("error", r".*was read as|.*were read as|.*no line end")
+        warnings.filterwarnings("error", category=UserWarning)
         yield
 
 
@@ -39,4 +40,4 @@ def entries():
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Cut text into blocks of a few lines."""
-    monkeypatch.setattr(lines, "BLOCK_CHARS", 50)
+    monkeypatch.setattr(lines, "CHUNK_CHARS", 50)

@@ -29,11 +29,11 @@ def test_one_file_picks_a_matrix_among_several(tmp_path, entries):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"indices": [2, 3, 1]}, "square, but 'g_csr_col_indices.bin' holds 3"),
-        ({"indptr": [0, 2, 1, 3]}, "falls from 2 to 1"),
-        ({"indptr": [0, 2, 2]}, "ends at 2"),
-        ({"indptr": []}, "is empty"),
-        ({"values": [1, 2]}, "holds 2 float32 values"),
+        ({"indices": [2, 3, 1]}, r"square matrix 'g', indices\[1\] is 3"),
+        ({"indptr": [0, 2, 1, 3]}, "indptr must not fall"),
+        ({"indptr": [0, 2, 2]}, "indptr must end with 3"),
+        ({"indptr": []}, "indptr must have 1 item"),
+        ({"values": [1, 2]}, "values must have shape"),
     ],
 )
 def test_arrays_that_disagree_are_refused(tmp_path, change, message):
@@ -56,14 +56,15 @@ def test_a_cut_or_missing_file_is_named(tmp_path):
 
 def test_edge_list_options_are_refused(tmp_path):
     write(tmp_path)
-    with pytest.raises(ValueError, match="one_based is for edge lists only"):
+    with pytest.raises(ValueError, match="one_based is for the formats .*, and this is a CSR folder"):
         load(tmp_path, one_based=True)
 
 
-def test_int32_values_are_doubted_and_odd_floats_are_not(tmp_path):
+def test_int32_values_are_refused_and_odd_floats_are_not(tmp_path):
     write(tmp_path, values=np.array([3, 0, -1], "<i4").view("<f4"))
-    with pytest.warns(UserWarning, match=r"'g_csr_values\.bin' was read as float32.*int32"):
+    with pytest.raises(ValueError, match=r"as int32 would be.*format='csr-folder'"):
         load(tmp_path)
+    assert load(tmp_path, format="csr-folder").values.view("<i4").tolist() == [3, 0, -1]
     for values in ([0, 0, 0], [np.nan, -np.nan, -np.nan], [1e-40, 1, 2]):
         write(tmp_path, values=values)
         np.testing.assert_array_equal(load(tmp_path).values, np.float32(values))

@@ -10,8 +10,8 @@ WEIGHTED = [(5, 6, 2), (5, 7, 3)]
 def edges(request, load_text, entries):
     """The edges of a text with their ids as written, with and without relabel."""
 
-    def run(contents):
-        matrix = load_text(contents, relabel=request.param)
+    def run(contents, **options):
+        matrix = load_text(contents, relabel=request.param, **options)
         names = range(matrix.shape[0]) if matrix.labels is None else matrix.labels.tolist()
         return [(names[row], names[col], *value) for row, col, *value in entries(matrix)]
 
@@ -31,6 +31,9 @@ def edges(request, load_text, entries):
         ("#,node1,node2\n1,5,6\n2,5,7", PAIRS),
         ('"#","node1","node2"\n1,5,6\n2,5,7', PAIRS),
         ("My graph\n#;to;from;weight\n8;6;5;2\n3;7;5;3", WEIGHTED),
+        (",0,1\n0,5,6\n1,5,7", PAIRS),
+        ("\t0\t1\t2\n0\t5\t6\t2\n1\t5\t7\t3", WEIGHTED),
+        ("source target\n------ ------\n5 6\n5 7", PAIRS),
         ("My graph\n5 6 2\n5 7 3", WEIGHTED),
         ("# source target\n5 6 2\n5 7 3", WEIGHTED),
         ("# my graph\n1 6 2\n2 7 3", [(1, 6, 2), (2, 7, 3)]),
@@ -87,20 +90,19 @@ def test_a_header_picks_the_columns_and_a_remark_does_not(edges, contents, expec
 
 
 @pytest.mark.parametrize("comment", ["# caller callee time", "# weight left right", "# target source"])
-def test_a_comment_that_may_name_other_columns_is_doubted(edges, comment):
-    with pytest.warns(UserWarning, match="line 1: .*was read as a remark"):
-        assert edges(f"{comment}\n5 6 2\n5 7 3") == WEIGHTED
+def test_a_comment_that_may_name_other_columns_is_refused(edges, comment):
+    with pytest.raises(ValueError, match=r"line 1: .*may be a remark, or a header.*columns=\(0, 1\)"):
+        edges(f"{comment}\n5 6 2\n5 7 3")
+    assert edges(f"{comment}\n5 6 2\n5 7 3", columns=(0, 1)) == PAIRS
 
 
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        ("V1 V2\n1 5 6\n2 5 7", "line 2: found 3 fields under the 2 names on line 1.*row number"),
+        ("V1 V2\n1 5 6\n2 5 7", "line 2: has one field more than 'V1 V2'.*row number"),
         (" u v\n7 5 6\n7 5 7", "line 2: .*row number"),
         ("# source target\n1 5 6\n2 5 7", "line 2: .*row number"),
-        (",0,1\n0,5,6", "line 1: .*pandas"),
-        (" 0 1\n0 5 6", "line 1: .*pandas"),
-        ("\t0\t1\t2\n0\t5\t6\t2", "line 1: .*pandas"),
+        (" 0 1\n0 5 6", "line 2: expected 2 fields as on line 1"),
         ("target_user,account\n5,6", "line 1: .*does not say which columns"),
         ("hash,from_address,to_address,value\n1,5,6,2", "line 1: .*does not say which columns"),
         *(

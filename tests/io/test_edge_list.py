@@ -1,8 +1,6 @@
 import bz2
 import gzip
-import io
 import lzma
-import zipfile
 
 import numpy as np
 import pytest
@@ -42,6 +40,8 @@ EDGES = [(3, 0, 1.5), (0, 2, -2), (2, 2, 4)]
         "# target source weight\n0 3 1.5\n2 0 -2\n2 2 4",
         gzip.compress(CSV.encode(), mtime=0),
         bz2.compress(CLEAN.encode()),
+        lzma.compress(CLEAN.encode()),
+        CLEAN.replace(" ", "::"),
     ],
 )
 def test_every_spelling_of_a_list_gives_the_same_edges(load_text, entries, contents):
@@ -108,22 +108,19 @@ def test_a_word_above_the_weights_marks_a_header_over_names(load_text, entries):
         ("0 x\n1 2", "line 1: the id 'x'"),
         ("0 1\n1.5 2", "line 2: the id '1.5' is not a whole number"),
         ("0 1\nnan 2", "line 2: the id 'nan' is not a whole number"),
-        ("0 1\n\n-1 2", "line 3: the id '-1' is negative"),
-        (f"0 1\n1 {10**12}", "line 2: .*past the limit.*relabel"),
-        ("0,1\n,2", "line 2: an id is empty"),
-        (",0,1\n0,5,6", "line 1: .*pandas writes beside its index"),
+        ("0 1\n\n-1 2", "line 3: the id '-1' is out of range"),
+        (f"0 1\n1 {10**12}", "line 2: .*out of range.*relabel"),
+        ("0,1\n1,2\n,2", "line 3: an id is empty"),
+        ("0,1\n1 2\n2 3", "line 1: '0,1' is no edge"),
         ("0 1 5\n1 2 6\n2 3", "line 3: .*cut short"),
         ("0 1\n1 2 6", "line 2: expected 2 fields"),
         ("0,1,5\n1,2,", "line 2: a value is empty"),
-        ("0,1,\n1,2,5", "line 2: column 3 holds '5'"),
-        ("0 1 5 1700000000", "line 1: .*4 fields.*header"),
-        ("0 1 {}", "line 1: .*NetworkX"),
-        (",0,1\n,5,6\n7,5,6", "line 3: column 1 holds '7'"),
-        ("0 1 {'weight': 2}", "line 1: .*NetworkX"),
+        ("0,1,\n1,2,5", "line 2: expected 2 fields"),
+        ("0 1 5 1700000000", "line 1: .*4 fields.*columns="),
         ("0,1\n#N/A,2\n1,2", "line 2: '#N/A' is the result of a failed spreadsheet formula"),
         ("#DIV/0!\t2\n1\t2", "line 1: '#DIV/0!' is the result of a failed spreadsheet formula"),
-        ("0,1\n3.0,4.0", "line 1: '0,1' looks like the column numbers that pandas writes"),
-        ("7\n8", "line 1: expected two ids"),
+        ("0,1\n3.0,4.0", "line 1: '0,1' may be the column numbers that pandas writes"),
+        ("7\n8", "line 1: '7' is no edge"),
         ("0;1;1,234", "line 1: .*decimal comma or a thousands separator"),
         ("0;1;1,5\n1;2;2.5", "line 1: .*decimal comma"),
         ("0,1,0,5", "line 1: .*decimal comma"),
@@ -134,13 +131,12 @@ def test_a_word_above_the_weights_marks_a_header_over_names(load_text, entries):
         ("node_id,other_id,cost\n0,1,2", "line 1: .*does not say which columns"),
         ("target,node\n0,1", "line 1: .*does not say which columns"),
         ("2 2 2\n1 1 5\n2 1 6", "line 1: .*Matrix Market file without its banner"),
-        ("2 2 2\n1 1\n2 1", "line 2: .*Matrix Market file without its banner"),
+        ("2 2 2\n1 1\n2 1", "line 2: expected 3 fields"),
         ("4 5\n0 1\n1 2\n2 3\n3 0\n0 2", "line 1: .*count of the nodes and edges"),
         ("# Nodes: 3 Edges: 3\n0 1\n1 2", "line 1: .*promises 3 edges.*cut short"),
         ("% sym unweighted\n% 3 9 9\n1 2", "line 2: .*promises 3 edges"),
         ("# nothing\n", "the file holds no edges"),
         ("source,target\n", "line 1: the file holds no edges"),
-        (lzma.compress(b"0 1"), "this is compressed with xz; unpack it"),
         ("0 1\n1 2".encode("utf-16"), "line 1: this is not UTF-8"),
     ],
 )
@@ -156,20 +152,19 @@ def test_a_bad_or_ambiguous_list_is_refused_with_its_line(load_text, contents, m
         ("Oslo Rome\nNew York Oslo", "line 2: .*double quotes"),
         ('a,b\nc,"d\ne,f', "line 2: a quote is opened"),
         ('a,b\nc,"d', "line 2: a quote is opened"),
-        ("a,b\nc, ", "line 2: an id is empty"),
-        ("a b 0,5", "line 1: .*decimal comma"),
-        ("gene1,gene2\nTP53,MDM2", "line 1: .*may be a header or an edge"),
+        ("a,b\nb,c\nc, ", "line 3: an id is empty"),
+        ("gene1,gene2\nTP53,MDM2", "line 1: .*may be a header"),
         ("a,b\nfrom,to\nc,d", "line 1: .*may be an edge or a title"),
-        ("My graph\na,b", "line 1: .*start a title with #"),
+        ("My graph\na,b", "line 1: 'My graph' is no edge"),
         ("from,to\na,b\nfrom,to\nc,d", "line 3: the header comes again"),
-        ("a #b\n#b c", "line 2: this may be a comment or an edge"),
+        ("a #b\n#b c", "line 2: '#b c' may be a comment or an edge"),
         ("Jos\xe9 a\nJose\u0301 b", "line 2: .*may be one node or two"),
-        ("target,weight\nOslo,1.5", "line 1: .*may be a header or an edge"),
+        ("target,weight\nOslo,1.5", "line 1: .*does not say which columns"),
         ("1 2.0\n2 3.0", "line 1: '2.0' and '2' may be one node or two"),
         ("3E+00 1\n2 3", r"line 1: '3E\+00' and '3' may be one node or two"),
         ("a,b\nb,#REF!", "line 2: '#REF!' is the result of a failed spreadsheet formula"),
-        ("0,1\nann,bob", "line 1: '0,1' looks like the column numbers that pandas writes"),
-        ("0,1,2\nann,bob,5", "line 1: '0,1,2' looks like the column numbers that pandas writes"),
+        ("0,1\nann,bob", "line 1: '0,1' may be the column numbers that pandas writes"),
+        ("0,1,2\nann,bob,5", "line 1: '0,1,2' may be the column numbers that pandas writes"),
         ("1,2\n1.23457E+15,2", "line 2: .*rounded by a spreadsheet"),
         ("a b\nJos\xe9 b".encode("latin-1"), "line 2: this is not UTF-8"),
     ],
@@ -177,24 +172,6 @@ def test_a_bad_or_ambiguous_list_is_refused_with_its_line(load_text, contents, m
 def test_names_that_could_be_misread_are_refused(load_text, contents, message):
     with pytest.raises(ValueError, match=message):
         load_text(contents, relabel=True)
-
-
-@pytest.mark.parametrize(
-    ("contents", "relabel", "message"),
-    [
-        ("0,1\n7,4\n4,5\n5,0\n", False, "line 1: '0,1' was read as an edge, but may be the column numbers"),
-        ("0,1\n0,1\n0,2\n1,2\n", False, "line 1: '0,1' was read as an edge, but may be the column numbers"),
-        ("0,1,2\n0,2,0.5\n1,2,1.0\n2,0,3.0\n", False, "line 1: '0,1,2' was read as an edge"),
-        ("airport,city\nOSL,Oslo\nTRF,Oslo\nFCO,Rome\nCIA,Rome\n", True, "line 1: 'airport,city' .*may be a header"),
-        ("My graph\na b\nb c\n", True, "line 1: 'My graph' .*may be a header"),
-        ("Oslo,Rome\nRome,OSLO\n", True, "line 2: 'Oslo' and 'OSLO' were read as two nodes"),
-        ("Acme Inc,b\nb,Acme Inc.\n", True, r"line 2: 'Acme Inc' and 'Acme Inc\.' were read as two nodes"),
-        ("NO,SE\nSE,NA\n", True, "line 2: 'NA' was read as a node; if it marks a missing id"),
-    ],
-)
-def test_what_may_be_a_mistake_is_read_as_written_with_a_warning(load_text, contents, relabel, message):
-    with pytest.warns(UserWarning, match=f"graph.txt: {message}"):
-        assert load_text(contents, relabel=relabel).nnz == contents.count("\n")
 
 
 @pytest.mark.parametrize(
@@ -212,15 +189,6 @@ def test_what_may_be_a_mistake_is_read_as_written_with_a_warning(load_text, cont
 )
 def test_an_ordinary_first_row_passes_in_silence(load_text, contents, relabel, edges):
     assert load_text(contents, relabel=relabel).nnz == edges
-
-
-@pytest.mark.parametrize("relabel", [False, True])
-def test_a_zipped_list_is_to_be_unpacked(load_text, relabel):
-    stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w") as archive:
-        archive.writestr("edges.csv", CSV)
-    with pytest.raises(ValueError, match=r"zip archive of 'edges\.csv'.*unpack it"):
-        load_text(stream.getvalue(), relabel=relabel)
 
 
 @pytest.mark.parametrize("option", ["one_based", "symmetric", "relabel"])

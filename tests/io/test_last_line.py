@@ -27,8 +27,5 @@ def test_typed_numbers_need_no_line_end(load_text):
 
 
 @pytest.mark.usefixtures("small_blocks")
-def test_a_long_file_without_its_last_line_end_is_read_with_a_warning(load_text):
-    text = "".join(f"{k} {k + 1000}\n" for k in range(200))
-    assert load_text(text).nnz == 200
-    with pytest.warns(UserWarning, match=r"graph\.txt: line 200: .*may have been cut short"):
-        assert load_text(text[:-2]).coo().col[-1] == 119
+def test_a_long_file_of_numbers_in_no_fixed_format_needs_no_line_end(load_text):
+    assert load_text("\n".join(f"{k} {k + 1000}" for k in range(200))).coo().col[-1] == 1199

@@ -8,40 +8,37 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tilesparse.io import lines
+from tilesparse.io.text import lines
 
 
-def all_blocks(text, file_bytes=None):
-    stream = io.BytesIO(text.encode())
-    head, rest = lines.read_blocks(stream, len(text) if file_bytes is None else file_bytes, [])
-    return [head, *rest]
+def head_of(text):
+    return lines.Text(io.BytesIO(text.encode()), len(text)).head
 
 
 @given(st.lists(st.text(' \t\xa0,;"#%a名', max_size=4), max_size=9))
 def test_each_line_is_a_row_a_comment_or_blank(given_lines):
-    (block,) = all_blocks("".join(f"{line}\n" for line in given_lines))
+    block = head_of("".join(f"{line}\n" for line in given_lines))
     numbered = list(enumerate(given_lines, 1))
     comments = [(number, line) for number, line in numbered if line.lstrip(" \t").startswith(("#", "%"))]
     rows = [(number, line) for number, line in numbered if line.strip(' \t\xa0,;"') and (number, line) not in comments]
-    assert (list(zip(block.numbers, block.rows, strict=True)), block.comments) == (rows, comments)
+    assert (list(zip(block.lines, block.rows, strict=True)), block.comments) == (rows, comments)
 
 
-def test_most_of_a_million_comments_are_never_looked_at(monkeypatch):
-    monkeypatch.setattr(lines, "spreadsheet_error", (seen := []).append)
-    head, *_ = all_blocks("%\n" * 10**6 + "# dst src\n0 1\n")
-    assert (head.comments[-1], head.rows, head.numbers[0]) == ((10**6 + 1, "# dst src"), ["0 1"], 10**6 + 2)
-    assert len(seen) < 150_000
+def test_most_of_a_million_comments_are_never_looked_at():
+    head = head_of("%\n" * 10**6 + "# dst src\n0 1\n")
+    assert (head.comments[-1], head.rows, head.lines) == ((10**6 + 1, "# dst src"), ["0 1"], [10**6 + 2])
+    assert len(head.comments) == 1000
 
 
 def test_a_failed_formula_is_found_among_any_number_of_comments():
     with pytest.raises(ValueError, match="line 140001: '#N/A'"):
-        all_blocks("%\n" * 140_000 + "#N/A,1\n" + "%\n" * 1000)
+        head_of("%\n" * 140_000 + "#N/A,1\n" + "%\n" * 1000)
 
 
 @pytest.mark.parametrize("line", ["\n", " \r\n", ",,\n", "# a remark\n", "\x1a" * 999 + "5 7\n"], ids=range(5))
 @pytest.mark.parametrize("pack", [gzip.compress, bz2.compress])
 def test_a_file_that_unpacks_to_nothing_is_not_read_to_its_end(load_text, monkeypatch, pack, line):
-    monkeypatch.setattr(lines, "_SKIPPED_CHARS", 1000)
+    monkeypatch.setattr(lines, "_SPARE_CHARS", 1000)
     piece = line.encode() * (30_000 // len(line))
     with pytest.raises(ValueError, match="almost nothing but blank lines and comments"):
         load_text(pack(piece) * 50 + pack(b"5 7\n")[:-4])
@@ -50,5 +47,5 @@ def test_a_file_that_unpacks_to_nothing_is_not_read_to_its_end(load_text, monkey
 
 @pytest.mark.parametrize("letter", [b" ", b"%", b"1"])
 def test_an_endless_line_is_not_read_to_its_end(load_text, letter):
-    with pytest.raises(ValueError, match="line 1: it is over 1,048,576 characters long"):
+    with pytest.raises(ValueError, match=r"line 1: it is over [\d,]+ characters long"):
         load_text(gzip.compress(letter * 10**6) * 40 + b"damaged")

@@ -120,10 +120,10 @@ def test_the_field_sets_the_type(load_text, field, dtype):
         (REAL + "2 2 2\n1 1 1\n2 2", "line 4: expected 3 fields.*cut short"),
         (REAL + "2 2 1\n1 1 1\n\n2 2 2", "line 5: .*one more"),
         (REAL + "2 2 1\n1 1 1 0", "line 3: expected 3 fields"),
-        (REAL + "2 2 1\n%\n0 1 1", "line 4: row '0' is out of range"),
-        (REAL + "2 2 1\n1 3 1", "line 3: column '3' is out of range"),
-        (REAL + f"2 2 1\n1 {2**64 + 1} 1", "line 3: column .* is out of range"),
-        (REAL + "2 2 1\n1.5 1 1", "line 3: row '1.5' is not a whole number"),
+        (REAL + "2 2 1\n%\n0 1 1", "line 4: the id '0' is out of range"),
+        (REAL + "2 2 1\n1 3 1", "line 3: the id '3' is out of range"),
+        (REAL + f"2 2 1\n1 {2**64 + 1} 1", "line 3: the id .* is out of range"),
+        (REAL + "2 2 1\n1.5 1 1", "line 3: the id '1.5' is not a whole number"),
         (REAL + "2 2 1\n1,1,1", "line 3: .*separated by blanks"),
         (REAL + "2 2\n1 1 1", "line 2: expected the size line"),
         (REAL + "2 -2 0", "line 2: expected the size line"),
@@ -158,7 +158,7 @@ def test_row_pointers_that_cannot_fit_are_refused(load_text, monkeypatch):
 
 def test_an_endless_line_is_refused(load_text):
     with pytest.raises(ValueError, match=r"line 3: .*characters long"):
-        load_text(gzip.compress(f"{REAL}1 1 1\n{'1' * 2**21}".encode()))
+        load_text(gzip.compress(f"{REAL}1 1 1\n{'1' * 2**25}".encode()))
 
 
 @pytest.mark.usefixtures("small_blocks")
@@ -173,7 +173,7 @@ def test_order_types_and_line_numbers_hold_across_blocks(load_text, entries):
 
 @pytest.mark.parametrize("option", ["one_based", "symmetric", "relabel"])
 def test_edge_list_options_are_refused(load_text, option):
-    with pytest.raises(ValueError, match=f"{option} is for edge lists only, and this is Matrix Market"):
+    with pytest.raises(ValueError, match=f"{option} is for the formats .*, and this is Matrix Market"):
         load_text(CLEAN, **{option: True})
 
 
@@ -204,7 +204,7 @@ def test_an_archive_gives_its_main_matrix(load_text, entries, files):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"m/m.rb": "junk"}, "no Matrix Market"),
+        ({"m/m.rb": "junk"}, "in 'm/m.rb', line 1"),
         ({"a/a.mtx": CLEAN, "b/b.mtx": CLEAN}, "several matrices"),
         ({"a.mtx": CLEAN, "b.mtx": CLEAN}, "several matrices"),
         ({"m/m.mtx": CLEAN.replace("1.5", "x")}, "in 'm/m.mtx', line 3"),

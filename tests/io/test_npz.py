@@ -46,25 +46,25 @@ def test_an_array_with_one_axis_is_a_column(load_text, entries, arrays):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"indices": [1, 6]}, "'indices' holds 6 at position 1"),
-        ({"indices": [-1, 0]}, "'indices' holds -1"),
+        ({"indices": [1, 6]}, r"indices\[1\] is 6"),
+        ({"indices": [-1, 0]}, r"indices\[0\] is -1"),
         ({"indices": [0.5, 1]}, "'indices' must hold integers"),
-        ({"indptr": [0, 3, 2]}, "'indptr' falls from 3 to 2"),
-        ({"indptr": [1, 1, 2]}, "'indptr' must start at 0"),
+        ({"indptr": [0, 3, 2]}, "indptr must not fall"),
+        ({"indptr": [1, 1, 2]}, "should start with 0"),
         ({"indptr": [0, 1, 1]}, "'indptr' ends at 1"),
-        ({"indptr": [0, 2]}, "'indptr' has 2 pointers"),
-        ({"data": [1.0]}, "'indices' has 2 entries, and 'data' has 1"),
+        ({"indptr": [0, 2]}, "index pointer size"),
+        ({"data": [1.0]}, "'indptr' ends at 2, and there are 1"),
         ({"data": np.array([1, None])}, "'data' holds pickled objects"),
-        ({"data": ["a", "b"]}, "'data' must hold numbers"),
+        ({"data": ["a", "b"]}, "damaged"),
         ({"shape": [2, 2**40]}, "the limit is"),
         ({"shape": [2, -2]}, "'shape' must be"),
         ({"shape": [2, 2, 2]}, "'shape' must be"),
         ({"format": b"lil"}, "the format 'lil'"),
         ({"format": None}, "lacks 'format', and holds 'shape'"),
-        ({"format": b"coo", "row": [0, 2], "col": [0, 0]}, "'row' holds 2"),
-        ({"format": b"bsr", "data": np.ones((2, 3, 1))}, "do not tile"),
-        ({"format": b"dia", "data": np.ones((2, 2)), "offsets": [0, 0]}, "a diagonal twice"),
-        ({"node_labels": ["a"]}, "1 labels"),
+        ({"format": b"coo", "row": [0, 2], "col": [0, 0]}, r"row\[1\] is 2"),
+        ({"format": b"bsr", "data": np.ones((2, 3, 1))}, "damaged"),
+        ({"format": b"dia", "data": np.ones((2, 2)), "offsets": [0, 0]}, "duplicate"),
+        ({"node_labels": ["a"]}, "labels must name each node"),
     ],
 )
 def test_a_bad_archive_is_refused_with_its_cause(load_text, change, message):
@@ -76,7 +76,7 @@ def test_an_array_that_claims_a_huge_size_is_refused(load_text):
     stream = io.BytesIO(packed(**CSR | {"data": None}))
     with zipfile.ZipFile(stream, "a") as archive, archive.open("data.npy", "w") as member:
         np.lib.format.write_array_header_1_0(member, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
-    with pytest.raises(ValueError, match="claims 8,000,000,000,000 bytes"):
+    with pytest.raises(ValueError, match="claims the shape .1000000000000,."):
         load_text(stream.getvalue())
 
 
@@ -93,7 +93,7 @@ def test_a_cut_or_altered_archive_is_refused_or_reads_the_same(load_text, entrie
 
 
 def test_edge_list_options_are_refused(load_text):
-    with pytest.raises(ValueError, match="symmetric is for edge lists only"):
+    with pytest.raises(ValueError, match="symmetric is for the formats"):
         load_text(packed(**CSR), symmetric=True)
 
 

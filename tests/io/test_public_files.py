@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import scipy.io
@@ -44,7 +46,7 @@ def test_edge_lists_agree_with_a_plain_reading(data_dir, name, base, nodes, edge
     path = data_dir / "edge-lists" / name
     rows = [line.replace(",", " ").split() for line in path.read_text().splitlines() if line[0].isdigit()]
     table = np.array(rows, float)
-    matrix, relabelled = load(path, one_based=bool(base)), load(path, relabel=True)
+    matrix, relabelled = load(path, symmetric=False), load(path, relabel=True, symmetric=False)
     assert (matrix.nnz, matrix.shape[0], relabelled.shape[0]) == (edges, table[:, :2].max() + 1 - base, nodes)
     np.testing.assert_array_equal(np.column_stack(matrix.coo()) + base, table[:, :2])
     np.testing.assert_array_equal(relabelled.labels[np.column_stack(relabelled.coo())], table[:, :2])
@@ -56,3 +58,29 @@ def test_a_real_npz_agrees_with_scipy(data_dir):
     matrix, expected = load(path), scipy.sparse.load_npz(path).tocoo()
     np.testing.assert_array_equal(matrix.coo(), (expected.row, expected.col))
     np.testing.assert_array_equal(matrix.values, expected.data)
+
+
+# What a caller must say of the files that do not say it themselves.
+OPTIONS = {
+    "example-temporal-graph.txt": {"columns": (0, 1)},
+    "tij_test.dat": {"columns": (1, 2)},
+    "sample_movielens_ratings.txt": {"columns": (0, 1, 2), "bipartite": True},
+    "countries_S1_train.txt": {"columns": (0, 2), "relabel": True},
+    "wn18_test2id.txt": {"columns": (0, 1), "header": True},
+    "networkx_test.adjlist": {"symmetric": True},
+}
+REFUSALS = {"harwell-boeing": "Harwell-Boeing.*convert", "pajek": "Pajek.*convert", "dgl-bin": "DGL.*convert"}
+
+
+def test_published_graph_files_have_their_right_readings(data_dir):
+    readings = json.loads((data_dir / "graph-files/expected.json").read_text())
+    assert readings.keys() > OPTIONS.keys()
+    for name, expected in readings.items():
+        if expected["kind"] in REFUSALS:
+            with pytest.raises(ValueError, match=REFUSALS[expected["kind"]]):
+                load(data_dir / "graph-files" / name)
+            continue
+        A = load(data_dir / "graph-files" / name, **OPTIONS.get(name, {}))
+        found = [list(A.shape), A.nnz, A.is_pattern, *(int(ids.sum()) for ids in A.coo())]
+        assert found == [expected[key] for key in ("shape", "nnz", "pattern", "sum_rows", "sum_cols")], name
+        assert A.values.sum(dtype=float) == pytest.approx(expected["sum_values"], rel=1e-9), name

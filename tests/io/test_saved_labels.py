@@ -1,11 +1,13 @@
 """Any labels come back from every format, and other libraries still read the file."""
 
+import pickle
+
 import pytest
 import scipy.io
 import scipy.sparse
 
 import tilesparse as ts
-from tilesparse.io import lines
+from tilesparse.io.text import lines
 from tilesparse.io.writing import SUFFIXES
 
 LABELS = {
@@ -37,8 +39,24 @@ def test_labels_come_back(tmp_path, entries, suffix, kind):
         assert max(map(len, path.read_text("ascii").splitlines(keepends=True))) <= 1024
 
 
+@pytest.mark.parametrize("suffix", [*SUFFIXES, ".plan", ".pickle"])
+@pytest.mark.parametrize("sides", [{"rows": ["a", "b"], "cols": [7, 8, 2**63]}, {"cols": ["x", "y", 3]}])
+def test_the_labels_of_rows_and_columns_come_back(tmp_path, suffix, sides):
+    path, matrix = tmp_path / f"a{suffix}", ts.from_coo([1], [2]).with_labels(**sides)
+    if suffix == ".plan":
+        ts.plan(matrix).save(path)
+        loaded = ts.load_plan(path).matrix
+    elif suffix == ".pickle":
+        loaded = pickle.loads(pickle.dumps(matrix))
+    else:
+        ts.save(path, matrix)
+        loaded = ts.load(path)
+    found = {"rows": loaded.row_labels, "cols": loaded.col_labels, "nodes": loaded.labels}
+    assert {side: names.tolist() for side, names in found.items() if names is not None} == sides
+
+
 def test_no_line_of_labels_is_dropped_as_other_comments_are(tmp_path, monkeypatch):
-    for name, value in {"BLOCK_CHARS": 5000, "_HEAD_COMMENTS": 2, "_FILE_COMMENTS": 3}.items():
+    for name, value in {"CHUNK_CHARS": 5000, "_KEPT_COMMENTS": 2}.items():
         monkeypatch.setattr(lines, name, value)
     names = [f"node {node}" for node in range(3000)]
     ts.save(path := tmp_path / "a.mtx", diagonal(names))
@@ -46,7 +64,7 @@ def test_no_line_of_labels_is_dropped_as_other_comments_are(tmp_path, monkeypatc
     assert ts.load(path).labels.tolist() == names
 
 
-@pytest.mark.parametrize(("old", "new", "cause"), [(',"b"', "", "1 labels for"), ("]", "", "must be a list")])
+@pytest.mark.parametrize(("old", "new", "cause"), [(',"b"', "", "must name each node"), ("]", "", "must be a list")])
 def test_damaged_labels_are_an_error(tmp_path, old, new, cause):
     ts.save(path := tmp_path / "a.mtx", diagonal(["a", "b"]))
     path.write_text(path.read_text().replace(old, new))

@@ -10,10 +10,9 @@ from tilesparse.api import arithmetic
 from tilesparse.api.checks import check_number, type_name_of
 from tilesparse.api.construct import asmatrix, from_csr
 from tilesparse.api.exact import narrowed_if_exact, sum_exactly, widened_integer
-from tilesparse.api.labels import shared_labels
+from tilesparse.api.labels import Labels
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.promotion import is_exact, promote_types
-from tilesparse.formats.csr import Array
 from tilesparse.frameworks import beside, convert, framework_named, framework_of, is_sparse
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import Live, derive, following
@@ -68,11 +67,11 @@ def _merge(left: SparseMatrix, right: SparseMatrix, *, are_ones: bool) -> tuple[
     return Structure(left.shape, (row, col)), values
 
 
-def _labels_of_pair(left: SparseMatrix, right: SparseMatrix, verb: str) -> Array | None:
+def _labels_of_pair(left: SparseMatrix, right: SparseMatrix, verb: str) -> Labels:
     """The labels of a result whose cells are those of both matrices, which must match in shape and labels."""
     if left.shape != right.shape:
         raise ValueError(f"matrices must have one shape to be {verb}, got {left.shape} and {right.shape}")
-    return shared_labels(left._labels, right._labels)
+    return left._labels.beside(right._labels)
 
 
 @untraced
@@ -81,10 +80,10 @@ def compare(matrix: SparseMatrix, other: Any, relation: Relation) -> Any:
     if is_sparse(other):
         partner = asmatrix(other)
         labels = _labels_of_pair(matrix, partner, "compared")
-        return _true_cells(matrix, partner.to_scipy(), relation, relation(0, 0)).with_labels(labels)
+        return _true_cells(matrix, partner.to_scipy(), relation, relation(0, 0))._labelled(labels)
     if isinstance(other, numbers.Number) or getattr(other, "ndim", None) == 0:
         number = check_number(framework_of(other).detached(other), "what a matrix is compared with")
-        return _true_cells(matrix, number, relation, relation(np.float64(0), number)).with_labels(matrix.labels)
+        return _true_cells(matrix, number, relation, relation(np.float64(0), number))._labelled(matrix._labels)
     if isinstance(other, list | tuple) or hasattr(other, "ndim"):
         dense = framework_of(other).accept(other, "what a matrix is compared with")
         return relation(beside(matrix.to_dense(), dense), dense)

@@ -7,6 +7,7 @@ import numpy as np
 
 from tilesparse.api.checks import integers
 from tilesparse.api.construct import asmatrix
+from tilesparse.api.labels import NO_LABELS, Labels
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.values import for_recipe, taken
 from tilesparse.formats.csr import Compressed
@@ -68,14 +69,14 @@ class Indexed:
         """Ids up to `bound` that nothing else refers to, as the caller gets them."""
         return self.matrix._home.indices(ids, bound, is_fresh=True)
 
-    def part(self, shape: tuple[int, int], given: Given, entry_ids: Any, *, labels: Any = None) -> SparseMatrix:
+    def part(self, shape: tuple[int, int], given: Given, entry_ids: Any, *, labels: Labels = NO_LABELS) -> SparseMatrix:
         """A matrix of some of these entries, with their values."""
         values = self.matrix._operand.source
         if values is not None:
             values = derive(taken, values, for_recipe(entry_ids, values))
         return self.made(shape, given, values, labels)
 
-    def made(self, shape: tuple[int, int], given: Given, values: Any, labels: Any = None) -> SparseMatrix:
+    def made(self, shape: tuple[int, int], given: Given, values: Any, labels: Labels = NO_LABELS) -> SparseMatrix:
         """A matrix of arrays that nothing else can write to, which answers as this one does."""
         return SparseMatrix(Operand.of(Structure(shape, given, self.site), values), self.matrix._home, labels)
 

@@ -1,24 +1,78 @@
-"""The names of a matrix's nodes.
+"""The names of a matrix's rows and columns.
 
-Labels are an integer array, or an object array of `str` and `int`. NumPy's own text type is never used: it gives
+Names are an integer array, or an object array of `str` and `int`. NumPy's own text type is never used: it gives
 every name the room of the longest, and drops trailing NULs.
 """
 
 import json
 import operator
-from typing import SupportsIndex
+from collections.abc import Mapping
+from typing import NamedTuple, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tilesparse.formats.csr import Array
 
+SIDES = ("node", "row", "col")  # What an array of names may be for. Nodes are the rows and the columns alike.
 
-def own_labels(labels: ArrayLike, shape: tuple[int, int]) -> Array:
-    """A private array with a string or an integer for each node of a square matrix."""
+
+class Labels(NamedTuple):
+    """Either side may have none. Where both have the same, they are one array."""
+
+    rows: Array | None = None
+    cols: Array | None = None
+
+    @staticmethod
+    def of(rows: Array | None, cols: Array | None) -> "Labels":
+        if rows is None or cols is None or len(rows) != len(cols) or _first_difference(rows, cols) is not None:
+            return Labels(rows, cols)
+        return Labels(rows, rows)
+
+    @staticmethod
+    def from_sides(sides: Mapping[str, ArrayLike], shape: tuple[int, int]) -> "Labels":
+        """Checked, private copies of names for some of `SIDES`."""
+        if "node" in sides:
+            if shape[0] != shape[1]:
+                raise ValueError(f"labels must name each node of a square matrix, and this has shape {shape}")
+            nodes = _own(sides["node"], shape[0], "node")
+            return Labels(nodes, nodes)
+        rows, cols = (
+            _own(sides[side], shape[at], side) if side in sides else None for at, side in enumerate(SIDES[1:])
+        )
+        return Labels.of(rows, cols)
+
+    def by_side(self) -> dict[str, Array]:
+        """The reverse."""
+        named = zip(SIDES, (self.rows, None, None) if self.rows is self.cols else (None, *self), strict=True)
+        return {side: names for side, names in named if names is not None}
+
+    def transposed(self) -> "Labels":
+        return Labels(self.cols, self.rows)
+
+    def taken(self, rows: Array | slice, cols: Array | slice) -> "Labels":
+        """Those of some rows and columns."""
+        return Labels.of(
+            *(None if names is None else names[ids] for names, ids in zip(self, (rows, cols), strict=True))
+        )
+
+    def beside(self, other: "Labels") -> "Labels":
+        """Those of a result whose cells are those of both matrices."""
+        return Labels.of(_shared(self.rows, other.rows), _shared(self.cols, other.cols))
+
+    def times(self, other: "Labels") -> "Labels":
+        """Those of a product."""
+        _shared(self.cols, other.rows)
+        return Labels.of(self.rows, other.cols)
+
+
+NO_LABELS = Labels()
+
+
+def _own(labels: ArrayLike, count: int, side: str) -> Array:
     names = np.asarray(labels, None if hasattr(labels, "__array__") else object)
-    if (*names.shape, *names.shape) != shape:
-        raise ValueError(f"labels must name each node of a square matrix, got {names.shape} for {shape}")
+    if names.shape != (count,):
+        raise ValueError(f"labels must name each {side} of the matrix, so {count:,}, got shape {names.shape}")
     if names.dtype.kind in "iu":
         return names.astype(names.dtype.newbyteorder("="))
     if names.dtype.kind not in "OTU" and names.size:
@@ -26,18 +80,21 @@ def own_labels(labels: ArrayLike, shape: tuple[int, int]) -> Array:
     return _as_array([_plain_name(name) for name in names.tolist()])
 
 
-def shared_labels(first: Array | None, second: Array | None) -> Array | None:
-    """The labels of two matrices whose nodes meet by position. If both have labels, they must be the same."""
-    if first is None or second is None or first is second:
-        return second if first is None else first
+def _first_difference(first: Array, second: Array) -> int | None:
+    if first is second:
+        return None
     differs = first != second if first.dtype == second.dtype else first.astype(object) != second.astype(object)
-    if differs.any():
-        at = int(differs.argmax())
+    return int(differs.argmax()) if differs.any() else None
+
+
+def _shared(first: Array | None, second: Array | None) -> Array | None:
+    """The names of two axes that meet by position. If both have some, they must be the same."""
+    if first is not None and second is not None and (at := _first_difference(first, second)) is not None:
         raise ValueError(
             f"the matrices must have the same labels in the same order, but node {at} is {first.item(at)!r} in one "
             f"and {second.item(at)!r} in the other; with_labels(None) lets them meet by position"
         )
-    return first
+    return second if first is None else first
 
 
 def labels_to_json(labels: Array) -> bytes:

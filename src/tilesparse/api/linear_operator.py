@@ -1,5 +1,6 @@
 """What makes a plan a SciPy `LinearOperator`, without losing a tensor's framework or gradient on the way."""
 
+import functools
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -9,9 +10,8 @@ from tilesparse.api.arithmetic import check_divisor, check_factor
 from tilesparse.api.checks import check_count
 from tilesparse.api.compiled import torch_function
 from tilesparse.api.dense import accept_dense
-from tilesparse.api.labels import shared_labels
+from tilesparse.api.labels import NO_LABELS, Labels
 from tilesparse.api.promotion import is_exact
-from tilesparse.formats.csr import Array
 from tilesparse.frameworks import beside, framework_of
 from tilesparse.frameworks.adapter import FLOAT_TYPES, sum_type_name
 from tilesparse.frameworks.untraced import untraced
@@ -30,7 +30,7 @@ class SparseOperator(_Operator):  # type: ignore[misc]
     """
 
     shape: tuple[int, int]
-    _labels: Array | None
+    _labels: Labels
 
     __array_ufunc__ = None  # So that NumPy leaves `X @ P` and `c * P` to us.
     __torch_function__: Any = classmethod(torch_function)
@@ -123,9 +123,10 @@ class LazyOperator(SparseOperator):
         factors = [factor for term in terms for factor in term.factors]
         numbers = [term.coefficient for term in terms if isinstance(term.coefficient, float | complex)]
         super().__init__(np.result_type(*[factor.dtype for factor in factors], *numbers, dtype or bool), shape)
-        self._terms, self._labels = terms, None
-        for factor in factors:
-            self._labels = shared_labels(self._labels, getattr(factor, "_labels", None))
+        self._terms, self._labels = terms, NO_LABELS
+        for term in terms:
+            labels = [getattr(factor, "_labels", NO_LABELS) for factor in term.factors]
+            self._labels = self._labels.beside(functools.reduce(Labels.times, labels or [NO_LABELS]))
 
     @property
     def T(self) -> "LazyOperator":

@@ -2,7 +2,7 @@
 
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
@@ -13,7 +13,7 @@ from tilesparse.api.compiled import torch_function
 from tilesparse.api.dense import multiply, multiply_from_left
 from tilesparse.api.exact import sum_exactly
 from tilesparse.api.home import Home
-from tilesparse.api.labels import own_labels
+from tilesparse.api.labels import NO_LABELS, SIDES, Labels
 from tilesparse.formats.csr import Array, Compressed
 from tilesparse.frameworks import convert, framework_named, framework_of, is_sparse
 from tilesparse.frameworks.adapter import FLOAT_TYPES
@@ -47,7 +47,7 @@ class SparseMatrix:
     __array_ufunc__ = None  # So that NumPy leaves `X @ A` and `c * A` to us.
     __torch_function__: Any = classmethod(torch_function)
 
-    def __init__(self, operand: Operand, home: Home, labels: Array | None = None) -> None:
+    def __init__(self, operand: Operand, home: Home, labels: Labels = NO_LABELS) -> None:
         if not isinstance(operand, Operand):
             raise TypeError("make a SparseMatrix with from_coo, from_csr, from_edge_index, asmatrix or load")
         self._operand, self._home, self._labels = operand, home, labels
@@ -85,13 +85,23 @@ class SparseMatrix:
 
     @property
     def labels(self) -> Array | None:
-        """The name of each row and column, if the matrix was given any."""
-        return None if self._labels is None else frameworks.numpy.expose(self._labels)
+        """The name of each node, if the rows and the columns have the same ones."""
+        return self.row_labels if self._labels.rows is self._labels.cols else None
+
+    @property
+    def row_labels(self) -> Array | None:
+        """The name of each row, if they have any."""
+        return None if self._labels.rows is None else frameworks.numpy.expose(self._labels.rows)
+
+    @property
+    def col_labels(self) -> Array | None:
+        """The name of each column, if they have any."""
+        return None if self._labels.cols is None else frameworks.numpy.expose(self._labels.cols)
 
     @property
     def T(self) -> "SparseMatrix":
         """The transpose. Entries keep their ids."""
-        return SparseMatrix(self._operand.transposed(), self._home, self._labels)
+        return SparseMatrix(self._operand.transposed(), self._home, self._labels.transposed())
 
     @untraced
     def coo(self) -> CooArrays:
@@ -112,9 +122,15 @@ class SparseMatrix:
         """The same structure with other values, or with None as a pattern."""
         return self._holding(own_values(values, self.nnz, framework_named(self._home.framework), self._home.device))
 
-    def with_labels(self, labels: Any) -> "SparseMatrix":
-        """The same square matrix with a string or an integer to name each node, or with None for no names."""
-        return SparseMatrix(self._operand, self._home, None if labels is None else own_labels(labels, self.shape))
+    def with_labels(self, labels: Any = None, *, rows: Any = None, cols: Any = None) -> "SparseMatrix":
+        """The same matrix with a string or an integer to name each node, or else each row and each column.
+
+        `labels` is for a square matrix. Whatever is not given has no names.
+        """
+        if labels is not None and (rows is not None or cols is not None):
+            raise ValueError("give labels for the nodes of a square matrix, or rows and cols, not both")
+        given = zip(SIDES, (labels, rows, cols), strict=True)
+        return self._with_sides({side: names for side, names in given if names is not None})
 
     def astype(self, dtype: Any) -> "SparseMatrix":
         """The same matrix with values of another type."""
@@ -236,6 +252,12 @@ class SparseMatrix:
     def _holding(self, values: Any) -> "SparseMatrix":
         return SparseMatrix(self._operand.with_values(values), self._home, self._labels)
 
+    def _with_sides(self, sides: Mapping[str, Any]) -> "SparseMatrix":
+        return self._labelled(Labels.from_sides(sides, self.shape))
+
+    def _labelled(self, labels: Labels) -> "SparseMatrix":
+        return SparseMatrix(self._operand, self._home, labels)
+
     def _source(self) -> Any:
         """The values as they are held, live or not. A pattern gives ones."""
         if not self.is_pattern:
@@ -273,10 +295,10 @@ def assemble(shape: tuple[int, int], given: Compressed | tuple[Array, Array], va
     """A matrix from checked, private indices and the caller's values."""
     structure = Structure(shape, given, home.birthplace())
     values = own_values(values, structure.nnz, framework_named(home.framework), home.device)
-    return _new_matrix(Operand.of(structure, values), home, None)
+    return _new_matrix(Operand.of(structure, values), home, NO_LABELS)
 
 
-def _new_matrix(operand: Operand, home: Home, labels: Array | None) -> SparseMatrix:
+def _new_matrix(operand: Operand, home: Home, labels: Labels) -> SparseMatrix:
     if sys.modules.get("mindspore"):  # `X @ A` reaches a matrix only once MindSpore's adapter has been loaded.
         framework_named("mindspore")
     return SparseMatrix(operand, home, labels)

@@ -6,11 +6,13 @@ import numpy as np
 
 from tilesparse.api.checks import check_shape, integer_vector, own_ids, own_indptr, type_name_of
 from tilesparse.api.home import Home
-from tilesparse.api.labels import labels_from_json, labels_to_json
+from tilesparse.api.labels import Labels, labels_from_json, labels_to_json
 from tilesparse.api.matrix import SparseMatrix, assemble
 from tilesparse.formats.csr import Array, Compressed, Csr, id_type
 from tilesparse.frameworks import framework_of
 from tilesparse.storage.container import Record
+
+_PREFIXES = {"node": "", "row": "row_", "col": "col_"}  # of the arrays of names
 
 
 def record_matrix(matrix: SparseMatrix) -> Record:
@@ -39,22 +41,26 @@ def restore_matrix(description: dict[str, Any], arrays: dict[str, Array]) -> Spa
     )
     home = Home("numpy", "int32" if description["index_type"] == "int32" else "int64")
     matrix = assemble((rows, cols), Compressed(csr, entry_ids), values, home)
-    return matrix.with_labels(restore_labels(description, arrays))
+    return matrix._labelled(restore_labels(description, arrays, matrix.shape))
 
 
-def record_labels(labels: Array | None) -> Record:
-    """The names of some nodes, if they have any."""
-    if labels is None:
-        return {}, {}
-    return {"name_type": labels.dtype.kind}, {"names": np.frombuffer(labels_to_json(labels), np.uint8)}
+def record_labels(labels: Labels) -> Record:
+    """The names of the nodes, or else any of the rows and of the columns."""
+    description, arrays = {}, {}
+    for side, names in labels.by_side().items():
+        description[f"{_PREFIXES[side]}name_type"] = names.dtype.kind
+        arrays[f"{_PREFIXES[side]}names"] = np.frombuffer(labels_to_json(names), np.uint8)
+    return description, arrays
 
 
-def restore_labels(description: dict[str, Any], arrays: dict[str, Array]) -> Array | None:
+def restore_labels(description: dict[str, Any], arrays: dict[str, Array], shape: tuple[int, int]) -> Labels:
     """The reverse."""
-    if "names" not in arrays:
-        return None
-    labels = labels_from_json(arrays["names"].tobytes())
-    return labels.astype(np.uint64) if description["name_type"] == "u" else labels
+    sides = {}
+    for side, prefix in _PREFIXES.items():
+        if f"{prefix}names" in arrays:
+            names = labels_from_json(arrays[f"{prefix}names"].tobytes())
+            sides[side] = names.astype(np.uint64) if description[f"{prefix}name_type"] == "u" else names
+    return Labels.from_sides(sides, shape)
 
 
 def restore_permutation(arrays: dict[str, Array], name: str, size: int) -> Array:

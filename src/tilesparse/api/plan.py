@@ -12,12 +12,12 @@ from tilesparse.api.checks import type_name_of
 from tilesparse.api.construct import asmatrix
 from tilesparse.api.dense import multiply, multiply_from_left
 from tilesparse.api.home import Home
+from tilesparse.api.labels import Labels
 from tilesparse.api.linear_operator import SparseOperator
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan_options import check_options
 from tilesparse.api.plan_record import from_record, to_record
 from tilesparse.api.promotion import is_exact
-from tilesparse.formats.csr import Array
 from tilesparse.frameworks import framework_named, is_sparse
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.frameworks.untraced import untraced
@@ -167,7 +167,7 @@ class Plan(SparseOperator):
         return f"<Plan for width {self._planned.options.width} of {repr(self._matrix)[1:]}"
 
     @property
-    def _labels(self) -> Array | None:  # type: ignore[override]
+    def _labels(self) -> Labels:  # type: ignore[override]
         return self._matrix._labels
 
     def _matmat(self, X: Any) -> Any:

@@ -80,8 +80,11 @@ def block_diag(matrices: Iterable[Any]) -> SparseMatrix:
         lead = next((at for at in typed if isinstance(sources[at], Live)), typed[0])
         values = derive(arithmetic.join, lead, *sources)
     result = SparseMatrix(Operand.of(Structure(corners[-1], (row, col), site), None), home)
-    if all(block._labels is not None for block in blocks):
-        result = result.with_labels([name for block in blocks for name in block._labels.tolist()])  # type: ignore[union-attr]
+    for_rows, for_cols = (
+        [name for names in side for name in names.tolist()] if all(names is not None for names in side) else None
+        for side in zip(*(block._labels for block in blocks), strict=True)
+    )
+    result = result.with_labels(rows=for_rows, cols=for_cols)
     is_in_place = values is None or isinstance(values, Live) or home.holds(values)
     return result._holding(values) if is_in_place else result.with_values(values)
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilesparse.api.indexed import Indexed, is_scalar
+from tilesparse.api.labels import NO_LABELS, Labels
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.formats.csr import Compressed, Csr
 from tilesparse.frameworks import framework_of
@@ -71,7 +72,8 @@ def find_entries(A: Any, rows: Any, cols: Any) -> Any:
 def slice_rows(A: Any, rows: Any) -> Part:
     """`(matrix, entry_ids)` for a slice of the rows, or for ids in any order, with repeats."""
     it = Indexed(A)
-    return _take(it, it.ids(rows, "rows", "rows"), None)
+    row = it.ids(rows, "rows", "rows")
+    return _with_labels(it, _take(it, row, None), row, slice(None))
 
 
 @untraced
@@ -84,11 +86,7 @@ def submatrix(A: Any, rows: Any, cols: Any) -> Part:
     else:
         col = row if cols is rows and it.rows == it.cols else it.ids(cols, "cols", "columns", distinct=True)
         part = _take(it, row, col)
-    if it.matrix._labels is None:
-        return part
-    nodes, others = (it.site.framework.to_numpy(ids) for ids in (row, it.ids(cols, "cols", "columns")))
-    labels = it.matrix._labels[nodes] if np.array_equal(nodes, others) else None
-    return part._replace(matrix=part.matrix.with_labels(labels))
+    return _with_labels(it, part, row, cols)
 
 
 @untraced
@@ -107,6 +105,15 @@ def to_block(A: Any, rows: Any, entry_ids: Any) -> Block:
         raise ValueError(f"entry_ids[{at}] is {entry}, whose row {its_row} is not among rows")
     block = it.part((chosen.shape[0], col_ids.shape[0]), (row, col), ids)
     return Block(block, it.matrix._home.indices(col_ids, 0, is_fresh=it.site.backend == "cpu"))
+
+
+def _with_labels(it: Indexed, part: Part, row: Any, cols: Any) -> Part:
+    """With the names of those rows, which are checked, and columns, which are as the caller gave them."""
+    if not it.matrix._labels.by_side():
+        return part
+    to_numpy = it.site.framework.to_numpy
+    col = cols if isinstance(cols, slice) else to_numpy(it.ids(cols, "cols", "columns"))
+    return part._replace(matrix=part.matrix._labelled(it.matrix._labels.taken(to_numpy(row), col)))
 
 
 def _take(it: Indexed, rows: Any, cols: Any) -> Part:
@@ -135,7 +142,7 @@ def _within(it: Indexed, rows: Any, span: range) -> Part:
     return part_of(it, Compressed(Csr(indptr, indices, len(span)), entry_ids))
 
 
-def part_of(it: Indexed, taken: Compressed, labels: Any = None) -> Part:
+def part_of(it: Indexed, taken: Compressed, labels: Labels = NO_LABELS) -> Part:
     """Compressed rows with the ids that their entries had, as the caller gets them."""
     csr, entry_ids = taken
     matrix = it.part((csr.rows, csr.cols), Compressed(csr, None), entry_ids, labels=labels)

@@ -6,9 +6,8 @@ from tilesparse.api import spgemm_values
 from tilesparse.api.checks import check_choice
 from tilesparse.api.construct import asmatrix
 from tilesparse.api.home import Home
-from tilesparse.api.labels import shared_labels
+from tilesparse.api.labels import NO_LABELS, Labels
 from tilesparse.api.matrix import SparseMatrix
-from tilesparse.formats.csr import Array
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import current, hold
@@ -20,7 +19,7 @@ from tilesparse.ops.product import Product, find_product
 class SpgemmPlan:
     """The structure of a product, which `plan_spgemm` found. Call it with values for the two matrices."""
 
-    def __init__(self, product: Product, home: Home, labels: Array | None = None) -> None:
+    def __init__(self, product: Product, home: Home, labels: Labels = NO_LABELS) -> None:
         if not isinstance(product, Product):
             raise TypeError("make a SpgemmPlan with plan_spgemm")
         self._product = product
@@ -96,10 +95,8 @@ def _operands(A: Any, B: Any) -> tuple[SparseMatrix, SparseMatrix, Home]:
 
 def _plan(left: SparseMatrix, right: SparseMatrix, home: Home, *, sort: bool, itemsize: int) -> SpgemmPlan:
     first, second = ((each._operand.constants.structure, each._operand.flipped) for each in (left, right))
-    labels = shared_labels(left._labels, right._labels)
-    product = find_product(first, second, home.site(), sort=sort, itemsize=itemsize)
-    # Times a matrix without labels, one axis stands for something else than the nodes.
-    return SpgemmPlan(product, home, None if left._labels is None or right._labels is None else labels)
+    labels = left._labels.times(right._labels)
+    return SpgemmPlan(find_product(first, second, home.site(), sort=sort, itemsize=itemsize), home, labels)
 
 
 def _accepted(values: Any, name: str, nnz: int) -> Any:

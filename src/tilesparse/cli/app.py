@@ -14,6 +14,7 @@ from tilesparse import __version__
 from tilesparse.cli import bench, convert, doctor, inspect, partition, prepare, run, spgemm, spmv
 from tilesparse.cli.display import printable
 from tilesparse.cli.interrupts import interruptible
+from tilesparse.cli.reading import in_flags
 
 _INTERRUPTED = 130
 
@@ -93,7 +94,7 @@ def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename is not None else error.strerror
     if isinstance(error, ValueError | TypeError | OSError | ArithmeticError | RuntimeError | ImportError):
-        return str(error)
+        return in_flags(str(error))
     return f"unexpected {type(error).__name__}: {error} (set TILESPARSE_TRACEBACK=1 to see where)"
 
 

@@ -13,9 +13,10 @@ from tilesparse.cli import options
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_json
 from tilesparse.cli.placement import find_placement
+from tilesparse.cli.reading import with_reading_options
 from tilesparse.distributed.partitioning import MAX_PARTS
 from tilesparse.harness.operands import require_torch
-from tilesparse.harness.sources import Source
+from tilesparse.harness.sources import NO_READING, Reading, Source
 from tilesparse.ops.backend import forced_backend
 from tilesparse.runtime.launch import MAX_THREADS
 
@@ -59,6 +60,7 @@ class Against(StrEnum):
     tuned = "tuned"
 
 
+@with_reading_options
 def bench(
     matrices: Annotated[
         list[str] | None,
@@ -91,9 +93,7 @@ def bench(
     threads: Annotated[
         int | None, Option(min=1, max=MAX_THREADS, metavar="N", help="Threads for every contender.")
     ] = None,
-    one_based: options.OneBased = False,
-    symmetric: options.Symmetric = False,
-    relabel: options.Relabel = False,
+    reading: Reading = NO_READING,
     as_json: options.Json = False,
 ) -> None:
     """Measure speed against the peers that are installed. Without MATRIX or --suite, a short run."""
@@ -111,8 +111,8 @@ def bench(
         raise ValueError(f"{asked} is for the cpu back end, not for {placement.backend} on {placement.device}")
     if tune and op == Op.traffic:
         raise ValueError("--tune needs a device to time, and --op traffic uses none")
-    if (one_based or symmetric or relabel) and not matrices:
-        raise ValueError("--one-based, --symmetric and --relabel are for matrix files, and none is given")
+    if reading and not matrices:
+        raise ValueError("options for reading, such as --symmetric, are for matrix files, and none is given")
     if not 0 <= seconds < float("inf"):
         raise ValueError(f"--seconds must be a finite number from 0 up, got {seconds}")
     if dtype == options.Dtype.bfloat16 and op != Op.traffic:
@@ -153,7 +153,7 @@ def bench(
         parts=parts or (2 if op == Op.distributed else Settings.parts),
         seconds=seconds,
     )
-    sources = [Source(text, one_based, symmetric, relabel) for text in matrices or ()]
+    sources = [Source(text, reading) for text in matrices or ()]
 
     with progress_bars(animated=False):
         report = reports.measure(op.value, sources, [each.value for each in suite or ()], settings)

@@ -9,21 +9,21 @@ from tilesparse.cli import options, plans
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_facts, print_json, size
 from tilesparse.cli.outputs import check_output, check_suffix
-from tilesparse.harness.sources import Source
+from tilesparse.cli.reading import with_reading_options
+from tilesparse.harness.sources import NO_READING, Reading, Source
 from tilesparse.io import save
 from tilesparse.io.writing import SUFFIXES
 
 
+@with_reading_options
 def convert(
     matrix: Annotated[str, Argument(metavar="SOURCE", help=options.MATRIX_HELP)],
     target: Annotated[Path, Argument(metavar="TARGET", help=f"The file to write: {', '.join(SUFFIXES)}.")],
-    one_based: options.OneBased = False,
-    symmetric: options.Symmetric = False,
-    relabel: options.Relabel = False,
+    reading: Reading = NO_READING,
     as_json: options.Json = False,
 ) -> None:
     """Write a matrix in the format that TARGET's suffix names."""
-    source = Source(matrix, one_based, symmetric, relabel)
+    source = Source(matrix, reading)
     source.check()
     check_output(target, source.path)
     check_suffix(target, SUFFIXES)

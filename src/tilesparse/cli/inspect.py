@@ -13,9 +13,11 @@ from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import figure, print_facts, print_json
 from tilesparse.cli.outputs import check_output
 from tilesparse.cli.plot import check_plot, save_plot
-from tilesparse.harness.sources import Source
+from tilesparse.cli.reading import with_reading_options
+from tilesparse.harness.sources import NO_READING, Reading, Source
 
 
+@with_reading_options
 def inspect(
     matrix: options.Matrix,
     plot: Annotated[
@@ -25,13 +27,11 @@ def inspect(
     width: options.Width = None,
     strategy: options.StrategyOption = None,
     tune: options.Tune = False,
-    one_based: options.OneBased = False,
-    symmetric: options.Symmetric = False,
-    relabel: options.Relabel = False,
+    reading: Reading = NO_READING,
     as_json: options.Json = False,
 ) -> None:
     """Show row lengths, the split and the tile density."""
-    source = Source(matrix, one_based, symmetric, relabel)
+    source = Source(matrix, reading)
     source.check()
     plans.refuse_replanning(source, {"--width": width, "--strategy": strategy, "--tune": tune})
     if plot is not None:
@@ -71,7 +71,7 @@ def _row_lengths(matrix: SparseMatrix) -> dict[str, Any] | None:
         "max": lengths.max(),
         "empty": np.count_nonzero(lengths == 0),
         "longest_row": longest,
-        "longest_row_label": None if matrix.labels is None else str(matrix.labels[longest]),
+        "longest_row_label": None if matrix.row_labels is None else str(matrix.row_labels[longest]),
     }
 
 

@@ -45,7 +45,3 @@ Framework = Annotated[
     str | None,
     Option(metavar="numpy|torch|mindspore", help="Whose arrays; by default the one that has the device."),
 ]
-
-OneBased = Annotated[bool, Option("--one-based", help="An edge list's ids start at 1.")]
-Symmetric = Annotated[bool, Option("--symmetric", help="Add the mirror of each edge in an edge list.")]
-Relabel = Annotated[bool, Option("--relabel", help="Number an edge list's names by first appearance.")]

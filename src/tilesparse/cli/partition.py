@@ -10,25 +10,25 @@ from tilesparse import distributed
 from tilesparse.cli import options, plans
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_facts, print_json, print_table, size
+from tilesparse.cli.reading import with_reading_options
 from tilesparse.distributed.partitioning import MAX_PARTS
-from tilesparse.harness.sources import Source
+from tilesparse.harness.sources import NO_READING, Reading, Source
 from tilesparse.storage.atomic import check_folder
 from tilesparse.storage.partition_folder import check_replaceable
 
 _LISTED_PARTS = 16
 
 
+@with_reading_options
 def partition(
     matrix: options.Matrix,
     parts: Annotated[int, Option(min=1, max=MAX_PARTS, metavar="N", help="One for each rank.")],
     output: Annotated[Path, Option(metavar="DIR", help="The folder to write.")],
-    one_based: options.OneBased = False,
-    symmetric: options.Symmetric = False,
-    relabel: options.Relabel = False,
+    reading: Reading = NO_READING,
     as_json: options.Json = False,
 ) -> None:
     """Cut a matrix into parts for tilesparse.distributed."""
-    source = Source(matrix, one_based, symmetric, relabel)
+    source = Source(matrix, reading)
     source.check()
     check_folder(output)
     check_replaceable(output)

@@ -10,11 +10,13 @@ from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_facts, print_json, size
 from tilesparse.cli.outputs import check_output
 from tilesparse.cli.placement import find_placement
-from tilesparse.harness.sources import Source
+from tilesparse.cli.reading import with_reading_options
+from tilesparse.harness.sources import NO_READING, Reading, Source
 from tilesparse.runtime.progress import step
 from tilesparse.storage.plan_file import names_plan_format
 
 
+@with_reading_options
 def prepare(
     matrix: options.Matrix,
     output: Annotated[Path, Option(metavar="PLAN", help="The plan file to write.")],
@@ -23,14 +25,12 @@ def prepare(
     width: options.Width = None,
     strategy: options.StrategyOption = None,
     tune: options.Tune = False,
-    one_based: options.OneBased = False,
-    symmetric: options.Symmetric = False,
-    relabel: options.Relabel = False,
+    reading: Reading = NO_READING,
     as_json: options.Json = False,
 ) -> None:
     """Plan a matrix and save the plan, with the matrix, in one file."""
     placement = find_placement(device, None)
-    source = Source(matrix, one_based, symmetric, relabel)
+    source = Source(matrix, reading)
     source.check()
     check_output(output, source.path)
     if output.exists() and output.stat().st_size and not names_plan_format(output):

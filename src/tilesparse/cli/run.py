@@ -9,12 +9,14 @@ from tilesparse.cli import options
 from tilesparse.cli.dense_product import Job, do_job, facts
 from tilesparse.cli.display import print_facts, print_json
 from tilesparse.cli.placement import find_placement
-from tilesparse.harness.sources import Source
+from tilesparse.cli.reading import with_reading_options
+from tilesparse.harness.sources import NO_READING, Reading, Source
 
 # Small enough for a second's work, and clustered enough to use both engines.
 DEFAULT_MATRIX = "gen:reddit@0.02"
 
 
+@with_reading_options
 def run(
     matrix: Annotated[str, Argument(metavar="MATRIX", help=options.MATRIX_HELP)] = DEFAULT_MATRIX,
     features: Annotated[
@@ -27,13 +29,11 @@ def run(
     width: options.Width = None,
     strategy: options.StrategyOption = None,
     tune: options.Tune = False,
-    one_based: options.OneBased = False,
-    symmetric: options.Symmetric = False,
-    relabel: options.Relabel = False,
+    reading: Reading = NO_READING,
     as_json: options.Json = False,
 ) -> None:
     """Plan a matrix, multiply it, and check the result."""
-    source = Source(matrix, one_based, symmetric, relabel)
+    source = Source(matrix, reading)
     report = do_job(Job(source, find_placement(device, framework), features, output, dtype, width, strategy, tune))
     if as_json:
         print_json(report)

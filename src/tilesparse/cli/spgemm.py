@@ -15,14 +15,16 @@ from tilesparse.cli.features import common_type, convert
 from tilesparse.cli.outputs import check_output, check_suffix
 from tilesparse.cli.placement import Placement, find_placement
 from tilesparse.cli.products import memory_report, product_facts, product_report, seconds_at
+from tilesparse.cli.reading import with_reading_options
 from tilesparse.harness.operands import to_numpy
-from tilesparse.harness.sources import Source
+from tilesparse.harness.sources import NO_READING, Reading, Source
 from tilesparse.harness.sparse_reference import check_product, count_products, rows_of
 from tilesparse.io import save
 from tilesparse.io.writing import SUFFIXES
 from tilesparse.runtime.progress import step
 
 
+@with_reading_options
 def spgemm(
     matrix: options.Matrix,
     second: Annotated[str | None, Argument(metavar="[MATRIX]", help="The right one; the first unless given.")] = None,
@@ -31,16 +33,14 @@ def spgemm(
     dtype: options.Rounding = None,
     device: options.Device = "cpu",
     framework: options.Framework = None,
-    one_based: options.OneBased = False,
-    symmetric: options.Symmetric = False,
-    relabel: options.Relabel = False,
+    reading: Reading = NO_READING,
     as_json: options.Json = False,
 ) -> None:
     """Multiply two sparse matrices, and check the result."""
     placement = find_placement(device, framework)
     placement.check_type(dtype)
-    sources = [Source(text, one_based, symmetric, relabel) for text in (matrix, second) if text is not None]
-    if relabel and len(sources) > 1:
+    sources = [Source(text, reading) for text in (matrix, second) if text is not None]
+    if reading.get("relabel") and len(sources) > 1:
         raise ValueError("--relabel would number each file's names in its own way; it is for one matrix")
     for source in sources:
         source.check()

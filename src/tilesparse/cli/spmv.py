@@ -9,9 +9,11 @@ from tilesparse.cli import options
 from tilesparse.cli.dense_product import Job, do_job, facts
 from tilesparse.cli.display import print_facts, print_json
 from tilesparse.cli.placement import find_placement
-from tilesparse.harness.sources import Source
+from tilesparse.cli.reading import with_reading_options
+from tilesparse.harness.sources import NO_READING, Reading, Source
 
 
+@with_reading_options
 def spmv(
     matrix: options.Matrix,
     vector: Annotated[Path | None, Option(metavar="x.npy", help="Seeded random numbers unless given.")] = None,
@@ -22,13 +24,11 @@ def spmv(
     width: Annotated[int, Option(min=1, max=1, metavar="1", help="A vector's.")] = 1,
     strategy: options.StrategyOption = None,
     tune: options.Tune = False,
-    one_based: options.OneBased = False,
-    symmetric: options.Symmetric = False,
-    relabel: options.Relabel = False,
+    reading: Reading = NO_READING,
     as_json: options.Json = False,
 ) -> None:
     """Plan a matrix, multiply a vector, and check the result."""
-    source, placement = Source(matrix, one_based, symmetric, relabel), find_placement(device, framework)
+    source, placement = Source(matrix, reading), find_placement(device, framework)
     report = do_job(Job(source, placement, vector, output, dtype, width, strategy, tune, is_vector=True))
     if as_json:
         print_json(report)

@@ -4,6 +4,7 @@ from typing import Any, NoReturn
 
 from tilesparse.api.compiled import torch_function
 from tilesparse.api.dense import accept_operand
+from tilesparse.api.labels import Labels
 from tilesparse.distributed.product import SHARED_SPMM, Side
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks import framework_of
@@ -26,18 +27,17 @@ class DistributedMatrix:
     __array_ufunc__ = None
     __torch_function__: Any = classmethod(torch_function)
 
-    def __init__(
-        self, side: Side, shape: tuple[int, int], nnz: int, rows: Array, cols: Array, labels: Array | None
-    ) -> None:
+    def __init__(self, side: Side, shape: tuple[int, int], nnz: int, rows: Array, cols: Array, labels: Labels) -> None:
         if not isinstance(side, Side):
             raise TypeError("make a DistributedMatrix with tilesparse.distributed.load")
-        self._operand, self.shape, self.nnz, self.rows, self.cols, self.labels = side, shape, nnz, rows, cols, labels
+        self._operand, self.shape, self.nnz, self.rows, self.cols = side, shape, nnz, rows, cols
+        self._labels, self.labels = labels, labels.rows
 
     @property
     def T(self) -> "DistributedMatrix":
         """The transpose, on the same ranks: `D.T @ Y[D.rows]` is `(A.T @ Y)[D.cols]`."""
         side = self._operand.transposed()
-        return DistributedMatrix(side, self.shape[::-1], self.nnz, self.cols, self.rows, self.labels)
+        return DistributedMatrix(side, self.shape[::-1], self.nnz, self.cols, self.rows, self._labels.transposed())
 
     def __matmul__(self, X: Any) -> Any:
         return _multiply(self._operand, X, 0)

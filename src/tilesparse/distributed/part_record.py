@@ -6,6 +6,7 @@ import numpy as np
 
 from tilesparse.api.checks import integer_vector, own_ids
 from tilesparse.api.home import Home
+from tilesparse.api.labels import Labels
 from tilesparse.api.matrix import SparseMatrix, assemble
 from tilesparse.api.matrix_record import record_labels, record_matrix, restore_labels, restore_matrix
 from tilesparse.formats.csr import Array, Compressed
@@ -19,18 +20,18 @@ class StoredPart(NamedTuple):
     matrix: SparseMatrix
     rows: Array
     cols: Array
-    labels: Array | None
+    labels: Labels
     fetch_counts: list[int]
     send: Array
     send_counts: list[int]
 
 
-def record_part(part: Part, rows: Array, cols: Array, values: Array | None, labels: Array | None) -> Record:
+def record_part(part: Part, rows: Array, cols: Array, values: Array | None, labels: Labels) -> Record:
     """`values` and `labels` are those of the whole matrix."""
     csr, entry_ids = part.entries
     own_values = None if values is None else values[entry_ids]
     matrix = assemble((csr.rows, csr.cols), Compressed(csr, None), own_values, Home("numpy", "int32"))
-    (description, arrays), names = record_matrix(matrix), record_labels(None if labels is None else labels[rows])
+    (description, arrays), names = record_matrix(matrix), record_labels(labels.taken(rows, cols))
     exchange = {"fetch_counts": part.fetch_counts, "send": part.send, "send_counts": part.send_counts}
     return description | names[0], arrays | names[1] | exchange | {"rows": rows, "cols": cols}
 
@@ -49,10 +50,11 @@ def restore_part(
             raise ValueError(f"{name} must be {parts:,} counts that sum to {total:,}")
         return found
 
-    matrix = restore_matrix(description, {name: array for name, array in arrays.items() if name != "names"})
-    rows, cols, labels = ids("rows", shape[0]), ids("cols", shape[1]), restore_labels(description, arrays)
-    if len(rows) != matrix.shape[0] or (labels is not None and labels.shape != rows.shape):
-        raise ValueError(f"rows and any names must have {matrix.shape[0]:,} items")
+    matrix = restore_matrix(description, {name: array for name, array in arrays.items() if not name.endswith("names")})
+    rows, cols = ids("rows", shape[0]), ids("cols", shape[1])
+    if len(rows) != matrix.shape[0]:
+        raise ValueError(f"rows must have {matrix.shape[0]:,} items")
+    labels = restore_labels(description, arrays, (len(rows), len(cols)))
     fetch_counts, send = counts("fetch_counts", matrix.shape[1] - len(cols)), ids("send", len(cols))
     owned = rows.astype(np.int64), cols.astype(np.int64)
     return StoredPart(matrix, *owned, labels, fetch_counts, send, counts("send_counts", len(send)))

@@ -3,8 +3,9 @@
 import errno
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypedDict
 
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan import Plan, load_plan
@@ -22,14 +23,27 @@ SUITES = {
 _GRID_ENTRIES = {"stencil": 13.5e6, "fem": 8.2e6}  # at scale 1
 
 
+class Reading(TypedDict, total=False):
+    """The options of `load` that were given."""
+
+    format: str
+    columns: Sequence[int | str]
+    header: bool
+    bipartite: bool
+    one_based: bool
+    symmetric: bool
+    relabel: bool
+
+
+NO_READING = Reading()
+
+
 @dataclass(frozen=True)
 class Source:
     """A MATRIX argument, and how to read it."""
 
     text: str
-    one_based: bool = False
-    symmetric: bool = False
-    relabel: bool = False
+    reading: Reading = field(default_factory=dict, hash=False)
 
     @property
     def path(self) -> Path | None:
@@ -45,21 +59,17 @@ class Source:
     def is_plan(self) -> bool:
         return self.path is not None and self.path.is_file() and is_container(self.path)
 
-    @property
-    def flags(self) -> list[str]:
-        """The reading options that are set, as the command line spells them."""
-        flags = {"--one-based": self.one_based, "--symmetric": self.symmetric, "--relabel": self.relabel}
-        return [flag for flag, value in flags.items() if value]
-
     def check(self) -> None:
         """Raise what can be known without reading the matrix."""
         if self.path is None:
             check_name(self._generator()[0])
         elif not (self.text and self.path.exists()):  # Path takes "" for the current folder.
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self.text)
-        if self.flags and (self.path is None or self.is_plan):
+        if self.reading and (self.path is None or self.is_plan):
             kind = "a saved plan" if self.is_plan else "generated"
-            raise ValueError(f"{self.flags[0]} is for matrix files, and {self.text} is {kind}")
+            raise ValueError(
+                f"--{next(iter(self.reading)).replace('_', '-')} is for matrix files, and {self.text} is {kind}"
+            )
 
     def open(self) -> SparseMatrix | Plan:
         """Generate or read it. A saved plan stays a plan."""
@@ -71,7 +81,7 @@ class Source:
         if self.is_plan:
             with step(f"Reading {self.name}"):
                 return load_plan(self.path)
-        return load(self.path, one_based=self.one_based, symmetric=self.symmetric, relabel=self.relabel)
+        return load(self.path, **self.reading)
 
     def matrix(self) -> SparseMatrix:
         """Generate or read it. Of a saved plan, only the matrix is kept."""

@@ -1,4 +1,4 @@
-"""Matrices in files: `load` and `save`, over a module for each format."""
+"""Matrices in files: `load` and `save`, over one table of formats with a module for each."""
 
 from tilesparse.io.matrices import load, save
 

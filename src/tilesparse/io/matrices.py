@@ -1,50 +1,70 @@
 """The public calls: between a file and a `SparseMatrix`."""
 
 import os
-import warnings
+from collections.abc import Sequence
 from typing import Any
 
-from tilesparse.api.construct import asmatrix, from_coo, from_csr
+from tilesparse.api.construct import asmatrix
 from tilesparse.api.matrix import SparseMatrix
-from tilesparse.io.records import CooArrays, CsrArrays
+from tilesparse.io.options import Options
 
 
 def load(
-    path: str | os.PathLike[str], *, one_based: bool = False, symmetric: bool = False, relabel: bool = False
+    path: str | os.PathLike[str],
+    *,
+    format: str | None = None,  # noqa: A002
+    columns: Sequence[int | str] | None = None,
+    header: bool | None = None,
+    bipartite: bool | None = None,
+    one_based: bool | None = None,
+    symmetric: bool | None = None,
+    relabel: bool = False,
 ) -> SparseMatrix:
-    """Read Matrix Market, a SciPy `.npz`, a NeutronSparseLite CSR folder or an edge list.
+    """Read a matrix or a graph. An option of None follows what the file declares, and otherwise means no.
 
-    Text may be compressed with gzip or bzip2, or come in a SuiteSparse `.tar.gz`. Entry `k` is the `k`-th in
-    the file, and mirrored entries follow all the listed ones.
+    A malformed or ambiguous file raises `ValueError`, with the line, the cause and any option that settles it.
 
-    The options are for edge lists, and an error elsewhere. `one_based` counts ids from 1. `symmetric` adds
-    the mirror of each edge that is not a loop. `relabel` numbers names or huge ids by first appearance, and
-    keeps them in `labels`.
+    Parameters
+    ----------
+    path : path
+        It may be compressed with gzip, bzip2 or xz, or be a zip or tar archive of one matrix.
+    format : {"mtx", "npz", "mat", "edges", "adjacency", "metis", "dimacs", "smtx", "svmlight", "csr-folder"}
+        By default, what the file's own marks say, or else its suffix.
+    columns : (source, target) or (source, target, weight)
+        Of an edge list, by position from 0 or by name. The rest are left out.
+    header : bool
+        Whether the first row of an edge list is one.
+    bipartite : bool
+        Rows and columns are different things, so the matrix is rectangular.
+    one_based : bool
+        Ids count from 1.
+    symmetric : bool
+        Add the mirror of each edge, unless it is a loop or the file lists the mirror with the same weight.
+    relabel : bool
+        Number names or huge ids by first appearance, and keep them in `labels`, or `row_labels` and `col_labels`.
 
-    A malformed or ambiguous file raises `ValueError`, naming the file, the line and the cause. What
-    ordinary files have too, but may be a mistake, is read as written with a `UserWarning`.
+    Returns
+    -------
+    SparseMatrix
+        Entry `k` is the `k`-th in the file, and mirrors follow all the listed entries.
+
+    Examples
+    --------
+    >>> ratings = ts.load("ratings.dat", columns=(0, 1, 2), bipartite=True, relabel=True)
     """
-    from tilesparse.io.reading import read  # with its decompressors, too slow for `import tilesparse`
+    from tilesparse.io.formats import read  # with its decompressors, too slow for `import tilesparse`
 
-    doubts: list[str] = []
-    found = read(path, doubts, one_based=one_based, symmetric=symmetric, relabel=relabel)
-    for doubt in doubts:
-        warnings.warn(f"{path}: {doubt}", stacklevel=2)
-    if isinstance(found, CsrArrays):
-        matrix = from_csr(found.indptr, found.indices, found.values, shape=found.shape)
-    else:
-        matrix = from_coo(found.row, found.col, found.values, shape=found.shape)
-    return matrix if found.labels is None else matrix.with_labels(found.labels)
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be a string or a path, not {type(path).__name__}")
+    return read(path, format, Options(columns, header, bipartite, one_based, symmetric, relabel))
 
 
 def save(path: str | os.PathLike[str], A: Any) -> None:
     """Write a matrix as `.mtx`, `.mtx.gz`, `.mtx.bz2` or SciPy's `.npz`, by the suffix of `path`.
 
-    `load` gives back the same entries in the same order, with exactly the same values. The file is complete
-    or absent. `A` is anything that `asmatrix` takes.
+    `load` gives back the same entries in the same order, with exactly the same values and labels. The file is
+    complete or absent. `A` is anything that `asmatrix` takes.
     """
     from tilesparse.io.writing import write
 
-    matrix = asmatrix(A).to("cpu", framework="numpy")
-    row, col = matrix.coo()
-    write(path, CooArrays(matrix.shape, row, col, None if matrix.is_pattern else matrix.values, matrix.labels))
+    write(path, asmatrix(A).to("cpu", framework="numpy"))

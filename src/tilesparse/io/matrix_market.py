@@ -8,227 +8,159 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tilesparse.api.labels import SIDES, labels_from_json
+from tilesparse.api.matrix import SparseMatrix
 from tilesparse.formats.csr import Array
-from tilesparse.io.lines import Block, LineIndex, quote
-from tilesparse.io.matrix_market_labels import read_labels
-from tilesparse.io.records import CooArrays, check_size, join, mirrored
-from tilesparse.io.table import Kind, Table, first_bad_id, is_number, split, without_remark
+from tilesparse.io.faults import blaming, check_size, quote
+from tilesparse.io.options import Options
+from tilesparse.io.text.entries import Collector, Entries
+from tilesparse.io.text.lines import OUR_COMMENTS, Block, Text
+from tilesparse.io.text.table import Kind, Table
+from tilesparse.io.unpacking import Contents
 
 _BANNER = re.compile(r'[\s"]*+(?:%%\s*matrix ?market|[%#]*+\s*matrix ?market[\s",;]+(?=matrix|vector))', re.I)
-_INTEGERS = ("integer", "unsigned-integer")
 _WORDS = {
     "object": ("matrix", "vector"),
     "format": ("coordinate", "array"),
-    "field": ("real", "double", "complex", "pattern", *_INTEGERS),
+    "field": ("real", "double", "complex", "pattern", "integer", "unsigned-integer"),
     "symmetry": ("general", "symmetric", "skew-symmetric", "hermitian"),
 }
-_MIRROR_VALUE = {"symmetric": None, "skew-symmetric": np.negative, "hermitian": np.conjugate}
+_MIRROR_VALUE: dict[str, np.ufunc] = {"symmetric": np.positive, "skew-symmetric": np.negative, "hermitian": np.conj}
+# Labels are a JSON list, cut into comments that start so. Bars enclose each piece, since editors trim blanks.
+LABEL_MARKS = {side: f"{OUR_COMMENTS}{side}-labels |" for side in SIDES}
 
 
 class _Header(NamedTuple):
-    axes: int  # 1 for a vector
-    dense: bool
+    axes: int  # that each line names: 2 for a matrix, 1 for a vector, and none in the dense format
     field: str
     symmetry: str
     shape: tuple[int, int]
     listed: int  # the rows of data that follow
+    line: int  # the size line's
 
 
-def find_banner(head: Block) -> tuple[int, str] | None:
-    """The line number of the banner and its words after "MatrixMarket", if there is one before any data."""
-    titles = itertools.takewhile(
-        lambda line: not line[1].lstrip()[:1].isdigit(), zip(head.numbers, head.rows[:8], strict=False)
-    )
-    for number, text in sorted([*head.comments, *titles]):
-        if match := _BANNER.match(text):
-            return number, text[match.end() :]
-    return None
+def _find_banner(head: Block) -> tuple[int, str] | None:
+    """Its line and its words after "MatrixMarket", if there is one before any data."""
+    titles = itertools.takewhile(lambda row: not re.match(r"\s*\d", row[1]), zip(head.lines, head.rows, strict=True))
+    found = ((line, _BANNER.match(text)) for line, text in sorted([*head.comments, *itertools.islice(titles, 8)]))
+    return next(((line, match.string[match.end() :]) for line, match in found if match), None)
 
 
-def read_matrix_market(head: Block, rest: Iterator[Block]) -> CooArrays:
+def has_marks(contents: Contents) -> bool:
+    return _find_banner(contents.text.head) is not None
+
+
+def read(contents: Contents, options: Options) -> SparseMatrix:
     """The listed entries in order, then their mirrors. The zeros of the dense format are not entries."""
-    header, body = _read_header(head)
-    table, labels = _table(header), read_labels(head, header.shape)
-    axes = 0 if header.dense else header.axes
-    ids: list[list[Array]] = [[] for _ in range(axes)]
-    parts: list[Array] = []
-    lines = LineIndex()
-    for block in itertools.chain([body], rest):
-        columns = table.columns(block)
-        if lines.count + len(block.rows) > header.listed:
-            cause = f"the size line promises {header.listed:,} entries, and this is one more"
-            raise block.fault(header.listed - lines.count, cause)
-        lines.add(block)
-        for axis in range(axes):
-            ids[axis].append(_ids(table, block, columns[axis], axis, header.shape[axis]))
-        if header.field != "pattern":
-            parts.append(_values(table, block, columns[axes:], header.field))
-    if lines.count < header.listed:
-        last = lines.line(lines.count - 1) if lines.count else head.numbers[-1]
-        raise ValueError(
-            f"line {last}: the file ends after {lines.count:,} of the {header.listed:,} entries that its "
-            "size line promises; it was cut short, or the size line is wrong"
-        )
-
-    values = None if header.field == "pattern" else _join_values(parts, lines)
-    if header.dense:
-        assert values is not None
-        listed = _nonzeros(header, values)
-    else:
-        row = join(ids[0])
-        listed = CooArrays(header.shape, row, join(ids[1]) if axes == 2 else np.zeros_like(row), values)
-    listed = listed._replace(labels=labels)
-    if header.symmetry == "general":
-        return listed
-    if header.symmetry == "hermitian" and values is not None and listed.values is not None:
-        imaginary = np.flatnonzero((listed.row == listed.col) & (listed.values.imag != 0))
-        if imaginary.size:
-            at = int((np.flatnonzero(values)[imaginary] if header.dense else imaginary)[0])
-            raise ValueError(f"line {lines.line(at)}: a Hermitian matrix has only real numbers on its diagonal")
-    if not header.dense:
-        _check_one_triangle(listed, header.symmetry, lines)
-    if header.symmetry == "skew-symmetric" and values is not None and values.dtype.kind in "iu":
-        too_large = (values > np.iinfo(np.int64).max) | (values == np.iinfo(np.int64).min)
-        if too_large.any():
-            at = int(np.argmax(too_large))
-            raise ValueError(f"line {lines.line(at)}: the mirror of {values[at]} does not fit in int64")
-    return mirrored(listed, _MIRROR_VALUE[header.symmetry])
+    text, collector = contents.text, Collector()
+    header = axes, field, symmetry, shape, promised, size_line = _read_header(text.head)
+    parts = {"pattern": [], "complex": ["real part", "imaginary part"]}.get(field, ["value"])
+    kinds: list[Kind] = [*(range(1, size + 1) for size in shape[:axes]), *("number" for _ in parts)]
+    table = Table(kinds, f"{len(kinds)} fields ({', '.join(['row', 'column'][:axes] + parts)}) under a {field} banner")
+    exact: dict[int, int] = {}  # the integers that float64 may have rounded, by entry
+    for block, columns in table.read(text, size_line + 1):
+        if (room := promised - collector.count) < len(block.rows):
+            raise block.fault(room, f"the size line promises {promised:,} entries, and this is one more")
+        if field == "complex":
+            columns[axes:] = [np.column_stack(columns[axes:]).view(np.complex128)[:, 0]]
+        for row in np.flatnonzero(np.abs(columns[axes]) >= 2**53).tolist() if "integer" in field else ():
+            spelled = table.field(block, row, axes).lower().replace("d", "e").replace("\N{MINUS SIGN}", "-")
+            exact[collector.count + row] = 0 if "inf" in spelled else int(Decimal(spelled))
+        zeros = [np.zeros(len(block.rows) * axes, np.int32)] * (2 - axes)  # A vector is one column.
+        collector.add(block.lines, *columns[:axes], *zeros, *columns[axes:])
+    if (count := collector.count) < promised:
+        cause = f"the file ends after {count:,} of the {promised:,} entries that its size line promises"
+        raise ValueError(f"line {collector.line(count - 1) if count else size_line}: {cause}; it was cut short")
+    listed = collector.take(is_weighted=field != "pattern")
+    if "integer" in field and listed.values is not None:
+        listed = listed._replace(values=_as_integers(listed.values, exact, collector))
+    if not axes:
+        listed, places = _nonzeros(header, listed.values)
+    for is_wrong, cause in _symmetry_faults(listed, symmetry) if symmetry != "general" else ():
+        for at in np.flatnonzero(is_wrong)[:1].tolist():
+            raise ValueError(f"line {collector.line(at if axes else places[at])}: {cause}")
+    listed = listed if symmetry == "general" else listed.mirrored(_MIRROR_VALUE[symmetry])
+    return _labelled(listed.matrix(shape), text)
 
 
-def _read_header(head: Block) -> tuple[_Header, Block]:
-    banner = find_banner(head)
-    if banner is None:
+def _read_header(head: Block) -> _Header:
+    if (banner := _find_banner(head)) is None:
         cause = "the banner is missing; it reads like '%%MatrixMarket matrix coordinate real general'"
         raise head.fault(0, cause) if head.rows else ValueError(f"line 1: {cause}")
-    number, text = banner
-    words = re.findall(r'[^\s",;]+', text.lower())
+    line, words = banner[0], re.findall(r'[^\s",;]+', banner[1].lower())
     if len(words) != len(_WORDS):
-        raise ValueError(
-            f"line {number}: the banner must name an object, a format, a field and a symmetry, as in "
-            f"'matrix coordinate real general', and has {quote(text.strip())}"
-        )
+        raise ValueError(f"line {line}: the banner must name the {', '.join(_WORDS)}, and has {quote(banner[1])}")
     for word, (role, known) in zip(words, _WORDS.items(), strict=True):
         if word not in known:
-            raise ValueError(f"line {number}: the {role} {quote(word)} is not one of {', '.join(known)}")
+            raise ValueError(f"line {line}: the {role} {quote(word)} is not one of {', '.join(known)}")
     kind, layout, field, symmetry = words
-    dense, axes = layout == "array", 1 if kind == "vector" else 2
-    if field == "pattern" and (dense or symmetry == "skew-symmetric"):
-        raise ValueError(f"line {number}: a pattern has no values, so it cannot be {layout} {symmetry}")
-
-    at = next((at for at, line in enumerate(head.numbers) if line > number), None)
-    if at is None:
-        raise ValueError(f"line {number}: no size line follows the banner; the file was cut short")
-    if any(is_number(row.split()[0]) for row in head.rows[:at] if row.split()):
-        raise ValueError(f"line {number}: the banner must come before the data")
-    names = (["length"] if axes == 1 else ["rows", "columns"]) + ([] if dense else ["entries"])
-    fields = split(without_remark(head.rows[at]), None)
-    if len(fields) != len(names) or not all(re.fullmatch(r"\+?[0-9]{1,30}", field) for field in fields):
-        raise head.fault(
-            at,
-            f"expected the size line, '{' '.join(names)}' as whole numbers separated by blanks, "
-            f"and found {quote(head.rows[at].strip())}",
-        )
-    sizes = [int(field) for field in fields]
-    rows, cols = sizes[0], sizes[1] if axes == 2 else 1
+    if field == "pattern" and (layout == "array" or symmetry == "skew-symmetric"):
+        raise ValueError(f"line {line}: a pattern has no values, so it cannot be {layout} {symmetry}")
+    if (at := next((at for at, each in enumerate(head.lines) if each > line), None)) is None:
+        raise ValueError(f"line {line}: no size line follows the banner; the file was cut short")
+    if any(re.match(r"\s*[\d+.-]+(\s|$)", row) for row in head.rows[:at]):
+        raise ValueError(f"line {line}: the banner must come before the data")
+    sizes = head.sizes(at, ("length" if kind == "vector" else "rows columns") + " entries" * (layout == "coordinate"))
+    rows, cols = sizes[0], 1 if kind == "vector" else sizes[1]
     if symmetry != "general" and rows != cols:
         raise head.fault(at, f"a {symmetry} matrix must be square, and this is {rows:,} x {cols:,}")
-    if not dense:
-        count = sizes[-1]
-    elif symmetry == "general":
-        count = rows * cols
-    else:
-        count = rows * (rows + (-1 if symmetry == "skew-symmetric" else 1)) // 2
-    check_size((rows, cols), count, f"line {head.numbers[at]}: the matrix")
-    return _Header(axes, dense, field, symmetry, (rows, cols), count), head.after(at + 1)
+    cells = rows * cols if symmetry == "general" else rows * (rows + (-1 if symmetry == "skew-symmetric" else 1)) // 2
+    axes, listed = (0, cells) if layout == "array" else (len(sizes) - 1, sizes[-1])
+    check_size((rows, cols), listed, f"line {head.lines[at]}: the matrix")
+    return _Header(axes, field, symmetry, (rows, cols), listed, head.lines[at])
 
 
-def _table(header: _Header) -> Table:
-    ids = [] if header.dense else ["row", "column"][: header.axes]
-    values = {"pattern": [], "complex": ["real part", "imaginary part"]}.get(header.field, ["value"])
-    kinds: list[Kind] = ["id" if name in ids else "number" for name in ids + values]
-    fields = "1 field" if len(kinds) == 1 else f"{len(kinds)} fields"
-    return Table(kinds, f"{fields} ({', '.join(ids + values)}) under a {header.field} banner")
-
-
-def _ids(table: Table, block: Block, ids: Array, axis: int, size: int) -> Array:
-    bad = first_bad_id(ids, 1, size)
-    if bad is not None:
-        what = f"{('row', 'column')[axis]} {quote(table.field(block, bad, axis))}"
-        if ids[bad] != np.floor(ids[bad]):
-            raise block.fault(bad, f"{what} is not a whole number")
-        raise block.fault(bad, f"{what} is out of range; Matrix Market counts from 1, here to {size:,}")
-    return (ids - 1).astype(np.int32)
-
-
-def _values(table: Table, block: Block, columns: list[Array], field: str) -> Array:
-    if field == "complex":
-        return np.column_stack(columns).view(np.complex128)[:, 0]
-    values = columns[0].copy()
-    if field not in _INTEGERS or not (np.isfinite(values) & (values == np.floor(values))).all():
+def _as_integers(values: Array, exact: dict[int, int], collector: Collector) -> Array:
+    """int64, or uint64 past its range. With a value such as 2.7 they stay float64."""
+    if not (np.isfinite(values) & (values == np.floor(values))).all():
         return values
-    rounded = np.abs(values) >= 2**53
-    if not rounded.any():
-        return values.astype(np.int64)
-    exact = np.where(rounded, 0, values).astype(np.int64).astype(object)
-    for row in np.flatnonzero(rounded).tolist():
-        spelled = table.field(block, row, -1).lower().replace("d", "e").replace("\N{MINUS SIGN}", "-")
-        exact[row] = int(Decimal(spelled))
-    try:
-        return exact.astype(np.int64)
-    except OverflowError:
-        return exact
+    values[list(exact)] = 0
+    extremes = [int(values.min(initial=0)), *exact.values()]
+    for limits in map(np.iinfo, (np.int64, np.uint64)):
+        if limits.min <= min(extremes) and max(extremes) <= limits.max:
+            integers = values.astype(limits.dtype)
+            integers[list(exact)] = np.array(extremes[1:], limits.dtype)
+            return integers
+    line = collector.line(max(exact, key=lambda at: abs(exact[at])))
+    raise ValueError(f"line {line}: with this one the values fit no 64-bit type; a 'real' banner would round them")
 
 
-def _join_values(parts: list[Array], lines: LineIndex) -> Array:
-    """One type for the whole file. Blocks of Python integers hold values beyond int64."""
-    kinds = {part.dtype.kind for part in parts}
-    values = join(parts)
-    if "O" not in kinds:
-        return values
-    if "f" in kinds:
-        return values.astype(np.float64)
-    if values.min() >= 0 and values.max() < 2**64:
-        return values.astype(np.uint64)
-    at = int(np.argmax(np.abs(values)))
-    raise ValueError(
-        f"line {lines.line(at)}: with {quote(str(values[at]))} the values fit no 64-bit integer type; "
-        "write 'real' in the banner to round them"
-    )
-
-
-def _nonzeros(header: _Header, values: Array) -> CooArrays:
+def _nonzeros(header: _Header, values: Array | None) -> tuple[Entries, Array]:
     """The dense format lists whole columns, or under a symmetry their parts from the diagonal down."""
-    rows = header.shape[0]
-    at = np.flatnonzero(values)
+    assert values is not None
+    rows, places = header.shape[0], np.flatnonzero(values)
     if header.symmetry == "general":
-        col, row = np.divmod(at, max(rows, 1))
+        col, row = np.divmod(places, max(rows, 1))
     else:
         first_rows = np.arange(rows) + (header.symmetry == "skew-symmetric")
-        lengths = rows - first_rows
-        starts = np.cumsum(lengths) - lengths
-        col = np.searchsorted(starts, at, side="right") - 1
-        row = at - starts[col] + first_rows[col]
-    return CooArrays(header.shape, row.astype(np.int32), col.astype(np.int32), values[at])
+        starts = np.cumsum(rows - first_rows) - (rows - first_rows)
+        col = np.searchsorted(starts, places, side="right") - 1
+        row = places - starts[col] + first_rows[col]
+    return Entries(row.astype(np.int32), col.astype(np.int32), values[places]), places
 
 
-def _check_one_triangle(listed: CooArrays, symmetry: str, lines: LineIndex) -> None:
+def _symmetry_faults(listed: Entries, symmetry: str) -> Iterator[tuple[Array, str]]:
     """Either triangle will do. An entry beside its own mirror would silently count twice."""
-    _, row, col, values, _ = listed
-    if symmetry == "skew-symmetric" and values is not None:
-        on_diagonal = (row == col) & (values != 0)
-        if on_diagonal.any():
-            line = lines.line(int(np.argmax(on_diagonal)))
-            raise ValueError(f"line {line}: a skew-symmetric matrix has only zeros on its diagonal")
-    above, below = row < col, row > col
-    if above.any() and below.any():
-        size = np.int64(listed.shape[0])
-        twice = np.isin(
-            row[above].astype(np.int64) * size + col[above], col[below].astype(np.int64) * size + row[below]
-        )
-        if twice.any():
-            at = int(np.flatnonzero(above)[np.argmax(twice)])
-            raise ValueError(
-                f"line {lines.line(at)}: entry ({row[at] + 1}, {col[at] + 1}) and its mirror are both "
-                f"listed, but a {symmetry} file holds one triangle; "
-                "write 'general' in the banner if it holds both"
-            )
+    row, col, values = listed
+    is_twice = listed._replace(values=None).has_listed_mirror() & (row < col)
+    yield is_twice, "this entry and its mirror are both listed, which only a 'general' banner allows"
+    if values is not None and symmetry == "hermitian":
+        yield (row == col) & (values.imag != 0), "a Hermitian matrix has only real numbers on its diagonal"
+    if values is not None and symmetry == "skew-symmetric":
+        yield (row == col) & (values != 0), "a skew-symmetric matrix has only zeros on its diagonal"
+    if values is not None and symmetry == "skew-symmetric" and values.dtype.kind in "iu":
+        yield np.abs(values).view(np.int64) < 0, "the mirror of this value does not fit in int64"
+
+
+def _labelled(matrix: SparseMatrix, text: Text) -> SparseMatrix:
+    """With any labels that the comments at the top hold."""
+    top = [chunk for chunk in text.top if OUR_COMMENTS in chunk.text]
+    if not top:
+        return matrix
+    line = top[0].first_line + top[0].text.count("\n", 0, top[0].text.index(OUR_COMMENTS))
+    with blaming(f"line {line}: ", f"; without the lines that start with {OUR_COMMENTS!r}, the file loads unlabelled"):
+        pieces = {
+            side: [piece for chunk in top for piece in re.findall(rf"(?m)^{re.escape(mark)}(.*)\|", chunk.text)]
+            for side, mark in LABEL_MARKS.items()
+        }
+        return matrix._with_sides({side: labels_from_json("".join(each)) for side, each in pieces.items() if each})

@@ -6,17 +6,17 @@ from typing import IO
 import numpy as np
 
 from tilesparse.api.labels import labels_to_json
+from tilesparse.api.matrix import SparseMatrix
 from tilesparse.formats.csr import Array
-from tilesparse.io.records import CooArrays
 from tilesparse.runtime.progress import Advance
 
 _BLOCK_ITEMS = 1 << 20
 
 
-def write_npz(stream: IO[bytes], matrix: CooArrays, advance: Advance) -> None:
+def write_npz(stream: IO[bytes], matrix: SparseMatrix, advance: Advance) -> None:
     """Write an archive that `scipy.sparse.load_npz` opens, and report the entries to `advance`."""
     arrays = _arrays(matrix)
-    entries_per_byte = len(matrix.row) / sum(array.nbytes for array in arrays.values())
+    entries_per_byte = matrix.nnz / sum(array.nbytes for array in arrays.values())
     # Level 1 is several times as fast as NumPy's 6, for files a few percent larger.
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
@@ -27,8 +27,8 @@ def write_npz(stream: IO[bytes], matrix: CooArrays, advance: Advance) -> None:
                     advance(entries_per_byte * member.write(flat[start : start + _BLOCK_ITEMS].tobytes()))
 
 
-def _arrays(matrix: CooArrays) -> dict[str, Array]:
-    shape, row, col, values, labels = matrix
+def _arrays(matrix: SparseMatrix) -> dict[str, Array]:
+    shape, (row, col) = matrix.shape, matrix.coo()
     arrays: dict[str, Array] = {"shape": np.array(shape, np.int64), "_is_array": np.array(True)}
     # With far more rows than entries, row pointers would be most of the file.
     if shape[0] <= 4 * len(row) + 1024 and (row[1:] >= row[:-1]).all():
@@ -37,12 +37,13 @@ def _arrays(matrix: CooArrays) -> dict[str, Array]:
         arrays |= {"format": np.array(b"csr"), "indptr": indptr, "indices": col}
     else:
         arrays |= {"format": np.array(b"coo"), "row": row, "col": col}
-    arrays["data"] = np.ones(len(row), np.float32) if values is None else values
+    arrays["data"] = matrix.values
     # SciPy passes over the arrays that it does not know.
-    if values is None:
+    if matrix.is_pattern:
         arrays["pattern"] = np.array(True)
-    if labels is not None and labels.dtype.hasobject:  # NumPy would pickle these.
-        arrays["node_labels_json"] = np.frombuffer(labels_to_json(labels), np.uint8)
-    elif labels is not None:
-        arrays["node_labels"] = labels
+    for side, labels in matrix._labels.by_side().items():
+        if labels.dtype.hasobject:  # NumPy would pickle these.
+            arrays[f"{side}_labels_json"] = np.frombuffer(labels_to_json(labels), np.uint8)
+        else:
+            arrays[f"{side}_labels"] = labels
     return arrays

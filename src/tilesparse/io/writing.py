@@ -6,38 +6,30 @@ import os
 from pathlib import Path
 from typing import IO, cast
 
-import numpy as np
-
+from tilesparse.api.matrix import SparseMatrix
 from tilesparse.io.matrix_market_writer import write_matrix_market
 from tilesparse.io.npz_writer import write_npz
-from tilesparse.io.records import CooArrays, prefixed
 from tilesparse.runtime.progress import step
 from tilesparse.storage.atomic import atomic_write
 
 SUFFIXES = (".mtx", ".mtx.gz", ".mtx.bz2", ".npz")
 
 
-def write(path: str | os.PathLike[str], matrix: CooArrays) -> None:
+def write(path: str | os.PathLike[str], matrix: SparseMatrix) -> None:
     """Write the whole file, or leave `path` as it was."""
     name = Path(path).name
     suffix = next((suffix for suffix in SUFFIXES if name.lower().endswith(suffix)), None)
     if suffix is None:
         raise ValueError(f"cannot write {path}: the suffix picks the format, and must be {', '.join(SUFFIXES)}")
-    values = matrix.values
     # Neither format has half precision. float32 holds every float16 and bfloat16 exactly.
-    if values is not None and values.dtype.name in ("float16", "bfloat16"):
-        matrix = matrix._replace(values=values.astype(np.float32))
-    with atomic_write(path) as stream, step(f"Writing {name}", len(matrix.row)) as advance:
-        try:
-            if suffix == ".npz":
-                write_npz(stream, matrix, advance)
-            elif suffix == ".mtx":
-                write_matrix_market(stream, matrix, advance)
-            else:
-                with _compressor(stream, suffix) as packed:
-                    write_matrix_market(packed, matrix, advance)
-        except ValueError as error:
-            raise prefixed(f"cannot write {path}: ", error) from None
+    if not matrix.is_pattern and matrix.dtype.name in ("float16", "bfloat16"):
+        matrix = matrix.astype("float32")
+    with atomic_write(path) as stream, step(f"Writing {name}", matrix.nnz) as advance:
+        if suffix in (".npz", ".mtx"):
+            (write_npz if suffix == ".npz" else write_matrix_market)(stream, matrix, advance)
+        else:
+            with _compressor(stream, suffix) as packed:
+                write_matrix_market(packed, matrix, advance)
 
 
 def _compressor(stream: IO[bytes], suffix: str) -> IO[bytes]:

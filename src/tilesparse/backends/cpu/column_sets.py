@@ -54,7 +54,8 @@ def count_bits(typing: Any, word: Any) -> Any:
 
 
 @intrinsic
-def _lowest_bit(typing: Any, word: Any) -> Any:
+def lowest_bit(typing: Any, word: Any) -> Any:
+    """The place of the lowest that is set, or 64."""
     return types.int64(types.int64), lambda context, builder, signature, args: builder.cttz(args[0], cgutils.false_bit)
 
 
@@ -64,7 +65,7 @@ def list_bits(word: int, first: int, found: Array, count: int) -> int:
     end = count + count_bits(word)
     while True:
         for k in range(4):
-            found[np.uint64(count + k)] = first + _lowest_bit(word)
+            found[np.uint64(count + k)] = first + lowest_bit(word)
             word &= word - 1
         count += 4
         if count >= end:

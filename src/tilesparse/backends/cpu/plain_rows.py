@@ -1,0 +1,161 @@
+"""Lines of plain numbers as columns, for large text files. The kernel declines anything else."""
+
+import functools
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from tilesparse.backends.cpu.column_sets import lowest_bit
+from tilesparse.formats.csr import Array
+from tilesparse.runtime.jit import hot, inline, kernel
+
+_LINE_END, _TAB, _BLANK, _QUOTE, _HASH, _PERCENT, _PLUS, _MINUS, _POINT, _E = b'\n\t "#%+-.e'
+_MOST_EXPONENT = 250  # Within it, no step below overflows or underflows.
+_TENS = 10 ** np.arange(19)
+_ID, _NUMBER, _UNUSED = range(3)
+
+
+@functools.cache
+def _powers_of_ten() -> Array:
+    """Each as the sum of two floats, which is exact to 106 bits."""
+    powers = (Fraction(10) ** exponent for exponent in range(-_MOST_EXPONENT, _MOST_EXPONENT + 1))
+    return np.array([(float(power), float(power - Fraction(float(power)))) for power in powers])
+
+
+@inline
+def _upper_half(number: float) -> float:
+    """The first 26 bits, whose products are exact."""
+    spread = number * 134217729.0
+    return spread - (spread - number)
+
+
+@inline
+def _scaled(digits: int, more: float, power: float, rest_of_power: float) -> float:
+    """`(digits + more) * (power + rest_of_power)`, correctly rounded, or NaN if that is too close to call."""
+    high = float(digits)
+    product, a, b = high * power, _upper_half(high), _upper_half(power)
+    error = ((a * b - product) + a * (power - b) + (high - a) * b) + (high - a) * (power - b)  # Dekker's
+    error += high * rest_of_power + (float(digits - int(high)) + more) * power
+    doubt = product * 2.0**-80  # `more` is off by 2**-50 at most, and then `digits` is over 2**33.
+    return product + error if product + (error + doubt) == product + (error - doubt) else np.nan
+
+
+@inline
+def _byte(text: Array, at: int) -> int:
+    """An unsigned index spares the test for a negative one."""
+    return np.int64(text[np.uint64(at)])  # type: ignore[return-value]
+
+
+@inline
+def _digits(text: Array, at: int) -> tuple[int, int]:
+    """The number that the next digits spell, and how many they are, up to 8. They are taken at once, in one word."""
+    word = 0
+    for k in range(8):
+        word |= _byte(text, np.uint64(at) + np.uint64(k)) << 8 * k  # type: ignore[arg-type]
+    word ^= 0x3030303030303030
+    count = lowest_bit((word + 0x7676767676767676) & -0x7F7F7F7F7F7F7F80) >> 3  # ASCII above 9 reaches the top bit.
+    word = word << 32 - 4 * count << 32 - 4 * count
+    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF
+    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF
+    return (word * 10_000 + (word >> 32)) & 0xFFFFFFFF, count
+
+
+@inline
+def _past_sign(text: Array, at: int) -> tuple[int, int]:
+    """1 or -1, and where the digits start. It does not branch, since signs follow no pattern."""
+    is_minus = _byte(text, at) == _MINUS
+    return 1 - 2 * is_minus, at + (is_minus | (_byte(text, at) == _PLUS))
+
+
+@inline
+def _number(text: Array, at: int, powers: Array) -> tuple[float, int]:
+    """The number that starts there, or NaN, and where it ends. The caller declines one that ends at a digit."""
+    sign, start = _past_sign(text, at)
+    digits, count = _digits(text, start)
+    at = start + count
+    if count == 8:
+        later, count = _digits(text, at)
+        digits, at = digits * _TENS[count] + later, at + count
+    has_point = _byte(text, at) == _POINT
+    if not has_point and _byte(text, at) | 32 != _E:
+        return sign * float(digits) if at > start else np.nan, at
+    exponent, more, weight, count, at = 0, 0.0, 1.0, 8 * has_point, at + has_point
+    while count == 8:
+        later, count = _digits(text, at)
+        if weight == 1 and digits < _TENS[18 - count]:
+            digits, exponent = digits * _TENS[count] + later, exponent - count
+        else:  # Past 18 digits, the rest is a fraction of the last one.
+            weight /= _TENS[count]
+            more += weight * later
+        at += count
+    is_whole = at - start > has_point
+    if _byte(text, at) | 32 == _E:
+        direction, at = _past_sign(text, at + 1)
+        written, count = _digits(text, at)
+        exponent, at, is_whole = exponent + direction * written, at + count, is_whole and count > 0
+    if not is_whole or abs(exponent) > _MOST_EXPONENT:
+        return np.nan, at
+    return sign * _scaled(digits, more, powers[exponent + _MOST_EXPONENT, 0], powers[exponent + _MOST_EXPONENT, 1]), at
+
+
+@inline
+def _past_blanks(text: Array, at: int, separator: int) -> int:
+    while _byte(text, at) == _BLANK or (_byte(text, at) == _TAB and separator != _TAB):
+        at += 1
+    return at
+
+
+@hot
+def _rows(text: Array, separator: int, kinds: Array, spans: Array, powers: Array, ids: Array, numbers: Array) -> bool:
+    """Every loop stops at a line end, and the text ends with one."""
+    at = 0
+    for row in range(ids.shape[1]):
+        for column in range(len(kinds)):
+            end, at = at, _past_blanks(text, at, separator)
+            if column and (at == end if separator == _BLANK else _byte(text, at) != separator):
+                return False
+            at = start = _past_blanks(text, at + 1, separator) if column and separator != _BLANK else at
+            if kinds[column] == _UNUSED:  # It may hold a word, without quotes or a comment's mark.
+                while _byte(text, at) > _BLANK and _byte(text, at) not in (separator, _QUOTE, _HASH, _PERCENT):
+                    at += 1
+                if at == start and separator == _BLANK:
+                    return False
+                continue
+            number, at = _number(text, at, powers)
+            if kinds[column] == _NUMBER and not np.isnan(number):
+                numbers[column, row] = number
+            elif kinds[column] == _ID and spans[column, 0] <= number < spans[column, 1] and number == int(number):
+                ids[column, row] = int(number) - spans[column, 0]
+            else:
+                return False
+        while _byte(text, at) in (_BLANK, _TAB, separator):
+            at += 1
+        if _byte(text, at) != _LINE_END:
+            return False
+        at += 1
+    return True
+
+
+@kernel
+def _parse(text: Array, separator: int, kinds: Array, spans: Array, powers: Array, ids: Array, numbers: Array) -> bool:
+    return _rows(text, separator, kinds, spans, powers, ids, numbers)
+
+
+def parse_plain_rows(text: str, separator: str | None, columns: Sequence[range | str]) -> list[Array] | None:
+    """An array for each column, or None if some line is not plain. The text ends with a line end.
+
+    A column is a range of ids, which become int32 from 0, or "number" for float64. Any other is left empty.
+    """
+    if not text.isascii():
+        return None
+    codes = np.frombuffer(text.encode() + bytes(8), np.uint8)  # A word may be read from any place.
+    kinds = [_ID if isinstance(each, range) else _NUMBER if each == "number" else _UNUSED for each in columns]
+    spans = [(each.start, each.stop) if isinstance(each, range) else (0, 0) for each in columns]
+    shape = len(columns), np.count_nonzero(codes == _LINE_END)
+    ids, numbers = np.empty(shape, np.int32), np.empty(shape)
+    if not _parse(codes, ord(separator or " "), np.array(kinds), np.array(spans), _powers_of_ten(), ids, numbers):
+        return None
+    return [
+        (ids if kind == _ID else numbers)[at, : shape[1] * (kind != _UNUSED)].copy() for at, kind in enumerate(kinds)
+    ]

@@ -1,0 +1,112 @@
+"""Which columns of an edge list are the source, the target and the weight."""
+
+import re
+from collections.abc import Sequence
+
+from tilesparse.io.edges.layout import Layout
+from tilesparse.io.edges.vocabulary import MEASURE, UNUSED, WEIGHT, end_of, means, names_both_ends, names_two_nodes
+from tilesparse.io.faults import quote
+from tilesparse.io.text.table import is_number, split
+
+RAGGED_ADVICE = "; if a line lists a node's neighbours, pass format='adjacency' or format='metis'"
+# A number, perhaps with its currency or unit, as in $50, 50% or 5 kg.
+_QUANTITY = re.compile(r"[^\w#]{0,3}\d[\d.,' ]*+(?:[eE][+-]?\d+)?\D{0,3}")
+_UNIX_SECONDS = 6e8, 4.2e9  # 1989 to 2103
+
+
+def find_columns(layout: Layout, given: Sequence[int | str] | None) -> tuple[int, ...]:
+    """Their positions, without the third if there is no weight."""
+    if given is not None:
+        return _as_given(layout, given)
+    if not all(name.isdigit() for name in layout.header if name):  # pandas' numbers say nothing.
+        return _by_name(layout, layout.header[: layout.width])
+    first = next((at for at, field in enumerate(layout.header or layout.sample[0]) if field), 0)
+    if cause := _doubt_of_position(layout, first):
+        raise layout.body.fault(0, f"{quote(layout.body.rows[0].strip())} {cause}")
+    return tuple(range(first, layout.width))
+
+
+def holds_times(cells: list[str]) -> bool:
+    """Whether nearly all are Unix times, in seconds or in their thousandths, millionths or billionths."""
+    numbers = [float(cell) for cell in cells if re.fullmatch(r"[0-9]+\.?[0-9]*(e\+[01][0-9])?", cell)]
+    counts = [sum(_UNIX_SECONDS[0] <= n / 1000**power <= _UNIX_SECONDS[1] for n in numbers) for power in range(4)]
+    return max(counts) > 0.9 * len(cells)
+
+
+def _as_given(layout: Layout, given: Sequence[int | str]) -> tuple[int, ...]:
+    positions: list[int] = []
+    for each in given:
+        named = [at for at, name in enumerate(layout.header) if name.casefold() == str(each).casefold()]
+        found = named if isinstance(each, str) else [int(each)]
+        if len(found) != 1 or found[0] >= layout.width or found[0] in positions:
+            held = f"are named {quote(', '.join(layout.header))}" if layout.header else "have no names"
+            raise layout.body.fault(
+                0, f"columns has {each!r}, which must be one of the {layout.width} here; they {held}"
+            )
+        positions += found
+    return tuple(positions)
+
+
+def _doubt_of_position(layout: Layout, first: int) -> str | None:
+    """Why the columns from `first` on cannot be taken for source, target and weight."""
+    a, b, c = range(first, first + 3)
+    count, cells, all_three = layout.width - first, [layout.column(at) for at in (a, b, c)], f"columns={a, b, c}"
+    if count == 1 and is_number(cells[0][0]):
+        return f"is no edge; if it counts the rows, pass header=True and columns=(0, 1){RAGGED_ADVICE}"
+    if count < 2:
+        return "is no edge: expected two ids separated by blanks, tabs, commas, semicolons or '::'"
+    if count > 3:
+        advice = "; if a weight has a decimal comma, write a point" if layout.separator == "," else RAGGED_ADVICE
+        return f"has {count} fields; pick some, as in columns={a, b} or {all_three}{advice}"
+    is_time = [*map(holds_times, cells)] if count == 3 else [False] * 3
+    if is_time[2] and not is_time[1]:
+        return f"ends in a column of Unix times; pass columns={a, b}, or {all_three} if they are weights"
+    if is_time[0] and not is_time[1]:
+        return f"starts with a column of Unix times; pass columns={b, c}, or {all_three} if they are ids"
+    is_text = [any(each) and not any(is_number(cell, or_with_comma=True) for cell in each) for each in cells]
+    if count == 3 and (is_text[2] or (is_text[:2] == [False, True] and len(set(cells[2])) > len(set(cells[1])))):
+        advice = "; a name with a blank in it needs double quotes" if is_text[2] else f"; {all_three} reads a weight"
+        return f"may be a triple; pass columns={a, c} if its relation is second, or columns={a, b} if third{advice}"
+    return None
+
+
+def _by_name(layout: Layout, header: list[str]) -> tuple[int, ...]:
+    def refusal(cause: str, example: tuple[int, ...] = (0, 1)) -> ValueError:
+        return ValueError(f"line {layout.header_line}: {cause}; say which to read, as in columns={example}")
+
+    roles = {
+        role: [at for at, name in enumerate(header) if end_of(name) == (side, "")]
+        for side, role in enumerate(("source", "target"))
+    }
+    roles["weight"] = [at for at, name in enumerate(header) if means(name, WEIGHT)]
+    for role, found in roles.items():
+        if len(found) > 1:
+            raise refusal(f"both {quote(header[found[0]])} and {quote(header[found[1]])} may be the {role}")
+    ends = (*roles["source"], *roles["target"])
+    if len(ends) < 2 and not (ends := _leading_ends(header, roles["weight"], ends)):
+        raise refusal(f"the header {quote(', '.join(header))} does not say which columns hold the ids")
+    spare = [at for at, name in enumerate(header) if at not in ends and not means(name, UNUSED)]
+    weights = roles["weight"] or [at for at in spare if means(header[at], MEASURE) or _holds_numbers(layout, at)]
+    if len(weights) > 1 or (weights and not means(header[weights[0]], WEIGHT, MEASURE)):
+        cause = f"the column {quote(header[weights[0]])} may or may not be the weight, which columns={ends} leaves out"
+        raise refusal(cause, (*ends, weights[0]))
+    return *ends, *weights
+
+
+def _leading_ends(header: list[str], weights: list[int], known: tuple[int, ...]) -> tuple[int, ...]:
+    """Without the usual names the ids are the first two columns, in the order that their names suggest."""
+    others = [at for at in range(len(header)) if at not in weights]
+    others = others[1:] if len(others) > 2 and header[others[0]] in ("", "#", "Unnamed: 0", "index") else others
+    first, sides = [header[at] for at in others[:2]], [end_of(header[at])[0] for at in others[:2]]
+    # Beside a third column, a leading "id" or "time" need not be an end of the edge.
+    is_unclear = len(first) < 2 or (len(others) > 2 and any(means(name, UNUSED) for name in first))
+    if is_unclear or not set(known) <= set(others[:2]) or (names_both_ends(header) and not names_two_nodes(first)):
+        return ()
+    return (others[1], others[0]) if sides == [1, 0] else () if sides[0] == 1 or sides[1] == 0 else (*others[:2],)
+
+
+def _holds_numbers(layout: Layout, at: int) -> bool:
+    """Whether a third of the distinct cells in the head are. So `NA` counts once."""
+    rows = layout.body.rows[:: len(layout.body.rows) // 5000 + 1]
+    cells = {cell for row in rows for cell in split(row, layout.separator)[at : at + 1] if cell}
+    return 0 < len(cells) <= 3 * sum(is_number(cell) or _QUANTITY.fullmatch(cell) is not None for cell in cells)

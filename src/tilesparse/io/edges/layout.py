@@ -1,0 +1,148 @@
+"""Where an edge list's data starts, what separates its fields, and what header it has."""
+
+import re
+from collections import Counter
+
+from tilesparse.io.edges.vocabulary import defies_position, names_both_ends, names_two_nodes
+from tilesparse.io.faults import quote
+from tilesparse.io.options import Options
+from tilesparse.io.text.lines import Block
+from tilesparse.io.text.table import is_number, split, trimmed, without_remark
+
+_SAMPLE_ROWS, _MOST_TITLES = 1000, 20
+# A comment's mark, and a word that introduces the names, as in "# Columns: u v".
+_LEAD = re.compile(r"[#%\s,;]*+(?:\w++:\s)?")
+# Between numbers, tabs and blanks may be mixed. After two fields and a blank, a comma is a decimal one.
+_BETWEEN_BLANKS = re.compile(
+    r" *+([\d.eE+-]++[ \t] *+)*+[\d.eE+-]*+\s*+$|\s*+[\d.+-]++ ++[\d.+-]++\s|([^\s,;]++ ++){2}[+-]?\d++,\d++$"
+)
+
+
+class Layout:
+    """`body` is the head from its first edge on, and `sample` has the fields of its first rows."""
+
+    def __init__(self, head: Block, options: Options) -> None:
+        if not head.rows:
+            raise ValueError("the file holds no edges, only comments or empty lines")
+        self._options, self._wanted = options, {at.casefold() for at in options.columns or () if isinstance(at, str)}
+        # That of the most rows, and in a tie of the later, since titles come first.
+        self.separator = Counter(map(_separator_of, reversed(head.rows[:64]))).most_common(1)[0][0]
+        self.body, self.sample = head, [self._fields(row) for row in head.rows[:_SAMPLE_ROWS]]
+        self.header: list[str] = []
+        self.header_line = 0
+        if options.header is not False:
+            self._pass_titles_and_header()
+        if options.header is not False and not self.header:
+            self._find_commented_header()
+        # With header=True, a count of the rows may have stood in the header's place.
+        self.header = self.header if len(trimmed(self.header)) > 1 else []
+        self.width = len(trimmed(self.header or self.sample[0]))
+
+    def column(self, at: int) -> list[str]:
+        """A column's cells in the sample."""
+        return [row[at] for row in self.sample if at < len(row)]
+
+    def _fields(self, row: str) -> list[str]:
+        shorter = split(without_remark(row), self.separator)
+        return shorter if len(trimmed(shorter)) > 1 else split(row, self.separator) or [""]
+
+    def _names(self, text: str) -> list[str]:
+        """A header's names. Its separator need not be the data's."""
+        readings = (split(text, each) for each in (self.separator or "\t", "\t", ",", ";", None))
+        return next(filter(self._fits, readings), split(text, "\t" if "\t" in text else self.separator))
+
+    def _fits(self, names: list[str]) -> bool:
+        row = self.sample[min(_MOST_TITLES + 1, len(self.sample) - 1)]
+        return len(names) > 1 and (len(names) == len(row) or len(trimmed(names)) == len(trimmed(row)))
+
+    def _is_header(self, names: list[str]) -> bool:
+        """Whether they are the usual names or the caller's, and not a title such as "Flights from Oslo to Rome"."""
+        is_usual = names_both_ends(names) and (self._fits(names) or len(names) < 4 or self.separator is not None)
+        return (is_usual and not any(map(is_number, names))) or set() < self._wanted <= set(map(str.casefold, names))
+
+    def _pass_titles_and_header(self) -> None:
+        """Without the usual names, a header stands out only by having words where the data has numbers."""
+        top, later = [*map(self._names, self.body.rows[: _MOST_TITLES + 1])], self.sample[len(self.sample) // 2 :]
+        columns = enumerate(zip(*later, strict=False))
+        numeric = [at for at, cells in columns if all(is_number(cell, or_with_comma=True) for cell in cells)]
+        named = next((at for at, names in enumerate(top) if self._is_header(names)), None)
+        for at, (names, fields) in enumerate(zip(top, self.sample, strict=False)):
+            row, fits = self.body.rows[at], self._fits(names)
+            has_numbers = any(map(is_number, fields[:2] + [names[k] for k in numeric if k < len(names)]))
+            if at == named or (names[:3] == ["", "0", "1"] and later[-1][0]):  # pandas' numbers, beside its index
+                return self._take_header(at, names)
+            if row.strip().isdigit() and self._options.columns:
+                continue  # a count of the rows
+            if has_numbers or re.fullmatch(r"[\d\s,;.]*+", row):
+                break
+            if named is not None and not (self._options.relabel and self._fits(fields)):
+                continue
+            is_lone = len(trimmed(fields)) == 1
+            if numeric and not is_lone and (fits or self._is_one_short(names, row)):
+                return self._take_header(at, names)
+            if len(numeric) < 2 and (fits or not is_lone):
+                break
+        if named is not None and self._options.relabel:
+            raise self.body.fault(at, f"{quote(self.body.rows[at])} may be an edge or a title; start a title with #")
+        is_commented = any(names_both_ends(names) for _, _, names in self._comments())
+        is_header = self._options.header and not (is_commented and is_number(self.sample[at][0]))
+        return self._take_header(at, top[at]) if is_header else self._skip(at)
+
+    def _skip(self, rows: int) -> None:
+        if rows >= len(self.sample):
+            raise self.body.fault(-1, "the file holds no edges after its header")
+        self.body, self.sample = self.body.after(rows), self.sample[rows:]
+
+    def _take_header(self, at: int, names: list[str]) -> None:
+        text, self.header_line = self.body.rows[at], self.body.lines[at]
+        is_ruled = re.fullmatch(r"(?:[-=_+|]{3,}+[\s,;]*+)+", "".join(self.body.rows[at + 1 : at + 2]))
+        self._skip(at + 1 + bool(is_ruled))
+        self.header = self._over_row_numbers(names, text) or names
+
+    def _is_one_short(self, names: list[str], text: str) -> bool:
+        """Whether these may name every column but a first of row numbers."""
+        rows = [row for row in self.sample if re.fullmatch("[0-9]{1,18}", row[0])]
+        if not (rows and len(trimmed(names)) + 1 == len(trimmed(rows[0])) > 2) or "." in "".join(rows[0][1:3]):
+            return False
+        return len(rows) == len({row[0] for row in rows}) or re.match(r" [^\s#%]", text) is not None
+
+    def _over_row_numbers(self, names: list[str], text: str) -> list[str]:
+        """R, pandas and spreadsheets number the rows in a first column that has no name. This header gives it one."""
+        if not self._is_one_short(names, text):
+            return []
+        is_counting = any(self.column(0) == [str(at + k) for k in range(len(self.sample))] for at in (0, 1))
+        if re.match('"|#[,;]', text) or (is_counting and re.match("#\t| [^#%]", text)):
+            return ["", *names]
+        if self._options.columns and not self._wanted:
+            return [""] * len(names) + ["last"]
+        if text.lstrip()[0] in "#%" and not names_two_nodes(names):
+            return []
+        advice = "pass columns=(1, 2) if the first is a row number, or columns=(0, 1, 2) if the last is a weight"
+        raise self.body.fault(0, f"has one field more than {quote(text)}, perhaps by a decimal comma; {advice}")
+
+    def _comments(self) -> list[tuple[int, str, list[str]]]:
+        """Those above the data that could be a header, from the last to the first, with their names."""
+        above = [(line, text) for line, text in self.body.comments if line < self.body.lines[0]][::-1][:_MOST_TITLES]
+        found = [(line, text, self._names(_LEAD.sub("", text[:4096], count=1))) for line, text in above]
+        no_name = re.compile(r"[\d.]+|\W{2,}|.*[,;]")  # such as an arrow
+        return [each for each in found if len(each[2]) > 1 and not any(map(no_name.fullmatch, each[2]))]
+
+    def _find_commented_header(self) -> None:
+        """As SNAP and `numpy.savetxt` write one."""
+        for line, text, names in self._comments():
+            is_other_order = names_two_nodes(names) and (len(names) > 3 or defies_position(names))
+            is_header = (self._is_header(names) or is_other_order) and self._fits(names)
+            if header := names if is_header else self._over_row_numbers(names, text):
+                self.header, self.header_line = header, line
+                return
+        for line, text, names in self._comments() if self._options.columns is None else ():
+            if (self._fits(names) or (names_both_ends(names) and len(names) == 2)) and defies_position(names):
+                cause = "may be a remark, or a header of other columns than source, target and weight"
+                raise ValueError(f"line {line}: {quote(text)} {cause}; say which to read, as in columns=(0, 1)")
+
+
+def _separator_of(row: str) -> str | None:
+    row = re.sub('"[^"]*+"', "_", without_remark(row[:4096]))
+    if _BETWEEN_BLANKS.match(row):
+        return None
+    return next((each for each in "\t;," if sum(bool(field.strip()) for field in row.split(each)) > 1), None)

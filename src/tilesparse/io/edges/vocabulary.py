@@ -1,0 +1,62 @@
+"""What the names in the header of an edge list mean."""
+
+import re
+
+_ENDS = re.compile("(sources?|src|from|rows?)|(targets?|dst|dest|destinations?|tgt|to|cols?|columns?)")
+WEIGHT = re.compile("weights?|values?")
+# The weight, unless a column has one of the names above.
+MEASURE = re.compile("w|wt|val|data|x|cost|distance|length|capacity|strength|count|rating|score|sign")
+# Never the weight. A data frame's index has no name, or pandas' name for none.
+UNUSED = re.compile("|unnamed0|index|key|time|timestamp|date|year|label|type|relation|predicate")
+# Where only one end has such a name, the two ends are different things.
+ITEM = re.compile("item|movie|film|product|book|song|track|artist|business|asin|isbn|article|game|video|tag|word|term")
+_NODE = re.compile(
+    r"[ijuv]|(node|vertex|id|name|user|item|person|friend|gene|protein|author|head|tail|start|end|origin|parent"
+    r"|child|sender|receiver|recipient|follower|followee|citing|cited|subject|object|source|target)_?(id)?_?[12ab]?"
+)
+# The words of to_address, ToAddress or "to address", and of srcport, where nothing parts them.
+_WORDS = re.compile(r"(?i:(?:source|target)s?|src|dst)|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+# Words that say nothing beside another, as in FromNodeId or edge_weight.
+_FILLER = re.compile(r"^(edge|node|link)(?=.)|(?<=.)(node|vertex)?(ids?|ind|index|indices|idx|name)?$")
+
+
+def _meaning(name: str) -> str:
+    """A name without its case, punctuation, unit or filler words."""
+    word = _FILLER.sub("", re.sub(r"[\W_]+", "", re.sub(r"\s*[(\[][^()\[\]]*[)\]]$", "", name[:200].casefold())))
+    return "index" if word == "id" else word
+
+
+def means(name: str, *kinds: re.Pattern[str]) -> bool:
+    return any(kind.fullmatch(_meaning(name)) for kind in kinds)
+
+
+def end_of(name: str) -> tuple[int | None, str]:
+    """0 for a name that starts or ends with a word for the source, 1 for the target, and the rest of the name."""
+    words = [word.lower() for word in _WORDS.findall(name[:200])]
+    for word, rest in ((_meaning(name), []), ("".join(words[:1]), words[1:]), ("".join(words[-1:]), words[:-1])):
+        if found := _ENDS.fullmatch(word):
+            return int(found[1] is None), "".join(rest)
+    return None, ""
+
+
+def names_both_ends(header: list[str]) -> bool:
+    """Whether a row has the usual names for both ends, or has them beside one word, as in `src_ip,dst_ip`."""
+    ends = set(map(end_of, header[:200]))
+    return any((1, rest) in ends for end, rest in ends if end == 0 and re.fullmatch("|[a-z]{2,}", rest))  # not row_1
+
+
+def is_for_nodes(name: str) -> bool:
+    """Whether a name is common for a column of ids."""
+    return means(name, _ENDS) or _NODE.fullmatch(name.casefold().replace(" ", "_")) is not None
+
+
+def names_two_nodes(header: list[str]) -> bool:
+    return names_both_ends(header) or sum(map(is_for_nodes, header[:200])) >= 2
+
+
+def defies_position(header: list[str]) -> bool:
+    """Whether the names speak against reading the columns as source, target and weight."""
+    if end_of(header[0])[0] == 1 or end_of(header[1])[0] == 0:
+        return True
+    is_misplaced = any(means(name, WEIGHT) or name.casefold().startswith("time") for name in header[:2])
+    return len(header) > 2 and (is_misplaced or means(header[2], UNUSED) or is_for_nodes(header[2]))

@@ -1,0 +1,51 @@
+"""Errors that say where in which file they arose."""
+
+import errno
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tilesparse.runtime.limits import TooLargeError, check_dimensions, check_fits
+from tilesparse.storage.causes import cause_of
+
+_DAMAGE = (EOFError, OSError, NotImplementedError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+
+
+def quote(text: str) -> str:
+    """A piece of the file for a message: short, and with control characters escaped."""
+    return repr(text) if len(text) <= 60 else f"{text[:60]!r}..."
+
+
+@contextmanager
+def blaming(place: str, advice: str = "") -> Iterator[None]:
+    """What the block finds wrong with a file becomes a `ValueError` between these words."""
+    try:
+        yield
+    except ValueError as error:
+        raise (TooLargeError if isinstance(error, MemoryError) else ValueError)(f"{place}{error}{advice}") from None
+    except _DAMAGE as error:
+        # The decompressors' own errors have no number, and a damaged zip directory seeks before the start.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
+        raise ValueError(f"{place}the file is damaged or was cut short ({cause_of(error)})") from None
+
+
+@contextmanager
+def trusting_no_parser(what: str) -> Iterator[None]:
+    """Around another library's parser, which meets a damaged file with whatever error it happens upon."""
+    try:
+        yield
+    except MemoryError:
+        raise TooLargeError(f"{what} cannot fit in the memory that is left, or claims a false size") from None
+    except Exception as error:
+        raise ValueError(f"{what} is damaged or was cut short ({cause_of(error)})") from None
+
+
+def check_size(shape: tuple[int, int], nnz: int, what: str) -> None:
+    """Refuse a matrix whose ids and row pointers alone are too large."""
+    rows, cols = shape
+    check_dimensions(rows, cols, what)
+    check_fits(8 * (rows + nnz), f"{what}, {rows:,} x {cols:,} with {nnz:,} entries,")

@@ -1,0 +1,42 @@
+"""Files that are recognised but not read, each with the way to convert it."""
+
+import re
+
+from tilesparse.io.unpacking import Contents
+from tilesparse.storage.partition_folder import part_path
+
+_BY_NETWORKX = "convert it with ts.asmatrix(networkx.to_scipy_sparse_array(networkx.read_{}(path)))"
+_START = rb"(?:\xef\xbb\xbf)?\s*+"
+# What each begins with, and what to say of it.
+_MARKS = {
+    rb"(?i)%s(?:%%.*+\s*+)*+\*(?:vertices|network)\s" % _START: f"a Pajek file; {_BY_NETWORKX.format('pajek')}",
+    rb"(?s)%s<.*<graphml" % _START: f"GraphML; {_BY_NETWORKX.format('graphml')}",
+    rb"(?s)%s<.*<gexf" % _START: f"GEXF; {_BY_NETWORKX.format('gexf')}",
+    rb"%s(?:(?:Creator|Version|#).*+\s*+)*+graph\s*+\[" % _START: f"GML; {_BY_NETWORKX.format('gml')}",
+    rb"(?i).*+\n[ \d\r]++\n[rcipq][suhzr][ae][ \d\r]++\n *+\(": (
+        "a Harwell-Boeing or Rutherford-Boeing file; take the same matrix from SuiteSparse as Matrix Market, "
+        "or if it is real and unsymmetric, convert it with ts.asmatrix(scipy.io.hb_read(path))"
+    ),
+    rb"PAR1[\x15\0]": "a Parquet file; convert it with pandas.read_parquet(path).to_csv('edges.csv', index=False)",
+    rb"(?s)\xd0\xcf\x11\xe0|PK\x03\x04.*(?:\[Content_Types\]\.xml|xl/work|mimetypeapp)": "a workbook; save it as CSV",
+    rb"\x3f\xa1\xb4\x46\xf0\x4f\x2e\xdd": (
+        "a file of DGL's graphs; load one with DGL, and convert it with ts.asmatrix(g.adj_external(scipy_fmt='coo'))"
+    ),
+    rb'(?s).{4}\0{4}\{.*"tilesparse-graphs"': "a file of graphs, which tilesparse.dgl.load_graphs opens",
+    rb'(?s).{4}\0{4}\{.*"tilesparse-': "a saved plan; open it with load_plan, whose result has the matrix",
+    rb"(?s).{4}\0{4}\{": "a safetensors file, such as a damaged plan, and not a matrix",
+    rb"MATLAB 7\.3": "a MATLAB file of version 7.3; take it as Matrix Market, or save it again in MATLAB with -v7",
+    rb"\x89HDF": "an HDF5 file; read its arrays with h5py, and give them to ts.from_csr or ts.from_coo",
+    rb"\x93NUMPY": "one dense NumPy array; save a sparse matrix with scipy.sparse.save_npz",
+    rb"\x80[\x02-\x05]": "a pickle, which is never loaded; open it yourself, and give the matrix to ts.asmatrix",
+    rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a": "packed with Zstandard, 7-Zip or RAR; unpack it",
+}
+
+
+def refuse_foreign(contents: Contents) -> None:
+    """Raise if this is one of them."""
+    if part_path(contents.path, 0).is_file():
+        raise ValueError("this is a partition, which tilesparse.distributed.load opens")
+    for marks, what in _MARKS.items():
+        if re.match(marks, contents.start):
+            raise ValueError(f"this is {what}")

@@ -1,0 +1,1 @@
+"""What the text formats share: numbered lines, the table reader, and entries that grow as they are read."""

@@ -1,0 +1,76 @@
+"""The entries of a text file, as they are read and once they are all in."""
+
+from array import array
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tilesparse.api.home import Home
+from tilesparse.api.matrix import SparseMatrix, assemble
+from tilesparse.formats.csr import Array
+from tilesparse.io.faults import check_size
+from tilesparse.runtime.limits import check_fits
+
+
+class Entries(NamedTuple):
+    """Entry `k` is `(row[k], col[k])`. A pattern has no values."""
+
+    row: Array
+    col: Array
+    values: Array | None
+
+    def matrix(self, shape: tuple[int, int]) -> SparseMatrix:
+        """It takes over the ids, which are int32 and which the reader has found to be within the shape."""
+        check_size(shape, len(self.row), "the matrix")
+        return assemble(shape, (self.row, self.col), self.values, Home("numpy", "int32"))
+
+    def mirrored(self, transform: np.ufunc = np.positive, *, once: bool = False) -> "Entries":
+        """With the mirror of each entry off the diagonal. With `once`, not of those whose mirror is listed too."""
+        row, col, values = self
+        chosen = (row != col) & ~self.has_listed_mirror() if once else row != col
+        values = None if values is None else np.concatenate([values, transform(values[chosen])])
+        return Entries(np.concatenate([row, col[chosen]]), np.concatenate([col, row[chosen]]), values)
+
+    def has_listed_mirror(self) -> Array:
+        """Which entries pair off with one in the other direction that has the same value."""
+        row, col, values = self
+        is_paired, is_above = np.zeros(len(row), bool), row < col
+        if not (is_above.any() and (row > col).any()):
+            return is_paired
+        cells = np.minimum(row, col).astype(np.int64) << 31 | np.maximum(row, col)
+        if np.diff(np.sort(cells)).all():
+            return is_paired
+        keys = [cells] if values is None else [values.view(np.int64), cells]
+        order = np.lexsort([is_above, *keys])
+        is_first = np.concatenate([[True], np.any([np.diff(key[order]) != 0 for key in keys], axis=0)])
+        group, is_above = np.cumsum(is_first) - 1, is_above[order]
+        place, above = np.arange(len(row)) - np.flatnonzero(is_first)[group], np.bincount(group, is_above)[group]
+        below = np.bincount(group)[group] - above
+        is_paired[order] = np.where(is_above, place - below, place) < np.minimum(above, below)
+        return is_paired
+
+
+class Collector:
+    """Gathers the entries of each block, and remembers their lines for faults that show only at the end."""
+
+    def __init__(self) -> None:
+        self._parts: list[list[Array]] = [[np.empty(0, np.int32)], [np.empty(0, np.int32)], [np.empty(0)]]
+        self._lines: list[tuple[int, Sequence[int]]] = []
+        self.count = 0
+
+    def add(self, lines: Sequence[int], *row_col_values: Array) -> None:
+        self._lines.append((self.count, lines if isinstance(lines, range) else array("q", lines)))
+        self.count += len(lines)
+        check_fits(8 * self.count, "the matrix so far")
+        for parts, part in zip(self._parts, row_col_values, strict=False):
+            parts.append(part)
+
+    def line(self, entry: int) -> int:
+        """Where an entry was listed."""
+        return next(lines[entry - first] for first, lines in reversed(self._lines) if first <= entry)
+
+    def take(self, *, is_weighted: bool) -> Entries:
+        """Hand the entries over. Only one column at a time is held twice."""
+        row, col, values = (np.concatenate(self._parts.pop(0)) for _ in range(3))
+        return Entries(row, col, values if is_weighted else None)

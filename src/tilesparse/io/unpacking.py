@@ -1,0 +1,140 @@
+"""What a path holds, once it is decompressed and taken out of its archive. Nothing is unpacked to disk."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import tarfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, cast
+
+from tilesparse.io.faults import blaming, quote, trusting_no_parser
+from tilesparse.io.text.lines import Text
+from tilesparse.runtime.progress import Advance, step
+
+_DECOMPRESSORS = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open, rb"\xfd7zXZ\0": lzma.open}
+_START_BYTES = 1 << 14
+
+
+class Contents:
+    """A file's bytes, as a stream and as text. A folder has none."""
+
+    is_format_given = False
+
+    def __init__(self, path: Path, name: str, stream: IO[bytes]) -> None:
+        self.path, self.stream, self.start = path, stream, _start_of(stream)
+        for marks, decompress in _DECOMPRESSORS.items():
+            if re.match(marks, self.start):
+                self.stream = cast(IO[bytes], decompress(stream))
+        self.start = _start_of(self.stream)
+        self.suffix = PurePosixPath(re.sub(r"\.(gz|bz2|xz)$", "", name.lower())).suffix
+
+    @cached_property
+    def text(self) -> Text:
+        if not self.start:
+            raise ValueError("this is a folder" if self.path.is_dir() else "the file is empty")
+        return Text(self.stream, self.path.stat().st_size)
+
+
+def _start_of(stream: IO[bytes]) -> bytes:
+    start = stream.read(_START_BYTES)
+    stream.seek(0)
+    return start
+
+
+class _MeteredFile(io.FileIO):
+    """A file that reports the bytes read from it, up to its size in all."""
+
+    def __init__(self, path: Path, advance: Advance) -> None:
+        super().__init__(path)
+        self._advance, self._left = advance, path.stat().st_size
+
+    def readinto(self, buffer: Any) -> int:
+        count = super().readinto(buffer) or 0
+        self._advance(min(count, self._left))
+        self._left = max(self._left - count, 0)
+        return count
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[Contents]:
+    """The file's contents, or of an archive those of its one matrix. A `.npz` stays whole."""
+    if path.is_dir():
+        yield Contents(path, "", io.BytesIO())
+        return
+    if not path.is_file():
+        raise ValueError("this is neither a regular file nor a folder")
+    with (
+        step(f"Reading {path.name}", path.stat().st_size) as advance,
+        io.BufferedReader(_MeteredFile(path, advance), 1 << 18) as stream,
+    ):
+        contents = Contents(path, path.name, stream)
+        if re.match(rb"(?s).{257}(?<=\0)ustar[\0 ]", contents.start):
+            yield from _from_tar(contents)
+        elif contents.start.startswith(b"PK\3\4"):
+            yield from _from_zip(contents)
+        else:
+            yield contents
+
+
+def _from_zip(contents: Contents) -> Iterator[Contents]:
+    with zipfile.ZipFile(contents.stream) as archive:
+        names = [member.filename for member in archive.infolist() if not member.is_dir()]
+        if any(name.endswith(".npy") or name in ("[Content_Types].xml", "mimetype") for name in names):
+            yield contents  # a .npz, or a workbook
+            return
+        name = _only_matrix(names)
+        with trusting_no_parser(quote(name)):
+            member = archive.open(name)
+        with blaming(f"in {quote(name)}, "), member:
+            yield Contents(contents.path, name, member)
+
+
+def _from_tar(contents: Contents) -> Iterator[Contents]:
+    """SuiteSparse's main file is read as it passes, since going back would decompress everything twice."""
+
+    def extract(member: tarfile.TarInfo) -> Iterator[Contents]:
+        with blaming(f"in {quote(member.name)}, "):
+            yield Contents(contents.path, member.name, cast(IO[bytes], archive.extractfile(member)))
+
+    with trusting_no_parser("the archive"):
+        archive = tarfile.TarFile(fileobj=contents.stream)
+    members: dict[str, tarfile.TarInfo] = {}
+    is_read = False
+    while True:
+        with trusting_no_parser("the archive"):
+            member = archive.next()
+        if member is None:
+            break
+        if member.size < 0 or archive.offset < member.offset_data:  # It would lead back to an earlier one, for ever.
+            raise tarfile.ReadError(f"{quote(member.name)} has a negative size")
+        if member.isfile():
+            members[member.name] = member
+            if _is_main(PurePosixPath(member.name)) and not is_read:
+                is_read = True
+                yield from extract(member)
+    chosen = members[_only_matrix(list(members))]
+    while contents.stream.read(1 << 20):  # The checksum of a compressed stream is at its very end.
+        pass
+    if not is_read:
+        yield from extract(chosen)
+
+
+def _is_main(path: PurePosixPath) -> bool:
+    return path.suffix.lower() == ".mtx" and path.stem == path.parent.name
+
+
+def _only_matrix(names: list[str]) -> str:
+    """SuiteSparse's `NAME/NAME.mtx`, or else the only `.mtx` or KONECT's `out.*`, or else the only file."""
+    names = [name for name in names if not re.search(r"(?i)(^|/)(\.[^./]|readme)", name)]
+    marked = [name for name in names if re.search(r"(?i)\.mtx$|(^|/)out\.[^/]*$", name)]
+    found = [name for name in names if _is_main(PurePosixPath(name))] or marked or names
+    if len(found) != 1:
+        held = f"several matrices or other files ({', '.join(map(quote, found[:5]))})" if found else "no matrix"
+        raise ValueError(f"the archive holds {held}; unpack it, and load one file")
+    return found[0]
