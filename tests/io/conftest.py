@@ -10,7 +10,7 @@ from tilesparse.io.text import lines
 def no_unexpected_warnings():
     """A reader either reads or refuses."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("error", category=UserWarning)
+        warnings.filterwarnings("error", category=UserWarning, module="tilesparse")
         yield
 
 

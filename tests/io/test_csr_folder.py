@@ -56,7 +56,7 @@ def test_a_cut_or_missing_file_is_named(tmp_path):
 
 def test_edge_list_options_are_refused(tmp_path):
     write(tmp_path)
-    with pytest.raises(ValueError, match="one_based is for the formats .*, and this is a CSR folder"):
+    with pytest.raises(ValueError, match=r"one_based is for the formats .*, and this is a CSR folder"):
         load(tmp_path, one_based=True)
 
 

@@ -21,7 +21,7 @@ def test_each_line_is_a_row_a_comment_or_blank(given_lines):
     numbered = list(enumerate(given_lines, 1))
     comments = [(number, line) for number, line in numbered if line.lstrip(" \t").startswith(("#", "%"))]
     rows = [(number, line) for number, line in numbered if line.strip(' \t\xa0,;"') and (number, line) not in comments]
-    assert (list(zip(block.lines, block.rows, strict=True)), block.comments) == (rows, comments)
+    assert (list(zip(block.lines, block.rows, strict=True)), list(block.comments)) == (rows, comments)
 
 
 def test_most_of_a_million_comments_are_never_looked_at():

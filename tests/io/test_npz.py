@@ -76,7 +76,7 @@ def test_an_array_that_claims_a_huge_size_is_refused(load_text):
     stream = io.BytesIO(packed(**CSR | {"data": None}))
     with zipfile.ZipFile(stream, "a") as archive, archive.open("data.npy", "w") as member:
         np.lib.format.write_array_header_1_0(member, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
-    with pytest.raises(ValueError, match="claims the shape .1000000000000,."):
+    with pytest.raises(ValueError, match=r"claims the shape .1000000000000,."):
         load_text(stream.getvalue())
 
 

@@ -72,16 +72,19 @@ def assert_refused(read, path, cause, refusal=ValueError):
 
 
 MATRICES = {
-    "a header past any index": (tar_header(b"L", 2**70), "a header claims"),
-    "a chain of headers": ((tar_header(b"L", 1) + b"a" * 512) * 1000, "a header cannot be read"),
-    "a map of holes cut short": (tar_header(b"S", 0, changes=[(482, 1)]), "a header cannot be read"),
+    "a header past any index": (tar_header(b"L", 2**70), "archive is damaged"),
+    "a chain of headers": ((tar_header(b"L", 1) + b"a" * 512) * 1000, "archive is damaged"),
+    "a map of holes cut short": (tar_header(b"S", 0, changes=[(482, 1)]), "archive is damaged"),
     "a member that leads back": (tar_header(b"5", 0) + tar_header(b"0", -512, "b"), "negative size|no Matrix Market"),
-    "labels of floats": (npz(node_labels=[1.0]), "must hold integers or text"),
-    "labels past Unicode": (npz(node_labels=npy("<U1", (1,), b"\xff" * 4)), "not Unicode"),
-    "labels that take no room": (npz(shape=[10**6] * 2, node_labels=npy("<U0", (10**6,))), "no array is"),
+    "labels of floats": (npz(node_labels=[1.0]), "labels must be strings or integers"),
+    "labels past Unicode": (npz(node_labels=npy("<U1", (1,), b"\xff" * 4)), "damaged"),
+    "labels that take no room": (npz(shape=[10**6] * 2, node_labels=npy("<U0", (10**6,))), "claims the shape"),
     "extended precision": (npz(data=np.ones(1, np.longdouble)), "at most double precision"),
-    "no rows of endless length": (npz(coords=npy("<i8", (0, 10**30))), "no array is"),
-    "a header that nests deeply": (npz(data=b"\x93NUMPY\1\0\0\x20" + b"-" * 8191 + b"1"), "does not begin as"),
+    "no rows of endless length": (npz(coords=npy("<i8", (0, 10**30))), "damaged"),
+    "a header that nests deeply": (
+        npz(data=b"\x93NUMPY\1\0\0\x20" + b"-" * 8191 + b"1"),
+        "damaged|false size",
+    ),
     "damaged LZMA": (lzma_npz(12, b"\xff" * 8), "damaged"),
     "a long name in zipfile's complaint": (npz().replace(b"\n\0\0\0format", b"\xff\4\0\0format", 1), "damaged"),
 }

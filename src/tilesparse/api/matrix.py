@@ -291,10 +291,13 @@ def _compare(matrix: SparseMatrix, other: object, relation: Callable[[Any, Any],
     return compare(matrix, other, relation)
 
 
-def assemble(shape: tuple[int, int], given: Compressed | tuple[Array, Array], values: Any, home: Home) -> SparseMatrix:
-    """A matrix from checked, private indices and the caller's values."""
+def assemble(
+    shape: tuple[int, int], given: Compressed | tuple[Array, Array], values: Any, home: Home, *, copy: bool = True
+) -> SparseMatrix:
+    """A matrix from checked, private indices and the caller's values. Without `copy`, those are private already."""
     structure = Structure(shape, given, home.birthplace())
-    values = own_values(values, structure.nnz, framework_named(home.framework), home.device)
+    if copy:
+        values = own_values(values, structure.nnz, framework_named(home.framework), home.device)
     return _new_matrix(Operand.of(structure, values), home, NO_LABELS)
 
 

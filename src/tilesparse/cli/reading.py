@@ -3,10 +3,13 @@
 import functools
 import inspect
 import re
+from ast import literal_eval
 from collections.abc import Callable
 from typing import Annotated
 
 from typer import Option
+
+from tilesparse.harness.sources import flag_for
 
 
 def _switch(name: str, meaning: str) -> object:
@@ -28,7 +31,8 @@ _OPTIONS = {
     "relabel": Annotated[bool | None, Option("--relabel", help="Number names by first appearance.")],
 }
 # Text in quotes comes from the file, and stays as it is.
-_KEYWORD = re.compile(rf"""\b({"|".join(_OPTIONS)})=(True|False|'[\w-]+'|\([\d, ]+\))|(?<!\w)'[^']*'|"[^"]*\"""")
+_VALUE = r"True|False|'[\w-]+'|\((?:(?:0|[1-9]\d{0,5})(?:, |(?=\))))+\)"
+_KEYWORD = re.compile(rf"""\b({"|".join(_OPTIONS)})=({_VALUE})|(?<!\w)'[^']*'|"[^"]*\"""")
 
 
 def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -53,11 +57,4 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def in_flags(message: str) -> str:
     """A message that recommends arguments of `ts.load`, with the command line's options for them."""
-
-    def flag(found: re.Match[str]) -> str:
-        if found[1] is None:
-            return found[0]
-        name, value = found[1].replace("_", "-"), re.sub(r"[()' ]", "", found[2])
-        return {"True": f"--{name}", "False": f"--no-{name}"}.get(value, f"--{name} {value}")
-
-    return _KEYWORD.sub(flag, message)
+    return _KEYWORD.sub(lambda found: flag_for(found[1], literal_eval(found[2])) if found[1] else found[0], message)

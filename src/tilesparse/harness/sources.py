@@ -38,12 +38,20 @@ class Reading(TypedDict, total=False):
 NO_READING = Reading()
 
 
+def flag_for(name: str, value: object) -> str:
+    """An option of `load` as one argument of a command."""
+    name = name.replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
+    return f"--{name}={','.join(map(str, value)) if isinstance(value, list | tuple) else value}"
+
+
 @dataclass(frozen=True)
 class Source:
     """A MATRIX argument, and how to read it."""
 
     text: str
-    reading: Reading = field(default_factory=dict, hash=False)
+    reading: Reading = field(default_factory=NO_READING.copy, hash=False)
 
     @property
     def path(self) -> Path | None:
@@ -58,6 +66,11 @@ class Source:
     @property
     def is_plan(self) -> bool:
         return self.path is not None and self.path.is_file() and is_container(self.path)
+
+    @property
+    def flags(self) -> list[str]:
+        """The reading options, as the command line spells them."""
+        return [flag_for(name, value) for name, value in self.reading.items()]
 
     def check(self) -> None:
         """Raise what can be known without reading the matrix."""

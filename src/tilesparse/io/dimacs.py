@@ -36,7 +36,7 @@ def read(contents: Contents, options: Options) -> SparseMatrix:
     first = next((row for row, line in zip(*text.head[:2], strict=True) if line > head.lines[at]), "")
     span = range(1, nodes + 1) if options.one_based is not False else range(nodes)
     kinds: list[Kind] = [span, span, "number"] if _IS_DIRECTED[problem] or len(first.split()) == 3 else [span, span]
-    collector = Collector()
+    collector = Collector(edges)
     for block, columns in Table(kinds, f"{len(kinds)} numbers after the letter").read(text, head.lines[at] + 1):
         collector.add(block.lines, *columns)
     listed = collector.take(is_weighted=len(kinds) == 3)

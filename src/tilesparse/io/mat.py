@@ -1,6 +1,7 @@
 """MATLAB files, read by SciPy: SuiteSparse's `Problem.A`, a variable `A`, or else the only matrix."""
 
 import re
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -21,10 +22,10 @@ def read(contents: Contents, options: Options) -> SparseMatrix:
     from scipy.io import loadmat
 
     with trusting_no_parser("the MATLAB file"):
-        variables = loadmat(contents.stream, mat_dtype=False)
+        variables: dict[str, Any] = loadmat(contents.stream)  # type: ignore[arg-type]
         if "A" in (getattr(variables.get("Problem"), "dtype", np.dtype(float)).names or ()):
             variables = {"A": variables["Problem"]["A"].item()}
-    sparse = {name: each for name, each in variables.items() if scipy.sparse.issparse(each)}
+    sparse: dict[str, Any] = {name: each for name, each in variables.items() if scipy.sparse.issparse(each)}
     found = sparse or {name: each for name, each in variables.items() if _is_dense_matrix(each)}
     if "A" not in found and len(found) != 1:
         held = f"several matrices ({', '.join(map(quote, list(found)[:5]))})" if found else "no matrix"

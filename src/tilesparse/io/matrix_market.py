@@ -52,10 +52,11 @@ def has_marks(contents: Contents) -> bool:
 
 def read(contents: Contents, options: Options) -> SparseMatrix:
     """The listed entries in order, then their mirrors. The zeros of the dense format are not entries."""
-    text, collector = contents.text, Collector()
-    header = axes, field, symmetry, shape, promised, size_line = _read_header(text.head)
+    header = axes, field, symmetry, shape, promised, size_line = _read_header(contents.text.head)
+    text, collector = contents.text, Collector(promised)
     parts = {"pattern": [], "complex": ["real part", "imaginary part"]}.get(field, ["value"])
-    kinds: list[Kind] = [*(range(1, size + 1) for size in shape[:axes]), *("number" for _ in parts)]
+    kinds: list[Kind] = [range(1, size + 1) for size in shape[:axes]]
+    kinds += ["number"] * len(parts)
     table = Table(kinds, f"{len(kinds)} fields ({', '.join(['row', 'column'][:axes] + parts)}) under a {field} banner")
     exact: dict[int, int] = {}  # the integers that float64 may have rounded, by entry
     for block, columns in table.read(text, size_line + 1):
@@ -66,7 +67,7 @@ def read(contents: Contents, options: Options) -> SparseMatrix:
         for row in np.flatnonzero(np.abs(columns[axes]) >= 2**53).tolist() if "integer" in field else ():
             spelled = table.field(block, row, axes).lower().replace("d", "e").replace("\N{MINUS SIGN}", "-")
             exact[collector.count + row] = 0 if "inf" in spelled else int(Decimal(spelled))
-        zeros = [np.zeros(len(block.rows) * axes, np.int32)] * (2 - axes)  # A vector is one column.
+        zeros = [np.broadcast_to(np.int32(0), len(block.rows))] * (2 - axes)  # A vector is one column.
         collector.add(block.lines, *columns[:axes], *zeros, *columns[axes:])
     if (count := collector.count) < promised:
         cause = f"the file ends after {count:,} of the {promised:,} entries that its size line promises"

@@ -41,7 +41,7 @@ def write_matrix_market(stream: IO[bytes], matrix: SparseMatrix, advance: Advanc
 
 
 def _lines(shape: tuple[int, int], row: Array, col: Array, values: Array | None) -> bytes:
-    wide = None if values is None else values.astype(_WIDE_TYPES[values.dtype.kind])
+    wide: Array | None = None if values is None else values.astype(_WIDE_TYPES[values.dtype.kind])
     # SciPy starts a thread for each processor, and hangs if one is refused.
     if has_room((os.cpu_count() or 1) * (THREAD_BYTES + _THREAD_HEAP)):
         return _printed_by_scipy(shape, row, col, wide)

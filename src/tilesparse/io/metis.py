@@ -22,7 +22,7 @@ def read(contents: Contents, options: Options) -> SparseMatrix:
         raise head.fault(0, f"the format must be up to three digits of 0 or 1, and is {flags}")
     check_size((vertices, vertices), 2 * edges, f"line {head.lines[0]}: the graph")
     skipped, step = int(flags[0]) + int(flags[1]) * constraints, 1 + int(flags[2])
-    base, collector, seen, last_line = int(options.one_based is not False), Collector(), 0, head.lines[0]
+    base, collector, seen, last_line = int(options.one_based is not False), Collector(2 * edges), 0, head.lines[0]
     tables = Table([range(base, vertices + base)]), Table(["number"])
     for chunk in text.chunks(head.lines[0] + 1):
         lines = chunk.text.split("\n")[:-1] if seen < vertices else []

@@ -41,8 +41,8 @@ def read(contents: Contents, options: Options) -> SparseMatrix:
         raise ValueError(f"'shape' must be the two sizes of a matrix, and is {quote(str(sizes[:9]))}")
     check_size(shape := (sizes[0], sizes[1] if sizes[1:] else 1), 0, "the matrix")
     with trusting_no_parser("the matrix"):
-        matrix = _matrix(arrays, shape) if len(sizes) == 2 else _matrix(arrays, shape[::-1]).T
-    return (matrix.with_values(None) if is_pattern and (matrix.values == 1).all() else matrix)._with_sides(labels)
+        matrix = (_matrix(arrays, shape) if len(sizes) == 2 else _matrix(arrays, shape[::-1]).T)._with_sides(labels)
+    return matrix.with_values(None) if is_pattern and (matrix.values == 1).all() else matrix
 
 
 def _matrix(arrays: Any, shape: tuple[int, int]) -> SparseMatrix:
@@ -51,7 +51,8 @@ def _matrix(arrays: Any, shape: tuple[int, int]) -> SparseMatrix:
     layout, data = str(arrays["format"].astype(str)) if "format" in arrays else layout, arrays["data"]
     if layout == "coo":
         coords = arrays["coords"] if "coords" in arrays else [arrays[name] for name in ("row", "col") if name in arrays]
-        return from_coo(*[np.zeros_like(coords[0])] * (2 - len(arrays["shape"])), *coords, values=data, shape=shape)
+        row, col = *[np.zeros_like(coords[0])] * (2 - len(arrays["shape"])), *coords
+        return from_coo(row, col, data, shape=shape)
     if layout not in ("csr", "csc", "bsr", "dia"):
         raise ValueError(f"the format {quote(layout)} is unknown")
     indices = [arrays[name] for name in (["offsets"] if layout == "dia" else ["indices", "indptr"])]

@@ -1,6 +1,5 @@
 """What the caller of `load` says about a file."""
 
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -25,7 +24,7 @@ class Options:
         if self.columns is not None and not (
             isinstance(self.columns, tuple | list)
             and len(self.columns) in (2, 3)
-            and all(isinstance(at, str) or (isinstance(at, numbers.Integral) and at >= 0) for at in self.columns)
+            and all(isinstance(at, str) or (isinstance(at, int | np.integer) and at >= 0) for at in self.columns)
         ):
             raise TypeError(f"columns must be two or three positions from 0, or names, not {self.columns!r}")
         if self.one_based and self.relabel:

@@ -17,7 +17,7 @@ from tilesparse.runtime.limits import MAX_DIMENSION
 
 def has_marks(contents: Contents) -> bool:
     """A comment that names the format, or sizes with commas above offsets without."""
-    return re.match(rb"%.*\.smtx|\d+, \d+, \d+\s*\n0 \d+[ \r\n]", contents.start) is not None
+    return re.match(rb"(\xef\xbb\xbf)?(%.*\.smtx|\d+, \d+, \d+\s*\n0 \d+[ \r\n])", contents.start) is not None
 
 
 def read(contents: Contents, options: Options) -> SparseMatrix:

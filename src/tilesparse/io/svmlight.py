@@ -21,7 +21,7 @@ def has_marks(contents: Contents) -> bool:
 
 def read(contents: Contents, options: Options) -> SparseMatrix:
     """Labels and `qid` are left out. Columns count from 1, unless there is a 0 or a comment says otherwise."""
-    text, collector, rows = contents.text, Collector(), 0
+    text, collector, rows = contents.text, Collector(0), 0
     table = Table([range(bool(options.one_based), MAX_DIMENSION), "number"], "2 fields as in column:value", ":")
     for block in map(text.sift, text.chunks()):
         lines = [row.partition("#")[0].split() for row in block.rows]

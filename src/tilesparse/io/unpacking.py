@@ -17,7 +17,7 @@ from tilesparse.io.faults import blaming, quote, trusting_no_parser
 from tilesparse.io.text.lines import Text
 from tilesparse.runtime.progress import Advance, step
 
-_DECOMPRESSORS = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open, rb"\xfd7zXZ\0": lzma.open}
+_DECOMPRESSORS = {rb"\x1f\x8b": gzip, rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2, rb"\xfd7zXZ\0": lzma}
 _START_BYTES = 1 << 14
 
 
@@ -28,9 +28,9 @@ class Contents:
 
     def __init__(self, path: Path, name: str, stream: IO[bytes]) -> None:
         self.path, self.stream, self.start = path, stream, _start_of(stream)
-        for marks, decompress in _DECOMPRESSORS.items():
+        for marks, decompressor in _DECOMPRESSORS.items():
             if re.match(marks, self.start):
-                self.stream = cast(IO[bytes], decompress(stream))
+                self.stream = cast(IO[bytes], decompressor.open(stream))
         self.start = _start_of(self.stream)
         self.suffix = PurePosixPath(re.sub(r"\.(gz|bz2|xz)$", "", name.lower())).suffix
 

@@ -11,7 +11,7 @@ from tilesparse.io.text import lines, table
 
 
 def parsed(fields):
-    found = parse_plain_rows("".join(f"{field}\n" for field in fields), None, ["number"])
+    found = parse_plain_rows("".join(f"{field}\n" for field in fields), len(fields), None, ["number"])
     return found and found[0].tobytes()
 
 
@@ -76,7 +76,7 @@ def test_whatever_is_read_is_what_python_reads(field):
     ],
 )
 def test_rows_have_their_columns_and_ids_their_range(text, separator, expected):
-    found = parse_plain_rows(text, separator, [range(1, 4), "unused", range(1, 4)])
+    found = parse_plain_rows(text, text.count("\n"), separator, [range(1, 4), "unused", range(1, 4)])
     assert (found and [column.tolist() for column in found]) == expected
 
 
@@ -85,9 +85,12 @@ def test_a_large_file_is_read_in_order_and_a_fault_keeps_its_line(tmp_path, monk
     monkeypatch.setattr(lines, "CHUNK_CHARS", 200)
     monkeypatch.setattr(table, "KERNEL_CHARS", 1000)
     answers = []
-    monkeypatch.setattr(
-        table, "parse_plain_rows", lambda *args: answers.append(parse_plain_rows(*args)) or parse_plain_rows(*args)
-    )
+
+    def recorded(*args, **options):
+        answers.append(found := parse_plain_rows(*args, **options))
+        return found
+
+    monkeypatch.setattr(table, "parse_plain_rows", recorded)
     ends, values = rng.integers(1, 100, (2, 400)), rng.normal(size=400)
     rows = [
         f"{u} {v} {w}\n" + "% a comment\n" * (at == 200) for at, (u, v, w) in enumerate(zip(*ends, values, strict=True))

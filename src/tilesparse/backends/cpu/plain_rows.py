@@ -1,6 +1,7 @@
 """Lines of plain numbers as columns, for large text files. The kernel declines anything else."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -10,7 +11,7 @@ from tilesparse.backends.cpu.column_sets import lowest_bit
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.jit import hot, inline, kernel
 
-_LINE_END, _TAB, _BLANK, _QUOTE, _HASH, _PERCENT, _PLUS, _MINUS, _POINT, _E = b'\n\t "#%+-.e'
+_LINE_END, _TAB, _BLANK, _QUOTE, _HASH, _PERCENT, _PLUS, _COMMA, _MINUS, _POINT, _E = b'\n\t "#%+,-.e'
 _MOST_EXPONENT = 250  # Within it, no step below overflows or underflows.
 _TENS = 10 ** np.arange(19)
 _ID, _NUMBER, _UNUSED = range(3)
@@ -108,9 +109,10 @@ def _past_blanks(text: Array, at: int, separator: int) -> int:
 
 @hot
 def _rows(text: Array, separator: int, kinds: Array, spans: Array, powers: Array, ids: Array, numbers: Array) -> bool:
-    """Every loop stops at a line end, and the text ends with one."""
+    """Every loop stops at a line end, or at the zeros after the text."""
     at = 0
     for row in range(ids.shape[1]):
+        next_id, next_number = 0, 0
         for column in range(len(kinds)):
             end, at = at, _past_blanks(text, at, separator)
             if column and (at == end if separator == _BLANK else _byte(text, at) != separator):
@@ -122,11 +124,17 @@ def _rows(text: Array, separator: int, kinds: Array, spans: Array, powers: Array
                 if at == start and separator == _BLANK:
                     return False
                 continue
+            digits, count = _digits(text, at)
+            if kinds[column] == _ID and 0 < count < 8 and _byte(text, at + count) <= _COMMA:  # the commonest field
+                if not spans[column, 0] <= digits < spans[column, 1]:
+                    return False
+                ids[next_id, row], next_id, at = digits - spans[column, 0], next_id + 1, at + count
+                continue
             number, at = _number(text, at, powers)
             if kinds[column] == _NUMBER and not np.isnan(number):
-                numbers[column, row] = number
+                numbers[next_number, row], next_number = number, next_number + 1
             elif kinds[column] == _ID and spans[column, 0] <= number < spans[column, 1] and number == int(number):
-                ids[column, row] = int(number) - spans[column, 0]
+                ids[next_id, row], next_id = int(number) - spans[column, 0], next_id + 1
             else:
                 return False
         while _byte(text, at) in (_BLANK, _TAB, separator):
@@ -134,7 +142,7 @@ def _rows(text: Array, separator: int, kinds: Array, spans: Array, powers: Array
         if _byte(text, at) != _LINE_END:
             return False
         at += 1
-    return True
+    return at == len(text) - 8
 
 
 @kernel
@@ -142,8 +150,10 @@ def _parse(text: Array, separator: int, kinds: Array, spans: Array, powers: Arra
     return _rows(text, separator, kinds, spans, powers, ids, numbers)
 
 
-def parse_plain_rows(text: str, separator: str | None, columns: Sequence[range | str]) -> list[Array] | None:
-    """An array for each column, or None if some line is not plain. The text ends with a line end.
+def parse_plain_rows(
+    text: str, lines: int, separator: str | None, columns: Sequence[range | str]
+) -> list[Array] | None:
+    """An array for each column, or None if some line is not plain. The text has so many line ends.
 
     A column is a range of ids, which become int32 from 0, or "number" for float64. Any other is left empty.
     """
@@ -152,10 +162,8 @@ def parse_plain_rows(text: str, separator: str | None, columns: Sequence[range |
     codes = np.frombuffer(text.encode() + bytes(8), np.uint8)  # A word may be read from any place.
     kinds = [_ID if isinstance(each, range) else _NUMBER if each == "number" else _UNUSED for each in columns]
     spans = [(each.start, each.stop) if isinstance(each, range) else (0, 0) for each in columns]
-    shape = len(columns), np.count_nonzero(codes == _LINE_END)
-    ids, numbers = np.empty(shape, np.int32), np.empty(shape)
+    ids, numbers = np.empty((kinds.count(_ID), lines), np.int32), np.empty((kinds.count(_NUMBER), lines))
     if not _parse(codes, ord(separator or " "), np.array(kinds), np.array(spans), _powers_of_ten(), ids, numbers):
         return None
-    return [
-        (ids if kind == _ID else numbers)[at, : shape[1] * (kind != _UNUSED)].copy() for at, kind in enumerate(kinds)
-    ]
+    found = {_ID: iter(ids), _NUMBER: iter(numbers), _UNUSED: itertools.repeat(np.empty(0))}
+    return [next(found[kind]) for kind in kinds]

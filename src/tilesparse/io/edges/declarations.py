@@ -20,7 +20,8 @@ class Declared:
     """What the comments above the first row say. `structure` is KONECT's "sym", "asym" or "bip", or else empty."""
 
     def __init__(self, head: Block) -> None:
-        above = {line: re.sub(r'[\s,;"]', " ", text).strip() for line, text in head.comments if [line] < head.lines[:1]}
+        first_line = head.lines[0] if head.lines else 0
+        above = {line: re.sub(r'[\s,;"]', " ", text).strip() for line, text in head.comments if line < first_line}
         konect = _KONECT.search("\n".join(above.values()))
         self.structure, self.weights = map(str.lower, konect.groups()) if konect else ("", "")
         # There each line is an edge of its own, even beside its mirror.

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from tilesparse.io.edges.vocabulary import defies_position, names_both_ends, names_two_nodes
+from tilesparse.io.edges.vocabulary import ITEM, USER, defies_position, means, names_both_ends, names_two_nodes
 from tilesparse.io.faults import quote
 from tilesparse.io.options import Options
 from tilesparse.io.text.lines import Block
@@ -58,6 +58,7 @@ class Layout:
     def _is_header(self, names: list[str]) -> bool:
         """Whether they are the usual names or the caller's, and not a title such as "Flights from Oslo to Rome"."""
         is_usual = names_both_ends(names) and (self._fits(names) or len(names) < 4 or self.separator is not None)
+        is_usual |= len(names) == 2 and means(names[0], USER) and means(names[1], ITEM)
         return (is_usual and not any(map(is_number, names))) or set() < self._wanted <= set(map(str.casefold, names))
 
     def _pass_titles_and_header(self) -> None:
@@ -68,10 +69,11 @@ class Layout:
         named = next((at for at, names in enumerate(top) if self._is_header(names)), None)
         for at, (names, fields) in enumerate(zip(top, self.sample, strict=False)):
             row, fits = self.body.rows[at], self._fits(names)
-            has_numbers = any(map(is_number, fields[:2] + [names[k] for k in numeric if k < len(names)]))
+            cells = fields[:2] + [names[k] for k in numeric if k < len(names)]
+            has_numbers = any(is_number(cell, or_with_comma=True) for cell in cells)
             if at == named or (names[:3] == ["", "0", "1"] and later[-1][0]):  # pandas' numbers, beside its index
                 return self._take_header(at, names)
-            if row.strip().isdigit() and self._options.columns:
+            if row.strip().isdigit() and self._options.columns and not self._options.header:
                 continue  # a count of the rows
             if has_numbers or re.fullmatch(r"[\d\s,;.]*+", row):
                 break

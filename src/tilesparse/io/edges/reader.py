@@ -35,7 +35,8 @@ def read(contents: Contents, options: Options) -> SparseMatrix:
     options = declared.complete(options, layout)
     if is_first_row_open := options.header is None and not layout.header:
         ambiguities.check_column_numbers(layout)
-    columns, nodes = find_columns(layout, options.columns), Nodes(options, declared.shape)
+    likely_edges = 9 * text.size // (8 * len(layout.body.rows[-1]) + 8)
+    columns, nodes = find_columns(layout, options.columns), Nodes(options, declared.shape, likely_edges)
     table, comments = _table(layout, columns, nodes), [*layout.body.comments]
     for block, found in table.read(text, layout.body.lines[0]):
         cells = [found[at] for at in columns]

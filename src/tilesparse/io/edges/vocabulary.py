@@ -8,6 +8,7 @@ WEIGHT = re.compile("weights?|values?")
 MEASURE = re.compile("w|wt|val|data|x|cost|distance|length|capacity|strength|count|rating|score|sign")
 # Never the weight. A data frame's index has no name, or pandas' name for none.
 UNUSED = re.compile("|unnamed0|index|key|time|timestamp|date|year|label|type|relation|predicate")
+USER = re.compile("user|customer")
 # Where only one end has such a name, the two ends are different things.
 ITEM = re.compile("item|movie|film|product|book|song|track|artist|business|asin|isbn|article|game|video|tag|word|term")
 _NODE = re.compile(

@@ -10,7 +10,8 @@ from tilesparse.api.home import Home
 from tilesparse.api.matrix import SparseMatrix, assemble
 from tilesparse.formats.csr import Array
 from tilesparse.io.faults import check_size
-from tilesparse.runtime.limits import check_fits
+from tilesparse.runtime.headroom import has_room
+from tilesparse.runtime.limits import check_fits, memory_bytes
 
 
 class Entries(NamedTuple):
@@ -21,9 +22,9 @@ class Entries(NamedTuple):
     values: Array | None
 
     def matrix(self, shape: tuple[int, int]) -> SparseMatrix:
-        """It takes over the ids, which are int32 and which the reader has found to be within the shape."""
+        """It takes over the arrays. The ids are int32, and the reader has found them to be within the shape."""
         check_size(shape, len(self.row), "the matrix")
-        return assemble(shape, (self.row, self.col), self.values, Home("numpy", "int32"))
+        return assemble(shape, (self.row, self.col), self.values, Home("numpy", "int32"), copy=False)
 
     def mirrored(self, transform: np.ufunc = np.positive, *, once: bool = False) -> "Entries":
         """With the mirror of each entry off the diagonal. With `once`, not of those whose mirror is listed too."""
@@ -54,23 +55,30 @@ class Entries(NamedTuple):
 class Collector:
     """Gathers the entries of each block, and remembers their lines for faults that show only at the end."""
 
-    def __init__(self) -> None:
-        self._parts: list[list[Array]] = [[np.empty(0, np.int32)], [np.empty(0, np.int32)], [np.empty(0)]]
+    def __init__(self, expected: int) -> None:
+        """Room for the `expected` entries spares copying them. What is never written takes no memory."""
+        self._expected = expected if has_room(64 * expected) and 16 * expected < memory_bytes() else 0
+        self._columns: list[Array] = [np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)]
         self._lines: list[tuple[int, Sequence[int]]] = []
         self.count = 0
 
     def add(self, lines: Sequence[int], *row_col_values: Array) -> None:
-        self._lines.append((self.count, lines if isinstance(lines, range) else array("q", lines)))
+        self._lines.append((start := self.count, lines if isinstance(lines, range) else array("q", lines)))
         self.count += len(lines)
         check_fits(8 * self.count, "the matrix so far")
-        for parts, part in zip(self._parts, row_col_values, strict=False):
-            parts.append(part)
+        for at, part in enumerate(row_col_values if len(lines) else ()):
+            if self.count > len(earlier := self._columns[at]):
+                self._columns[at] = np.empty(max(self.count, 3 * start // 2, self._expected), part.dtype)
+                self._columns[at][:start] = earlier[:start]
+            self._columns[at][start : self.count] = part
 
     def line(self, entry: int) -> int:
         """Where an entry was listed."""
         return next(lines[entry - first] for first, lines in reversed(self._lines) if first <= entry)
 
     def take(self, *, is_weighted: bool) -> Entries:
-        """Hand the entries over. Only one column at a time is held twice."""
-        row, col, values = (np.concatenate(self._parts.pop(0)) for _ in range(3))
+        """Hand the entries over."""
+        (row, col, values), self._columns = self._columns, []
+        for column in (row, col, values)[: 2 + is_weighted]:
+            column.resize(self.count, refcheck=False)
         return Entries(row, col, values if is_weighted else None)

@@ -30,6 +30,7 @@ class Chunk(NamedTuple):
 
     text: str
     first_line: int
+    lines: int
 
 
 class Block(NamedTuple):
@@ -86,16 +87,14 @@ class Text:
 
     def chunks(self, first_line: int = 1) -> Iterator[Chunk]:
         """From a line of the head to the end."""
-        ends = [*(chunk.first_line for chunk in self.top[1:]), self._next_line]
-        for chunk, end in zip(self.top, ends, strict=False):
-            if end > first_line:
-                skipped = max(first_line - chunk.first_line, 0)
-                yield Chunk(chunk.text.split("\n", skipped)[-1], chunk.first_line + skipped)
+        for text, first, lines in self.top:
+            if (skipped := max(first_line - first, 0)) < lines:
+                yield Chunk(text.split("\n", skipped)[-1], first + skipped, lines - skipped)
         yield from iter(self._read, None)
 
     def sift(self, chunk: Chunk) -> Block:
         """Its rows and comments. The lines that are left out cost no Python work."""
-        text, first = chunk
+        text, first, _ = chunk
         codes = f"\n{text}".encode("latin-1", "replace")  # one byte for each character
         marks = _line_starts(codes, " \t")
         is_comment = (marks == ord("#")) | (marks == ord("%"))
@@ -136,7 +135,7 @@ class Text:
         if "\ufeff" in text or "\x1a" in text:
             self._skip(text.count("\ufeff") + text.count("\x1a"), first)
             text = text.replace("\ufeff", "").replace("\x1a", "")
-        self._next_line += np.count_nonzero(np.frombuffer(text.encode("latin-1", "replace"), np.uint8) == ord("\n"))
+        self._next_line += int(np.count_nonzero(np.frombuffer(text.encode("latin-1", "replace"), "u1") == ord("\n")))
         if len(tail) == self._longest:
             raise ValueError(f"line {self._next_line}: it is over {self._longest:,} characters long")
         self._end = self._end[-4096:] + text[-4096:]
@@ -145,7 +144,7 @@ class Text:
             text, self._next_line = f"{text}\n", self._next_line + 1
         for function in self._rewrites:
             text = function(text)
-        return Chunk(text, first)
+        return Chunk(text, first, self._next_line - first)
 
     def _skip(self, chars: int, line: int) -> None:
         self._spare -= chars

@@ -29,17 +29,18 @@ _WHOLE_FLOAT = re.compile(r"(?m)^-?[0-9]{1,30}(?:\.0+|(?:\.[0-9]{1,30})?[eE]\+[0
 class Nodes:
     """Collects edges whose ends are of a `kind`. `names` has the rows' and the columns', which may be the same."""
 
-    def __init__(self, options: Options, least_shape: tuple[int, int] = (0, 0)) -> None:
+    def __init__(self, options: Options, least_shape: tuple[int, int] = (0, 0), edges: int = 0) -> None:
         self.kind: Kind = "name" if options.relabel else range(bool(options.one_based), MAX_DIMENSION)
         self.advice = "; relabel=True takes any ids" + ", and one_based=False those from 0" * bool(options.one_based)
-        self.options, self.collector, self.least_shape = options, Collector(), least_shape
+        self.options, self.collector, self.least_shape = options, Collector(edges), least_shape
         first, second = (defaultdict[str, int](itertools.count().__next__) for _ in range(2))
         self.names = first, second if options.bipartite else first
 
     def number(self, names: Array, is_column: Array) -> Array:
         """The ids of names in the order of the file. They are compared as written: `007` and `7` are two nodes."""
         ids = np.empty(len(names), np.int32)
-        for side, chosen in enumerate([~is_column, is_column] if self.options.bipartite else [slice(None)]):
+        sides: list[Array | slice] = [~is_column, is_column] if self.options.bipartite else [slice(None)]
+        for side, chosen in enumerate(sides):
             trimmed = map(str.strip, names[chosen].tolist())
             ids[chosen] = np.fromiter(map(self.names[side].__getitem__, trimmed), np.int32)
         return ids
@@ -61,9 +62,7 @@ class Nodes:
 
     def matrix(self, entries: Entries) -> SparseMatrix:
         """With room for every node, and with their names."""
-        sizes = [
-            max(int(ids.max(initial=-1)) + 1, least) for ids, least in zip(entries, self.least_shape, strict=False)
-        ]
+        sizes = map(max, (int(ids.max(initial=-1)) + 1 for ids in entries[:2]), self.least_shape)
         rows, cols = map(len, self.names) if self.options.relabel else sizes
         with blaming("", "" if self.options.relabel else "; if few of those ids are used, pass relabel=True"):
             matrix = entries.matrix((rows, cols) if self.options.bipartite else (max(rows, cols),) * 2)

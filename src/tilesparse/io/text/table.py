@@ -60,8 +60,8 @@ def without_remark(row: str) -> str:
 class _Lines(Sequence[str]):
     """A chunk's lines, which are only cut apart if a message needs one."""
 
-    def __init__(self, text: str, count: int) -> None:
-        self._lines, self._count = functools.cache(lambda: text.split("\n")), count
+    def __init__(self, chunk: Chunk) -> None:
+        self._lines, self._count = functools.cache(lambda: chunk.text.split("\n")), chunk.lines
 
     def __getitem__(self, at: Any) -> Any:
         return self._lines()[at]
@@ -85,19 +85,18 @@ class Table:
         """Each chunk's rows and their `columns`, from a line of the head to the end."""
         threads, pending = min(thread_count(), _MOST_THREADS), deque[tuple[Chunk, Future[list[Array] | None] | None]]()
         may_be_plain = "name" not in self.kinds and not self.decimal_comma and has_room(16 * threads * THREAD_BYTES)
+        parse = functools.partial(parse_plain_rows, separator=self.separator, columns=self.kinds)
         with ThreadPoolExecutor(threads) as pool:
             for chunk in text.chunks(first_line):
-                is_large = may_be_plain and text.size >= KERNEL_CHARS and bool(chunk.text)
-                parsed = pool.submit(parse_plain_rows, chunk.text, self.separator, self.kinds) if is_large else None
-                pending.append((chunk, parsed))
+                is_large = may_be_plain and text.size >= KERNEL_CHARS
+                pending.append((chunk, pool.submit(parse, chunk.text, chunk.lines) if is_large else None))
                 if len(pending) > 2 * threads * is_large:
                     yield self._finish(text, *pending.popleft())
             yield from (self._finish(text, *each) for each in pending)
 
     def _finish(self, text: Text, chunk: Chunk, parsed: Future[list[Array] | None] | None) -> tuple[Block, list[Array]]:
         if columns := parsed and parsed.result():
-            count = max(map(len, columns))
-            return Block(_Lines(chunk.text, count), range(chunk.first_line, chunk.first_line + count)), columns
+            return Block(_Lines(chunk), range(chunk.first_line, chunk.first_line + chunk.lines)), columns
         return (block := text.sift(chunk)), self.columns(block)
 
     def columns(self, block: Block) -> list[Array]:
@@ -127,7 +126,7 @@ class Table:
         if not rows or has_odd_quotes or (self.decimal_comma and ("name" in self.kinds or self.separator == ",")):
             return None
         if self.decimal_comma or ("name" not in self.kinds and ("D" in text or "d" in text)):
-            rows = text.translate(_FOR_PYTHON | (_SWAP_MARKS if self.decimal_comma else {})).split("\n")
+            rows = text.translate(_FOR_PYTHON | _SWAP_MARKS if self.decimal_comma else _FOR_PYTHON).split("\n")
         for id_type in _ID_TYPES:
             dtype = [(f"c{at}", _TYPES.get(str(kind), id_type)) for at, kind in enumerate(self.kinds)]
             with suppress(ValueError):
