@@ -97,6 +97,8 @@ def _number(text: Array, at: int, powers: Array) -> tuple[float, int]:
         exponent, at, is_whole = exponent + direction * written, at + count, is_whole and count > 0
     if not is_whole or abs(exponent) > _MOST_EXPONENT:
         return np.nan, at
+    if digits < 10**15 and weight == 1 and -22 <= exponent <= 0:  # Both are exact, so one division rounds rightly.
+        return sign * (digits / powers[_MOST_EXPONENT - exponent, 0]), at
     return sign * _scaled(digits, more, powers[exponent + _MOST_EXPONENT, 0], powers[exponent + _MOST_EXPONENT, 1]), at
 
 
