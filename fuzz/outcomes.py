@@ -10,15 +10,19 @@ _SMALL = 10_000  # A valid file may describe a matrix that is too large to multi
 
 
 def opened(read, path, refusal=ValueError):
-    """What `read` gives, or None if it refuses in a short line of text. Only a reader's own warnings may come."""
+    """What `read` gives, or None if it refuses in a short line of text. No warning may come."""
     with warnings.catch_warnings(action="error"):
-        warnings.simplefilter("ignore", UserWarning)
         try:
             return read(path)
         except refusal as error:
             if str(path) not in str(error) or not str(error).isprintable() or len(str(error)) > 2000:
                 raise
     return None
+
+
+def _check_labels(sides, shape):
+    for names, size in zip(sides, shape, strict=True):
+        assert names is None or (len(names) == size and all(isinstance(name, str | int) for name in names.tolist()))
 
 
 def check_matrix(A):
@@ -29,7 +33,7 @@ def check_matrix(A):
     (row, col), (rows, cols) = matrix.coo(), A.shape
     assert ((row >= 0) & (row < rows) & (col >= 0) & (col < cols)).all()
     assert matrix.is_pattern or matrix.values.shape == row.shape
-    assert matrix.labels is None or len(matrix.labels.tolist()) == rows == cols
+    _check_labels((matrix.row_labels, matrix.col_labels), A.shape)
     if isinstance(A, ts.Plan):
         repr(A.stats)
         values = np.arange(A.nnz, dtype=np.float32)
@@ -47,7 +51,7 @@ def check_part(part, shape):
         for ids, size in ((part.rows, shape[0]), (part.cols, shape[1]), (part.send, len(part.cols))):
             assert ((ids >= 0) & (ids < size)).all()
         assert len(part.cols) + sum(part.fetch_counts) == part.matrix.shape[1]
-        assert part.labels is None or all(isinstance(name, str | int) for name in part.labels.tolist())
+        _check_labels(part.labels, (len(part.rows), len(part.cols)))
 
 
 def check_graphs(found):

@@ -3,11 +3,14 @@
 import bz2
 import gzip
 import io
+import lzma
 import tarfile
 import warnings
+import zipfile
 from pathlib import Path
 
 import numpy as np
+import scipy.io
 import scipy.sparse
 
 import tilesparse as ts
@@ -42,8 +45,38 @@ EDGE_LISTS = [
     b",src,dst\n0,4,5\n1,5,6\n2,6,4\n",
     b'"a" "b"\n"1" 7 8\n"2" 8 9\n',
     b"A title\n0,1,2\nx,y,1.0\ny,z,2.0\n",
+    b"% bip unweighted\n% 2 2 3\n1 3 1 1082040961\n2 1 1 1082155839\n",
+    b"0 1 {}\n1 2 {'weight': np.float64(2.5), 'kind': ('a', 1)}\n",
+    b"7::7::4\n7::9::5\n8::9::3\n",
 ]
-COMPRESSED = [pack(text) for pack in (gzip.compress, bz2.compress) for text in (MATRIX_MARKET[0], EDGE_LISTS[0])]
+ADJACENCY_LISTS = [b"# GMT\n0 1 2\n1 2\n2\n", b"1,2,3\n2,1\n", b'ann "bo b" cy # remark\ncy\n']
+METIS = [b"% a path\n3 2\n2\n1 3\n2\n", b"3 1 011 2\n1 1 2 0.5\n1 2 1 0.5\n3 3\n", b"3 1 1\n\n3 4\n2 4\n"]
+DIMACS = [
+    b"c roads\np sp 3 2\na 1 2 7\na 2 3 4\n",
+    b"p max 2 1\nn 1 s\nn 2 t\na 1 2 5\n",
+    b"p edge 3 3\ne 1 2\nc both ways\ne 2 1\ne 2 3\n",
+    b"p tw 3 1\n1 3\n",
+]
+SMTX = [b"2, 3, 3\n0 1 3 \n2 0 1 \n", b"1, 1, 0\n0 0\n"]
+SVMLIGHT = [b"+1 1:0.5 3:2\n-1\n0 2:1e3\n", b"# Column indices are zero-based\n1,2 qid:4 0:1 2:3 # remark\n"]
+PLAIN_ROWS = [
+    b"4 5\n12345678 2\n",
+    b"7,2,-0.1234567890123456789\n3,4,1e-30\n5,6,+123456789.5E22\n",
+    b"src\tdst\tlabel\tweight\n1\t2\tx\t.5\n3\t1.0\t\t5.\n",
+]
+
+
+def _zipped(text):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.txt", text)
+    return stream.getvalue()
+
+
+COMPRESSED = [
+    pack(text)
+    for pack in (gzip.compress, bz2.compress, lzma.compress, _zipped)
+    for text in (MATRIX_MARKET[0], EDGE_LISTS[0])
+]
 VERSION_1_GRAPHS = sorted(Path(__file__).parents[1].glob("tests/storage/version-1*.graphs"))
 
 
@@ -51,7 +84,8 @@ def matrices():
     """Entries in no order with values and names, and a rectangular pattern in row order."""
     rng = np.random.default_rng(0)
     square = ts.from_coo(*rng.integers(9, size=(2, 40)), rng.random(40, np.float32), shape=(9, 9))
-    return square.with_labels(list("abcdefghi")), ts.from_csr([0, 2, 2, 5], [3, 1, 0, 1, 1], shape=(3, 6))
+    wide = ts.from_csr([0, 2, 2, 5], [3, 1, 0, 1, 1], shape=(3, 6))
+    return square.with_labels(list("abcdefghi")), wide.with_labels(rows=list("xyz"), cols=range(6))
 
 
 def plans(scratch):
@@ -89,6 +123,17 @@ def npz_files(scratch):
     for A in matrices():
         ts.save(scratch / "seed.npz", A)
         files.append((scratch / "seed.npz").read_bytes())
+    return files
+
+
+def mat_files():
+    """SuiteSparse's structure, and sparse and dense variables, both packed and plain."""
+    dense, files = np.array([[1.0, 0, 2], [0, 3, 0]]), []
+    sparse = scipy.sparse.csc_array(dense)
+    for variables in ({"Problem": {"name": "a", "A": sparse}}, {"S": sparse * 1j, "n": 2}, {"D": dense}):
+        for is_packed in (True, False):
+            scipy.io.savemat(stream := io.BytesIO(), variables, do_compression=is_packed)
+            files.append(stream.getvalue())
     return files
 
 

@@ -20,6 +20,7 @@ from fuzz import seeds
 from fuzz.edits import TYPES, edited, seeds_for
 from fuzz.outcomes import check_graphs, check_matrix, check_part, opened
 from tilesparse.distributed import loading
+from tilesparse.io.text import table
 from tilesparse.storage import array_file, collection, container, partition_folder
 from tilesparse.storage.partition_folder import MANIFEST, PART, part_path
 from tilesparse.storage.plan_file import PLAN
@@ -48,16 +49,63 @@ def _sealed(kind, description, arrays):
     return stream.getvalue(), metadata["sha256"]
 
 
+def _text(path, files, words, *option_sets):
+    def run(data):
+        for options in option_sets or [{}]:
+            _load(path, data, partial(ts.load, **options))
+
+    return Target(run, files, seeds.TEXT_WORDS + words)
+
+
 def matrix_market(scratch):
-    return Target(partial(_load, scratch / "a.mtx"), seeds.MATRIX_MARKET, seeds.TEXT_WORDS + seeds.MATRIX_MARKET_WORDS)
+    return _text(scratch / "a.mtx", seeds.MATRIX_MARKET, seeds.MATRIX_MARKET_WORDS)
 
 
 def edge_list(scratch):
-    def run(data):
-        for options in ({"one_based": bool(len(data) % 2), "symmetric": True}, {"relabel": True}):
-            _load(scratch / "a.txt", data, partial(ts.load, **options))
+    guided = {"columns": (1, 0, 2), "header": True, "bipartite": True, "relabel": True}
+    option_sets = {}, {"one_based": True, "symmetric": True}, {"relabel": True}, guided
+    return _text(scratch / "a.txt", seeds.EDGE_LISTS, seeds.EDGE_WORDS, *option_sets)
 
-    return Target(run, seeds.EDGE_LISTS, seeds.TEXT_WORDS + seeds.EDGE_WORDS)
+
+def adjacency(scratch):
+    option_sets = {"symmetric": True}, {"bipartite": True, "one_based": True}, {"relabel": True}
+    return _text(scratch / "a.adjlist", seeds.ADJACENCY_LISTS, [], *option_sets)
+
+
+def metis(scratch):
+    return _text(scratch / "a.graph", seeds.METIS, [b"011", b"111", b"\n\n"], {}, {"one_based": False})
+
+
+def dimacs(scratch):
+    return _text(scratch / "a.gr", seeds.DIMACS, b"p c n a e sp max edge col tw".split(), {}, {"symmetric": True})
+
+
+def smtx(scratch):
+    return _text(scratch / "a.smtx", seeds.SMTX, [b", "])
+
+
+def svmlight(scratch):
+    return _text(scratch / "a.svm", seeds.SVMLIGHT, [b"qid:", b":"], {}, {"one_based": True})
+
+
+def plain_rows(scratch):
+    """The kernel for large files must give what the reader of small ones gives."""
+    path = scratch / "a.txt"
+
+    def run(data):
+        _write(path, data)
+        expected = opened(ts.load, path)
+        with mock.patch.object(table, "KERNEL_CHARS", 0):
+            found = opened(ts.load, path)
+        assert (found is None) == (expected is None)
+        if found is not None:
+            np.testing.assert_array_equal([*found.coo(), found.values], [*expected.coo(), expected.values])
+
+    return Target(run, seeds.PLAIN_ROWS, seeds.TEXT_WORDS)
+
+
+def mat(scratch):
+    return Target(partial(_load, scratch / "a.mat"), seeds.mat_files())
 
 
 def compressed(scratch):
@@ -233,6 +281,7 @@ def graphs_1_record(scratch):
     return Target(run, seeds_for(records))
 
 
-_OF_MATRICES = [matrix_market, edge_list, compressed, archive, npz, npz_members, npz_record, csr_folder]
+_OF_TEXTS = [matrix_market, edge_list, adjacency, metis, dimacs, smtx, svmlight, plain_rows]
+_OF_BINARIES = [compressed, archive, npz, npz_members, npz_record, mat, csr_folder]
 _OF_OUR_FILES = [plan, plan_record, part, manifest, part_record, graphs, graphs_record, graphs_1_record]
-TARGETS = {target.__name__: target for target in _OF_MATRICES + _OF_OUR_FILES}
+TARGETS = {target.__name__: target for target in _OF_TEXTS + _OF_BINARIES + _OF_OUR_FILES}

@@ -92,3 +92,45 @@ def test_one_long_name_does_not_widen_the_others(tmp_path, way):
         tracemalloc.stop()
     assert labels.tolist() == names
     assert peak < 10 << 20
+
+
+def sides(A):
+    return [None if names is None else names.tolist() for names in (A.row_labels, A.col_labels)]
+
+
+@pytest.fixture
+def ratings():
+    return ts.from_coo([0, 1, 1], [2, 0, 2], [4.0, 5, 3]).with_labels(rows=["ann", "bob"], cols=[7, 8, 9])
+
+
+def test_each_side_keeps_its_labels_where_its_ids_stay(ratings):
+    same = [2 * ratings, ratings + ratings, ratings.astype("float32"), ratings.with_values(None), ts.coalesce(ratings)]
+    for result in [*same, ts.sort(ratings).matrix, ts.plan(ratings).matrix, pickle.loads(pickle.dumps(ratings))]:
+        assert (sides(result), result.labels) == ([["ann", "bob"], [7, 8, 9]], None)
+
+
+def test_labels_follow_their_rows_and_columns(ratings):
+    assert sides(ratings.T) == [[7, 8, 9], ["ann", "bob"]]
+    assert sides(ts.slice_rows(ratings, [1, 1, 0]).matrix) == [["bob", "bob", "ann"], [7, 8, 9]]
+    assert sides(ts.submatrix(ratings, [1], [2, 0]).matrix) == [["bob"], [9, 7]]
+    rows_only = ratings.with_labels(rows=["cy", "dee"])
+    assert sides(ts.block_diag([ratings, rows_only])) == [["ann", "bob", "cy", "dee"], None]
+
+
+def test_a_product_has_the_outer_labels_and_checks_the_inner(ratings):
+    assert (ratings @ ratings.T).labels.tolist() == ["ann", "bob"]
+    assert (ratings.T @ ratings).labels.tolist() == [7, 8, 9]
+    with pytest.raises(ValueError, match="node 0 is 7 in one and 9 in the other"):
+        ratings @ ratings.with_labels(cols=[9, 8, 7]).T
+
+
+def test_a_saved_plan_keeps_both_sides(ratings, tmp_path):
+    ts.plan(ratings).save(tmp_path / "a.plan")
+    assert sides(ts.load_plan(tmp_path / "a.plan").matrix) == [["ann", "bob"], [7, 8, 9]]
+
+
+def test_labels_must_fit_their_side(ratings):
+    with pytest.raises(ValueError, match="each node of a square matrix"):
+        ratings.with_labels(["ann", "bob"])
+    with pytest.raises(ValueError, match="each row of the matrix, so 2"):
+        ratings.with_labels(rows=[7, 8, 9])

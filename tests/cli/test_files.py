@@ -45,6 +45,28 @@ def test_the_reading_options_reach_the_reader(command):
 
 
 @pytest.mark.parametrize(
+    ("text", "flags", "expected"),
+    [
+        ("w,by,for\n5,1,0\n", "--columns by,for,w", [[0, 0], [5, 0]]),
+        ("0,1,2\n0,2,7\n", "--header --bipartite", [[0, 0, 7]]),
+        ("0 1 2\n1 0\n", "--format adjacency --bipartite", [[0, 1, 1], [1, 0, 0]]),
+        ("% sym unweighted\n1 2\n", "--no-symmetric", [[0, 1], [0, 0]]),
+    ],
+)
+def test_a_file_is_read_as_the_flags_say(command, text, flags, expected):
+    Path("data").write_text(text)
+    command.text("convert", "data", "e.npz", *flags.split())
+    assert sp.load_npz("e.npz").toarray().tolist() == expected
+
+
+@pytest.mark.parametrize("name", ["inspect", "run", "spmv", "bench --op plan"])
+def test_a_refusal_names_the_flag_that_settles_it(command, name):
+    Path("sent.txt").write_text("0 1 1082040961\n1 0 1082155839\n")
+    assert "pass --columns=0,1, or" in command.error(*name.split(), "sent.txt")
+    assert command.text(*name.split(), "sent.txt", "--columns=0,1")
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("convert a.mtx ./a.mtx", "would overwrite the input"),

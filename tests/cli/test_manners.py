@@ -64,11 +64,10 @@ def test_a_malformed_file_is_reported_with_its_line(command):
     assert "line 4" in command.error("run", "a.mtx")
 
 
-def test_a_readers_warning_is_one_line(command):
-    Path("e.csv").write_text("Oslo,Rome\nRome,OSLO\n")
-    assert command.warning("convert", "e.csv", "e.npz", "--relabel") == (
-        "warning: e.csv: line 2: 'Oslo' and 'OSLO' were read as two nodes; if they are one, spell it one way\n"
-    )
+def test_words_of_the_file_are_not_taken_for_options(command):
+    Path("e.txt").write_text("0 1\n1 relabel=True\n")
+    message = command.error("convert", "e.txt", "e.npz")
+    assert "the id 'relabel=True' is not a whole number; --relabel takes any ids" in message
 
 
 @pytest.mark.parametrize(

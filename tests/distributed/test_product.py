@@ -124,6 +124,17 @@ def test_labels_of_every_kind_reach_their_ranks(ranks, cut, names):
     ranks.run(3, check_labels, cut(one_long_row().with_labels(names), 3), names)
 
 
+def check_labels_of_both_sides(folder):
+    D = ts.distributed.load(folder)
+    assert D.labels.tolist() == [["ann", "bob"][row] for row in D.rows]
+    assert D.T.labels.tolist() == [7 + col for col in D.cols]
+
+
+def test_each_side_of_a_rectangle_has_its_own_labels(ranks, cut):
+    ratings = ts.from_coo([0, 1, 1], [2, 0, 1]).with_labels(rows=["ann", "bob"], cols=[7, 8, 9])
+    ranks.run(2, check_labels_of_both_sides, cut(ratings, 2))
+
+
 def check_traffic(folder):
     D, real, fetched = ts.distributed.load(folder), dist.batch_isend_irecv, []
 
