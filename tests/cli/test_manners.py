@@ -5,6 +5,7 @@ import resource
 import subprocess
 import sys
 import time
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -62,6 +63,12 @@ def test_an_output_that_cannot_grow_is_named_with_the_cause(command):
 def test_a_malformed_file_is_reported_with_its_line(command):
     Path("a.mtx").write_text(Path("a.mtx").read_text().replace("2 2 -3", "2 9 -3"))
     assert "line 4" in command.error("run", "a.mtx")
+
+
+def test_a_warning_is_one_line(command, monkeypatch):
+    real = Source.open
+    monkeypatch.setattr(Source, "open", lambda source: warnings.warn("take\x1bcare", stacklevel=1) or real(source))
+    assert command.warning("convert", "a.mtx", "a.npz") == "warning: take\\x1bcare\n"
 
 
 def test_words_of_the_file_are_not_taken_for_options(command):

@@ -24,6 +24,15 @@ AMBIGUOUS = [
     ("1 2\n2 3\n\nTotal 2", NAMES, "line 4: 'Total' is a word", [[(0, 1), (1, 2), (3, 1)]]),
     ("1,2\n2,NA\n3,1", NAMES, "line 2: 'NA' is a word", [[(0, 1), (1, 2), (3, 0)]]),
     ("a,b\nb,c # checked", NAMES, "line 2: .*may end in a remark", [[(0, 1), (1, 2)]]),
+    ("user_id,anime_id\n7,8\n8,7", NAMES, "users and items", [[(0, 0), (1, 1)], [(0, 1), (1, 0)]]),
+    ("uid,iid\n7,8\n8,7", NAMES | {"header": True}, "users and items", [[(0, 0), (1, 1)], [(0, 1), (1, 0)]]),
+    (f"7 7 5 {TIME}", NAMES | {"columns": (0, 1)}, "users and items", [[(0, 0)], [(0, 0)]]),
+    ("2020-01-01 10:00,3,4", NAMES, "line 1: .*starts with dates", [[(0, 1)], [(0, 1, 4)]]),
+    (f"{TIME} {TIME + 1} {TIME}", NAMES, "ends in dates, ticks or Unix times", [[(0, 1)], [(0, 1, TIME)]]),
+    (f"seen,caller,callee\n{TIME},3,4", {}, "line 1: .*which columns", [[(3, 4)]]),
+    ("h\tr\tt\na\tin\tb\nb\tin\ta", NAMES | {"header": True}, "which columns", [[(0, 1), (1, 0)]]),
+    ("0\t1\t2\n3\t4\t0.5", {}, "line 1: .*pandas", [[(3, 4, 0.5)], [(0, 1, 2), (3, 4, 0.5)]]),
+    ("h,r,t\n5,0,2", {}, "line 1: the column 't'", [[(5, 0)], [(5, 0, 2)]]),
     ("u v\n1 5 6", {}, "line 2: .*row number", [[(5, 6)], [(1, 5, 6)]]),
     ("u,v,plays\n5,6,2", {}, "line 1: the column 'plays'", [[(5, 6)], [(5, 6, 2)]]),
 ]
@@ -40,6 +49,50 @@ def test_each_option_that_a_refusal_offers_settles_it(load_text, entries, conten
     with pytest.raises(ValueError, match=cause) as refusal:
         load_text(contents, **options)
     assert [entries(load_text(contents, **options, **more)) for more in offered(str(refusal.value))] == readings
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (lambda k: f"{20 * k} {k % 7} {k % 5}", r"ticks .*columns=\(1, 2\)"),
+        (lambda k: f"{k % 7} {k % 5} {5 * k}", r"ticks .*columns=\(0, 1\)"),
+        (lambda k: f"{k % 7} {k % 5} {TIME * (k % 4 > 0)}", "Unix times"),
+        (lambda k: f"{k * 7 % 101} {k % 3} {k * 11 % 101}", r"triple; pass columns=\(0, 2\)"),
+    ],
+)
+def test_a_longer_list_shows_its_times_or_relations(load_text, row, cause):
+    with pytest.raises(ValueError, match=cause):
+        load_text("".join(f"{row(k)}\n" for k in range(100)))
+
+
+@pytest.mark.parametrize(
+    ("contents", "options"),
+    [
+        (f"ts,sender,receiver\n{TIME},a,b\n{TIME},a,c", {}),
+        ("head,rel,tail\na,in,b\na,in,c", {"header": True}),
+        ("# source target\na b\na c", {"header": True}),
+        ("#Drug\tGene\na\tb\na\tc", {"header": True}),
+        ("#Drug\tGene\na\tb\na\tc", {}),
+        ("% asym unweighted\na b\na c", {"header": True}),
+        ("by,for,features\na,b,1,2,3\na,c,4,5,6", {"columns": ("by", "for")}),
+    ],
+)
+def test_a_header_leads_to_the_ends_and_takes_no_edge(load_text, entries, contents, options):
+    matrix = load_text(contents, relabel=True, **options)
+    assert (matrix.labels.tolist(), entries(matrix)) == (["a", "b", "c"], [(0, 1), (0, 2)])
+
+
+@pytest.mark.parametrize(
+    ("contents", "items"),
+    [
+        ("ann::Heat::4\nbob::Big Fish::3", ["Heat", "Big Fish"]),
+        ("ann Heat {'weight': 4, 'k': 0}\nbob C# {'weight': 3}", ["Heat", "C#"]),
+        ("1 muse 4\n2 muse 3", ["muse"]),
+    ],
+)
+def test_items_may_have_any_name(load_text, contents, items):
+    matrix = load_text(contents, relabel=True, bipartite=True)
+    assert (matrix.col_labels.tolist(), matrix.values.tolist()) == (items, [4, 3])
 
 
 def test_stars_and_times_mark_users_and_items(load_text):

@@ -32,9 +32,9 @@ def test_konects_header_is_honoured(load_text, entries, contents, options, shape
     assert (matrix.shape, entries(matrix)) == (shape, expected)
 
 
-def test_a_declared_bipartite_graph_has_no_mirror(load_text):
-    with pytest.raises(ValueError, match=r"declares a bipartite graph.*bipartite=False"):
-        load_text("% bip unweighted\n1 2", symmetric=True)
+def test_a_caller_who_asks_for_mirrors_makes_both_sides_one(load_text, entries):
+    matrix = load_text("% bip unweighted\n% 2 2 3\n1 1\n2 3", one_based=True, symmetric=True)
+    assert (matrix.shape, entries(matrix)) == ((3, 3), [(0, 0), (1, 2), (2, 1)])
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_the_caller_picks_the_columns_and_the_header(load_text, entries, content
 
 @pytest.mark.parametrize("columns", [(0, 3), (0, 0), ("u", "x"), ("u", 0)])
 def test_a_column_that_is_not_there_is_refused(load_text, columns):
-    with pytest.raises(ValueError, match=r"columns has .*, which must be one of the 3 here; they are named 'u, v, w'"):
+    with pytest.raises(ValueError, match=r"columns has .*, which must be one of 3, once; they are named 'u, v, w'"):
         load_text("u,v,w\n1,2,3", columns=columns)
 
 

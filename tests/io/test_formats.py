@@ -50,6 +50,7 @@ FILES = [
         [(0, 4), (0, 2)],
     ),
     ("a.adjlist", "b a c\nd\na b\n", {"relabel": True}, (4, 4), [(0, 1), (0, 2), (1, 0)]),
+    ("a.adjlist", "a b,x\nc a\na c\n", {"relabel": True}, (3, 3), [(0, 1), (2, 0), (0, 2)]),
     ("a.adjlist", "b a b\nd\n", {"relabel": True, "bipartite": True}, (2, 2), [(0, 0), (0, 1)]),
 ]
 
@@ -71,13 +72,13 @@ def test_rows_of_any_length_hold_across_blocks(load_text, rng):
     csr = scipy.sparse.csr_array(dense)
     texts = {
         "a.graph": [f"90 {csr.nnz // 2}", *rows],
-        "a.adj": [f"{at + 1} {row}" for at, row in enumerate(rows)],
+        "a.adjlist": [f"{at + 1} {row}" for at, row in enumerate(rows)],
         "a.svm": ["1 " + " ".join(f"{col}:1" for col in row.split()) for row in rows],
         "a.gr": [f"p sp 90 {csr.nnz}", *(f"a {u + 1} {v + 1} 1" for u, v in np.argwhere(dense))],
         "a.smtx": [f"90, 90, {csr.nnz}", *(" ".join(map(str, ids)) for ids in (csr.indptr, csr.indices))],
     }
     for name, lines in texts.items():
-        matrix = load_text("\n".join(lines) + "\n", name, **{"one_based": True} if name == "a.adj" else {})
+        matrix = load_text("\n".join(lines) + "\n", name, **{"one_based": True} if name == "a.adjlist" else {})
         np.testing.assert_array_equal(matrix.to_dense(), dense, name)
 
 
@@ -105,6 +106,9 @@ def test_rows_of_any_length_hold_across_blocks(load_text, rng):
         ("a.svm", "1 1:2\n1 2:x\n", "line 2: the value 'x' is not a number"),
         ("a.svm", "1 1:2\n1 2:3 4\n", "line 2: expected 2 fields as in column:value"),
         ("a.svm", "cat 1:2\n", "line 1: expected a number as the label"),
+        ("a.adjlist", "# GMT\n0 1\n1 {}\n1 0\n", "this is a multiline list"),
+        ("a.adjlist", "0 1\n\x85\n", "line 2: expected 1 field"),
+        ("a.txt", "1|2\n2|3\n3|1\n", "line 1: .*is no edge"),
         ("a.adjlist", "0 1\n1 x\n", "line 2: the id 'x' .*relabel=True"),
         ("train.txt", "0 1 2 3 4\n1 2\n", "line 1: .*format='adjacency'"),
         ("train.txt", "5 1 2\n1 2\n", "line 2: .*format='adjacency'"),
@@ -120,6 +124,11 @@ def test_an_unknown_format_is_refused(load_text):
         load_text("0 1", format="csv")
 
 
+def test_the_oldest_matlab_files_go_by_their_suffix(load_text, entries):
+    scipy.io.savemat(stream := io.BytesIO(), {"A": SPARSE}, format="4")
+    assert entries(load_text(stream.getvalue(), "a.mat")) == [(1, 0, 3), (0, 1, 2)]
+
+
 def matlab(compressed=True, **variables):
     scipy.io.savemat(stream := io.BytesIO(), variables, do_compression=compressed)
     return stream.getvalue()
@@ -132,7 +141,8 @@ SPARSE = scipy.sparse.csc_array([[0, 2.0, 0], [3, 0, 0]])
     "variables",
     [
         {"Problem": {"name": "x/y", "Zeros": SPARSE.T, "A": SPARSE, "b": np.ones((2, 2))}},
-        {"network": SPARSE.astype(np.uint8), "xy": np.ones((2, 2))},
+        {"network": SPARSE.astype(np.uint8), "label": np.ones((2, 1))},
+        {"A": SPARSE.toarray(), "X": SPARSE.T},
         {"B": SPARSE.T, "A": SPARSE},
         {"dense": SPARSE.toarray(), "n": 3, "title": "text"},
     ],
@@ -146,11 +156,18 @@ def test_a_matlab_file_gives_its_matrix(load_text, entries, variables):
     ("contents", "message"),
     [
         (matlab(network=SPARSE, group=SPARSE), r"several matrices \('network', 'group'\)"),
+        (matlab(adj=np.eye(2), features=SPARSE), "several matrices"),
+        (
+            matlab(False, A=SPARSE).replace(np.int32([9, 16]).tobytes(), np.int32([8, 16]).tobytes()),
+            "8 is unknown",
+        ),
+        (matlab(False, A=np.eye(2), B=1).replace(np.int32([8, 6]).tobytes(), np.int32([8, 5]).tobytes()), "incomplete"),
+        (b"# Created by Octave 9.2.0\n# name: A\n1 1 2\n", "Octave's text; .*-v7"),
         (matlab(title="text"), "no matrix"),
         (matlab(A=SPARSE)[:-9], "damaged or was cut short"),
         (matlab(False, A=SPARSE).replace(np.int32([8, 1, 0]).tobytes(), np.int32([8, 9, 0]).tobytes()), "out of range"),
     ],
-    ids=range(4),
+    ids=range(8),
 )
 def test_a_bad_matlab_file_is_refused(load_text, contents, message):
     with pytest.raises(ValueError, match=f"a.mat: .*{message}"):
@@ -193,10 +210,10 @@ def test_an_archive_gives_its_one_matrix(load_text, entries, pack, files):
         (zipped({"a.csv": b"0,1", "b.csv": b"1,2"}), r"several matrices or other files \('a.csv', 'b.csv'\)"),
         (zipped({"a.csv": b"0,1\n1,x\n2,3"}), "in 'a.csv', line 2"),
         (zipped({"xl/workbook.xml": b"", "[Content_Types].xml": b""}), "a workbook; save it as CSV"),
-        (b"% note\r\n*vertices 2\r\n*Edges\r\n1 2\r\n", "a Pajek file; .*read_pajek"),
+        (b"% note\r\n*vertices 2\r\n*Edges\r\n1 2\r\n", "a Pajek file; .*igraph"),
         (b"<?xml version='1.0'?>\n<graphml xmlns='x'>", "GraphML; .*read_graphml"),
         (b"graph [\n node [ id 0 ]", "GML; .*read_gml"),
-        (b"Title    KEY\n  3 1 1 1 0\nRUA  2 2 1 0\n(3I2) (1I2) (1E9.2)\n", "Harwell-Boeing.*hb_read"),
+        (b"Title    KEY\n  3 1 1 1 0\nRUA  2 2 1 0\n(3I2) (1I2) (1E9.2)\n", "Harwell-Boeing.*readHB"),
         (gzip.compress(b"PAR1\x15\x04\x15"), "a Parquet file; .*read_parquet"),
         ((0xDD2E4FF046B4A13F).to_bytes(8, "little") + bytes(9), "DGL's graphs; .*asmatrix"),
         (b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM", "version 7.3; .*-v7"),

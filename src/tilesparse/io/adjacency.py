@@ -1,21 +1,19 @@
 """Adjacency lists, as NetworkX and LightGCN write them: a line is a row's id, and then its columns."""
 
+import re
+
 import numpy as np
 
 from tilesparse.api.matrix import SparseMatrix
-from tilesparse.io.options import Options
 from tilesparse.io.text.nodes import Nodes
-from tilesparse.io.text.table import Table, split, without_remark
+from tilesparse.io.text.table import Table, find_separator, split, without_remark
 from tilesparse.io.unpacking import Contents
 
 
-def read(contents: Contents, options: Options) -> SparseMatrix:
+def read(contents: Contents) -> SparseMatrix:
     """A node that is alone on its line counts in the shape."""
-    text, nodes = contents.text, Nodes(options)
-    if not text.head.rows:
-        raise ValueError("the file holds no rows, only comments or empty lines")
-    top = "\n".join(map(without_remark, text.head.rows[:1000]))
-    separator = next((each for each in (";", ",", *"\t" * bool(options.relabel)) if each in top), None)
+    text, options, nodes = contents.text, contents.options, Nodes(contents.options)
+    separator = find_separator([row for row in text.head_with("rows").rows if re.search(r"\S[\s,;]++\S", row)])
     table = Table([nodes.kind], id_advice=nodes.advice)
     for block in map(text.sift, text.chunks()):
         rows = [split(without_remark(row), separator) for row in block.rows]
@@ -25,8 +23,6 @@ def read(contents: Contents, options: Options) -> SparseMatrix:
         is_column[np.cumsum(lengths + 1) - lengths - 1] = False
         ids = nodes.number(np.array(cells.rows, object), is_column) if options.relabel else table.columns(cells)[0]
         nodes.least_shape = max(nodes.least_shape[0], int(ids[~is_column].max(initial=-1)) + 1), 0
-        nodes.collector.add(
-            np.repeat(block.lines, lengths).tolist(), np.repeat(ids[~is_column], lengths), ids[is_column]
-        )
+        nodes.collector.add(np.repeat(block.lines, lengths).tolist(), ids[~is_column].repeat(lengths), ids[is_column])
     listed = nodes.take(is_weighted=False)
     return nodes.matrix(listed.mirrored(once=True) if options.symmetric else listed)

@@ -7,7 +7,6 @@ import numpy as np
 from tilesparse.api.construct import from_csr
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.io.faults import blaming, check_size, quote
-from tilesparse.io.options import Options
 from tilesparse.io.unpacking import Contents
 from tilesparse.runtime.limits import check_fits
 
@@ -23,7 +22,7 @@ def has_marks(contents: Contents) -> bool:
     return contents.path.is_dir() or matrix_name(contents.path) is not None
 
 
-def read(contents: Contents, options: Options) -> SparseMatrix:
+def read(contents: Contents) -> SparseMatrix:
     """The one matrix in a folder, or the matrix that one of its three files belongs to."""
     path = contents.path
     folder, members = (path, path.iterdir()) if path.is_dir() else (path.parent, [path])
@@ -41,10 +40,8 @@ def read(contents: Contents, options: Options) -> SparseMatrix:
     check_size(shape := (max(len(indptr) - 1, 0),) * 2, len(indices), "the matrix")
     bits = values[:: len(values) // 65536 + 1].view("<i4")  # Those of an ordinary NaN are not a small integer's.
     is_small = (bits != 0) & (bits > -(2**22)) & (bits < 2**23)
-    if 2 * np.count_nonzero(is_small) > np.count_nonzero(bits) and not contents.is_format_given:
-        raise ValueError(
-            "most values are subnormal or NaN, as int32 would be if it were read as float32; "
-            "write them as float32, or pass format='csr-folder' if they are"
-        )
+    if 2 * np.count_nonzero(is_small) > np.count_nonzero(bits) and contents.options.format is None:
+        cause = "most values are subnormal or NaN, as int32 would be if it were read as float32"
+        raise ValueError(f"{cause}; write them as float32, or pass format='csr-folder' if they are")
     with blaming(f"in the square matrix {quote(names[0])}, "):
         return from_csr(indptr, indices, values, shape=shape)

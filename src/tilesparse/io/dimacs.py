@@ -4,47 +4,43 @@ import re
 
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.io.faults import check_size, quote
-from tilesparse.io.options import Options
 from tilesparse.io.text.entries import Collector
 from tilesparse.io.text.lines import Block
 from tilesparse.io.text.table import Kind, Table
 from tilesparse.io.unpacking import Contents
 
-_IS_DIRECTED = {"sp": True, "max": True, "edge": False, "edges": False, "col": False, "tw": False}
+_IS_DIRECTED = {"sp": True, "max": True} | dict.fromkeys(("edge", "edges", "col", "band", "tw"), False)
 
 
-def _problem_line(head: Block) -> int | None:
-    """The first row that is no comment, if it starts with `p`."""
+def find_problem(contents: Contents) -> Block | None:
+    """The head from its first row that is no comment, if that starts with `p`."""
+    head = contents.text.head
     at = next((at for at, row in enumerate(head.rows) if row.lstrip()[:1] not in ("c", "C")), None)
-    return at if at is not None and re.match(r"(?i)\s*p\s+[a-z]+\s+\d+\s+\d", head.rows[at]) else None
+    return head.after(at) if at is not None and re.match(r"(?i)\s*p\s+[a-z]+\s+\d+\s+\d", head.rows[at]) else None
 
 
-def has_marks(contents: Contents) -> bool:
-    return _problem_line(contents.text.head) is not None
-
-
-def read(contents: Contents, options: Options) -> SparseMatrix:
+def read(contents: Contents) -> SparseMatrix:
     """Edges are mirrored, unless the file lists both directions."""
-    text, head = contents.text, contents.text.head
-    if (at := _problem_line(head)) is None:
+    text, head, options = contents.text, find_problem(contents), contents.options
+    if head is None:
         raise ValueError("line 1: a problem line such as 'p edge 5 6' or 'p sp 5 12' must come before the data")
-    if (problem := head.rows[at].split()[1].lower()) not in _IS_DIRECTED:
-        raise head.fault(at, f"the problem {quote(problem)} is not one of {', '.join(_IS_DIRECTED)}")
-    nodes, edges = head.sizes(at, "nodes edges", skipped=2)
-    check_size((nodes, nodes), edges, f"line {head.lines[at]}: the graph")
+    if (problem := head.rows[0].split()[1].lower()) not in _IS_DIRECTED:
+        raise head.fault(0, f"the problem {quote(problem)} is not one of {', '.join(_IS_DIRECTED)}")
+    nodes, edges = head.sizes(0, "nodes edges", skipped=2)
+    check_size((nodes, nodes), edges, f"line {head.lines[0]}: the graph")
     text.rewrite(_without_letters)
-    first = next((row for row, line in zip(*text.head[:2], strict=True) if line > head.lines[at]), "")
+    first = next((row for row, line in zip(*text.head[:2], strict=True) if line > head.lines[0]), "")
     span = range(1, nodes + 1) if options.one_based is not False else range(nodes)
     kinds: list[Kind] = [span, span, "number"] if _IS_DIRECTED[problem] or len(first.split()) == 3 else [span, span]
     collector = Collector(edges)
-    for block, columns in Table(kinds, f"{len(kinds)} numbers after the letter").read(text, head.lines[at] + 1):
+    for block, columns in Table(kinds, f"{len(kinds)} numbers after the letter").read(text, head.lines[0] + 1):
         collector.add(block.lines, *columns)
     listed = collector.take(is_weighted=len(kinds) == 3)
     both_ways = listed.mirrored(once=True) if options.symmetric or not _IS_DIRECTED[problem] else listed
     # Some count each edge in both directions and list it in one, or the reverse.
     if collector.count != edges and (_IS_DIRECTED[problem] or len(both_ways.row) not in (edges, 2 * edges)):
         cause = "it was cut short, or this line is wrong"
-        raise head.fault(at, f"this line promises {edges:,} edges, and the file has {collector.count:,}; {cause}")
+        raise head.fault(0, f"this line promises {edges:,} edges, and the file has {collector.count:,}; {cause}")
     return (listed if options.symmetric is False else both_ways).matrix((nodes, nodes))
 
 

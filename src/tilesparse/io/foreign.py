@@ -1,7 +1,5 @@
 """Files that are recognised but not read, each with the way to convert it."""
 
-import re
-
 from tilesparse.io.unpacking import Contents
 from tilesparse.storage.partition_folder import part_path
 
@@ -9,13 +7,17 @@ _BY_NETWORKX = "convert it with ts.asmatrix(networkx.to_scipy_sparse_array(netwo
 _START = rb"(?:\xef\xbb\xbf)?\s*+"
 # What each begins with, and what to say of it.
 _MARKS = {
-    rb"(?i)%s(?:%%.*+\s*+)*+\*(?:vertices|network)\s" % _START: f"a Pajek file; {_BY_NETWORKX.format('pajek')}",
+    rb"(?i)%s(?:%%.*+\s*+)*+\*(?:vertices|network)\s" % _START: (
+        "a Pajek file; convert it with igraph.read(path, 'pajek').write_ncol('edges.txt', names=None)"
+    ),
+    rb"(?:#.*+\n)*+(?:\S++ \d++\r?\n)+\S++ \{['}]": f"a multiline list; {_BY_NETWORKX.format('multiline_adjlist')}",
+    rb"# Created by Octave": "Octave's text; save it again there with -v7",
     rb"(?s)%s<.*<graphml" % _START: f"GraphML; {_BY_NETWORKX.format('graphml')}",
     rb"(?s)%s<.*<gexf" % _START: f"GEXF; {_BY_NETWORKX.format('gexf')}",
     rb"%s(?:(?:Creator|Version|#).*+\s*+)*+graph\s*+\[" % _START: f"GML; {_BY_NETWORKX.format('gml')}",
     rb"(?i).*+\n[ \d\r]++\n[rcipq][suhzr][ae][ \d\r]++\n *+\(": (
         "a Harwell-Boeing or Rutherford-Boeing file; take the same matrix from SuiteSparse as Matrix Market, "
-        "or if it is real and unsymmetric, convert it with ts.asmatrix(scipy.io.hb_read(path))"
+        "or convert it with R's Matrix::writeMM(Matrix::readHB(path), 'a.mtx')"
     ),
     rb"PAR1[\x15\0]": "a Parquet file; convert it with pandas.read_parquet(path).to_csv('edges.csv', index=False)",
     rb"(?s)\xd0\xcf\x11\xe0|PK\x03\x04.*(?:\[Content_Types\]\.xml|xl/work|mimetypeapp)": "a workbook; save it as CSV",
@@ -38,5 +40,5 @@ def refuse_foreign(contents: Contents) -> None:
     if part_path(contents.path, 0).is_file():
         raise ValueError("this is a partition, which tilesparse.distributed.load opens")
     for marks, what in _MARKS.items():
-        if re.match(marks, contents.start):
+        if contents.starts_with(marks):
             raise ValueError(f"this is {what}")

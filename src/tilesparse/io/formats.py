@@ -17,48 +17,47 @@ from tilesparse.io.unpacking import Contents, unpacked
 
 class Format(NamedTuple):
     title: str
-    read: Callable[[Contents, Options], SparseMatrix]
+    read: Callable[[Contents], SparseMatrix]
     suffixes: tuple[str, ...] = ()
     options: tuple[str, ...] = ()  # those that it has a use for
-    has_marks: Callable[[Contents], bool] = lambda contents: False
+    marks: bytes | Callable[[Contents], object] = b"(?!)"  # a pattern that it starts with, or a test
 
 
 _OF_GRAPHS = ("bipartite", "one_based", "symmetric", "relabel")
 # Marks are tried in this order, and then suffixes. What has neither is an edge list.
 FORMATS = {
-    "csr-folder": Format("a CSR folder", csr_folder.read, has_marks=csr_folder.has_marks),
-    "npz": Format("a .npz archive", npz.read, (".npz",), has_marks=npz.has_marks),
-    "mat": Format("a MATLAB file", mat.read, has_marks=mat.has_marks),
-    "mtx": Format("Matrix Market", matrix_market.read, (".mtx", ".mm"), has_marks=matrix_market.has_marks),
-    "dimacs": Format("DIMACS", dimacs.read, (".gr", ".col", ".clq"), ("one_based", "symmetric"), dimacs.has_marks),
-    "smtx": Format("DLMC's .smtx", smtx.read, (".smtx",), has_marks=smtx.has_marks),
+    "csr-folder": Format("a CSR folder", csr_folder.read, marks=csr_folder.has_marks),
+    "npz": Format("a .npz archive", npz.read, (".npz",), marks=npz.MARKS),
+    "mat": Format("a MATLAB file", mat.read, (".mat",), marks=mat.MARKS),
+    "mtx": Format("Matrix Market", matrix_market.read, (".mtx", ".mm"), marks=matrix_market.find_banner),
+    "dimacs": Format("DIMACS", dimacs.read, (".gr", ".col", ".clq"), ("one_based", "symmetric"), dimacs.find_problem),
+    "smtx": Format("DLMC's .smtx", smtx.read, (".smtx",), marks=smtx.MARKS),
     "svmlight": Format("svmlight", svmlight.read, (".svm", ".svmlight", ".libsvm"), ("one_based",), svmlight.has_marks),
     "metis": Format("METIS", metis.read, (".graph", ".metis", ".mgraph"), ("one_based",)),
-    "adjacency": Format("an adjacency list", adjacency.read, (".adjlist", ".adj"), _OF_GRAPHS),
+    "adjacency": Format("an adjacency list", adjacency.read, (".adjlist",), _OF_GRAPHS),
     "edges": Format("an edge list", edges.read, (), ("columns", "header", *_OF_GRAPHS), edges.has_marks),
 }
 
 
-def read(path: str | os.PathLike[str], name: str | None, options: Options) -> SparseMatrix:
-    """The matrix at `path`, in the format of that name or else in its own."""
-    check_choice(name, "format", (None, *FORMATS))
+def read(path: str | os.PathLike[str], options: Options) -> SparseMatrix:
+    """The matrix at `path`, in the caller's format or else in its own."""
+    check_choice(options.format, "format", (None, *FORMATS))
     os.stat(path)  # noqa: PTH116 (Path would take "" for the current folder)
-    with blaming(f"{path}: "), unpacked(Path(path)) as contents:
-        contents.is_format_given = name is not None
-        chosen, reason = (FORMATS[name], "") if name else _find_format(contents)
+    with blaming(f"{path}: "), unpacked(Path(path), options) as contents:
+        chosen, reason = (FORMATS[options.format], "") if options.format else _find_format(contents)
         for option, value in vars(options).items():
-            if value and option not in chosen.options:
+            if value and option not in ("format", *chosen.options):
                 takers = ", ".join(repr(key) for key, each in FORMATS.items() if option in each.options)
                 raise ValueError(f"the option {option} is for the formats {takers}, and this is {chosen.title}{reason}")
         with blaming("", reason):
-            return chosen.read(contents, options)
+            return chosen.read(contents)
 
 
 def _find_format(contents: Contents) -> tuple[Format, str]:
     """The format, and if only the suffix speaks for it, words that say so."""
     refuse_foreign(contents)
     for each in FORMATS.values():
-        if each.has_marks(contents):
+        if each.marks(contents) if callable(each.marks) else contents.starts_with(each.marks):
             return each, ""
     for each in FORMATS.values():
         if contents.suffix in each.suffixes:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
 
 from tilesparse.api.construct import asmatrix
 from tilesparse.api.matrix import SparseMatrix
@@ -22,7 +21,8 @@ def load(
 ) -> SparseMatrix:
     """Read a matrix or a graph. An option of None follows what the file declares, and otherwise means no.
 
-    A malformed or ambiguous file raises `ValueError`, with the line, the cause and any option that settles it.
+    Entry `k` is the `k`-th in the file, and mirrors follow all the listed entries. A malformed or ambiguous file
+    raises `ValueError`, with the line, the cause and any option that settles it.
 
     Parameters
     ----------
@@ -43,11 +43,6 @@ def load(
     relabel : bool
         Number names or huge ids by first appearance, and keep them in `labels`, or `row_labels` and `col_labels`.
 
-    Returns
-    -------
-    SparseMatrix
-        Entry `k` is the `k`-th in the file, and mirrors follow all the listed entries.
-
     Examples
     --------
     >>> ratings = ts.load("ratings.dat", columns=(0, 1, 2), bipartite=True, relabel=True)
@@ -56,10 +51,10 @@ def load(
 
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a string or a path, not {type(path).__name__}")
-    return read(path, format, Options(columns, header, bipartite, one_based, symmetric, relabel))
+    return read(path, Options(format, columns, header, bipartite, one_based, symmetric, relabel))
 
 
-def save(path: str | os.PathLike[str], A: Any) -> None:
+def save(path: str | os.PathLike[str], A: object) -> None:
     """Write a matrix as `.mtx`, `.mtx.gz`, `.mtx.bz2` or SciPy's `.npz`, by the suffix of `path`.
 
     `load` gives back the same entries in the same order, with exactly the same values and labels. The file is

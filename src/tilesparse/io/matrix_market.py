@@ -12,7 +12,6 @@ from tilesparse.api.labels import SIDES, labels_from_json
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.formats.csr import Array
 from tilesparse.io.faults import blaming, check_size, quote
-from tilesparse.io.options import Options
 from tilesparse.io.text.entries import Collector, Entries
 from tilesparse.io.text.lines import OUR_COMMENTS, Block, Text
 from tilesparse.io.text.table import Kind, Table
@@ -39,20 +38,17 @@ class _Header(NamedTuple):
     line: int  # the size line's
 
 
-def _find_banner(head: Block) -> tuple[int, str] | None:
+def find_banner(contents: Contents) -> tuple[int, str] | None:
     """Its line and its words after "MatrixMarket", if there is one before any data."""
+    head = contents.text.head
     titles = itertools.takewhile(lambda row: not re.match(r"\s*\d", row[1]), zip(head.lines, head.rows, strict=True))
     found = ((line, _BANNER.match(text)) for line, text in sorted([*head.comments, *itertools.islice(titles, 8)]))
     return next(((line, match.string[match.end() :]) for line, match in found if match), None)
 
 
-def has_marks(contents: Contents) -> bool:
-    return _find_banner(contents.text.head) is not None
-
-
-def read(contents: Contents, options: Options) -> SparseMatrix:
+def read(contents: Contents) -> SparseMatrix:
     """The listed entries in order, then their mirrors. The zeros of the dense format are not entries."""
-    header = axes, field, symmetry, shape, promised, size_line = _read_header(contents.text.head)
+    header = axes, field, symmetry, shape, promised, size_line = _read_header(contents.text.head, find_banner(contents))
     text, collector = contents.text, Collector(promised)
     parts = {"pattern": [], "complex": ["real part", "imaginary part"]}.get(field, ["value"])
     kinds: list[Kind] = [range(1, size + 1) for size in shape[:axes]]
@@ -84,8 +80,8 @@ def read(contents: Contents, options: Options) -> SparseMatrix:
     return _labelled(listed.matrix(shape), text)
 
 
-def _read_header(head: Block) -> _Header:
-    if (banner := _find_banner(head)) is None:
+def _read_header(head: Block, banner: tuple[int, str] | None) -> _Header:
+    if banner is None:
         cause = "the banner is missing; it reads like '%%MatrixMarket matrix coordinate real general'"
         raise head.fault(0, cause) if head.rows else ValueError(f"line 1: {cause}")
     line, words = banner[0], re.findall(r'[^\s",;]+', banner[1].lower())

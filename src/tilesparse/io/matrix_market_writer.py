@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from typing import IO
 
 import numpy as np
@@ -13,8 +14,7 @@ from tilesparse.io.matrix_market import LABEL_MARKS
 from tilesparse.runtime.headroom import THREAD_BYTES, has_room
 from tilesparse.runtime.progress import Advance
 
-# About 10 MB of text at a time.
-BLOCK_ENTRIES = 1 << 18
+BLOCK_ENTRIES = 1 << 18  # about 10 MB of text
 _PIECE = 960  # of the labels. The format allows lines of 1,024 characters.
 _PYTHON_ENTRIES = 1 << 12  # As Python objects they take ten times the room of their text.
 _THREAD_HEAP = 128 << 20  # what the C library reserves when a thread first allocates
@@ -34,18 +34,13 @@ def write_matrix_market(stream: IO[bytes], matrix: SparseMatrix, advance: Advanc
         mark, text = LABEL_MARKS[side].encode(), labels_to_json(labels)
         stream.writelines(b"%s%s|\n" % (mark, text[at : at + _PIECE]) for at in range(0, len(text), _PIECE))
     stream.write(f"{rows} {cols} {len(row)}\n".encode())
-    for start in range(0, len(row), BLOCK_ENTRIES):
-        part = slice(start, start + BLOCK_ENTRIES)
-        stream.write(_lines(matrix.shape, row[part], col[part], None if values is None else values[part]))
-        advance(len(row[part]))
-
-
-def _lines(shape: tuple[int, int], row: Array, col: Array, values: Array | None) -> bytes:
-    wide: Array | None = None if values is None else values.astype(_WIDE_TYPES[values.dtype.kind])
     # SciPy starts a thread for each processor, and hangs if one is refused.
-    if has_room((os.cpu_count() or 1) * (THREAD_BYTES + _THREAD_HEAP)):
-        return _printed_by_scipy(shape, row, col, wide)
-    return _printed_by_python(row, col, wide)
+    has_threads = has_room((os.cpu_count() or 1) * (THREAD_BYTES + _THREAD_HEAP))
+    step = BLOCK_ENTRIES if has_threads else _PYTHON_ENTRIES
+    for part in (slice(start, start + step) for start in range(0, len(row), step)):
+        block = row[part], col[part], None if values is None else values[part].astype(_WIDE_TYPES[values.dtype.kind])
+        stream.write(_printed_by_scipy(matrix.shape, *block) if has_threads else _printed_by_python(*block))
+        advance(len(row[part]))
 
 
 def _printed_by_scipy(shape: tuple[int, int], row: Array, col: Array, values: Array | None) -> bytes:
@@ -56,10 +51,7 @@ def _printed_by_scipy(shape: tuple[int, int], row: Array, col: Array, values: Ar
     text = io.BytesIO()
     block = scipy.sparse.coo_array((np.ones(len(row)) if values is None else values, (row, col)), shape, copy=True)
     scipy.io.mmwrite(text, block, field="pattern" if values is None else None, symmetry="general")
-    text.seek(0)
-    while text.readline().startswith(b"%"):
-        pass
-    return text.read()
+    return re.sub(rb"\A(%.*\n)*.*\n", b"", text.getvalue(), count=1)
 
 
 def _printed_by_python(row: Array, col: Array, values: Array | None) -> bytes:
@@ -67,8 +59,4 @@ def _printed_by_python(row: Array, col: Array, values: Array | None) -> bytes:
     if values is not None:
         columns += [values.real, values.imag] if values.dtype.kind == "c" else [values]
     line = " ".join(["{}"] * len(columns)) + "\n"
-    text = io.BytesIO()
-    for start in range(0, len(row), _PYTHON_ENTRIES):
-        numbers = [column[start : start + _PYTHON_ENTRIES].tolist() for column in columns]
-        text.write("".join(map(line.format, *numbers)).encode())
-    return text.getvalue()
+    return "".join(map(line.format, *(column.tolist() for column in columns))).encode()

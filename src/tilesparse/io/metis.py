@@ -4,18 +4,15 @@ import numpy as np
 
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.io.faults import check_size
-from tilesparse.io.options import Options
 from tilesparse.io.text.entries import Collector
 from tilesparse.io.text.lines import Block
 from tilesparse.io.text.table import Table
 from tilesparse.io.unpacking import Contents
 
 
-def read(contents: Contents, options: Options) -> SparseMatrix:
+def read(contents: Contents) -> SparseMatrix:
     """The file lists both directions of each edge. The vertices' own sizes and weights are left out."""
-    text, head = contents.text, contents.text.head
-    if not head.rows:
-        raise ValueError("the file has no size line")
+    text, head, options = contents.text, contents.text.head_with("size line"), contents.options
     vertices, edges, *more = head.sizes(0, "vertices edges [format] [weights]")
     flags, constraints = f"{more[0] if more else 0:03}", more[1] if more[1:] and more[1] else 1
     if len(flags) > 3 or flags.strip("01"):
@@ -42,9 +39,6 @@ def read(contents: Contents, options: Options) -> SparseMatrix:
     listed = collector.take(is_weighted=step == 2)
     # A loop is listed once, and counts as an edge or as half of one. Blank lines at the end may have been trimmed.
     if 2 * edges not in (collector.count, collector.count + np.count_nonzero(listed.row == listed.col)):
-        raise head.fault(
-            0,
-            f"the size line promises {edges:,} edges, each listed twice, and {seen:,} of its {vertices:,} vertices "
-            f"list {collector.count:,} neighbours; the file was cut short, or the size line is wrong",
-        )
+        found = f"{seen:,} of its {vertices:,} vertices list {collector.count:,} neighbours; the file was cut short"
+        raise head.fault(0, f"the size line promises {edges:,} edges, each listed twice, and {found}, or it is wrong")
     return listed.matrix((vertices, vertices))

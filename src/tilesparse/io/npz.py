@@ -1,35 +1,32 @@
 """The `.npz` of SciPy and of pydata/sparse. Nothing is unpickled, and every index is checked."""
 
 import math
-import zipfile
-from typing import Any
+from typing import cast
+from zipfile import ZipFile
 
 import numpy as np
 import scipy.sparse
+from numpy.lib.npyio import NpzFile
 
 from tilesparse.api.construct import asmatrix, from_coo
 from tilesparse.api.labels import SIDES, labels_from_json
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.formats.csr import Array
 from tilesparse.io.faults import check_size, quote, trusting_no_parser
-from tilesparse.io.options import Options
 from tilesparse.io.unpacking import Contents
 from tilesparse.runtime.limits import check_fits
 
+MARKS = rb"PK\x03\x04|PK\x05\x06"
 _OF_INTEGERS = ("shape", "indptr", "indices", "row", "col", "coords", "offsets")
 
 
-def has_marks(contents: Contents) -> bool:
-    return contents.start.startswith((b"PK\3\4", b"PK\5\6"))
-
-
-def read(contents: Contents, options: Options) -> SparseMatrix:
+def read(contents: Contents) -> SparseMatrix:
     """The entries as `asmatrix` numbers them. An array with one axis becomes a column."""
-    if not has_marks(contents):
+    if not contents.starts_with(MARKS):
         raise ValueError("this is not a zip archive, as a .npz file must be")
     with trusting_no_parser("the archive"):
         arrays = np.load(contents.stream, allow_pickle=False)
-        headers = {name: _header(arrays.zip, f"{name}.npy") for name in arrays.files}
+        headers = {name: _header(arrays, name) for name in arrays.files}
     _check_headers(headers)
     with trusting_no_parser("the archive"):
         sizes, fill_value = [int(size) for size in arrays["shape"]], np.asarray(arrays.get("fill_value", 0)).item()
@@ -45,13 +42,13 @@ def read(contents: Contents, options: Options) -> SparseMatrix:
     return matrix.with_values(None) if is_pattern and (matrix.values == 1).all() else matrix
 
 
-def _matrix(arrays: Any, shape: tuple[int, int]) -> SparseMatrix:
+def _matrix(arrays: NpzFile, shape: tuple[int, int]) -> SparseMatrix:
     """SciPy assembles it, and `asmatrix` checks the indices. `load_npz` would refuse another byte order or library."""
     layout = "coo" if "indptr" not in arrays else "csc" if np.any(arrays.get("compressed_axes", 0)) else "csr"
     layout, data = str(arrays["format"].astype(str)) if "format" in arrays else layout, arrays["data"]
     if layout == "coo":
         coords = arrays["coords"] if "coords" in arrays else [arrays[name] for name in ("row", "col") if name in arrays]
-        row, col = *[np.zeros_like(coords[0])] * (2 - len(arrays["shape"])), *coords
+        row, col = [np.zeros_like(coords[0])] * (2 - len(arrays["shape"])) + list(coords)
         return from_coo(row, col, data, shape=shape)
     if layout not in ("csr", "csc", "bsr", "dia"):
         raise ValueError(f"the format {quote(layout)} is unknown")
@@ -62,16 +59,16 @@ def _matrix(arrays: Any, shape: tuple[int, int]) -> SparseMatrix:
     return asmatrix(getattr(scipy.sparse, f"{layout}_array")((values, *indices), shape=shape)).astype(data.dtype.name)
 
 
-def _header(archive: zipfile.ZipFile, member: str) -> tuple[tuple[int, ...], np.dtype[Any], int]:
+def _header(arrays: NpzFile, name: str) -> tuple[tuple[int, ...], np.dtype[np.generic], int]:
     """An array's shape and type, and the bytes that follow them."""
-    with archive.open(member) as stream:
+    with (archive := cast(ZipFile, arrays.zip)).open(f"{name}.npy") as stream:
         npy = np.lib.format
         read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
         shape, _, dtype = read_header(stream)
-        return shape, dtype, archive.getinfo(member).file_size - stream.tell()
+        return shape, dtype, archive.getinfo(stream.name).file_size - stream.tell()
 
 
-def _check_headers(headers: dict[str, tuple[tuple[int, ...], np.dtype[Any], int]]) -> None:
+def _check_headers(headers: dict[str, tuple[tuple[int, ...], np.dtype[np.generic], int]]) -> None:
     """NumPy allocates whatever a header claims, and SciPy rounds indices that are not integers."""
     for name in ("format" if "fill_value" not in headers else "fill_value", "shape", "data"):
         if name not in headers:
@@ -87,15 +84,15 @@ def _check_headers(headers: dict[str, tuple[tuple[int, ...], np.dtype[Any], int]
             raise ValueError(f"{quote(name)} claims the shape {shape!s:.60}, and has {stored:,} bytes of {dtype!s:.60}")
 
 
-def _labels(arrays: Any, name: str) -> Array | None:
+def _labels(arrays: NpzFile, name: str) -> Array | None:
     if f"{name}_json" in arrays:
         return labels_from_json(arrays[f"{name}_json"].tobytes())
     if name not in arrays:
         return None
-    shape, dtype, stored = _header(arrays.zip, f"{name}.npy")
+    shape, dtype, stored = _header(arrays, name)
     if dtype.kind != "U" or len(shape) != 1:
         return np.asarray(arrays[name])
-    with arrays.zip.open(f"{name}.npy") as stream:  # Text of a fixed width may be nearly all padding.
+    with cast(ZipFile, arrays.zip).open(f"{name}.npy") as stream:  # Text of a fixed width may be nearly all padding.
         stream.seek(-stored, 2)
         names = (np.frombuffer(stream.read(dtype.itemsize), dtype).item() for _ in range(shape[0]))
         return np.array(list(names), object)

@@ -10,8 +10,6 @@ from tilesparse.api.matrix import SparseMatrix
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.progress import Advance
 
-_BLOCK_ITEMS = 1 << 20
-
 
 def write_npz(stream: IO[bytes], matrix: SparseMatrix, advance: Advance) -> None:
     """Write an archive that `scipy.sparse.load_npz` opens, and report the entries to `advance`."""
@@ -21,10 +19,8 @@ def write_npz(stream: IO[bytes], matrix: SparseMatrix, advance: Advance) -> None
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array_header_1_0(member, np.lib.format.header_data_from_array_1_0(array))
-                flat = array.reshape(-1)
-                for start in range(0, len(flat), _BLOCK_ITEMS):
-                    advance(entries_per_byte * member.write(flat[start : start + _BLOCK_ITEMS].tobytes()))
+                np.lib.format.write_array(member, array, allow_pickle=False)
+            advance(entries_per_byte * array.nbytes)
 
 
 def _arrays(matrix: SparseMatrix) -> dict[str, Array]:

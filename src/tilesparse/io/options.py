@@ -10,6 +10,7 @@ import numpy as np
 class Options:
     """None leaves a matter to what the file declares."""
 
+    format: str | None = None
     columns: Sequence[int | str] | None = None
     header: bool | None = None
     bipartite: bool | None = None
@@ -19,7 +20,7 @@ class Options:
 
     def __post_init__(self) -> None:
         for name, chosen in vars(self).items():
-            if name != "columns" and not isinstance(chosen, bool | np.bool_ | None):
+            if name not in ("format", "columns") and not isinstance(chosen, bool | np.bool_ | None):
                 raise TypeError(f"{name} must be True or False, not {chosen!r}")
         if self.columns is not None and not (
             isinstance(self.columns, tuple | list)

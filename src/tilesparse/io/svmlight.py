@@ -5,7 +5,6 @@ import re
 import numpy as np
 
 from tilesparse.api.matrix import SparseMatrix
-from tilesparse.io.options import Options
 from tilesparse.io.text.entries import Collector
 from tilesparse.io.text.table import Table, is_number
 from tilesparse.io.unpacking import Contents
@@ -19,9 +18,9 @@ def has_marks(contents: Contents) -> bool:
     return all(map(_ROW.fullmatch, rows)) and any(":" in row.partition("#")[0] for row in rows)
 
 
-def read(contents: Contents, options: Options) -> SparseMatrix:
+def read(contents: Contents) -> SparseMatrix:
     """Labels and `qid` are left out. Columns count from 1, unless there is a 0 or a comment says otherwise."""
-    text, collector, rows = contents.text, Collector(0), 0
+    text, options, collector, rows = contents.text, contents.options, Collector(0), 0
     table = Table([range(bool(options.one_based), MAX_DIMENSION), "number"], "2 fields as in column:value", ":")
     for block in map(text.sift, text.chunks()):
         lines = [row.partition("#")[0].split() for row in block.rows]
@@ -33,10 +32,8 @@ def read(contents: Contents, options: Options) -> SparseMatrix:
         pairs = block.cells(lines)
         row = np.repeat(np.arange(rows, rows := rows + len(lines), dtype=np.int32), [len(each) for each in lines])
         collector.add(pairs.lines, row, *table.columns(pairs))
-    if not rows:
-        raise ValueError("the file holds no rows, only comments or empty lines")
     listed = collector.take(is_weighted=True)
-    is_declared = any("Column indices are zero-based" in comment for _, comment in text.head.comments)
+    is_declared = any("Column indices are zero-based" in comment for _, comment in text.head_with("rows").comments)
     if options.one_based is None and not is_declared and listed.col.all():
         listed.col[:] -= 1
     return listed.matrix((rows, int(listed.col.max(initial=-1)) + 1))

@@ -11,28 +11,31 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, cast
+from typing import IO, cast
 
 from tilesparse.io.faults import blaming, quote, trusting_no_parser
+from tilesparse.io.options import Options
 from tilesparse.io.text.lines import Text
-from tilesparse.runtime.progress import Advance, step
+from tilesparse.runtime.progress import metered
 
 _DECOMPRESSORS = {rb"\x1f\x8b": gzip, rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2, rb"\xfd7zXZ\0": lzma}
 _START_BYTES = 1 << 14
 
 
 class Contents:
-    """A file's bytes, as a stream and as text. A folder has none."""
+    """A file's bytes, as a stream and as text, and what the caller says of them. A folder has none."""
 
-    is_format_given = False
-
-    def __init__(self, path: Path, name: str, stream: IO[bytes]) -> None:
-        self.path, self.stream, self.start = path, stream, _start_of(stream)
-        for marks, decompressor in _DECOMPRESSORS.items():
-            if re.match(marks, self.start):
-                self.stream = cast(IO[bytes], decompressor.open(stream))
-        self.start = _start_of(self.stream)
+    def __init__(self, path: Path, options: Options, name: str, stream: IO[bytes]) -> None:
+        self.path, self.options, self.stream, self.start = path, options, stream, stream.read(_START_BYTES)
+        stream.seek(0)
+        for decompressor in [each for marks, each in _DECOMPRESSORS.items() if self.starts_with(marks)]:
+            self.stream = cast(IO[bytes], decompressor.open(stream))
+            self.start = self.stream.read(_START_BYTES)
+            self.stream.seek(0)
         self.suffix = PurePosixPath(re.sub(r"\.(gz|bz2|xz)$", "", name.lower())).suffix
+
+    def starts_with(self, pattern: bytes) -> bool:
+        return re.match(pattern, self.start) is not None
 
     @cached_property
     def text(self) -> Text:
@@ -41,40 +44,17 @@ class Contents:
         return Text(self.stream, self.path.stat().st_size)
 
 
-def _start_of(stream: IO[bytes]) -> bytes:
-    start = stream.read(_START_BYTES)
-    stream.seek(0)
-    return start
-
-
-class _MeteredFile(io.FileIO):
-    """A file that reports the bytes read from it, up to its size in all."""
-
-    def __init__(self, path: Path, advance: Advance) -> None:
-        super().__init__(path)
-        self._advance, self._left = advance, path.stat().st_size
-
-    def readinto(self, buffer: Any) -> int:
-        count = super().readinto(buffer) or 0
-        self._advance(min(count, self._left))
-        self._left = max(self._left - count, 0)
-        return count
-
-
 @contextmanager
-def unpacked(path: Path) -> Iterator[Contents]:
+def unpacked(path: Path, options: Options) -> Iterator[Contents]:
     """The file's contents, or of an archive those of its one matrix. A `.npz` stays whole."""
     if path.is_dir():
-        yield Contents(path, "", io.BytesIO())
+        yield Contents(path, options, "", io.BytesIO())
         return
     if not path.is_file():
         raise ValueError("this is neither a regular file nor a folder")
-    with (
-        step(f"Reading {path.name}", path.stat().st_size) as advance,
-        io.BufferedReader(_MeteredFile(path, advance), 1 << 18) as stream,
-    ):
-        contents = Contents(path, path.name, stream)
-        if re.match(rb"(?s).{257}(?<=\0)ustar[\0 ]", contents.start):
+    with metered(path) as stream:
+        contents = Contents(path, options, path.name, stream)
+        if contents.starts_with(rb"(?s).{257}(?<=\0)ustar[\0 ]"):
             yield from _from_tar(contents)
         elif contents.start.startswith(b"PK\3\4"):
             yield from _from_zip(contents)
@@ -92,7 +72,7 @@ def _from_zip(contents: Contents) -> Iterator[Contents]:
         with trusting_no_parser(quote(name)):
             member = archive.open(name)
         with blaming(f"in {quote(name)}, "), member:
-            yield Contents(contents.path, name, member)
+            yield Contents(contents.path, contents.options, name, member)
 
 
 def _from_tar(contents: Contents) -> Iterator[Contents]:
@@ -100,7 +80,7 @@ def _from_tar(contents: Contents) -> Iterator[Contents]:
 
     def extract(member: tarfile.TarInfo) -> Iterator[Contents]:
         with blaming(f"in {quote(member.name)}, "):
-            yield Contents(contents.path, member.name, cast(IO[bytes], archive.extractfile(member)))
+            yield Contents(contents.path, contents.options, member.name, cast(IO[bytes], archive.extractfile(member)))
 
     with trusting_no_parser("the archive"):
         archive = tarfile.TarFile(fileobj=contents.stream)

@@ -3,6 +3,9 @@
 import bz2
 import gzip
 import os
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
@@ -13,6 +16,8 @@ from tilesparse.runtime.progress import step
 from tilesparse.storage.atomic import atomic_write
 
 SUFFIXES = (".mtx", ".mtx.gz", ".mtx.bz2", ".npz")
+# Without a name or a time in it, one matrix always gives the same gzip file. Higher levels gain little.
+_PACKERS = {".mtx.gz": partial(gzip.GzipFile, "", "wb", 3, mtime=0), ".mtx.bz2": partial(bz2.BZ2File, mode="wb")}
 
 
 def write(path: str | os.PathLike[str], matrix: SparseMatrix) -> None:
@@ -24,16 +29,6 @@ def write(path: str | os.PathLike[str], matrix: SparseMatrix) -> None:
     # Neither format has half precision. float32 holds every float16 and bfloat16 exactly.
     if not matrix.is_pattern and matrix.dtype.name in ("float16", "bfloat16"):
         matrix = matrix.astype("float32")
-    with atomic_write(path) as stream, step(f"Writing {name}", matrix.nnz) as advance:
-        if suffix in (".npz", ".mtx"):
-            (write_npz if suffix == ".npz" else write_matrix_market)(stream, matrix, advance)
-        else:
-            with _compressor(stream, suffix) as packed:
-                write_matrix_market(packed, matrix, advance)
-
-
-def _compressor(stream: IO[bytes], suffix: str) -> IO[bytes]:
-    if suffix == ".mtx.bz2":
-        return bz2.BZ2File(stream, "wb")
-    # Without a name or a time in it, one matrix always gives the same bytes. Higher levels gain little.
-    return cast(IO[bytes], gzip.GzipFile("", "wb", compresslevel=3, fileobj=stream, mtime=0))
+    pack = cast(Callable[[IO[bytes]], IO[bytes]], _PACKERS.get(suffix, nullcontext))
+    with atomic_write(path) as stream, pack(stream) as packed, step(f"Writing {name}", matrix.nnz) as advance:
+        (write_npz if suffix == ".npz" else write_matrix_market)(packed, matrix, advance)

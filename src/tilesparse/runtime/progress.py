@@ -1,8 +1,11 @@
 """Long steps say how far they are. Nobody listens unless a caller, such as the command line, asks to."""
 
+import io
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from pathlib import Path
+from typing import IO
 
 Advance = Callable[[float], None]
 Listener = Callable[[str, float | None], AbstractContextManager[Advance]]
@@ -28,3 +31,27 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+class _MeteredFile(io.FileIO):
+    """A file that reports the bytes read from it, up to its size in all."""
+
+    def __init__(self, path: Path, advance: Advance) -> None:
+        super().__init__(path)
+        self._advance, self._left = advance, path.stat().st_size
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        count = super().readinto(buffer) or 0
+        self._advance(min(count, self._left))
+        self._left = max(self._left - count, 0)
+        return count
+
+
+@contextmanager
+def metered(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file, as a step that advances while it is read."""
+    with (
+        step(f"Reading {path.name}", path.stat().st_size) as advance,
+        io.BufferedReader(_MeteredFile(path, advance), 1 << 18) as stream,
+    ):
+        yield stream

@@ -1,7 +1,6 @@
 """Lines of plain numbers as columns, for large text files. The kernel declines anything else."""
 
 import functools
-import itertools
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -167,5 +166,5 @@ def parse_plain_rows(
     ids, numbers = np.empty((kinds.count(_ID), lines), np.int32), np.empty((kinds.count(_NUMBER), lines))
     if not _parse(codes, ord(separator or " "), np.array(kinds), np.array(spans), _powers_of_ten(), ids, numbers):
         return None
-    found = {_ID: iter(ids), _NUMBER: iter(numbers), _UNUSED: itertools.repeat(np.empty(0))}
-    return [next(found[kind]) for kind in kinds]
+    found: dict[int, list[Array]] = {_ID: list(ids), _NUMBER: list(numbers), _UNUSED: [np.empty(0)] * len(kinds)}
+    return [found[kind].pop(0) for kind in kinds]

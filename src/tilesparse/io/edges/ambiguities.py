@@ -7,7 +7,7 @@ import numpy as np
 
 from tilesparse.io.edges.columns import holds_times
 from tilesparse.io.edges.layout import Layout
-from tilesparse.io.edges.vocabulary import ITEM, is_for_nodes, means, names_two_nodes
+from tilesparse.io.edges.vocabulary import is_for_nodes, names_two_nodes, names_users_and_items
 from tilesparse.io.faults import quote
 from tilesparse.io.text.entries import Entries
 from tilesparse.io.text.nodes import Nodes
@@ -26,11 +26,14 @@ def check_column_numbers(layout: Layout) -> None:
     first, below = trimmed(layout.sample[0]), layout.sample[1:]
     if len(first) < 2 or first != [str(at) for at in range(len(first))] or not below:
         return
-    is_unlike = [not any(cell.lstrip("+-").isdigit() for cell in layout.column(at)[1:]) for at in range(len(first[:3]))]
+    # One whole weight in four is allowed for, since a spreadsheet writes 1.0 as 1.
+    others = [[not cell.lstrip("+-").isdigit() for cell in layout.column(at)[1:]] for at in range(len(first[:3]))]
+    is_unlike = [4 * sum(column) > 3 * len(column) for column in others]
     # In a sorted list, or one numbered by first appearance, the edge after "0 1" has an end up to 3.
-    is_apart = layout.separator == "," and (below[0][:2] == ["0", "1"] or set("0123").isdisjoint(below[0][:2]))
-    has_evidence = any(is_unlike) and (layout.separator or len(below) > 2)  # Typed lists are short, with blanks.
-    if has_evidence or all(is_unlike[:2]) or (is_apart and len(below) > 2):
+    is_apart = len(below) > 2 and (below[0][:2] == ["0", "1"] or set("0123").isdisjoint(below[0][:2]))
+    is_typed = " " in layout.body.rows[0].strip()  # Such lists are short, and their blanks are not pandas' default.
+    has_evidence = any(is_unlike) and len(below) > 2 if is_typed else any(is_unlike) or is_apart
+    if has_evidence or all(is_unlike[:2]):
         raise _first_row_fault(layout, "the column numbers that pandas writes")
 
 
@@ -74,7 +77,7 @@ def check_strays(columns: tuple[int, ...], nodes: Nodes, listed: Entries) -> Non
     """Any text is a name, and so would be a remark, or among numbers a title, a total or the mark of a missing id."""
     advice = f"remove it, or pass columns={columns} to read every name as written"
     words = dict.fromkeys(name for side in nodes.names for name in side if not name.lstrip("-").isdigit())
-    for name in (name for name in words if " # " in name):
+    if name := next((name for name in words if " # " in name), ""):
         raise ValueError(f"line {nodes.line_of(name, listed)}: {quote(name)} may end in a remark; {advice}")
     for name in words if len(words) <= min(2, len(nodes.names[0]) / 2 - 1) else ():
         if name in _MISSING or nodes.edges_of(name, listed).tolist() in ([0], [len(listed.row) - 1]):
@@ -87,7 +90,8 @@ def check_comments(layout: Layout, columns: tuple[int, ...], nodes: Nodes, comme
         fields = trimmed(split(text, layout.separator)) if re.match(r"\s*[#%]++\S", text) else []
         if len(fields) == layout.width and all(is_number(fields[at], or_with_comma=True) for at in columns[2:]):
             is_known = any(fields[at] in side for at in columns[:2] for side in nodes.names)
-            is_header = line <= layout.header_line or names_two_nodes([field.lstrip("#%") for field in fields])
+            is_header = line <= (layout.header_line if layout.header or columns[2:] else layout.body.lines[0])
+            is_header |= names_two_nodes([field.lstrip("#%") for field in fields])
             if is_known or ((layout.separator or columns[2:]) and not is_header):
                 advice = "put a blank after a comment's mark, and double quotes around a name that starts with one"
                 raise ValueError(f"line {line}: {quote(text)} may be a comment or an edge; {advice}")
@@ -95,12 +99,11 @@ def check_comments(layout: Layout, columns: tuple[int, ...], nodes: Nodes, comme
 
 def check_users_and_items(layout: Layout, ends: list[str], nodes: Nodes, listed: Entries, has_colons: bool) -> None:
     """User 7 and item 7 would become one node. A header names items, and MovieLens has `::`, or stars and times."""
-    has_stars = listed.values is not None and np.isin(listed.values[:1000], np.arange(1, 11) / 2).all()
+    has_stars = all(re.fullmatch(r"[0-5](\.[05]0*)?", cell) for cell in layout.column(2))
     is_movielens = has_colons or (has_stars and holds_times(layout.column(3)))
-    are_ratings = sum(means(end, ITEM) for end in ends) == 1 if layout.header else is_movielens
+    are_ratings = names_users_and_items(ends) if layout.header else is_movielens
     if are_ratings and (is_shared := np.isin(listed.col, listed.row)).any():
         name = list(nodes.names[0])[listed.col[is_shared.argmax()]]
-        raise ValueError(
-            f"line {nodes.line_of(name, listed)}: {quote(name)} stands in both columns, which look like users and "
-            "items; pass bipartite=True to number them apart, or bipartite=False if it is one node"
-        )
+        cause = f"{quote(name)} stands in both columns, which look like users and items"
+        advice = "pass bipartite=True to number them apart, or bipartite=False if it is one node"
+        raise ValueError(f"line {nodes.line_of(name, listed)}: {cause}; {advice}")

@@ -14,6 +14,7 @@ from tilesparse.io.text.lines import Block
 _KONECT = re.compile(r"(?im)^% *(sym|asym|bip) +([a-z]+) *$")
 _KONECT_SIZES = re.compile(r"% *(\d{1,18})(?: +(\d{1,18}) +(\d{1,18}))? *$")
 _SNAP_SIZES = re.compile(r"# *Nodes: *\d+ +Edges: *(\d{1,18})()()\b")
+_ATTRIBUTES = re.compile(r"(?m)^([ \t]*+[^#%{\n][^{\n]*+)(\{.*\})[ \t]*+$")
 
 
 class Declared:
@@ -36,14 +37,13 @@ class Declared:
         """KONECT counts from 1. Its third column is the weight, or a 1 that keeps that place before the time."""
         if not self.structure:
             return options
-        if options.symmetric and self.structure == "bip" and options.bipartite is None:
-            raise ValueError("the file declares a bipartite graph, which has no mirror, unless with bipartite=False")
         third = layout.column(2)
-        is_filler = self.weights == "unweighted" and ((layout.width > 3 and set(third) == {"1"}) or holds_times(third))
-        declared = {"header": False, "one_based": not options.relabel, "bipartite": self.structure == "bip"}
-        declared["symmetric"] = self.structure == "sym" and not options.bipartite
-        columns = options.columns or ((0, 1) if layout.width < 3 or is_filler else (0, 1, 2))
-        return replace(options, columns=columns, **{k: v for k, v in declared.items() if getattr(options, k) is None})
+        is_filler = (layout.width > 3 and set(third) == {"1"}) or holds_times(third)
+        is_bare = layout.width < 3 or (self.weights == "unweighted" and is_filler)
+        is_two_sided, is_mirrored = self.structure == "bip" and not options.symmetric, self.structure == "sym"
+        declared = Options(columns=(0, 1) if is_bare else (0, 1, 2), header=False, one_based=not options.relabel)
+        declared = replace(declared, bipartite=is_two_sided, symmetric=is_mirrored and not options.bipartite)
+        return replace(declared, **{name: given for name, given in vars(options).items() if given is not None})
 
     def check_count(self, count: int) -> None:
         """It is the only sign that a list was cut between two lines."""
@@ -74,7 +74,7 @@ class Attributes:
             self.is_found |= count > 0
             return text.replace(alone, "").replace("}\n", "\n")
         with warnings.catch_warnings(action="ignore"):  # of escapes in strings
-            return re.sub(r"(?m)^([^#%{\n]++)(\{.*\})[ \t]*+$", lambda row: row[1] + self._value(row[2]), text)
+            return _ATTRIBUTES.sub(lambda row: row[1] + self._value(row[2]), text)
 
     def _value(self, attributes: str) -> str:
         """Python's parser finds it, and nothing is evaluated. What cannot be parsed stays, for the table to refuse."""

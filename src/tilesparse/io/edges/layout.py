@@ -1,32 +1,24 @@
 """Where an edge list's data starts, what separates its fields, and what header it has."""
 
 import re
-from collections import Counter
 
 from tilesparse.io.edges.vocabulary import ITEM, USER, defies_position, means, names_both_ends, names_two_nodes
 from tilesparse.io.faults import quote
 from tilesparse.io.options import Options
 from tilesparse.io.text.lines import Block
-from tilesparse.io.text.table import is_number, split, trimmed, without_remark
+from tilesparse.io.text.table import find_separator, is_number, split, trimmed, without_remark
 
 _SAMPLE_ROWS, _MOST_TITLES = 1000, 20
 # A comment's mark, and a word that introduces the names, as in "# Columns: u v".
 _LEAD = re.compile(r"[#%\s,;]*+(?:\w++:\s)?")
-# Between numbers, tabs and blanks may be mixed. After two fields and a blank, a comma is a decimal one.
-_BETWEEN_BLANKS = re.compile(
-    r" *+([\d.eE+-]++[ \t] *+)*+[\d.eE+-]*+\s*+$|\s*+[\d.+-]++ ++[\d.+-]++\s|([^\s,;]++ ++){2}[+-]?\d++,\d++$"
-)
 
 
 class Layout:
     """`body` is the head from its first edge on, and `sample` has the fields of its first rows."""
 
     def __init__(self, head: Block, options: Options) -> None:
-        if not head.rows:
-            raise ValueError("the file holds no edges, only comments or empty lines")
         self._options, self._wanted = options, {at.casefold() for at in options.columns or () if isinstance(at, str)}
-        # That of the most rows, and in a tie of the later, since titles come first.
-        self.separator = Counter(map(_separator_of, reversed(head.rows[:64]))).most_common(1)[0][0]
+        self.separator = find_separator(head.rows)
         self.body, self.sample = head, [self._fields(row) for row in head.rows[:_SAMPLE_ROWS]]
         self.header: list[str] = []
         self.header_line = 0
@@ -36,7 +28,8 @@ class Layout:
             self._find_commented_header()
         # With header=True, a count of the rows may have stood in the header's place.
         self.header = self.header if len(trimmed(self.header)) > 1 else []
-        self.width = len(trimmed(self.header or self.sample[0]))
+        named, filled = len(trimmed(self.header)), len(trimmed(self.sample[0]))
+        self.width = filled if not named or (self._wanted and filled > named + 1) else named  # A name may be a list's.
 
     def column(self, at: int) -> list[str]:
         """A column's cells in the sample."""
@@ -84,10 +77,15 @@ class Layout:
                 return self._take_header(at, names)
             if len(numeric) < 2 and (fits or not is_lone):
                 break
+        else:
+            at = 0
         if named is not None and self._options.relabel:
             raise self.body.fault(at, f"{quote(self.body.rows[at])} may be an edge or a title; start a title with #")
-        is_commented = any(names_both_ends(names) for _, _, names in self._comments())
-        is_header = self._options.header and not (is_commented and is_number(self.sample[at][0]))
+        is_commented = any(
+            self._fits(names) and (names_two_nodes(names) or self._is_header(names) or text.startswith(f"#{names[0]}"))
+            for _, text, names in self._comments()
+        )
+        is_header = self._options.header and (names_two_nodes(top[at]) or not is_commented)
         return self._take_header(at, top[at]) if is_header else self._skip(at)
 
     def _skip(self, rows: int) -> None:
@@ -141,10 +139,3 @@ class Layout:
             if (self._fits(names) or (names_both_ends(names) and len(names) == 2)) and defies_position(names):
                 cause = "may be a remark, or a header of other columns than source, target and weight"
                 raise ValueError(f"line {line}: {quote(text)} {cause}; say which to read, as in columns=(0, 1)")
-
-
-def _separator_of(row: str) -> str | None:
-    row = re.sub('"[^"]*+"', "_", without_remark(row[:4096]))
-    if _BETWEEN_BLANKS.match(row):
-        return None
-    return next((each for each in "\t;," if sum(bool(field.strip()) for field in row.split(each)) > 1), None)

@@ -10,33 +10,32 @@ from tilesparse.io.edges import ambiguities
 from tilesparse.io.edges.columns import RAGGED_ADVICE, find_columns
 from tilesparse.io.edges.declarations import Attributes, Declared
 from tilesparse.io.edges.layout import Layout
-from tilesparse.io.options import Options
 from tilesparse.io.text.nodes import Nodes
 from tilesparse.io.text.table import Kind, Table, is_number
 from tilesparse.io.unpacking import Contents
 
-_DOUBLE_COLONS = re.compile(r"[^\s,;]+?::[^\s,;:]+(::.*)?\s*")  # between fields, and not in names such as `std::map`
+_DOUBLE_COLONS = re.compile(r"([^\s,;:]++::[^\s,;]++|\d++::\d++::.*) *$")  # Names such as `std::map` have them too.
 
 
 def has_marks(contents: Contents) -> bool:
     return bool(Declared(contents.text.head).structure) or Attributes.are_in(contents.text.head)
 
 
-def read(contents: Contents, options: Options) -> SparseMatrix:
+def read(contents: Contents) -> SparseMatrix:
     """What the caller says comes first, and then what the file declares. What is left in doubt is refused."""
-    text, declared, attributes = contents.text, Declared(contents.text.head), None
-    if has_colons := bool(text.head.rows and _DOUBLE_COLONS.fullmatch(text.head.rows[-1][:4096])):
+    text, options, declared, attributes = contents.text, contents.options, Declared(contents.text.head), None
+    if has_colons := "::" in text.head_with("edges").rows[-1] and any(map(_DOUBLE_COLONS.match, text.head.rows)):
         text.rewrite(lambda lines: lines.replace("::", "\t"))
     if Attributes.are_in(text.head):
         given = options.columns or (0, 1, "weight")
         text.rewrite(attributes := Attributes(next((key for key in given[2:] if isinstance(key, str)), "weight")))
         options = replace(options, header=False, columns=(*given[:2], 2)[: len(given)])
-    layout = Layout(text.head, options)
+    layout = Layout(text.head, replace(options, header=None) if declared.structure else options)
     options = declared.complete(options, layout)
     if is_first_row_open := options.header is None and not layout.header:
         ambiguities.check_column_numbers(layout)
     likely_edges = 9 * text.size // (8 * len(layout.body.rows[-1]) + 8)
-    columns, nodes = find_columns(layout, options.columns), Nodes(options, declared.shape, likely_edges)
+    columns, nodes = find_columns(layout, options), Nodes(options, declared.shape, likely_edges)
     table, comments = _table(layout, columns, nodes), [*layout.body.comments]
     for block, found in table.read(text, layout.body.lines[0]):
         cells = [found[at] for at in columns]

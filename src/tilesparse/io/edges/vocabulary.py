@@ -6,8 +6,10 @@ _ENDS = re.compile("(sources?|src|from|rows?)|(targets?|dst|dest|destinations?|t
 WEIGHT = re.compile("weights?|values?")
 # The weight, unless a column has one of the names above.
 MEASURE = re.compile("w|wt|val|data|x|cost|distance|length|capacity|strength|count|rating|score|sign")
+# Never an end of the edge, where there are two other columns.
+ASIDE = re.compile("t|ts|time|timestamp|date|datetime|year|rel|relation|predicate")
 # Never the weight. A data frame's index has no name, or pandas' name for none.
-UNUSED = re.compile("|unnamed0|index|key|time|timestamp|date|year|label|type|relation|predicate")
+UNUSED = re.compile("|unnamed0|index|key|ts|time|timestamp|date|datetime|year|label|type|rel|relation|predicate")
 USER = re.compile("user|customer")
 # Where only one end has such a name, the two ends are different things.
 ITEM = re.compile("item|movie|film|product|book|song|track|artist|business|asin|isbn|article|game|video|tag|word|term")
@@ -22,8 +24,8 @@ _FILLER = re.compile(r"^(edge|node|link)(?=.)|(?<=.)(node|vertex)?(ids?|ind|inde
 
 
 def _meaning(name: str) -> str:
-    """A name without its case, punctuation, unit or filler words."""
-    word = _FILLER.sub("", re.sub(r"[\W_]+", "", re.sub(r"\s*[(\[][^()\[\]]*[)\]]$", "", name[:200].casefold())))
+    """A name without its case, punctuation, unit, type or filler words."""
+    word = _FILLER.sub("", re.sub(r"[\W_]+", "", re.sub(r"[(\[][^()\[\]]*[)\]]$|:\w+$", "", name[:200].casefold())))
     return "index" if word == "id" else word
 
 
@@ -53,6 +55,13 @@ def is_for_nodes(name: str) -> bool:
 
 def names_two_nodes(header: list[str]) -> bool:
     return names_both_ends(header) or sum(map(is_for_nodes, header[:200])) >= 2
+
+
+def names_users_and_items(ends: list[str]) -> bool:
+    """Whether one end is named for items, or for users while the other has no name for nodes."""
+    first, second = sorted(ends, key=lambda end: not means(end, USER))
+    is_unlike = means(first, USER) and not (is_for_nodes(second) or USER.search(second.casefold()))
+    return is_unlike or sum(means(end, ITEM) for end in ends) == 1 or [*map(_meaning, ends)] == ["u", "i"]
 
 
 def defies_position(header: list[str]) -> bool:

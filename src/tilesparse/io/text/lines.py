@@ -78,6 +78,12 @@ class Text:
         while len(self.head.rows) < _HEAD_ROWS and (chunk := self._read()):
             self._add_to_head(chunk)
 
+    def head_with(self, what: str) -> Block:
+        """The head, for a format that must have some row."""
+        if not self.head.rows:
+            raise ValueError(f"the file holds no {what}, only comments or empty lines")
+        return self.head
+
     def rewrite(self, function: Callable[[str], str]) -> None:
         """Pass all of the text through a function of whole lines, which keeps their number."""
         self._rewrites.append(function)

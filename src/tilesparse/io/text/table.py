@@ -6,12 +6,12 @@ decline is gone through a row at a time, which either reads a rarer spelling or 
 
 import functools
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -27,6 +27,10 @@ KERNEL_CHARS = 1 << 25  # A smaller file is read before the kernel could be comp
 _MOST_THREADS = 4  # One thread reads and decodes, and it cannot feed more.
 
 _NUMBER = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:[ed][+-]?\d+)?|inf|infinity|nan)", re.I | re.A)
+# Between numbers, tabs and blanks may be mixed. After two fields and a blank, a comma is a decimal one.
+_BETWEEN_BLANKS = re.compile(
+    r" *+([\d.eE+-]++[ \t] *+)*+[\d.eE+-]*+\s*+$|\s*+[\d.+-]++ ++[\d.+-]++\s|([^\s,;]++ ++){2}[+-]?\d++,\d++$"
+)
 _FOR_PYTHON, _SWAP_MARKS = str.maketrans("dD\N{MINUS SIGN}", "ee-"), str.maketrans(",.", ".,")
 _TYPES = {"number": "f8", "name": "O", "unused": "U1"}
 # Older releases read "2.7" into an integer column as 2. There, ids take the slower way through floats.
@@ -37,6 +41,15 @@ def is_number(field: str, *, or_with_comma: bool = False) -> bool:
     """Whether `field` spells a number in C's or Fortran's way. A comma may be a decimal one, or group thousands."""
     field = field.replace("\N{MINUS SIGN}", "-")
     return bool(_NUMBER.fullmatch(field.replace(".", "").replace(",", "") if or_with_comma and "," in field else field))
+
+
+def find_separator(rows: Sequence[str]) -> str | None:
+    """That of the most rows at the top, and in a tie of the later, since titles come first."""
+    votes = Counter[str | None]()
+    for row in (re.sub('"[^"]*+"', "_", without_remark(row[:4096])) for row in reversed(rows[:64])):
+        found = (each for each in "\t;," if sum(bool(field.strip()) for field in row.split(each)) > 1)
+        votes[None if _BETWEEN_BLANKS.match(row) else next(found, None)] += 1
+    return max(votes, key=votes.__getitem__, default=None)
 
 
 def split(row: str, separator: str | None) -> list[str]:
@@ -63,7 +76,7 @@ class _Lines(Sequence[str]):
     def __init__(self, chunk: Chunk) -> None:
         self._lines, self._count = functools.cache(lambda: chunk.text.split("\n")), chunk.lines
 
-    def __getitem__(self, at: Any) -> Any:
+    def __getitem__(self, at: int) -> str:  # type: ignore[override]
         return self._lines()[at]
 
     def __len__(self) -> int:
@@ -123,7 +136,8 @@ class Table:
         text = "\n".join(rows)
         # NumPy would close an open quote at the end, and keep the quotes of a field with a blank before it.
         has_odd_quotes = '"' in text and (text.count('"') % 2 or re.search(rf'(?m)(^|{self.separator}) +"', text))
-        if not rows or has_odd_quotes or (self.decimal_comma and ("name" in self.kinds or self.separator == ",")):
+        has_odd_commas = self.decimal_comma and ("name" in self.kinds or self.separator == ",")
+        if not text.strip() or has_odd_quotes or has_odd_commas:
             return None
         if self.decimal_comma or ("name" not in self.kinds and ("D" in text or "d" in text)):
             rows = text.translate(_FOR_PYTHON | _SWAP_MARKS if self.decimal_comma else _FOR_PYTHON).split("\n")
