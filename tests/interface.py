@@ -120,7 +120,7 @@ def _option(command, option):
     if option.is_flag:
         return ""
     default = getattr(option.default, "value", option.default)
-    choices = _choices(typing.get_type_hints(inspect.unwrap(command.callback))[option.name])
+    choices = _choices(inspect.signature(command.callback).parameters[option.name].annotation)
     values = ("|".join(choices) or "VALUE") + " ..." * option.multiple
     return f": {values}" + (f" = {default}" if isinstance(default, str | int | float) else "")
 
@@ -135,7 +135,8 @@ def command_interface():
             word = argument.metavar.strip("[.] ") + "..." * (argument.nargs == -1)
             usage.append(word if argument.required else f"[{word}]")
         found[f"$ tilesparse{path}"] = f": {' '.join(usage)}" if usage else ""
-        found |= {f"$ tilesparse{path} {flag}": _option(command, each) for each in options for flag in each.opts}
+        flags = {flag: each for each in options for flag in each.opts + each.secondary_opts}
+        found |= {f"$ tilesparse{path} {flag}": _option(command, each) for flag, each in flags.items()}
     return found
 
 

@@ -223,3 +223,15 @@ def test_an_archive_gives_its_one_matrix(load_text, entries, pack, files):
 def test_other_files_are_refused_by_name_with_the_way_to_convert_them(load_text, contents, message):
     with pytest.raises(ValueError, match=message):
         load_text(contents)
+
+
+def test_a_matlab_file_is_checked_also_where_only_its_suffix_tells(load_text):
+    damaged = matlab(False, A=SPARSE).replace(np.int32([9, 16]).tobytes(), np.int32([8, 16]).tobytes())
+    with pytest.raises(ValueError, match="type 8 is unknown"):
+        load_text(damaged.replace(b"MATLAB", b"Matlab"), "a.mat")
+
+
+def test_a_zip_member_needs_no_name(load_text, entries):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        archive.writestr(zipfile.ZipInfo("?"), "3 4\n")
+    assert entries(load_text(stream.getvalue().replace(b"?", b"\0"))) == [(3, 4)]

@@ -22,7 +22,8 @@ def read(contents: Contents) -> SparseMatrix:
 
     with trusting_no_parser("the MATLAB file"):
         if order := {b"IM": "<", b"MI": ">"}.get(contents.start[126:128]):
-            _checked_types(memoryview(contents.stream.read())[128:], order)
+            contents.stream.seek(128)
+            _checked_types(memoryview(contents.stream.read()), order)
         variables = loadmat(contents.stream)  # type: ignore[arg-type]
         if "A" in (getattr(variables.get("Problem"), "dtype", np.dtype(float)).names or ()):
             variables = {"A": variables["Problem"]["A"].item()}
@@ -30,8 +31,7 @@ def read(contents: Contents) -> SparseMatrix:
     if "A" not in found and len(found) != 1:
         held = f"several matrices ({', '.join(map(quote, list(found)[:5]))})" if found else "no matrix"
         raise ValueError(f"the file holds {held}; take one with ts.asmatrix(scipy.io.loadmat(path)[name])")
-    chosen = found["A"] if "A" in found else next(iter(found.values()))
-    check_size(chosen.shape, 0, "the matrix")
+    check_size((chosen := found.get("A", next(iter(found.values())))).shape, 0, "the matrix")
     # MATLAB stores doubles in narrower types where that loses nothing.
     dtype = "complex128" if chosen.dtype.kind == "c" else "float64"
     sparse = chosen if scipy.sparse.issparse(chosen) else scipy.sparse.csc_array(chosen.astype(dtype))

@@ -64,7 +64,7 @@ def unpacked(path: Path, options: Options) -> Iterator[Contents]:
 
 def _from_zip(contents: Contents) -> Iterator[Contents]:
     with zipfile.ZipFile(contents.stream) as archive:
-        names = [member.filename for member in archive.infolist() if not member.is_dir()]
+        names = [name for name in archive.namelist() if not name.endswith("/")]
         if any(name.endswith(".npy") or name in ("[Content_Types].xml", "mimetype") for name in names):
             yield contents  # a .npz, or a workbook
             return
