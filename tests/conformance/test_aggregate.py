@@ -12,7 +12,8 @@ REDUCTIONS = ["sum", "mean", "max", "min"]
 
 
 def both(entries, A=None, **options):
-    return partial(ts.aggregate, A or entries.matrix(), **options), partial(reference.aggregate, entries, **options)
+    A = entries.matrix() if A is None else A
+    return partial(ts.aggregate, A, **options), partial(reference.aggregate, entries, **options)
 
 
 @pytest.mark.parametrize("reduce", REDUCTIONS)

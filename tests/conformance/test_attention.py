@@ -10,7 +10,7 @@ SCORES = pytest.mark.parametrize("score", ["dot", "additive"])
 
 def both(entries, A=None, *, dropout=0.0, **options):
     """The reference takes its mask from the weights that the cpu back end returns."""
-    A, kept = A or entries.matrix(), 1.0
+    A, kept = entries.matrix() if A is None else A, 1.0
     if dropout:
         with ts.use_backend("cpu"):
             operands = [np.zeros((size, 2, 3), np.float32) for size in (*entries.shape, entries.shape[1])]

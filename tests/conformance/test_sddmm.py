@@ -10,7 +10,8 @@ OPS = ["dot", "add", "sub", "mul", "div"]
 
 
 def both(entries, A=None, **options):
-    return partial(ts.sddmm, A or entries.matrix(), **options), partial(reference.sddmm, entries, **options)
+    A = entries.matrix() if A is None else A
+    return partial(ts.sddmm, A, **options), partial(reference.sddmm, entries, **options)
 
 
 @pytest.mark.parametrize("op", OPS)

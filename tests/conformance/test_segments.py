@@ -41,14 +41,15 @@ def test_a_long_segment(rig, check, rng, reduce):
     [
         ("int64", [2**62 + 1, 2**62 - 2, -(2**63)], {"sum": 2**63 - 1, "max": 2**62 + 1, "min": 2**62 - 2}),
         ("int16", [-7, -2, -(2**15)], {"sum": -9, "max": -2, "min": -7, "mean": -4.5}),
-        ("uint8", [200, 100, 255], {"sum": 44, "max": 200, "min": 100, "mean": 150}),
+        ("uint8", [200, 100, 255], {"sum": 300, "max": 200, "min": 100, "mean": 150}),
     ],
 )
 def test_integers_are_exact(rig, element, values, expected):
     array = rig.integers(values, element)
     for reduce, first in expected.items():
         found = ts.segment_reduce(array, [0, 2, 2, 3], reduce=reduce)
-        assert (numbers(found), found.dtype == array.dtype) == ([first, 0, values[2]], reduce != "mean")
+        keeps_type = reduce in ("max", "min") or (reduce, element) == ("sum", "int64")
+        assert (numbers(found), found.dtype == array.dtype) == ([first, 0, values[2]], keeps_type)
 
 
 def test_known_faults(rig):

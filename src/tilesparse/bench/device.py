@@ -54,7 +54,7 @@ def measure(source: Source, settings: Settings) -> Iterator[DeviceCase]:
     for width in settings.widths:
         with step(f"{source.name}, width {width}"):
             span = width if settings.tune else min(width, PASS_WIDTH)  # Untuned, wider operands get the same plan.
-            plans = {span: plans.get(span) or settings.plan(matrix, span)}
+            plans = {span: plans[span] if span in plans else settings.plan(matrix, span)}
             operand = random_array((shape[1], width), settings.dtype, seed=1)
             yield _measure_case(
                 source.name, Problem(indptr, indices, values, operand, settings.dtype), plans[span], settings
