@@ -111,7 +111,8 @@ def test_the_citation_graphs(data_dir, name, sizes):
 
 
 @pytest.mark.parametrize(
-    ("example", "arguments", "least"), [("cora", ["gcn"], 0.8), ("cora", ["gat"], 0.8), ("pubmed", [], 0.75)]
+    ("example", "arguments", "least"),
+    [("cora", ["gcn"], 0.8), pytest.param("cora", ["gat"], 0.8, marks=pytest.mark.long), ("pubmed", [], 0.75)],
 )
 def test_the_examples_learn(request, data_dir, example, arguments, least):
     train = runpy.run_path(str(request.config.rootpath / "examples" / f"dgl_{example}.py"))["train"]

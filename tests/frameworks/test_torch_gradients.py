@@ -179,9 +179,10 @@ def test_a_learnt_factor_is_held_by_reference_too():
     assert torch.autograd.grad(made[0] @ x, factor)[0].item() == 6
 
 
-def test_a_long_chain_of_live_sums_is_worked_out_once():
+@pytest.mark.parametrize("length", [40, pytest.param(400, marks=pytest.mark.long)])
+def test_a_long_chain_of_live_sums_is_worked_out_once(length):
     A = ts.from_coo([0], [0], values := leaf([1.0]))
-    for _ in range(400):
+    for _ in range(length):
         A = 0.5 * (A + A)
     assert torch.autograd.grad(A.sum(), values)[0].item() == 1
 
