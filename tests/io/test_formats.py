@@ -124,7 +124,7 @@ def test_an_unknown_format_is_refused(load_text):
         load_text("0 1", format="csv")
 
 
-def test_the_oldest_matlab_files_go_by_their_suffix(load_text, entries):
+def test_a_matlab_file_of_version_4_is_read(load_text, entries):
     scipy.io.savemat(stream := io.BytesIO(), {"A": SPARSE}, format="4")
     assert entries(load_text(stream.getvalue(), "a.mat")) == [(1, 0, 3), (0, 1, 2)]
 

@@ -11,6 +11,7 @@ from tilesparse.api.matrix import SparseMatrix
 from tilesparse.io.faults import check_size, quote, trusting_no_parser
 from tilesparse.io.unpacking import Contents
 
+# The header of versions 5 to 7, or the five integers and the name that start version 4, in either byte order.
 MARKS = rb"(?s)MATLAB.{118}(\0\x01IM|\x01\0MI)|([\0-\x34]\0\0\0|\0\0\x03[\xe8-\xea]).{8}[\0\x01]{4}.{4}[A-Za-z]"
 _ARRAY, _PACKED, _PLAIN = 14, 15, {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}  # the types of elements
 _PARTS = dict.fromkeys(range(4, 16), 4) | {5: 6}  # of each class of array that holds no others; 5 is sparse
@@ -31,7 +32,8 @@ def read(contents: Contents) -> SparseMatrix:
     if "A" not in found and len(found) != 1:
         held = f"several matrices ({', '.join(map(quote, list(found)[:5]))})" if found else "no matrix"
         raise ValueError(f"the file holds {held}; take one with ts.asmatrix(scipy.io.loadmat(path)[name])")
-    check_size((chosen := found.get("A", next(iter(found.values())))).shape, 0, "the matrix")
+    chosen = found["A"] if "A" in found else next(iter(found.values()))
+    check_size(chosen.shape, 0, "the matrix")
     # MATLAB stores doubles in narrower types where that loses nothing.
     dtype = "complex128" if chosen.dtype.kind == "c" else "float64"
     sparse = chosen if scipy.sparse.issparse(chosen) else scipy.sparse.csc_array(chosen.astype(dtype))

@@ -26,12 +26,12 @@ class Contents:
     """A file's bytes, as a stream and as text, and what the caller says of them. A folder has none."""
 
     def __init__(self, path: Path, options: Options, name: str, stream: IO[bytes]) -> None:
-        self.path, self.options, self.stream, self.start = path, options, stream, stream.read(_START_BYTES)
-        stream.seek(0)
-        for decompressor in [each for marks, each in _DECOMPRESSORS.items() if self.starts_with(marks)]:
-            self.stream = cast(IO[bytes], decompressor.open(stream))
-            self.start = self.stream.read(_START_BYTES)
-            self.stream.seek(0)
+        self.path, self.options, self.stream, self.start = path, options, stream, _start_of(stream)
+        for marks, decompressor in _DECOMPRESSORS.items():
+            if self.starts_with(marks):
+                self.stream = cast(IO[bytes], decompressor.open(stream))
+                self.start = _start_of(self.stream)
+                break
         self.suffix = PurePosixPath(re.sub(r"\.(gz|bz2|xz)$", "", name.lower())).suffix
 
     def starts_with(self, pattern: bytes) -> bool:
@@ -42,6 +42,12 @@ class Contents:
         if not self.start:
             raise ValueError("this is a folder" if self.path.is_dir() else "the file is empty")
         return Text(self.stream, self.path.stat().st_size)
+
+
+def _start_of(stream: IO[bytes]) -> bytes:
+    start = stream.read(_START_BYTES)
+    stream.seek(0)
+    return start
 
 
 @contextmanager
