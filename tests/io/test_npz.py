@@ -54,7 +54,7 @@ def test_an_array_with_one_axis_is_a_column(load_text, entries, arrays):
         ({"indptr": [0, 1, 1]}, "'indptr' ends at 1"),
         ({"indptr": [0, 2]}, "index pointer size"),
         ({"data": [1.0]}, "'indptr' ends at 2, and there are 1"),
-        ({"data": np.array([1, None])}, "'data' holds pickled objects"),
+        ({"data": np.array([1, None])}, "'data' .*holds pickled objects"),
         ({"data": ["a", "b"]}, "damaged"),
         ({"shape": [2, 2**40]}, "the limit is"),
         ({"shape": [2, -2]}, "'shape' must be"),

@@ -6,7 +6,7 @@ import scipy.io
 import scipy.sparse
 
 from tilesparse import from_coo, load, plan, save
-from tilesparse.io import matrix_market_writer
+from tilesparse.io import matrix_market
 from tilesparse.runtime.progress import listening
 
 SUFFIXES = [".mtx", ".mtx.gz", ".MTX.BZ2", ".npz"]
@@ -77,7 +77,7 @@ def test_scipy_opens_a_saved_npz(tmp_path, entries, row, layout, values):
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_random_bits_survive_several_blocks_and_progress_adds_up(tmp_path, monkeypatch, entries, suffix):
-    monkeypatch.setattr(matrix_market_writer, "BLOCK_ENTRIES", 700)
+    monkeypatch.setattr(matrix_market, "BLOCK_ENTRIES", 700)
     rng = np.random.default_rng(0)
     values = rng.integers(0, 0x7FF << 52, 2000).view(np.float64)
     matrix = from_coo(*rng.integers(0, 50, (2, 2000)), values, shape=(50, 50))

@@ -7,8 +7,8 @@ import scipy.io
 import scipy.sparse
 
 import tilesparse as ts
+from tilesparse.io.formats import SUFFIXES
 from tilesparse.io.text import lines
-from tilesparse.io.writing import SUFFIXES
 
 LABELS = {
     "awkward text": ["a\nb\r", '"q" \\', "%x|", " ", "", "#N/A", "a\0", "é名😀", "\ufeff\x1a", "\udc80", "7"],

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tilesparse as ts
-from tilesparse.io import matrix_market_writer
+from tilesparse.io import matrix_market
 from tilesparse.runtime import launch
 from tilesparse.runtime.pool import Pool
 
@@ -117,8 +117,8 @@ def test_a_product_goes_on_without_the_threads_that_are_refused(monkeypatch, thr
     [None, [0.1, -0.0, np.inf, np.nan, 5e-324], np.array([2**64 - 1, 0, 1, 2, 3], np.uint64), np.arange(5) * 0.1j - 1],
 )
 def test_matrix_market_is_exact_without_scipys_threads(monkeypatch, tmp_path, values):
-    monkeypatch.setattr(matrix_market_writer, "has_room", lambda nbytes: False)
-    monkeypatch.setattr(matrix_market_writer, "_PYTHON_ENTRIES", 2)
+    monkeypatch.setattr(matrix_market, "has_room", lambda nbytes: False)
+    monkeypatch.setattr(matrix_market, "_PYTHON_ENTRIES", 2)
     ts.save(tmp_path / "a.mtx", A := ts.from_coo([2, 0, 1, 1, 0], [0, 3, 1, 1, 2], values))
     loaded = ts.load(tmp_path / "a.mtx")
     assert (np.array(loaded.coo()).tolist(), loaded.values.tobytes()) == (

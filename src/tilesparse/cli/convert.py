@@ -12,7 +12,7 @@ from tilesparse.cli.outputs import check_output, check_suffix
 from tilesparse.cli.reading import with_reading_options
 from tilesparse.harness.sources import NO_READING, Reading, Source
 from tilesparse.io import save
-from tilesparse.io.writing import SUFFIXES
+from tilesparse.io.formats import SUFFIXES
 
 
 @with_reading_options

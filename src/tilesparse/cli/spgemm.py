@@ -20,7 +20,7 @@ from tilesparse.harness.operands import to_numpy
 from tilesparse.harness.sources import NO_READING, Reading, Source
 from tilesparse.harness.sparse_reference import check_product, count_products, rows_of
 from tilesparse.io import save
-from tilesparse.io.writing import SUFFIXES
+from tilesparse.io.formats import SUFFIXES
 from tilesparse.runtime.progress import step
 
 

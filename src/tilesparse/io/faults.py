@@ -34,14 +34,14 @@ def blaming(place: str, advice: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def trusting_no_parser(what: str) -> Iterator[None]:
+def trusting_no_parser(what: str, fault: str = "is damaged or was cut short") -> Iterator[None]:
     """Around another library's parser, which meets a damaged file with whatever error it happens upon."""
     try:
         yield
     except MemoryError:
         raise TooLargeError(f"{what} cannot fit in the memory that is left, or claims a false size") from None
     except Exception as error:
-        raise ValueError(f"{what} is damaged or was cut short ({cause_of(error)})") from None
+        raise ValueError(f"{what} {fault} ({cause_of(error)})") from None
 
 
 def check_size(shape: tuple[int, int], nnz: int, what: str) -> None:

@@ -12,9 +12,13 @@ from tilesparse.io.faults import check_size, quote, trusting_no_parser
 from tilesparse.io.unpacking import Contents
 
 # The header of versions 5 to 7, or the five integers and the name that start version 4, in either byte order.
-MARKS = rb"(?s)MATLAB.{118}(\0\x01IM|\x01\0MI)|([\0-\x34]\0\0\0|\0\0\x03[\xe8-\xea]).{8}[\0\x01]{4}.{4}[A-Za-z]"
+_MARKS = rb"(?s)MATLAB.{118}(\0\x01IM|\x01\0MI)|([\0-\x34]\0\0\0|\0\0\x03[\xe8-\xea]).{8}[\0\x01]{4}.{4}[A-Za-z]"
 _ARRAY, _PACKED, _PLAIN = 14, 15, {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}  # the types of elements
 _PARTS = dict.fromkeys(range(4, 16), 4) | {5: 6}  # of each class of array that holds no others; 5 is sparse
+
+
+def has_marks(contents: Contents) -> bool:
+    return contents.starts_with(_MARKS)
 
 
 def read(contents: Contents) -> SparseMatrix:

@@ -1,14 +1,16 @@
-"""Reading Matrix Market: every object, format, field and symmetry."""
+"""Matrix Market. Every object, format, field and symmetry is read, and `coordinate general` is written."""
 
+import io
 import itertools
+import os
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
-from tilesparse.api.labels import SIDES, labels_from_json
+from tilesparse.api.labels import SIDES, labels_from_json, labels_to_json
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.formats.csr import Array
 from tilesparse.io.faults import blaming, check_size, quote
@@ -16,6 +18,8 @@ from tilesparse.io.text.entries import Collector, Entries
 from tilesparse.io.text.lines import OUR_COMMENTS, Block, Text
 from tilesparse.io.text.table import Kind, Table
 from tilesparse.io.unpacking import Contents
+from tilesparse.runtime.headroom import THREAD_BYTES, has_room
+from tilesparse.runtime.progress import Advance
 
 _BANNER = re.compile(r'[\s"]*+(?:%%\s*matrix ?market|[%#]*+\s*matrix ?market[\s",;]+(?=matrix|vector))', re.I)
 _WORDS = {
@@ -26,7 +30,14 @@ _WORDS = {
 }
 _MIRROR_VALUE: dict[str, np.ufunc] = {"symmetric": np.positive, "skew-symmetric": np.negative, "hermitian": np.conj}
 # Labels are a JSON list, cut into comments that start so. Bars enclose each piece, since editors trim blanks.
-LABEL_MARKS = {side: f"{OUR_COMMENTS}{side}-labels |" for side in SIDES}
+_LABEL_MARKS = {side: f"{OUR_COMMENTS}{side}-labels |" for side in SIDES}
+BLOCK_ENTRIES = 1 << 18  # about 10 MB of text
+_LABEL_CHARS = 960  # on a line, of the 1,024 that the format allows
+_PYTHON_ENTRIES = 1 << 12  # As Python objects they take ten times the room of their text.
+_THREAD_HEAP = 128 << 20  # what the C library reserves when a thread first allocates
+_FIELDS = {"b": "integer", "i": "integer", "u": "integer", "f": "real", "c": "complex"}
+# A float32 is written as the float64 that equals it: its own shortest digits read back as another number.
+_WIDE_TYPES = {"b": np.int64, "i": np.int64, "u": np.uint64, "f": np.float64, "c": np.complex128}
 
 
 class _Header(NamedTuple):
@@ -158,6 +169,45 @@ def _labelled(matrix: SparseMatrix, text: Text) -> SparseMatrix:
     with blaming(f"line {line}: ", f"; without the lines that start with {OUR_COMMENTS!r}, the file loads unlabelled"):
         pieces = {
             side: [piece for chunk in top for piece in re.findall(rf"(?m)^{re.escape(mark)}(.*)\|", chunk.text)]
-            for side, mark in LABEL_MARKS.items()
+            for side, mark in _LABEL_MARKS.items()
         }
         return matrix._with_sides({side: labels_from_json("".join(each)) for side, each in pieces.items() if each})
+
+
+def write(stream: IO[bytes], matrix: SparseMatrix, advance: Advance) -> None:
+    """Write the entries in order, and report them to `advance`."""
+    (rows, cols), (row, col), values = matrix.shape, matrix.coo(), None if matrix.is_pattern else matrix.values
+    field = "pattern" if values is None else _FIELDS[values.dtype.kind]
+    if values is not None and values.dtype.kind == "u" and int(values.max(initial=0)) >= 2**63:
+        field = "unsigned-integer"  # Fewer readers know this word, but under `integer` they would overflow.
+    stream.write(f"%%MatrixMarket matrix coordinate {field} general\n".encode())
+    for side, labels in matrix._labels.by_side().items():
+        mark, text = _LABEL_MARKS[side].encode(), labels_to_json(labels)
+        stream.writelines(b"%s%s|\n" % (mark, text[at : at + _LABEL_CHARS]) for at in range(0, len(text), _LABEL_CHARS))
+    stream.write(f"{rows} {cols} {len(row)}\n".encode())
+    # SciPy starts a thread for each processor, and hangs if one is refused.
+    has_threads = has_room((os.cpu_count() or 1) * (THREAD_BYTES + _THREAD_HEAP))
+    step = BLOCK_ENTRIES if has_threads else _PYTHON_ENTRIES
+    for part in (slice(start, start + step) for start in range(0, len(row), step)):
+        block = row[part], col[part], None if values is None else values[part].astype(_WIDE_TYPES[values.dtype.kind])
+        stream.write(_printed_by_scipy(matrix.shape, *block) if has_threads else _printed_by_python(*block))
+        advance(len(row[part]))
+
+
+def _printed_by_scipy(shape: tuple[int, int], row: Array, col: Array, values: Array | None) -> bytes:
+    """SciPy prints the shortest exact digits ten times as fast as Python does. Its header is dropped."""
+    import scipy.io
+    import scipy.sparse
+
+    text = io.BytesIO()
+    block = scipy.sparse.coo_array((np.ones(len(row)) if values is None else values, (row, col)), shape, copy=True)
+    scipy.io.mmwrite(text, block, field="pattern" if values is None else None, symmetry="general")
+    return re.sub(rb"\A(%.*\n)*.*\n", b"", text.getvalue(), count=1)
+
+
+def _printed_by_python(row: Array, col: Array, values: Array | None) -> bytes:
+    columns = [row + 1, col + 1]
+    if values is not None:
+        columns += [values.real, values.imag] if values.dtype.kind == "c" else [values]
+    line = " ".join(["{}"] * len(columns)) + "\n"
+    return "".join(map(line.format, *(column.tolist() for column in columns))).encode()

@@ -1,37 +1,37 @@
 """The `.npz` of SciPy and of pydata/sparse. Nothing is unpickled, and every index is checked."""
 
 import math
-from typing import cast
-from zipfile import ZipFile
+import zipfile
+from typing import IO
 
 import numpy as np
 import scipy.sparse
-from numpy.lib.npyio import NpzFile
 
 from tilesparse.api.construct import asmatrix, from_coo
-from tilesparse.api.labels import SIDES, labels_from_json
+from tilesparse.api.labels import SIDES, labels_from_json, labels_to_json
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.formats.csr import Array
 from tilesparse.io.faults import check_size, quote, trusting_no_parser
 from tilesparse.io.unpacking import Contents
 from tilesparse.runtime.limits import check_fits
+from tilesparse.runtime.progress import Advance
 
-MARKS = rb"PK\x03\x04|PK\x05\x06"
 _OF_INTEGERS = ("shape", "indptr", "indices", "row", "col", "coords", "offsets")
+_OTHERS = ("format", "data", "fill_value", "compressed_axes", "pattern")
+
+
+def has_marks(contents: Contents) -> bool:
+    return contents.start.startswith((b"PK\3\4", b"PK\5\6"))
 
 
 def read(contents: Contents) -> SparseMatrix:
     """The entries as `asmatrix` numbers them. An array with one axis becomes a column."""
-    if not contents.starts_with(MARKS):
-        raise ValueError("this is not a zip archive, as a .npz file must be")
-    with trusting_no_parser("the archive"):
-        arrays = np.load(contents.stream, allow_pickle=False)
-        headers = {name: _header(arrays, name) for name in arrays.files}
-    _check_headers(headers)
+    arrays = _read_arrays(contents)
     with trusting_no_parser("the archive"):
         sizes, fill_value = [int(size) for size in arrays["shape"]], np.asarray(arrays.get("fill_value", 0)).item()
         is_pattern = bool(arrays.get("pattern", False))
-        labels = {side: found for side in SIDES if (found := _labels(arrays, f"{side}_labels")) is not None}
+        labels = {side: arrays[key] for side in SIDES if (key := f"{side}_labels") in arrays}
+        labels |= {s: labels_from_json(arrays[key].tobytes()) for s in SIDES if (key := f"{s}_labels_json") in arrays}
     if fill_value != 0:
         raise ValueError(f"its fill_value is {fill_value!r:.60}, but here a cell without an entry is always 0")
     if len(sizes) not in (1, 2) or min(sizes) < 0:
@@ -42,7 +42,39 @@ def read(contents: Contents) -> SparseMatrix:
     return matrix.with_values(None) if is_pattern and (matrix.values == 1).all() else matrix
 
 
-def _matrix(arrays: NpzFile, shape: tuple[int, int]) -> SparseMatrix:
+def _read_arrays(contents: Contents) -> dict[str, Array]:
+    with trusting_no_parser("the archive"):
+        archive = zipfile.ZipFile(contents.stream)
+    names = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+    for name in ("format" if "fill_value" not in names else "fill_value", "shape", "data"):
+        if name not in names:
+            held = ", ".join(map(quote, list(names)[:8])) or "nothing"
+            raise ValueError(f"this is not a matrix from scipy.sparse.save_npz: it lacks {name!r}, and holds {held}")
+    check_fits(sum(member.file_size for member in names.values()), "the archive")
+    arrays = {}
+    for name in (name for name in names if name in _OF_INTEGERS + _OTHERS or "_labels" in name):
+        with trusting_no_parser(quote(name), "cannot be read"), archive.open(names[name]) as stream:
+            arrays[name] = _read_array(stream, names[name].file_size)
+        if name in _OF_INTEGERS and arrays[name].dtype.kind not in "iu":  # SciPy would round them.
+            raise ValueError(f"{name!r} must hold integers, and is {arrays[name].dtype!s:.60}")
+    return arrays
+
+
+def _read_array(stream: IO[bytes], nbytes: int) -> Array:
+    npy = np.lib.format
+    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read_header(stream)
+    if dtype.hasobject:
+        raise ValueError("it holds pickled objects, which are never loaded")
+    if not dtype.itemsize or math.prod(shape) * dtype.itemsize != nbytes - stream.tell():  # NumPy would allocate it.
+        raise ValueError(f"it claims the shape {shape!s:.60} of {dtype!s:.60}, and has {nbytes:,} bytes")
+    if dtype.kind == "U" and len(shape) == 1:  # Text of a fixed width may be nearly all padding.
+        return np.array([np.frombuffer(stream.read(dtype.itemsize), dtype).item() for _ in range(shape[0])], object)
+    stream.seek(0)
+    return npy.read_array(stream, allow_pickle=False)
+
+
+def _matrix(arrays: dict[str, Array], shape: tuple[int, int]) -> SparseMatrix:
     """SciPy assembles it, and `asmatrix` checks the indices. `load_npz` would refuse another byte order or library."""
     layout = "coo" if "indptr" not in arrays else "csc" if np.any(arrays.get("compressed_axes", 0)) else "csr"
     layout, data = str(arrays["format"].astype(str)) if "format" in arrays else layout, arrays["data"]
@@ -59,40 +91,36 @@ def _matrix(arrays: NpzFile, shape: tuple[int, int]) -> SparseMatrix:
     return asmatrix(getattr(scipy.sparse, f"{layout}_array")((values, *indices), shape=shape)).astype(data.dtype.name)
 
 
-def _header(arrays: NpzFile, name: str) -> tuple[tuple[int, ...], np.dtype[np.generic], int]:
-    """An array's shape and type, and the bytes that follow them."""
-    with (archive := cast(ZipFile, arrays.zip)).open(f"{name}.npy") as stream:
-        npy = np.lib.format
-        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-        shape, _, dtype = read_header(stream)
-        return shape, dtype, archive.getinfo(stream.name).file_size - stream.tell()
+def write(stream: IO[bytes], matrix: SparseMatrix, advance: Advance) -> None:
+    """Write an archive that `scipy.sparse.load_npz` opens, and report the entries to `advance`."""
+    arrays = _arrays_of(matrix)
+    entries_per_byte = matrix.nnz / sum(array.nbytes for array in arrays.values())
+    # Level 1 is several times as fast as NumPy's 6, for files a few percent larger.
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+            advance(entries_per_byte * array.nbytes)
 
 
-def _check_headers(headers: dict[str, tuple[tuple[int, ...], np.dtype[np.generic], int]]) -> None:
-    """NumPy allocates whatever a header claims, and SciPy rounds indices that are not integers."""
-    for name in ("format" if "fill_value" not in headers else "fill_value", "shape", "data"):
-        if name not in headers:
-            held = ", ".join(map(quote, list(headers)[:8])) or "nothing"
-            raise ValueError(f"this is not a matrix from scipy.sparse.save_npz: it lacks {name!r}, and holds {held}")
-    check_fits(sum(stored for _, _, stored in headers.values()), "the archive")
-    for name, (shape, dtype, stored) in headers.items():
-        if dtype.hasobject and (name == "data" or name in _OF_INTEGERS):
-            raise ValueError(f"{name!r} holds pickled objects, which are never loaded")
-        if name in _OF_INTEGERS and dtype.kind not in "iu":
-            raise ValueError(f"{name!r} must hold integers, and is {dtype!s:.60}")
-        if not dtype.hasobject and (not dtype.itemsize or math.prod(shape) * dtype.itemsize != stored):
-            raise ValueError(f"{quote(name)} claims the shape {shape!s:.60}, and has {stored:,} bytes of {dtype!s:.60}")
-
-
-def _labels(arrays: NpzFile, name: str) -> Array | None:
-    if f"{name}_json" in arrays:
-        return labels_from_json(arrays[f"{name}_json"].tobytes())
-    if name not in arrays:
-        return None
-    shape, dtype, stored = _header(arrays, name)
-    if dtype.kind != "U" or len(shape) != 1:
-        return np.asarray(arrays[name])
-    with cast(ZipFile, arrays.zip).open(f"{name}.npy") as stream:  # Text of a fixed width may be nearly all padding.
-        stream.seek(-stored, 2)
-        names = (np.frombuffer(stream.read(dtype.itemsize), dtype).item() for _ in range(shape[0]))
-        return np.array(list(names), object)
+def _arrays_of(matrix: SparseMatrix) -> dict[str, Array]:
+    """CSR where the entries are in row order, and otherwise COO, to keep the order."""
+    shape, (row, col) = matrix.shape, matrix.coo()
+    arrays: dict[str, Array] = {"shape": np.array(shape, np.int64), "_is_array": np.array(True)}
+    # With far more rows than entries, row pointers would be most of the file.
+    if shape[0] <= 4 * len(row) + 1024 and (row[1:] >= row[:-1]).all():
+        indptr = np.zeros(shape[0] + 1, col.dtype if len(row) < 2**31 else np.int64)
+        np.cumsum(np.bincount(row, minlength=shape[0]), out=indptr[1:])
+        arrays |= {"format": np.array(b"csr"), "indptr": indptr, "indices": col}
+    else:
+        arrays |= {"format": np.array(b"coo"), "row": row, "col": col}
+    arrays["data"] = matrix.values
+    # SciPy passes over the arrays that it does not know.
+    if matrix.is_pattern:
+        arrays["pattern"] = np.array(True)
+    for side, labels in matrix._labels.by_side().items():
+        if labels.dtype.hasobject:  # NumPy would pickle these.
+            arrays[f"{side}_labels_json"] = np.frombuffer(labels_to_json(labels), np.uint8)
+        else:
+            arrays[f"{side}_labels"] = labels
+    return arrays

@@ -13,8 +13,10 @@ from tilesparse.io.text.table import Table
 from tilesparse.io.unpacking import Contents
 from tilesparse.runtime.limits import MAX_DIMENSION
 
-# A comment that names the format, or sizes with commas above offsets without.
-MARKS = rb"(\xef\xbb\xbf)?(%.*\.smtx|\d+, \d+, \d+\s*\n0 \d+[ \r\n])"
+
+def has_marks(contents: Contents) -> bool:
+    """A comment that names the format, or sizes with commas above offsets without."""
+    return contents.starts_with(rb"(\xef\xbb\xbf)?(%.*\.smtx|\d+, \d+, \d+\s*\n0 \d+[ \r\n])")
 
 
 def read(contents: Contents) -> SparseMatrix:

@@ -5,16 +5,7 @@ import re
 from collections.abc import Sequence
 
 from tilesparse.io.edges.layout import Layout
-from tilesparse.io.edges.vocabulary import (
-    ASIDE,
-    MEASURE,
-    UNUSED,
-    WEIGHT,
-    end_of,
-    means,
-    names_both_ends,
-    names_two_nodes,
-)
+from tilesparse.io.edges.vocabulary import MEASURE, UNUSED, WEIGHT, end_of, means, names_both_ends, names_two_nodes
 from tilesparse.io.faults import quote
 from tilesparse.io.options import Options
 from tilesparse.io.text.table import is_number, split
@@ -118,19 +109,20 @@ def _refusal(layout: Layout, cause: str, example: Sequence[int] = (0, 1)) -> Val
 
 
 def _leading_ends(layout: Layout, weights: list[int], known: tuple[int, ...]) -> tuple[int, ...]:
-    """Without the usual names the ids are the first two columns but for times and relations, in the names' order."""
+    """Without the usual names, the ids are the first two columns after any row numbers, in their names' order.
+
+    A time or a relation among those is passed over only if the two that remain have names for nodes.
+    """
     header = layout.header[: layout.width]
     others = [at for at in range(len(header)) if at not in weights]
     others = others[1:] if len(others) > 2 and header[others[0]] in ("", "#", "Unnamed: 0", "index") else others
-    ends = [at for at in others if len(others) < 3 or not (means(header[at], ASIDE) or holds_times(layout.column(at)))]
-    ends = ends[:2] if ends[1:] else others[:2]
-    is_named, sides = names_two_nodes([header[at] for at in ends]), [end_of(header[at])[0] for at in ends]
-    if len(others) == 3 and not is_named and _is_relation_second(*map(layout.column, others)):
-        ends = others[::2]
-    # Beside a third column, a leading "id" need not be an end of the edge.
-    is_unclear = len(ends) < 2 or (len(others) > 2 and any(means(header[at], UNUSED) for at in ends))
-    is_unclear |= not set(known) <= set(ends) or (not is_named and (ends != others[:2] or names_both_ends(header)))
-    if is_unclear or sides in ([1, 1], [1, None], [0, 0], [None, 0]):
+    ends = [at for at in others if len(others) < 3 or not (means(header[at], UNUSED) or holds_times(layout.column(at)))]
+    is_named = names_two_nodes([header[at] for at in ends[:2]])
+    is_triple = len(others) == 3 and not is_named and _is_relation_second(*map(layout.column, others))
+    ends = others[::2] if is_triple else ends[:2]
+    sides = [end_of(header[at])[0] for at in ends]
+    is_plain = len(ends) == 2 and ends == others[:2] and not names_both_ends(header)
+    if not (is_named or is_plain) or not set(known) <= set(ends) or sides in ([1, 1], [1, None], [0, 0], [None, 0]):
         cause = f"the header {quote(', '.join(header))} does not say which columns hold the ids"
         raise _refusal(layout, cause, ends if ends[1:] else (0, 1))
     return tuple(ends[::-1] if sides == [1, 0] else ends)

@@ -6,9 +6,7 @@ _ENDS = re.compile("(sources?|src|from|rows?)|(targets?|dst|dest|destinations?|t
 WEIGHT = re.compile("weights?|values?")
 # The weight, unless a column has one of the names above.
 MEASURE = re.compile("w|wt|val|data|x|cost|distance|length|capacity|strength|count|rating|score|sign")
-# Never an end of the edge, where there are two other columns.
-ASIDE = re.compile("t|ts|time|timestamp|date|datetime|year|rel|relation|predicate")
-# Never the weight. A data frame's index has no name, or pandas' name for none.
+# Never the weight, nor an end beside a third column. A data frame's index has no name, or pandas' name for none.
 UNUSED = re.compile("|unnamed0|index|key|ts|time|timestamp|date|datetime|year|label|type|rel|relation|predicate")
 USER = re.compile("user|customer")
 # Where only one end has such a name, the two ends are different things.
