@@ -53,7 +53,7 @@ def _read_arrays(contents: Contents) -> dict[str, Array]:
     check_fits(sum(member.file_size for member in names.values()), "the archive")
     arrays = {}
     for name in (name for name in names if name in _OF_INTEGERS + _OTHERS or "_labels" in name):
-        with trusting_no_parser(quote(name), "cannot be read"), archive.open(names[name]) as stream:
+        with trusting_no_parser(quote(name), "is damaged, or is no plain array"), archive.open(names[name]) as stream:
             arrays[name] = _read_array(stream, names[name].file_size)
         if name in _OF_INTEGERS and arrays[name].dtype.kind not in "iu":  # SciPy would round them.
             raise ValueError(f"{name!r} must hold integers, and is {arrays[name].dtype!s:.60}")
