@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from tilesparse.runtime.source_digest import source_digest
+
 KERNEL = """
 from helpers import constant
 from tilesparse.runtime.jit import kernel
@@ -28,6 +30,26 @@ def test_a_cached_kernel_notices_a_change_in_its_helper(tmp_path):
         return subprocess.check_output([sys.executable, "-B", tmp_path / "main.py"], text=True, env=environment).split()
 
     assert [answer_and_cache_hits(constant) for constant in (1, 1, 2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
+
+
+def test_the_digest_follows_imports_through_other_folders(tmp_path):
+    sources = {
+        "a/kernel.py": "import numpy\nfrom package.b import (\n    first,\n    second as other,\n)\n",
+        "b/first.py": "",
+        "b/second.py": "from package.c.deep import CONSTANT\n",
+        "c/deep.py": "from package.a import kernel\nCONSTANT = 1\n",
+        "c/unused.py": "",
+    }
+
+    def digest_after_editing(edited):
+        package = tmp_path / edited.replace("/", "-") / "package"
+        for name, text in sources.items():
+            (package / name).parent.mkdir(parents=True, exist_ok=True)
+            (package / name).write_text(text + "# edited" * (name == edited))
+        return source_digest(str(package / "a/kernel.py"), "package.a.kernel")
+
+    noticed = [name for name in sources if digest_after_editing(name) != digest_after_editing("nothing")]
+    assert noticed == ["a/kernel.py", "b/first.py", "b/second.py", "c/deep.py"]
 
 
 FORK = """

@@ -1,11 +1,8 @@
 """Numba compilation, with a disk cache that notices a change in a kernel's helpers."""
 
-import functools
-import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,6 +12,7 @@ from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 
 from tilesparse.runtime.kernel_cache import KernelCache
+from tilesparse.runtime.source_digest import source_digest
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -26,25 +24,10 @@ os.register_at_fork(
 )
 
 
-@functools.cache
-def _fingerprint(layer: Path) -> str:
-    """A digest of a folder of kernels, and of the two folders below it whose code they may compile in.
-
-    Numba checks only the file that defines a kernel, not the helpers compiled into it. With this digest in
-    the kernel's name, an upgrade cannot meet stale machine code.
-    """
-    package = Path(__file__).parents[1]
-    digest = hashlib.sha256(f"boundscheck={numba.config.BOUNDSCHECK}".encode())
-    for folder in (package / "runtime", package / "formats", layer):
-        for source in sorted(folder.glob("*.py")):
-            digest.update(source.read_bytes())
-    return digest.hexdigest()[:10]
-
-
 def _cached(function: Callable[..., Any], compile_lazily: Callable[[], Any]) -> Any:
     constants = [str(cell.cell_contents) for cell in function.__closure__ or ()]
-    layer = Path(function.__code__.co_filename).parent
-    function.__qualname__ = "_".join([function.__name__, *constants, _fingerprint(layer)])
+    digest = source_digest(function.__code__.co_filename, function.__module__, numba.config.BOUNDSCHECK)
+    function.__qualname__ = "_".join([function.__name__, *constants, digest])
     compiled = compile_lazily()
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
         compiled._cache = KernelCache(function)

@@ -1,0 +1,47 @@
+"""A digest of all the source that a kernel may be compiled from.
+
+Numba's cache checks only the file that defines a kernel, and not the helpers and constants that are compiled into it.
+With this digest in the kernel's name, no edit or upgrade can meet stale machine code.
+"""
+
+import functools
+import hashlib
+import os
+import re
+from pathlib import Path
+
+# Only an import at the top level of a module can give a kernel a global name. Parsing the files would take far longer.
+_IMPORT = re.compile(rb"(?m)^(?:from (\S+) )?import (\([^)]*|.*)")
+
+
+@functools.cache
+def source_digest(file: str, module: str, *settings: object) -> str:
+    """Of a module's file, of the files of its package that it imports directly or not, and of some settings.
+
+    The package of a script is the modules beside it.
+    """
+    root = Path(file).parents[module.count(".") + file.endswith("__init__.py")]
+    package = module[: module.find(".") + 1].encode()
+    reached, pending = set[str](), [file]
+    while pending:
+        if (source := pending.pop()) not in reached:
+            reached.add(source)
+            pending += _read(source, root, package)[1]
+    digests = sorted(_read(source, root, package)[0] for source in reached)
+    return hashlib.sha256(b"".join([*digests, repr(settings).encode()])).hexdigest()[:10]
+
+
+@functools.cache
+def _read(file: str, root: Path, package: bytes) -> tuple[bytes, list[str]]:
+    """A file's digest, and the package's files that it imports. A notebook's cell has no file."""
+    text, modules = Path(file).read_bytes() if Path(file).is_file() else b"", []
+    for source, listed in _IMPORT.findall(text):  # A name may be a module itself.
+        modules += [source, *(b"%s.%s" % (source, name) if source else name for name in re.findall(rb"[\w.]+", listed))]
+    files = (_file_of(module, root) for module in modules if module and module.startswith(package))
+    return hashlib.sha256(text).digest(), [*filter(None, files)]
+
+
+@functools.cache
+def _file_of(module: bytes, root: Path) -> str | None:
+    stem = f"{root}/{module.decode().replace('.', '/')}"
+    return next(filter(os.path.isfile, (f"{stem}.py", f"{stem}/__init__.py")), None)
