@@ -19,7 +19,7 @@ import typing
 
 import typer
 
-from tilesparse.api.attention import Attention, attention
+from tilesparse.api.messages.attention import Attention, attention
 from tilesparse.cli.app import app
 
 CORE = ("tilesparse", "tilesparse.datasets", "tilesparse.distributed", "tilesparse.ops_gnn")

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from tilesparse.formats.csr import Csr
 from tilesparse.formats.schedule import LABELS, Schedule
-from tilesparse.planning.device import cpu_device
+from tilesparse.planning.cost_model import cpu_device
 from tilesparse.runtime.host import Host
 
 # A fixed processor, so that the planner decides alike wherever the tests run.

@@ -31,7 +31,7 @@ def test_multigrid_finds_its_structures_once(example, monkeypatch, rng):
     names = example("multigrid")
     A, P = ts.datasets.generate("stencil", scale=0.00025), names["interpolation"](5)
     coarsen = names["Coarsening"](A, P)
-    monkeypatch.delattr("tilesparse.backends.cpu.spgemm.Passes.count")
+    monkeypatch.delattr("tilesparse.backends.cpu.products.spgemm.Passes.count")
     for values in rng.normal(size=(2, A.nnz)):
         expected = P.to_dense().T @ A.with_values(values).to_dense() @ P.to_dense()
         np.testing.assert_allclose(coarsen(values).to_dense(), expected, atol=1e-12)

@@ -9,24 +9,24 @@ from types import ModuleType
 
 from tilesparse import datasets, distributed, ops_gnn
 from tilesparse.api import index_tensor as _index_tensor  # noqa: F401  (Exported programs need its operand.)
-from tilesparse.api.aggregate import aggregate
-from tilesparse.api.attention import attention
-from tilesparse.api.construct import asmatrix, from_coo, from_csr, from_edge_index
-from tilesparse.api.edge_softmax import edge_softmax
-from tilesparse.api.graphs import add_self_loops, gcn_norm, normalize
-from tilesparse.api.matrix import SparseMatrix
-from tilesparse.api.plan import Plan, PlanStats, load_plan, plan
-from tilesparse.api.products import spmm, spmv
-from tilesparse.api.rearrange import block_diag, coalesce, sort
-from tilesparse.api.reorder import reorder
-from tilesparse.api.sampling import sample_rows, topk_rows
-from tilesparse.api.sddmm import sddmm
-from tilesparse.api.segments import gather_mm, segment_mm, segment_reduce
-from tilesparse.api.selection import find_entries, row_entries, row_nnz, slice_rows, submatrix, to_block
+from tilesparse.api.matrix.construct import asmatrix, from_coo, from_csr, from_edge_index
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.api.messages.aggregate import aggregate
+from tilesparse.api.messages.attention import attention
+from tilesparse.api.messages.edge_softmax import edge_softmax
+from tilesparse.api.messages.sddmm import sddmm
+from tilesparse.api.messages.segments import gather_mm, segment_mm, segment_reduce
+from tilesparse.api.plan.plan import Plan, PlanStats, load_plan, plan
+from tilesparse.api.plan.reorder import reorder
+from tilesparse.api.products.spgemm import SpgemmPlan, plan_spgemm, spgemm
+from tilesparse.api.products.spmm import spmm, spmv
 from tilesparse.api.settings import get_num_threads, release_memory, set_num_threads, use_backend
-from tilesparse.api.spgemm import SpgemmPlan, plan_spgemm, spgemm
-from tilesparse.api.traversal import bfs
-from tilesparse.frameworks.torch_loading import define_operator_before_loading
+from tilesparse.api.structure.adjacency import add_self_loops, gcn_norm, normalize
+from tilesparse.api.structure.rearrange import block_diag, coalesce, sort
+from tilesparse.api.structure.sampling import sample_rows, topk_rows
+from tilesparse.api.structure.selection import find_entries, row_entries, row_nnz, slice_rows, submatrix, to_block
+from tilesparse.api.structure.traversal import bfs
+from tilesparse.frameworks.torch.loading import define_operator_before_loading
 from tilesparse.io import load, save
 
 __version__ = "0.1.0"

@@ -4,12 +4,12 @@ from typing import Any
 
 import torch
 
-from tilesparse.api.checks import check_choice
-from tilesparse.api.construct import asmatrix, operand_of
-from tilesparse.api.home import Home
+from tilesparse.api.checks.arguments import check_choice
 from tilesparse.api.index_tensor import Checked, Outline, deferred_operand, look_up, remember
-from tilesparse.api.matrix import SparseMatrix
-from tilesparse.api.products import spmm
+from tilesparse.api.matrix.construct import asmatrix, operand_of
+from tilesparse.api.matrix.index_spec import Home
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.api.products.spmm import spmm
 from tilesparse.frameworks import convert, framework_named, framework_of
 from tilesparse.ops.live import Live, hold
 from tilesparse.ops.operand import Constants

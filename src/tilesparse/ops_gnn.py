@@ -1,6 +1,6 @@
 """The operators of ops-gnn, Ascend's library for graph neural networks, with its names and meanings."""
 
-from tilesparse.api.add_sample import add_sample
-from tilesparse.api.segment_max_csr import segment_max_csr
+from tilesparse.api.messages.add_sample import add_sample
+from tilesparse.api.messages.segment_max_csr import segment_max_csr
 
 __all__ = ["add_sample", "segment_max_csr"]

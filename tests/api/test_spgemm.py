@@ -80,9 +80,9 @@ def test_a_product_that_cannot_fit_is_refused_with_its_size(backend, inner, size
 
 def test_the_exact_count_decides_between_the_bounds(monkeypatch, entries):
     A, nnz = entries.matrix(), len(spgemm(entries, entries.T)[1])
-    monkeypatch.setattr("tilesparse.frameworks.numpy.capacity", lambda device: 12 * nnz)
+    monkeypatch.setattr("tilesparse.frameworks.numpy.adapter.capacity", lambda device: 12 * nnz)
     assert (A @ A.T).nnz == nnz
-    monkeypatch.setattr("tilesparse.frameworks.numpy.capacity", lambda device: 12 * nnz - 1)
+    monkeypatch.setattr("tilesparse.frameworks.numpy.adapter.capacity", lambda device: 12 * nnz - 1)
     with pytest.raises(ValueError, match=f"has {nnz} entries"):
         A @ A.T
 

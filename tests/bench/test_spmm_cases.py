@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from tilesparse.api.plan import Plan
+from tilesparse.api.plan.plan import Plan
 from tilesparse.bench import floor, peers, spmm
 from tilesparse.bench.planning import Cost, growth
 from tilesparse.bench.settings import Settings

@@ -102,7 +102,7 @@ def test_a_message_passing_operator_races_its_peers(command, op, names):
 def test_attention_races_dgl_and_no_wrong_result_is_timed(command, monkeypatch):
     if not importlib.util.find_spec("dgl"):
         pytest.skip("DGL is not installed: see docs/commands.md")
-    from tilesparse.backends.cpu import attention
+    from tilesparse.backends.cpu.messages import attention
 
     arguments, right = ["bench", "gen:mycielskian5", "--op", "attention", "--seconds", 0], attention.pull
     assert "additive" in command.text(*arguments)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tilesparse as ts
-from tilesparse.backends.portable import spmm
+from tilesparse.backends.portable.products import spmm
 
 torch = pytest.importorskip("torch")
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tilesparse as ts
-from tilesparse.backends.cpu import spgemm, spmv_rows
+from tilesparse.backends.cpu.products import spgemm, spmv_rows
 
 
 def test_spmv_checks_and_reports(command):

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tilesparse.api.plan import Plan
+from tilesparse.api.plan.plan import Plan
 
 X = np.array([[1.0, 2], [3, 4], [5, 6]])
 Y = [[11, 14], [-9, -12]]

@@ -105,8 +105,11 @@ def rig(request, monkeypatch):
     if rig.backend == "triton":
         pytest.importorskip("triton")
     if rig.as_ascend:
-        from tilesparse.backends.triton import add_sample, spmm, targets, walks
-        from tilesparse.ops import backend
+        from tilesparse.backends.triton import targets
+        from tilesparse.backends.triton.messages import add_sample
+        from tilesparse.backends.triton.messages import row_schedule as walks
+        from tilesparse.backends.triton.products import spmm
+        from tilesparse.ops import executor as backend
 
         monkeypatch.setitem(backend._TRITONS, "cpu", ("triton", "triton", "ascend"))
         for module in (add_sample, spmm, walks):
@@ -161,7 +164,7 @@ def hubs(rig, entries, rng, monkeypatch):
     """A matrix whose row 2 and column 1 are each cut into pieces on this back end."""
     length = 8300 if rig.backend == "cpu" else 300
     if (rig.backend, rig.device) == ("triton", "cpu"):  # The interpreter takes milliseconds for each entry of a piece.
-        monkeypatch.setattr("tilesparse.backends.triton.walks._SEGMENT", 16)
+        monkeypatch.setattr("tilesparse.backends.triton.messages.row_schedule._SEGMENT", 16)
         length = 45
     row, col = np.r_[[2] * length, 0, 0, 3], np.r_[[1] * (length - 9), rng.integers(0, 4, 9), 1, 3, 1]
     order = rng.permutation(len(row))

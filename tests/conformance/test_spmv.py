@@ -9,7 +9,7 @@ from reference import as_numbers, assert_product, spmm
 
 import tilesparse as ts
 from tilesparse.planning import vector_planner
-from tilesparse.planning.blocking import Estimate
+from tilesparse.planning.vectors.blocking import Estimate
 
 
 def planned(rig, entries, run=1, segment=65536, **options):

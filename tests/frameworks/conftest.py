@@ -10,7 +10,8 @@ def ms():
 @pytest.fixture
 def as_ascend(ms, monkeypatch):
     """The adapter takes the device for an NPU, while MindSpore's operators go on running on the CPU."""
-    from tilesparse.frameworks import mindspore, mindspore_devices
+    from tilesparse.frameworks.mindspore import adapter as mindspore
+    from tilesparse.frameworks.mindspore import devices as mindspore_devices
 
     monkeypatch.setattr(mindspore_devices, "current_device", lambda: "ascend")
     monkeypatch.setattr(mindspore_devices, "_count", lambda kind: 1)

@@ -34,7 +34,7 @@ def command(ms, capsys):
 @pytest.fixture
 def machine(ms, monkeypatch):
     """Two NPUs that nothing has used, behind a `set_device` that changes the target even when it refuses."""
-    from tilesparse.frameworks import mindspore_devices
+    from tilesparse.frameworks.mindspore import devices as mindspore_devices
 
     state = SimpleNamespace(target="Ascend", device_id=0, chosen=None, started=False)
 
@@ -92,7 +92,7 @@ def test_a_process_that_runs_on_an_npu_is_not_moved_to_the_cpu(machine):
 
 
 def test_a_device_has_started_once_an_operator_has_run(ms):
-    from tilesparse.frameworks.mindspore_devices import _has_started
+    from tilesparse.frameworks.mindspore.devices import _has_started
 
     ms.ops.ones(1).asnumpy()
     assert (_has_started("cpu"), _has_started("ascend")) == (True, False)

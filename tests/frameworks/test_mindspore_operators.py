@@ -140,7 +140,7 @@ def test_a_product_reads_at_most_one_flag_on_the_host(ms, make_entries, rng, str
 
 
 def test_rows_are_added_in_place_so_that_the_others_take_no_time(ms):
-    from tilesparse.frameworks.mindspore import steps
+    from tilesparse.frameworks.mindspore.adapter import steps
 
     ids, parts = ms.Tensor([1, 1], ms.int32), ms.ops.ones((2, 64))
     total = steps.zeros((3, 64), parts)
@@ -149,7 +149,7 @@ def test_rows_are_added_in_place_so_that_the_others_take_no_time(ms):
 
 
 def test_tiles_are_left_out_where_matmul_rounds_its_operands(ms, monkeypatch):
-    from tilesparse.frameworks import mindspore_steps
+    from tilesparse.frameworks.mindspore import array_ops as mindspore_steps
 
     def rounding(left, right):
         return ms.ops.bmm(left.half().float(), right.half().float())

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import tilesparse as ts
-from tilesparse.frameworks import numpy
-from tilesparse.ops import backend
+from tilesparse.frameworks.numpy import adapter as numpy
+from tilesparse.ops import executor as backend
 
 NVIDIA, ASCEND = "triton.backends.nvidia", "triton.backends.ascend"
 

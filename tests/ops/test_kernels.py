@@ -3,8 +3,9 @@
 import numpy as np
 
 import tilesparse as ts
-from tilesparse.backends.cpu import sddmm, spmm
-from tilesparse.ops import kernels
+from tilesparse.backends.cpu.messages import sddmm
+from tilesparse.backends.cpu.products import spmm
+from tilesparse.ops import primitive as kernels
 
 
 def test_rows_are_visited_in_the_plans_order_once_the_operand_outgrows_the_cache(monkeypatch):

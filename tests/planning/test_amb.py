@@ -8,11 +8,11 @@ from structures import from_lists, from_scipy
 import tilesparse as ts
 from tilesparse.formats.amb import LANE_SLOTS, MOST_WINDOW, Blocking
 from tilesparse.formats.csr import Csr
-from tilesparse.planning.amb import cut_windows, pack
-from tilesparse.planning.amb_stages import in_stages
-from tilesparse.planning.blocking import Memory, estimate, ranked_runs
 from tilesparse.planning.planner import Options
 from tilesparse.planning.vector_planner import analyse_for_vectors
+from tilesparse.planning.vectors.amb import cut_windows, pack
+from tilesparse.planning.vectors.amb_stages import in_stages
+from tilesparse.planning.vectors.blocking import Memory, estimate, ranked_runs
 
 MEMORY = Memory(8, 4, ((32 << 10, 6), (256 << 10, 20)), 0.5, 24, 3, 100)
 

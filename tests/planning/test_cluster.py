@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from structures import families, from_lists, in_order, ragged
 
-from tilesparse.planning.cluster import cluster_rows, neighbourhoods
+from tilesparse.planning.ordering.cluster import cluster_rows, neighbourhoods
 
 
 def test_a_row_joins_the_most_jaccard_similar_and_not_the_largest_overlap():

@@ -7,9 +7,9 @@ import pytest
 import scipy.sparse as sp
 from structures import DEVICE, from_lists, from_scipy, planted
 
-from tilesparse.planning import choice, communities
+from tilesparse.planning.ordering import choice, communities
+from tilesparse.planning.ordering.reorder import locality_orders
 from tilesparse.planning.planner import Options, analyse
-from tilesparse.planning.reorder import locality_orders
 from tilesparse.runtime.memory import release_idle
 
 # Each gives the rows and the columns of the entries, from the ids in order and a way to draw as many below a bound.

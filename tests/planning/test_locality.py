@@ -1,7 +1,7 @@
 import numpy as np
 from structures import DEVICE, from_lists, in_order
 
-from tilesparse.planning.locality import Misses, count_misses
+from tilesparse.planning.ordering.locality import Misses, count_misses
 
 SMALL_CACHES = DEVICE._replace(near_rows=2, far_rows=4)
 ALTERNATING = from_lists([[0, 1], [2, 3], [0, 1], [2, 3]])

@@ -6,7 +6,7 @@ from structures import DEVICE, any_schedule, families, from_lists, in_order, rag
 
 from tilesparse.formats.hybrid import STRIP
 from tilesparse.formats.schedule import TILE, Schedule
-from tilesparse.planning.padded_tile import lay_out_padded
+from tilesparse.planning.accelerators.tile import lay_out_padded
 from tilesparse.planning.pieces import cut_hubs
 from tilesparse.planning.planner import MODELS, Options, analyse, devices_of
 from tilesparse.planning.program import PaddedProgram

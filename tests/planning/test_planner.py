@@ -3,9 +3,9 @@ import pytest
 import scipy.sparse as sp
 from structures import HOST, families, from_lists, from_scipy, in_order, planted
 
-from tilesparse.formats.layout import LABEL
+from tilesparse.formats.cpu_tiles import LABEL
 from tilesparse.formats.schedule import FAR, PANEL, TILE
-from tilesparse.planning.device import cpu_device
+from tilesparse.planning.cost_model import cpu_device
 from tilesparse.planning.planner import Options, analyse
 
 

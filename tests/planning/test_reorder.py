@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from structures import from_lists, planted, ragged
 
-from tilesparse.planning.reorder import locality_orders
+from tilesparse.planning.ordering.reorder import locality_orders
 
 
 def changes(groups):

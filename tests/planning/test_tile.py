@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from structures import any_schedule, from_lists, in_order, ragged, rows_of
 
-from tilesparse.formats.layout import FIRST_GROUP, FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, LABEL
+from tilesparse.formats.cpu_tiles import FIRST_GROUP, FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, LABEL
 from tilesparse.formats.schedule import TILE, Schedule
 from tilesparse.planning.pieces import cut_hubs
 from tilesparse.planning.program import Program

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from structures import DEVICE, from_lists, in_order
 
-from tilesparse.formats.layout import LABEL
+from tilesparse.formats.cpu_tiles import LABEL
 from tilesparse.formats.schedule import FAR, Schedule
 from tilesparse.planning.pieces import cut_hubs
 from tilesparse.planning.program import Program

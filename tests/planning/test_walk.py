@@ -2,7 +2,7 @@ import numpy as np
 from structures import from_lists
 
 from tilesparse.formats.schedule import PIECE
-from tilesparse.planning.walk import cpu_walk, rows_in_order
+from tilesparse.planning.cpu.row_schedule import cpu_walk, rows_in_order
 
 
 def test_a_hub_is_visited_whole_where_its_first_piece_was_and_is_then_cut_again():

@@ -16,8 +16,12 @@ from hypothesis import strategies as st
 from structures import guarded
 
 import tilesparse as ts
-from tilesparse.backends.cpu import convert, sampling, spgemm_bins, spmv_amb, spmv_rows, traffic
-from tilesparse.planning import balance, direct, walk
+from tilesparse.backends.cpu import traffic
+from tilesparse.backends.cpu.products import spgemm_bins, spmv_amb, spmv_rows
+from tilesparse.backends.cpu.structure import convert, sampling
+from tilesparse.planning import balance
+from tilesparse.planning.cpu import direct
+from tilesparse.planning.cpu import row_schedule as walk
 from tilesparse.runtime import memory
 
 OPS, REDUCTIONS = ["add", "sub", "mul", "div"], ["sum", "mean", "max", "min"]

@@ -10,7 +10,7 @@ import torch
 from numba import cuda, typeof
 
 from tilesparse.backends.cuda import hash_kernels, launch, spgemm
-from tilesparse.backends.portable.vectors import Vectors
+from tilesparse.backends.portable.vector_ops import Vectors
 from tilesparse.formats.csr import Csr
 from tilesparse.frameworks import framework_named
 

@@ -19,12 +19,12 @@ from triton.runtime.jit import JITFunction, KernelInterface
 
 import tilesparse as ts
 import tilesparse.backends.triton as package
-from tilesparse.backends.triton.attention import HEAD_BLOCKS
-from tilesparse.backends.triton.lanes import DIVIDING_BLOCKS
+from tilesparse.backends.triton.messages.attention import HEAD_BLOCKS
+from tilesparse.backends.triton.messages.lanes import DIVIDING_BLOCKS
 from tilesparse.backends.triton.targets import BLOCKS
 from tilesparse.formats.amb import MOST_RUN
-from tilesparse.ops import backend
-from tilesparse.planning.accelerators import ACCELERATORS
+from tilesparse.ops import executor as backend
+from tilesparse.planning.accelerators.cost_models import ACCELERATORS
 
 
 def modules_of(package):

@@ -9,13 +9,13 @@ import weakref
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from tilesparse.api.construct import from_coo
-from tilesparse.api.plan_options import check_options
-from tilesparse.backends.cpu.equality import same_bits
+from tilesparse.api.matrix.construct import from_coo
+from tilesparse.api.plan.options import check_options
+from tilesparse.backends.cpu.operands import same_bits
 from tilesparse.frameworks import framework_named
 from tilesparse.frameworks.primitive import OPERANDS, Traced
 from tilesparse.frameworks.untraced import untraced
-from tilesparse.ops.backend import forced_backend, planning_place
+from tilesparse.ops.executor import forced_backend, planning_place
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.planned import Planned
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tilesparse.api.checks import check_choice, check_count
-from tilesparse.ops.backend import BACKENDS, FORCED
+from tilesparse.api.checks.arguments import check_choice, check_count
+from tilesparse.ops.executor import BACKENDS, FORCED
 from tilesparse.runtime import launch, memory
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from tilesparse.api.construct import from_csr
-from tilesparse.api.plan import Plan
+from tilesparse.api.matrix.construct import from_csr
+from tilesparse.api.plan.plan import Plan
 from tilesparse.bench.device_peers import device_peers
 from tilesparse.bench.peers import Call, Problem
 from tilesparse.bench.races import finished
@@ -19,7 +19,7 @@ from tilesparse.harness.operands import random_array, to_framework, to_numpy
 from tilesparse.harness.reference import WrongResultError, check, reference_blocks
 from tilesparse.harness.sources import Source
 from tilesparse.harness.timing import race
-from tilesparse.planning.accelerators import PASS_WIDTH
+from tilesparse.planning.accelerators.cost_models import PASS_WIDTH
 from tilesparse.runtime.progress import step
 
 _CHECKED_ROWS = 2000  # SciPy would take minutes over a product that a GPU makes in milliseconds.

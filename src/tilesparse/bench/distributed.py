@@ -18,9 +18,9 @@ from typing import Any
 import numpy as np
 
 from tilesparse import distributed
-from tilesparse.api.matrix import SparseMatrix
-from tilesparse.api.selection import submatrix
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.api.settings import get_num_threads, set_num_threads
+from tilesparse.api.structure.selection import submatrix
 from tilesparse.bench.process import run_module
 from tilesparse.bench.settings import Settings
 from tilesparse.harness.memory import peak_resident_bytes

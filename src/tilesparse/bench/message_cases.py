@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from tilesparse.api.aggregate import aggregate
-from tilesparse.api.attention import attention
-from tilesparse.api.edge_softmax import edge_softmax
-from tilesparse.api.sddmm import sddmm
+from tilesparse.api.messages.aggregate import aggregate
+from tilesparse.api.messages.attention import attention
+from tilesparse.api.messages.edge_softmax import edge_softmax
+from tilesparse.api.messages.sddmm import sddmm
 
 HEADS = 8
 DEFAULT_WIDTHS = {"aggregate": 64, "sddmm": 64, "edge_softmax": HEADS, "attention": 8 * HEADS}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tilesparse.api.construct import from_csr
+from tilesparse.api.matrix.construct import from_csr
 from tilesparse.api.settings import get_num_threads, release_memory
 from tilesparse.bench.message_cases import Computation, computations
 from tilesparse.bench.message_peers import Functions, forms_of

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tilesparse.api.construct import from_csr
+from tilesparse.api.matrix.construct import from_csr
 from tilesparse.bench.settings import Settings
 from tilesparse.distributed.partitioning import PartitionStats, describe_cut, partition
 from tilesparse.formats.csr import Array, Csr

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 
-from tilesparse.api.construct import from_csr
+from tilesparse.api.matrix.construct import from_csr
 from tilesparse.api.settings import release_memory
 from tilesparse.bench.process import run_module
 from tilesparse.bench.settings import Settings

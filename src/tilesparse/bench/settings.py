@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tilesparse.api.matrix import SparseMatrix
-from tilesparse.api.plan import Plan, plan
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.api.plan.plan import Plan, plan
 
 VARIANTS: dict[str, dict[str, Any]] = {"unordered": {"reorder": False}, "tuned": {"tune": True}}
 

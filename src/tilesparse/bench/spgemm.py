@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from tilesparse.api.construct import asmatrix
-from tilesparse.api.selection import slice_rows
+from tilesparse.api.matrix.construct import asmatrix
+from tilesparse.api.products.spgemm import plan_spgemm, spgemm
 from tilesparse.api.settings import release_memory
-from tilesparse.api.spgemm import plan_spgemm, spgemm
+from tilesparse.api.structure.selection import slice_rows
 from tilesparse.bench.peers import Forms, Peers
 from tilesparse.bench.races import Race, finished, run_race
 from tilesparse.bench.settings import Settings

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from tilesparse.api.construct import from_csr
-from tilesparse.api.matrix import SparseMatrix
-from tilesparse.api.plan import Plan
+from tilesparse.api.matrix.construct import from_csr
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.api.plan.plan import Plan
 from tilesparse.api.settings import get_num_threads, release_memory
 from tilesparse.bench.floor import Floor, floor_of
 from tilesparse.bench.peers import Call, Forms, Peers, Problem, gcn_scales, scipy_forms

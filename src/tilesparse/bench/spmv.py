@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from tilesparse.api.construct import from_csr
-from tilesparse.api.plan import Plan
+from tilesparse.api.matrix.construct import from_csr
+from tilesparse.api.plan.plan import Plan
 from tilesparse.bench.bandwidth import read_seconds
 from tilesparse.bench.device_peers import device_peers
 from tilesparse.bench.peers import Forms, Peers, Problem

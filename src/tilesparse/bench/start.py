@@ -8,7 +8,7 @@ from operator import matmul
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tilesparse.api.construct import from_csr
+from tilesparse.api.matrix.construct import from_csr
 from tilesparse.bench.process import run_module
 from tilesparse.bench.settings import Settings
 from tilesparse.datasets import generate, uniform

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from tilesparse.api.construct import from_coo, from_csr
-from tilesparse.api.matrix import SparseMatrix
-from tilesparse.api.sampling import sample_rows
-from tilesparse.api.selection import slice_rows, submatrix, to_block
-from tilesparse.api.traversal import bfs
+from tilesparse.api.matrix.construct import from_coo, from_csr
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.api.structure.sampling import sample_rows
+from tilesparse.api.structure.selection import slice_rows, submatrix, to_block
+from tilesparse.api.structure.traversal import bfs
 from tilesparse.bench.peers import Forms
 from tilesparse.formats.csr import Array
 from tilesparse.ops.operand import Operand

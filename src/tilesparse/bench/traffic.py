@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.backends.triton.tasks import cut_tasks
+from tilesparse.backends.triton.products.tasks import cut_tasks
 from tilesparse.bench.settings import Settings
 from tilesparse.bench.spmm import canonical_structure
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.hybrid import Hybrid, rows_only
 from tilesparse.harness.sources import Source
-from tilesparse.planning.accelerators import PASS_WIDTH
-from tilesparse.planning.device import Device
-from tilesparse.planning.locality import count_misses
+from tilesparse.planning.accelerators.cost_models import PASS_WIDTH
+from tilesparse.planning.cost_model import Device
+from tilesparse.planning.ordering.locality import count_misses
 from tilesparse.planning.pieces import cut_hubs
 from tilesparse.planning.planner import ITEMSIZES, Options, analyse, devices_of
 from tilesparse.runtime.progress import step

@@ -17,7 +17,7 @@ from tilesparse.cli.reading import with_reading_options
 from tilesparse.distributed.partitioning import MAX_PARTS
 from tilesparse.harness.operands import require_torch
 from tilesparse.harness.sources import NO_READING, Reading, Source
-from tilesparse.ops.backend import forced_backend
+from tilesparse.ops.executor import forced_backend
 from tilesparse.runtime.launch import MAX_THREADS
 
 

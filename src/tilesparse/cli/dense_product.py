@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilesparse.api.matrix import SparseMatrix
-from tilesparse.api.plan import Plan
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.api.plan.plan import Plan
 from tilesparse.api.settings import get_num_threads
 from tilesparse.cli import options, plans
 from tilesparse.cli.bars import progress_bars

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.cli.options import Dtype
 from tilesparse.formats.csr import Array
 from tilesparse.harness.operands import rounded

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from tilesparse.api.matrix import SparseMatrix
-from tilesparse.api.plan import Plan
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.api.plan.plan import Plan
 from tilesparse.cli import options, plans
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import figure, print_facts, print_json

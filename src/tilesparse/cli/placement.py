@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from tilesparse.api.home import Home
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.index_spec import Home
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.frameworks import NAMES, framework_named
 from tilesparse.frameworks.adapter import has_float64
-from tilesparse.ops.backend import forced_backend, place_on
+from tilesparse.ops.executor import forced_backend, place_on
 
 
 class Placement(NamedTuple):

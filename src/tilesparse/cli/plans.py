@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from tilesparse.api.matrix import SparseMatrix
-from tilesparse.api.plan import Plan, plan
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.api.plan.plan import Plan, plan
 from tilesparse.cli.display import duration, size
 from tilesparse.cli.options import Strategy
 from tilesparse.harness.sources import Source

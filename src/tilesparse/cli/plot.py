@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tilesparse.api.matrix import SparseMatrix
-from tilesparse.api.reorder import reorder
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.api.plan.reorder import reorder
 from tilesparse.cli.display import printable
 from tilesparse.cli.outputs import check_suffix
 from tilesparse.formats.csr import Array

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Argument, Option
 
-from tilesparse.api import spgemm as api
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.api.products import spgemm as api
 from tilesparse.cli import options, plans
 from tilesparse.cli.bars import progress_bars
 from tilesparse.cli.display import print_facts, print_json

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesparse.api.construct import from_csr
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.construct import from_csr
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.datasets.communities import community_graph, community_labels
 from tilesparse.datasets.controls import fem, hub_graph, stencil, uniform
 from tilesparse.datasets.mycielski import mycielskian

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tilesparse.api.checks import check_count, check_shape
-from tilesparse.api.construct import from_csr
-from tilesparse.api.plan import plan
-from tilesparse.api.selection import submatrix
+from tilesparse.api.checks.arguments import check_count, check_shape
+from tilesparse.api.matrix.construct import from_csr
+from tilesparse.api.plan.plan import plan
+from tilesparse.api.structure.selection import submatrix
 from tilesparse.distributed.matrix import DistributedMatrix
 from tilesparse.distributed.part_record import StoredPart, restore_part
 from tilesparse.distributed.product import Share, Side

@@ -2,13 +2,13 @@
 
 from typing import Any, NoReturn
 
-from tilesparse.api.compiled import torch_function
-from tilesparse.api.dense import accept_operand
-from tilesparse.api.labels import Labels
+from tilesparse.api.matrix.dense_product import accept_operand
+from tilesparse.api.matrix.labels import Labels
 from tilesparse.distributed.product import SHARED_SPMM, Side
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.adapter import Framework
+from tilesparse.frameworks.torch.matmul import torch_function
 
 
 class DistributedMatrix:

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilesparse.api.checks import integer_vector, own_ids
-from tilesparse.api.home import Home
-from tilesparse.api.labels import Labels
-from tilesparse.api.matrix import SparseMatrix, assemble
-from tilesparse.api.matrix_record import record_labels, record_matrix, restore_labels, restore_matrix
+from tilesparse.api.checks.arguments import integer_vector, own_ids
+from tilesparse.api.matrix.index_spec import Home
+from tilesparse.api.matrix.labels import Labels
+from tilesparse.api.matrix.record import record_labels, record_matrix, restore_labels, restore_matrix
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix, assemble
 from tilesparse.formats.csr import Array, Compressed
 from tilesparse.planning.partition import Part
 from tilesparse.storage.container import Record

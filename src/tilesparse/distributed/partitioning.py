@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.api.checks import check_count
-from tilesparse.api.construct import asmatrix
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.checks.arguments import check_count
+from tilesparse.api.matrix.construct import asmatrix
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.distributed.part_record import record_part
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.frameworks import framework_of

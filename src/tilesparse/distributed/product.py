@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tilesparse.api.dense import routed
+from tilesparse.api.matrix.dense_product import routed
 from tilesparse.frameworks import framework_named
 from tilesparse.frameworks.adapter import Framework, sum_type_name
 from tilesparse.frameworks.handles import Handle, resolve_handle
 from tilesparse.frameworks.primitive import OPERANDS, Description, Primitive, Traced, register
 from tilesparse.ops.operand import Operand
-from tilesparse.ops.spmm import spmm
+from tilesparse.ops.products.spmm import spmm
 
 if TYPE_CHECKING:
     from tilesparse.distributed.ranks import Ranks

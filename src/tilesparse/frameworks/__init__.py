@@ -1,27 +1,29 @@
 """Array frameworks behind one adapter. A framework is imported only once one of its arrays has turned up."""
 
+import functools
 import sys
 from typing import Any
 
 import numpy as np
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks import numpy
+from tilesparse.frameworks import torch as torch_package
 from tilesparse.frameworks.adapter import Framework
+from tilesparse.frameworks.numpy import adapter as numpy_adapter
 
 NAMES = ("numpy", "torch", "mindspore")
-_PACKAGE = sys.modules[__name__]
+NUMPY: Framework = numpy_adapter
 
 
 def framework_of(array: Any) -> Framework:
     """The adapter for an array. Lists, and whatever else NumPy can read, count as NumPy's."""
     if isinstance(array, np.ndarray):
-        return numpy
+        return NUMPY
     if hasattr(type(array), "__torch_dispatch__"):
         return framework_named("torch")
     if hasattr(type(array), "asnumpy") and isinstance(array, getattr(sys.modules.get("mindspore"), "Tensor", ())):
         return framework_named("mindspore")
-    return numpy
+    return NUMPY
 
 
 def is_sparse(x: Any) -> bool:
@@ -30,28 +32,31 @@ def is_sparse(x: Any) -> bool:
         return False
     if hasattr(type(x), "__torch_dispatch__"):
         return x.layout != sys.modules["torch"].strided and not x.is_nested
-    return hasattr(x, "nnz") or (hasattr(x, "indices") and framework_of(x) is numpy)
+    return hasattr(x, "nnz") or (hasattr(x, "indices") and framework_of(x) is NUMPY)
 
 
 def framework_named(name: str) -> Framework:
     """The adapter with one of `NAMES`."""
     if name == "numpy":
-        return numpy
-    if name == "torch":
-        # An import statement takes a microsecond. A compiler's second trace must take the same path as its first.
-        module = sys.modules.get("torch")
-        if (
-            module is not None
-            and not module.compiler.is_dynamo_compiling()
-            and (loaded := getattr(_PACKAGE, "torch", None))
-        ):
-            return loaded  # type: ignore[no-any-return]
-        import tilesparse.frameworks.torch as torch_adapter
+        return NUMPY
+    if name == "mindspore":
+        return _load_mindspore()
+    # An import statement takes a microsecond. A compiler's second trace must take the same path as its first.
+    torch = sys.modules.get("torch")
+    if torch is not None and not torch.compiler.is_dynamo_compiling() and hasattr(torch_package, "adapter"):
+        return torch_package.adapter
+    import tilesparse.frameworks.torch.adapter as torch_adapter
 
-        return torch_adapter
-    import tilesparse.frameworks.mindspore as mindspore_adapter
+    return torch_adapter
 
-    return mindspore_adapter
+
+@functools.cache
+def _load_mindspore() -> Framework:
+    from tilesparse.frameworks.mindspore import adapter, hooks
+
+    hooks.yield_matmul()
+    hooks.explain_to_parser(framework_of, framework_named)
+    return adapter
 
 
 def convert(array: Any, target: Framework, device: str | None = None) -> Any:
@@ -62,7 +67,7 @@ def convert(array: Any, target: Framework, device: str | None = None) -> Any:
     source = framework_of(array)
     if source is not target:
         element, array = source.type_name(array), target.from_numpy(source.to_numpy(array))
-        if target is not numpy:
+        if target is not NUMPY:
             array = target.cast(array, element)
     return array if device is None else target.move(array, device)
 

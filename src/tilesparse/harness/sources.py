@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict
 
-from tilesparse.api.matrix import SparseMatrix
-from tilesparse.api.plan import Plan, load_plan
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.api.plan.plan import Plan, load_plan
 from tilesparse.datasets import generate, planted_communities
 from tilesparse.datasets.catalog import STAND_INS, check_name
 from tilesparse.formats.csr import Array

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.formats.csr import Array
 from tilesparse.harness.operands import to_numpy
 from tilesparse.harness.reference import Block, WrongResultError, check_no_wrap, magnitudes, shares_of_bound

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 
-from tilesparse.api.construct import asmatrix
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.construct import asmatrix
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.io.options import Options
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tilesparse.api.construct import from_csr
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.construct import from_csr
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.io.faults import blaming, check_size, quote
 from tilesparse.io.unpacking import Contents
 from tilesparse.runtime.limits import check_fits

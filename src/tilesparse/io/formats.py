@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
-from tilesparse.api.checks import check_choice
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.checks.arguments import check_choice
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.io import adjacency, csr_folder, dimacs, mat, matrix_market, metis, npz, smtx, svmlight
 from tilesparse.io.edges import reader as edges
 from tilesparse.io.faults import blaming

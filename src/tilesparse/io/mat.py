@@ -6,8 +6,8 @@ import zlib
 import numpy as np
 import scipy.sparse
 
-from tilesparse.api.construct import asmatrix
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.construct import asmatrix
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.io.faults import check_size, quote, trusting_no_parser
 from tilesparse.io.unpacking import Contents
 

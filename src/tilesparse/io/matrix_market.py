@@ -10,8 +10,8 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from tilesparse.api.labels import SIDES, labels_from_json, labels_to_json
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.labels import SIDES, labels_from_json, labels_to_json
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.formats.csr import Array
 from tilesparse.io.faults import blaming, check_size, quote
 from tilesparse.io.text.entries import Collector, Entries

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.io.faults import check_size
 from tilesparse.io.text.entries import Collector
 from tilesparse.io.text.lines import Block

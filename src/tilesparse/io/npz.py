@@ -7,9 +7,9 @@ from typing import IO
 import numpy as np
 import scipy.sparse
 
-from tilesparse.api.construct import asmatrix, from_coo
-from tilesparse.api.labels import SIDES, labels_from_json, labels_to_json
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.construct import asmatrix, from_coo
+from tilesparse.api.matrix.labels import SIDES, labels_from_json, labels_to_json
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.formats.csr import Array
 from tilesparse.io.faults import check_size, quote, trusting_no_parser
 from tilesparse.io.unpacking import Contents

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from tilesparse.api.construct import from_csr
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.construct import from_csr
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.formats.csr import Array
 from tilesparse.io.faults import blaming, check_size
 from tilesparse.io.text.lines import CHUNK_CHARS, Block

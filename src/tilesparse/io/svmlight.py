@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.io.text.entries import Collector
 from tilesparse.io.text.table import Table, is_number
 from tilesparse.io.unpacking import Contents

@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.backends.cpu.equality import same_bits
-from tilesparse.backends.cpu.operands import gather
+from tilesparse.backends.cpu.operands import gather, same_bits
+from tilesparse.formats.cpu_tiles import Layout
 from tilesparse.formats.csr import Array, Compressed
-from tilesparse.formats.layout import Layout
 from tilesparse.frameworks import convert, framework_named, framework_of
 from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.handles import Handle, resolve_handle
 from tilesparse.frameworks.primitive import OPERANDS, Traced
-from tilesparse.ops.backend import forced_backend
+from tilesparse.ops.executor import forced_backend
 from tilesparse.ops.live import Live, current, hold
 from tilesparse.ops.per_entry import check_per_entry
 from tilesparse.ops.planned import Planned
@@ -114,7 +113,7 @@ class Operand:
 
     def exported(self) -> Constants:
         """The constants, with their tensors made."""
-        from tilesparse.frameworks.torch_constants import prepare_for_export  # It needs the compiler.
+        from tilesparse.frameworks.torch.constants import prepare_for_export  # It needs the compiler.
 
         prepare_for_export(self.handle.number)  # type: ignore[union-attr]
         return self.constants

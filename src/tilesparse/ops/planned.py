@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
+from tilesparse.formats.cpu_tiles import Layout
 from tilesparse.formats.csr import Array
-from tilesparse.formats.layout import Layout
-from tilesparse.frameworks import numpy
-from tilesparse.ops.backend import Place, place_on
+from tilesparse.frameworks.numpy import adapter as numpy
+from tilesparse.ops.executor import Place, place_on
 from tilesparse.ops.stopwatch import stopwatch
 from tilesparse.ops.structure import Structure
 from tilesparse.planning.planner import Analysis, Options, analyse, devices_of

@@ -5,9 +5,10 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
-from tilesparse.backends.portable.vectors import Vectors
-from tilesparse.frameworks import convert, numpy
+from tilesparse.backends.portable.vector_ops import Vectors
+from tilesparse.frameworks import convert
 from tilesparse.frameworks.adapter import STREAMED, Framework
+from tilesparse.frameworks.numpy import adapter as numpy
 
 
 class Site:
@@ -34,7 +35,8 @@ class Site:
 @functools.cache
 def _function(backend: str, name: str) -> Any:
     module, function = name.split(".")
-    return getattr(importlib.import_module(f"tilesparse.backends.{backend}.{module}"), function)
+    family = "products" if module == "spgemm" else "structure"
+    return getattr(importlib.import_module(f"tilesparse.backends.{backend}.{family}.{module}"), function)
 
 
 HOST = Site("cpu", numpy, "cpu")

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.backends.cpu import spmm as cpu
 from tilesparse.backends.cpu.operands import sum_type
-from tilesparse.backends.cpu.spmv import spmv
-from tilesparse.backends.cpu.spmv_amb import arrange
+from tilesparse.backends.cpu.products import spmm as cpu
+from tilesparse.backends.cpu.products.spmv import spmv
+from tilesparse.backends.cpu.products.spmv_amb import arrange
 from tilesparse.formats.csr import Csr
 from tilesparse.frameworks import upload
 from tilesparse.frameworks.adapter import CARRIERS, has_float64, sum_type_name
-from tilesparse.ops.backend import Place
+from tilesparse.ops.executor import Place
 from tilesparse.planning.planner import Options
 from tilesparse.planning.program import AmbProgram, AnyProgram
 from tilesparse.planning.tune import Race

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from tilesparse.formats.cpu_tiles import Layout
 from tilesparse.formats.csr import Array, Compressed, Csr
-from tilesparse.formats.layout import Layout
-from tilesparse.ops.kept import Store, kept
+from tilesparse.ops.device_cache import Store, kept
 from tilesparse.ops.sites import HOST, Site
-from tilesparse.planning.direct import direct_layout
+from tilesparse.planning.cpu.direct import direct_layout
 from tilesparse.planning.pieces import cut_hubs
 from tilesparse.runtime.limits import check_fits
 

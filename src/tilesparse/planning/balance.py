@@ -3,7 +3,7 @@
 import numpy as np
 
 from tilesparse.formats.csr import Array
-from tilesparse.planning.device import Device
+from tilesparse.planning.cost_model import Device
 
 # A block's working arrays grow with its entries, on each planning thread.
 _MOST_ENTRIES = 1 << 19

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilesparse.backends.cpu.convert import compress
 from tilesparse.backends.cpu.operands import gather
-from tilesparse.backends.cpu.selection import take_rows
+from tilesparse.backends.cpu.structure.convert import compress
+from tilesparse.backends.cpu.structure.selection import take_rows
 from tilesparse.formats.csr import Array, Compressed, Csr
-from tilesparse.planning.reorder import locality_orders, node_order
+from tilesparse.planning.ordering.reorder import locality_orders, node_order
 from tilesparse.runtime.progress import step
 
 ROW_WORK = 4  # What starting and writing a row costs the row engine, in entries.

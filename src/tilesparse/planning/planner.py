@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilesparse.backends.cpu.tile_kernel import WINDOW_ROWS
+from tilesparse.backends.cpu.products.tile_kernel import WINDOW_ROWS
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.schedule import Pieces, Schedule
-from tilesparse.planning.accelerators import ACCELERATORS, accelerator_devices
+from tilesparse.planning.accelerators.cost_models import ACCELERATORS, accelerator_devices
 from tilesparse.planning.balance import cut_blocks
-from tilesparse.planning.choice import choose_height, choose_order, row_cost
-from tilesparse.planning.device import Device, cpu_device
-from tilesparse.planning.locality import Misses
+from tilesparse.planning.cost_model import Device, cpu_device
+from tilesparse.planning.ordering.choice import choose_height, choose_order, row_cost
+from tilesparse.planning.ordering.locality import Misses
 from tilesparse.planning.pieces import cut_hubs
 from tilesparse.planning.program import AnyProgram, PaddedProgram, Program, Scheduled
 from tilesparse.planning.split import Freedom, split

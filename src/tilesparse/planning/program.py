@@ -6,14 +6,14 @@ import numpy as np
 
 from tilesparse.backends.cpu.operands import gather
 from tilesparse.formats.amb import Amb, Blocking, Stages, in_planes
+from tilesparse.formats.cpu_tiles import LABEL, Layout
 from tilesparse.formats.csr import Array
 from tilesparse.formats.hybrid import Hybrid
-from tilesparse.formats.layout import LABEL, Layout
 from tilesparse.formats.schedule import TILE, Pieces, Schedule
-from tilesparse.planning.amb import cut_windows, pack
-from tilesparse.planning.amb_stages import in_stages
-from tilesparse.planning.padded_tile import lay_out_padded
-from tilesparse.planning.tile import labels_of, lay_out, run_entries
+from tilesparse.planning.accelerators.tile import lay_out_padded
+from tilesparse.planning.cpu.tile import labels_of, lay_out, run_entries
+from tilesparse.planning.vectors.amb import cut_windows, pack
+from tilesparse.planning.vectors.amb_stages import in_stages
 
 
 class Program(NamedTuple):

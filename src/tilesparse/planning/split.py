@@ -11,10 +11,10 @@ import numpy as np
 
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.schedule import FAR, LABELS, PANEL, TILE
+from tilesparse.planning.accelerators.split import split_padded
 from tilesparse.planning.batches import for_each_block
 from tilesparse.planning.compact import Block, compact, count_bits, rank_descending
-from tilesparse.planning.device import Device
-from tilesparse.planning.padded_split import split_padded
+from tilesparse.planning.cost_model import Device
 from tilesparse.runtime.jit import helper, hot, kernel
 from tilesparse.runtime.launch import Team
 from tilesparse.runtime.parallel import parallel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilesparse.planning.device import Device
+from tilesparse.planning.cost_model import Device
 from tilesparse.planning.program import AnyProgram, Scheduled
 from tilesparse.planning.split import Freedom
 from tilesparse.runtime.progress import step

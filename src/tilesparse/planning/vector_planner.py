@@ -3,17 +3,17 @@
 import time
 from collections.abc import Iterator
 
-from tilesparse.backends.cpu.convert import sort_columns
-from tilesparse.backends.cpu.selection import take_rows
+from tilesparse.backends.cpu.structure.convert import sort_columns
+from tilesparse.backends.cpu.structure.selection import take_rows
 from tilesparse.formats.amb import MOST_SEGMENT, Blocking
 from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.formats.schedule import Pieces
-from tilesparse.planning.blocking import Memory, estimate, memory_of, ranked_runs
+from tilesparse.planning.ordering.reorder import locality_orders
 from tilesparse.planning.pieces import cut_hubs, piece_order
 from tilesparse.planning.planner import ITEMSIZES, Analysis, Options, analyse, devices_of
 from tilesparse.planning.program import AmbProgram, AnyProgram
-from tilesparse.planning.reorder import locality_orders
 from tilesparse.planning.tune import GAIN, Race
+from tilesparse.planning.vectors.blocking import Memory, estimate, memory_of, ranked_runs
 from tilesparse.runtime.limits import check_fits
 from tilesparse.runtime.progress import step
 

@@ -20,7 +20,7 @@ def source_digest(file: str, module: str, *settings: object) -> str:
 
     The package of a script is the modules beside it.
     """
-    root = Path(file).parents[module.count(".") + file.endswith("__init__.py")]
+    root = str(Path(file).parents[module.count(".") + file.endswith("__init__.py")])
     package = module[: module.find(".") + 1].encode()
     reached, pending = set[str](), [file]
     while pending:
@@ -32,7 +32,7 @@ def source_digest(file: str, module: str, *settings: object) -> str:
 
 
 @functools.cache
-def _read(file: str, root: Path, package: bytes) -> tuple[bytes, list[str]]:
+def _read(file: str, root: str, package: bytes) -> tuple[bytes, list[str]]:
     """A file's digest, and the package's files that it imports. A notebook's cell has no file."""
     text, modules = Path(file).read_bytes() if Path(file).is_file() else b"", []
     for source, listed in _IMPORT.findall(text):  # A name may be a module itself.
@@ -42,6 +42,6 @@ def _read(file: str, root: Path, package: bytes) -> tuple[bytes, list[str]]:
 
 
 @functools.cache
-def _file_of(module: bytes, root: Path) -> str | None:
+def _file_of(module: bytes, root: str) -> str | None:
     stem = f"{root}/{module.decode().replace('.', '/')}"
     return next(filter(os.path.isfile, (f"{stem}.py", f"{stem}/__init__.py")), None)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tilesparse.backends.cpu.equality import same_bits
+from tilesparse.backends.cpu.operands import same_bits
 
 
 @pytest.mark.parametrize("length", [3, 200_001])

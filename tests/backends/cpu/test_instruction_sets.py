@@ -13,9 +13,9 @@ import pytest
 import reference
 from structures import any_schedule, ragged, rows_of
 
-from tilesparse.backends.cpu import row_kernel, tile_kernel
-from tilesparse.backends.cpu import spmm as cpu
-from tilesparse.backends.cpu.strips import choose_cover
+from tilesparse.backends.cpu.products import row_kernel, tile_kernel
+from tilesparse.backends.cpu.products import spmm as cpu
+from tilesparse.backends.cpu.simd.strips import choose_cover
 from tilesparse.planning.pieces import cut_hubs
 from tilesparse.planning.program import Program
 from tilesparse.runtime.host import AVX2, AVX512, NEON, describe_host

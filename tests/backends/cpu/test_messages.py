@@ -5,12 +5,14 @@ import pytest
 import reference_messages as reference
 from structures import guarded, ragged, rows_of
 
-from tilesparse.backends.cpu import aggregate, attention, edge_softmax, sddmm, segment_mm, traffic, winners
-from tilesparse.backends.cpu.bands import choose_band
+from tilesparse.backends.cpu import traffic
+from tilesparse.backends.cpu.messages import aggregate, attention, edge_softmax, sddmm, segment_mm
+from tilesparse.backends.cpu.messages import argmax as winners
+from tilesparse.backends.cpu.messages.bands import choose_band
+from tilesparse.formats.row_schedule import Rows
 from tilesparse.formats.scoring import Scoring
-from tilesparse.formats.walk import Rows
 from tilesparse.ops.structure import Structure
-from tilesparse.planning.walk import cpu_walk
+from tilesparse.planning.cpu.row_schedule import cpu_walk
 from tilesparse.runtime import memory
 
 # One number; whole vectors; passes that overlap along the depth, along the heads, and along a row of heads.
@@ -34,7 +36,7 @@ def random(fenced, rng):
 @pytest.fixture
 def graph(entries, rng, fenced, monkeypatch):
     """Entries in no order, and the walks of their rows and columns, in several tasks."""
-    monkeypatch.setattr("tilesparse.planning.walk._TASK_WORK", 32)
+    monkeypatch.setattr("tilesparse.planning.cpu.row_schedule._TASK_WORK", 32)
     csr = ragged(rng, 17, 11, 9)
     order = rng.permutation(csr.nnz)
     shuffled = entries._make([(17, 11), rows_of(csr)[order].astype(np.int32), csr.indices[order], None])

@@ -5,8 +5,8 @@ import pytest
 from reference import spgemm
 from structures import from_lists, guarded, ragged, rows_of
 
-from tilesparse.backends.cpu import spgemm_bins as bins
-from tilesparse.backends.cpu.spgemm import Passes, survey
+from tilesparse.backends.cpu.products import spgemm_bins as bins
+from tilesparse.backends.cpu.products.spgemm import Passes, survey
 from tilesparse.formats.csr import Csr
 
 

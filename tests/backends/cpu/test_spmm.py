@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from ml_dtypes import bfloat16
 from structures import any_schedule, from_lists, guarded, ragged, rows_of
 
-from tilesparse.backends.cpu import spmm as cpu
 from tilesparse.backends.cpu import traffic
-from tilesparse.backends.cpu.strips import choose_cover
+from tilesparse.backends.cpu.products import spmm as cpu
+from tilesparse.backends.cpu.simd.strips import choose_cover
 from tilesparse.formats.schedule import PIECE
-from tilesparse.planning.direct import direct_layout
+from tilesparse.planning.cpu.direct import direct_layout
 from tilesparse.planning.pieces import cut_hubs
 from tilesparse.planning.program import Program
 

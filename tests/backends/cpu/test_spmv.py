@@ -5,11 +5,11 @@ import pytest
 from reference import spmm
 from structures import guarded, ragged, rows_of
 
-from tilesparse.backends.cpu import spmv_amb
-from tilesparse.backends.cpu.convert import sort_columns
+from tilesparse.backends.cpu.products import spmv_amb
+from tilesparse.backends.cpu.structure.convert import sort_columns
 from tilesparse.formats.amb import Blocking, in_planes
 from tilesparse.formats.csr import Compressed
-from tilesparse.planning.amb import pack
+from tilesparse.planning.vectors.amb import pack
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
-from tilesparse.backends.cpu.strips import Cover, choose_cover
-from tilesparse.backends.cpu.tile_kernel import split_strip
+from tilesparse.backends.cpu.products.tile_kernel import split_strip
+from tilesparse.backends.cpu.simd.strips import Cover, choose_cover
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_every_bin_gives_the_plain_product_and_its_gradient(monkeypatch, rng, sh
     torch = pytest.importorskip("torch")
     from tilesparse.backends.cuda import bins
     from tilesparse.backends.cuda import spgemm as hashing
-    from tilesparse.backends.portable.vectors import Vectors
+    from tilesparse.backends.portable.vector_ops import Vectors
     from tilesparse.frameworks import framework_named
 
     # Rows of 3, 0, 2 and 12 columns; of 12 from 84 products; and two of over 64.

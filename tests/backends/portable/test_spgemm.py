@@ -7,14 +7,14 @@ import pytest
 from reference import assert_sparse_product
 
 import tilesparse as ts
-from tilesparse.backends.portable import spgemm
+from tilesparse.backends.portable.products import spgemm
 
 
 @pytest.mark.parametrize("size", [1, 7, 100])
 @pytest.mark.parametrize("capacity", [2000, 2**40])
 def test_a_row_may_span_batches(monkeypatch, entries, size, capacity):
     monkeypatch.setattr(spgemm, "batch_products", lambda device: size)
-    monkeypatch.setattr("tilesparse.frameworks.numpy.capacity", lambda device: capacity)
+    monkeypatch.setattr("tilesparse.frameworks.numpy.adapter.capacity", lambda device: capacity)
     with ts.use_backend("portable"):
         assert_sparse_product(entries.matrix() @ entries.matrix().T, entries, entries.T, 1e-14)
 

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.triton
 def torch(monkeypatch):
     pytest.importorskip("triton")
     torch = pytest.importorskip("torch")
-    monkeypatch.setattr("tilesparse.frameworks.torch.is_capturing", lambda device: True)
+    monkeypatch.setattr("tilesparse.frameworks.torch.adapter.is_capturing", lambda device: True)
     with ts.use_backend("triton"):
         yield torch
 

@@ -63,8 +63,9 @@ class Streams:
 @pytest.fixture
 def streams(monkeypatch):
     pytest.importorskip("triton")
-    from tilesparse.backends.triton import launch, spmm
-    from tilesparse.frameworks import torch_devices
+    from tilesparse.backends.triton import launch
+    from tilesparse.backends.triton.products import spmm
+    from tilesparse.frameworks.torch import devices as torch_devices
 
     fake = Streams()
     for module in (launch, torch_devices):
@@ -114,7 +115,7 @@ def test_a_capture_waits_for_nothing_outside_it(streams, product):
 
 
 def test_values_that_were_arranged_in_a_capture_are_not_kept(streams, product, monkeypatch):
-    from tilesparse.backends.triton import spmm
+    from tilesparse.backends.triton.products import spmm
 
     calls, arrange = [], spmm.arrange
     monkeypatch.setattr(spmm, "arrange", lambda *args: calls.append(streams.capturing) or arrange(*args))
@@ -138,7 +139,7 @@ def test_each_thread_has_a_side_stream_of_its_own(streams, product):
 
 
 def test_the_allocator_is_told_of_a_second_stream_that_reads_the_matrix(streams, product, monkeypatch):
-    from tilesparse.backends.triton import spmm
+    from tilesparse.backends.triton.products import spmm
 
     lent, read = streams.lent, []
     product()

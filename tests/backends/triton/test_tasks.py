@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from structures import any_schedule, from_lists, ragged, rows_of
 
-from tilesparse.backends.triton.tasks import BUNDLE, SEGMENT, cut_tasks
+from tilesparse.backends.triton.products.tasks import BUNDLE, SEGMENT, cut_tasks
 from tilesparse.formats.hybrid import STRIP, rows_only
-from tilesparse.planning.padded_tile import lay_out_padded
+from tilesparse.planning.accelerators.tile import lay_out_padded
 from tilesparse.planning.pieces import cut_hubs
 
 

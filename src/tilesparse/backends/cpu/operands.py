@@ -13,6 +13,7 @@ from tilesparse.runtime.parallel import parallel
 
 _CHUNK = 1 << 15  # items in a task
 _FLOAT32 = np.dtype(np.float32)
+_COMPARED_BYTES = 1 << 17  # in one task
 
 
 def sum_type(array: Array) -> np.dtype[Any]:
@@ -84,3 +85,31 @@ def gather(source: Array, ids: Array | None) -> Array:
     target = np.empty(len(ids), source.dtype)
     launch(_gather, len(ids) // (2 * _CHUNK), flatten(source), ids, target)
     return target
+
+
+@hot
+def _compare_chunk(task: int, worker: int, first: Array, second: Array, differences: Array) -> None:
+    first, second = first[task * _COMPARED_BYTES : (task + 1) * _COMPARED_BYTES], second[task * _COMPARED_BYTES :]
+    differs = np.uint8(0)
+    for k in range(len(first)):
+        differs = np.uint8(differs | (first[k] ^ second[k]))
+    differences[task] = differs
+
+
+_compare_chunks = parallel(_compare_chunk)
+
+
+@kernel
+def _compare(team: Team, first: Array, second: Array, differences: Array) -> None:
+    _compare_chunks(team, len(differences), (first, second, differences))
+
+
+def same_bits(first: Array, second: Array) -> bool:
+    """Whether two arrays have one type, shape and contents. A NaN equals itself, and 0 does not equal -0."""
+    if (first.dtype, first.shape) != (second.dtype, second.shape):
+        return False
+    if first.nbytes < 4 * _COMPARED_BYTES:
+        return first.tobytes() == second.tobytes()
+    differences = np.empty(-(-first.nbytes // _COMPARED_BYTES), np.uint8)
+    launch(_compare, len(differences) // 2, flatten(first).view(np.uint8), flatten(second).view(np.uint8), differences)
+    return not differences.any()

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tilesparse.backends.cpu.column_sets import lowest_bit
+from tilesparse.backends.cpu.products.column_sets import lowest_bit
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.jit import hot, inline, kernel
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from tilesparse.backends.cpu.operands import is_aligned, realigned
-from tilesparse.backends.cpu.strips import Cover
+from tilesparse.backends.cpu.simd.strips import Cover
 from tilesparse.formats.csr import Array
 from tilesparse.runtime import memory
 from tilesparse.runtime.host import CACHE_LINE, describe_host

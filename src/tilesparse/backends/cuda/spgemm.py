@@ -7,8 +7,8 @@ import torch
 from tilesparse.backends.cuda import hash_kernels as kernels
 from tilesparse.backends.cuda.bins import Bin, bins_for
 from tilesparse.backends.cuda.launch import launch, limits_of
-from tilesparse.backends.portable.spgemm import products_before, row_bounds
-from tilesparse.backends.portable.vectors import Vectors
+from tilesparse.backends.portable.products.spgemm import products_before, row_bounds
+from tilesparse.backends.portable.vector_ops import Vectors
 from tilesparse.formats.csr import Csr
 
 _KEY_BYTES = 4

@@ -1,12 +1,20 @@
-"""How much the portable back end gathers at once. That, and never the number of entries, bounds its memory."""
+"""How the portable back end cuts its work.
+
+It gathers a batch of entries at a time, so the batch and not the matrix bounds its memory. It sums a hub in pieces,
+each into a spill row after the result's last, because a single running sum would lose the late terms.
+"""
 
 from collections.abc import Iterator
 from typing import Any
 
-from tilesparse.frameworks.adapter import Framework, sum_type_name
+import numpy as np
+
+from tilesparse.formats.csr import Array, expand
+from tilesparse.frameworks.adapter import Framework, Steps, sum_type_name
 
 # A wider operand is taken in several passes.
 _MOST_COLUMNS = 256
+_PIECE = 2048  # entries of a hub
 
 
 def batch_rows(device: str) -> int:
@@ -20,3 +28,21 @@ def passes(framework: Framework, x: Any) -> Iterator[Any]:
     span = -(-width // -(-width // _MOST_COLUMNS))
     for first in range(0, width, span):
         yield framework.cast(framework.steps.columns(x, first, min(first + span, width)), wide)
+
+
+def spread(indptr: Array, owners: Array, rows: int) -> tuple[Array, Array]:
+    """For stretches of entries with these owners: the row that each entry adds to, and the owner of each spill row."""
+    lengths = np.diff(indptr)
+    counts = np.maximum(-(-lengths // _PIECE), 1)
+    source, within = expand(counts)
+    is_spilled = (np.bincount(owners, lengths, rows) > _PIECE)[owners[source]]
+    targets = np.where(is_spilled, rows + np.cumsum(is_spilled) - 1, owners[source]).astype(np.int32)
+    return np.repeat(targets, np.minimum(lengths[source] - within * _PIECE, _PIECE)), owners[source[is_spilled]]
+
+
+def merged(steps: Steps, total: Any, spill_owners: Any) -> Any:
+    """The rows of a sum, with its spill rows added to their owners."""
+    rows = total.shape[0] - spill_owners.shape[0]
+    if not spill_owners.shape[0]:
+        return total
+    return steps.add_rows(steps.rows(total, 0, rows), spill_owners, steps.rows(total, rows, total.shape[0]) + 0)

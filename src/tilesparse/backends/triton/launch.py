@@ -8,7 +8,7 @@ from typing import Any
 import triton
 from triton.runtime.jit import JITFunction
 
-from tilesparse.frameworks.torch_devices import streams_of
+from tilesparse.frameworks.torch.devices import streams_of
 
 # Triton decides this as it decorates each kernel.
 INTERPRETED = not isinstance(triton.jit(streams_of), JITFunction)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.io.edges import ambiguities
 from tilesparse.io.edges.columns import RAGGED_ADVICE, find_columns
 from tilesparse.io.edges.declarations import Attributes, Declared

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilesparse.api.home import Home
-from tilesparse.api.matrix import SparseMatrix, assemble
+from tilesparse.api.matrix.index_spec import Home
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix, assemble
 from tilesparse.formats.csr import Array
 from tilesparse.io.faults import check_size
 from tilesparse.runtime.headroom import has_room

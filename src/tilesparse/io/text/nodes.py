@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from tilesparse.api.matrix import SparseMatrix
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.formats.csr import Array
 from tilesparse.io.faults import blaming, quote
 from tilesparse.io.options import Options

@@ -1,0 +1,1 @@
+"""Validation and type promotion, shared by the public functions."""

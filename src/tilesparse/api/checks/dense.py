@@ -1,0 +1,116 @@
+"""The dense operands of a message-passing operator: their checks, their common type, and broadcasting."""
+
+import math
+from typing import Any, NamedTuple
+
+from tilesparse.api.checks.promotion import is_exact, promote_types
+from tilesparse.api.matrix.construct import operand_of
+from tilesparse.api.matrix.dense_product import routed
+from tilesparse.frameworks import framework_of
+from tilesparse.frameworks.adapter import FLOAT_TYPES, REAL_TYPES, Framework, sum_type_name
+from tilesparse.frameworks.numpy import adapter as numpy_adapter
+from tilesparse.ops.operand import Operand
+from tilesparse.runtime.limits import check_fits
+
+Shape = tuple[int, ...]
+
+
+class Dense(NamedTuple):
+    """A call's framework, and the type of its result."""
+
+    framework: Framework
+    element: str
+
+    def widened(self, array: Any) -> Any:
+        """An operand in the type that sums the result's."""
+        wide = sum_type_name(self.element)
+        if array is None or self.framework.type_name(array) == wide:
+            return array
+        if not self.framework.is_tracing() and self.framework.device_of(array) == "cpu":
+            check_fits(math.prod(array.shape) * (8 if wide == "float64" else 4), f"an operand as {wide}")
+        return self.framework.cast(array, wide)
+
+    def result(self, array: Any, shape: Shape) -> Any:
+        """A result in its type and shape. Half types are rounded here, once."""
+        return self.framework.cast(reshaped(array, shape), self.element)
+
+
+def structure_of(dense: Dense, A: Any) -> Operand:
+    """What a message-passing operator runs on."""
+    return routed(dense.framework, operand_of(A))
+
+
+def accept_together(named: dict[str, Any], *, required: int = 0) -> tuple[Framework, list[Any]]:
+    """The arguments as dense arrays of one framework and device. After the `required` ones, a None stays."""
+    for name in list(named)[:required]:
+        if named[name] is None:
+            raise TypeError(f"{name} must be an array, got None")
+    arrays, lead = [], next(name for name in named if named[name] is not None)
+    framework = framework_of(named[lead])
+    for name, given in named.items():
+        if given is not None and (own := framework_of(given)) is not framework:
+            raise TypeError(f"{name} must be an array of {framework.NAME}, as {lead} is, got one of {own.NAME}")
+        arrays.append(None if given is None else framework.accept(given, name))
+        if given is not None and (device := framework.device_of(given)) != framework.device_of(named[lead]):
+            raise ValueError(f"{name} must be on {framework.device_of(named[lead])}, as {lead} is, got {device}")
+    return framework, arrays
+
+
+def accept_floats(named: dict[str, Any], *, required: int = 0, is_matmul: bool = False) -> tuple[Dense, list[Any]]:
+    """`accept_together`, with the result's type. NumPy's types promote, and tensors must share theirs.
+
+    Under autocast, tensors promote too. As in PyTorch, the result is lowered only if it is a matrix product's.
+    """
+    framework, arrays = accept_together(named, required=required)
+    types, may_mix = {}, framework is numpy_adapter
+    for name, array in zip(named, arrays, strict=True):
+        if array is not None:
+            lowered = framework.autocast_type(array)
+            types[name] = lowered if is_matmul and lowered else framework.type_name(array)
+            may_mix = may_mix or (lowered is not None and not is_matmul)
+            if types[name] not in (REAL_TYPES if framework is numpy_adapter else FLOAT_TYPES):
+                raise TypeError(f"{name} must be one of {', '.join(FLOAT_TYPES)}, got {array.dtype}")
+    lead = next(iter(types))
+    common = types[lead]
+    for name, element in types.items():
+        if element != common and not may_mix:
+            raise TypeError(f"{name} must be {common}, as {lead} is, got {element}")
+        common = promote_types(common, element)
+    return Dense(framework, "float64" if is_exact(common) else common), arrays
+
+
+def check_rows(array: Any, name: str, count: int, each: str) -> None:
+    """Axis 0, which never broadcasts, has one item for `each` of something."""
+    if not array.ndim or array.shape[0] != count:
+        raise ValueError(f"{name} must have shape ({count}, ...), a row for each {each}, got {tuple(array.shape)}")
+
+
+def common_shape(named: dict[str, Any], shapes: list[Shape] | None = None) -> Shape:
+    """What the arrays' trailing axes broadcast to, or else these `shapes` that stand for them."""
+    shapes = shapes or [tuple(array.shape[1:]) for array in named.values()]
+    rank, common = max([len(shape) for shape in shapes]), []
+    for sizes in zip(*[aligned(shape, rank) for shape in shapes], strict=True):
+        wide = [size for size in sizes if size != 1] or [1]
+        if any(size != wide[0] for size in wide):
+            given = " and ".join([f"{name} of shape {tuple(array.shape)}" for name, array in named.items()])
+            raise ValueError(f"the axes after the first must broadcast, got {given}")
+        common.append(wide[0])
+    return tuple(common)
+
+
+def aligned(shape: Shape, rank: int) -> Shape:
+    """Trailing axes, with ones before them."""
+    return (*[1] * (rank - len(shape)), *shape)
+
+
+def reshaped(array: Any, shape: Shape) -> Any:
+    return array if tuple(array.shape) == shape else array.reshape(shape)
+
+
+def expanded(framework: Framework, array: Any, name: str, trailing: Shape) -> Any:
+    """The array with these trailing axes, as a view."""
+    shape = (array.shape[0], *trailing)
+    if not framework.is_tracing() and framework.device_of(array) == "cpu":
+        check_fits(math.prod(shape) * array.itemsize, f"{name}, as an array of shape {shape},")
+    array = reshaped(array, (array.shape[0], *aligned(tuple(array.shape[1:]), len(trailing))))
+    return array if tuple(array.shape) == shape else framework.xp.broadcast_to(array, shape)

@@ -1,0 +1,49 @@
+"""Which type a result has when types meet."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tilesparse.frameworks import beside, framework_of
+from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES
+from tilesparse.frameworks.mindspore.fallbacks import needs_detour, through_numpy
+from tilesparse.frameworks.numpy import adapter as numpy_adapter
+
+
+def promote_types(first: str, second: str) -> str:
+    """NumPy's rule, which is SciPy's. It does not know bfloat16, which float32 holds exactly."""
+    if first == second:
+        return first
+    first, second = ("float32" if name == "bfloat16" else name for name in (first, second))
+    if first in FLOAT_TYPES and second in FLOAT_TYPES:  # Without NumPy, which `torch.compile` cannot follow here.
+        return max(first, second)
+    return numpy_adapter.name_of(np.promote_types(first, second))
+
+
+def is_exact(type_name: str) -> bool:
+    """Whether the type is an integer or a boolean."""
+    return type_name == "bool" or "int" in type_name
+
+
+def scaled(array: Any, factor: complex, name: str, operation: Callable[[Any, Any], Any] = operator.mul) -> Any:
+    """`array` times, or over, a Python number, which may change the array's kind but not its precision."""
+    framework = framework_of(array)
+    element = framework.type_name(array)
+    if needs_detour(array) or (framework.NAME == "mindspore" and isinstance(factor, complex)):
+        if isinstance(factor, complex) and framework.needs_gradient(array):
+            raise TypeError(f"{name} must be real to scale values that require gradients, got {factor!r}")
+        return through_numpy(lambda numbers: scaled(numbers, factor, name, operation), array)
+    if isinstance(factor, int) and is_exact(element) and operation is operator.mul:
+        limits = np.iinfo("int64" if element == "bool" else element)
+        if not limits.min <= factor <= limits.max:
+            raise ValueError(f"{name} must fit in {limits.dtype}, the type of what it scales, got {factor}")
+    elif isinstance(factor, int):
+        factor = float(factor)
+    if element in HALF_TYPES:  # The number itself may not fit in the type.
+        product = operation(framework.cast(array, "float32"), factor)
+        return product if isinstance(factor, complex) else framework.cast(product, element)
+    if framework.NAME == "mindspore" and element == "float64":  # It would round a Python number to float32.
+        return operation(array, beside(np.array(factor), array))
+    return operation(array, factor)

@@ -1,0 +1,1 @@
+"""`SparseMatrix`, its constructors, and what its methods and operators do."""

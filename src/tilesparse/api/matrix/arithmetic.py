@@ -1,0 +1,147 @@
+"""Sums and scalings of a matrix's values, in their own framework. They are differentiable where it is."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tilesparse.api.checks.arguments import check_count, check_number
+from tilesparse.api.checks.promotion import is_exact, promote_types, scaled
+from tilesparse.formats.csr import Array
+from tilesparse.frameworks import beside, framework_of, is_sparse
+from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES, sum_type_name
+from tilesparse.frameworks.mindspore.fallbacks import needs_detour, through_numpy
+from tilesparse.frameworks.numpy import adapter as numpy_adapter
+from tilesparse.ops.live import Live, hold
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.products.spmm import spmm
+from tilesparse.ops.structure import Structure
+
+
+def ones_like(model: Any, count: int) -> Any:
+    """A vector of ones with the framework, type and device of `model`."""
+    framework = framework_of(model)
+    return framework.ones((count,), framework.type_name(model), framework.device_of(model))
+
+
+def row_sums(operand: Operand, values: Any) -> Any:
+    """Each row's sum of `values`, in their type."""
+    framework = framework_of(values)
+    if needs_detour(values) or (framework is not numpy_adapter and framework.type_name(values) not in FLOAT_TYPES):
+        return through_numpy(lambda numbers: row_sums(operand, numbers), values)
+    ones = framework.xp.broadcast_to(ones_like(values, 1), (operand.shape[1], 1))
+    return spmm(framework, operand, values, ones)[:, 0]
+
+
+def _bins(bins: Array, count: int) -> Operand:
+    """A matrix with `count` rows, which has entry `k` in row `bins[k]`."""
+    return Operand.of(Structure((count, 1), (bins.astype(np.int32), np.zeros(len(bins), np.int32))), None)
+
+
+def total(operand: Operand, axis: int | None, values: Any) -> Any:
+    """Sums along an axis, or of everything. Integers and booleans are summed in 64 bits, as NumPy does."""
+    if needs_detour(values):
+        return through_numpy(lambda numbers: total(operand, axis, numbers), values)
+    framework = framework_of(values)
+    element = framework.type_name(values)
+    if is_exact(element):
+        values = framework.cast(values, "uint64" if element[0] == "u" and framework is numpy_adapter else "int64")
+    if axis is not None:
+        along_rows = check_count(axis, "axis", -2, 1) % 2
+        return row_sums(operand if along_rows else operand.transposed(), values)
+    return framework.cast(framework.cast(values, "float32").sum(), element) if element in HALF_TYPES else values.sum()
+
+
+def diagonal(operand: Operand, k: int, values: Any) -> Any:
+    """The diagonal that starts `k` columns to the right."""
+    (rows, cols), (row, col) = operand.shape, operand.coordinates()
+    k = max(-rows, min(check_count(k, "k", -(2**63)), cols))
+    on_it = np.flatnonzero(col - row == k)
+    places = _bins(np.minimum(row[on_it], col[on_it]), min(rows + min(k, 0), cols - max(k, 0)))
+    framework = framework_of(values)
+    if needs_detour(values) or (framework.NAME == "mindspore" and not len(on_it)):
+        return through_numpy(lambda numbers: row_sums(places, numbers[on_it]), values)
+    element = framework.type_name(values)
+    picked = framework.cast(values, sum_type_name(element))[beside(on_it, values)]
+    return framework.cast(row_sums(places, picked), element)
+
+
+def cast(values: Any, type_name: str) -> Any:
+    """The values in another type."""
+    return framework_of(values).cast(values, type_name)
+
+
+def move(values: Any, device: str) -> Any:
+    """The values on another device of their framework."""
+    return framework_of(values).move(values, device)
+
+
+def check_factor(value: Any, symbol: str) -> complex | Live:
+    """What scales a matrix: a Python number, or a reference to a live one."""
+    if getattr(value, "ndim", 0) != 0 or is_sparse(value):
+        raise TypeError(f"`{symbol}` scales a matrix by a number, got {type(value).__name__}; a product is `@`")
+    return hold(value, "the factor") if framework_of(value).is_live(value) else check_number(value, "the factor")
+
+
+def check_divisor(value: Any) -> complex | Live:
+    """A factor other than zero."""
+    number = check_factor(value, "/")
+    if not isinstance(number, Live) and number == 0:
+        raise ValueError(f"a matrix must be divided by a number other than zero, got {number}")
+    return number
+
+
+def scale(values: Any, factor: Any, operation: Callable[[Any, Any], Any] = operator.mul) -> Any:
+    """`values` times, or over, a Python number or a live array of one number."""
+    if isinstance(factor, int | float | complex):
+        return _real_if_live(scaled(values, factor, "the factor", operation))
+    framework = framework_of(factor)
+    # A gradient needs the values, and constants made in inference mode cannot be saved for one.
+    values = values if framework_of(values) is framework else beside(values, factor)
+    if (element := framework.type_name(values)) in HALF_TYPES and framework.type_name(factor) in FLOAT_TYPES:
+        # The factor may not fit in the type, and its gradient is a sum over all the entries.
+        return framework.cast(operation(framework.cast(values, "float32"), factor), element)
+    return _real_if_live(operation(values if framework.is_live(values) else framework.copy(values), factor))
+
+
+def _real_if_live(values: Any) -> Any:
+    """Complex sums pass through NumPy, where a gradient would be lost without a word."""
+    framework = framework_of(values)
+    if "complex" in framework.type_name(values) and framework.needs_gradient(values):
+        raise TypeError(f"values that require gradients must be one of {', '.join(FLOAT_TYPES)}, got {values.dtype}")
+    return values
+
+
+def negate(values: Any) -> Any:
+    """Unsigned integers wrap, so that a difference of matrices comes out as it does for arrays."""
+    if needs_detour(values):
+        return through_numpy(negate, values)
+    element = framework_of(values).type_name(values)
+    if element == "bfloat16":  # MindSpore 2.7 cannot negate it.
+        return scaled(values, -1, "the sign")
+    return -(cast(values, "int64") if element == "bool" else values)
+
+
+def conjugate(values: Any) -> Any:
+    """Complex values have no gradient to lose in NumPy."""
+    return through_numpy(np.conj, values)
+
+
+def merge_cells(row: Array, col: Array, cols: int) -> tuple[Array, Array, Callable[[Any], Any]]:
+    """The cells that have entries, by row and then by column, and a function that sums each cell's values."""
+    cells, bins = np.unique(row.astype(np.int64) * cols + col, return_inverse=True)
+    row, col = np.divmod(cells, max(cols, 1))
+    return row.astype(np.int32), col.astype(np.int32), functools.partial(row_sums, _bins(bins, len(cells)))
+
+
+def join(lead: int, *sources: Any) -> Any:
+    """Vectors of values end to end, beside the one at `lead`. A number stands for so many ones, of no type."""
+    model, framework = sources[lead], framework_of(sources[lead])
+    parts = [ones_like(model, each) if isinstance(each, int) else beside(each, model) for each in sources]
+    common = functools.reduce(promote_types, [framework.type_name(part) for part in parts])
+    parts = [framework.cast(part, common) for part in parts]
+    if framework.NAME == "mindspore":  # Its kernels refuse empty arrays.
+        parts = [part for part in parts if part.shape[0]] or parts[:1]
+    return _real_if_live(framework.xp.concatenate(parts))

@@ -1,0 +1,100 @@
+"""Sums, differences and comparisons of matrices, cell by cell, with SciPy's meaning."""
+
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tilesparse.api.checks.arguments import check_number, type_name_of
+from tilesparse.api.checks.exact_sums import narrowed_if_exact, sum_exactly, widened_integer
+from tilesparse.api.checks.promotion import is_exact, promote_types
+from tilesparse.api.matrix import arithmetic
+from tilesparse.api.matrix.construct import asmatrix, from_csr
+from tilesparse.api.matrix.labels import Labels
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.frameworks import beside, convert, framework_named, framework_of, is_sparse
+from tilesparse.frameworks.untraced import untraced
+from tilesparse.ops.live import Live, derive, following
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.structure import Structure
+from tilesparse.runtime.limits import check_fits
+
+Relation = Callable[[Any, Any], Any]
+
+_BYTES_PER_CELL = 24  # SciPy's peak, where the result has an entry in nearly every cell
+
+
+@untraced
+def add(left: SparseMatrix, right: Any, *, subtract: bool) -> SparseMatrix:
+    """The sum or the difference, with one entry for each cell that either has. Entries that cancel stay."""
+    if not isinstance(right, SparseMatrix):
+        raise TypeError(f"a SparseMatrix adds to another, got {type(right).__name__}; see asmatrix")
+    labels, home = _labels_of_pair(left, right, "added"), left._home
+    types = [type_name_of(each.dtype, "dtype") for each in (left, right) if not each.is_pattern]
+    # A pattern has no type, so its ones must not wrap the other's narrow integers.
+    wide = widened_integer(types[0], is_signed=True) if len(types) == 1 else None
+    is_widened = wide is not None and wide != types[0]
+    if is_widened:
+        left, right = (each if each.is_pattern else each.astype(wide) for each in (left, right))
+    structure, values = _merge(left, _negated(right, left) if subtract else right, are_ones=not types)
+    if is_widened:
+        values = derive(narrowed_if_exact, values, types[0])
+    if not isinstance(values, Live):
+        values = convert(values, framework_named(home.framework), home.device)
+    return SparseMatrix(Operand.of(structure, values), home, labels)
+
+
+def _negated(matrix: SparseMatrix, partner: SparseMatrix) -> SparseMatrix:
+    """It takes the type of the sum first, since an unsigned type would wrap before it widened."""
+    types = [type_name_of(each.dtype, "dtype") for each in (partner, matrix) if not each.is_pattern]
+    # A parameter of floating-point numbers may change its precision later.
+    if partner.is_pattern or (matrix._operand.live is not None and not is_exact(types[-1])):
+        return -matrix
+    return -matrix.astype(promote_types(types[0], types[-1]))
+
+
+def _merge(left: SparseMatrix, right: SparseMatrix, *, are_ones: bool) -> tuple[Structure, Any]:
+    # Beside a matrix with a type, a pattern is so many ones of that type, for which `join` takes their number.
+    first = left.nnz if left.is_pattern and not right.is_pattern else left._source()
+    second = right.nnz if right.is_pattern else right._source()
+    lead = int(isinstance(first, int) or isinstance(second, Live))
+    joined = derive(arithmetic.join, lead, following(first, second), following(second, first))
+    pairs = zip(left._operand.coordinates(), right._operand.coordinates(), strict=True)
+    row, col = (np.concatenate(pair) for pair in pairs)
+    row, col, sum_cells = arithmetic.merge_cells(row, col, left.shape[1])
+    values = sum_exactly(sum_cells, joined, True) if are_ones else derive(sum_cells, joined)
+    return Structure(left.shape, (row, col)), values
+
+
+def _labels_of_pair(left: SparseMatrix, right: SparseMatrix, verb: str) -> Labels:
+    """The labels of a result whose cells are those of both matrices, which must match in shape and labels."""
+    if left.shape != right.shape:
+        raise ValueError(f"matrices must have one shape to be {verb}, got {left.shape} and {right.shape}")
+    return left._labels.beside(right._labels)
+
+
+@untraced
+def compare(matrix: SparseMatrix, other: Any, relation: Relation) -> Any:
+    """A matrix of the cells where `relation` holds with a number or a matrix. A dense operand gives a dense result."""
+    if is_sparse(other):
+        partner = asmatrix(other)
+        labels = _labels_of_pair(matrix, partner, "compared")
+        return _true_cells(matrix, partner.to_scipy(), relation, relation(0, 0))._labelled(labels)
+    if isinstance(other, numbers.Number) or getattr(other, "ndim", None) == 0:
+        number = check_number(framework_of(other).detached(other), "what a matrix is compared with")
+        return _true_cells(matrix, number, relation, relation(np.float64(0), number))._labelled(matrix._labels)
+    if isinstance(other, list | tuple) or hasattr(other, "ndim"):
+        dense = framework_of(other).accept(other, "what a matrix is compared with")
+        return relation(beside(matrix.to_dense(), dense), dense)
+    return NotImplemented
+
+
+def _true_cells(matrix: SparseMatrix, other: Any, relation: Relation, holds_where_empty: bool) -> SparseMatrix:
+    rows, cols = matrix.shape
+    if holds_where_empty:
+        check_fits(_BYTES_PER_CELL * rows * cols, f"a comparison that holds in empty cells, of {rows:,} x {cols:,},")
+    found = relation(matrix.to_scipy(), other).tocsr()
+    found.eliminate_zeros()
+    pattern = from_csr(found.indptr, found.indices, shape=matrix.shape)
+    return SparseMatrix(pattern._operand, matrix._home).with_values(found.data)

@@ -1,0 +1,73 @@
+"""A matrix as a description and plain arrays, and back, for the files that hold one."""
+
+from typing import Any
+
+import numpy as np
+
+from tilesparse.api.checks.arguments import check_shape, integer_vector, own_ids, own_indptr, type_name_of
+from tilesparse.api.matrix.index_spec import Home
+from tilesparse.api.matrix.labels import Labels, labels_from_json, labels_to_json
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix, assemble
+from tilesparse.formats.csr import Array, Compressed, Csr, id_type
+from tilesparse.frameworks import framework_of
+from tilesparse.storage.container import Record
+
+_PREFIXES = {"node": "", "row": "row_", "col": "col_"}  # of the arrays of names
+
+
+def record_matrix(matrix: SparseMatrix) -> Record:
+    """Everything that it takes to have this matrix again, with live values as they stand."""
+    (csr, entry_ids), (description, arrays) = matrix._operand.compressed(), record_labels(matrix._labels)
+    description |= {"shape": matrix.shape, "index_type": matrix._home.index_type}
+    arrays |= {"indptr": csr.indptr, "indices": csr.indices}
+    if entry_ids is not None:
+        arrays["entry_ids"] = entry_ids
+    if (values := matrix._operand.values) is not None:
+        values = np.ascontiguousarray(framework_of(values).to_numpy(values))
+        description["value_type"], arrays["values"] = values.dtype.name, values.view(np.uint8)
+    return description, arrays
+
+
+def restore_matrix(description: dict[str, Any], arrays: dict[str, Array]) -> SparseMatrix:
+    """The reverse. Nothing in the record is trusted."""
+    rows, cols = check_shape(description["shape"])
+    indices = own_ids(integer_vector(arrays["indices"], "indices"), "indices", cols, "columns")[0]
+    csr = Csr(own_indptr(integer_vector(arrays["indptr"], "indptr"), "indptr", len(indices)), indices, cols)
+    if csr.rows != rows:
+        raise ValueError(f"indptr must have {rows + 1:,} items, got {len(csr.indptr):,}")
+    entry_ids = restore_permutation(arrays, "entry_ids", csr.nnz) if "entry_ids" in arrays else None
+    values = (
+        arrays["values"].view(type_name_of(description["value_type"], "value_type")) if "values" in arrays else None
+    )
+    home = Home("numpy", "int32" if description["index_type"] == "int32" else "int64")
+    matrix = assemble((rows, cols), Compressed(csr, entry_ids), values, home)
+    return matrix._labelled(restore_labels(description, arrays, matrix.shape))
+
+
+def record_labels(labels: Labels) -> Record:
+    """The names of the nodes, or else any of the rows and of the columns."""
+    description, arrays = {}, {}
+    for side, names in labels.by_side().items():
+        description[f"{_PREFIXES[side]}name_type"] = names.dtype.kind
+        arrays[f"{_PREFIXES[side]}names"] = np.frombuffer(labels_to_json(names), np.uint8)
+    return description, arrays
+
+
+def restore_labels(description: dict[str, Any], arrays: dict[str, Array], shape: tuple[int, int]) -> Labels:
+    """The reverse."""
+    sides = {}
+    for side, prefix in _PREFIXES.items():
+        if f"{prefix}names" in arrays:
+            names = labels_from_json(arrays[f"{prefix}names"].tobytes())
+            sides[side] = names.astype(np.uint64) if description[f"{prefix}name_type"] == "u" else names
+    return Labels.from_sides(sides, shape)
+
+
+def restore_permutation(arrays: dict[str, Array], name: str, size: int) -> Array:
+    """The array of that name, checked to hold each id below `size` once."""
+    ids, seen = integer_vector(arrays[name], name), np.zeros(size, np.bool_)
+    if len(ids) == size and (not size or 0 <= ids.min() <= ids.max() < size):
+        seen[ids] = True
+        if seen.all():
+            return np.array(ids, id_type(size))
+    raise ValueError(f"{name} must be a permutation of {size:,} items")

@@ -1,0 +1,1 @@
+"""Public operators of message passing, and on segments of an array."""

@@ -1,0 +1,24 @@
+"""The sum of two arrays."""
+
+import math
+from typing import Any
+
+from tilesparse.api.checks.dense import accept_together, reshaped
+from tilesparse.frameworks.adapter import REAL_TYPES
+from tilesparse.ops.messages import add_sample as ops
+
+
+def add_sample(src1: Any, src2: Any) -> Any:
+    """`src1 + src2`, for arrays of one shape and type. Integers wrap."""
+    framework, (first, second) = accept_together({"src1": src1, "src2": src2}, required=2)
+    element, shape = framework.type_name(first), tuple(first.shape)
+    if element not in REAL_TYPES or element == "bool":
+        raise TypeError(f"src1 must hold integers or real numbers, got {element}")
+    if framework.type_name(second) != element:
+        raise TypeError(f"src2 must be {element}, as src1 is, got {framework.type_name(second)}")
+    if tuple(second.shape) != shape:
+        raise ValueError(f"src2 must have shape {shape}, as src1 has, got {tuple(second.shape)}")
+    # To the CPU's kernels, 16-bit integers are the half types. Ascend has few unsigned types.
+    carrier = {"int16": "int32", "uint16": "int32", "uint32": "int64", "uint64": "int64"}.get(element, element)
+    vectors = [framework.cast(reshaped(array, (math.prod(shape),)), carrier) for array in (first, second)]
+    return framework.cast(reshaped(ops.add_sample(framework, *vectors), shape), element)

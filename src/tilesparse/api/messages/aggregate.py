@@ -1,0 +1,63 @@
+"""Each row's reduction of its entries' messages."""
+
+import math
+from typing import Any
+
+from tilesparse.api.checks.arguments import check_choice
+from tilesparse.api.checks.dense import (
+    accept_floats,
+    aligned,
+    check_rows,
+    common_shape,
+    expanded,
+    reshaped,
+    structure_of,
+)
+from tilesparse.ops.messages import aggregate as ops
+
+OPS = ("add", "sub", "mul", "div")
+REDUCTIONS = ("sum", "mean", "max", "min")
+
+
+def aggregate(A: Any, X: Any = None, E: Any = None, *, op: str = "mul", reduce: str = "sum") -> Any:
+    """Row `i` reduces `op(X[j], E[k])` over its entries `k = (i, j)`. With one operand, that is the message.
+
+    `X` is `(cols, ...)` and `E` is `(nnz, ...)`, in entry order, and their trailing axes broadcast. `op` is "add",
+    "sub", "mul" or "div", and `reduce` is "sum", "mean", "max" or "min". An empty row gives 0. Only the structure of
+    `A` counts: to weight by its values, pass them as `E`.
+    """
+    check_choice(op, "op", OPS)
+    check_choice(reduce, "reduce", REDUCTIONS)
+    if X is None and E is None:
+        raise ValueError("aggregate needs X, E or both, got neither")
+    dense, (x, e) = accept_floats({"X": X, "E": E})
+    framework, operand = dense.framework, structure_of(dense, A)
+    if x is not None:
+        check_rows(x, "X", operand.shape[1], "column of the matrix")
+    if e is not None:
+        check_rows(e, "E", operand.nnz, "entry of the matrix")
+    trailing = common_shape({name: array for name, array in (("X", x), ("E", e)) if array is not None})
+
+    # The axes along which E varies become the heads, and the others the depth.
+    varying = aligned(() if e is None else tuple(e.shape[1:]), len(trailing))
+    head_axes = [axis for axis, size in enumerate(varying) if size != 1]
+    order = head_axes + [axis for axis, size in enumerate(varying) if size == 1]
+    is_moved = any(trailing[axis] != 1 and varying[axis] == 1 for axis in range(head_axes[-1] if head_axes else 0))
+    heads, depth = math.prod(varying), math.prod([trailing[axis] for axis in order[len(head_axes) :]])
+    e = None if e is None else reshaped(e, (operand.nnz, heads))
+    element = dense.element if reduce == "sum" and ops.is_product(x, e, op, reduce) else None
+    x, e = (
+        array if array is None else framework.cast(array, element) if element else dense.widened(array)
+        for array in (x, e)
+    )
+    if x is not None:
+        x = expanded(framework, x, "X", trailing)
+        x = framework.permute(x, [0, *[axis + 1 for axis in order]]) if is_moved else x
+        x = reshaped(x, (operand.shape[1], heads, depth))
+    result = ops.aggregate(framework, operand, x, e, op, reduce)
+    if is_moved:
+        result = result.reshape(operand.shape[0], *[trailing[axis] for axis in order])
+        result = framework.contiguous(
+            framework.permute(result, [0, *[order.index(axis) + 1 for axis in range(len(order))]])
+        )
+    return dense.result(result, (operand.shape[0], *trailing))

@@ -1,0 +1,102 @@
+"""Attention over a matrix's entries."""
+
+import math
+from typing import Any, NamedTuple
+
+from tilesparse.api.checks.arguments import check_choice, check_number
+from tilesparse.api.checks.dense import accept_floats, check_rows, common_shape, expanded, reshaped, structure_of
+from tilesparse.api.checks.seeds import key_of
+from tilesparse.formats.scoring import Scoring
+from tilesparse.ops.messages import attention as ops
+
+
+class Attention(NamedTuple):
+    """`weights` is `(nnz, heads)`, after dropout."""
+
+    output: Any
+    weights: Any
+
+
+def attention(
+    A: Any,
+    query: Any,
+    key: Any,
+    value: Any,
+    *,
+    score: str = "dot",
+    scale: float | None = None,
+    negative_slope: float = 0.2,
+    bias: Any = None,
+    dropout: float = 0.0,
+    seed: int | None = None,
+    return_weights: bool = False,
+) -> Any:
+    """Row `i` sums `value[j]` over its entries `(i, j)`, weighted by the softmax of their scores, for each head.
+
+    `value` is `(cols, heads, d)`. A "dot" score is `scale * query[i] . key[j]`, for `(n, heads, d)` operands, and
+    `scale` defaults to `d ** -0.5`. An "additive" one is `leaky_relu(query[i] + key[j], negative_slope)`, for
+    `(n, heads)`. `bias` is `(nnz, heads)` and is added to the scores. `dropout` is the share of weights that become 0,
+    by a mask that `seed` fixes, or else the framework's generator. `return_weights` gives `(output, weights)`.
+    """
+    check_choice(score, "score", ("dot", "additive"))
+    check_choice(return_weights, "return_weights", (False, True))
+    dense, arrays = accept_floats({"query": query, "key": key, "value": value, "bias": bias}, required=3)
+    framework, operand = dense.framework, structure_of(dense, A)
+    named = {
+        name: each for name, each in zip(("query", "key", "value", "bias"), arrays, strict=True) if each is not None
+    }
+    _check_shapes(named, score, operand.shape, operand.nnz)
+    [heads] = common_shape(named, [tuple(array.shape[1:2]) for array in named.values()])
+    matched = common_shape({"query": arrays[0], "key": arrays[1]})[1:]
+    scoring = _scoring(score, scale, negative_slope, dropout, math.prod(matched))
+
+    def prepared(name: str, trailing: tuple[int, ...], flat: tuple[int, ...]) -> Any:
+        array = expanded(framework, dense.widened(named[name]), name, (heads, *trailing))
+        return reshaped(array, (array.shape[0], heads, *flat))
+
+    depth, keys = tuple(arrays[2].shape[2:]), [prepared(name, matched, matched or (1,)) for name in ("query", "key")]
+    bits = key_of(seed)
+    if scoring.threshold:
+        bits = framework.random_bits(arrays[2]) if bits is None else framework.number(bits, arrays[2], "int64")
+    operands = *keys, prepared("value", depth, depth), None if bias is None else prepared("bias", (), ())
+    operands, shape = (*operands, bits if scoring.threshold else None), (operand.shape[0], heads, *depth)
+    if not return_weights:
+        return dense.result(ops.attention(framework, operand, operands, scoring), shape)
+    output, weights = ops.with_weights(framework, operand, operands, scoring)
+    return Attention(dense.result(output, shape), dense.result(weights, (operand.nnz, heads)))
+
+
+def _check_shapes(named: dict[str, Any], score: str, shape: tuple[int, int], nnz: int) -> None:
+    keys = "heads, d" if score == "dot" else "heads"
+    layouts = {
+        "query": (shape[0], "row", keys),
+        "key": (shape[1], "column", keys),
+        "value": (shape[1], "column", "heads, d"),
+        "bias": (nnz, "entry", "heads"),
+    }
+    for name, array in named.items():
+        count, each, axes = layouts[name]
+        if array.ndim != 2 + axes.count(",") and (name, array.ndim) != ("bias", 1):
+            raise ValueError(f"{name} must have shape ({count}, {axes}) for score={score!r}, got {tuple(array.shape)}")
+        check_rows(array, name, count, f"{each} of the matrix")
+
+
+def _scoring(score: str, scale: Any, negative_slope: Any, dropout: Any, depth: int) -> Scoring:
+    slope, share = _finite(negative_slope, "negative_slope"), _finite(dropout, "dropout")
+    if not 0 <= share <= 1:
+        raise ValueError(f"dropout must be from 0 to 1, got {share}")
+    if score == "additive":
+        if scale is not None:
+            raise ValueError(f"scale is for score='dot', and must be None for an additive one, got {scale!r}")
+        return Scoring(score, 1.0, slope, share)
+    if not depth:
+        raise ValueError("query and key must have at least one number in each head, got none")
+    gain = depth**-0.5 if scale is None else _finite(scale, "scale")
+    return Scoring(score, gain, gain, share)
+
+
+def _finite(value: Any, name: str) -> float:
+    number = check_number(value, name)
+    if isinstance(number, complex) or not -math.inf < number < math.inf:
+        raise ValueError(f"{name} must be a finite real number, got {number}")
+    return float(number)

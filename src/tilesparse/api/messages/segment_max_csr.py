@@ -1,0 +1,79 @@
+"""The maxima of segments along any axis, as ops-gnn defines them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tilesparse.api.checks.dense import accept_together
+from tilesparse.api.messages.segments import segment_reduce
+from tilesparse.frameworks import beside, framework_of
+from tilesparse.frameworks.adapter import Framework, sum_type_name
+
+_LOWEST: dict[str, float] = {name: float(np.finfo(name).min) for name in ("float16", "float32", "float64")}
+_LOWEST |= {name: int(np.iinfo(name).min) for name in ("uint8", "int8", "int16", "int32", "int64")}
+_LOWEST["bfloat16"] = -(2 - 2**-7) * 2.0**127
+
+
+def segment_max_csr(src: Any, indptr: Any, optional_out: Any = None) -> Any:
+    """The maximum of each segment along axis `indptr.ndim - 1`. Pointers broadcast over the axes before that.
+
+    An empty segment gives the type's lowest finite value. `optional_out` seeds the maximum, and is not modified.
+    """
+    framework, (src, seeds) = accept_together({"src": src, "optional_out": optional_out}, required=1)
+    element, (axis, pointers) = framework.type_name(src), _pointers(framework, src, indptr)
+    if element not in _LOWEST:
+        raise TypeError(f"src must be one of {', '.join(_LOWEST)}, got {element}")
+    batches, ends = pointers.shape
+    length, trailing = src.shape[axis], tuple(src.shape[axis + 1 :])
+    shape = (*src.shape[:axis], ends - 1, *trailing)
+    if seeds is not None and (tuple(seeds.shape), framework.type_name(seeds)) != (shape, element):
+        given = f"{tuple(seeds.shape)} and {framework.type_name(seeds)}"
+        raise ValueError(f"optional_out must have the result's shape {shape} and type {element}, got {given}")
+
+    # The batches go end to end. What lies before and after each one's segments makes two more, which are dropped.
+    starts = framework.steps.arange(batches + 1, src) * length
+    flat = framework.xp.concatenate([starts[:-1, None], pointers + starts[:-1, None]], 1).reshape(batches * (ends + 1))
+    width = math.prod(trailing)
+    found = segment_reduce(
+        framework.cast(src, sum_type_name(element)).reshape(batches * length, width),
+        framework.xp.concatenate([flat, starts[-1:]]),
+        reduce="max",
+    )
+    found = found.reshape(batches, ends + 1, width)[:, 1:-1]
+    is_empty = (pointers[:, 1:] == pointers[:, :-1])[:, :, None]
+    if seeds is None:
+        found = framework.xp.where(is_empty, framework.number(_LOWEST[element], found), found)
+    else:
+        seeds = framework.cast(seeds, sum_type_name(element)).reshape(found.shape)
+        found = framework.xp.where(is_empty | (seeds > found) | (seeds != seeds), seeds, found)
+    return framework.cast(found.reshape(shape), element)
+
+
+def _pointers(framework: Framework, src: Any, indptr: Any) -> tuple[int, Any]:
+    """The axis to reduce, and a row of int64 pointers for each position of those before it, beside `src`."""
+    deferred = framework.graph_ids(indptr)
+    indptr = indptr if deferred is None else deferred
+    owner = framework_of(indptr)
+    indptr = owner.accept(indptr, "indptr")
+    leading = tuple(src.shape[: indptr.ndim - 1])
+    fits = 1 <= indptr.ndim <= src.ndim and all(
+        own in (1, size) for own, size in zip(indptr.shape, leading, strict=False)
+    )
+    if not fits or not indptr.shape[-1]:
+        shapes = f"{tuple(indptr.shape)} for src of shape {tuple(src.shape)}"
+        raise ValueError(
+            f"indptr must have pointers along its last axis, and others that broadcast to src's, got {shapes}"
+        )
+    if not owner.type_name(indptr).startswith(("int", "uint")):
+        raise TypeError(f"indptr must hold integers, got {owner.type_name(indptr)}")
+    indptr, length = owner.cast(indptr, "int64"), src.shape[len(leading)]
+    if deferred is None and not owner.is_capturing(owner.device_of(indptr)):
+        numbers = owner.to_numpy(indptr)
+        if (faults := np.argwhere((np.diff(numbers, prepend=0) < 0) | (numbers > length))).size:
+            at = ", ".join(map(str, faults[0]))
+            raise ValueError(
+                f"indptr must rise within 0 and {length:,}, but indptr[{at}] is {numbers[tuple(faults[0])]}"
+            )
+    whole = framework.xp.broadcast_to(beside(indptr, src), (*leading, indptr.shape[-1]))
+    return len(leading), whole.reshape(math.prod(leading), indptr.shape[-1])

@@ -1,0 +1,71 @@
+"""Operators on groups of an array's rows."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tilesparse.api.checks.arguments import check_choice
+from tilesparse.api.checks.dense import Dense, accept_floats, accept_together, expanded, reshaped
+from tilesparse.api.checks.exact_sums import integer_sum_type
+from tilesparse.api.checks.promotion import is_exact
+from tilesparse.api.messages.aggregate import REDUCTIONS
+from tilesparse.api.messages.groups import groups_of
+from tilesparse.ops.messages import segment_mm as ops
+from tilesparse.ops.messages.aggregate import aggregate
+
+
+def segment_reduce(values: Any, indptr: Any, *, reduce: str = "sum") -> Any:
+    """Row `i` is the "sum", "mean", "max" or "min" of `values[indptr[i]:indptr[i + 1]]`, or 0 if that is empty.
+
+    `indptr` rises from 0 to `len(values)`. Integers are summed in 64 bits, as by `numpy.sum`.
+    """
+    check_choice(reduce, "reduce", REDUCTIONS)
+    framework, [given] = accept_together({"values": values}, required=1)
+    if not given.ndim:
+        raise ValueError("values must have an axis to reduce, got shape ()")
+    element, trailing = framework.type_name(given), tuple(given.shape[1:])
+    groups, given = groups_of(framework, given, indptr, "indptr"), expanded(framework, given, "values", trailing)
+    flip = 0
+    if not is_exact(element):
+        dense, _ = accept_floats({"values": given})
+        numbers = dense.widened(given)
+    elif reduce == "mean":
+        dense = Dense(framework, "float64" if framework.NAME == "numpy" else "float32")
+        numbers = dense.widened(given)
+    else:
+        summed = "int64" if element == "bool" else integer_sum_type(given)
+        dense = Dense(framework, summed if reduce == "sum" else element)
+        numbers = framework.cast(given, "int64")
+        flip = np.iinfo(np.int64).min if element == "uint64" and reduce != "sum" else 0
+
+    def reduced(array: Any) -> Any:
+        return aggregate(framework, groups, None, reshaped(array, (given.shape[0], math.prod(trailing))), reduce=reduce)
+
+    if flip:  # With the highest bit turned over, signed order is unsigned order. An empty segment must still give 0.
+        ones = framework.ones((given.shape[0], 1), "int64", framework.device_of(given))
+        found = framework.xp.where(aggregate(framework, groups, None, ones) == 0, 0, reduced(numbers + flip) + flip)
+        return dense.result(found, (groups.shape[0], *trailing))
+    return dense.result(reduced(numbers), (groups.shape[0], *trailing))
+
+
+def segment_mm(X: Any, W: Any, indptr: Any) -> Any:
+    """`X[indptr[r]:indptr[r + 1]] @ W[r]` for each `r`, end to end. `X` is `(n, a)` and `W` is `(matrices, a, b)`."""
+    return _multiply(X, W, indptr, "indptr")
+
+
+def gather_mm(X: Any, W: Any, index: Any) -> Any:
+    """Row `i` is `X[i] @ W[index[i]]`. `X` is `(n, a)` and `W` is `(matrices, a, b)`."""
+    return _multiply(X, W, index, "index")
+
+
+def _multiply(X: Any, W: Any, ids: Any, name: str) -> Any:
+    dense, (x, w) = accept_floats({"X": X, "W": W}, required=2, is_matmul=True)
+    if x.ndim != 2 or w.ndim != 3 or x.shape[1] != w.shape[1]:
+        raise ValueError(
+            f"X and W must have shapes (n, a) and (matrices, a, b), got {tuple(x.shape)} and {tuple(w.shape)}"
+        )
+    groups = groups_of(dense.framework, x, ids, name, w.shape[0])
+    return dense.result(
+        ops.segment_mm(dense.framework, groups, dense.widened(x), dense.widened(w)), (x.shape[0], w.shape[2])
+    )

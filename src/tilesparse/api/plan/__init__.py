@@ -1,0 +1,1 @@
+"""`Plan`, and the functions that make, save and open one."""

@@ -1,0 +1,221 @@
+"""What makes a plan a SciPy `LinearOperator`, without losing a tensor's framework or gradient on the way."""
+
+import functools
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+
+from tilesparse.api.checks.arguments import check_count
+from tilesparse.api.checks.promotion import is_exact
+from tilesparse.api.matrix.arithmetic import check_divisor, check_factor
+from tilesparse.api.matrix.dense_product import accept_dense
+from tilesparse.api.matrix.labels import NO_LABELS, Labels
+from tilesparse.frameworks import beside, framework_of
+from tilesparse.frameworks.adapter import FLOAT_TYPES, sum_type_name
+from tilesparse.frameworks.torch.matmul import torch_function
+from tilesparse.frameworks.untraced import untraced
+from tilesparse.ops.live import Live, current
+
+if TYPE_CHECKING:  # SciPy's stubs allow NumPy operands only.
+    _Operator = Any
+else:
+    _Operator = LinearOperator
+
+
+class SparseOperator(_Operator):  # type: ignore[misc]
+    """A plan, or a `LazyOperator` of plans. Each has `T`, `_matmat`, `_unrounded`, `_scaled` and `_conjugated`.
+
+    SciPy's methods keep their own checks for NumPy arrays. They would turn a tensor into one, so it skips them.
+    """
+
+    shape: tuple[int, int]
+    _labels: Labels
+
+    __array_ufunc__ = None  # So that NumPy leaves `X @ P` and `c * P` to us.
+    __torch_function__: Any = classmethod(torch_function)
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Without this, `np.dot(P, X)` would scale the operator by each number in `X`."""
+        raise TypeError(
+            "a plan is not a NumPy array: multiply it with `@`, or after one of SciPy's matrices with spgemm, "
+            "or convert it with matrix.to_dense()"
+        )
+
+    def __matmul__(self, X: Any) -> Any:
+        return _chain(self, X) if isinstance(X, LinearOperator) else self._matmat(X)
+
+    def __rmatmul__(self, X: Any) -> Any:
+        X = accept_dense(self.shape, X, -1)[1]
+        return self.T._matmat(X.swapaxes(0, -1)).swapaxes(0, -1)
+
+    def dot(self, x: Any) -> Any:
+        """As for any `LinearOperator`, and as `P * x`: a number scales it, and anything else multiplies it."""
+        return self._scaled(x) if np.ndim(x) == 0 else self @ x
+
+    def __rmul__(self, x: Any) -> Any:
+        return self._scaled(x) if np.ndim(x) == 0 else self.__rmatmul__(x)
+
+    def __neg__(self) -> Any:
+        return self._scaled(-1)
+
+    @untraced
+    def __add__(self, other: Any) -> Any:
+        if not isinstance(other, LinearOperator):
+            raise TypeError(f"a plan adds to a plan or another LinearOperator, got {type(other).__name__}")
+        if other.shape != self.shape:
+            raise ValueError(f"operators must have one shape to be added, got {self.shape} and {other.shape}")
+        return LazyOperator(self.shape, (*_terms(self), *_terms(other)))
+
+    def __sub__(self, other: Any) -> Any:
+        return self + (-other if isinstance(other, LinearOperator) else other)
+
+    @untraced
+    def __pow__(self, exponent: int) -> "LazyOperator":
+        if self.shape[0] != self.shape[1]:
+            raise ValueError(f"an operator must be square to be raised to a power, got shape {self.shape}")
+        return LazyOperator(self.shape, (Term(1, (self,) * check_count(exponent, "the exponent", 0)),), self.dtype)
+
+    def matvec(self, x: Any) -> Any:
+        """`P @ x` for a vector."""
+        return self._matmat(x) if _is_tensor(x) else super().matvec(x)
+
+    def matmat(self, X: Any) -> Any:
+        """`P @ X` for a matrix."""
+        return self._matmat(X) if _is_tensor(X) else super().matmat(X)
+
+    def rmatvec(self, x: Any) -> Any:
+        """`P.H @ x` for a vector."""
+        return self._rmatmat(x) if _is_tensor(x) else super().rmatvec(x)
+
+    def rmatmat(self, X: Any) -> Any:
+        """`P.H @ X` for a matrix."""
+        return self._rmatmat(X) if _is_tensor(X) else super().rmatmat(X)
+
+    def _matvec(self, x: Any) -> Any:
+        return self._matmat(x)
+
+    def _rmatmat(self, X: Any) -> Any:
+        if _is_tensor(X):  # It is real.
+            return self.T._matmat(X)
+        return self.T._matmat(X.conj()).conj()
+
+    _rmatvec = _rmatmat
+
+    def _transpose(self) -> Any:
+        return self.T
+
+    def _adjoint(self) -> Any:
+        return self.T._conjugated() if self.dtype.kind == "c" else self.T
+
+
+class Term(NamedTuple):
+    """A number times a product of operators. Without any, it is a multiple of the identity."""
+
+    coefficient: complex | Live
+    factors: tuple[_Operator, ...]
+
+
+class LazyOperator(SparseOperator):
+    """Sums, products and powers of plans. No matrix is formed: a product applies the plans one after another."""
+
+    def __init__(self, shape: tuple[int, int], terms: tuple[Term, ...], dtype: np.dtype[Any] | None = None) -> None:
+        factors = [factor for term in terms for factor in term.factors]
+        numbers = [term.coefficient for term in terms if isinstance(term.coefficient, float | complex)]
+        super().__init__(np.result_type(*[factor.dtype for factor in factors], *numbers, dtype or bool), shape)
+        self._terms, self._labels = terms, NO_LABELS
+        for term in terms:
+            labels = [getattr(factor, "_labels", NO_LABELS) for factor in term.factors]
+            self._labels = self._labels.beside(functools.reduce(Labels.times, labels or [NO_LABELS]))
+
+    @property
+    def T(self) -> "LazyOperator":
+        """The transpose."""
+        terms = tuple(Term(number, tuple(each.T for each in reversed(factors))) for number, factors in self._terms)
+        return LazyOperator(self.shape[::-1], terms, self.dtype)
+
+    def __truediv__(self, divisor: Any) -> "LazyOperator":
+        number = check_divisor(divisor)
+        return self._times(Live(_reciprocal, number) if isinstance(number, Live) else 1 / number)
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError("a lazy operator has no cells to compare, and no truth value; use the plans' matrices")
+
+    def __bool__(self) -> NoReturn:
+        self.__eq__(True)
+
+    __hash__ = object.__hash__
+
+    def _scaled(self, factor: Any) -> "LazyOperator":
+        return self._times(check_factor(factor, "*"))
+
+    def _times(self, number: complex | Live) -> "LazyOperator":
+        return LazyOperator(self.shape, (Term(number, (self,)),))
+
+    def _conjugated(self) -> "LazyOperator":
+        terms = tuple(
+            Term(number.conjugate() if isinstance(number, complex) else number, tuple(each.T.H for each in factors))
+            for number, factors in self._terms
+        )
+        return LazyOperator(self.shape, terms, self.dtype)
+
+    def _matmat(self, X: Any) -> Any:
+        """A half type is rounded once, at the end."""
+        framework, X = accept_dense(self.shape, X, 0)
+        element = framework.type_name(X)
+        if _is_tensor(X) and element not in FLOAT_TYPES:
+            raise TypeError(f"a tensor X must be one of {', '.join(FLOAT_TYPES)}, got {X.dtype}")
+        result = self._unrounded(framework.cast(X, sum_type_name(element)))
+        if _is_tensor(X) or (element, self.dtype.name) == ("float16", "float16"):
+            return framework.cast(result, framework.autocast_type(X) or element)
+        return result
+
+    def _unrounded(self, X: Any) -> Any:
+        total = None
+        for coefficient, factors in self._terms:
+            part = X if factors else X * 1  # A result is never the operand itself.
+            for factor in reversed(factors):
+                part = _apply(factor, part)
+            if isinstance(coefficient, Live):
+                part = part * beside(current(coefficient), part)
+            elif coefficient != 1:
+                part = _signed(part, coefficient) * coefficient
+            total = part if total is None else total + part
+        return total
+
+
+def _terms(operator: _Operator) -> tuple[Term, ...]:
+    """Sums stay flat, however many plans are added one by one."""
+    return operator._terms if isinstance(operator, LazyOperator) else (Term(1, (operator,)),)
+
+
+@untraced
+def _chain(left: SparseOperator, right: _Operator) -> LazyOperator:
+    if left.shape[1] != right.shape[0]:
+        raise ValueError(f"an operator of shape {right.shape} cannot follow one of shape {left.shape}")
+    return LazyOperator((left.shape[0], right.shape[1]), (Term(1, (left, right)),))
+
+
+def _apply(factor: _Operator, X: Any) -> Any:
+    if isinstance(factor, SparseOperator):
+        return factor._unrounded(X)
+    if _is_tensor(X):
+        raise TypeError(f"X must be a NumPy array to meet SciPy's {type(factor).__name__}, got a tensor")
+    return factor @ X
+
+
+def _signed(part: Any, coefficient: complex) -> Any:
+    """A product in a type that the coefficient can scale."""
+    if _is_tensor(part):
+        if isinstance(coefficient, complex):
+            raise TypeError(f"an operator that is scaled by {coefficient} needs a NumPy array as X, got a tensor")
+        return part
+    return part.astype(np.promote_types(part.dtype, np.int64)) if is_exact(part.dtype.name) else part
+
+
+def _reciprocal(number: Any) -> Any:
+    return 1 / number
+
+
+def _is_tensor(array: Any) -> bool:
+    return framework_of(array).NAME != "numpy"

@@ -1,0 +1,76 @@
+"""A plan as a description and plain arrays, and back.
+
+The record holds the matrix and the schedule, not the layout. Any schedule that passes a few simple checks is
+safe, whereas a layout would have to be trusted, and the kernels' format stays free to change.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tilesparse.api.checks.arguments import check_count, integer_vector, own_indptr
+from tilesparse.api.matrix.record import record_matrix, restore_matrix, restore_permutation
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.api.plan.options import check_options
+from tilesparse.formats.amb import MOST_RUN, MOST_SEGMENT, Blocking
+from tilesparse.formats.csr import Array, Csr
+from tilesparse.formats.schedule import Schedule
+from tilesparse.ops.planned import Planned
+from tilesparse.planning.pieces import cut_hubs
+from tilesparse.planning.planner import MODELS, Analysis, Options, build_program, devices_of
+from tilesparse.planning.program import AmbProgram, AnyProgram
+from tilesparse.planning.vector_planner import has_amb, rebuild
+
+
+def to_record(matrix: SparseMatrix, planned: Planned) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Everything that it takes to have this plan again."""
+    analysis, (description, arrays) = planned.analysis(matrix._operand.flipped), record_matrix(matrix)
+    description |= {
+        "options": planned.options._asdict(),
+        "reordered": analysis.reordered,
+        "seconds": analysis.seconds,
+        "model": planned.model,
+    }
+    if isinstance(program := analysis.program, AmbProgram):
+        description["blocking"] = program.blocking._asdict()
+        arrays |= {} if program.order is None else {"order": program.order}
+    else:
+        schedule = program.schedule()
+        description["window_rows"] = schedule.window_rows
+        arrays |= {"order": schedule.order, "block_ptr": schedule.block_ptr, "entry_labels": schedule.labels}
+    return description, arrays
+
+
+def from_record(description: dict[str, Any], arrays: dict[str, Array]) -> tuple[SparseMatrix, Planned]:
+    """The reverse. Nothing in the record is trusted."""
+    matrix = restore_matrix(description, arrays)
+    options = check_options(**description["options"])
+    model, csr = description.get("model", "cpu"), matrix._operand.compressed().csr
+    planned = Planned(matrix._operand.constants.structure, options, model if model in MODELS else "cpu")
+    program = (_amb_program if "blocking" in description else _program)(csr, options, model, description, arrays)
+    if program is not None:
+        planned.adopt(Analysis(program, bool(description["reordered"]), float(description["seconds"])))
+    return matrix, planned
+
+
+def _program(
+    csr: Csr, options: Options, model: str, description: dict[str, Any], arrays: dict[str, Array]
+) -> AnyProgram | None:
+    if (height := description["window_rows"]) not in MODELS.get(model, ()):
+        return None  # A schedule for another tile shape is made anew.
+    pieces = cut_hubs(csr)
+    order = restore_permutation(arrays, "order", pieces.csr.rows).astype(np.int32)
+    block_ptr = np.unique(own_indptr(integer_vector(arrays["block_ptr"], "block_ptr"), "block_ptr", len(order)))
+    labels = integer_vector(arrays["entry_labels"], "entry_labels").astype(np.uint8)
+    if labels.shape != (csr.nnz,):
+        raise ValueError(f"entry_labels must have shape ({csr.nnz},), got {labels.shape}")
+    return build_program(pieces, Schedule(order, block_ptr, labels, int(height)), devices_of(model, options)[0])
+
+
+def _amb_program(
+    csr: Csr, options: Options, model: str, description: dict[str, Any], arrays: dict[str, Array]
+) -> AnyProgram | None:
+    run = check_count(description["blocking"]["run"], "run", 1, min(MOST_RUN, csr.cols))
+    blocking = Blocking(run, check_count(description["blocking"]["segment"], "segment", 1, MOST_SEGMENT))
+    order = restore_permutation(arrays, "order", cut_hubs(csr).csr.rows) if description["reordered"] else None
+    return rebuild(csr, options, model, order, blocking) if has_amb(csr, model) else None

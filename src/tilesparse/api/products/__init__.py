@@ -1,0 +1,1 @@
+"""Public products: SpMM, SpMV and SpGEMM."""

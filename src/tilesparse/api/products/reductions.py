@@ -1,0 +1,41 @@
+"""The mean, maximum or minimum of `values[k] * X[j]` over each row's entries, where a product has their sum."""
+
+from typing import Any
+
+import numpy as np
+
+from tilesparse.formats.csr import Array
+from tilesparse.frameworks.adapter import FLOAT_TYPES, Framework, sum_type_name
+from tilesparse.frameworks.untraced import untraced
+from tilesparse.ops.messages.aggregate import aggregate
+from tilesparse.ops.messages.entry_values import entry_values
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.products.spmm import spmm
+
+
+def reduce_products(framework: Framework, operand: Operand, values: Any, x: Any, reduce: str) -> Any:
+    """For an `x` of one or two axes, in the type of the products. None stands for the operand's constants."""
+    element, shape = framework.type_name(x), (operand.shape[0], *x.shape[1:])
+    if element not in FLOAT_TYPES:
+        return _reduce_in_numpy(framework, operand, values, x, reduce)
+    x = framework.cast(x, sum_type_name(element)).reshape(x.shape[0], 1, x.shape[1] if x.ndim == 2 else 1)
+    weights = None if operand.is_pattern else entry_values(framework, operand, values, x).reshape(operand.nnz, 1)
+    return framework.cast(aggregate(framework, operand, x, weights, "mul", reduce).reshape(shape), element)
+
+
+@untraced
+def _reduce_in_numpy(framework: Framework, operand: Operand, values: Any, x: Array, reduce: str) -> Array:
+    """What the kernels do not take: a mean of complex numbers, and extremes of integers, a column at a time."""
+    if reduce == "mean":
+        counts = np.maximum(np.diff(operand.compressed().csr.indptr), 1)
+        sums = spmm(framework, operand, values, x)
+        return np.asarray((sums.T / counts).T, sums.dtype, "C")
+    if x.dtype.kind == "c":
+        raise TypeError(f"reduce={reduce!r} needs real numbers, got products of {x.dtype}")
+    csr = operand.compressed().csr
+    weights = 1 if operand.is_pattern else operand.by_position(values, x.dtype)
+    filled, extreme = np.flatnonzero(np.diff(csr.indptr)), np.maximum if reduce == "max" else np.minimum
+    result = np.zeros((csr.rows, *x.shape[1:]), x.dtype)
+    for column in np.ndindex(x.shape[1:]):
+        result[filled, *column] = extreme.reduceat(weights * x[csr.indices, *column], csr.indptr[filled])
+    return result

@@ -1,0 +1,1 @@
+"""Public operators on a matrix's indices: selection, sampling, sorting, search and normalisation."""

@@ -1,0 +1,150 @@
+"""The usual preparations of an adjacency matrix."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tilesparse.api.checks.arguments import check_choice
+from tilesparse.api.checks.promotion import is_exact
+from tilesparse.api.matrix import arithmetic
+from tilesparse.api.matrix.construct import asmatrix
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.api.matrix.values import for_recipe, taken
+from tilesparse.formats.csr import Array
+from tilesparse.frameworks import beside, framework_of
+from tilesparse.frameworks.adapter import HALF_TYPES
+from tilesparse.frameworks.mindspore.fallbacks import needs_detour, through_numpy
+from tilesparse.frameworks.untraced import untraced
+from tilesparse.ops.live import derive
+from tilesparse.ops.messages.sddmm import pairs
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.structure import Structure
+from tilesparse.runtime.limits import check_fits
+
+
+@untraced
+def add_self_loops(A: Any) -> SparseMatrix:
+    """`A + I` for a square matrix: every node gains an entry of one, after all the existing entries."""
+    matrix = asmatrix(A)
+    nodes, operand = _check_room_for_loops(matrix), matrix._operand
+    values = None if operand.is_pattern else derive(arithmetic.join, 0, operand.source, nodes)
+    return _with_loops(matrix, *operand.coordinates(), values)
+
+
+def normalize(A: Any, kind: str = "sym") -> SparseMatrix:
+    """Divide each entry by its row's sum ("row"), its column's ("col"), or the root of both ("sym").
+
+    A row or column that sums to zero gives zeros. A pattern gives float32, and integers give float64.
+    """
+    check_choice(kind, "kind", ("sym", "row", "col"))
+    return _normalize(asmatrix(A), kind)
+
+
+def gcn_norm(A: Any, *, add_self_loops: bool = True, improved: bool = False) -> SparseMatrix:
+    """The adjacency of a graph convolutional network, as PyG's `gcn_norm` gives it.
+
+    Entry `(i, j)` is divided by the roots of the sums of rows `i` and `j`, which are both nodes' in-degrees. A sum of
+    zero gives zeros.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (n, n)
+        Rows are destinations, as `from_edge_index` has them.
+    add_self_loops : bool
+        First give a loop to each node that has none. The other entries keep their order, and one loop for each node
+        follows them. Of several loops on one node, the last stays.
+    improved : bool
+        The new loops weigh 2 instead of 1.
+
+    Returns
+    -------
+    SparseMatrix
+        Of float32 for a pattern, and of float64 for integers. Gradients reach live values.
+
+    Examples
+    --------
+    >>> ts.gcn_norm(ts.from_edge_index([[0, 1, 2], [3, 3, 3]])).to_dense()[3]
+    array([0.5 , 0.5 , 0.5 , 0.25], dtype=float32)
+    """
+    check_choice(add_self_loops, "add_self_loops", (False, True))
+    check_choice(improved, "improved", (False, True))
+    matrix = asmatrix(A)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"A must be square to be a graph's adjacency, got shape {matrix.shape}")
+    return _normalize(_one_loop_each(matrix, 2 if improved else 1) if add_self_loops else matrix, "gcn")
+
+
+def _check_room_for_loops(matrix: SparseMatrix) -> int:
+    """The number of nodes."""
+    nodes = matrix.shape[0]
+    if matrix.shape[1] != nodes:
+        raise ValueError(f"A must be square to have self-loops, got shape {matrix.shape}")
+    check_fits(20 * (matrix.nnz + nodes), f"adding {nodes:,} self-loops")
+    return nodes
+
+
+def _with_loops(matrix: SparseMatrix, row: Array, col: Array, values: Any) -> SparseMatrix:
+    """Like `matrix`, with these entries and then a loop for each node."""
+    row, col = (np.concatenate([ids, np.arange(matrix.shape[0], dtype=np.int32)]) for ids in (row, col))
+    return SparseMatrix(Operand.of(Structure(matrix.shape, (row, col)), values), matrix._home, matrix._labels)
+
+
+@untraced
+def _one_loop_each(matrix: SparseMatrix, new_weight: int) -> SparseMatrix:
+    nodes, (row, col) = _check_room_for_loops(matrix), matrix._operand.coordinates()
+    loops, edges = np.flatnonzero(row == col), np.flatnonzero(row != col)
+    last_loop = np.full(nodes, -1)
+    np.maximum.at(last_loop, row[loops], loops)
+    values = derive(_followed_by, matrix._source(), new_weight)
+    sources = np.concatenate([edges, np.where(last_loop < 0, matrix.nnz, last_loop)])
+    return _with_loops(matrix, row[edges], col[edges], derive(taken, values, for_recipe(sources, values)))
+
+
+def _followed_by(values: Any, number: int) -> Any:
+    """The values and one more. Booleans widen, to hold it."""
+    return arithmetic.join(0, values, arithmetic.scale(arithmetic.ones_like(values, 1), number))
+
+
+def _normalize(matrix: SparseMatrix, kind: str) -> SparseMatrix:
+    operand, is_live = matrix._operand.with_live(None), matrix._operand.live is not None
+    return matrix._holding(derive(_normalized, operand, matrix._source(), kind, is_live))
+
+
+def _normalized(operand: Operand, values: Any, kind: str, is_live: bool) -> Any:
+    if needs_detour(values):
+        return through_numpy(lambda numbers: _normalized(operand, numbers, kind, is_live), values)
+    framework = framework_of(values)
+    element = "float64" if is_exact(framework.type_name(values)) else framework.type_name(values)
+    values = framework.cast(values, "float32" if element in HALF_TYPES else element)
+    by_row = _divisors(operand, values, kind, "row", is_live)
+    by_col = by_row if kind == "gcn" else _divisors(operand.transposed(), values, kind, "col", is_live)
+    # Unlike indexing, this can be compiled, has a gradient with repeatable bits, and sends no ids to the device.
+    if framework.is_live(values) or framework.NAME == "mindspore":
+        divisors = pairs(framework, operand, by_row[:, None], by_col[:, None], "mul").reshape(operand.nnz)
+    else:
+        row, col = (beside(ids, values) for ids in operand.coordinates())
+        divisors = by_row[row] * by_col[col]
+    return framework.cast(_unless_zero(divisors, lambda safe: values / safe), element)
+
+
+def _divisors(operand: Operand, values: Any, kind: str, axis: str, is_live: bool) -> Any:
+    """What divides each row of `operand`, which is a row or a column of the matrix as `axis` says."""
+    framework = framework_of(values)
+    takes_roots = kind in ("sym", "gcn")
+    if kind != axis and not takes_roots:
+        return framework.xp.broadcast_to(arithmetic.ones_like(values, 1), operand.shape[:1])
+    sums = arithmetic.row_sums(operand, values)
+    # Live values are normalised again in every product, which must not wait for an accelerator.
+    can_look = not framework.is_tracing() and (framework.device_of(sums) == "cpu" or not is_live)
+    if takes_roots and "complex" not in framework.type_name(sums) and can_look and (sums < 0).any():
+        at = int(np.argmax(framework.to_numpy(sums) < 0))
+        needer = "gcn_norm" if kind == "gcn" else "kind='sym'"
+        raise ValueError(f"{needer} needs sums that are not negative, but {axis} {at} sums to {sums[at].item():g}")
+    return _unless_zero(sums, framework.xp.sqrt) if takes_roots else sums
+
+
+def _unless_zero(numbers: Any, function: Callable[[Any], Any]) -> Any:
+    """`function(numbers)`, but zero for a zero. The function never meets one, or its gradient would be NaN."""
+    where = framework_of(numbers).xp.where
+    return where(numbers == 0, 0, function(where(numbers == 0, 1, numbers)))

@@ -1,0 +1,47 @@
+"""The softmax among the entries of each row. A row is swept three times while it is in cache, so hubs stay whole."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from tilesparse.backends.cpu.messages import row_schedule as walks
+from tilesparse.backends.cpu.messages.bands import band_code, choose_band, make_band
+from tilesparse.backends.cpu.messages.templates import soften_piece
+from tilesparse.backends.cpu.operands import flatten
+from tilesparse.backends.cpu.simd.vectors import item
+from tilesparse.formats.csr import Array
+from tilesparse.formats.row_schedule import Walk
+from tilesparse.runtime import memory
+from tilesparse.runtime.jit import hot, kernel
+from tilesparse.runtime.launch import Team, launch
+from tilesparse.runtime.parallel import parallel
+
+_EXP_WORK = 16  # multiply-adds that take as long as an exponential
+
+
+@hot
+def _soften_task(task: int, worker: int, band: Any, rows: Any, scores: Array, weights: Array) -> None:
+    task_ptr, indptr, _, ids, _, _ = rows
+    for row in range(task_ptr[task], task_ptr[task + 1]):
+        soften_piece(band, (item(indptr, row), item(indptr, row + 1)), ids, scores, weights, None, 0, True)
+
+
+_soften_tasks = parallel(_soften_task)
+
+
+@functools.cache
+def _specialised(band: str) -> Callable[..., None]:
+    @kernel
+    def soften(team: Team, rows: Any, scores: Array, weights: Array, width: int) -> None:
+        _soften_tasks(team, len(rows[0]) - 1, (make_band(weights, band, 1, width), rows, scores, weights))
+
+    return soften
+
+
+def edge_softmax(walk: Walk, scores: Array) -> Array:
+    """For each column of a matrix of scores."""
+    width, weights = scores.shape[1], memory.empty(scores.shape, scores.dtype)
+    soften = _specialised(band_code(choose_band(1, width, scores.itemsize)))
+    threads = walks.threads_for(walk, width * _EXP_WORK)
+    launch(soften, threads, tuple(walk.whole), flatten(scores), weights.reshape(-1), width)
+    return weights

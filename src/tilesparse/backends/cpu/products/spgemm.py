@@ -1,0 +1,55 @@
+"""C = A B, row by row: bin the rows, count their columns, allocate, write the columns, and then sum the values."""
+
+import numpy as np
+
+from tilesparse.backends.cpu.products.spgemm_bins import DISTINCT, Survey, bin_rows, survey_rows
+from tilesparse.backends.cpu.products.spgemm_numeric import contract, pull_kernel, push_kernel
+from tilesparse.backends.cpu.products.spgemm_symbolic import BitRows, bit_rows, visit
+from tilesparse.formats.csr import Array, Csr
+from tilesparse.runtime import memory
+
+_INT32 = np.dtype(np.int32)
+
+
+def survey(right: Csr) -> Survey:
+    """What `Passes` needs to know of its right operand."""
+    found = survey_rows(right)
+    if not found.is_canonical:  # A row's distinct columns are those of its product with the identity.
+        found.rows[:, DISTINCT] = -1
+        identity = Csr(np.arange(right.rows + 1), np.arange(right.rows, dtype=np.int32), right.rows)
+        found.rows[:, DISTINCT] = np.diff(Passes(identity, right, found).count())
+    return found
+
+
+class Passes:
+    """The passes over two structures. Values go by position, and a pattern's are an empty array."""
+
+    def __init__(self, left: Csr, right: Csr, surveyed: Survey) -> None:
+        self._left, self._right, self._survey = left, right, surveyed
+        self.bins = bin_rows(left, right, surveyed)
+        self.most = self.bins.most
+        self._packed: BitRows
+
+    def count(self) -> Array:
+        """The result's pointers."""
+        self._packed, indptr = bit_rows(self._right, self._survey, self.bins), np.zeros(self._left.rows + 1, np.int64)
+        self._visit(Csr(indptr, np.empty(0, np.int32), self._right.cols), sort=False)
+        return np.cumsum(indptr, out=indptr)
+
+    def fill(self, indptr: Array, nnz: int, *, sort: bool) -> Array:
+        """Its columns, once after `count`, if it has any."""
+        result = Csr(indptr, memory.kept(nnz, _INT32), self._right.cols)
+        self._visit(result, sort=sort)
+        del self._packed
+        return result.indices
+
+    def push(self, result: Csr, a: Array, b: Array) -> Array:
+        """Its values."""
+        return contract(push_kernel, (self._left, self._right, result), self.bins, a, b, result.nnz)
+
+    def pull(self, result: Csr, c: Array, b: Array) -> Array:
+        """The gradient of the left's values, where `c` is that of the result's."""
+        return contract(pull_kernel, (self._left, self._right, result), self.bins, c, b, self._left.nnz)
+
+    def _visit(self, result: Csr, *, sort: bool) -> None:
+        visit(self._left, self._right, self._survey, self.bins, self._packed, result, sort=sort)

@@ -1,0 +1,139 @@
+"""SpGEMM's first step: each row's work, its span of columns, and from those the accumulator that it gets."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilesparse.backends.cpu.operands import flatten
+from tilesparse.backends.cpu.products.column_sets import NO_COLUMN, WORD
+from tilesparse.backends.cpu.simd.vectors import item
+from tilesparse.formats.csr import Array, Csr
+from tilesparse.runtime.host import describe_host
+from tilesparse.runtime.jit import hot, kernel, kernel_of_arrays
+from tilesparse.runtime.launch import Team, launch
+from tilesparse.runtime.parallel import parallel
+
+# The bins. In the symbolic pass a row's columns are found by: copying one row of the right operand; listing those whose
+# flag was not yet set; setting flags and then scanning them; a hash table. The last sums in a table too, and the others
+# in a dense array over their span. In any of them, a row of `FEW` products or fewer is simply sorted.
+COPY, LIST, SCAN, HASH = range(4)
+
+_SPAN_TO_SCAN = 24  # columns for each product. A scan passes so many in the time that listing adds to one.
+_SPAN_TO_HASH = 4  # With fewer for each product, a table would be as large as the dense array.
+_DENSE_SPAN = describe_host().l3_bytes // 64  # An array that stays in this cache is still quicker than hashing.
+_SPAN_TO_CLEAR = 64  # for each product of the whole job, so that a small one clears no large array
+
+_BLOCK = 1024  # rows in a task of these passes
+_TASKS, _TASK_WORK = 512, 1 << 14  # of the later ones: at most so many, of at least so many products
+ROW_WORK = 8  # A row takes as long as so many products.
+
+# The columns of `Survey.rows`.
+LOW, HIGH, DISTINCT = range(3)
+
+
+class Survey(NamedTuple):
+    """The right operand, row by row."""
+
+    rows: Array  # (rows, 3): the lowest and the highest column, and how many there are
+    is_canonical: bool  # whether columns rise in every row
+
+
+class Bins(NamedTuple):
+    """The rows of a product."""
+
+    task_ptr: Array
+    work: Array  # products, with `ROW_WORK`, as running sums
+    lows: Array  # each a multiple of `WORD`
+    spans: Array
+    kinds: Array
+    dense_span: int  # the widest outside `HASH`
+    most_hashed: int  # products in one row
+    most_listed: int  # columns that one row may have
+    least: int  # entries that the result may have
+    most: int
+    uncounted: int  # products in rows whose length is not known in advance
+
+    @property
+    def threads(self) -> int:
+        return 1 + int(self.work[-1]) // _TASK_WORK
+
+
+def arrays_of(csr: Csr) -> tuple[Array, Array]:
+    """A structure as these kernels take it."""
+    return flatten(csr.indptr), flatten(csr.indices)
+
+
+@hot
+def _survey_block(block: int, worker: int, right: Any, rows: Array, falls: Array) -> None:
+    (indptr, indices), fell = right, False
+    for row in range(block * _BLOCK, min((block + 1) * _BLOCK, len(rows))):
+        low, high = NO_COLUMN, -1
+        for k in range(indptr[row], indptr[row + 1]):
+            column = item(indices, k)
+            fell, low, high = fell | (column <= high), min(low, column), max(high, column)
+        rows[row, LOW], rows[row, HIGH], rows[row, DISTINCT] = low, high, indptr[row + 1] - indptr[row]
+    falls[block] = fell
+
+
+_survey_blocks = parallel(_survey_block)
+
+
+@kernel
+def _survey(team: Team, right: Any, rows: Array, falls: Array) -> None:
+    _survey_blocks(team, len(falls), (right, rows, falls))
+
+
+def survey_rows(right: Csr) -> Survey:
+    """Unless it is canonical, `DISTINCT` is still to be counted."""
+    rows, falls = np.empty((right.rows, 3), np.int32), np.empty(-(-right.rows // _BLOCK), np.bool_)
+    launch(_survey, 1 + right.nnz // (4 * _TASK_WORK), arrays_of(right), rows, falls)
+    return Survey(rows, not falls.any())
+
+
+@hot
+def _measure_block(block: int, worker: int, left: Any, right_ptr: Array, rows: Array, found: Any) -> None:
+    (indptr, indices), (work, lows, spans, leasts), least = left, found, 0
+    for row in range(block * _BLOCK, min((block + 1) * _BLOCK, len(lows))):
+        products, low, high, longest = 0, NO_COLUMN, -1, 0
+        for k in range(indptr[row], indptr[row + 1]):
+            inner = np.int64(item(indices, k))
+            products += item(right_ptr, inner + 1) - item(right_ptr, inner)
+            low, high = min(low, item(rows, 3 * inner + LOW)), max(high, item(rows, 3 * inner + HIGH))
+            longest = max(longest, item(rows, 3 * inner + DISTINCT))
+        low = low & -WORD if products else 0
+        work[row + 1], lows[row], spans[row], least = products, low, high + 1 - low, least + longest
+    leasts[block] = least
+
+
+_measure_blocks = parallel(_measure_block)
+
+
+@kernel_of_arrays
+def _bin(team: Team, left: Any, right_ptr: Array, rows: Array, is_canonical: bool, found: Any, kinds: Array) -> Any:
+    work, _, spans, leasts = found
+    _measure_blocks(team, len(leasts), (left, right_ptr, rows, found))
+    total = dense_span = most_hashed = most_listed = most = uncounted = 0
+    for products in work:
+        total += products
+    widest = min(_DENSE_SPAN, _SPAN_TO_CLEAR * total)
+    for row in range(len(kinds)):
+        products, span, is_single = work[row + 1], spans[row], left[0][row + 1] - left[0][row] == 1
+        if span > max(widest, _SPAN_TO_HASH * products):
+            kinds[row], most_hashed = HASH, max(most_hashed, products)
+        else:
+            kinds[row] = COPY if is_single and is_canonical else SCAN if span < _SPAN_TO_SCAN * products else LIST
+            dense_span = max(dense_span, span)
+        most_listed, most = max(most_listed, min(products, span)), most + min(products, span)
+        work[row + 1], uncounted = work[row] + products + ROW_WORK, uncounted + (0 if is_single else products)
+    return dense_span, most_hashed, most_listed, most, uncounted
+
+
+def bin_rows(left: Csr, right: Csr, survey: Survey) -> Bins:
+    """The bins, and tasks of about equal work. Those take rows in their own order, which keeps neighbours together."""
+    work, kinds = np.zeros(left.rows + 1, np.int64), np.empty(left.rows, np.uint8)
+    found = work, *np.empty((2, left.rows), np.int32), np.empty(-(-left.rows // _BLOCK), np.int64)
+    given = arrays_of(left), flatten(right.indptr), *survey
+    *largest, most, uncounted = launch(_bin, 1 + left.nnz // _TASK_WORK, *given, found, kinds)
+    marks = np.arange(0, work[-1], max(work[-1] // _TASKS, _TASK_WORK))
+    task_ptr = np.unique(np.append(np.searchsorted(work, marks), left.rows))
+    return Bins._make([task_ptr, *found[:3], kinds, *largest, int(found[3].sum()), most, uncounted])

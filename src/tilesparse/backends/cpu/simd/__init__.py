@@ -1,0 +1,1 @@
+"""The vector operations that the CPU's kernels are written in."""

@@ -1,0 +1,66 @@
+"""Breadth-first search. The order within a level is that of one queue, so it runs on one thread."""
+
+from typing import Any
+
+import numpy as np
+
+from tilesparse.backends.cpu.messages.templates import prefetch_row
+from tilesparse.backends.cpu.simd.vectors import item
+from tilesparse.backends.cpu.structure.rows import arrays_of
+from tilesparse.formats.csr import Array, Compressed, id_type
+from tilesparse.runtime import memory
+from tilesparse.runtime.jit import inline, kernel
+
+_GLANCE = 8
+
+
+@inline
+def _visit(indices: Array, first: int, end: int, is_new: Array, queue: Array, found: Array, tail: int) -> int:
+    """Every neighbour is written after the queue's end, which moves on only for a new one. They go four at a time,
+    repeating the last, so that a short row has no branch to foresee.
+    """
+    for four in range(first, end, 4):
+        for k in range(4):
+            position = min(four + k, end - 1)
+            neighbour = np.uint32(item(indices, position))
+            queue[np.uint64(tail)], found[np.uint64(tail)] = neighbour, position
+            tail += is_new[neighbour]
+            is_new[neighbour] = 0
+    return tail
+
+
+@kernel
+def _search(source: Any, sources: Array, is_new: Array, queue: Array, entries: Array, ends: Array) -> int:
+    (indptr, indices, ids), head, tail, levels = source, 0, len(sources), 0
+    for k in range(tail):
+        queue[k], is_new[sources[k]] = sources[k], 0
+    while head < tail:
+        ends[levels], levels, end = tail, levels + 1, tail
+        for at in range(head, end):
+            prefetch_row(indptr, item(queue, min(at + 16, tail - 1)), 1)
+            prefetch_row(indices, min(item(indptr, item(queue, min(at + 8, tail - 1))), len(indices) - 1), 1)
+            first, last = item(indptr, item(queue, at)), item(indptr, item(queue, at) + 1)
+            while first + _GLANCE <= last:  # In a long row most neighbours are old, and need no store.
+                any_new = 0
+                for k in range(_GLANCE):
+                    any_new |= item(is_new, item(indices, first + k))
+                if any_new:
+                    tail = _visit(indices, first, first + _GLANCE, is_new, queue, entries, tail)
+                first += _GLANCE
+            tail = _visit(indices, first, last, is_new, queue, entries, tail)
+            if tail == len(is_new):
+                break
+        head = end
+    for at in range(len(sources), tail if len(ids) else 0):
+        entries[at] = item(ids, entries[at])
+    return levels
+
+
+def bfs(given: Compressed, sources: Array) -> tuple[Array, Array, list[int]]:
+    """The nodes in the order found, the entry that led to each after the sources, and where each level ends."""
+    nodes = given.csr.rows
+    if not given.csr.nnz:
+        return sources, sources[:0], [len(sources)]
+    queue, entries, ends = (memory.kept(nodes + 1, np.dtype(id_type(max(given.csr.nnz, nodes)))) for _ in range(3))
+    levels = _search(arrays_of(given), sources, np.ones(nodes, np.uint8), queue, entries, ends)
+    return queue[: ends[levels - 1]], entries[len(sources) : ends[levels - 1]], ends[:levels].tolist()

@@ -1,0 +1,1 @@
+"""The portable definitions of message passing."""

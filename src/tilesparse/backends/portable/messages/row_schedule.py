@@ -1,0 +1,116 @@
+"""A structure on a device, as the portable message-passing operators read it. Each part goes there on first use."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilesparse.backends.portable.batches import batch_rows, spread
+from tilesparse.formats.csr import Array, expand, id_type
+from tilesparse.formats.row_schedule import Rows
+from tilesparse.frameworks import upload
+from tilesparse.frameworks.adapter import Framework
+
+_PIECE = 256
+_BATCH_WIDTH = 64  # A batch has as many numbers as `batch_rows` rows of this width.
+
+
+class Bucket(NamedTuple):
+    """Pieces of rows, padded to one `size` by repeating their last item."""
+
+    size: int
+    items: Any  # (pieces, size): entries, or in a later stage rows of the pool
+    owners: Any
+    lengths: Any
+
+
+class Buckets(NamedTuple):
+    """A reduction without scattering. Every piece adds a row to a *pool*, whose first row stands for the empty ones."""
+
+    stages: list[list[Bucket]]  # Each after the first takes the pieces of hubs from the pool.
+    rows: Any  # where in the pool each row's result is
+
+
+class Walk:
+    def __init__(self, framework: Framework, device: str, rows: Rows) -> None:
+        self.framework, self.steps, self.device, self._csr = framework, framework.steps, device, rows.csr
+        self.rows, self.cols, self.nnz, self._entry_ids = rows.csr.rows, rows.csr.cols, rows.csr.nnz, rows.entry_ids
+
+    @cached_property
+    def owners(self) -> Any:
+        """Each entry's row."""
+        return self._by_entry(np.repeat(np.arange(self.rows, dtype=self.steps.ROW_IDS), np.diff(self._csr.indptr)))
+
+    @cached_property
+    def targets(self) -> tuple[Any, Any]:
+        """The row that each entry adds to, and the owner of each spill row."""
+        targets, spill_owners = (
+            ids.astype(self.steps.ROW_IDS) for ids in spread(self._csr.indptr, np.arange(self.rows), self.rows)
+        )
+        return self._by_entry(targets) if len(spill_owners) else self.owners, self._send(spill_owners)
+
+    @cached_property
+    def columns(self) -> Any:
+        """Each entry's column."""
+        return self._by_entry(self._csr.indices)
+
+    @cached_property
+    def counts(self) -> Any:
+        return self._send(np.diff(self._csr.indptr))
+
+    @cached_property
+    def buckets(self) -> Buckets:
+        stages, places = _cut(self._csr.indptr, self._ids())
+        sent = [[Bucket(bucket.size, *map(self._send, bucket[1:])) for bucket in stage] for stage in stages]
+        return Buckets(sent, self._send(places))
+
+    @cached_property
+    def places(self) -> Any:
+        """Where each entry is among the items of the first stage, end to end."""
+        items = np.concatenate([bucket.items.ravel() for bucket in _cut(self._csr.indptr, self._ids())[0][0]])
+        places = np.empty(self.nnz, id_type(len(items)))
+        places[items] = np.arange(len(items))
+        return self._send(places)
+
+    def batches(self, width: int, *arrays: Any) -> Iterator[list[Any]]:
+        """Ranges of the arrays' rows, so few that they make a batch if each leads to `width` numbers."""
+        count, size = arrays[0].shape[0], max(batch_rows(self.device) * _BATCH_WIDTH // width, 1)
+        for first in range(0, count, size):
+            yield [None if each is None else self.steps.rows(each, first, min(first + size, count)) for each in arrays]
+
+    def _ids(self) -> Array:
+        return np.arange(self.nnz, dtype=id_type(self.nnz)) if self._entry_ids is None else self._entry_ids
+
+    def _by_entry(self, by_position: Array) -> Any:
+        by_entry = np.empty_like(by_position)
+        by_entry[self._ids()] = by_position
+        return self._send(by_entry)
+
+    def _send(self, array: Array) -> Any:
+        return upload(self.framework, self.device, array)
+
+
+def _cut(indptr: Array, items: Array) -> tuple[list[list[Bucket]], Array]:
+    lengths, starts = np.diff(indptr), indptr[:-1]
+    owners, places, pool = np.arange(len(lengths)), np.zeros(len(lengths), np.int64), 1
+    stages: list[list[Bucket]] = []
+    while len(owners):
+        counts = -(-lengths // _PIECE)
+        source, within = expand(counts)
+        firsts, taken = starts[source] + within * _PIECE, np.minimum(lengths[source] - within * _PIECE, _PIECE)
+        sizes, pooled = 1 << np.frexp(taken - 1)[1], np.empty(len(source), np.int64)
+        stages.append([])
+        for size in np.unique(sizes).tolist():
+            members = np.flatnonzero(sizes == size)
+            positions = firsts[members, None] + np.minimum(np.arange(size), taken[members, None] - 1)
+            stages[-1].append(Bucket(size, items[positions], owners[source[members]], taken[members]))
+            pooled[members], pool = pool + np.arange(len(members)), pool + len(members)
+        is_whole = counts[source] == 1
+        places[owners[source[is_whole]]] = pooled[is_whole]
+        owners, lengths, items = owners[counts > 1], counts[counts > 1], pooled[~is_whole]
+        starts = np.cumsum(lengths) - lengths
+    return stages, places
+
+
+prepare = Walk

@@ -1,0 +1,1 @@
+"""The portable definitions of operators on a matrix's indices."""

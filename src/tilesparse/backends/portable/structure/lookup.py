@@ -1,0 +1,55 @@
+"""Looking ids up, on a device. See `cpu/lookup.py`."""
+
+from typing import Any
+
+from tilesparse.backends.portable.vector_ops import Vectors
+from tilesparse.formats.csr import Compressed, Csr
+
+
+def numbers_of(v: Vectors, listed: Any, ids: Any) -> Any:
+    """Where each id is among the `listed` ones, or else their count."""
+    count = listed.shape[0]
+    if not (count and ids.shape[0]):
+        return v.zeros(ids.shape[0])
+    order = v.order(listed)
+    at = v.search(v.pick(listed, order), ids)
+    candidates = v.pick(order, v.where(at < count, at, 0))
+    return v.where(v.pick(listed, candidates) == ids, candidates, count)
+
+
+def first_fault(v: Vectors, ids: Any, bound: int, distinct: bool) -> int | None:
+    """Where the first id is out of range, or else where one that must be `distinct` first comes again."""
+    if not ids.shape[0]:
+        return None
+    at = v.first(v.where(ids < 0, bound, ids) >= bound)
+    return v.first(v.earliest(ids) != v.arange(ids.shape[0])) if at is None and distinct else at
+
+
+def locate(v: Vectors, csr: Csr, positions: Any, likely: Any) -> tuple[Any, Any]:
+    """Each position's row and column."""
+    return v.search(v.part(csr.indptr, 1), positions, right=True), v.take(csr.indices, positions)
+
+
+def to_block(v: Vectors, row: Any, col: Any, rows: Any, bound: int) -> tuple[Any, Any, Any, int]:
+    """Coordinates renumbered by the distinct `rows`, the new columns' ids, and the first entry in another row or -1."""
+    new_row, stray = numbers_of(v, rows, row), None
+    ids, numbers = v.join([rows, col]), col
+    if col.shape[0]:
+        stray, earliest = v.first(new_row >= rows.shape[0]), v.earliest(ids)
+        firsts = v.places(earliest == v.arange(ids.shape[0]))
+        ids, numbers = v.pick(ids, firsts), v.search(firsts, v.part(earliest, rows.shape[0]))
+    return v.framework.cast(new_row, "int32"), v.framework.cast(numbers, "int32"), ids, -1 if stray is None else stray
+
+
+def find_entries(v: Vectors, by_column: Compressed, rows: Any, cols: Any) -> Any:
+    """The first entry of each pair, or -1, in rows that are sorted by column. All pairs are bisected side by side."""
+    csr = by_column.csr
+    if not (csr.nnz and rows.shape[0]):
+        return v.zeros(rows.shape[0]) - 1 if rows.shape[0] else rows
+    first, end = v.take(csr.indptr, rows), v.take(csr.indptr, rows + 1)
+    for power in reversed(range(csr.nnz.bit_length())):
+        probe = first + (2**power - 1)
+        inside = probe < end
+        first = v.where(inside, v.where(v.take(csr.indices, v.where(inside, probe, 0)) < cols, probe + 1, first), first)
+    safe = v.where(first < end, first, 0)
+    return v.where(first < end, v.where(v.take(csr.indices, safe) == cols, v.take(by_column.entry_ids, safe), -1), -1)

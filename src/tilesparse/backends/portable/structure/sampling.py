@@ -1,0 +1,96 @@
+"""Drawing from groups of candidates, and ranking them, on a device. See `cpu/sampling.py`."""
+
+import math
+from typing import Any
+
+from tilesparse.backends.portable.hashing import mix
+from tilesparse.backends.portable.vector_ops import Vectors
+from tilesparse.formats.scoring import HEAD_STEP, KEY_HALF
+
+_TINY, _LIFT = 2.0**-100, 2.0**64
+
+
+def _bits(v: Vectors, key: int, count: int, stream: int) -> Any:
+    """31 random bits for each counter."""
+    high, low = divmod(key, KEY_HALF)
+    return v.steps.shift_right(mix(v.steps, mix(v.steps, v.arange(count) + low) + (high + stream * HEAD_STEP)), 1)
+
+
+def _below(v: Vectors, bounds: Any, key: int) -> Any:
+    """A random number below each bound, from its product with 62 bits. MindSpore's remainder is inexact."""
+    shift, (first, second) = v.steps.shift_right, (_bits(v, key, bounds.shape[0], stream) for stream in (0, 1))
+    high, low = shift(bounds, 31), v.steps.low_bits(bounds, 31)
+    return high * first + shift(low * first + high * second + shift(low * second, 31), 31)
+
+
+def _places(v: Vectors, lengths: Any, count: int, replace: bool) -> tuple[Any, Any, Any]:
+    """The pointers of the result, and for each of its positions the group and the place in that."""
+    if lengths.shape[0]:
+        lengths = v.wide(lengths > 0) * count if replace else v.where(lengths < count, lengths, count)
+    indptr = v.pointers(lengths)
+    return indptr, *v.expand(indptr)
+
+
+def _lowest(v: Vectors, candidates: Any, ranks_of: Any, count: int) -> tuple[Any, Any]:
+    """In each group, the candidates of the lowest ranks, which `ranks_of` makes from their number."""
+    indptr, groups, within = _places(v, v.lengths(candidates), count, False)
+    if not groups.shape[0]:
+        return indptr, groups
+    owners = v.expand(candidates)[0]
+    return indptr, v.pick(v.order_by(owners, ranks_of(owners.shape[0])), v.pick(candidates, groups) + within)
+
+
+def draw_evenly(v: Vectors, starts: Any, lengths: Any, count: int, replace: bool, key: int) -> tuple[Any, Any]:
+    """From the ranges that have these starts and lengths."""
+    if replace:
+        indptr, groups, _ = _places(v, lengths, count, True)
+        return indptr, v.pick(starts, groups) + _below(v, v.pick(lengths, groups), key) if groups.shape[0] else groups
+    candidates = v.pointers(lengths)
+    indptr, drawn = _lowest(v, candidates, lambda total: _bits(v, key, total, 0), count)
+    groups = v.expand(indptr)[0]
+    return indptr, drawn + v.pick(starts, groups) - v.pick(candidates, groups) if groups.shape[0] else groups
+
+
+def draw_by_weight(v: Vectors, candidates: Any, weights: Any, count: int, replace: bool, key: int) -> tuple[Any, Any]:
+    """In proportion to positive, finite weights. `candidates` points to each group's."""
+    framework, total = v.framework, weights.shape[0]
+    if not (total and count):
+        return v.zeros(candidates.shape[0]), v.zeros(0)
+    element = "float64" if framework.type_name(weights) == "float64" else "float32"
+    weights = framework.cast(weights, element)
+    if not replace:
+        uniform = (framework.cast(v.steps.shift_right(_bits(v, key, total, 0), 8), element) + 0.5) * 2.0**-23
+        # MindSpore's logarithm is coarse just below 1, and among subnormal numbers.
+        waits, is_tiny = -v.steps.log(uniform), framework.cast(weights < _TINY, element)
+        logs = v.steps.log(weights * (1 + is_tiny * _LIFT)) - is_tiny * math.log(_LIFT)
+        return top(v, candidates, logs - v.steps.log(v.where(waits > 1 - uniform, waits, 1 - uniform)), count, True)
+    firsts, best = top(v, candidates, weights, 1, True)
+    largest = v.pick(weights, v.pick(best, v.pick(firsts, v.expand(candidates)[0])))
+    levels = 2.0 ** (61 - total.bit_length())  # Weights are rounded up to these parts of the largest, to sum exactly.
+    sums = v.pointers(v.wide(weights / largest * levels) + 1)
+    bounds = v.pick(sums, candidates)
+    indptr, groups, _ = _places(v, v.lengths(candidates), count, True)
+    marks = v.pick(bounds, groups) + _below(v, v.pick(v.lengths(bounds), groups), key)
+    return indptr, v.search(sums, marks, right=True) - 1
+
+
+def _ordered_integers(v: Vectors, numbers: Any) -> Any:
+    """int64 in the order of some numbers, with one for both zeros. MindSpore would round floats to sort them."""
+    if v.framework.type_name(numbers) == "int64":
+        return numbers
+    bits = v.wide(v.steps.bits(numbers))
+    size = v.steps.low_bits(bits, 8 * numbers.itemsize - 1)
+    return v.where(bits < 0, -size, size)
+
+
+def top(v: Vectors, candidates: Any, weights: Any, count: int, largest: bool) -> tuple[Any, Any]:
+    """The best first. The weights are int64 or floats, without NaN."""
+
+    def ranks_of(total: int) -> Any:
+        if total >= 2**31:
+            raise ValueError(f"a device ranks fewer than {2**31:,} entries at once, got {total:,}")
+        keys = _ordered_integers(v, weights)
+        below = v.search(v.steps.sort(keys), keys, right=True)
+        return total - below if largest else below
+
+    return _lowest(v, candidates, ranks_of, count)

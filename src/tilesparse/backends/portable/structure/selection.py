@@ -1,0 +1,28 @@
+"""Parts of a structure, on a device. See `cpu/selection.py`."""
+
+from typing import Any
+
+from tilesparse.backends.portable.structure.convert import stored
+from tilesparse.backends.portable.structure.lookup import numbers_of
+from tilesparse.backends.portable.vector_ops import Vectors
+from tilesparse.formats.csr import Compressed
+
+
+def row_lengths(v: Vectors, given: Compressed, rows: Any) -> Any:
+    """The entries in each of the rows."""
+    return v.take(given.csr.indptr, rows + 1) - v.take(given.csr.indptr, rows) if rows.shape[0] else rows
+
+
+def take_rows(v: Vectors, given: Compressed, rows: Any, cols: Any = None) -> Compressed:
+    """Those rows in that order, with the entry ids that they had. Distinct `cols` keep and renumber some columns."""
+    csr, indptr = given.csr, v.pointers(row_lengths(v, given, rows))
+    groups, within = v.expand(indptr)
+    positions = v.take(csr.indptr, v.pick(rows, groups)) + within if within.shape[0] else within
+    columns = v.take(csr.indices, positions)
+    if cols is not None and positions.shape[0]:
+        columns = numbers_of(v, cols, columns)
+        kept = v.places(columns < cols.shape[0])
+        indptr, columns, positions = v.search(kept, indptr), v.pick(columns, kept), v.pick(positions, kept)
+    return stored(
+        v, indptr, columns, csr.cols if cols is None else cols.shape[0], v.take(given.entry_ids, positions), csr.nnz
+    )

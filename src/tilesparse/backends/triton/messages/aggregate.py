@@ -1,0 +1,135 @@
+"""Each row reduces the messages of its entries."""
+
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+
+from tilesparse.backends.triton.launch import on_device
+from tilesparse.backends.triton.messages.lanes import (
+    OPS,
+    block_at,
+    combine,
+    dividing_block,
+    entry_at,
+    lanes_of,
+    launch_lanes,
+)
+from tilesparse.backends.triton.messages.row_schedule import Segments, Walk
+from tilesparse.backends.triton.operands import own_rows, plain
+
+
+@triton.jit(do_not_specialize=["has_ids", "op", "is_min", "track", "head_blocks", "tasks", "segments", "blocks"])
+def reduce_segments(
+    starts: tl.tensor,
+    lengths: tl.tensor,
+    targets: tl.tensor,
+    indices: tl.tensor,
+    ids: tl.tensor,
+    x: tl.tensor,
+    e: tl.tensor,
+    result: tl.tensor,
+    winners: tl.tensor,
+    has_ids: tl.tensor,
+    op: tl.tensor,
+    is_min: tl.tensor,
+    track: tl.tensor,
+    head_blocks: tl.tensor,
+    tasks: tl.tensor,
+    segments: tl.tensor,
+    blocks: tl.tensor,
+    LANES: tl.constexpr,
+    BLOCK: tl.constexpr,
+    MESSAGE: tl.constexpr,
+    EXTREME: tl.constexpr,
+) -> None:
+    """The message is "x" or "e" alone; both, with a number of `e` for each of the "heads" or of the "numbers"; or `x`
+    where `e`, which then holds winners, says that this entry "won".
+    """
+    for task in range(tl.program_id(0), tasks, tl.num_programs(0)):
+        segment, block = lanes_of(task, segments, blocks, LANES)
+        start, length, head = tl.load(starts + segment), tl.load(lengths + segment), block // head_blocks
+        best = tl.zeros((LANES, BLOCK), result.dtype.element_ty)
+        won = tl.full((LANES, BLOCK), -1, winners.dtype.element_ty)
+        for step in range(tl.max(length)):
+            live = step < length
+            position = tl.where(live, start + step, 0)
+            entry = entry_at(ids, has_ids, position)
+            if MESSAGE == "e":
+                message = tl.load(block_at(e, entry * blocks + block, BLOCK))
+            else:
+                neighbour = tl.load(indices + position).to(tl.int64) * blocks + block
+                message = tl.load(block_at(x, neighbour, BLOCK))
+                if MESSAGE == "heads":
+                    message = combine(op, message, tl.load(e + entry * (blocks // head_blocks) + head)[:, None])
+                if MESSAGE == "numbers":
+                    message = combine(op, message, tl.load(block_at(e, entry * blocks + block, BLOCK)))
+                if MESSAGE == "won":
+                    is_mine = tl.load(block_at(e, neighbour, BLOCK)) == entry.to(e.dtype.element_ty)[:, None]
+                    message = tl.where(is_mine, message, 0.0)
+            if EXTREME:
+                beats = ((is_min != 0) & (message < best)) | ((is_min == 0) & (message > best))
+                wins = live[:, None] & (beats | (won < 0) | ((message != message) & (best == best)))
+                best, won = tl.where(wins, message, best), tl.where(wins, entry.to(won.dtype)[:, None], won)
+            else:
+                best += tl.where(live[:, None], message, 0)
+        place = tl.load(targets + segment).to(tl.int64) * blocks + block
+        tl.store(block_at(result, place, BLOCK), best)
+        if EXTREME:  # noqa: SIM102 (one condition is a constant)
+            if track:
+                tl.store(block_at(winners, place, BLOCK), won)
+
+
+def _run(walk: Walk, segments: Segments, arrays: Any, has_ids: int, message: str, op: str, reduce: str) -> None:
+    x, e, result, winners = arrays
+    width = result[0].numel()
+    depth = result.shape[2] if message == "heads" else width
+    block, spare = dividing_block(depth), walk.ids if walk.has_ids else walk.indices
+    pointers = (result if each is None else each for each in (x, e))
+    args = segments.starts, segments.lengths, segments.targets, walk.indices, walk.ids, *pointers, result
+    choices = has_ids, OPS.index(op), int(reduce == "min"), int(winners is not None), depth // block
+    shape = len(segments.starts), width // block, block
+    constants = {"MESSAGE": message, "EXTREME": reduce in ("max", "min")}
+    launch_lanes(reduce_segments, walk, *shape, *args, spare if winners is None else winners, *choices, **constants)
+
+
+def merged(walk: Walk, result: Any, reduce: str = "sum", winners: Any = None) -> Any:
+    """The result's own rows, with each hub made from its spill rows."""
+    merge = walk.stages.merge
+    if merge is not None:
+        _run(walk, merge, (None, result, result, winners), 0, "e", "add", reduce)
+        if winners is not None:  # The merge has noted the spill rows that won.
+            hubs = merge.targets.long()
+            winners.index_copy_(0, hubs, winners.gather(0, winners.index_select(0, hubs).clamp_(min=0).long()))
+    return own_rows(result, walk.rows)
+
+
+def reduce_messages(walk: Walk, x: Any, e: Any, message: str, op: str, reduce: str, track: bool = False) -> Any:
+    """`reduce_segments` for every row."""
+    with on_device(walk.device):
+        x, e = (None if each is None else plain(each) for each in (x, e))
+        shape = walk.stages.targets, *((e.shape[1], 1) if x is None else x.shape[1:])
+        result = (e if x is None else x).new_empty(shape)
+        winners = result.new_empty(shape, dtype=torch.int32 if walk.nnz < 2**31 else torch.int64) if track else None
+        _run(walk, walk.stages.first, (x, e, result, winners), walk.has_ids, message, op, reduce)
+        result = merged(walk, result, reduce, winners)
+        if reduce == "mean":
+            result /= divisors(walk, result)[:, None, None]
+        return result if winners is None else (result, own_rows(winners, walk.rows))
+
+
+def aggregate(walk: Walk, x: Any, e: Any, op: str, reduce: str, track: bool) -> Any:
+    """For `x` of (cols, heads, depth) and `e` of (nnz, heads). With `track`, also the entry that won each number."""
+    message = "e" if x is None else "x" if e is None else "heads" if x.shape[2] > 1 else "numbers"
+    return reduce_messages(walk, x, e, message, op, reduce, track)
+
+
+def counts(walk: Walk, like: Any) -> Any:
+    """The entries in each row, in the type of `like`."""
+    return walk.counts.to(like.dtype)
+
+
+def divisors(walk: Walk, like: Any) -> Any:
+    """What divides each row's sum for its mean."""
+    return counts(walk, like).clamp_(min=1)

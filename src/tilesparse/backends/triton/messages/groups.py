@@ -1,0 +1,35 @@
+"""Groups that come with a call, checked and sorted on the device.
+
+Unless it may `wait` for the device, a fault is an assertion there, and the kernels get empty groups instead.
+"""
+
+from typing import Any
+
+import torch
+
+from tilesparse.backends.triton.messages.row_schedule import Walk, of_groups
+from tilesparse.formats.csr import id_type
+
+
+def from_pointers(device: str, indptr: Any, count: int, nnz: int, wait: bool) -> Walk | None:
+    """None if the pointers do not rise from 0 to `nnz`."""
+    indptr = indptr.long()
+    is_valid = (indptr[0] == 0) & (indptr[-1] == nnz) & (indptr[1:] >= indptr[:-1]).all()
+    return _checked(device, is_valid, indptr, None, nnz, wait, "indptr must rise from 0 to the number of rows")
+
+
+def from_index(device: str, index: Any, count: int, nnz: int, wait: bool) -> Walk | None:
+    """None if an index is not below `count`."""
+    ordered, ids = index.long().sort(stable=True)
+    indptr = torch.searchsorted(ordered, torch.arange(count + 1, device=device))
+    is_valid, ids = (indptr[0] == 0) & (indptr[-1] == nnz), ids.to(getattr(torch, id_type(nnz).__name__))
+    return _checked(device, is_valid, indptr, ids, nnz, wait, "index must be below the number of matrices")
+
+
+def _checked(device: str, is_valid: Any, indptr: Any, ids: Any, nnz: int, wait: bool, fault: str) -> Walk | None:
+    longest = nnz
+    if not wait:
+        torch._assert_async(is_valid, fault)
+    elif (longest := int(torch.where(is_valid, indptr.diff(prepend=indptr[:1]).max(), -1))) < 0:
+        return None
+    return of_groups(device, torch.where(is_valid, indptr, 0), ids, nnz, longest)

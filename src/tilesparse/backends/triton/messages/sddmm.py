@@ -1,0 +1,107 @@
+"""For each entry (i, j), a function of X[i] and Y[j]."""
+
+from typing import Any
+
+import triton
+import triton.language as tl
+
+from tilesparse.backends.triton.launch import on_device
+from tilesparse.backends.triton.messages.lanes import (
+    OPS,
+    block_at,
+    combine,
+    dividing_block,
+    entry_at,
+    lanes_of,
+    launch_lanes,
+)
+from tilesparse.backends.triton.messages.row_schedule import Walk
+from tilesparse.backends.triton.operands import padded, plain, sum_type
+
+
+@triton.jit(do_not_specialize=["has_ids", "blocks", "tasks", "nnz", "heads"])
+def dot_pairs(
+    owners: tl.tensor,
+    indices: tl.tensor,
+    ids: tl.tensor,
+    x: tl.tensor,
+    y: tl.tensor,
+    dots: tl.tensor,
+    has_ids: tl.tensor,
+    blocks: tl.tensor,
+    tasks: tl.tensor,
+    nnz: tl.tensor,
+    heads: tl.tensor,
+    LANES: tl.constexpr,
+    BLOCK: tl.constexpr,
+    WON: tl.constexpr,
+) -> None:
+    """A lane is one head of an entry. With `WON`, `y` holds the rows' winners, and an entry sums what it won of `x`."""
+    for task in range(tl.program_id(0), tasks, tl.num_programs(0)):
+        position, head = lanes_of(task, nnz, heads, LANES)
+        entry = entry_at(ids, has_ids, position)
+        left = (tl.load(owners + position).to(tl.int64) * heads + head) * blocks
+        right = left if WON else (tl.load(indices + position).to(tl.int64) * heads + head) * blocks
+        sums = tl.zeros((LANES, BLOCK), dots.dtype.element_ty)
+        for block in range(blocks):
+            own, other = tl.load(block_at(x, left + block, BLOCK)), tl.load(block_at(y, right + block, BLOCK))
+            if WON:
+                sums += tl.where(other == entry.to(other.dtype)[:, None], own, 0.0)
+            else:
+                sums += own.to(sums.dtype) * other.to(sums.dtype)
+        tl.store(dots + entry * heads + head, tl.sum(sums, 1))
+
+
+@triton.jit(do_not_specialize=["has_ids", "op", "tasks", "nnz", "blocks"])
+def combine_pairs(
+    owners: tl.tensor,
+    indices: tl.tensor,
+    ids: tl.tensor,
+    x: tl.tensor,
+    y: tl.tensor,
+    result: tl.tensor,
+    has_ids: tl.tensor,
+    op: tl.tensor,
+    tasks: tl.tensor,
+    nnz: tl.tensor,
+    blocks: tl.tensor,
+    LANES: tl.constexpr,
+    BLOCK: tl.constexpr,
+    OTHER: tl.constexpr,
+) -> None:
+    """`y` belongs to each "col", or there is "none". If it belongs to each "entry", this is a step of the softmax."""
+    for task in range(tl.program_id(0), tasks, tl.num_programs(0)):
+        position, block = lanes_of(task, nnz, blocks, LANES)
+        place = entry_at(ids, has_ids, position) * blocks + block
+        paired = tl.load(block_at(x, tl.load(owners + position).to(tl.int64) * blocks + block, BLOCK))
+        if OTHER == "col":
+            neighbour = tl.load(indices + position).to(tl.int64) * blocks + block
+            paired = combine(op, paired, tl.load(block_at(y, neighbour, BLOCK)))
+        if OTHER == "entry":
+            own = tl.load(block_at(y, place, BLOCK))
+            paired = tl.where(op == 1, tl.exp(own - paired), own / paired)
+        tl.store(block_at(result, place, BLOCK), paired)
+
+
+def dots(walk: Walk, x: Any, y: Any, *, won: bool = False) -> Any:
+    """The dot product in each head, for operands of (n, heads, depth), in the type that sums them."""
+    heads, depth = x.shape[1:]
+    block = 1 if depth < 4 else 8 if depth <= 8 else walk.target.block(depth)
+    with on_device(walk.device):
+        x, y = padded(x, block), padded(y, block)
+        result = x.new_empty((walk.nnz, heads), dtype=sum_type(x))
+        args = walk.owners, walk.indices, walk.ids, x, y, result, walk.has_ids, x.shape[2] // block
+        launch_lanes(dot_pairs, walk, walk.nnz, heads, block, *args, WON=won)
+        return result
+
+
+def pairs(walk: Walk, x: Any, y: Any, op: str, other: str = "col") -> Any:
+    """`op(x[i], y[j])` for matrices, or without `y` just `x[i]`."""
+    block = dividing_block(x.shape[1])
+    with on_device(walk.device):
+        x, result = plain(x), x.new_empty((walk.nnz, x.shape[1]))
+        args = walk.owners, walk.indices, walk.ids, x, x if y is None else plain(y), result, walk.has_ids, OPS.index(op)
+        launch_lanes(
+            combine_pairs, walk, walk.nnz, x.shape[1] // block, block, *args, OTHER="none" if y is None else other
+        )
+        return result

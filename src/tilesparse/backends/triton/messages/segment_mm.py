@@ -1,0 +1,101 @@
+"""Each row of X times its group's matrix, and the gradient of those matrices, on `tl.dot`."""
+
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+
+from tilesparse.backends.triton.launch import launch, on_device
+from tilesparse.backends.triton.messages.aggregate import merged
+from tilesparse.backends.triton.messages.lanes import block_at, entry_at
+from tilesparse.backends.triton.messages.row_schedule import TILE_ROWS, Segments, Walk
+from tilesparse.backends.triton.operands import padded, unpadded
+
+_SCALARS = ["has_ids", "inner_blocks", "blocks", "tasks"]
+
+
+@triton.jit(do_not_specialize=_SCALARS)
+def apply_matrices(
+    starts: tl.tensor,
+    lengths: tl.tensor,
+    owners: tl.tensor,
+    ids: tl.tensor,
+    x: tl.tensor,
+    w: tl.tensor,
+    result: tl.tensor,
+    has_ids: tl.tensor,
+    inner_blocks: tl.tensor,
+    blocks: tl.tensor,
+    tasks: tl.tensor,
+    SIDE: tl.constexpr,
+) -> None:
+    """A task is one block of the width of a tile of rows. A short tile repeats its last row."""
+    for task in range(tl.program_id(0), tasks, tl.num_programs(0)):
+        tile, block = task // blocks, task % blocks
+        length = tl.load(lengths + tile)
+        if length > 0:
+            rows = entry_at(ids, has_ids, tl.load(starts + tile) + tl.minimum(tl.arange(0, SIDE), length - 1))
+            first = tl.load(owners + tile).to(tl.int64) * inner_blocks
+            sums = tl.zeros((SIDE, SIDE), result.dtype.element_ty)
+            for inner in range(inner_blocks):
+                left = tl.load(block_at(x, rows * inner_blocks + inner, SIDE))
+                right = tl.load(block_at(w, ((first + inner) * SIDE + tl.arange(0, SIDE)) * blocks + block, SIDE))
+                sums = tl.dot(left, right, sums, input_precision="ieee", out_dtype=sums.dtype)
+            tl.store(block_at(result, rows * blocks + block, SIDE), sums)
+
+
+@triton.jit(do_not_specialize=_SCALARS)
+def sum_outer_products(
+    starts: tl.tensor,
+    lengths: tl.tensor,
+    targets: tl.tensor,
+    ids: tl.tensor,
+    x: tl.tensor,
+    g: tl.tensor,
+    result: tl.tensor,
+    has_ids: tl.tensor,
+    inner_blocks: tl.tensor,
+    blocks: tl.tensor,
+    tasks: tl.tensor,
+    SIDE: tl.constexpr,
+) -> None:
+    """A task is one square of a segment's matrix."""
+    for task in range(tl.program_id(0), tasks, tl.num_programs(0)):
+        segment, inner, block = task // blocks // inner_blocks, task // blocks % inner_blocks, task % blocks
+        start, length = tl.load(starts + segment), tl.load(lengths + segment)
+        sums = tl.zeros((SIDE, SIDE), result.dtype.element_ty)
+        for first in range(0, length, SIDE):
+            live = first + tl.arange(0, SIDE) < length
+            rows = entry_at(ids, has_ids, tl.where(live, start + first + tl.arange(0, SIDE), 0))
+            left = tl.where(live[:, None], tl.load(block_at(x, rows * inner_blocks + inner, SIDE)), 0.0)
+            right = tl.where(live[:, None], tl.load(block_at(g, rows * blocks + block, SIDE)), 0.0)
+            sums = tl.dot(tl.trans(left), right, sums, input_precision="ieee", out_dtype=sums.dtype)
+        lines = (tl.load(targets + segment).to(tl.int64) * inner_blocks + inner) * SIDE + tl.arange(0, SIDE)
+        tl.store(block_at(result, lines * blocks + block, SIDE), sums)
+
+
+def _run(kernel: Any, walk: Walk, segments: Segments, places: Any, arrays: Any, squares: int) -> None:
+    inner_blocks, blocks = arrays[0].shape[1] // TILE_ROWS, arrays[1].shape[-1] // TILE_ROWS
+    tasks = len(places) * squares * blocks
+    args = segments.starts, segments.lengths, places, walk.ids, *arrays, walk.has_ids, inner_blocks, blocks, tasks
+    launch(kernel, min(tasks, walk.target.tile_programs), *args, SIDE=TILE_ROWS)
+
+
+def apply(walk: Walk, x: Any, w: Any) -> Any:
+    """For `x` of (nnz, inner) and `w` of (groups, inner, width)."""
+    with on_device(walk.device):
+        whole = torch.nn.functional.pad(w, (0, 0, 0, -w.shape[1] % TILE_ROWS)) if w.shape[1] % TILE_ROWS else w
+        x, whole = padded(x, TILE_ROWS), padded(whole, TILE_ROWS)
+        result = x.new_empty((walk.nnz, whole.shape[2]))
+        _run(apply_matrices, walk, walk.tiles, walk.tiles.owners, (x, whole, result), 1)
+        return unpadded(result, w.shape[2])
+
+
+def outer(walk: Walk, x: Any, g: Any) -> Any:
+    """For each group, the sum of the outer products of its rows of `x` and `g`."""
+    with on_device(walk.device):
+        left, right, first = padded(x, TILE_ROWS), padded(g, TILE_ROWS), walk.stages.first
+        result = x.new_empty((walk.stages.targets, left.shape[1], right.shape[1]))
+        _run(sum_outer_products, walk, first, first.targets, (left, right, result), left.shape[1] // TILE_ROWS)
+        return merged(walk, result)[:, : x.shape[1], : g.shape[1]].contiguous()

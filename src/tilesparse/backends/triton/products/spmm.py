@@ -1,0 +1,125 @@
+"""Y = A X: both engines at once, and then the merge of the rows that they share."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from tilesparse.backends.triton.launch import launch, on_device, together
+from tilesparse.backends.triton.operands import padded, sum_type, unpadded
+from tilesparse.backends.triton.products.row_engine import sum_segments
+from tilesparse.backends.triton.products.tasks import BUNDLE, SEGMENT, Bundles, Tasks, cut_tasks
+from tilesparse.backends.triton.products.tile_engine import multiply_tiles, repair_tiles
+from tilesparse.backends.triton.targets import Target, target_of
+from tilesparse.formats.csr import Array, id_type
+from tilesparse.formats.hybrid import Hybrid, Tiles
+from tilesparse.frameworks.adapter import Framework
+
+_REPAIR_PROGRAMS = 1024  # Most only read some flags, so they are few, yet enough to fill a device that has work.
+_STRIPS_AT_ONCE = 1 << 12  # unpacked on the host
+
+
+class Layout(NamedTuple):
+    """A matrix on a device. Its records hold tensors."""
+
+    device: str
+    target: Target
+    tiles: Tiles
+    tasks: Tasks
+    tile_entries: Any  # the id of each value of the tile engine; in a dense tile, `nnz` stands for a zero
+    row_entries: Any  # and of the row engine, or None if they count up from 0
+    rows: int
+
+
+class Values(NamedTuple):
+    """Each engine's values, in its order and in the dense operand's type."""
+
+    tiles: Any
+    rows: Any
+
+
+def prepare(framework: Framework, device: str, hybrid: Hybrid, entries: Array | None) -> Layout:
+    """Send a matrix to a device. `entries` has the id of each of its values, unless they count up from 0."""
+
+    def send(array: Array) -> Any:
+        return torch.from_numpy(array).to(device)
+
+    def send_all(record: Any) -> Any:
+        return record._make(send(field) if isinstance(field, np.ndarray) else field for field in record)
+
+    target, tiles, tasks = target_of(device), hybrid.tiles, cut_tasks(hybrid)
+    tile_entries = row_entries = None
+    if entries is not None:
+        tile_entries = send(entries[: tiles.nnz] if target.is_cuda else _dense_entries(tiles, entries))
+        row_entries = send(entries[tiles.nnz :])
+    tasks = Tasks(send_all(tasks.tiles), send_all(tasks.rows), [*map(send_all, tasks.merges)], tasks.spill_rows)
+    return Layout(device, target, send_all(tiles), tasks, tile_entries, row_entries, hybrid.rows)
+
+
+def _dense_entries(tiles: Tiles, entries: Array) -> Array:
+    """Ascend would unpack a tile one cell at a time on its scalar unit, so there the zeros are stored."""
+    dense = np.full((len(tiles.columns), tiles.columns.shape[1] * tiles.height), len(entries), id_type(len(entries)))
+    for first in range(0, len(dense), _STRIPS_AT_ONCE):
+        end = min(first + _STRIPS_AT_ONCE, len(dense))
+        dense[first:end].flat[tiles.cells(first, end)] = entries[tiles.strip_ptr[first] : tiles.strip_ptr[end]]
+    return dense.ravel()
+
+
+def arrange(framework: Framework, layout: Layout, values: Any, element: str) -> Values:
+    """The values for operands of the type `element`, which is all that matrix units take."""
+    values = framework.cast(values.detach(), element)
+    zeros = values.new_zeros(SEGMENT)
+    if layout.row_entries is None:
+        return Values(None, torch.cat([values, zeros]))
+    source = values if layout.target.is_cuda else torch.cat([values, zeros])
+    return Values(
+        source.index_select(0, layout.tile_entries), torch.cat([values.index_select(0, layout.row_entries), zeros])
+    )
+
+
+def accepts(framework: Framework, layout: Layout, x: Any, tf32: bool) -> bool:
+    """Any operand will do: what the tiles get wrong is repaired on the device."""
+    return True
+
+
+def spmm(framework: Framework, layout: Layout, values: Values, x: Any, tf32: bool) -> Any:
+    """The product with a 2-D `x`, in its type."""
+    width, block, tasks = x.shape[1], layout.target.block(x.shape[1]), layout.tasks
+    with on_device(layout.device):
+        x = padded(x, block)
+        result = x.new_empty((layout.rows, x.shape[1]))
+        spill = x.new_empty((max(tasks.spill_rows, 1), x.shape[1]), dtype=sum_type(x))
+        flags = x.new_empty(len(tasks.tiles.bounds) * (x.shape[1] // block), dtype=torch.float32)
+
+        def on_tiles() -> None:
+            _run_tiles(layout, values.tiles, (x, result, spill), flags, block, tf32)
+
+        def on_rows() -> None:
+            _run_rows(layout.target, tasks.rows, values.rows, (x, result, spill), block)
+
+        if len(flags) and len(tasks.rows.starts):
+            together(layout.device, on_tiles, on_rows)
+        else:
+            (on_tiles if len(flags) else on_rows)()
+        for stage in tasks.merges:
+            _run_rows(layout.target, stage, None, (spill, result, spill), block)
+        return unpadded(result, width)
+
+
+def _run_tiles(layout: Layout, values: Any, arrays: tuple[Any, Any, Any], flags: Any, block: int, tf32: bool) -> None:
+    tiles, (bounds, targets, final), x, target = layout.tiles, layout.tasks.tiles, arrays[0], layout.target
+    matrix = bounds, targets, tiles.columns, tiles.masks, tiles.starts, tiles.strip_ptr, values
+    args = *matrix, *arrays, flags, len(bounds), final, x.shape[1] // block
+    shape = {"HEIGHT": tiles.height, "DEPTH": tiles.depth, "BLOCK": block, "PACKED": target.is_cuda}
+    precision = "tf32" if tf32 and target.is_cuda and x.dtype == torch.float32 else "ieee"
+    # Five stages keep two gathers under way. Plain float32 is bound by arithmetic instead, and needs the registers.
+    stages = {"num_stages": 3 if (x.dtype, precision) == (torch.float32, "ieee") else 5} if target.is_cuda else {}
+    launch(multiply_tiles, min(len(flags), target.tile_programs), *args, **shape, **stages, PRECISION=precision)
+    launch(repair_tiles, min(len(flags), target.row_programs, _REPAIR_PROGRAMS), *args, **shape)
+
+
+def _run_rows(target: Target, bundles: Bundles, values: Any, arrays: tuple[Any, Any, Any], block: int) -> None:
+    count, blocks = len(bundles.starts) // BUNDLE, arrays[0].shape[1] // block
+    args = *bundles[:4], arrays[0] if values is None else values, *arrays, count, bundles.final, blocks
+    shape = {"BUNDLE": BUNDLE, "UNROLL": 4 if target.is_cuda else 1, "BLOCK": block, "WEIGHTED": values is not None}
+    launch(sum_segments, min(count * blocks, target.row_programs), *args, **shape)

@@ -1,0 +1,1 @@
+"""The adapter for MindSpore. Importing this package does not import MindSpore."""

@@ -1,0 +1,181 @@
+"""The adapter for MindSpore. See `adapter.Framework`."""
+
+import functools
+import sys
+from types import SimpleNamespace
+from typing import Any
+
+import mindspore
+import numpy as np
+from mindspore import Tensor, ops
+
+from tilesparse.formats.csr import Array
+from tilesparse.frameworks.adapter import CARRIERS, TYPES, Steps, sum_type_name
+from tilesparse.frameworks.mindspore import array_ops, devices, gradients, hooks
+from tilesparse.frameworks.primitive import Primitive
+from tilesparse.runtime.limits import memory_bytes
+
+NAME = "mindspore"
+xp: Any = SimpleNamespace(
+    broadcast_to=ops.broadcast_to,
+    concatenate=ops.cat,
+    sqrt=ops.sqrt,
+    where=ops.where,
+    scatter_nd=ops.scatter_nd,
+    CSRTensor=mindspore.CSRTensor,
+)
+steps: Steps = array_ops
+
+find_device = devices.find_device
+native_device = devices.native_device
+device_of = devices.device_of
+move = devices.move
+publish = devices.publish
+synchronize = devices.synchronize
+footprint = devices.footprint
+is_recording = gradients.is_recording
+
+_ADAPTER: Any = sys.modules[__name__]
+_TYPES = {name: getattr(mindspore, "bool_" if name == "bool" else name) for name in TYPES}
+_NAMES = {dtype: name for name, dtype in _TYPES.items()}
+
+
+def lend(device: str, record: Any, borrowers: set[Any]) -> None:
+    """Only MindSpore's default stream is supported."""
+
+
+def accept(array: Any, name: str) -> Any:
+    hooks.refuse_compilers()
+    if array.dtype not in _NAMES:
+        raise TypeError(f"{name} must hold numbers, got a tensor of {array.dtype}")
+    if array.has_init:
+        array.init_data()
+    gradients.refuse_second_order(array, name)
+    return array
+
+
+def type_name(array: Any) -> str:
+    return _NAMES[array.dtype]
+
+
+def cast(array: Any, type_name: str) -> Any:
+    if array.dtype == _TYPES[type_name]:
+        return array
+    if not array.size:  # The operator would log a warning.
+        return ones(array.shape, type_name, device_of(array))
+    return ops.cast(array, _TYPES[type_name])
+
+
+def autocast_type(array: Any) -> str | None:
+    return None
+
+
+def capacity(device: str) -> int:
+    return memory_bytes()
+
+
+def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:
+    return ops.ones(shape, _TYPES[type_name])
+
+
+def number(value: float, like: Any, type_name: str | None = None) -> Any:
+    """It goes through NumPy, because an operator would round a Python number to float32."""
+    element = type_name or _NAMES[like.dtype]
+    return cast(Tensor(np.array(value, sum_type_name(element))), element)
+
+
+def random_bits(like: Any) -> Any:
+    return number(int(np.random.randint(2**62, dtype=np.int64)), like, "int64")  # noqa: NPY002 (`set_seed` seeds it)
+
+
+def permute(array: Any, axes: list[int]) -> Any:
+    return ops.transpose(array, tuple(axes))
+
+
+def copy(array: Any) -> Any:
+    """On the CPU an operator would be queued, and could see a later write to a NumPy array that the tensor shares."""
+    return Tensor.from_numpy(array.asnumpy().copy()) if device_of(array) == "cpu" else array.copy()
+
+
+def contiguous(array: Any) -> Any:
+    return array.contiguous()
+
+
+def lasting(array: Any) -> Any:
+    return copy(array) if array.size else array
+
+
+def detached(array: Any) -> Any:
+    return ops.stop_gradient(array)
+
+
+def expose(array: Any) -> Any:
+    return copy(array)  # No tensor is read-only.
+
+
+def to_numpy(array: Any) -> Array:
+    numbers: Array = (cast(array, "float32") if array.dtype == mindspore.bfloat16 else array).asnumpy()
+    return numbers
+
+
+def from_numpy(array: Array) -> Any:
+    return Tensor.from_numpy(np.require(array, requirements=("C", "A", "W")))
+
+
+def to_kernel(array: Any) -> Array:
+    numbers: Array = array.asnumpy()
+    return numbers.view(CARRIERS[type_name(array)]) if numbers.itemsize == 2 else numbers
+
+
+def unwatched(array: Any) -> Array | None:
+    """Asking would take as long as it could save."""
+    return None
+
+
+def from_kernel(array: Array, like: Any) -> Any:
+    return Tensor.from_numpy(array.view(_numpy_type(like.dtype)) if array.itemsize == 2 else array)
+
+
+@functools.cache
+def _numpy_type(dtype: Any) -> Any:
+    """MindSpore has a bfloat16 of its own for NumPy."""
+    return ops.ones((1,), dtype).asnumpy().dtype
+
+
+def takes_kernel_writes(array: Any) -> bool:
+    return False  # `asnumpy` copies a view, and in MindSpore 2.7 any result of an operator.
+
+
+def mark_written(array: Any) -> None:
+    """No kernel writes to a tensor."""
+
+
+def is_live(array: Any) -> bool:
+    return isinstance(array, mindspore.Parameter) or is_recording(array)
+
+
+def needs_gradient(array: Any) -> bool:
+    return array.requires_grad if isinstance(array, mindspore.Parameter) else is_recording(array)
+
+
+def is_capturing(device: str) -> bool:
+    return False
+
+
+def is_exporting() -> bool:
+    return False
+
+
+def graph_ids(ids: Any) -> Any:
+    return None
+
+
+def is_tracing() -> bool:
+    return False
+
+
+def apply(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], *options: Any) -> Any:
+    dense = next(array for array in reversed(arrays) if array is not None)
+    if dense.dtype == mindspore.float64 and device_of(dense) == "ascend":
+        raise TypeError("X and live values must be float16, bfloat16 or float32 on ascend, which has no float64")
+    return gradients.run(_ADAPTER, primitive, operand, arrays, options)

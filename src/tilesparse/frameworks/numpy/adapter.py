@@ -1,0 +1,200 @@
+"""The adapter for NumPy. See `adapter.Framework`."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tilesparse.formats.csr import Array
+from tilesparse.frameworks.adapter import CARRIERS, TYPES, Steps, in_order
+from tilesparse.frameworks.numpy import array_ops
+from tilesparse.frameworks.primitive import Primitive
+from tilesparse.frameworks.untraced import untraced
+from tilesparse.runtime.limits import memory_bytes
+
+NAME = "numpy"
+xp: Any = np
+steps: Steps = array_ops
+
+_NAMES: dict[np.dtype[Any], str] = {}  # `dtype.name` takes microseconds
+_READY = frozenset(np.dtype(name) for name in TYPES if name != "bfloat16")
+_ADAPTER = sys.modules[__name__]
+
+
+def find_device(device: Any) -> str:
+    if str(device).lower() not in ("cpu", "cpu:0"):
+        raise ValueError(f"device must be 'cpu' for NumPy arrays, got {str(device)!r}")
+    return "cpu"
+
+
+def native_device(device: str) -> Any:
+    return device
+
+
+def device_of(array: Any) -> str:
+    return "cpu"
+
+
+def move(array: Any, device: str) -> Any:
+    return array
+
+
+def publish(device: str) -> Callable[[], None] | None:
+    return in_order
+
+
+def lend(device: str, record: Any, borrowers: set[Any]) -> None:
+    """There are no streams."""
+
+
+def synchronize(device: str) -> None:
+    """NumPy's work is done when its calls return."""
+
+
+def capacity(device: str) -> int:
+    return memory_bytes()
+
+
+def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:
+    return np.ones(shape, type_name)
+
+
+def number(value: float, like: Any, type_name: str | None = None) -> Any:
+    return np.array(value, type_name or like.dtype)
+
+
+def random_bits(like: Any) -> Any:
+    return np.array(np.random.randint(2**62, dtype=np.int64))  # noqa: NPY002
+
+
+def permute(array: Any, axes: list[int]) -> Any:
+    return array.transpose(axes)
+
+
+def footprint(array: Any) -> Array:
+    return np.asarray(array)
+
+
+def accept(array: Any, name: str) -> Any:
+    if type(array) is np.ndarray and array.dtype in _READY:
+        return array
+    if type(array) is not np.ndarray:
+        if isinstance(array, np.ma.MaskedArray):
+            raise TypeError(f"{name} must not be a masked array; say what the masked items are with .filled()")
+        given = type(array).__name__
+        try:
+            array = np.asarray(array)
+        except ValueError as error:
+            raise ValueError(f"{name} must be a rectangular array: {error}") from None
+        if array.dtype == object:
+            raise TypeError(f"{name} must be a dense array of numbers, got {given}")
+    if not is_supported(array.dtype):
+        raise TypeError(f"{name} must hold numbers of at most double precision, got {array.dtype}")
+    return array if array.dtype.isnative else array.astype(type_name(array))
+
+
+def is_supported(dtype: np.dtype[Any]) -> bool:
+    """Whether products take this type. bfloat16 is not NumPy's own, and comes from `ml_dtypes`."""
+    return name_of(dtype) in TYPES
+
+
+def name_of(dtype: np.dtype[Any]) -> str:
+    """`dtype.name`, sooner."""
+    return _NAMES.get(dtype) or _NAMES.setdefault(dtype, dtype.name)
+
+
+def type_name(array: Any) -> str:
+    return _NAMES.get(array.dtype) or name_of(array.dtype)
+
+
+def cast(array: Any, type_name: str) -> Any:
+    if type_name == "bfloat16" and "ml_dtypes" not in sys.modules:
+        raise TypeError("NumPy has bfloat16 only after `import ml_dtypes`; PyTorch has its own")
+    return array.astype(type_name, copy=False)
+
+
+def autocast_type(array: Any) -> str | None:
+    return None
+
+
+def copy(array: Any) -> Any:
+    return array.copy()
+
+
+def contiguous(array: Any) -> Any:
+    return np.ascontiguousarray(array)
+
+
+def lasting(array: Any) -> Any:
+    return array.copy()
+
+
+def detached(array: Any) -> Any:
+    return array
+
+
+def expose(array: Any) -> Any:
+    return np.lib.stride_tricks.as_strided(array, writeable=False)
+
+
+def to_numpy(array: Any) -> Array:
+    return np.asarray(array, np.float32 if type_name(array) == "bfloat16" else None)
+
+
+def from_numpy(array: Array) -> Any:
+    return array
+
+
+def to_kernel(array: Any) -> Array:
+    plain = np.asarray(array)  # An `np.matrix` could not be flattened.
+    return plain.view(CARRIERS[type_name(plain)]) if plain.itemsize == 2 else plain
+
+
+def unwatched(array: Any) -> Array | None:
+    return array if type(array) is np.ndarray else None
+
+
+def from_kernel(array: Array, like: Any) -> Any:
+    return array.view(like.dtype) if array.itemsize == 2 else array
+
+
+def takes_kernel_writes(array: Any) -> bool:
+    return bool(array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative)
+
+
+def mark_written(array: Any) -> None:
+    """NumPy keeps no record of writes."""
+
+
+def is_live(array: Any) -> bool:
+    return False
+
+
+def needs_gradient(array: Any) -> bool:
+    return False
+
+
+def is_recording(*arrays: Any) -> bool:
+    return False
+
+
+def is_capturing(device: str) -> bool:
+    return False
+
+
+def is_exporting() -> bool:
+    return False
+
+
+def graph_ids(ids: Any) -> Any:
+    return None
+
+
+def is_tracing() -> bool:
+    return False
+
+
+@untraced
+def apply(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], *options: Any) -> Any:
+    return primitive.forward(_ADAPTER, operand, *arrays, *options)

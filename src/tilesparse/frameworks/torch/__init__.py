@@ -1,0 +1,1 @@
+"""The adapter for PyTorch. Importing this package does not import PyTorch."""

@@ -1,0 +1,222 @@
+"""The adapter for PyTorch. See `adapter.Framework`."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import torch
+from torch.autograd import forward_ad
+
+from tilesparse.formats.csr import Array
+from tilesparse.frameworks.adapter import TYPES, Steps
+from tilesparse.frameworks.primitive import Call, Primitive
+from tilesparse.frameworks.torch import array_ops, devices, graphs
+from tilesparse.frameworks.torch.gradients import Recorded, Transformed
+
+NAME = "torch"
+xp: Any = torch
+steps: Steps = array_ops
+
+find_device = devices.find_device
+native_device = devices.native_device
+device_of = devices.device_of
+move = devices.move
+lend = devices.lend
+publish = devices.publish
+synchronize = devices.synchronize
+capacity = devices.capacity
+is_capturing = devices.is_capturing
+footprint = devices.footprint
+is_exporting = graphs.is_exporting
+
+_ADAPTER: Any = sys.modules[__name__]
+_CARRIERS = {torch.float16: torch.uint16, torch.bfloat16: torch.int16}
+_NAMES = {getattr(torch, name): name for name in TYPES}
+
+
+def accept(array: Any, name: str) -> Any:
+    if array.layout != torch.strided or array.is_nested:
+        raise TypeError(f"{name} must be a dense tensor, got {'a nested one' if array.is_nested else array.layout}")
+    if array.is_meta:
+        raise ValueError(f"{name} must be on a device that holds numbers, got {array.device}")
+    return array
+
+
+def type_name(array: Any) -> str:
+    return _NAMES.get(array.dtype) or str(array.dtype).removeprefix("torch.")
+
+
+def cast(array: Any, type_name: str) -> Any:
+    return array.to(getattr(torch, type_name))
+
+
+def autocast_type(array: Any) -> str | None:
+    kind = "cpu" if array.is_cpu else array.device.type
+    if kind != "cpu" and not torch.amp.autocast_mode.is_autocast_available(kind):
+        return None
+    if torch.is_autocast_enabled(kind) and array.is_floating_point() and array.dtype != torch.float64:
+        return _NAMES[torch.get_autocast_dtype(kind)]
+    return None
+
+
+def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:
+    return torch.ones(shape, dtype=getattr(torch, type_name), device=device)
+
+
+def number(value: float, like: Any, type_name: str | None = None) -> Any:
+    return torch.full((), value, dtype=getattr(torch, type_name) if type_name else like.dtype, device=like.device)
+
+
+def random_bits(like: Any) -> Any:
+    return torch.randint(2**62, (), device=like.device)
+
+
+def permute(array: Any, axes: list[int]) -> Any:
+    return array.permute(axes)
+
+
+def copy(array: Any) -> Any:
+    return array.clone(memory_format=torch.contiguous_format)
+
+
+def contiguous(array: Any) -> Any:
+    return array.contiguous()
+
+
+def lasting(array: Any) -> Any:
+    with torch.inference_mode(False):
+        return array.clone()
+
+
+def detached(array: Any) -> Any:
+    return array.detach()
+
+
+def expose(array: Any) -> Any:
+    return array.clone()  # No tensor is read-only.
+
+
+def to_numpy(array: Any) -> Array:
+    if _is_transforming():
+        plain = _unwrapped(array)
+        with torch._C._DisableFuncTorch():
+            return _numbers(plain)
+    return _numbers(array)
+
+
+def _numbers(array: Any) -> Array:
+    is_plain = array.is_cpu and not (array.requires_grad or array.is_neg() or array.is_conj())  # `force` is slow.
+    numbers: Array = (array.float() if array.dtype == torch.bfloat16 else array).numpy(force=not is_plain)
+    return numbers
+
+
+def from_numpy(array: Array) -> Any:
+    return torch.from_numpy(array if array.flags.carray else np.require(array, requirements=("C", "W")))
+
+
+def to_kernel(array: Any) -> Array:
+    if array.itemsize == 2:
+        array = array.detach().resolve_neg().view(_CARRIERS[array.dtype])
+    view: Array = array.numpy(force=True) if array.requires_grad or array.is_neg() else array.numpy()
+    return view
+
+
+def unwatched(array: Any) -> Array | None:
+    if type(array) is not torch.Tensor or array.requires_grad or forward_ad._current_level >= 0:
+        return None
+    state = torch._C
+    if state._len_torch_dispatch_stack() or state._are_functorch_transforms_active() or state._is_tracing():
+        return None
+    try:
+        return None if torch.is_autocast_enabled("cpu") else array.numpy()
+    except (RuntimeError, TypeError):  # It is elsewhere, or of a kind that NumPy lacks.
+        return None
+
+
+def from_kernel(array: Array, like: Any) -> Any:
+    tensor = torch.from_numpy(array)
+    return tensor.view(like.dtype) if array.itemsize == 2 else tensor
+
+
+def takes_kernel_writes(array: Any) -> bool:
+    is_plain = array.is_cpu and not is_tracing() and array.is_contiguous() and not array.is_neg()
+    return is_plain and to_kernel(array).flags.aligned
+
+
+def mark_written(array: Any) -> None:
+    torch.autograd.graph.increment_version(array)
+
+
+def is_live(array: Any) -> bool:
+    return isinstance(array, torch.nn.Parameter) or needs_gradient(array) or _is_taped()
+
+
+def needs_gradient(array: Any) -> bool:
+    return array.requires_grad or is_tracing() or _is_transforming() or _has_tangent(array)
+
+
+def is_recording(*arrays: Any) -> bool:
+    """A transform or a trace may record the operation later."""
+    return _is_recorded(arrays) or (not is_tracing() and (_is_transforming() or torch._C._is_tracing()))
+
+
+def _is_recorded(arrays: tuple[Any, ...]) -> bool:
+    for array in arrays:
+        if array is not None and ((array.requires_grad and torch.is_grad_enabled()) or _has_tangent(array)):
+            return True
+    return False
+
+
+def is_tracing() -> bool:
+    return torch.compiler.is_compiling()
+
+
+def _is_taped() -> bool:
+    """Whether `torch.jit.trace` or `make_fx` is recording. To them, a copy that a matrix keeps would be a constant."""
+    return torch._C._is_tracing() or graphs.is_proxied()
+
+
+def graph_ids(ids: Any) -> Any:
+    if is_tracing():
+        return torch.as_tensor(ids)
+    if not (_is_taped() or _is_transforming()):
+        return None
+    return _unwrapped(torch.as_tensor(ids))
+
+
+def _unwrapped(array: Any) -> Any:
+    """The tensor with memory inside the wrappers of `torch.func`. Of a batch of equal ones, it is the first."""
+    functorch = torch._C._functorch
+    if not functorch.is_functorch_wrapped_tensor(array):
+        return array
+    inner = _unwrapped(functorch.get_unwrapped(array))
+    if not functorch.is_batchedtensor(array):
+        return inner
+    with torch._C._DisableFuncTorch():
+        items = inner.unbind(functorch.maybe_get_bdim(array))
+        if not items or not all(items[0].equal(item) for item in items[1:]):
+            raise ValueError("ids, pointers and weights must be the same throughout a vmap, got a batch that differs")
+    return items[0]
+
+
+def _has_tangent(array: Any) -> bool:
+    """Whether forward-mode differentiation is following the tensor."""
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(array).tangent is not None  # type: ignore[no-untyped-call]
+
+
+def _is_transforming() -> bool:
+    """Whether `torch.func` is at work, with wrapped tensors that have no memory of their own."""
+    return torch._C._are_functorch_transforms_active()
+
+
+def apply(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], *options: Any) -> Any:
+    if is_tracing() or torch._C._is_tracing():  # The last is for `torch.jit.trace`.
+        return graphs.call(primitive, operand, arrays, options)
+    if _is_transforming():
+        return Transformed.apply(Call(_ADAPTER, primitive, operand, options), *arrays)  # type: ignore[no-untyped-call]
+    if _is_recorded(arrays):
+        return Recorded.apply(Call(_ADAPTER, primitive, operand, options), *arrays)  # type: ignore[no-untyped-call]
+    return graphs.run(_ADAPTER, primitive, operand, arrays, options)
+
+
+graphs.define(_ADAPTER)

@@ -1,0 +1,107 @@
+"""Primitives in PyTorch's eager autograd and in `torch.func`, for its adapter."""
+
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from tilesparse.frameworks.primitive import Call, as_tuple
+from tilesparse.frameworks.torch import graphs
+
+
+def _forward(call: Call, arrays: tuple[Any, ...]) -> Any:
+    """Autograd would let nobody write to a result that is a view."""
+    results = graphs.run(call.framework, call.primitive, call.operand, arrays, call.options)
+    own = tuple(each.detach() if each._is_view() else each for each in as_tuple(results))
+    return own if len(own) > 1 else own[0]
+
+
+def _save(ctx: Any, call: Call, arrays: tuple[Any, ...], results: Any, *, everything: bool) -> None:
+    """Without `everything`, a product with constant values does not keep its dense operand alive."""
+    wanted = tuple(array is not None for array in arrays) if everything else ctx.needs_input_grad[1:]
+    ctx.call, kept = call, call.keep(wanted, arrays, results)
+    ctx.save_for_backward(*kept)
+    ctx.set_materialize_grads(False)
+    first, *others = as_tuple(results)
+    ctx.mark_non_differentiable(*others)
+    if everything:
+        ctx.save_for_forward(*kept)
+        ctx.results = first.shape, first.dtype, first.device, len(others)
+
+
+class _Derivatives(torch.autograd.Function):
+    @staticmethod
+    def backward(ctx: Any, gradient: Any, *_: Any) -> Any:
+        wanted = ctx.needs_input_grad[1:]
+        if gradient is None:
+            return None, *[None] * len(wanted)
+        if gradient._is_zerotensor():  # It has no memory.
+            gradient = torch.zeros_like(gradient)
+        return None, *ctx.call.backward(gradient, wanted, ctx.saved_tensors)
+
+    @staticmethod
+    def jvp(ctx: Any, _: Any, *tangents: Any) -> Any:
+        """The backward pass is linear in the gradient, and this is its transpose."""
+        (shape, dtype, device, others), wanted = ctx.results, tuple(each is not None for each in tangents)
+        stack = torch._C._functorch.get_interpreter_stack() or ()
+        if sum(level.key() == torch._C._functorch.TransformType.Jvp for level in stack) > 1:
+            raise ValueError(
+                "forward mode can be applied to these operators only once, because PyTorch would lose the outer "
+                "tangent; use reverse mode for one of the two derivatives, as torch.func.hessian does"
+            )
+        if (call := ctx.call).primitive.is_bilinear:
+            first, second = ctx.saved_tensors
+            pairs = [
+                pair
+                for pair, is_wanted in zip([(tangents[0], second), (first, tangents[1])], wanted, strict=True)
+                if is_wanted
+            ]
+            return sum(call.framework.apply(call.primitive, call.operand, pair) for pair in pairs)
+
+        def pull(gradient: Any) -> list[Any]:
+            found = ctx.call.backward(gradient, wanted, ctx.saved_tensors)
+            return [each for each, is_wanted in zip(found, wanted, strict=True) if is_wanted]
+
+        push = torch.func.vjp(pull, torch.zeros(shape, dtype=dtype, device=device))[1]
+        [tangent] = push([each for each in tangents if each is not None])
+        return (tangent, *[None] * others) if others else tangent
+
+
+class Recorded(_Derivatives):
+    """The usual form."""
+
+    @staticmethod
+    def forward(ctx: Any, call: Call, *arrays: Any) -> Any:
+        results = _forward(call, arrays)
+        _save(ctx, call, arrays, results, everything=forward_ad._current_level >= 0)
+        return results
+
+
+class Transformed(_Derivatives):
+    """The form that `torch.func` needs, which takes tens of microseconds longer to call."""
+
+    @staticmethod
+    def forward(call: Call, *arrays: Any) -> Any:
+        return _forward(call, arrays)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        call = inputs[0]
+        _save(
+            ctx, Call(call.framework, call.primitive, call.operand, call.options), inputs[1:], output, everything=True
+        )
+
+    @staticmethod
+    def vmap(info: Any, axes: tuple[Any, ...], call: Call, *arrays: Any) -> Any:
+        def item(array: Any, axis: int | None, number: int) -> Any:
+            if axis is None:
+                return array
+            # For an empty batch, one call on zeros gives the shape, and keeps the result in the graph.
+            return array.select(axis, number) if info.batch_size else array.sum(axis, dtype=array.dtype)
+
+        results = []
+        for number in range(max(info.batch_size, 1)):
+            items = tuple(item(array, axis, number) for array, axis in zip(arrays, axes[1:], strict=True))
+            results.append(as_tuple(call.framework.apply(call.primitive, call.operand, items, *call.options)))
+        stacked = tuple(torch.stack(batch)[: info.batch_size] for batch in zip(*results, strict=True))
+        return (stacked, (0,) * len(stacked)) if len(stacked) > 1 else (stacked[0], 0)

@@ -1,0 +1,24 @@
+"""`@` between a matrix and a tensor inside `torch.compile`, which calls `__torch_function__` for it."""
+
+import operator
+import sys
+from typing import Any
+
+
+def torch_function(cls: type, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
+    """The operator's result, or `NotImplemented`, which leaves the operator to Python and so ends a graph."""
+    torch = sys.modules["torch"]
+    if not torch.compiler.is_dynamo_compiling() or kwargs or len(args) != 2:
+        return NotImplemented
+    first, second = args
+    if function is operator.matmul:  # A strict export passes them as they were written.
+        return second.__rmatmul__(first) if isinstance(first, torch.Tensor) else first.__matmul__(second)
+    if function is torch.Tensor.__rmatmul__:
+        return second.__matmul__(first)
+    if function is torch.Tensor.matmul:
+        from tilesparse.frameworks.torch.sides import side_of_matrix  # It needs the compiler.
+
+        side = side_of_matrix()
+        if side != "unknown":
+            return second.__matmul__(first) if side == "left" else second.__rmatmul__(first)
+    return NotImplemented

@@ -1,0 +1,1 @@
+"""The primitives of message passing, with their gradients."""

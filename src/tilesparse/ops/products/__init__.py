@@ -1,0 +1,1 @@
+"""Sparse times dense, and sparse times sparse, with their gradients."""

@@ -1,0 +1,1 @@
+"""Planning for devices whose matrix units need padded tiles."""

@@ -1,0 +1,111 @@
+"""The planner's models of accelerators. The unit of cost is the time to gather one byte from the shared cache.
+
+Hopper's and Ascend's figures are estimates from the makers' stated rates, and have met no timing. `tune=True`
+corrects their ratio on the device itself.
+"""
+
+from typing import NamedTuple
+
+from tilesparse.formats.hybrid import STRIP
+from tilesparse.planning.cost_model import Device
+
+
+class Accelerator(NamedTuple):
+    """A device whose tile engine pads."""
+
+    heights: tuple[int, ...]  # the windows that it can take, tallest first
+    depth: int  # columns in a tile
+    cache_bytes: int  # of the shared cache, as far as gathered rows can count on it
+    miss_cost: float  # for a byte from main memory, beyond one from that cache
+    gather_cost: float  # to start on a row of the dense operand, beyond its bytes
+    row_passes: float  # how often the row engine moves each gathered byte
+    placing_cost: float  # to put a value into its dense tile, where each product does that
+    packed: bool  # whether tiles are stored without their zeros
+    multiply_adds: dict[str, float]  # how many the tile engine does in the unit of time
+
+
+# An H100 gathers about 5.5 TB/s from its L2 cache and 3 TB/s from memory. Half of its 50 MB serves each half of the
+# chip. The rates are 60% of the peaks, which is about what `mma` reaches; float32 has no tensor cores.
+HOPPER = Accelerator(
+    heights=(32, 16),
+    depth=STRIP,
+    cache_bytes=25 << 20,
+    miss_cost=1.8,
+    gather_cost=16.0,
+    row_passes=1.0,
+    placing_cost=0.0,
+    packed=True,
+    multiply_adds={"half": 54.0, "tf32": 27.0, "float32": 3.6, "float64": 3.6},
+)
+
+# A 910B moves each gathered row with a transfer of its own, and its vector cores then pass over the row again. A
+# 64 x 64 tile, its gathered rows and its sums fit the cube's buffers and, twice over, the unified buffer.
+ASCEND = Accelerator(
+    heights=(64,),
+    depth=2 * STRIP,
+    cache_bytes=96 << 20,
+    miss_cost=2.5,
+    gather_cost=256.0,
+    row_passes=1.5,
+    placing_cost=0.0,
+    packed=False,
+    multiply_adds={"half": 25.0, "tf32": 6.0, "float32": 6.0, "float64": 6.0},
+)
+
+# Framework operators: the row engine gathers, scales and adds in three passes, and everything is in the type of sums.
+# These figures follow timings of PyTorch on a processor. A device with matrix units would do well with more tiles.
+PORTABLE = Accelerator(
+    heights=(64,),
+    depth=4 * STRIP,
+    cache_bytes=16 << 20,
+    miss_cost=1.0,
+    gather_cost=1500.0,
+    row_passes=4.0,
+    placing_cost=280.0,
+    packed=False,
+    multiply_adds={"float32": 1.3, "float64": 0.65},
+)
+
+ACCELERATORS = {"hopper": HOPPER, "ascend": ASCEND, "portable": PORTABLE}
+
+_UNPACK_COST = 4.0  # some ten integer instructions for each cell of a packed tile
+PASS_WIDTH = 128  # A wider operand takes several passes, each with the same costs.
+_UNHIDDEN = 0.25  # the share of the lesser of a tile's loads and its arithmetic that the greater does not hide
+
+
+def accelerator_devices(accelerator: Accelerator, width: int, itemsize: int, tf32: bool) -> list[Device]:
+    """A model for each height of window, tallest first."""
+    if "half" not in accelerator.multiply_adds:
+        itemsize, tf32 = max(itemsize, 4), False
+    rate = accelerator.multiply_adds[{2: "half", 4: "tf32" if tf32 else "float32", 8: "float64"}[itemsize]]
+    span = min(max(width, 16), PASS_WIDTH)
+    row_bytes, sum_bytes = span * itemsize, span * max(itemsize, 4)
+    gather, cached_rows = accelerator.gather_cost + row_bytes + 4, accelerator.cache_bytes // row_bytes
+    write = (1 + accelerator.miss_cost) * row_bytes
+
+    def device(height: int) -> Device:
+        loads = gather + height * (6 / STRIP if accelerator.packed else itemsize)
+        arithmetic = height * (span / rate + _UNPACK_COST * accelerator.packed)
+        return Device(
+            window_rows=height,
+            tile_cols=accelerator.depth,
+            row_entry_cost=gather + (accelerator.row_passes - 1) * row_bytes + itemsize,
+            segment_cost=write,
+            scatter_cost=0.0,
+            tile_entry_cost=itemsize + accelerator.placing_cost,
+            tile_column_cost=max(loads, arithmetic) + _UNHIDDEN * min(loads, arithmetic),
+            group_cost=0.0,
+            window_cost=height * write,
+            merge_cost=4 * (1 + accelerator.miss_cost) * sum_bytes - write,  # two sums written, and read again
+            near_rows=cached_rows,
+            far_rows=cached_rows,
+            near_miss_cost=accelerator.miss_cost * row_bytes,
+            far_miss_cost=0.0,
+            block_rows=1024,
+            panel_cols=cached_rows,
+            panel_saving=accelerator.miss_cost * row_bytes,
+            task_cost=2e7,  # about one launch
+            tasks=32,
+        )
+
+    return [device(height) for height in accelerator.heights]

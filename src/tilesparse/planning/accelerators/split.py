@@ -1,0 +1,100 @@
+"""The split for a device that pads its tiles, and so pays for every cell of them.
+
+A window's columns are ranked by how many of its rows use them. The window gives the tile engine nothing, or whole
+tiles of its most used columns, or everything: whichever the device's costs say is cheapest.
+"""
+
+import numpy as np
+
+from tilesparse.formats.csr import Array, Csr
+from tilesparse.formats.schedule import TILE
+from tilesparse.planning.compact import Block, compact, rank_descending
+from tilesparse.planning.cost_model import Device
+from tilesparse.runtime.jit import helper, kernel
+from tilesparse.runtime.launch import Team
+from tilesparse.runtime.parallel import parallel
+
+
+@helper
+def _users(window: Block) -> Array:
+    """How many rows use each column. Unlike `window.uses`, this counts a repeated entry once."""
+    users, last_row = np.zeros(len(window.uses), np.int32), np.full(len(window.uses), -1, np.int32)
+    for r in range(len(window.indptr) - 1):
+        for k in range(window.indptr[r], window.indptr[r + 1]):
+            users[window.local[k]] += last_row[window.local[k]] != r
+            last_row[window.local[k]] = r
+    return users
+
+
+@helper
+def _split_window(csr: Csr, members: Array, device: Device, row_engine: bool, labels: Array) -> float:
+    """Label one window's entries, and say what that saves over the row engine."""
+    window = compact(csr, members)
+    entries, users = len(window.local), _users(window)
+    rank = rank_descending(users)
+    filled, repeats = np.zeros(-(-len(users) // device.tile_cols), np.int64), entries
+    for column in range(len(users)):
+        filled[rank[column] // device.tile_cols] += users[column]
+        repeats -= users[column]
+
+    gain, tile_cost = device.row_entry_cost - device.tile_entry_cost, device.tile_cols * device.tile_column_cost
+    hot_tiles, hot_saving = 0, -device.window_cost - len(members) * device.merge_cost
+    while hot_tiles < len(filled) and filled[hot_tiles] * gain > tile_cost:
+        hot_saving += filled[hot_tiles] * gain - tile_cost
+        hot_tiles += 1
+    all_tiles = -(-(len(users) + repeats) // device.tile_cols)  # At worst, each repeat takes a column of its own.
+    all_saving = entries * gain + len(members) * device.segment_cost - all_tiles * tile_cost - device.window_cost
+    takes_all = all_saving >= hot_saving or not row_engine
+    saving = all_saving if takes_all else hot_saving
+    if not entries or (saving <= 0 and row_engine):
+        return 0.0
+
+    last_row = np.full(len(users), -1, np.int32)
+    for r in range(len(members)):
+        offset = csr.indptr[members[r]] - window.indptr[r]
+        for k in range(window.indptr[r], window.indptr[r + 1]):
+            column = window.local[k]
+            if takes_all or (rank[column] < hot_tiles * device.tile_cols and last_row[column] != r):
+                labels[offset + k] = TILE
+            last_row[column] = r
+    return float(saving)
+
+
+@helper
+def _split_block(
+    task: int,
+    worker: int,
+    first: int,
+    csr: Csr,
+    order: Array,
+    block_ptr: Array,
+    device: Device,
+    row_engine: bool,
+    labels: Array,
+    savings: Array,
+) -> None:
+    members = order[block_ptr[first + task] : block_ptr[first + task + 1]]
+    for start in range(0, len(members), device.window_rows):
+        savings[first + task] += _split_window(
+            csr, members[start : start + device.window_rows], device, row_engine, labels
+        )
+
+
+_each_block = parallel(_split_block)
+
+
+@kernel
+def split_padded(
+    team: Team,
+    first: int,
+    end: int,
+    csr: Csr,
+    order: Array,
+    block_ptr: Array,
+    device: Device,
+    row_engine: bool,
+    labels: Array,
+    savings: Array,
+) -> None:
+    """Split a range of the blocks. `labels` and `savings` start as zeros."""
+    _each_block(team, end - first, (first, csr, order, block_ptr, device, row_engine, labels, savings))

@@ -1,0 +1,1 @@
+"""Laying a matrix out for the CPU's kernels."""

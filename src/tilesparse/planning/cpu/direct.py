@@ -1,0 +1,30 @@
+"""The layout of a matrix that was not planned: its rows as they stand, all on the row engine."""
+
+import numpy as np
+
+from tilesparse.backends.cpu.products.tile_kernel import WINDOW_ROWS
+from tilesparse.formats.cpu_tiles import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, LABEL, RUN_FIELDS, Layout
+from tilesparse.formats.csr import Array
+from tilesparse.formats.schedule import FAR, Pieces
+
+_TASK_WORK = 8192  # a few microseconds at width 32, and small enough to balance at any
+
+
+def even_tasks(indptr: Array, size: int) -> Array:
+    """The first row of each task, and then the end. A task's entries, plus four for each row, come to about `size`."""
+    work = indptr + 4 * np.arange(len(indptr))
+    return np.unique(np.append(np.searchsorted(work, np.arange(0, work[-1], size)), len(indptr) - 1))
+
+
+def direct_layout(pieces: Pieces) -> Layout:
+    """It shares the matrix's columns, and reads the values by position."""
+    indptr, count = pieces.csr.indptr, pieces.csr.rows
+    cuts = even_tasks(indptr, _TASK_WORK)
+    runs = np.zeros((len(cuts) - 1, RUN_FIELDS), np.int64)
+    runs[:, LABEL], runs[:, FIRST_ITEM], runs[:, ITEMS] = FAR, cuts[:-1], np.diff(cuts)
+    runs[:, FIRST_INDEX] = runs[:, FIRST_VALUE] = indptr[cuts[:-1]]
+    segments = np.zeros((count, 3), np.int32)
+    segments[:, 0], segments[:, 2] = np.diff(indptr), pieces.targets
+    windows, groups = np.empty((0, 1 + 2 * WINDOW_ROWS), np.int32), np.empty((0, 2), np.uint16)
+    task_ptr = np.arange(len(cuts))
+    return Layout(task_ptr, runs, segments, windows, groups, pieces.csr.indices, pieces.hubs, pieces.rows, 0)

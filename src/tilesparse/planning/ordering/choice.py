@@ -1,0 +1,123 @@
+"""Which order of rows to use: the given one or the communities', as it stands or clustered."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilesparse.formats.csr import Array, Csr
+from tilesparse.formats.schedule import Pieces
+from tilesparse.planning.cost_model import Device
+from tilesparse.planning.ordering.cluster import cluster_rows, neighbourhoods
+from tilesparse.planning.ordering.locality import Misses, count_misses, misses_within_reach
+from tilesparse.planning.ordering.reorder import locality_orders
+from tilesparse.planning.pieces import piece_order
+from tilesparse.planning.split import Freedom, split
+
+# A step is taken when the model says that it saves this share of a product. Less would drown in its errors.
+_WORTHWHILE = 0.03
+_SAMPLED_ROWS = 12 << 10  # about so many are clustered on trial
+_FEWEST_SAMPLES = 3  # neighbourhoods
+
+
+class Choice(NamedTuple):
+    """An order of the pieces, and what the model expects of it."""
+
+    order: Array
+    reordered: bool
+    misses: Misses  # before any clustering
+    tile_saving: float
+
+
+class _Candidate(NamedTuple):
+    cost: float
+    choice: Choice
+    needs_clustering: bool = False  # It was tried on a sample only.
+
+
+def row_cost(csr: Csr, device: Device) -> float:
+    """What the row engine takes for the whole matrix, if it never misses a cache."""
+    return csr.nnz * device.row_entry_cost + csr.rows * device.segment_cost
+
+
+def choose_order(csr: Csr, pieces: Pieces, device: Device, freedom: Freedom, reorder: bool | str) -> Choice:
+    """The cheapest order that `reorder` allows. Of those that cost about the same, the least changed."""
+    rows, candidates = pieces.csr, []
+    wants_communities = reorder is True
+    if not wants_communities:
+        given = np.arange(rows.rows, dtype=np.int32)
+        misses = count_misses(rows, given, device)
+        wants_communities = bool(reorder) and _has_misses_to_save(pieces, misses, device)
+        choice = Choice(given, False, misses, 0)
+        candidates += _candidates(rows, choice, device, freedom, may_cluster=bool(reorder) and not wants_communities)
+        wants_communities = wants_communities or (bool(reorder) and _has_tiles_to_fill(rows, candidates, device))
+    if wants_communities:
+        order = piece_order(pieces, locality_orders(csr).row_order)
+        choice = Choice(order, True, count_misses(rows, order, device), 0)
+        candidates += _candidates(rows, choice, device, freedom, may_cluster=True)
+    best = candidates[0]
+    for candidate in candidates:
+        if candidate.cost < (1 - _WORTHWHILE) * best.cost:
+            best = candidate
+    if best.needs_clustering:
+        return best.choice._replace(order=cluster_rows(rows, best.choice.order, device.window_rows))
+    return best.choice
+
+
+def choose_height(csr: Csr, order: Array, devices: list[Device], freedom: Freedom) -> tuple[Device, float]:
+    """Of one device's heights of window, tallest first, the one whose tiles save most in `order`; and how much."""
+    rows, block_ptr, weights = _sample(csr, order, devices[0].window_rows)
+    savings = [float(split(csr, rows, block_ptr, device, freedom).savings @ weights) for device in devices]
+    return devices[savings.index(max(savings))], max(savings)
+
+
+def _has_misses_to_save(pieces: Pieces, misses: Misses, device: Device) -> bool:
+    """Whether the given order has enough misses that another one could avoid."""
+    csr = pieces.csr
+    needed = csr.rows * device.scatter_cost + 2 * _WORTHWHILE * (row_cost(csr, device) + misses.cost(device))
+    if misses.cost(device) > needed and len(pieces.hubs):
+        misses = misses_within_reach(pieces, device)
+    return misses.cost(device) > needed
+
+
+def _has_tiles_to_fill(csr: Csr, given: list[_Candidate], device: Device) -> bool:
+    """Whether there are signs that bringing similar rows nearer would fill the tiles."""
+    misses = given[0].choice.misses
+    clustering_helps = given[-1].cost < (1 - _WORTHWHILE) * given[0].cost
+    has_distant_rows = len(neighbourhoods(csr, csr.rows, device.window_rows)) > 2
+    is_local = misses.near < misses.first  # Rows that share a column are near each other already.
+    return clustering_helps and has_distant_rows and not is_local
+
+
+def _candidates(csr: Csr, choice: Choice, device: Device, freedom: Freedom, *, may_cluster: bool) -> list[_Candidate]:
+    """An order as it stands, and then perhaps clustered."""
+
+    def priced(choice: Choice) -> _Candidate:
+        scatter = csr.rows * device.scatter_cost if choice.reordered else 0
+        return _Candidate(row_cost(csr, device) + choice.misses.cost(device) + scatter - choice.tile_saving, choice)
+
+    if not (freedom.tile_engine and csr.nnz):
+        return [priced(choice)]
+    rows, block_ptr, weights = _sample(csr, choice.order, device.window_rows)
+
+    def saving(trial: Array) -> float:
+        return float(split(csr, trial, block_ptr, device, freedom).savings @ weights)
+
+    plain = priced(choice._replace(tile_saving=saving(rows)))
+    if not may_cluster:
+        return [plain]
+    trial, is_sample = cluster_rows(csr, rows, device.window_rows), rows is not choice.order
+    clustered = Choice(choice.order if is_sample else trial, True, choice.misses, saving(trial))
+    return [plain, priced(clustered)._replace(needs_clustering=is_sample)]
+
+
+def _sample(csr: Csr, order: Array, window_rows: int) -> tuple[Array, Array, Array]:
+    """The rows of some neighbourhoods, drawn evenly by entries, with pointers and what each one stands for."""
+    bounds = neighbourhoods(csr, len(order), window_rows)
+    entries = np.add.reduceat(np.diff(csr.indptr)[order], bounds[:-1])
+    samples = max(_SAMPLED_ROWS // bounds[1], _FEWEST_SAMPLES)
+    if len(entries) <= samples:
+        return order, bounds, np.ones(len(entries))
+    marks = (np.arange(samples) + 0.5) * csr.nnz / samples
+    drawn, draws = np.unique(np.searchsorted(np.cumsum(entries), marks), return_counts=True)
+    rows = np.concatenate([order[bounds[block] : bounds[block + 1]] for block in drawn])
+    return rows, neighbourhoods(csr, len(rows), window_rows), draws * csr.nnz / samples / entries[drawn]

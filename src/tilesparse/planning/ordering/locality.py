@@ -1,0 +1,62 @@
+"""How often an order of rows would miss the caches, which says whether reordering and prefetching pay."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilesparse.formats.csr import Array, Csr
+from tilesparse.formats.schedule import Pieces
+from tilesparse.planning.cost_model import Device
+from tilesparse.planning.lookahead import entries_of, touch, touch_coming_rows
+from tilesparse.runtime.jit import kernel
+
+
+class Misses(NamedTuple):
+    """Loads of the dense operand that miss the near and the far cache, and apart from them each row's first."""
+
+    near: int
+    far: int
+    first: int
+
+    def cost(self, device: Device) -> float:
+        return self.near * device.near_miss_cost + self.far * device.far_miss_cost
+
+
+@kernel
+def _simulate(csr: Csr, order: Array, near_rows: int, far_rows: int, loaded_at: Array) -> tuple[int, int, int]:
+    """Two first-in, first-out caches. A row is in one if few enough misses have come after its own."""
+    near = far = first = 0
+    for at, row in enumerate(order):
+        touch_coming_rows(csr.indptr, csr.indices, order, at)
+        start, end = entries_of(csr.indptr, order, at + 3)
+        for k in range(start, end):
+            touch(loaded_at, 2 * csr.indices[k])
+        for k in range(csr.indptr[row], csr.indptr[row + 1]):
+            column = csr.indices[k]
+            near_at, far_at = loaded_at[column, 0], loaded_at[column, 1]
+            fresh = near_at == 0
+            near_miss, far_miss = fresh | (near - near_at >= near_rows), fresh | (far - far_at >= far_rows)
+            near, far, first = near + near_miss, far + far_miss, first + fresh
+            loaded_at[column, 0] = near if near_miss else near_at
+            loaded_at[column, 1] = far if far_miss else far_at
+    return near - first, far - first, first
+
+
+def count_misses(csr: Csr, order: Array, device: Device) -> Misses:
+    """Walk the rows in `order` past a model of the device's caches."""
+    if csr.cols <= device.near_rows:
+        return Misses(0, 0, 0)
+    return Misses(*_simulate(csr, order, device.near_rows, device.far_rows, np.zeros((csr.cols, 2), np.int64)))
+
+
+def misses_within_reach(pieces: Pieces, device: Device) -> Misses:
+    """Those misses of the given order that moving whole rows could avoid.
+
+    A hub sweeps the caches wherever it stands, so the other rows are walked without the hubs. And a hub can find no
+    more of its columns waiting than a cache holds.
+    """
+    is_hub, hubs = pieces.targets >= pieces.rows, len(pieces.hubs)
+    given = np.arange(pieces.csr.rows, dtype=np.int32)
+    short, long = count_misses(pieces.csr, given[~is_hub], device), count_misses(pieces.csr, given[is_hub], device)
+    near, far = min(long.near, hubs * device.near_rows), min(long.far, hubs * device.far_rows)
+    return Misses(short.near + near, short.far + far, short.first + long.first)

@@ -1,0 +1,1 @@
+"""The AMB format for SpMV: choosing its blocking, and packing it."""

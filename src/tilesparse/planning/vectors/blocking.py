@@ -1,0 +1,110 @@
+"""Choose the AMB format's run and segment, by the bytes that a product would move."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilesparse.backends.cpu.products.spmv_amb import chunk_height
+from tilesparse.backends.cpu.structure.selection import take_rows
+from tilesparse.formats.amb import MOST_RUN, MOST_SEGMENT, Amb, Blocking
+from tilesparse.formats.csr import Array, Compressed, Csr
+from tilesparse.planning.vectors.amb import cut_lanes, cut_windows, pack
+from tilesparse.runtime.host import CACHE_LINE, describe_host
+from tilesparse.runtime.jit import kernel
+
+_SAMPLED_WINDOWS, _SAMPLED_ENTRIES = 4, 1 << 17
+_MOST_LINES = 1 << 20
+_WORTHWHILE = 0.03  # Narrower segments are tried while misses are this share of the cost.
+
+
+class Memory(NamedTuple):
+    """What SpMV costs on a device. The unit is one byte of the matrix streamed, and other work is priced in it."""
+
+    height: int
+    itemsize: int
+    caches: tuple[tuple[int, float], ...]  # as far as the operand can count on each: its bytes, and what a miss costs
+    load_cost: float  # to gather a run, or each part of one whose length is not a power of two
+    lane_cost: float  # to add a lane's sum to its row
+    # Plain compressed rows, beyond their own bytes.
+    entry_cost: float
+    row_cost: float
+
+
+def memory_of(model: str, itemsize: int, nnz: int) -> Memory:
+    """The processor's figures were fitted to timings on AVX2. The accelerators' have met none."""
+    if model == "cpu":
+        host = describe_host()
+        load_cost = 2 if nnz * itemsize < host.l3_bytes else 0.5  # Main memory is slow enough to hide most of it.
+        caches = (host.l1_bytes, 6), (host.l2_bytes // 2, 20)
+        return Memory(chunk_height(itemsize), itemsize, caches, load_cost, 24, 3, 100)
+    # A miss fetches a sector of 32 bytes. The row engine would pad the operand to 16 columns.
+    return Memory(32, itemsize, ((128 << 10, 16),), 0, 8 + 3 * itemsize, 16 * itemsize, 16 * itemsize)
+
+
+def ranked_runs(csr: Csr, memory: Memory) -> list[int]:
+    """Every run that the columns allow, cheapest first. Its rows must be sorted."""
+    marks = np.linspace(0, csr.nnz, 1 + min(_SAMPLED_ENTRIES * csr.rows // max(csr.nnz, 1), csr.rows), endpoint=False)
+    sample = take_rows(Compressed(csr, None), np.unique(np.searchsorted(csr.indptr, marks, "right") - 1)).csr
+
+    def cost(run: int) -> float:
+        slots = cut_lanes(sample, np.array([0, sample.rows]), Blocking(run, MOST_SEGMENT)).slots.sum()
+        return float(slots * _slot_cost(run, memory))
+
+    return sorted(range(1, min(MOST_RUN, csr.cols) + 1), key=cost)
+
+
+def _slot_cost(run: int, memory: Memory) -> float:
+    return 2 + run * memory.itemsize + memory.load_cost * run.bit_count() ** 2
+
+
+class Estimate(NamedTuple):
+    """The costs of some windows: in AMB with each segment that was tried, and as plain compressed rows."""
+
+    segments: dict[int, float]
+    plain: float
+
+
+def estimate(csr: Csr, run: int, memory: Memory) -> Estimate:
+    """Pack a few windows with ever narrower segments, and simulate the caches on each."""
+    row_ptr = cut_windows(csr)
+    windows = np.unique(((np.arange(_SAMPLED_WINDOWS) + 0.5) / _SAMPLED_WINDOWS * (len(row_ptr) - 1)).astype(int))
+    sample = take_rows(Compressed(csr, None), np.concatenate([np.arange(*row_ptr[at : at + 2]) for at in windows])).csr
+    sample_ptr = np.append(0, np.cumsum(np.diff(row_ptr)[windows]))
+    costs, segment = {}, MOST_SEGMENT
+    while True:
+        layout = pack(sample, sample_ptr, Blocking(run, segment), memory.height)[0]
+        missed = _miss_cost(_columns(layout), memory)
+        costs[segment] = len(layout.indices) * _slot_cost(run, memory) + len(layout.lanes) * memory.lane_cost + missed
+        if missed <= _WORTHWHILE * costs[segment] or 2 * segment * memory.itemsize <= memory.caches[0][0]:
+            break
+        segment //= 2
+    plain = sample.nnz * (4 + memory.itemsize + memory.entry_cost) + sample.rows * memory.row_cost
+    return Estimate(costs, plain + _miss_cost(sample.indices, memory))
+
+
+def _columns(layout: Amb) -> Array:
+    """Each slot's first column, in the order of work."""
+    return np.asarray(np.repeat(layout.bases, np.diff(layout.chunk_ptr) * layout.height) + layout.indices, np.int32)
+
+
+def _miss_cost(columns: Array, memory: Memory) -> float:
+    """Beyond each line's first miss, which no format can save."""
+    shift = (CACHE_LINE // memory.itemsize).bit_length() - 1
+
+    def misses(lines: int) -> int:
+        return _count_misses(columns, shift, np.full(lines, -1, np.int32))
+
+    first = misses(min(int(columns.max(initial=0) >> shift) + 1, _MOST_LINES))
+    return sum(cost * max(misses(size // CACHE_LINE) - first, 0) for size, cost in memory.caches)
+
+
+@kernel
+def _count_misses(columns: Array, shift: int, held: Array) -> int:
+    """In a cache where each line has one place."""
+    misses = 0
+    for column in columns:
+        line = column >> shift
+        place = np.uint32(line) % np.uint32(len(held))
+        misses += held[place] != line
+        held[place] = line
+    return misses
