@@ -139,7 +139,7 @@ def test_dropout_is_fair_and_independent_between_entries_heads_and_seeds():
 
 def test_no_array_of_entries_times_width_is_made(rng):
     torch = pytest.importorskip("torch")
-    from tilesparse.harness.torch_memory import peak_bytes
+    from tilesparse.cli.harness.torch_memory import peak_bytes
 
     many = ts.from_coo(*rng.integers(0, 20, (2, 400_000)))
     X, E = torch.ones(20, 2, 64, requires_grad=True), torch.ones(many.nnz, 2, 1, requires_grad=True)

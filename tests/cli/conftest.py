@@ -3,18 +3,20 @@ from pathlib import Path
 
 import pytest
 
-from tilesparse.cli import main
+from benchmarks import command as benchmarks_command
+from tilesparse import cli
 
 
 class Command:
-    """Runs the command line in this process."""
+    """Runs a command line in this process."""
 
-    def __init__(self, capsys):
+    def __init__(self, main, capsys):
+        self._main = main
         self._capsys = capsys
 
     def _run(self, arguments):
         with pytest.raises(SystemExit) as done:
-            main([str(argument) for argument in arguments])
+            self._main([str(argument) for argument in arguments])
         return done.value.code, *self._capsys.readouterr()
 
     def text(self, *arguments):
@@ -52,4 +54,10 @@ def command(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("TILESPARSE_TRACEBACK", raising=False)
     Path("a.mtx").write_text("%%MatrixMarket matrix coordinate real general\n2 3 3\n1 3 2\n2 2 -3\n1 1 1\n")
-    return Command(capsys)
+    return Command(cli.main, capsys)
+
+
+@pytest.fixture
+def benchmarks(command, capsys):
+    """`python -m benchmarks`, in the same folder."""
+    return Command(benchmarks_command.main, capsys)

@@ -5,10 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-import tilesparse as ts
 from tilesparse.backends.portable import spmm
 
 torch = pytest.importorskip("torch")
@@ -40,23 +38,12 @@ def test_bench_races_a_plain_gather(command, portable):
     assert (case["tile_share"], suite["summary"]["planned"]) == (1, pytest.approx(case["planned_ratio"]))
     assert case["peak_bytes"] > 191 * 32 * 4  # the result
     assert "portable on cpu" in command.text("bench", "a.mtx", "--dtype", "float16", *QUICK)
-    assert "is for the cpu back end" in command.error("bench", "--op", "start")
 
 
 def test_bench_times_no_wrong_result(command, portable, monkeypatch):
     right = spmm.spmm
     monkeypatch.setattr(spmm, "spmm", lambda *args: right(*args) * 1.001)
     assert "among a sample of its rows" in command.error("bench", "gen:mycielskian8", *QUICK)
-
-
-def test_traffic_is_counted_from_the_plan(command):
-    ts.save("full.npz", ts.from_coo(*np.indices((32, 64)).reshape(2, -1)))
-    options = ["--op", "traffic", "--strategy", "tiles", "--dtype", "float16", "--width", 128]
-    [case] = command.json("bench", "full.npz", *options)["traffic"]
-    assert case["floor"] == 2048 * 6 + 32 * 4 + (32 + 64) * 256
-    assert case["unplanned"]["requested"] - case["unplanned"]["memory"] == (2048 - 64) * 256
-    assert case["planned"]["requested"] == case["planned"]["memory"] < case["floor"]
-    assert "counted, not measured" in command.text("bench", "full.npz", *options)
 
 
 def test_doctor_says_why_a_device_has_no_back_end(command):

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 from tilesparse import load, load_plan
-from tilesparse.cli.plot import densities
+from tilesparse.cli.common.plot import densities
 
 A = [[1, 0, 2], [0, -3, 0]]
 
@@ -59,7 +59,7 @@ def test_a_file_is_read_as_the_flags_say(command, text, flags, expected):
     assert sp.load_npz("e.npz").toarray().tolist() == expected
 
 
-@pytest.mark.parametrize("name", ["inspect", "run", "spmv", "bench --op plan"])
+@pytest.mark.parametrize("name", ["inspect", "run", "spmv", "bench --op spmv --seconds 0"])
 def test_a_refusal_names_the_flag_that_settles_it(command, name):
     Path("sent.txt").write_text("0 1 1082040961\n1 0 1082155839\n")
     assert "pass --columns=0,1, or" in command.error(*name.split(), "sent.txt")

@@ -14,8 +14,8 @@ import pytest
 
 import tilesparse as ts
 from tilesparse.api.settings import get_num_threads
-from tilesparse.cli.display import print_json
-from tilesparse.harness.sources import Source
+from tilesparse.cli.common.display import print_json
+from tilesparse.cli.common.sources import Source
 from tilesparse.runtime.host import describe_host
 
 
@@ -134,7 +134,7 @@ def test_a_run_imports_nothing_heavy_that_it_does_not_use(command):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert json.loads(done.stdout)["check"]["passed"]
     assert "tilesparse.cli.run" in imported
-    assert not imported & {"torch", "matplotlib", "tilesparse.bench.peers"}
+    assert not imported & {"torch", "matplotlib", "tilesparse.cli.bench.peers"}
 
 
 def test_progress_goes_to_a_terminal_and_leaves_the_json_clean(command):

@@ -18,20 +18,6 @@ def test_a_bad_output_is_refused_before_the_matrix_is_made(command):
     assert "not a folder" in command.error("partition", "gen:reddit", "--parts", 2, "--output", "a.mtx")
 
 
-def test_the_cut_is_even_and_finds_the_planted_communities(command):
-    [case] = command.json("bench", "gen:products@0.02", "--op", "partition")["partitions"]
-    assert case["imbalance"] < 1.1
-    assert case["exchanged_bytes"] < min(1.15 * case["planted_bytes"], case["given_order_bytes"])
-    assert "a.mtx" in command.text("bench", "a.mtx", "--op", "partition", "--parts", 2)
-
-
-def test_ranks_race_one_process(command):
-    pytest.importorskip("torch")
-    text = command.text("bench", "gen:mycielskian7", "--op", "distributed", "--width", 32, "--seconds", 0)
-    assert "one process's time over theirs" in text
-    assert "mycielskian7" in text
-
-
 @pytest.mark.parametrize("path", ["parts", "parts/part-0000.safetensors"])
 def test_a_partition_is_not_taken_for_a_matrix(command, path):
     command.text("partition", "a.mtx", "--parts", 1, "--output", "parts")

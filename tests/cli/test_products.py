@@ -7,6 +7,7 @@ import pytest
 
 import tilesparse as ts
 from tilesparse.backends.cpu import spgemm, spmv_rows
+from tilesparse.cli.bench import spmv, suites
 
 
 def test_spmv_checks_and_reports(command):
@@ -74,10 +75,8 @@ def test_both_race_their_peers(command, op, ours, backend):
 
 
 def test_the_grids_follow_the_cache_and_are_held_to_the_speed_of_memory(command, monkeypatch):
-    from tilesparse.bench import reports, spmv
-
-    host = reports.describe_host()._replace(l3_bytes=40_000)
-    for module in (reports, spmv):
+    host = suites.describe_host()._replace(l3_bytes=40_000)
+    for module in (suites, spmv):
         monkeypatch.setattr(module, "describe_host", lambda: host)
     cases = command.json("bench", "--op", "spmv", "--seconds", 0)["suites"]["grids"]["cases"]
     assert [case["matrix"] for case in cases] == ["gen:stencil@0.0037", "gen:fem@0.0061"]

@@ -11,8 +11,8 @@ from dgl_programs import assert_same, plain  # noqa: E402
 def real():
     """DGL itself."""
     if not importlib.util.find_spec("dgl"):
-        pytest.skip("DGL is not installed: see docs/dgl.md")
-    from tilesparse.bench.message_peers import import_dgl
+        pytest.skip("DGL is not installed: see docs/benchmarks.md")
+    from benchmarks.peers.messages import import_dgl
 
     return import_dgl()
 

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Argument
 
-from tilesparse.cli import options, plans
-from tilesparse.cli.bars import progress_bars
-from tilesparse.cli.display import print_facts, print_json, size
-from tilesparse.cli.outputs import check_output, check_suffix
-from tilesparse.cli.reading import with_reading_options
-from tilesparse.harness.sources import NO_READING, Reading, Source
+from tilesparse.cli.common import options, plans
+from tilesparse.cli.common.bars import progress_bars
+from tilesparse.cli.common.display import print_facts, print_json, size
+from tilesparse.cli.common.outputs import check_output, check_suffix
+from tilesparse.cli.common.reading import with_reading_options
+from tilesparse.cli.common.sources import NO_READING, Reading, Source
 from tilesparse.io import save
 from tilesparse.io.formats import SUFFIXES
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from tilesparse.api.settings import get_num_threads
-from tilesparse.cli import options
-from tilesparse.cli.display import print_facts, print_json, size
-from tilesparse.cli.placement import find_placement
+from tilesparse.cli.common import options
+from tilesparse.cli.common.display import print_facts, print_json, size
+from tilesparse.cli.common.placement import find_placement
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.limits import memory_bytes
 

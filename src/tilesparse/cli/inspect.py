@@ -8,13 +8,13 @@ from typer import Option
 
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.api.plan import Plan
-from tilesparse.cli import options, plans
-from tilesparse.cli.bars import progress_bars
-from tilesparse.cli.display import figure, print_facts, print_json
-from tilesparse.cli.outputs import check_output
-from tilesparse.cli.plot import check_plot, save_plot
-from tilesparse.cli.reading import with_reading_options
-from tilesparse.harness.sources import NO_READING, Reading, Source
+from tilesparse.cli.common import options, plans
+from tilesparse.cli.common.bars import progress_bars
+from tilesparse.cli.common.display import figure, print_facts, print_json
+from tilesparse.cli.common.outputs import check_output
+from tilesparse.cli.common.plot import check_plot, save_plot
+from tilesparse.cli.common.reading import with_reading_options
+from tilesparse.cli.common.sources import NO_READING, Reading, Source
 
 
 @with_reading_options

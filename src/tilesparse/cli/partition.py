@@ -7,12 +7,12 @@ from typing import Annotated
 from typer import Option
 
 from tilesparse import distributed
-from tilesparse.cli import options, plans
-from tilesparse.cli.bars import progress_bars
-from tilesparse.cli.display import print_facts, print_json, print_table, size
-from tilesparse.cli.reading import with_reading_options
+from tilesparse.cli.common import options, plans
+from tilesparse.cli.common.bars import progress_bars
+from tilesparse.cli.common.display import print_facts, print_json, print_table, size
+from tilesparse.cli.common.reading import with_reading_options
+from tilesparse.cli.common.sources import NO_READING, Reading, Source
 from tilesparse.distributed.partitioning import MAX_PARTS
-from tilesparse.harness.sources import NO_READING, Reading, Source
 from tilesparse.storage.atomic import check_folder
 from tilesparse.storage.partition_folder import check_replaceable
 

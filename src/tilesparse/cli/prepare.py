@@ -5,13 +5,13 @@ from typing import Annotated
 
 from typer import Option
 
-from tilesparse.cli import options, plans
-from tilesparse.cli.bars import progress_bars
-from tilesparse.cli.display import print_facts, print_json, size
-from tilesparse.cli.outputs import check_output
-from tilesparse.cli.placement import find_placement
-from tilesparse.cli.reading import with_reading_options
-from tilesparse.harness.sources import NO_READING, Reading, Source
+from tilesparse.cli.common import options, plans
+from tilesparse.cli.common.bars import progress_bars
+from tilesparse.cli.common.display import print_facts, print_json, size
+from tilesparse.cli.common.outputs import check_output
+from tilesparse.cli.common.placement import find_placement
+from tilesparse.cli.common.reading import with_reading_options
+from tilesparse.cli.common.sources import NO_READING, Reading, Source
 from tilesparse.runtime.progress import step
 from tilesparse.storage.plan_file import names_plan_format
 

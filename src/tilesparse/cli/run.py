@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tilesparse.cli import options
-from tilesparse.cli.dense_product import Job, do_job, facts
-from tilesparse.cli.display import print_facts, print_json
-from tilesparse.cli.placement import find_placement
-from tilesparse.cli.reading import with_reading_options
-from tilesparse.harness.sources import NO_READING, Reading, Source
+from tilesparse.cli.common import options
+from tilesparse.cli.common.dense_product import Job, do_job, facts
+from tilesparse.cli.common.display import print_facts, print_json
+from tilesparse.cli.common.placement import find_placement
+from tilesparse.cli.common.reading import with_reading_options
+from tilesparse.cli.common.sources import NO_READING, Reading, Source
 
 # Small enough for a second's work, and clustered enough to use both engines.
 DEFAULT_MATRIX = "gen:reddit@0.02"

@@ -8,17 +8,17 @@ from typer import Argument, Option
 
 from tilesparse.api import spgemm as api
 from tilesparse.api.matrix import SparseMatrix
-from tilesparse.cli import options, plans
-from tilesparse.cli.bars import progress_bars
-from tilesparse.cli.display import print_facts, print_json
-from tilesparse.cli.features import common_type, convert
-from tilesparse.cli.outputs import check_output, check_suffix
-from tilesparse.cli.placement import Placement, find_placement
-from tilesparse.cli.products import memory_report, product_facts, product_report, seconds_at
-from tilesparse.cli.reading import with_reading_options
-from tilesparse.harness.operands import to_numpy
-from tilesparse.harness.sources import NO_READING, Reading, Source
-from tilesparse.harness.sparse_reference import check_product, count_products, rows_of
+from tilesparse.cli.common import options, plans
+from tilesparse.cli.common.bars import progress_bars
+from tilesparse.cli.common.display import print_facts, print_json
+from tilesparse.cli.common.features import common_type, convert
+from tilesparse.cli.common.outputs import check_output, check_suffix
+from tilesparse.cli.common.placement import Placement, find_placement
+from tilesparse.cli.common.products import memory_report, product_facts, product_report, seconds_at
+from tilesparse.cli.common.reading import with_reading_options
+from tilesparse.cli.common.sources import NO_READING, Reading, Source
+from tilesparse.cli.harness.operands import to_numpy
+from tilesparse.cli.harness.sparse_reference import check_product, count_products, rows_of
 from tilesparse.io import save
 from tilesparse.io.formats import SUFFIXES
 from tilesparse.runtime.progress import step

@@ -1,0 +1,1 @@
+"""Peers that only these benchmarks need: DGL, PyG, and PyTorch's operators for message passing."""

@@ -1,1 +1,0 @@
-"""The peers, and the races of `tilesparse bench` against them. Nothing here is public."""

@@ -1,0 +1,1 @@
+"""Operands, reference products, and meters of time and memory, with which the commands check and measure."""
