@@ -12,10 +12,10 @@ from tilesparse.frameworks import framework_named
 from tilesparse.runtime.host import describe_host
 
 
-def seconds_at(placement: Placement, multiply: Callable[[], Any]) -> float:
+def seconds_at(placement: Placement, multiply: Callable[[], object]) -> float:
     """The median time of a product that has compiled its kernels."""
 
-    def finished() -> Any:
+    def finished() -> object:
         product = multiply()
         framework_named(placement.framework).synchronize(placement.device)
         return product
@@ -34,7 +34,7 @@ def product_report(placement: Placement, dtype: str, operations: int, seconds: f
     }
 
 
-def memory_report(placement: Placement, multiply: Callable[[], Any]) -> dict[str, int | None]:
+def memory_report(placement: Placement, multiply: Callable[[], object]) -> dict[str, int | None]:
     """What one product holds at most, with its result, and what the process has held so far."""
     is_seen = placement.framework != "mindspore" or placement.backend == "cpu"
     peak = peak_bytes(multiply, placement.framework, placement.device) if is_seen else None

@@ -5,12 +5,14 @@ import sys
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from tilesparse.api.settings import release_memory
 
+Result = TypeVar("Result")
 
-def peak_bytes(call: Callable[[], Any], framework: str, device: str) -> int:
+
+def peak_bytes(call: Callable[[], object], framework: str, device: str) -> int:
     """With its result. On the host, what NumPy and PyTorch each hold at most, added up."""
     if framework != "torch":
         return _traced(call)[1]
@@ -22,7 +24,7 @@ def peak_bytes(call: Callable[[], Any], framework: str, device: str) -> int:
     return sum(_traced(lambda: torch_memory.peak_bytes(call, device)))
 
 
-def _traced(call: Callable[[], Any]) -> tuple[Any, int]:
+def _traced(call: Callable[[], Result]) -> tuple[Result, int]:
     release_memory()
     tracemalloc.start()
     try:

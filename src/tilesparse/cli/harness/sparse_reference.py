@@ -1,10 +1,10 @@
 """A sparse product held to SciPy's in double precision, some rows at a time."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
 from tilesparse.api.matrix import SparseMatrix
 from tilesparse.cli.harness.operands import to_numpy
@@ -15,7 +15,7 @@ from tilesparse.runtime.progress import step
 _BLOCK_PRODUCTS = 1 << 22
 
 
-def rows_of(matrix: SparseMatrix) -> Any:
+def rows_of(matrix: SparseMatrix) -> sp.csr_array:
     """The matrix as SciPy's compressed rows, with its duplicates and the order of its columns."""
     indptr, indices, entry_ids = map(to_numpy, matrix.csr())
     values = to_numpy(matrix.values)[entry_ids]
@@ -24,12 +24,12 @@ def rows_of(matrix: SparseMatrix) -> Any:
     )
 
 
-def count_products(left: Any, right: Any) -> int:
+def count_products(left: sp.csr_array, right: sp.csr_array) -> int:
     """The multiplications that a product takes."""
     return int(np.diff(right.indptr)[left.indices].sum())
 
 
-def check_product(left: Any, right: Any, found: Any, dtype: str) -> float:
+def check_product(left: sp.csr_array, right: sp.csr_array, found: sp.csr_array, dtype: str) -> float:
     """Raise unless `found` has the product's entries, in order, and their values. Return `reference.check`'s share."""
     used, columns = np.unique(right.indices, return_inverse=True)  # SciPy's memory grows with the columns.
     wide = np.dtype(dtype) if "int" in dtype else np.result_type(left.dtype, right.dtype, np.float64)
@@ -61,17 +61,17 @@ def check_product(left: Any, right: Any, found: Any, dtype: str) -> float:
     return worst
 
 
-def _versions(matrix: Any, wide: Any) -> list[Any]:
+def _versions(matrix: sp.csr_array, wide: DTypeLike) -> list[sp.csr_array]:
     """With ones, with magnitudes, and with its own values."""
     values = np.ones(matrix.nnz), magnitudes(matrix.data), matrix.data.astype(wide)
     return [sp.csr_array((each, matrix.indices, matrix.indptr), matrix.shape) for each in values]
 
 
-def _rows(matrix: Any) -> Array:
+def _rows(matrix: sp.csr_array) -> Array:
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
 
 
-def _at_cells(matrix: Any, pattern: Any) -> Array:
+def _at_cells(matrix: sp.csr_array, pattern: sp.csr_array) -> Array:
     """Its values at a sorted pattern's entries. SciPy drops those that are zero."""
     matrix.sort_indices()
     cells, own = (_rows(each) * each.shape[1] + each.indices for each in (pattern, matrix))

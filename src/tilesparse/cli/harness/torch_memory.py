@@ -24,7 +24,7 @@ class _Ledger(TorchDispatchMode):
         return result
 
 
-def peak_bytes(call: Callable[[], Any], device: str) -> int:
+def peak_bytes(call: Callable[[], object], device: str) -> int:
     """On an accelerator, by its allocator's count. The CPU's keeps none."""
     if device == "cpu":
         with _Ledger() as ledger:
