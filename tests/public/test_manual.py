@@ -24,6 +24,7 @@ import typer
 from ranks import Ranks
 
 import tilesparse as ts
+from benchmarks.command import app as benchmarks
 from tilesparse.cli.app import app
 
 ROOT = Path(__file__).parents[2]
@@ -180,6 +181,16 @@ def test_the_commands_parse():
     for name, *arguments in calls:
         if not any(word.isupper() for word in (name, *arguments)):  # Those stand for others.
             program.commands[name].make_context(name, arguments)
+
+
+def test_the_commands_of_the_benchmarks_parse():
+    spans = [" ".join(span.split()) for text in PAGES.values() for span in re.findall(r"`(python -m [^`]+)`", text)]
+    lines = [line for block in BLOCKS if block.kind == "sh" for line in block.text.splitlines()] + spans
+    calls = [shlex.split(line, comments=True)[3:] for line in lines if line.startswith("python -m benchmarks ")]
+    assert calls
+    for arguments in calls:
+        if not any(word.isupper() for word in arguments):
+            typer.main.get_command(benchmarks).make_context("benchmarks", arguments)
 
 
 def test_the_calls_have_the_parameters_that_the_manual_gives_them():
