@@ -8,12 +8,12 @@ import scipy.sparse as sp
 
 from tilesparse.formats.csr import Csr
 from tilesparse.formats.schedule import LABELS, Schedule
-from tilesparse.planning.cost_model import cpu_device
+from tilesparse.planning.cpu.cost_model import cpu_cost_model
 from tilesparse.runtime.host import Host
 
 # A fixed processor, so that the planner decides alike wherever the tests run.
 HOST = Host("model", "AVX2", 32, 16, 32 << 10, 512 << 10, 32 << 20)
-DEVICE = cpu_device(HOST, 128, 4)
+DEVICE = cpu_cost_model(HOST, 128, 4)
 
 
 def from_lists(rows, cols=None):

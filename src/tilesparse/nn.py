@@ -1,13 +1,13 @@
 """A sparse matrix inside a PyTorch model."""
 
-from typing import Any
+from typing import cast
 
 import torch
 
 from tilesparse.api.checks.arguments import check_choice
-from tilesparse.api.index_tensor import Checked, Outline, deferred_operand, look_up, remember
-from tilesparse.api.matrix.construct import asmatrix, operand_of
-from tilesparse.api.matrix.index_spec import Home
+from tilesparse.api.index_tensor import CheckedIndices, MatrixKey, deferred_operand, look_up, remember
+from tilesparse.api.matrix.construct import MatrixLike, asmatrix, operand_of
+from tilesparse.api.matrix.index_spec import IndexSpec
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.api.products.spmm import spmm
 from tilesparse.frameworks import convert, framework_named, framework_of
@@ -51,29 +51,29 @@ class Sparse(torch.nn.Module):
     shape: torch.Tensor
     values: torch.Tensor | None
 
-    def __init__(self, A: Any, *, learn: bool = False) -> None:
+    def __init__(self, A: MatrixLike, *, learn: bool = False) -> None:
         super().__init__()
         check_choice(learn, "learn", (False, True))
         operand, matrix = operand_of(A), asmatrix(A)
-        device = matrix._home.device if matrix._home.framework == "torch" else "cpu"
-        indices = torch.stack([convert(ids, _TORCH, device).int() for ids in matrix.coo()])
+        device = matrix._spec.device if matrix._spec.framework == "torch" else "cpu"
+        indices = torch.stack([cast(torch.Tensor, convert(ids, _TORCH, device)).int() for ids in matrix.coo()])
         self.register_buffer("indices", indices)
         self.register_buffer("shape", torch.tensor(matrix.shape, device=device))
         if learn:
             self.values = _parameter_of(matrix, device)
         else:
             self.register_buffer("values", _buffer_of(matrix, device))
-        self._outline = Outline(matrix.shape, operand.constants.plan_options())
-        self._index_type, self._labels = matrix._home.index_type, matrix._labels
-        pattern = Constants(operand.constants.structure, operand.constants.planned, None).operand(operand.flipped)
+        self._key = MatrixKey(matrix.shape, operand.constants.plan_options())
+        self._index_type, self._labels = matrix._spec.index_type, matrix._labels
+        pattern = Constants(operand.structure, operand.constants.planned, None).operand(operand.is_transposed)
         # Only held, so that the analysis outlives the buffer when that is replaced.
-        self._checked: Checked | None = remember(Checked(self._outline, indices, pattern), indices)
+        self._checked: CheckedIndices | None = remember(CheckedIndices(self._key, indices, pattern), indices)
         self.register_load_state_dict_pre_hook(_refuse_other_shapes)  # type: ignore[no-untyped-call]
 
     @property
     def matrix(self) -> SparseMatrix:
         """The matrix as it is now, with its plan. It refers to `values`, and answers in tensors beside `indices`."""
-        deferred = _TORCH.graph_ids(self.indices)
+        deferred = _TORCH.deferred_ids(self.indices)
         values = None if self.values is None else hold(self.values, "values")
         if deferred is None:
             checked = self._look_up()
@@ -81,24 +81,24 @@ class Sparse(torch.nn.Module):
             if values is not None:
                 values = Live(_while_in_place, values, self.indices, _writes_to(self.indices), checked.indices)
         else:
-            operand = deferred_operand(self._outline, deferred)
-        home = Home("torch", self._index_type, _TORCH.device_of(self.indices))
-        return SparseMatrix(operand.with_live(values), home, self._labels)
+            operand = deferred_operand(self._key, cast(torch.Tensor, deferred))
+        spec = IndexSpec("torch", self._index_type, _TORCH.device_of(self.indices))
+        return SparseMatrix(operand.with_live(values), spec, self._labels)
 
     def forward(self, X: torch.Tensor) -> torch.Tensor:
         """`A @ X`, for `X` of shape `(n, ...)`."""
         product: torch.Tensor = spmm(self.matrix, X)
         return product
 
-    def _look_up(self) -> Checked:
-        if self.shape.is_cpu and (shape := tuple(self.shape.tolist())) != self._outline.shape:
-            raise ValueError(f"shape must stay {self._outline.shape}, which the module was made with, got {shape}")
-        self._checked = look_up(self._outline, self.indices)
+    def _look_up(self) -> CheckedIndices:
+        if self.shape.is_cpu and (shape := tuple(self.shape.tolist())) != self._key.shape:
+            raise ValueError(f"shape must stay {self._key.shape}, which the module was made with, got {shape}")
+        self._checked = look_up(self._key, self.indices)
         return self._checked
 
     def extra_repr(self) -> str:
-        rows, cols = self._outline.shape
-        return f"{rows:,} x {cols:,}, {self.indices.shape[1]:,} entries, planned={bool(self._outline.options)}"
+        rows, cols = self._key.shape
+        return f"{rows:,} x {cols:,}, {self.indices.shape[1]:,} entries, planned={bool(self._key.options)}"
 
     def __getstate__(self) -> dict[str, object]:
         """The analysis stays behind. A copy in this process finds it again, and one elsewhere plans on first use."""
@@ -142,13 +142,12 @@ def _buffer_of(matrix: SparseMatrix, device: str) -> torch.Tensor | None:
 
 def _own_tensor(matrix: SparseMatrix, device: str) -> torch.Tensor:
     values = matrix.values
-    tensor: torch.Tensor = convert(framework_of(values).detached(values), _TORCH, device)
-    return tensor.clone()
+    return cast(torch.Tensor, convert(framework_of(values).detached(values), _TORCH, device)).clone()
 
 
 def _refuse_other_shapes(module: Sparse, state: dict[str, torch.Tensor], prefix: str, *_: object) -> None:
     """Before anything is copied. PyTorch itself compares the sizes of the tensors alone, and copies those that fit."""
-    own_shape, own_nnz = module._outline.shape, module.indices.shape[1]
+    own_shape, own_nnz = module._key.shape, module.indices.shape[1]
     stored = state.get(f"{prefix}shape")
     shape = own_shape if stored is None or stored.is_meta else tuple(stored.tolist())
     nnz = state.get(f"{prefix}indices", module.indices).shape[-1]

@@ -46,7 +46,7 @@ def test_types_promote_as_in_scipy(entries, first, second, result):
 def test_indices_are_int32_only_if_both_sides_are_and_the_result_is_small_enough():
     narrow, wide = (ts.from_coo(*np.zeros((2, 1), dtype)) for dtype in ("int32", "int64"))
     assert [(narrow @ other).csr().indptr.dtype for other in (narrow, wide)] == ["int32", "int64"]
-    assert (narrow @ narrow)._home.indices(np.array([2**31]), 2**31).tolist() == [2**31]
+    assert (narrow @ narrow)._spec.indices(np.array([2**31]), 2**31).tolist() == [2**31]
 
 
 def test_the_numeric_half_takes_values_in_entry_order_and_shares_one_structure(entries, rng):
@@ -55,7 +55,7 @@ def test_the_numeric_half_takes_values_in_entry_order_and_shares_one_structure(e
     for each in (numeric, pickle.loads(pickle.dumps(numeric))):
         assert_sparse_product(C := each(a, b), entries.holding(a), entries.T.holding(b), 1e-14)
         assert (each.shape, each.nnz) == (C.shape, C.nnz)
-        assert C._operand.constants.structure is each.pattern._operand.constants.structure
+        assert C._operand.structure is each.pattern._operand.structure
     with pytest.raises(ValueError, match=r"b_values must have shape \(63,\)"):
         numeric(a, b[1:])
 

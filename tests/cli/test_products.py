@@ -7,6 +7,7 @@ import pytest
 
 import tilesparse as ts
 from tilesparse.backends.cpu.products import spgemm, spmv_rows
+from tilesparse.cli.bench import spmv, suites
 
 
 def test_spmv_checks_and_reports(command):
@@ -48,8 +49,8 @@ def test_integers_that_wrap_are_an_error(command):
 
 @pytest.mark.parametrize("arguments", ["spgemm", "bench --op spgemm --seconds 0"])
 def test_no_wrong_sparse_product_is_reported(command, monkeypatch, arguments):
-    push, fill, arguments = spgemm.Passes.push, spgemm.Passes.fill, [*arguments.split(), "gen:mycielskian5"]
-    monkeypatch.setattr(spgemm.Passes, "push", lambda *args: 1.001 * push(*args))
+    multiply, fill, arguments = spgemm.Passes.multiply, spgemm.Passes.fill, [*arguments.split(), "gen:mycielskian5"]
+    monkeypatch.setattr(spgemm.Passes, "multiply", lambda *args: 1.001 * multiply(*args))
     assert "the reference product has" in command.error(*arguments)
     monkeypatch.setattr(spgemm.Passes, "fill", lambda *args, sort: np.roll(fill(*args, sort=sort), 1) * 0)
     assert "lack the reference's entries" in command.error(*arguments)
@@ -74,10 +75,8 @@ def test_both_race_their_peers(command, op, ours, backend):
 
 
 def test_the_grids_follow_the_cache_and_are_held_to_the_speed_of_memory(command, monkeypatch):
-    from tilesparse.bench import reports, spmv
-
-    host = reports.describe_host()._replace(l3_bytes=40_000)
-    for module in (reports, spmv):
+    host = suites.describe_host()._replace(l3_bytes=40_000)
+    for module in (suites, spmv):
         monkeypatch.setattr(module, "describe_host", lambda: host)
     cases = command.json("bench", "--op", "spmv", "--seconds", 0)["suites"]["grids"]["cases"]
     assert [case["matrix"] for case in cases] == ["gen:stencil@0.0037", "gen:fem@0.0061"]

@@ -15,5 +15,5 @@ def as_ascend(ms, monkeypatch):
 
     monkeypatch.setattr(mindspore_devices, "current_device", lambda: "ascend")
     monkeypatch.setattr(mindspore_devices, "_count", lambda kind: 1)
-    monkeypatch.setattr(mindspore, "publish", lambda device: mindspore_devices.publish("cpu"))
+    monkeypatch.setattr(mindspore, "record_event", lambda device: mindspore_devices.record_event("cpu"))
     monkeypatch.setattr(mindspore, "synchronize", lambda device: mindspore_devices.synchronize("cpu"))

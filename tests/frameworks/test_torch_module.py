@@ -163,7 +163,7 @@ def test_a_plan_is_kept_while_the_indices_are_and_made_again_when_they_change(en
 def test_the_matrix_is_freed_with_the_module(module_of, entries, X):
     module = module_of(entries)
     module(X)
-    structure = weakref.ref(module.matrix._operand.constants.structure)
+    structure = weakref.ref(module.matrix._operand.structure)
     del module
     gc.collect()
     assert structure() is None

@@ -5,10 +5,10 @@ import pytest
 from structures import DEVICE, any_schedule, families, from_lists, in_order, ragged, rows_of
 
 from tilesparse.formats.hybrid import STRIP
+from tilesparse.formats.pieces import cut_hubs
 from tilesparse.formats.schedule import TILE, Schedule
 from tilesparse.planning.accelerators.tile import lay_out_padded
-from tilesparse.planning.pieces import cut_hubs
-from tilesparse.planning.planner import MODELS, Options, analyse, devices_of
+from tilesparse.planning.planner import MODELS, Options, analyse, cost_models_of
 from tilesparse.planning.program import PaddedProgram
 from tilesparse.planning.split import Freedom, split
 
@@ -81,7 +81,7 @@ def test_any_schedule_puts_each_entry_in_a_place_of_its_own(rng, height, depth, 
 
 def planned(csr, model, dtype="float16", precision=None, race=None):
     options = Options(128, dtype, "hybrid", "auto", race is not None, precision)
-    return analyse(csr, options, devices_of(model, options), race).program
+    return analyse(csr, options, cost_models_of(model, options), race).program
 
 
 @pytest.mark.parametrize(("model", "height"), [(model, height) for model in MODELS for height in MODELS[model]][1:])

@@ -1,8 +1,8 @@
 import numpy as np
 from structures import from_lists
 
+from tilesparse.formats.pieces import cut_hubs, piece_order
 from tilesparse.formats.schedule import PIECE
-from tilesparse.planning.pieces import cut_hubs, piece_order
 
 
 def with_lengths(*lengths):

@@ -5,12 +5,12 @@ from structures import HOST, families, from_lists, from_scipy, in_order, planted
 
 from tilesparse.formats.cpu_tiles import LABEL
 from tilesparse.formats.schedule import FAR, PANEL, TILE
-from tilesparse.planning.cost_model import cpu_device
+from tilesparse.planning.cpu.cost_model import cpu_cost_model
 from tilesparse.planning.planner import Options, analyse
 
 
 def planned(csr, strategy="auto", reorder="auto", cpu=HOST.cpu):
-    device = cpu_device(HOST._replace(cpu=cpu), 128, 4)
+    device = cpu_cost_model(HOST._replace(cpu=cpu), 128, 4)
     return analyse(csr, Options(128, "float32", strategy, reorder, False, None), [device])
 
 

@@ -3,8 +3,8 @@ import pytest
 from structures import DEVICE, from_lists, in_order
 
 from tilesparse.formats.cpu_tiles import LABEL
+from tilesparse.formats.pieces import cut_hubs
 from tilesparse.formats.schedule import FAR, Schedule
-from tilesparse.planning.pieces import cut_hubs
 from tilesparse.planning.program import Program
 from tilesparse.planning.split import Freedom, split
 from tilesparse.planning.tune import Setting, tune

@@ -17,11 +17,10 @@ from structures import guarded
 
 import tilesparse as ts
 from tilesparse.backends.cpu import traffic
-from tilesparse.backends.cpu.products import spgemm_bins, spmv_amb, spmv_rows
+from tilesparse.backends.cpu.messages import row_schedule
+from tilesparse.backends.cpu.products import direct, spgemm_bins, spmv_amb, spmv_rows
 from tilesparse.backends.cpu.structure import convert, sampling
 from tilesparse.planning import balance
-from tilesparse.planning.cpu import direct
-from tilesparse.planning.cpu import row_schedule as walk
 from tilesparse.runtime import memory
 
 OPS, REDUCTIONS = ["add", "sub", "mul", "div"], ["sum", "mean", "max", "min"]
@@ -38,7 +37,7 @@ def act_as_if_large(patch, is_far):
 
     Only names that Python reads may be patched. One that a kernel reads would be compiled in, and cached.
     """
-    for module in (direct, walk, spgemm_bins):
+    for module in (direct, row_schedule, spgemm_bins):
         patch.setattr(module, "_TASK_WORK", 16)
     patch.setattr(sampling, "cut_tasks", lambda indptr: np.arange(len(indptr)))
     patch.setattr(balance, "_MOST_ENTRIES", 16)
@@ -80,7 +79,7 @@ def problem(make_entries):
 
         with pytest.MonkeyPatch.context() as patch, np.errstate(all="ignore"):
             patch.setattr(memory, "empty", fenced)
-            patch.setattr(memory, "kept", fenced)
+            patch.setattr(memory, "long_lived", fenced)
             if (size := draw(st.sampled_from(["small", "cached", "in main memory"]))) != "small":
                 act_as_if_large(patch, size != "cached")
             ts.set_num_threads(draw(st.sampled_from([1, 2, 7])))

@@ -10,7 +10,7 @@ import torch
 from numba import cuda, typeof
 
 from tilesparse.backends.cuda import hash_kernels, launch, spgemm
-from tilesparse.backends.portable.vector_ops import Vectors
+from tilesparse.backends.portable.vector_ops import VectorOps
 from tilesparse.formats.csr import Csr
 from tilesparse.frameworks import framework_named
 
@@ -24,12 +24,12 @@ def record():
         found[kernel.py_func, tuple(map(typeof, launch._viewed(args)))] = None
 
     with mock.patch.object(spgemm, "launch", note):
-        passes = spgemm.Passes(Vectors(framework_named("torch"), "cpu"), left, right)
+        passes = spgemm.Passes(VectorOps(framework_named("torch"), "cpu"), left, right)
         passes.count()
         passes.fill(right.indptr, right.nnz, sort=True)
         for dtype in (torch.float32, torch.float64):
-            passes.push(right, torch.ones(2, dtype=dtype), torch.ones(right.nnz, dtype=dtype))
-            passes.pull(right, *torch.ones(2, right.nnz, dtype=dtype))
+            passes.multiply(right, torch.ones(2, dtype=dtype), torch.ones(right.nnz, dtype=dtype))
+            passes.left_gradient(right, *torch.ones(2, right.nnz, dtype=dtype))
     return found
 
 

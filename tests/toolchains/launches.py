@@ -23,7 +23,7 @@ from tilesparse.backends.triton.messages.attention import HEAD_BLOCKS
 from tilesparse.backends.triton.messages.lanes import DIVIDING_BLOCKS
 from tilesparse.backends.triton.targets import BLOCKS
 from tilesparse.formats.amb import MOST_RUN
-from tilesparse.ops import executor as backend
+from tilesparse.ops import executor
 from tilesparse.planning.accelerators.cost_models import ACCELERATORS
 
 
@@ -130,7 +130,7 @@ def record(model, target, dtypes):
         constants = {name: given[name] for name in kernel.arg_names if name not in signature}
         options = {name: value for name, value in named.items() if name not in kernel.arg_names}
         if given.get("track"):  # What follows the launch indexes by them.
-            given["winners"].zero_()
+            given["argmax"].zero_()
         launch = Launch(kernel.__name__, full_name(kernel), signature, constants, options)
         found[repr(launch)] = launch
 
@@ -140,7 +140,7 @@ def record(model, target, dtypes):
     with (
         mock.patch.object(JITFunction, "run", run),
         mock.patch("tilesparse.backends.triton.launch.INTERPRETED", True),
-        mock.patch.dict(backend._TRITONS, cpu=("triton", "triton", model)),
+        mock.patch.dict(executor._TRITONS, cpu=("triton", "triton", model)),
         ts.use_backend("triton"),
     ):
         for height in ACCELERATORS[model].heights:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tilesparse.api.checks.arguments import check_choice, check_count
-from tilesparse.ops.executor import BACKENDS, FORCED
+from tilesparse.ops.executor import BACKENDS, FORCED, BackendName
 from tilesparse.runtime import launch, memory
 
 
@@ -24,7 +24,7 @@ def release_memory() -> None:
 
 
 @contextmanager
-def use_backend(name: str) -> Iterator[None]:
+def use_backend(name: BackendName) -> Iterator[None]:
     """Force "cpu", "triton" or "portable" inside the block, whatever `TILESPARSE_BACKEND` says."""
     check_choice(name, "the back end", BACKENDS)
     token = FORCED.set(name)

@@ -4,10 +4,9 @@ from typing import Any, NoReturn
 
 from tilesparse.api.matrix.dense_product import accept_operand
 from tilesparse.api.matrix.labels import Labels
-from tilesparse.distributed.product import SHARED_SPMM, Side
+from tilesparse.distributed.product import DistributedSpmm, Side
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks import framework_of
-from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.torch.matmul import torch_function
 
 
@@ -61,14 +60,14 @@ class DistributedMatrix:
 
 def _multiply(side: Side, x: Any, axis: int) -> Any:
     try:
-        framework, x = _accept(side, x, axis)
+        x = _accept(side, x, axis)
     except (TypeError, ValueError) as error:
         side.share.ranks.refuse(error)
         raise
-    return framework.apply(SHARED_SPMM, side, (x,))
+    return DistributedSpmm().apply(side, x)
 
 
-def _accept(side: Side, x: Any, axis: int) -> tuple[Framework, Any]:
+def _accept(side: Side, x: Any, axis: int) -> Any:
     """`x` with the axis that meets the matrix first."""
     x, owned = framework_of(x).accept(x, "X"), side.shape[1]
     if not x.shape or x.shape[axis] != owned:
@@ -80,4 +79,4 @@ def _accept(side: Side, x: Any, axis: int) -> tuple[Framework, Any]:
     device_types, device = side.share.ranks.device_types, "cpu" if framework.NAME == "numpy" else x.device.type
     if device not in device_types:
         raise ValueError(f"X must be on {' or '.join(device_types)}, where this process group sends, got {device}")
-    return framework, x
+    return x

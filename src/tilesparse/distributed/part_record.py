@@ -4,11 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilesparse.api.checks.arguments import integer_vector, own_ids
-from tilesparse.api.matrix.index_spec import Home
+from tilesparse.api.checks.arguments import integer_vector
+from tilesparse.api.checks.index_copy import copy_ids
+from tilesparse.api.matrix.conversion import assemble
+from tilesparse.api.matrix.index_spec import IndexSpec
 from tilesparse.api.matrix.labels import Labels
 from tilesparse.api.matrix.record import record_labels, record_matrix, restore_labels, restore_matrix
-from tilesparse.api.matrix.sparse_matrix import SparseMatrix, assemble
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix, wrap
 from tilesparse.formats.csr import Array, Compressed
 from tilesparse.planning.partition import Part
 from tilesparse.storage.container import Record
@@ -29,8 +31,8 @@ class StoredPart(NamedTuple):
 def record_part(part: Part, rows: Array, cols: Array, values: Array | None, labels: Labels) -> Record:
     """`values` and `labels` are those of the whole matrix."""
     csr, entry_ids = part.entries
-    own_values = None if values is None else values[entry_ids]
-    matrix = assemble((csr.rows, csr.cols), Compressed(csr, None), own_values, Home("numpy", "int32"))
+    copy_values = None if values is None else values[entry_ids]
+    matrix = wrap(assemble((csr.rows, csr.cols), Compressed(csr, None), copy_values, IndexSpec("numpy", "int32")))
     (description, arrays), names = record_matrix(matrix), record_labels(labels.taken(rows, cols))
     exchange = {"fetch_counts": part.fetch_counts, "send": part.send, "send_counts": part.send_counts}
     return description | names[0], arrays | names[1] | exchange | {"rows": rows, "cols": cols}
@@ -42,7 +44,7 @@ def restore_part(
     """The reverse, for one of so many parts of a matrix of that shape. Nothing in the record is trusted."""
 
     def ids(name: str, size: int) -> Array:
-        return own_ids(integer_vector(arrays[name], name), name, size, "of them")[0]
+        return copy_ids(integer_vector(arrays[name], name), name, size, "of them")[0]
 
     def counts(name: str, total: int) -> list[int]:
         found: list[int] = integer_vector(arrays[name], name).tolist()

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tilesparse.api.matrix.dense_product import routed
-from tilesparse.frameworks import framework_named
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import framework_named, framework_of
 from tilesparse.frameworks.adapter import Framework, sum_type_name
+from tilesparse.frameworks.autodiff import OPERAND_KINDS, Arrays, ArrayType, Traced, Wanted
 from tilesparse.frameworks.handles import Handle, resolve_handle
-from tilesparse.frameworks.primitive import OPERANDS, Description, Primitive, Traced, register
+from tilesparse.ops.executor import HOST, Executor
 from tilesparse.ops.operand import Operand
+from tilesparse.ops.primitive import Primitive, Upstream, first_given, like
 from tilesparse.ops.products.spmm import spmm
 
 if TYPE_CHECKING:
@@ -37,26 +39,41 @@ class Share:
 class Side:
     """The primitive's operand: a share, and which way round it stands."""
 
-    def __init__(self, share: Share, handle: Handle | None, flipped: bool) -> None:
-        self.share, self.handle, self.flipped = share, handle, flipped
-        self.local = share.local.transposed() if flipped else share.local
-        self.shape = self.local.shape
+    def __init__(self, share: Share, handle: Handle | None, is_transposed: bool) -> None:
+        self.share, self.handle, self.is_transposed = share, handle, is_transposed
+        self.local = share.local.transposed() if is_transposed else share.local
+        self.shape, self.nnz, self.backend = self.local.shape, self.local.nnz, self.local.backend
 
     def transposed(self) -> "Side":
-        return Side(self.share, self.handle, not self.flipped)
+        return Side(self.share, self.handle, not self.is_transposed)
 
     def traced(self, *, is_exported: bool) -> Traced:
         if is_exported:
             raise TypeError("a DistributedMatrix belongs to its process group, so its products cannot be exported")
-        return Traced("share", self.handle.array, self.flipped, self.shape, 0)  # type: ignore[union-attr]
+        return Traced("share", self.handle.array, self.is_transposed, self.shape, 0)  # type: ignore[union-attr]
 
 
-def _forward(framework: Framework, side: Side, x: Any) -> Any:
-    share, trailing = side.share, tuple(x.shape[1:])
-    operand = f"X of shape ({', '.join(map(str, ('n', *trailing)))}) and type {framework.type_name(x)}"
-    with share.ranks.taking(f"D{'.T' * side.flipped} @ {operand} for partition {share.name}"):
-        y = _exchange_and_multiply(framework, side, x.reshape(x.shape[0], math.prod(trailing)))
-    return y.reshape(side.shape[0], *trailing)
+@dataclass(frozen=True)
+class DistributedSpmm(Primitive[Side, Tensor]):
+    def run(self, operand: Side, arrays: Arrays) -> Tensor:
+        """Every rank takes part in the exchange, even one without rows."""
+        return self.forward(HOST, operand, first_given(*arrays))  # Each local product finds its own executor.
+
+    def forward(self, on: Executor, side: Side, x: Tensor) -> Tensor:
+        framework, share, trailing = framework_of(x), side.share, tuple(x.shape[1:])
+        operand = f"X of shape ({', '.join(map(str, ('n', *trailing)))}) and type {framework.type_name(x)}"
+        with share.ranks.taking(f"D{'.T' * side.is_transposed} @ {operand} for partition {share.name}"):
+            y: Tensor = _exchange_and_multiply(framework, side, x.reshape(x.shape[0], math.prod(trailing)))
+        return y.reshape(side.shape[0], *trailing)
+
+    def result_types(self, side: Side, x: Tensor) -> list[ArrayType]:
+        return [like(x, side.shape[0], *x.shape[1:])]
+
+    def saved_inputs(self, wanted: Wanted) -> Wanted:
+        return (False,)
+
+    def backward(self, up: Upstream, side: Side, x: Tensor) -> Arrays:
+        return (self.apply(side.transposed(), up.gradient),)
 
 
 def _exchange_and_multiply(framework: Framework, side: Side, x: Any) -> Any:
@@ -67,9 +84,9 @@ def _exchange_and_multiply(framework: Framework, side: Side, x: Any) -> Any:
         return framework.cast(dense, sum_type_name(element))
 
     def times(operand: Operand, dense: Any) -> Any:
-        return spmm(framework, routed(framework, operand), None, dense)
+        return spmm(framework, operand.with_forced_backend(framework), None, dense)
 
-    if side.flipped:
+    if side.is_transposed:
         x, last = widened(x), share.pick.transposed()
         finish = _swap(share.ranks, times(share.remote.transposed(), x), share.fetch_counts, share.send_counts)
     else:
@@ -93,13 +110,4 @@ def _swap(ranks: "Ranks", outgoing: Any, send_counts: list[int], fetch_counts: l
     return lambda: finish().numpy().view(outgoing.dtype)
 
 
-def _describe(framework: Framework, side: Side, x: Any) -> list[Description]:
-    return [((side.shape[0], *x.shape[1:]), framework.type_name(x))]
-
-
-def _backward(framework: Framework, side: Side, gradient: Any, wanted: tuple[bool]) -> tuple[Any]:
-    return (framework.apply(SHARED_SPMM, side.transposed(), (gradient,)),)
-
-
-SHARED_SPMM = register(Primitive("shared_spmm", _forward, _describe, backward=_backward))
-OPERANDS["share"] = lambda traced: Side(resolve_handle(int(traced.array)), None, traced.flipped)
+OPERAND_KINDS["share"] = lambda traced: Side(resolve_handle(int(traced.array)), None, traced.is_transposed)

@@ -19,12 +19,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# The columns of `Layout.runs`. FIRST_ITEM counts segments or windows, as the label's engine bit says.
+# The columns of `CpuTiles.runs`. FIRST_ITEM counts segments or windows, as the label's engine bit says.
 LABEL, FIRST_ITEM, ITEMS, FIRST_INDEX, FIRST_VALUE, FIRST_GROUP = range(6)
 RUN_FIELDS = 6
 
 
-class Layout(NamedTuple):
+class CpuTiles(NamedTuple):
     """Everything but the values, which are stored in the order that the runs consume them."""
 
     task_ptr: NDArray[np.int64]  # (tasks + 1,) into `runs`

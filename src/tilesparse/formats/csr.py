@@ -1,9 +1,11 @@
 """Compressed sparse rows."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tilesparse.formats.tensor import Tensor
 
 Array = NDArray[Any]
 
@@ -33,6 +35,11 @@ class Compressed(NamedTuple):
     csr: Csr
     entry_ids: Array | None
 
+    @staticmethod
+    def of(indptr: Tensor, indices: Tensor, cols: int, entry_ids: Tensor | None = None) -> "Compressed":
+        """From tensors of any framework. The fields are typed as NumPy's arrays, which they are on the host."""
+        return Compressed(Csr(cast(Array, indptr), cast(Array, indices), cols), cast(Array | None, entry_ids))
+
 
 def id_type(count: int) -> type[np.int32 | np.int64]:
     """The narrowest of the two index types that can number `count` things."""
@@ -43,3 +50,10 @@ def expand(counts: Array) -> tuple[Array, Array]:
     """For groups of so many items, end to end: each item's group, and its place in that."""
     groups = np.repeat(np.arange(len(counts)), counts)
     return groups, np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups]
+
+
+def entries_at(positions: Array | None, entry_ids: Array | None) -> Array | None:
+    """The entry at each of some positions. None stands for counting up from 0, and `nnz` stays, as padding."""
+    if positions is None or entry_ids is None:
+        return entry_ids if positions is None else positions
+    return np.concatenate([entry_ids, [len(entry_ids)]], dtype=positions.dtype).take(positions)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tilesparse.formats.csr import Array, Csr
 
 
-class Rows(NamedTuple):
+class OrderedRows(NamedTuple):
     """Whole rows, in the order in which to visit them. Within one, entry ids rise."""
 
     csr: Csr
@@ -13,7 +13,7 @@ class Rows(NamedTuple):
     order: Array | None  # the matrix's number for each of these rows, unless they count up from 0
 
 
-class Stretches(NamedTuple):
+class RowTasks(NamedTuple):
     """Rows or pieces of them, in tasks of about equal work."""
 
     task_ptr: Array
@@ -24,11 +24,11 @@ class Stretches(NamedTuple):
     targets: Array  # where its result goes: that row, or for a piece of a hub a spill row after the last
 
 
-class Walk(NamedTuple):
-    """`Rows` for the CPU."""
+class RowSchedule(NamedTuple):
+    """`OrderedRows` for the CPU."""
 
-    pieces: Stretches
-    whole: Stretches  # the same without cutting the hubs
+    pieces: RowTasks
+    whole: RowTasks  # the same without cutting the hubs
     hubs: Array  # (hubs, 3): row, first spill row, spill rows
     rows: int
     cols: int

@@ -2,16 +2,18 @@
 
 import functools
 import sys
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from tilesparse.formats.csr import Array
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import torch as torch_package
 from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.numpy import adapter as numpy_adapter
 
-NAMES = ("numpy", "torch", "mindspore")
+FrameworkName = Literal["numpy", "torch", "mindspore"]
+NAMES = get_args(FrameworkName)
 NUMPY: Framework = numpy_adapter
 
 
@@ -59,7 +61,7 @@ def _load_mindspore() -> Framework:
     return adapter
 
 
-def convert(array: Any, target: Framework, device: str | None = None) -> Any:
+def convert(array: Tensor, target: Framework, device: str | None = None) -> Tensor:
     """The array in another framework, and on `device` if that is given. It may share memory with the original.
 
     NumPy gets bfloat16 as float32.
@@ -72,12 +74,12 @@ def convert(array: Any, target: Framework, device: str | None = None) -> Any:
     return array if device is None else target.move(array, device)
 
 
-def beside(array: Any, model: Any) -> Any:
+def convert_like(array: Tensor, model: Tensor) -> Tensor:
     """The array in the framework and on the device of `model`."""
     target = framework_of(model)
     return convert(array, target, target.device_of(model))
 
 
-def upload(framework: Framework, device: str, array: Array) -> Any:
+def upload(framework: Framework, device: str, array: Array) -> Tensor:
     """A NumPy array that nobody will write to, on a device."""
     return framework.move(framework.from_numpy(array), device)

@@ -7,7 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks.primitive import Primitive
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks.autodiff import Arrays, Differentiable, Results, SparseOperand
 
 FLOAT_TYPES = ("float16", "bfloat16", "float32", "float64")
 HALF_TYPES = FLOAT_TYPES[:2]
@@ -30,8 +31,8 @@ def has_float64(device: str) -> bool:
     return not device.startswith(("npu", "ascend"))
 
 
-def footprint_at(address: int, tensor: Any) -> Array:
-    """`Framework.footprint` of a tensor that starts at an address. NumPy allows none of 0, as an empty one may have."""
+def address_view_at(address: int, tensor: Any) -> Array:
+    """`Framework.address_view` for a tensor at an address. That of an empty tensor may be 0, which NumPy refuses."""
     interface = {
         "version": 3,
         "shape": tuple(tensor.shape),
@@ -43,113 +44,123 @@ def footprint_at(address: int, tensor: Any) -> Array:
 
 
 def in_order() -> None:
-    """What `Framework.publish` gives for a device that has one queue of work, or none."""
+    """What `Framework.record_event` gives for a device that has one queue of work, or none."""
 
 
-class Steps(Protocol):
+class ArrayOps(Protocol):
     """The framework's operators from which the portable back end is made, beside Python's and `reshape`.
 
     Ids are vectors of integers on the arrays' device. None needs a gradient, and only `zeros` meets an empty shape.
     """
 
-    ROW_IDS: str  # the type of ids with which `add_rows` is quickest on a matrix, or the only one that it takes
+    ROW_IDS: str  # the type of ids with which `index_add` is quickest on a matrix, or the only one that it takes
 
-    def zeros(self, shape: tuple[int, ...], like: Any) -> Any:
-        """An array that `add_rows` can add to, of the type and on the device of `like`."""
+    def zeros(self, shape: tuple[int, ...], like: Tensor) -> Tensor:
+        """An array that `index_add` can add to, of the type and on the device of `like`."""
 
-    def add_rows(self, total: Any, ids: Any, parts: Any) -> Any:
+    def index_add(self, total: Tensor, ids: Tensor, parts: Tensor) -> Tensor:
         """`total` with each of `parts` added to the row that its id names. It takes no time for the other rows."""
 
-    def gather(self, array: Any, ids: Any) -> Any:
+    def gather(self, array: Tensor, ids: Tensor) -> Tensor:
         """The rows that `ids` name."""
 
-    def arange(self, count: int, like: Any) -> Any:
+    def arange(self, count: int, like: Tensor) -> Tensor:
         """The int64 numbers from 0, on the device of `like`."""
 
-    def rows(self, array: Any, first: int, end: int) -> Any:
+    def rows(self, array: Tensor, first: int, end: int) -> Tensor:
         """A range of rows."""
 
-    def columns(self, array: Any, first: int, end: int) -> Any:
+    def columns(self, array: Tensor, first: int, end: int) -> Tensor:
         """A contiguous range of a matrix's columns."""
 
-    def join(self, arrays: list[Any], axis: int) -> Any:
+    def concatenate(self, arrays: list[Tensor], axis: int) -> Tensor:
         """The arrays end to end."""
 
-    def row_sums(self, array: Any) -> Any:
-        """The sums along the last axis. This step alone is differentiable."""
+    def row_sums(self, array: Tensor) -> Tensor:
+        """The sums along the last axis. This operator alone is differentiable."""
 
-    def largest(self, array: Any) -> Any:
+    def amax(self, array: Tensor) -> Tensor:
         """The maxima along axis 1. Beside a NaN they may be anything."""
 
-    def exp(self, array: Any) -> Any:
+    def exp(self, array: Tensor) -> Tensor:
         """e to the power of each number."""
 
-    def log(self, array: Any) -> Any:
+    def log(self, array: Tensor) -> Tensor:
         """The natural logarithm of each number."""
 
-    def bits(self, vector: Any) -> Any:
+    def view_as_integers(self, vector: Tensor) -> Tensor:
         """float32 or float64, read as signed integers of their size."""
 
-    def sort(self, vector: Any) -> Any:
+    def sort(self, vector: Tensor) -> Tensor:
         """int64 in rising order."""
 
-    def search(self, ordered: Any, items: Any) -> Any:
+    def searchsorted(self, ordered: Tensor, items: Tensor) -> Tensor:
         """How many of `ordered` are not above each item. MindSpore 2.7 searches from this side whichever it is told."""
 
-    def cumsum(self, vector: Any) -> Any:
+    def cumsum(self, vector: Tensor) -> Tensor:
         """The running sums of int64."""
 
-    def split(self, vector: Any, lengths: list[int]) -> list[Any]:
+    def split(self, vector: Tensor, lengths: list[int]) -> list[Tensor]:
         """Its parts of these lengths."""
 
-    def xor(self, left: Any, right: Any) -> Any:
+    def xor(self, left: Tensor, right: Tensor) -> Tensor:
         """The exclusive or of two arrays of int64."""
 
-    def low_bits(self, array: Any, count: int) -> Any:
+    def low_bits(self, array: Tensor, count: int) -> Tensor:
         """So many of the lowest bits of each int64."""
 
-    def shift_right(self, array: Any, count: int) -> Any:
+    def shift_right(self, array: Tensor, count: int) -> Tensor:
         """Each int64, which is not negative, without so many of its lowest bits."""
 
-    def matmul(self, left: Any, right: Any) -> Any:
+    def matmul(self, left: Tensor, right: Tensor) -> Tensor:
         """A batch of matrix products, in the arrays' own type."""
 
-    def is_matmul_exact(self, like: Any, tf32: bool) -> bool:
+    def is_matmul_exact(self, like: Tensor, tf32: bool) -> bool:
         """Whether the framework's settings leave `matmul` the type's whole precision, or at least TF32's."""
 
-    def is_finite(self, array: Any) -> bool:
+    def is_finite(self, array: Tensor) -> bool:
         """True only if no number is infinite or NaN. This one flag is read on the host."""
 
 
+class Namespace(Protocol):
+    """The differentiable functions that every framework spells as NumPy does. The rest are each framework's own."""
+
+    def where(self, condition: Tensor, chosen: Tensor | float, otherwise: Tensor | float, /) -> Tensor: ...
+    def broadcast_to(self, array: Tensor, shape: tuple[int, ...], /) -> Tensor: ...
+    def concatenate(self, arrays: list[Tensor], axis: int = 0, /) -> Tensor: ...
+    def sqrt(self, array: Tensor, /) -> Tensor: ...
+    def __getattr__(self, name: str) -> Any: ...
+
+
 class Framework(Protocol):
-    """An adapter. `xp` has `broadcast_to`, `concatenate`, `sqrt` and `where`, as NumPy spells them.
+    """An adapter.
 
     A device is named by a string such as "cpu", "cuda:0" or "ascend", and "cpu" alone means host memory.
     """
 
     NAME: str
-    xp: Any
+    xp: Namespace
 
     @property
-    def steps(self) -> Steps:
+    def ops(self) -> ArrayOps:
         """What the portable back end is made from."""
 
-    def find_device(self, device: Any) -> str:
+    def find_device(self, device: object) -> str:
         """The name of a device as a caller gave it, or an error that says what it would take to have one."""
 
-    def native_device(self, device: str) -> Any:
+    def native_device(self, device: str) -> object:
         """A device in the framework's own terms."""
 
-    def device_of(self, array: Any) -> str:
+    def device_of(self, array: Tensor) -> str:
         """Where the array is."""
 
-    def move(self, array: Any, device: str) -> Any:
+    def move(self, array: Tensor, device: str) -> Tensor:
         """The array on that device, differentiably. It is not copied if it is there already."""
 
-    def publish(self, device: str) -> Callable[[], None] | None:
+    def record_event(self, device: str) -> Callable[[], None] | None:
         """A call that puts any later stream behind the work queued so far. None while work is only being captured."""
 
-    def lend(self, device: str, record: Any, borrowers: set[Any]) -> None:
+    def record_stream(self, device: str, record: object, borrowers: set[object]) -> None:
         """Keep the memory of the arrays in a record from reuse until the current stream has read it."""
 
     def synchronize(self, device: str) -> None:
@@ -158,76 +169,76 @@ class Framework(Protocol):
     def capacity(self, device: str) -> int:
         """The bytes of the device's memory, or of the host's where the framework does not say."""
 
-    def ones(self, shape: tuple[int, ...], type_name: str, device: str) -> Any:
+    def ones(self, shape: tuple[int, ...], type_name: str, device: str) -> Tensor:
         """A new array of ones."""
 
-    def number(self, value: float, like: Any, type_name: str | None = None) -> Any:
+    def number(self, value: float, like: Tensor, type_name: str | None = None) -> Tensor:
         """An array of no axes on the device of `like`, and by default of its type."""
 
-    def random_bits(self, like: Any) -> Any:
+    def random_bits(self, like: Tensor) -> Tensor:
         """A `number` of 62 random bits, from the generator that the framework's users seed."""
 
-    def permute(self, array: Any, axes: list[int]) -> Any:
+    def permute(self, array: Tensor, axes: list[int]) -> Tensor:
         """The array with its axes in that order, differentiably."""
 
-    def footprint(self, array: Any) -> Array:
+    def address_view(self, array: Tensor) -> Array:
         """A NumPy array at the same addresses, to test for overlap. It may be unreadable."""
 
-    def accept(self, array: Any, name: str) -> Any:
+    def accept(self, array: object, name: str) -> Tensor:
         """The argument called `name` as a dense array, or an error that says why not."""
 
-    def type_name(self, array: Any) -> str:
+    def type_name(self, array: Tensor) -> str:
         """NumPy's name for the element type."""
 
-    def cast(self, array: Any, type_name: str) -> Any:
+    def cast(self, array: Tensor, type_name: str) -> Tensor:
         """The array in that type, differentiably. It is not copied if it has the type already."""
 
-    def autocast_type(self, array: Any) -> str | None:
+    def autocast_type(self, array: Tensor) -> str | None:
         """The type that the framework's mixed precision gives the array in a matrix product, if it gives one."""
 
-    def copy(self, array: Any) -> Any:
+    def copy(self, array: Tensor) -> Tensor:
         """A contiguous copy."""
 
-    def contiguous(self, array: Any) -> Any:
+    def contiguous(self, array: Tensor) -> Tensor:
         """The array without gaps, differentiably."""
 
-    def lasting(self, array: Any) -> Any:
+    def saveable_copy(self, array: Tensor) -> Tensor:
         """A copy that a later gradient can save, whatever mode the framework is in now."""
 
-    def detached(self, array: Any) -> Any:
+    def detached(self, array: Tensor) -> Tensor:
         """The same numbers without a gradient."""
 
-    def expose(self, array: Any) -> Any:
+    def protected(self, array: Tensor) -> Tensor:
         """What a caller may have of an array that we go on relying on."""
 
-    def to_numpy(self, array: Any) -> Array:
+    def to_numpy(self, array: Tensor) -> Array:
         """The numbers in host memory, without their history, shared where possible. bfloat16 becomes float32."""
 
-    def from_numpy(self, array: Array) -> Any:
+    def from_numpy(self, array: Array) -> Tensor:
         """The reverse, shared where possible."""
 
-    def to_kernel(self, array: Any) -> Array:
+    def to_kernel(self, array: Tensor) -> Array:
         """A view of host memory for the CPU kernels: float16 as uint16, and bfloat16 as int16."""
 
-    def from_kernel(self, array: Array, like: Any) -> Any:
+    def from_kernel(self, array: Array, like: Tensor) -> Tensor:
         """The reverse, with the element type of `like`."""
 
-    def unwatched(self, array: Any) -> Array | None:
+    def plain_view(self, array: Tensor) -> Array | None:
         """The numbers of a plain array in host memory, if no gradient, transform or autocast would follow a product."""
 
-    def takes_kernel_writes(self, array: Any) -> bool:
+    def takes_kernel_writes(self, array: Tensor) -> bool:
         """Whether `to_kernel` gives the array's own memory, contiguous and aligned."""
 
-    def mark_written(self, array: Any) -> None:
+    def mark_written(self, array: Tensor) -> None:
         """Tell the framework that a kernel wrote to the array."""
 
-    def is_live(self, array: Any) -> bool:
+    def is_live(self, array: Tensor) -> bool:
         """Whether values must be held by reference: they need a gradient, or are a parameter, frozen or not."""
 
-    def needs_gradient(self, array: Any) -> bool:
+    def needs_gradient(self, array: Tensor) -> bool:
         """Whether autograd, a transform or a compiler follows the array."""
 
-    def is_recording(self, *arrays: Any) -> bool:
+    def is_recording(self, *arrays: Tensor | None) -> bool:
         """Whether an operation on these arrays, or Nones, would be recorded for a gradient."""
 
     def is_capturing(self, device: str) -> bool:
@@ -239,8 +250,8 @@ class Framework(Protocol):
     def is_exporting(self) -> bool:
         """Whether the graph that is being recorded may run in another process, and so must carry its matrices."""
 
-    def graph_ids(self, ids: Any) -> Any:
+    def deferred_ids(self, ids: object) -> Tensor | None:
         """Ids as an array for a graph or a transform to check when it runs. None if they can be read now."""
 
-    def apply(self, primitive: Primitive, operand: Any, arrays: tuple[Any, ...], *options: Any) -> Any:
+    def apply(self, primitive: Differentiable, operand: SparseOperand | None, arrays: Arrays) -> Results:
         """Run a primitive, hooked into the framework's gradients and compiler."""

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from tilesparse.api.matrix.construct import asmatrix
+from tilesparse.api.matrix.construct import MatrixLike, asmatrix
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.io.options import Options
 
@@ -54,7 +54,7 @@ def load(
     return read(path, Options(format, columns, header, bipartite, one_based, symmetric, relabel))
 
 
-def save(path: str | os.PathLike[str], A: object) -> None:
+def save(path: str | os.PathLike[str], A: MatrixLike) -> None:
     """Write a matrix as `.mtx`, `.mtx.gz`, `.mtx.bz2` or SciPy's `.npz`, by the suffix of `path`.
 
     `load` gives back the same entries in the same order, with exactly the same values and labels. The file is

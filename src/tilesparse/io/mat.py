@@ -40,7 +40,7 @@ def read(contents: Contents) -> SparseMatrix:
     check_size(chosen.shape, 0, "the matrix")
     # MATLAB stores doubles in narrower types where that loses nothing.
     dtype = "complex128" if chosen.dtype.kind == "c" else "float64"
-    sparse = chosen if scipy.sparse.issparse(chosen) else scipy.sparse.csc_array(chosen.astype(dtype))
+    sparse = scipy.sparse.csc_array(chosen.astype(dtype)) if isinstance(chosen, np.ndarray) else chosen
     return asmatrix(sparse).astype(dtype)
 
 

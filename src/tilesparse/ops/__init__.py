@@ -1,7 +1,1 @@
-"""One file per operator: its types, its back end, and its gradient in terms of other operators."""
-
-# Gradients name each other's primitives, so these are registered together.
-from tilesparse.ops.messages import aggregate, sddmm
-from tilesparse.ops.products import spgemm, spmm
-
-__all__ = ["aggregate", "sddmm", "spgemm", "spmm"]
+"""Operators between the public functions and the back ends: where each runs, and its gradient."""

@@ -1,19 +1,24 @@
-"""Records of arrays that stay on a device, for any of its streams to read."""
+"""Arrays that stay on a device, for any of its streams to read."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable
+from typing import TypeVar, cast
 
-from tilesparse.ops.executor import Place
-from tilesparse.ops.sites import Site
+from tilesparse.ops.executor import Executor
 
 Record = TypeVar("Record")
 
-# Each record, and the streams that have borrowed it.
-Store = dict[Any, tuple[Any, set[Any]]]
 
+class DeviceCache:
+    """Records of arrays, each with the streams that have used it. If two threads make one, the first is kept."""
 
-def kept(store: Store, key: Any, where: Place | Site, make: Callable[[], Record]) -> Record:
-    """The record under `key`, made on first use and lent to the current stream. Of two threads', the first stays."""
-    found: tuple[Record, set[Any]] = store.get(key) or store.setdefault(key, (make(), set()))
-    where.framework.lend(where.device, *found)
-    return found[0]
+    def __init__(self) -> None:
+        self._records: dict[Hashable, tuple[object, set[object]]] = {}
+
+    def has(self, on: Executor, key: Hashable) -> bool:
+        return (on, key) in self._records
+
+    def get(self, on: Executor, key: Hashable, make: Callable[[], Record]) -> Record:
+        """The record, made on first use. Its memory is not reused until the current stream has read it."""
+        record, streams = self._records.get((on, key)) or self._records.setdefault((on, key), (make(), set()))
+        on.framework.record_stream(on.device, record, streams)
+        return cast(Record, record)

@@ -1,16 +1,29 @@
-"""Which back end runs an operator."""
+"""Where an operator runs, and the kernels that it finds there."""
 
 import functools
 import importlib
 import importlib.util
 import os
+from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Concatenate, Literal, NamedTuple, ParamSpec, TypeVar, cast, get_args
 
-from tilesparse.frameworks import framework_named
-from tilesparse.frameworks.adapter import Framework
+import numpy as np
 
-BACKENDS = ("cpu", "triton", "portable")
+from tilesparse.backends.contract import AttentionKernels, Backend, MessageKernels, ProductKernels, StructureKernels
+from tilesparse.backends.portable.kernels import PortableKernels
+from tilesparse.backends.portable.messages.row_schedule import RowSchedule
+from tilesparse.backends.portable.vector_ops import VectorOps
+from tilesparse.formats.csr import Array
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import NUMPY, convert, framework_named
+from tilesparse.frameworks.adapter import STREAMED, Framework
+
+BackendName = Literal["cpu", "triton", "portable"]  # those that a caller can force
+BACKENDS = get_args(BackendName)
 FORCED: ContextVar[str | None] = ContextVar("tilesparse_backend", default=None)
 
 # For each kind of device that Triton serves: its compiler's package, what installs that, and the planner's model.
@@ -20,24 +33,137 @@ _TRITONS = {
     "npu": ("triton.backends.ascend", "triton-ascend", "ascend"),
 }
 
+P = ParamSpec("P")
+R = TypeVar("R")
 
-class Place(NamedTuple):
-    """A back end, the framework and device of the arrays that it is given, and the planner's model of it."""
+
+class Rows(NamedTuple):
+    """A matrix as the argument of a message-passing kernel. The back end that has the kernel gets its own schedule."""
+
+    schedule_on: Callable[["Executor"], object]
+
+
+@dataclass(frozen=True, eq=False)
+class Executor:
+    """A back end, for one framework's arrays on one device. There is one for each, from the functions below.
+
+    Each family of kernels is the back end's own, and the portable back end's where it has none. `messages` and
+    `attention` take and give the caller's arrays. `products` and `structure` are used through `native`.
+    """
 
     backend: str
     framework: Framework
     device: str
-    model: str
+    model: str  # the planner's name for the device
 
-    def module(self, name: str) -> Any:
-        """One operator's file in this back end. Triton is imported only once it is needed."""
-        return _module(self.backend, name)
+    @cached_property
+    def native(self) -> "Executor":
+        """This back end for the arrays that its kernels take. What is cached for a device is cached under it."""
+        if self.backend == "cpu":
+            return HOST
+        return (
+            _executor("triton", framework_named("torch"), self.device, self.model) if self.backend == "triton" else self
+        )
+
+    @cached_property
+    def portable(self) -> "Executor":
+        return _executor("portable", self.framework, self.device, "portable")
+
+    @cached_property
+    def vectors(self) -> VectorOps:
+        return VectorOps(self.framework, self.device)
+
+    @cached_property
+    def products(self) -> ProductKernels[Tensor, object]:
+        return cast("ProductKernels[Tensor, object]", self._family(ProductKernels, converts=False))
+
+    @cached_property
+    def structure(self) -> StructureKernels[Tensor]:
+        return cast("StructureKernels[Tensor]", self._family(StructureKernels, converts=False))
+
+    @cached_property
+    def messages(self) -> MessageKernels[Tensor, Rows]:
+        return cast("MessageKernels[Tensor, Rows]", self._family(MessageKernels, converts=True))
+
+    @cached_property
+    def attention(self) -> AttentionKernels[Tensor, Rows] | None:
+        """None where there is no fused attention, which has no portable kernels."""
+        if AttentionKernels not in type(self._kernels).__mro__:
+            return None
+        return cast("AttentionKernels[Tensor, Rows]", self._family(AttentionKernels, converts=True))
+
+    def run_portable(
+        self, kernel: Callable[Concatenate[RowSchedule, P], R], rows: Rows, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """Call a portable definition that is not in the contract, because no other back end has a kernel for it."""
+        with np.errstate(all="ignore"):
+            return kernel(cast(RowSchedule, rows.schedule_on(self.portable)), *args, **kwargs)
+
+    def fetch(self, array: Tensor) -> Tensor:
+        """An array of any framework and device, here. It may share the original's memory."""
+        return convert(array, self.framework, self.device)
+
+    def synchronize(self) -> None:
+        """Wait for arrays that will be cached, so that any stream may read them."""
+        if self.device.startswith(STREAMED):
+            self.framework.synchronize(self.device)
+
+    @cached_property
+    def _kernels(self) -> Backend:
+        return _kernels_of(self.backend)(self.native.framework, self.device)
+
+    def _family(self, protocol: type, *, converts: bool) -> SimpleNamespace:
+        kernels = {}
+        for name in (name for name in vars(protocol) if not name.startswith("_")):
+            on = self if name in vars(type(self._kernels)) else self.portable
+            kernels[name] = on._converting(getattr(on._kernels, name)) if converts else getattr(on._kernels, name)
+        return SimpleNamespace(**kernels)
+
+    def _converting(self, kernel: Callable[..., object]) -> Callable[..., object]:
+        """The kernel for `Rows` and for the caller's arrays, with results like the first of those."""
+        framework, native = self.framework, self.native
+        to_kernel = framework.to_kernel if native is HOST else functools.partial(convert, target=native.framework)
+
+        def argument(given: object) -> object:
+            if type(given) is Rows:
+                return given.schedule_on(native)
+            return to_kernel(cast(Tensor, given)) if hasattr(given, "shape") else given
+
+        def call(*args: object) -> object:
+            with np.errstate(all="ignore"):
+                results = kernel(*map(argument, args))
+            like = next((cast(Tensor, given) for given in args if hasattr(given, "shape")), None)
+            if like is None:
+                return results
+            if isinstance(results, tuple):
+                return tuple(self._from_kernel(result, like) for result in results)
+            return self._from_kernel(cast(Array, results), like)
+
+        return call
+
+    def _from_kernel(self, result: Array, like: Tensor) -> Tensor:
+        return self.framework.from_kernel(result, like) if self.backend == "cpu" else convert(result, self.framework)
 
 
-@functools.cache
-def _module(backend: str, name: str) -> Any:
-    family = {"launch": "", "spmm": "products.", "spmv": "products."}.get(name, "messages.")
-    return importlib.import_module(f"tilesparse.backends.{backend}.{family}{name}")
+_executor = cast(type[Executor], functools.cache(Executor))
+HOST = _executor("cpu", NUMPY, "cpu", "cpu")
+
+
+def _kernels_of(backend: str) -> type[Backend]:
+    """A back end is imported when it is first used, since it may need Triton, or take long to import."""
+    if backend == "cpu":
+        from tilesparse.backends.cpu.kernels import CpuKernels
+
+        return CpuKernels
+    if backend == "triton":
+        from tilesparse.backends.triton.kernels import TritonKernels
+
+        return TritonKernels
+    if backend == "cuda":
+        from tilesparse.backends.cuda.kernels import CudaKernels
+
+        return CudaKernels
+    return PortableKernels  # mypy refuses this unless it has every kernel.
 
 
 def forced_backend() -> str | None:
@@ -48,42 +174,50 @@ def forced_backend() -> str | None:
     return name or None
 
 
-def stays_on_cpu(framework: Framework, array: Any, forced: str | None) -> bool:
-    """Whether the array goes to the cpu back end. It is the quick part of `place_on`."""
-    return (forced is None or forced == "cpu") and framework.device_of(array) == "cpu"
-
-
-def place_on(framework: Framework, device: str, forced: str | None) -> Place:
-    """Where operands on a device are multiplied. A forced back end that cannot take them is an error."""
-    kind = device.partition(":")[0]
-    if forced == "cpu" and device != "cpu":
-        raise ValueError(f"the cpu back end takes operands in host memory, got one on {device}; move it, or force none")
+def executor_on(framework: Framework, device: str, forced: str | None) -> Executor:
+    """The executor for dense operands on a device. A forced back end that cannot take them is an error."""
     if device == "cpu" and forced in (None, "cpu"):
-        return Place("cpu", framework, device, "cpu")
+        return _executor("cpu", framework, device, "cpu")
+    kind = device.partition(":")[0]
+    if forced == "cpu":
+        raise ValueError(f"the cpu back end takes operands in host memory, got one on {device}; move it, or force none")
     if forced == "portable" or (forced is None and not _has_triton(kind, device)):
-        return Place("portable", framework, device, "portable")
+        return _executor("portable", framework, device, "portable")
     if kind not in _TRITONS:
         raise ValueError(f"the triton back end takes PyTorch tensors on cuda or npu, got an operand on {device}")
     package, distribution, model = _TRITONS[kind]
     if not (_is_installed("torch") and _is_installed(package)):
         raise ValueError(f"the triton back end needs PyTorch and Triton: pip install torch {distribution}")
-    if device == "cpu" and not _module("triton", "launch").INTERPRETED:
+    if device == "cpu" and not _is_triton_interpreted():
         raise ValueError(
             "the triton back end takes operands on cuda or npu, got one on the cpu; "
             "to run it in Triton's interpreter, set TRITON_INTERPRET=1 before Triton is imported"
         )
-    return Place("triton", framework_named("torch"), device, model)
+    return _executor("triton", framework, device, model)
 
 
-def place_of(framework: Framework, backend: str | None, x: Any) -> Place:
-    """Where an operator runs, given its dense operand and any back end that is forced."""
-    place = place_on(framework, framework.device_of(x), backend)
-    if place.model == "ascend" and framework.type_name(x) == "float64":
-        raise TypeError(f"operands must be float16, bfloat16 or float32 on {place.device}, which has no float64")
-    return place
+def executor_for(framework: Framework, x: Tensor, forced: str | None) -> Executor:
+    """The executor for one dense operand."""
+    on = executor_on(framework, framework.device_of(x), forced)
+    if on.model == "ascend" and framework.type_name(x) == "float64":
+        raise TypeError(f"operands must be float16, bfloat16 or float32 on {on.device}, which has no float64")
+    return on
 
 
-def planning_place(framework: Framework, device: str, tune: bool) -> tuple[str, Place | None]:
+def index_executor(framework: Framework, device: str, forced: str | None) -> Executor:
+    """The executor for a matrix's indices. It is a native one, and needs no Triton, which has no kernels for them."""
+    is_host = forced == "cpu" or (device, forced) == ("cpu", None)
+    return HOST if is_host else _executor("portable", framework, device, "portable")
+
+
+def spgemm_executor(indices_on: Executor, forced: str | None) -> Executor:
+    """The executor for the product of two structures. Forcing "triton" means the hash kernels, if they can run."""
+    if indices_on is HOST or not _has_hash_kernels(indices_on.framework, indices_on.device, forced):
+        return indices_on
+    return _executor("cuda", indices_on.framework, indices_on.device, "hopper")
+
+
+def planning_executor(framework: Framework, device: str, tune: bool) -> tuple[str, Executor | None]:
     """The model that a matrix on a device is planned for, and where that can be timed.
 
     Triton may be forced while the matrix is still on the host, and only tuning needs the device.
@@ -91,8 +225,14 @@ def planning_place(framework: Framework, device: str, tune: bool) -> tuple[str, 
     forced = forced_backend()
     if (forced, device, tune) == ("triton", "cpu", False):
         return _TRITONS["cpu"][2], None
-    place = place_on(framework, device, forced)
-    return place.model, place
+    on = executor_on(framework, device, forced).native
+    return on.model, on
+
+
+def _is_triton_interpreted() -> bool:
+    from tilesparse.backends.triton import launch
+
+    return launch.INTERPRETED
 
 
 def _has_triton(kind: str, device: str) -> bool:
@@ -115,8 +255,7 @@ def _is_installed(package: str) -> bool:
     return all(importlib.util.find_spec(name) for name in (package.partition(".")[0], package))
 
 
-def has_hash_kernels(framework: Framework, device: str, forced: str | None) -> bool:
-    """Whether SpGEMM runs in numba-cuda's kernels. They belong to the triton back end, which cannot express them."""
+def _has_hash_kernels(framework: Framework, device: str, forced: str | None) -> bool:
     if framework.NAME != "torch":
         return False
     if device.startswith("cuda"):

@@ -1,38 +1,45 @@
-"""The sparse side of an operator: a structure, perhaps a plan of it, values, and which way round it stands."""
+"""The sparse side of an operator: a structure, perhaps a plan of it, values, and whether it is transposed."""
 
-from typing import Any
+from collections.abc import Hashable
+from functools import partial
 
 import numpy as np
 
-from tilesparse.backends.cpu.operands import gather, same_bits
-from tilesparse.formats.cpu_tiles import Layout
+from tilesparse.backends.cpu.operands import same_bits
+from tilesparse.backends.cpu.products.prepared import CpuMatrix
 from tilesparse.formats.csr import Array, Compressed
+from tilesparse.formats.row_schedule import OrderedRows
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import convert, framework_named, framework_of
 from tilesparse.frameworks.adapter import Framework
+from tilesparse.frameworks.autodiff import OPERAND_KINDS, Traced
 from tilesparse.frameworks.handles import Handle, resolve_handle
-from tilesparse.frameworks.primitive import OPERANDS, Traced
-from tilesparse.ops.executor import forced_backend
-from tilesparse.ops.live import Live, current, hold
-from tilesparse.ops.per_entry import check_per_entry
+from tilesparse.ops.device_cache import DeviceCache
+from tilesparse.ops.executor import HOST, Executor, Rows, forced_backend
+from tilesparse.ops.live import Live, Values, current, hold
 from tilesparse.ops.planned import Planned
 from tilesparse.ops.structure import Structure
+from tilesparse.planning.ordering.whole_rows import rows_in_order
+from tilesparse.runtime.host import describe_host
+
+_CACHED_BYTES = describe_host().l3_bytes
 
 
 class Constants:
-    """What never changes in an operand, with its values kept in each order and type that a kernel has read."""
+    """What never changes in an operand, with its values cached in each order and type that a kernel has read."""
 
-    def __init__(self, structure: Structure, planned: Planned | None, values: Any) -> None:
+    def __init__(self, structure: Structure, planned: Planned | None, values: Tensor | None) -> None:
         self.structure, self.planned, self.values = structure, planned, values
         self.shape, self.nnz = structure.shape, structure.nnz
         self.value_type = None if values is None else framework_of(values).type_name(values)
-        self.arranged: dict[Any, tuple[Any, Array]] = {}
-        self.resident: dict[Any, Any] = {}  # see `resident.py`
+        self.on_cpu: dict[Hashable, tuple[CpuMatrix, Array]] = {}  # see `prepared.prepare_on_cpu`
+        self.cache = DeviceCache()  # the values on any other back end
         self.pattern: Constants | None = None
-        self.snapshot: Constants | None = None  # see `Operand.holding_snapshot`
-        self.value_tensor: Any = None  # see `make_tensors`
+        self.snapshot: Constants | None = None  # see `Operand.with_snapshot`
+        self.value_tensor: Tensor | None = None  # see `make_tensors`
 
-    def operand(self, flipped: bool) -> "Operand":
-        return Operand(self, Handle(self), flipped, None)
+    def operand(self, transposed: bool) -> "Operand":
+        return Operand(self, Handle(self), transposed, None)
 
     def plan_options(self) -> str:
         """In JSON, or "" without a plan."""
@@ -42,11 +49,12 @@ class Constants:
         """A compiled graph refers to the matrix in this process. An exported one carries its indices."""
         if is_exported:
             indices = operand.exported().structure.index_tensor
-            return Traced("indices", indices, operand.flipped, operand.shape, operand.nnz, self.plan_options())
-        return Traced("matrix", operand.handle.array, operand.flipped, operand.shape, operand.nnz)  # type: ignore[union-attr]
+            return Traced("indices", indices, operand.is_transposed, operand.shape, operand.nnz, self.plan_options())
+        assert operand.handle is not None
+        return Traced("matrix", operand.handle.array, operand.is_transposed, operand.shape, operand.nnz)
 
     def make_tensors(self) -> None:
-        """What an exported program carries. They are kept, so that it carries them once however often it uses them."""
+        """What an exported program carries. They are cached, so it carries them once, however often it uses them."""
         torch = framework_named("torch")
         if self.structure.index_tensor is None:
             self.structure.index_tensor = torch.from_numpy(np.stack(self.structure.coordinates(False)))
@@ -57,55 +65,65 @@ class Constants:
 class Operand:
     """Its values are `live`, or else the constants', or else ones.
 
-    Operators take the live values of the moment as an argument beside the operand, with None for the constants'.
-    A forced `backend` travels with it, so that the backward pass has it too, on any thread and at any time.
+    Operators take the current live values as an argument beside the operand, with None for the constants'. A forced
+    `backend` travels with it, so that the backward pass has it too, on any thread and at any time. An operand without
+    a `handle` cannot enter a compiled graph, and is for kernels to use at once.
     """
 
     def __init__(
-        self, constants: Constants, handle: Handle | None, flipped: bool, live: Live | None, backend: str | None = None
+        self,
+        constants: Constants,
+        handle: Handle | None,
+        transposed: bool,
+        live: Live | None,
+        backend: str | None = None,
     ) -> None:
-        self.constants, self.handle, self.flipped, self.live, self.backend = constants, handle, flipped, live, backend
+        self.constants, self.handle, self.live, self.backend = constants, handle, live, backend
         rows, cols = constants.shape
-        self.shape = (cols, rows) if flipped else (rows, cols)
+        self.is_transposed, self.shape = transposed, (cols, rows) if transposed else (rows, cols)
         self.nnz = constants.nnz
 
     @staticmethod
-    def of(structure: Structure, values: Any, flipped: bool = False) -> "Operand":
+    def of(structure: Structure, values: Values | None, transposed: bool = False) -> "Operand":
         """An unplanned operand that owns `values`, or refers to them if they are live."""
         if isinstance(values, Live):
-            return Constants(structure, None, None).operand(flipped).with_live(values)
-        return Constants(structure, None, values).operand(flipped)
+            return Constants(structure, None, None).operand(transposed).with_live(values)
+        return Constants(structure, None, values).operand(transposed)
+
+    @property
+    def structure(self) -> Structure:
+        return self.constants.structure
 
     @property
     def is_pattern(self) -> bool:
         return self.live is None and self.constants.value_type is None
 
     @property
-    def source(self) -> Any:
+    def source(self) -> Values | None:
         """The values as they are held: live, an array, or None for a pattern."""
         return self.constants.values if self.live is None else self.live
 
     @property
-    def values(self) -> Any:
-        """The values of the moment, in entry order. None for a pattern."""
+    def values(self) -> Tensor | None:
+        """The current values, in entry order. None for a pattern."""
         return current(self.source)
 
-    def portable_source(self) -> Any:
-        """`source` for a pickle. PyTorch moves a tensor that it sends, and our views of it would dangle."""
+    def picklable_source(self) -> Values | None:
+        """A copy of `source`. PyTorch moves a tensor that it sends to a process, and our views of it would dangle."""
         source = self.source
         return source if source is None or isinstance(source, Live) else framework_of(source).copy(source)
 
-    def value_type(self, live_values: Any) -> str | None:
+    def value_type(self, live_values: Tensor | None) -> str | None:
         """The name of the values' type, given the live ones or None. A pattern has none."""
         return self.constants.value_type if live_values is None else framework_of(live_values).type_name(live_values)
 
     def transposed(self) -> "Operand":
-        return Operand(self.constants, self.handle, not self.flipped, self.live, self.backend)
+        return Operand(self.constants, self.handle, not self.is_transposed, self.live, self.backend)
 
     def traced(self, *, is_exported: bool) -> Traced:
         return self.constants.traced(self, is_exported=is_exported)
 
-    def values_for(self, framework: Framework, live_values: Any) -> Any:
+    def values_for(self, framework: Framework, live_values: Tensor | None) -> Tensor | None:
         """What an operator takes as values. An exported program carries the constants as it would live ones."""
         if live_values is not None or self.constants.value_type is None or not framework.is_exporting():
             return live_values
@@ -115,77 +133,78 @@ class Operand:
         """The constants, with their tensors made."""
         from tilesparse.frameworks.torch.constants import prepare_for_export  # It needs the compiler.
 
-        prepare_for_export(self.handle.number)  # type: ignore[union-attr]
+        assert self.handle is not None
+        prepare_for_export(self.handle.number)
         return self.constants
 
-    def holding_snapshot(self, values: Array) -> "Operand":
-        """With these values as constants, for a kernel's use at once. While they stay the same, so does their order.
+    def with_snapshot(self, values: Array) -> "Operand":
+        """With a copy of these values as constants. While they stay the same, they are not arranged again.
 
         Comparing them with the last ones takes a fraction of the time that arranging them does.
         """
         constants, last = self.constants, self.constants.snapshot
-        if last is None or not same_bits(last.values, values):
+        if last is None or not same_bits(np.asarray(last.values), values):
             last = constants.snapshot = Constants(constants.structure, constants.planned, values.copy())
-        return Operand(last, None, self.flipped, None, self.backend)
+        return Operand(last, None, self.is_transposed, None, self.backend)
 
     def pattern(self) -> "Operand":
-        """Without values, for a kernel's use at once. What it arranges is kept."""
+        """Without values."""
         constants = self.constants
         if constants.values is not None:
             constants.pattern = constants.pattern or Constants(constants.structure, constants.planned, None)
             constants = constants.pattern
-        return Operand(constants, None, self.flipped, None, self.backend)
+        return Operand(constants, None, self.is_transposed, None, self.backend)
 
-    def through(self, backend: str) -> "Operand":
-        return Operand(self.constants, self.handle, self.flipped, self.live, backend)
+    def with_forced_backend(self, framework: Framework) -> "Operand":
+        """With any back end that is forced now. A compiled graph asks again each time it runs."""
+        backend = None if framework.is_tracing() else forced_backend()
+        return self if backend is None else Operand(self.constants, self.handle, self.is_transposed, self.live, backend)
 
     def with_live(self, live: Live | None) -> "Operand":
-        return Operand(self.constants, self.handle, self.flipped, live)
+        return Operand(self.constants, self.handle, self.is_transposed, live)
 
-    def with_values(self, values: Any) -> "Operand":
+    def with_values(self, values: Values | None) -> "Operand":
         if isinstance(values, Live) or (values is None and self.constants.value_type is None):
             return self.with_live(values)
         if values is not None and framework_of(values).is_live(values):
             return self.with_live(hold(values, "values"))
-        return Constants(self.constants.structure, self.constants.planned, values).operand(self.flipped)
+        return Constants(self.structure, self.constants.planned, values).operand(self.is_transposed)
 
     def with_plan(self, planned: Planned | None) -> "Operand":
-        constants = Constants(self.constants.structure, planned, self.constants.values)
-        return constants.operand(self.flipped).with_live(self.live)
+        constants = Constants(self.structure, planned, self.constants.values)
+        return constants.operand(self.is_transposed).with_live(self.live)
 
     def compressed(self) -> Compressed:
-        return self.constants.structure.compressed(self.flipped)
+        return self.structure.compressed(self.is_transposed)
 
     def coordinates(self) -> tuple[Array, Array]:
-        return self.constants.structure.coordinates(self.flipped)
+        return self.structure.coordinates(self.is_transposed)
 
-    def arrange(self, values: Any, dtype: np.dtype[Any], *, imaginary: bool = False) -> tuple[Layout, Array]:
-        """The layout, and in its order one part of `values`. None stands for the constants', if there are any."""
-        key = (self.flipped, dtype, imaginary)
-        if values is None and (known := self.constants.arranged.get(key)):
-            return known
-        layout, positions = (self.constants.planned or self.constants.structure).layout(self.flipped)
-        arranged = self.by_position(values, dtype, imaginary=imaginary)
-        arranged = gather(arranged, positions) if len(arranged) else arranged
-        if values is None:
-            self.constants.arranged[key] = layout, arranged
-        return layout, arranged
+    def rows(self, *gathered: Tensor | None) -> Rows:
+        """The argument for a message-passing kernel, which will read the `gathered` arrays by column."""
+        return Rows(partial(self._schedule, sum(array.nbytes for array in gathered if array is not None)))
 
-    def by_position(self, values: Any, dtype: np.dtype[Any], *, imaginary: bool = False) -> Array:
-        """The same in the order of the compressed rows. A pattern gives an empty array."""
-        source = self.constants.values if values is None else values
-        if source is None:
-            return np.empty(0, dtype)
-        numbers = framework_of(source).to_numpy(source)
-        check_per_entry(numbers, "values", self.nnz)  # A tensor may be resized before its backward pass.
-        part = np.ascontiguousarray(numbers.imag if imaginary else numbers.real, dtype)
-        return gather(part, self.compressed().entry_ids)
+    def _schedule(self, gathered_bytes: int, on: Executor) -> object:
+        """A plan's order keeps the gathered rows in cache but scatters all other access, so it must be worth that."""
+        planned, order, cache = self.constants.planned, None, self.structure.cache
+        if planned and gathered_bytes and on.backend != "portable":
+            fits_cache = on is HOST and gathered_bytes <= _CACHED_BYTES and planned.options.reorder is not True
+            if not fits_cache and (analysis := planned.analysis(self.is_transposed, on)).reordered:
+                order, cache = analysis.program.order, planned.cache
 
-    def __reduce__(self) -> tuple[Any, ...]:
+        def make() -> object:
+            given = self.compressed()
+            return on.messages.row_schedule(
+                OrderedRows(*given, None) if order is None else rows_in_order(*given, order)
+            )
+
+        return cache.get(on, ("schedule", self.is_transposed), make)
+
+    def __reduce__(self) -> tuple[object, ...]:
         """Without the plan, which `Plan` pickles in its own way."""
-        return Operand.of, (self.constants.structure, self.portable_source(), self.flipped)
+        return Operand.of, (self.structure, self.picklable_source(), self.is_transposed)
 
 
-OPERANDS["matrix"] = lambda traced: Operand(
-    resolve_handle(int(traced.array)), None, traced.flipped, None, forced_backend()
+OPERAND_KINDS["matrix"] = lambda traced: Operand(
+    resolve_handle(int(traced.array)), None, traced.is_transposed, None, forced_backend()
 )

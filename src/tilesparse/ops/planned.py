@@ -1,57 +1,96 @@
-"""The analyses of a structure and of its transpose, each made when a device first needs it."""
+"""The plans of a structure and of its transpose, each made and tuned when a device first needs it."""
 
 import json
-from typing import Any
+import statistics
+import time
+from collections.abc import Callable
 
-from tilesparse.formats.cpu_tiles import Layout
-from tilesparse.formats.csr import Array
-from tilesparse.frameworks.numpy import adapter as numpy
-from tilesparse.ops.executor import Place, place_on
-from tilesparse.ops.stopwatch import stopwatch
+import numpy as np
+
+from tilesparse.formats.csr import Compressed, Csr
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import upload
+from tilesparse.frameworks.adapter import CARRIERS, has_float64, sum_type_name
+from tilesparse.ops.device_cache import DeviceCache
+from tilesparse.ops.executor import HOST, Executor
 from tilesparse.ops.structure import Structure
-from tilesparse.planning.planner import Analysis, Options, analyse, devices_of
-from tilesparse.planning.program import AmbProgram, Program
+from tilesparse.planning.planner import Analysis, Options, analyse, cost_models_of
+from tilesparse.planning.program import AnyProgram
+from tilesparse.planning.tune import Race
 from tilesparse.planning.vector_planner import analyse_for_vectors, is_for_vectors
+from tilesparse.runtime import memory
 
-_HOST = place_on(numpy, "cpu", None)
+_RACE_SECONDS, _FEWEST_LAPS, _MOST_LAPS = 0.1, 3, 50
 
 
 class Planned:
-    """Shared by a plan, its transpose and its copies with other values.
+    """What a plan, its transpose and its copies with other values share.
 
-    `model` is the device that it was made for. A loaded plan knows no `place` where that device is.
+    `model` names the device that it was made for. A loaded plan has no executor for that, unless it is the CPU.
     """
 
-    def __init__(self, structure: Structure, options: Options, model: str, place: Place | None = None) -> None:
+    def __init__(self, structure: Structure, options: Options, model: str, on: Executor | None = None) -> None:
         self.structure, self.options, self.model = structure, options, model
         self.options_json = json.dumps(options)  # as an exported program carries them
-        self._place = _HOST if model == "cpu" else place
+        self.cache = DeviceCache()  # its layouts and row schedules
+        self._on = HOST if model == "cpu" else on
         self._analyses: dict[tuple[bool, str], Analysis] = {}
-        self.resident: dict[Any, Any] = {}  # see `resident.py`
 
     def adopt(self, analysis: Analysis) -> None:
         """Take a saved analysis of the structure as it stands."""
         self._analyses[False, self.model] = analysis
 
-    def analysis(self, flipped: bool, place: Place | None = None) -> Analysis:
-        """The analysis for a place, by default the plan's own."""
-        place = place or self._place
-        key = flipped, self.model if place is None else place.model
+    def analysis(self, transposed: bool, on: Executor | None = None) -> Analysis:
+        """The analysis for a native executor, by default the plan's own."""
+        on = on or self._on
+        key = transposed, self.model if on is None else on.model
         if key not in self._analyses:
-            csr, options = self.structure.compressed(flipped).csr, self.options
-            race = stopwatch(place, csr, options) if place and options.tune else None
+            csr, options = self.structure.compressed(transposed).csr, self.options
+            race = _race_on(on, csr, options) if on and options.tune else None
             if is_for_vectors(options):
                 self._analyses.setdefault(key, analyse_for_vectors(csr, options, key[1], race))
             else:
-                self._analyses.setdefault(key, analyse(csr, options, devices_of(key[1], options), race))
+                self._analyses.setdefault(key, analyse(csr, options, cost_models_of(key[1], options), race))
         return self._analyses[key]
 
-    def amb(self, flipped: bool, place: Place = _HOST) -> AmbProgram | None:
-        """The program for a place, if it is in the AMB format. That serves vectors alone."""
-        program = self.analysis(flipped, place).program
-        return program if isinstance(program, AmbProgram) else None
 
-    def layout(self, flipped: bool) -> tuple[Layout, Array | None]:
-        """The layout for the CPU's two engines, and the position of each of its values."""
-        program = self.analysis(flipped, _HOST).program
-        return (program.layout, program.positions) if isinstance(program, Program) else self.structure.layout(flipped)
+def _race_on(on: Executor, csr: Csr, options: Options) -> Race:
+    """For the tuner: the time of one program over that of another, on the real kernels."""
+    element, x = _sample_operand(on, csr, options)
+    ones = on.framework.ones((csr.nnz,), sum_type_name(element), on.device)
+
+    def prepare(program: AnyProgram) -> Callable[[], object]:
+        matrix = on.products.prepare(Compressed(csr, None), program.layout, program.positions)
+        values = matrix.arrange(ones, element)
+        return lambda: matrix.multiply(values, x, options.precision == "tf32")
+
+    def lap(multiply: Callable[[], object]) -> float:
+        started = time.perf_counter()
+        multiply()
+        on.framework.synchronize(on.device)
+        return time.perf_counter() - started
+
+    def race(holder: AnyProgram, challenger: AnyProgram) -> float:
+        old, new = prepare(holder), prepare(challenger)
+        lap(old), lap(new)  # Either may have a kernel to compile.
+        ratios: list[float] = []
+        deadline = time.perf_counter() + _RACE_SECONDS
+        while len(ratios) < _FEWEST_LAPS or (len(ratios) < _MOST_LAPS and time.perf_counter() < deadline):
+            ratios.append(lap(new) / lap(old))
+        return statistics.median(ratios)
+
+    return race
+
+
+def _sample_operand(on: Executor, csr: Csr, options: Options) -> tuple[str, Tensor]:
+    """A dense operand of the planned width, in the type that the kernels will meet."""
+    keeps_half = on.backend == "triton" or (on is HOST and options.width > 1)
+    element = options.dtype if keeps_half else sum_type_name(options.dtype)
+    if on is HOST:
+        x = memory.empty((csr.cols, options.width), np.dtype(CARRIERS.get(element, element)))
+        x.fill(0x3C00 if x.itemsize == 2 else 1)  # An ordinary number in both half types.
+        return element, x
+    element = "float32" if element == "float64" and not has_float64(on.device) else element
+    # A device draws less power on equal numbers, and so would run them faster than real ones.
+    numbers = np.random.default_rng(0).random((csr.cols, options.width), np.float32)
+    return element, on.framework.cast(upload(on.framework, on.device, numbers), element)

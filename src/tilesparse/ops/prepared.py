@@ -1,80 +1,118 @@
-"""Products on the triton and portable back ends, with the sparse operand kept on the dense operand's device.
+"""Y = A X without a gradient: the matrix in its back end's format, its values in that order, and the product.
 
-The structure goes there on first use, into the `resident` of its `Structure` or `Planned`, and constant values into
-that of their `Constants`. After that, nothing passes between the device and the host.
+The structure is prepared on first use and cached with the `Structure` or the plan, and constant values with the
+`Constants`. After that, nothing passes between a device and the host. In all of this, `values` are live ones, or None
+for the operand's constants.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
-from tilesparse.backends.cpu.operands import gather
-from tilesparse.formats.hybrid import rows_only
-from tilesparse.frameworks import convert
-from tilesparse.frameworks.adapter import Framework, sum_type_name
-from tilesparse.ops.device_cache import kept
-from tilesparse.ops.executor import Place, place_of
+from tilesparse.backends.contract import PreparedMatrix
+from tilesparse.backends.cpu.operands import sum_type
+from tilesparse.backends.cpu.products.prepared import CpuMatrix
+from tilesparse.formats.csr import Array
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import convert, framework_of
+from tilesparse.frameworks.adapter import sum_type_name
+from tilesparse.frameworks.numpy.adapter import name_of
+from tilesparse.ops.executor import HOST, Executor
 from tilesparse.ops.operand import Operand
-from tilesparse.ops.per_entry import check_per_entry
-from tilesparse.ops.planned import Planned
+from tilesparse.ops.structure import check_per_entry
+from tilesparse.planning.program import AmbProgram
 from tilesparse.runtime.limits import check_fits
 
 
-def spmm(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
-    """The product with a 2-D `x`. None stands for the operand's constants."""
-    place, element = place_of(framework, operand.backend, x), framework.type_name(x)
-    shape = operand.shape[0], x.shape[1]
-    if place.device == "cpu":
-        check_fits(shape[0] * shape[1] * max(x.itemsize, 4), f"a result of shape {shape}")
-    if not (operand.nnz and shape[1]):
-        return framework.steps.zeros(shape, x)
+def is_vector(x: Tensor) -> bool:
+    return x.ndim == 1 or x.shape[1] == 1
+
+
+def multiply(on: Executor, A: Operand, values: Tensor | None, x: Tensor, divisors: Tensor | None = None) -> Tensor:
+    """The product with a floating-point `x` of one or two axes. With `divisors`, each row is divided by its own."""
+    framework = on.framework
+    if on.backend != "cpu":
+        if x.ndim == 1:
+            return _multiply_on_device(on, A, values, x.reshape(x.shape[0], 1)).reshape(A.shape[0])
+        product = _multiply_on_device(on, A, values, x)
+        return product if divisors is None else product / divisors.reshape(-1, 1)
+    for_vector = divisors is None and is_vector(x)
+    if for_vector and x.itemsize == 2:  # The kernels for vectors have no half types.
+        with np.errstate(over="ignore"):
+            return framework.cast(multiply(on, A, values, framework.cast(x, "float32")), framework.type_name(x))
+    dense, by_row = framework.to_kernel(x), None if divisors is None else framework.to_kernel(divisors)
+    matrix, arranged = prepare_on_cpu(A, values, sum_type(dense), for_vector=for_vector)
+    return framework.from_kernel(matrix.multiply(arranged, dense, divisors=by_row), x)
+
+
+def prepare_on_cpu(
+    A: Operand, values: Tensor | None, dtype: np.dtype[np.generic], *, for_vector: bool = False, imaginary: bool = False
+) -> tuple[CpuMatrix, Array]:
+    """The matrix, and the real or `imaginary` part of its values in the type `dtype`."""
+    cache, key = A.constants.on_cpu, (A.is_transposed, for_vector, dtype, imaginary)
+    if values is None and (known := cache.get(key)):
+        return known
+    matrix = cast(CpuMatrix, _prepared(HOST, A, for_vector=for_vector))
+
+    def arranged(source: Tensor | None) -> tuple[CpuMatrix, Array]:
+        if source is None:
+            return matrix, matrix.arrange(None, name_of(dtype))
+        numbers = framework_of(source).to_numpy(source)
+        check_per_entry(numbers, "values", A.nnz)
+        return matrix, matrix.arrange(numbers.imag if imaginary else numbers.real, name_of(dtype))
+
     if values is not None:
-        check_per_entry(values, "values", operand.nnz)
-    planned, x = operand.constants.planned, convert(x, place.framework)
-    tf32 = planned is not None and planned.options.precision == "tf32"
-    is_amb = planned is not None and planned.amb(operand.flipped, place) is not None
-    name = "spmv" if is_amb and shape[1] == 1 else "spmm"
-    kernels, planned = place.module(name), None if is_amb and name == "spmm" else planned
-    layout = _layout(place, kernels, operand, planned)
-    if not is_amb and not kernels.accepts(place.framework, layout, x, tf32):
-        planned, layout = None, _layout(place, kernels, operand, None)
+        return arranged(values)
+    if (shared := (matrix, dtype, imaginary)) not in cache:  # Outside AMB, vectors and matrices read the same values.
+        cache[shared] = arranged(A.constants.values)
+    return cache.setdefault(key, cache[shared])
+
+
+def _prepared(on: Executor, A: Operand, *, for_vector: bool, use_plan: bool = True) -> PreparedMatrix[Tensor, object]:
+    """A plan in the AMB format serves vectors alone."""
+    planned = A.constants.planned if use_plan else None
+    program = planned.analysis(A.is_transposed, on).program if planned else None
+    key = "matrix", A.is_transposed
+    if planned is None or program is None or (isinstance(program, AmbProgram) and not for_vector):
+        return A.structure.cache.get(on, key, lambda: on.products.prepare(A.compressed(), None, None))
+    return planned.cache.get(on, key, lambda: on.products.prepare(A.compressed(), program.layout, program.positions))
+
+
+def _multiply_on_device(caller: Executor, A: Operand, values: Tensor | None, x: Tensor) -> Tensor:
+    on, element, shape = caller.native, caller.framework.type_name(x), (A.shape[0], x.shape[1])
+    if on.device == "cpu":
+        check_fits(shape[0] * shape[1] * max(x.itemsize, 4), f"a result of shape {shape}")
+    if not (A.nnz and shape[1]):
+        return caller.framework.ops.zeros(shape, x)
+    if values is not None:
+        check_per_entry(values, "values", A.nnz)
+    x, tf32 = (
+        convert(x, on.framework),
+        A.constants.planned is not None and A.constants.planned.options.precision == "tf32",
+    )
+    matrix = _prepared(on, A, for_vector=shape[1] == 1)
+    if not matrix.accepts(x, tf32):
+        matrix = _prepared(on, A, for_vector=False, use_plan=False)
     with np.errstate(all="ignore"):
         if values is None:
-            arranged = _constants(place, kernels, operand, planned, layout, element)
+            arranged = _arranged_constants(on, A, matrix, element)
         else:
-            arranged = kernels.arrange(place.framework, layout, convert(values, place.framework), element)
-        result = getattr(kernels, name)(place.framework, layout, arranged, x, tf32)
-        return framework.cast(convert(result, framework), element)
+            arranged = matrix.arrange(convert(values, on.framework), element)
+        return caller.framework.cast(convert(matrix.multiply(arranged, x, tf32), caller.framework), element)
 
 
-def _layout(place: Place, kernels: Any, operand: Operand, planned: Planned | None) -> Any:
-    def make() -> Any:
-        csr, entry_ids = operand.compressed()
-        if planned is None:
-            hybrid, entries = rows_only(csr), entry_ids
-        else:
-            program: Any = planned.analysis(operand.flipped, place).program
-            hybrid, entries = program.layout, program.positions
-            if entry_ids is not None:  # Padding comes from one past the last.
-                entries = gather(np.concatenate([entry_ids, [csr.nnz]], dtype=entries.dtype), entries)
-        return kernels.prepare(place.framework, place.device, hybrid, entries)
-
-    return kept((planned or operand.constants.structure).resident, (operand.flipped, place), place, make)
-
-
-def _constants(place: Place, kernels: Any, operand: Operand, planned: Planned | None, layout: Any, element: str) -> Any:
-    """The constant values in the layout's order. Another stream than the one that arranged them waits for it."""
-    constants, key = operand.constants, (operand.flipped, place, planned is None, element)
-    framework, values = place.framework, constants.values
-    made: Any = None
-    if key not in constants.resident:
-        if values is None:
-            values = framework.ones((operand.nnz,), sum_type_name(element), place.device)
+def _arranged_constants(on: Executor, A: Operand, matrix: PreparedMatrix[Tensor, object], element: str) -> object:
+    """Another stream than the one that arranged them waits for it. What a captured graph arranges is not cached."""
+    framework, cache, key, wide = on.framework, A.constants.cache, (id(matrix), element), sum_type_name(element)
+    made: tuple[object, Callable[[], None] | None] = None, None
+    if not cache.has(on, key):
+        if A.constants.values is None:
+            values = framework.ones((A.nnz,), wide, on.device)
         else:  # Cast before it moves, since the device may lack the values' own type.
-            values = framework.move(framework.cast(convert(values, framework), sum_type_name(element)), place.device)
-        made = kernels.arrange(framework, layout, values, element), framework.publish(place.device)
-        if made[1] is None:
-            return made[0]
-    arranged, wait = kept(constants.resident, key, place, lambda: made)
-    wait()
+            values = on.fetch(framework.cast(convert(A.constants.values, framework), wide))
+        made = matrix.arrange(values, element), framework.record_event(on.device)
+    arranged, wait = cache.get(on, key, lambda: made) if made[1] or cache.has(on, key) else made
+    if wait:
+        wait()
     return arranged

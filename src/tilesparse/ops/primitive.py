@@ -1,93 +1,102 @@
-"""Calling a back end's message-passing kernels, which all take a walk of the structure and then plain arrays."""
+"""The base class of operators that have a gradient. docs/adding-an-operator.md shows how to write one."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from abc import abstractmethod
+from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar, TypeVarTuple, cast
 
-import numpy as np
-
-from tilesparse.formats.row_schedule import Rows
-from tilesparse.frameworks import convert
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.adapter import Framework
-from tilesparse.frameworks.primitive import Description, Primitive, register
-from tilesparse.ops.device_cache import kept
-from tilesparse.ops.executor import Place, forced_backend, place_of
-from tilesparse.ops.operand import Operand
-from tilesparse.planning.cpu.row_schedule import cpu_walk, rows_in_order
-from tilesparse.runtime.host import describe_host
+from tilesparse.frameworks.autodiff import Arrays, ArrayType, Differentiable, Results, SparseOperand, Wanted
+from tilesparse.ops.executor import Executor, executor_for, forced_backend
 from tilesparse.runtime.limits import check_fits
 
-_CACHED_BYTES = describe_host().l3_bytes
+
+class Sparse(SparseOperand, Protocol):
+    nnz: int
+    backend: str | None  # if one is forced
 
 
-class Kernels:
-    """The back end that takes arrays `like` this one."""
+SparseT = TypeVar("SparseT", bound=Sparse | None)
+Inputs = TypeVarTuple("Inputs")
 
-    def __init__(self, framework: Framework, operand: Any, like: Any) -> None:
-        self._framework, self._like = framework, like
-        self.place = place_of(framework, forced_backend() if operand is None else operand.backend, like)
 
-    def walk(self, operand: Any, *gathered: Any) -> Any:
-        """The operand's structure, for a kernel that reads these arrays, or Nones, by column.
+class Upstream(NamedTuple):
+    """What a backward pass is given, beside the inputs."""
 
-        A plan's order keeps their rows in cache but scatters everything else, so it is taken only where that pays.
+    framework: Framework
+    gradient: Tensor  # of the first result
+    wanted: Wanted
+    results: tuple[Tensor, ...]  # those that `saved_results` lists
+
+
+class Primitive(Differentiable, Generic[SparseT, *Inputs]):
+    """A function of a sparse operand `A` and of some dense arrays, whose types are the parameters of this class.
+
+    A subclass is a frozen dataclass. Its fields are its options, each a string, a number, a boolean or None.
+    Under a compiler, every method but `forward` gets a stand-in for `A`, with only `shape`, `nnz` and `transposed`.
+    """
+
+    saved_results: ClassVar[tuple[int, ...]] = ()  # the places of those that `backward` reads
+
+    @abstractmethod
+    def forward(self, on: Executor, A: SparseT, /, *arrays: *Inputs) -> Results:
+        """The results. It is not called for an `A` without entries or for an empty array, which give zeros."""
+
+    @abstractmethod
+    def result_types(self, A: SparseT, /, *arrays: *Inputs) -> list[ArrayType]:
+        """The shape and type of each result."""
+
+    def saved_inputs(self, wanted: Wanted) -> Wanted:
+        """Which arrays `backward` reads, for these gradients. It gets None for the others, which can be freed."""
+        return (True,) * len(wanted)
+
+    def backward(self, up: Upstream, A: SparseT, /, *arrays: *Inputs) -> Arrays:
+        """A gradient for each array, or None where none is wanted.
+
+        It uses only other primitives and arithmetic, so it serves every framework, forward mode, and any order.
         """
-        place = self.place
-        if not isinstance(operand, Operand):
-            return operand.walk
-        plan, nbytes = operand.constants.planned, sum(array.nbytes for array in gathered if array is not None)
-        is_cached = place.backend == "cpu" and nbytes <= _CACHED_BYTES
-        if plan and (not nbytes or place.backend == "portable" or (is_cached and plan.options.reorder is not True)):
-            plan = None
-        analysis = plan and plan.analysis(operand.flipped, place)
-        order = analysis.program.order if analysis and analysis.reordered else None
-        owner = plan if plan and order is not None else operand.constants.structure
-        key = "walk", operand.flipped, "cpu" if place.backend == "cpu" else place
-        return kept(owner.resident, key, place, lambda: _make_walk(place, operand, order))
+        return (None,) * len(up.wanted)
 
-    def fuses(self, query: Any, value: Any) -> bool:
-        """Whether the back end has attention kernels for operands like these."""
-        return bool(
-            self.place.module("attention").fuses(query.shape[2], value.shape[2], self._framework.type_name(value))
-        )
+    def apply(self, A: SparseT, /, *arrays: *Inputs) -> Tensor:
+        """The first result, recorded for its gradient."""
+        results = self.record(A, cast(Arrays, arrays))
+        return results[0] if isinstance(results, tuple) else results
 
-    def run(self, name: str, walks: tuple[Any, ...], arrays: tuple[Any, ...], *options: Any) -> Any:
-        """Call the back end's `module.function`. Arrays and results are in the caller's framework."""
-        module, function = name.split(".")
-        with np.errstate(all="ignore"):
-            results = getattr(self.place.module(module), function)(*walks, *map(self._give, arrays), *options)
-        return tuple(map(self._take, results)) if isinstance(results, tuple) else self._take(results)
+    def record(self, operand: SparseT, arrays: Arrays) -> Results:
+        return framework_of(first_given(*arrays)).apply(self, operand, arrays)
 
-    def _give(self, array: Any) -> Any:
-        if array is None:
-            return None
-        return self._framework.to_kernel(array) if self.place.backend == "cpu" else convert(array, self.place.framework)
-
-    def _take(self, array: Any) -> Any:
-        if self.place.backend == "cpu":
-            return self._framework.from_kernel(array, self._like)
-        return convert(array, self._framework)
-
-
-def _make_walk(place: Place, operand: Operand, order: Any) -> Any:
-    rows = Rows(*operand.compressed(), None) if order is None else rows_in_order(*operand.compressed(), order)
-    if place.backend == "cpu":
-        return cpu_walk(rows)
-    return place.module("row_schedule").prepare(place.framework, place.device, rows)
-
-
-def define(
-    name: str, forward: Callable[..., Any], describe: Callable[..., list[Description]], *gradient: Any
-) -> Primitive:
-    """Register a primitive whose `forward` never meets an empty structure or array. The results then are zeros."""
-
-    def guarded(framework: Framework, operand: Any, *args: Any) -> Any:
-        arrays, described = [each for each in args if hasattr(each, "shape")], describe(framework, operand, *args)
-        if framework.device_of(arrays[0]) == "cpu":
-            check_fits(math.prod(described[0][0]) * arrays[0].itemsize, f"a result of shape {described[0][0]}")
-        if (operand is None or operand.nnz) and all(0 not in array.shape for array in arrays):
-            return forward(framework, operand, *args)
-        zeros = tuple(framework.cast(framework.steps.zeros(shape, arrays[0]), element) for shape, element in described)
+    def run(self, operand: SparseT, arrays: Arrays) -> Results:
+        like, described = first_given(*arrays), self.describe(operand, arrays)
+        framework = framework_of(like)
+        if framework.device_of(like) == "cpu":
+            check_fits(math.prod(described[0].shape) * like.itemsize, f"a result of shape {described[0].shape}")
+        if (operand is None or operand.nnz) and all(array is None or 0 not in array.shape for array in arrays):
+            on = executor_for(framework, like, forced_backend() if operand is None else operand.backend)
+            return self.forward(on, operand, *cast("tuple[*Inputs]", arrays))
+        zeros = tuple(framework.cast(framework.ops.zeros(shape, like), element) for shape, element in described)
         return zeros if len(zeros) > 1 else zeros[0]
 
-    return register(Primitive(name, guarded, describe, *gradient))
+    def describe(self, operand: SparseT, arrays: Arrays) -> list[ArrayType]:
+        return self.result_types(operand, *cast("tuple[*Inputs]", arrays))
+
+    def save(self, wanted: Wanted, arrays: Arrays, results: tuple[Tensor, ...]) -> Arrays:
+        inputs = (array if is_read else None for array, is_read in zip(arrays, self.saved_inputs(wanted), strict=True))
+        return *inputs, *(results[at] for at in self.saved_results)
+
+    def differentiate(self, operand: SparseT, gradient: Tensor, wanted: Wanted, saved: Arrays) -> Arrays:
+        up = Upstream(framework_of(gradient), gradient, wanted, cast("tuple[Tensor, ...]", saved[len(wanted) :]))
+        return self.backward(up, operand, *cast("tuple[*Inputs]", saved[: len(wanted)]))
+
+
+def first_given(*arrays: Tensor | None) -> Tensor:
+    """The first that is not None."""
+    for array in arrays:
+        if array is not None:
+            return array
+    raise TypeError("an operator needs at least one array")
+
+
+def like(array: Tensor, *shape: int) -> ArrayType:
+    """A result of this shape, with the array's type."""
+    return ArrayType(shape, framework_of(array).type_name(array))

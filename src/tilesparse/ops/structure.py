@@ -1,120 +1,118 @@
-"""Where a matrix's entries are, in whichever forms have been asked for so far.
+"""Where a matrix's entries are, on whichever devices and in whichever forms have been asked for so far.
 
-A structure serves its transpose too: every method takes `flipped`. Nothing here takes a lock. Two threads may
-derive the same form at once, and the first to finish is kept.
+A structure serves its transpose too. Nothing here takes a lock: two threads may derive the same form at once, and the
+first to finish is kept.
 """
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TypeVar, cast
 
 import numpy as np
 
-from tilesparse.formats.cpu_tiles import Layout
-from tilesparse.formats.csr import Array, Compressed, Csr
-from tilesparse.ops.device_cache import Store, kept
-from tilesparse.ops.sites import HOST, Site
-from tilesparse.planning.cpu.direct import direct_layout
-from tilesparse.planning.pieces import cut_hubs
+from tilesparse.formats.csr import Array, Compressed
+from tilesparse.formats.tensor import Tensor
+from tilesparse.ops.device_cache import DeviceCache
+from tilesparse.ops.executor import HOST, Executor
 from tilesparse.runtime.limits import check_fits
 
-Given = Compressed | tuple[Any, Any]
+Coordinates = tuple[Tensor, Tensor]  # rows and columns, in entry order
+Indices = Compressed | Coordinates
+Form = TypeVar("Form")
 
 
-class Forms:
-    """A structure's arrays at one site."""
+class DeviceIndices:
+    """A structure's arrays on one executor. Each form is derived from what was `given` on first use."""
 
-    def __init__(self, site: Site, shape: tuple[int, int], given: Given) -> None:
-        self.site, self.shape, self.given = site, shape, given
-        self._derived: dict[Any, Any] = {("rows", False): given} if isinstance(given, Compressed) else {"pairs": given}
+    def __init__(self, on: Executor, shape: tuple[int, int], given: Indices) -> None:
+        self.on, self.shape, self.given = on, shape, given
+        self.spgemm_caches = defaultdict[bool, dict[str, object]](dict)  # by whether it is transposed
+        self._forms: dict[tuple[str, bool], object] = {("rows", False): given} if isinstance(given, Compressed) else {}
 
-    def coordinates(self, flipped: bool) -> tuple[Any, Any]:
-        """Rows and columns in entry order."""
-        pairs = self._derived.get("pairs")
-        if pairs is None:
-            csr, entry_ids = self._derived["rows", False]
-            pairs = self.site.run("convert.expand_rows", csr), csr.indices
-            if entry_ids is not None:  # as in a saved plan
-                positions = self.site.vectors.order(entry_ids)
-                pairs = self._keep("pairs", tuple(self.site.vectors.pick(each, positions) for each in pairs))
-        return pairs[::-1] if flipped else pairs
+    def coordinates(self, transposed: bool) -> Coordinates:
+        given, v = self.given, self.on.vectors
 
-    def coordinates_of(self, flipped: bool, entry_ids: Any, likely_rows: Any) -> tuple[Any, Any]:
-        """The rows and columns of some entries, in time that follows their number."""
-        given, take = self.given, self.site.vectors.take
+        def in_entry_order(csr: Compressed, entry_ids: Tensor) -> Coordinates:
+            positions = v.argsort(entry_ids)
+            return v.gather(self.on.structure.expand_rows(csr.csr), positions), v.gather(csr.csr.indices, positions)
+
+        if not isinstance(given, Compressed):
+            row, col = given
+        elif (entry_ids := given.entry_ids) is None:
+            row, col = self.on.structure.expand_rows(given.csr), given.csr.indices
+        else:  # as in a saved plan
+            row, col = self._form(("coordinates", False), lambda: in_entry_order(given, entry_ids))
+        return (col, row) if transposed else (row, col)
+
+    def coordinates_of(self, transposed: bool, entry_ids: Tensor, likely_rows: Tensor) -> Coordinates:
+        """Those of some entries, in time that follows their number."""
+        given, v = self.given, self.on.vectors
         if isinstance(given, Compressed) and given.entry_ids is None:
-            likely = self.site.vectors.zeros(0) if flipped else likely_rows
-            pairs: tuple[Any, Any] = self.site.run("lookup.locate", given.csr, entry_ids, likely)
-            return pairs[::-1] if flipped else pairs
-        row, col = self.coordinates(flipped)
-        return take(row, entry_ids), take(col, entry_ids)
+            row, col = self.on.structure.locate(given.csr, entry_ids, v.zeros(0) if transposed else likely_rows)
+            return (col, row) if transposed else (row, col)
+        row, col = self.coordinates(transposed)
+        return v.take(row, entry_ids), v.take(col, entry_ids)
 
-    def compressed(self, flipped: bool) -> Compressed:
+    def compressed(self, transposed: bool) -> Compressed:
         """Compressed rows. Within a row, entries keep their order."""
-        found: Compressed | None = self._derived.get(("rows", flipped))
-        if found is None:
-            (rows, cols), (row, col) = self.shape[::-1] if flipped else self.shape, self.coordinates(flipped)
+
+        def compress() -> Compressed:
+            (rows, cols), (row, col) = self.shape[::-1] if transposed else self.shape, self.coordinates(transposed)
             check_fits(48 * rows + 16 * row.shape[0], f"indexing the rows of a {rows:,} x {cols:,} matrix")
-            found = self._keep(("rows", flipped), self.site.run("convert.compress", row, col, rows, cols))
-        return found
+            return self.on.structure.compress(row, col, rows, cols)
 
-    def by_column(self, flipped: bool) -> Compressed:
+        return self._form(("rows", transposed), compress)
+
+    def sorted_rows(self, transposed: bool) -> Compressed:
         """Compressed rows, each sorted by column and then by entry id."""
-        found: Compressed | None = self._derived.get(("sorted", flipped))
-        return found or self._keep(("sorted", flipped), self.site.run("convert.sort_columns", self.compressed(flipped)))
+        return self._form(("sorted", transposed), lambda: self.on.structure.sort_columns(self.compressed(transposed)))
 
-    def survey(self, flipped: bool) -> Any:
-        """What the CPU's SpGEMM wants to know of each row of its right operand."""
-        found = self._derived.get(("survey", flipped))
-        return found or self._keep(("survey", flipped), self.site.run("spgemm.survey", self.compressed(flipped).csr))
-
-    def at(self, site: Site) -> "Forms":
-        """A copy of what was given, at another site."""
+    def copied_to(self, on: Executor) -> "DeviceIndices":
         given = self.given
         if not isinstance(given, Compressed):
-            return Forms(site, self.shape, (site.fetch(given[0]), site.fetch(given[1])))
-        indptr, indices, entry_ids = (
-            None if each is None else site.fetch(each) for each in (*given.csr[:2], given.entry_ids)
-        )
-        return Forms(site, self.shape, Compressed(Csr(indptr, indices, given.csr.cols), entry_ids))  # type: ignore[arg-type]
+            return DeviceIndices(on, self.shape, (on.fetch(given[0]), on.fetch(given[1])))
+        (indptr, indices, cols), entry_ids = given.csr, None if given.entry_ids is None else on.fetch(given.entry_ids)
+        return DeviceIndices(on, self.shape, Compressed.of(on.fetch(indptr), on.fetch(indices), cols, entry_ids))
 
-    def _keep(self, key: Any, form: Any) -> Any:
-        self.site.settle()
-        return self._derived.setdefault(key, form)
+    def _form(self, key: tuple[str, bool], make: Callable[[], Form]) -> Form:
+        if key not in self._forms:
+            form = make()
+            self.on.synchronize()
+            self._forms.setdefault(key, form)
+        return cast(Form, self._forms[key])
 
 
 class Structure:
-    """Valid int32 indices that nobody else can write to. They stay at the `site` where they were given until needed."""
+    """Valid int32 indices that nobody else can write to. They stay where they were given until needed elsewhere."""
 
-    def __init__(self, shape: tuple[int, int], given: Given, site: Site = HOST) -> None:
-        columns = given.csr.indices if isinstance(given, Compressed) else given[1]
-        self.shape, self.nnz = shape, int(columns.shape[0])  # type: ignore[union-attr]
-        self._origin = Forms(site, shape, given)
-        self._forms: Store = {site: (self._origin, set())}
-        self._layouts: dict[bool, Layout] = {}
-        self.resident: Store = {}  # see `resident.py`
-        self.index_tensor: Any = None  # see `Constants.make_tensors`
-        site.settle()
+    def __init__(self, shape: tuple[int, int], given: Indices, on: Executor = HOST) -> None:
+        self.shape, self.nnz = shape, given.csr.nnz if isinstance(given, Compressed) else int(given[1].shape[0])
+        self.cache = DeviceCache()  # its indices on each device, and its unplanned layouts and row schedules
+        self.index_tensor: Tensor | None = None  # see `Constants.make_tensors`
+        self._origin = self.cache.get(on, "indices", lambda: DeviceIndices(on, shape, given))
+        on.synchronize()
 
-    def at(self, site: Site) -> Forms:
-        """The structure at a site, which it reaches once."""
-        return kept(self._forms, site, site, lambda: self._origin.at(site))
+    def indices(self, on: Executor) -> DeviceIndices:
+        """On one of `index_executor`'s executors."""
+        return self.cache.get(on, "indices", lambda: self._origin.copied_to(on))
 
-    def coordinates(self, flipped: bool) -> tuple[Array, Array]:
+    def coordinates(self, transposed: bool) -> tuple[Array, Array]:
         """Rows and columns in entry order, on the host."""
-        return self.at(HOST).coordinates(flipped)
+        return cast("tuple[Array, Array]", self.indices(HOST).coordinates(transposed))
 
-    def compressed(self, flipped: bool) -> Compressed:
+    def compressed(self, transposed: bool) -> Compressed:
         """Compressed rows, on the host."""
-        return self.at(HOST).compressed(flipped)
+        return self.indices(HOST).compressed(transposed)
 
-    def layout(self, flipped: bool) -> tuple[Layout, None]:
-        """The layout for unplanned products. It takes values by position, as the None says."""
-        if flipped not in self._layouts:
-            self._layouts.setdefault(flipped, direct_layout(cut_hubs(self.compressed(flipped).csr)))
-        return self._layouts[flipped], None
-
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _unpickle, (self.shape, *self.coordinates(False))
 
 
 def _unpickle(shape: tuple[int, int], row: Array, col: Array) -> Structure:
     return Structure(shape, (np.array(row), np.array(col)))  # A pickle's buffers may be the caller's to write.
+
+
+def check_per_entry(array: Tensor, name: str, nnz: int) -> None:
+    """The argument is a vector with a number for each entry. Operators ask again, since a tensor can be resized."""
+    if tuple(array.shape) != (nnz,):
+        raise ValueError(f"{name} must have shape ({nnz},), one for each entry, got {tuple(array.shape)}")

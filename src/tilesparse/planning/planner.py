@@ -1,26 +1,28 @@
 """The steps in order: reorder, cluster, balance, split, tile, and if asked, tune."""
 
 import time
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from tilesparse.backends.cpu.products.tile_kernel import WINDOW_ROWS
 from tilesparse.formats.csr import Array, Csr
+from tilesparse.formats.pieces import cut_hubs
 from tilesparse.formats.schedule import Pieces, Schedule
-from tilesparse.planning.accelerators.cost_models import ACCELERATORS, accelerator_devices
+from tilesparse.planning.accelerators.cost_models import ACCELERATORS, accelerator_cost_models
 from tilesparse.planning.balance import cut_blocks
-from tilesparse.planning.cost_model import Device, cpu_device
+from tilesparse.planning.cost_model import CostModel
+from tilesparse.planning.cpu.cost_model import cpu_cost_model
 from tilesparse.planning.ordering.choice import choose_height, choose_order, row_cost
 from tilesparse.planning.ordering.locality import Misses
-from tilesparse.planning.pieces import cut_hubs
 from tilesparse.planning.program import AnyProgram, PaddedProgram, Program, Scheduled
 from tilesparse.planning.split import Freedom, split
 from tilesparse.planning.tune import Race, Setting, tune
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.limits import check_fits
 
-STRATEGIES = ("auto", "hybrid", "rows", "tiles", "amb")
+Strategy = Literal["auto", "hybrid", "rows", "tiles", "amb"]
+STRATEGIES = get_args(Strategy)
 
 # Each model of a device, with the heights of window that its kernels take.
 MODELS = {"cpu": (WINDOW_ROWS,), **{name: accelerator.heights for name, accelerator in ACCELERATORS.items()}}
@@ -55,58 +57,58 @@ class Analysis(NamedTuple):
     seconds: float
 
 
-def devices_of(model: str, options: Options) -> list[Device]:
+def cost_models_of(model: str, options: Options) -> list[CostModel]:
     """One of `MODELS` for the planned operands, once for each height of window. "cpu" is this processor."""
     if model == "cpu":
-        return [cpu_device(describe_host(), options.width, ITEMSIZES[options.dtype])]
+        return [cpu_cost_model(describe_host(), options.width, ITEMSIZES[options.dtype])]
     tf32 = options.precision == "tf32"
-    return accelerator_devices(ACCELERATORS[model], options.width, ITEMSIZES[options.dtype], tf32)
+    return accelerator_cost_models(ACCELERATORS[model], options.width, ITEMSIZES[options.dtype], tf32)
 
 
-def build_program(pieces: Pieces, schedule: Schedule, device: Device) -> Scheduled:
+def build_program(pieces: Pieces, schedule: Schedule, costs: CostModel) -> Scheduled:
     """A schedule in the form that the device's kernels read."""
-    return PaddedProgram.build(pieces, schedule, device.tile_cols) if device.pads else Program.build(pieces, schedule)
+    return PaddedProgram.build(pieces, schedule, costs.tile_cols) if costs.pads else Program.build(pieces, schedule)
 
 
-def analyse(csr: Csr, options: Options, devices: list[Device], race: Race | None = None) -> Analysis:
-    """Plan a structure for the best of `devices`, which come tallest first. With a `race`, tune it."""
+def analyse(csr: Csr, options: Options, cost_models: list[CostModel], race: Race | None = None) -> Analysis:
+    """Plan a structure for the best of `cost_models`, which come tallest first. With a `race`, tune it."""
     check_fits(24 * csr.nnz + 96 * (csr.rows + csr.cols), f"planning a {csr.rows:,} x {csr.cols:,} matrix")
     started = time.perf_counter()
-    device, pieces = devices[0], cut_hubs(csr)
-    automatic, cost = options.strategy == "auto", row_cost(csr, device)
-    is_tiny = cost < device.task_cost  # over in microseconds, whatever we do
+    costs, pieces = cost_models[0], cut_hubs(csr)
+    automatic, cost = options.strategy == "auto", row_cost(csr, costs)
+    is_tiny = cost < costs.task_cost  # over in microseconds, whatever we do
     freedom = Freedom(
         row_engine=options.strategy != "tiles",
         tile_engine=options.strategy != "rows" and not (automatic and is_tiny),
         panels=False,
         prefetch=False,
     )
-    order, reordered, misses, tile_saving = choose_order(csr, pieces, device, freedom, options.reorder)
-    if len(devices) > 1 and freedom.tile_engine and csr.nnz:
-        device, tile_saving = choose_height(pieces.csr, order, devices, freedom)
+    order, reordered, misses, tile_saving = choose_order(csr, pieces, costs, freedom, options.reorder)
+    if len(cost_models) > 1 and freedom.tile_engine and csr.nnz:
+        costs, tile_saving = choose_height(pieces.csr, order, cost_models, freedom)
     if automatic and race is None and tile_saving < _SAVING_TO_TILE * cost:
         freedom = freedom._replace(tile_engine=False)
-    if not device.pads:
+    if not costs.pads:
         freedom = freedom._replace(
             prefetch=misses.near + misses.first > _MISSES_TO_PREFETCH * csr.nnz,
-            panels=options.strategy != "rows" and _waits_for_loads(cost, tile_saving, misses, device),
+            panels=options.strategy != "rows" and _waits_for_loads(cost, tile_saving, misses, costs),
         )
 
     def build(setting: Setting) -> Scheduled:
-        return build_program(pieces, _schedule(pieces, order, *setting), setting.device)
+        return build_program(pieces, _schedule(pieces, order, *setting), setting.costs)
 
-    setting = Setting(device, freedom)
-    others = [other for other in devices if other is not device]
+    setting = Setting(costs, freedom)
+    others = [other for other in cost_models if other is not costs]
     program = build(setting) if race is None else tune(setting, build, race, others)
     return Analysis(program, reordered, time.perf_counter() - started)
 
 
-def _waits_for_loads(cost: float, tile_saving: float, misses: Misses, device: Device) -> bool:
+def _waits_for_loads(cost: float, tile_saving: float, misses: Misses, costs: CostModel) -> bool:
     if tile_saving < _SAVING_WITHOUT_PANELS * cost:
-        return misses.cost(device) > _SAVING_WITHOUT_PANELS * cost
-    return misses.near * device.near_miss_cost > _MISSES_BEYOND_TILES * cost
+        return misses.cost(costs) > _SAVING_WITHOUT_PANELS * cost
+    return misses.near * costs.near_miss_cost > _MISSES_BEYOND_TILES * cost
 
 
-def _schedule(pieces: Pieces, order: Array, device: Device, freedom: Freedom) -> Schedule:
-    block_ptr = cut_blocks(np.diff(pieces.csr.indptr)[order], device)
-    return Schedule(order, block_ptr, split(pieces.csr, order, block_ptr, device, freedom).labels, device.window_rows)
+def _schedule(pieces: Pieces, order: Array, costs: CostModel, freedom: Freedom) -> Schedule:
+    block_ptr = cut_blocks(np.diff(pieces.csr.indptr)[order], costs)
+    return Schedule(order, block_ptr, split(pieces.csr, order, block_ptr, costs, freedom).labels, costs.window_rows)

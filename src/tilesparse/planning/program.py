@@ -6,7 +6,7 @@ import numpy as np
 
 from tilesparse.backends.cpu.operands import gather
 from tilesparse.formats.amb import Amb, Blocking, Stages, in_planes
-from tilesparse.formats.cpu_tiles import LABEL, Layout
+from tilesparse.formats.cpu_tiles import LABEL, CpuTiles
 from tilesparse.formats.csr import Array
 from tilesparse.formats.hybrid import Hybrid
 from tilesparse.formats.schedule import TILE, Pieces, Schedule
@@ -19,7 +19,7 @@ from tilesparse.planning.vectors.amb_stages import in_stages
 class Program(NamedTuple):
     """A layout for the CPU, with what it takes to give it new values and to recover its schedule."""
 
-    layout: Layout
+    layout: CpuTiles
     positions: Array  # where each of the layout's values comes from
     order: Array
     block_ptr: Array

@@ -14,7 +14,7 @@ from tilesparse.formats.schedule import FAR, LABELS, PANEL, TILE
 from tilesparse.planning.accelerators.split import split_padded
 from tilesparse.planning.batches import for_each_block
 from tilesparse.planning.compact import Block, compact, count_bits, rank_descending
-from tilesparse.planning.cost_model import Device
+from tilesparse.planning.cost_model import CostModel
 from tilesparse.runtime.jit import helper, hot, kernel
 from tilesparse.runtime.launch import Team
 from tilesparse.runtime.parallel import parallel
@@ -43,18 +43,18 @@ class Split(NamedTuple):
 
 
 @helper
-def _assign_panels(block: Block, device: Device) -> Array:
+def _assign_panels(block: Block, costs: CostModel) -> Array:
     """Each compacted column's panel. Every further panel costs each row another segment, and must repay it."""
     panel_of = np.zeros(len(block.uses), np.uint8)
     core_cols = repeats = 0
     for uses in block.uses:
         if uses >= _CORE_USES:
             core_cols, repeats = core_cols + 1, repeats + uses - 1
-    affordable = int(repeats * device.panel_saving / (4 * (len(block.indptr) - 1) * device.segment_cost))
-    last = min(-(-core_cols // device.panel_cols), affordable, _PANELS - 1)
+    affordable = int(repeats * costs.panel_saving / (4 * (len(block.indptr) - 1) * costs.segment_cost))
+    last = min(-(-core_cols // costs.panel_cols), affordable, _PANELS - 1)
     rank = rank_descending(block.uses)
     for column in range(len(rank)):
-        panel_of[column] = min(rank[column] // device.panel_cols, last)
+        panel_of[column] = min(rank[column] // costs.panel_cols, last)
     return panel_of
 
 
@@ -74,11 +74,11 @@ def _tally(block: Block, first_row: int, end_row: int, panel_of: Array, masks: A
 
 
 @hot
-def _saving(tally: Array, device: Device) -> float:
+def _saving(tally: Array, costs: CostModel) -> float:
     """The cost model: what the row engine takes for a window's entries in one panel, less what the tile engine does."""
-    on_rows = tally[_ENTRIES] * device.row_entry_cost + count_bits(tally[_ROW_SET]) * device.segment_cost
-    on_tiles = tally[_ENTRIES] * device.tile_entry_cost + tally[_COLUMNS] * device.tile_column_cost + device.window_cost
-    return float(on_rows - on_tiles - count_bits(tally[_MASK_SET]) * device.group_cost)
+    on_rows = tally[_ENTRIES] * costs.row_entry_cost + count_bits(tally[_ROW_SET]) * costs.segment_cost
+    on_tiles = tally[_ENTRIES] * costs.tile_entry_cost + tally[_COLUMNS] * costs.tile_column_cost + costs.window_cost
+    return float(on_rows - on_tiles - count_bits(tally[_MASK_SET]) * costs.group_cost)
 
 
 @helper
@@ -89,25 +89,25 @@ def _split_block(
     csr: Csr,
     order: Array,
     block_ptr: Array,
-    device: Device,
+    costs: CostModel,
     freedom: Freedom,
     out: Split,
 ) -> None:
     members = order[block_ptr[first + task] : block_ptr[first + task + 1]]
     block = compact(csr, members)
-    panel_of = _assign_panels(block, device) if freedom.panels else np.zeros(len(block.uses), np.uint8)
+    panel_of = _assign_panels(block, costs) if freedom.panels else np.zeros(len(block.uses), np.uint8)
     panels = 1
     for panel in panel_of:
         panels = max(panels, int(panel) + 1)
     masks, tallies = np.zeros(len(block.uses), np.int32), np.zeros((panels, _LABEL + 1), np.int64)
-    for window in range(0, len(members), device.window_rows):
-        end = min(window + device.window_rows, len(members))
+    for window in range(0, len(members), costs.window_rows):
+        end = min(window + costs.window_rows, len(members))
         if freedom.tile_engine:
             _tally(block, window, end, panel_of, masks, tallies)
         for panel in range(panels):
             tally = tallies[panel]
             tally[_LABEL] = panel * PANEL + (FAR if freedom.prefetch else 0)
-            saving = _saving(tally, device)
+            saving = _saving(tally, costs)
             if tally[_ENTRIES] and (saving > 0 or not freedom.row_engine):
                 tally[_LABEL] += TILE
                 out.savings[first + task] += saving
@@ -123,18 +123,18 @@ _each_block = parallel(_split_block)
 
 @kernel
 def _split(
-    team: Team, first: int, end: int, csr: Csr, order: Array, ptr: Array, device: Device, freedom: Freedom, out: Split
+    team: Team, first: int, end: int, csr: Csr, order: Array, ptr: Array, costs: CostModel, freedom: Freedom, out: Split
 ) -> None:
-    _each_block(team, end - first, (first, csr, order, ptr, device, freedom, out))
+    _each_block(team, end - first, (first, csr, order, ptr, costs, freedom, out))
 
 
-def split(csr: Csr, order: Array, block_ptr: Array, device: Device, freedom: Freedom) -> Split:
+def split(csr: Csr, order: Array, block_ptr: Array, costs: CostModel, freedom: Freedom) -> Split:
     """Split the blocks of `order`, which need not hold every row."""
     out = Split(np.full(csr.nnz, FAR if freedom.prefetch else 0, np.uint8), np.zeros(len(block_ptr) - 1))
-    if device.pads and freedom.tile_engine:
+    if costs.pads and freedom.tile_engine:
         for_each_block(
-            "Splitting", csr, block_ptr, split_padded, csr, order, block_ptr, device, freedom.row_engine, *out
+            "Splitting", csr, block_ptr, split_padded, csr, order, block_ptr, costs, freedom.row_engine, *out
         )
     elif freedom.tile_engine or freedom.panels:
-        for_each_block("Splitting", csr, block_ptr, _split, csr, order, block_ptr, device, freedom, out)
+        for_each_block("Splitting", csr, block_ptr, _split, csr, order, block_ptr, costs, freedom, out)
     return out

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilesparse.planning.cost_model import Device
+from tilesparse.planning.cost_model import CostModel
 from tilesparse.planning.program import AnyProgram, Scheduled
 from tilesparse.planning.split import Freedom
 from tilesparse.runtime.progress import step
@@ -24,7 +24,7 @@ _PADDED_COST_STEP = 1.5  # An accelerator's model may be further from the truth.
 class Setting(NamedTuple):
     """What a program is built from, beside the order."""
 
-    device: Device
+    costs: CostModel
     freedom: Freedom
 
 
@@ -34,13 +34,13 @@ Move = Callable[[Setting], Setting]
 
 
 def _scale_tile_cost(factor: float) -> Move:
-    return lambda setting: setting._replace(device=setting.device.with_tiles_costing(factor))
+    return lambda setting: setting._replace(costs=setting.costs.with_tiles_costing(factor))
 
 
 def _scale_panels(factor: float) -> Move:
     def move(setting: Setting) -> Setting:
-        device = setting.device._replace(panel_cols=max(int(setting.device.panel_cols * factor), 16))
-        return Setting(device, setting.freedom._replace(panels=True))
+        costs = setting.costs._replace(panel_cols=max(int(setting.costs.panel_cols * factor), 16))
+        return Setting(costs, setting.freedom._replace(panels=True))
 
     return move
 
@@ -49,8 +49,8 @@ def _toggle_prefetch(setting: Setting) -> Setting:
     return setting._replace(freedom=setting.freedom._replace(prefetch=not setting.freedom.prefetch))
 
 
-def _switch_to(device: Device) -> Move:
-    return lambda setting: setting._replace(device=device)
+def _switch_to(costs: CostModel) -> Move:
+    return lambda setting: setting._replace(costs=costs)
 
 
 def _alike(first: Scheduled, second: Scheduled) -> bool:
@@ -58,16 +58,16 @@ def _alike(first: Scheduled, second: Scheduled) -> bool:
 
 
 def tune(
-    setting: Setting, build: Callable[[Setting], Scheduled], race: Race, others: Sequence[Device] = ()
+    setting: Setting, build: Callable[[Setting], Scheduled], race: Race, others: Sequence[CostModel] = ()
 ) -> Scheduled:
     """The quickest program found by climbing from `setting`, one dial at a time. `others` have other heights."""
     dials: list[tuple[list[Move], int]] = []  # the directions, and the most steps in each
     if setting.freedom.tile_engine:
-        dials += [([_switch_to(device)], 1) for device in others]
+        dials += [([_switch_to(costs)], 1) for costs in others]
     if setting.freedom.row_engine and setting.freedom.tile_engine:
-        factor = _PADDED_COST_STEP if setting.device.pads else _TILE_COST_STEP
+        factor = _PADDED_COST_STEP if setting.costs.pads else _TILE_COST_STEP
         dials.append(([_scale_tile_cost(1 / factor), _scale_tile_cost(factor)], _STEPS))
-    if not setting.device.pads:
+    if not setting.costs.pads:
         dials += [([_scale_panels(0.5), _scale_panels(2)], _STEPS), ([_toggle_prefetch], 1)]
     best = build(setting)
     with step("Tuning", len(dials)) as advance:

@@ -7,10 +7,10 @@ from tilesparse.backends.cpu.structure.convert import sort_columns
 from tilesparse.backends.cpu.structure.selection import take_rows
 from tilesparse.formats.amb import MOST_SEGMENT, Blocking
 from tilesparse.formats.csr import Array, Compressed, Csr
+from tilesparse.formats.pieces import cut_hubs, piece_order
 from tilesparse.formats.schedule import Pieces
 from tilesparse.planning.ordering.reorder import locality_orders
-from tilesparse.planning.pieces import cut_hubs, piece_order
-from tilesparse.planning.planner import ITEMSIZES, Analysis, Options, analyse, devices_of
+from tilesparse.planning.planner import ITEMSIZES, Analysis, Options, analyse, cost_models_of
 from tilesparse.planning.program import AmbProgram, AnyProgram
 from tilesparse.planning.tune import GAIN, Race
 from tilesparse.planning.vectors.blocking import Memory, estimate, memory_of, ranked_runs
@@ -38,7 +38,7 @@ def analyse_for_vectors(csr: Csr, options: Options, model: str, race: Race | Non
 
     def plain() -> AnyProgram:
         rows = options._replace(strategy="rows", reorder=reordered)
-        return analyse(csr, rows, devices_of(model, rows)).program
+        return analyse(csr, rows, cost_models_of(model, rows)).program
 
     if not has_amb(csr, model) or (automatic and csr.nnz < _FEWEST_ENTRIES):
         return Analysis(plain(), reordered, time.perf_counter() - started)

@@ -62,7 +62,7 @@ def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     return np.asarray(_Lease(_take(nbytes, 2, alignment), shape, dtype))
 
 
-def kept(count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+def long_lived(count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     """A vector that may live long. Unlike `empty`, it holds little more memory than it needs."""
     nbytes = count * dtype.itemsize
     if nbytes < _LARGE:

@@ -14,7 +14,8 @@ from tilesparse.storage.array_file import TYPES, FilePath, Header, header_length
 from tilesparse.storage.atomic import atomic_write
 from tilesparse.storage.causes import cause_of
 
-Record = tuple[dict[str, Any], dict[str, Array]]
+Description = dict[str, Any]  # as JSON holds it
+Record = tuple[Description, dict[str, Array]]
 
 HEADER_BYTES = 4096  # The header of any file that this release writes is well within this.
 
@@ -41,7 +42,7 @@ class Format(NamedTuple):
         text = json.dumps(description)
         return {"format": self.name, "version": str(self.version), "description": text, "sha256": digest(text, arrays)}
 
-    def write(self, path: FilePath, description: dict[str, Any], arrays: dict[str, Array]) -> str:
+    def write(self, path: FilePath, description: Description, arrays: dict[str, Array]) -> str:
         """Write the file, whole or not at all, and give its checksum."""
         metadata = self.metadata(description, arrays)
         with atomic_write(path) as stream:

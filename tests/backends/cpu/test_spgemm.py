@@ -23,10 +23,10 @@ def check(left, right, rng):
         result = Csr(indptr, passes.fill(indptr, len(col), sort=sort), right.cols)
         order = np.arange(len(col)) if sort else np.lexsort((result.indices, row))
         assert (rows_of(result).tolist(), result.indices[order].tolist()) == (row.tolist(), col.tolist())
-        assert passes.push(result, a, b)[order].tolist() == values.tolist()
+        assert passes.multiply(result, a, b)[order].tolist() == values.tolist()
     assert passes.bins.least <= len(col) <= passes.most
     upstream, direction = (rng.integers(-3, 4, count).astype(float) for count in (len(col), left.nnz))
-    assert passes.pull(result, upstream, b) @ direction == passes.push(result, direction, b) @ upstream
+    assert passes.left_gradient(result, upstream, b) @ direction == passes.multiply(result, direction, b) @ upstream
     return set(passes.bins.kinds.tolist()), has_bits
 
 

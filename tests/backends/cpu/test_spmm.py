@@ -8,10 +8,10 @@ from structures import any_schedule, from_lists, guarded, ragged, rows_of
 
 from tilesparse.backends.cpu import traffic
 from tilesparse.backends.cpu.products import spmm as cpu
+from tilesparse.backends.cpu.products.direct import direct_layout
 from tilesparse.backends.cpu.simd.strips import choose_cover
+from tilesparse.formats.pieces import cut_hubs
 from tilesparse.formats.schedule import PIECE
-from tilesparse.planning.cpu.direct import direct_layout
-from tilesparse.planning.pieces import cut_hubs
 from tilesparse.planning.program import Program
 
 WIDTHS = [1, 7, 41, 128, 602]

@@ -38,7 +38,7 @@ def test_every_bin_gives_the_plain_product_and_its_gradient(monkeypatch, rng, sh
     torch = pytest.importorskip("torch")
     from tilesparse.backends.cuda import bins
     from tilesparse.backends.cuda import spgemm as hashing
-    from tilesparse.backends.portable.vector_ops import Vectors
+    from tilesparse.backends.portable.vector_ops import VectorOps
     from tilesparse.frameworks import framework_named
 
     # Rows of 3, 0, 2 and 12 columns; of 12 from 84 products; and two of over 64.
@@ -55,15 +55,15 @@ def test_every_bin_gives_the_plain_product_and_its_gradient(monkeypatch, rng, sh
     monkeypatch.setattr(hashing, "limits_of", lambda device: Limits(shared_bytes, 8))
     monkeypatch.setattr(bins, "_GLOBAL_BYTES", 1)
     on_device = (side._make([*map(torch.from_numpy, side[:2]), side.cols]) for side in (left, right))
-    passes = hashing.Passes(Vectors(framework_named("torch"), "cpu"), *on_device)
+    passes = hashing.Passes(VectorOps(framework_named("torch"), "cpu"), *on_device)
     indptr = passes.count()
     assert sum(len(args[5][0]) for args in launches if not args[4]) == overflows
     result = left._make([indptr, passes.fill(indptr, len(col), sort=True), right.cols])
     assert (indptr.diff().tolist(), result.indices.tolist()) == (np.bincount(row).tolist(), col.tolist())
-    assert passes.push(result, torch.from_numpy(a), torch.from_numpy(b)).tolist() == expected.tolist()
+    assert passes.multiply(result, torch.from_numpy(a), torch.from_numpy(b)).tolist() == expected.tolist()
 
     upstream = rng.integers(-3, 4, len(col)).astype(dtype)
     gradient = [spgemm((*operands[0][:3], unit), operands[1])[3] @ upstream for unit in np.eye(left.nnz)]
-    assert passes.pull(result, torch.from_numpy(upstream), torch.from_numpy(b)).tolist() == gradient
+    assert passes.left_gradient(result, torch.from_numpy(upstream), torch.from_numpy(b)).tolist() == gradient
     assert {args[4] > 0 for args in launches} == {True, False}
     assert max(args[4] for args in launches) <= shared_bytes

@@ -65,10 +65,10 @@ def streams(monkeypatch):
     pytest.importorskip("triton")
     from tilesparse.backends.triton import launch
     from tilesparse.backends.triton.products import spmm
-    from tilesparse.frameworks.torch import devices as torch_devices
+    from tilesparse.frameworks.torch import devices
 
     fake = Streams()
-    for module in (launch, torch_devices):
+    for module in (launch, devices):
         monkeypatch.setattr(module, "streams_of", lambda device: fake)
     monkeypatch.setattr(launch, "_local", threading.local())
     monkeypatch.setattr(spmm, "launch", fake.launch)
@@ -117,8 +117,8 @@ def test_a_capture_waits_for_nothing_outside_it(streams, product):
 def test_values_that_were_arranged_in_a_capture_are_not_kept(streams, product, monkeypatch):
     from tilesparse.backends.triton.products import spmm
 
-    calls, arrange = [], spmm.arrange
-    monkeypatch.setattr(spmm, "arrange", lambda *args: calls.append(streams.capturing) or arrange(*args))
+    calls, arrange = [], spmm.HybridMatrix.arrange
+    monkeypatch.setattr(spmm.HybridMatrix, "arrange", lambda *args: calls.append(streams.capturing) or arrange(*args))
     for streams.capturing in (True, False, False, True):
         product()
     assert calls == [True, False]

@@ -6,8 +6,8 @@ from structures import any_schedule, from_lists, ragged, rows_of
 
 from tilesparse.backends.triton.products.tasks import BUNDLE, SEGMENT, cut_tasks
 from tilesparse.formats.hybrid import STRIP, rows_only
+from tilesparse.formats.pieces import cut_hubs
 from tilesparse.planning.accelerators.tile import lay_out_padded
-from tilesparse.planning.pieces import cut_hubs
 
 
 def follow(hybrid, x):

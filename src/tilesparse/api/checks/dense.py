@@ -1,74 +1,70 @@
 """The dense operands of a message-passing operator: their checks, their common type, and broadcasting."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, cast
 
 from tilesparse.api.checks.promotion import is_exact, promote_types
-from tilesparse.api.matrix.construct import operand_of
-from tilesparse.api.matrix.dense_product import routed
-from tilesparse.frameworks import framework_of
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import NUMPY, framework_of
 from tilesparse.frameworks.adapter import FLOAT_TYPES, REAL_TYPES, Framework, sum_type_name
-from tilesparse.frameworks.numpy import adapter as numpy_adapter
-from tilesparse.ops.operand import Operand
 from tilesparse.runtime.limits import check_fits
 
 Shape = tuple[int, ...]
 
 
-class Dense(NamedTuple):
-    """A call's framework, and the type of its result."""
+class Precision(NamedTuple):
+    """The framework of a call's dense operands, and the element type of its result."""
 
     framework: Framework
     element: str
 
-    def widened(self, array: Any) -> Any:
+    def widened(self, array: Tensor) -> Tensor:
         """An operand in the type that sums the result's."""
         wide = sum_type_name(self.element)
-        if array is None or self.framework.type_name(array) == wide:
+        if self.framework.type_name(array) == wide:
             return array
         if not self.framework.is_tracing() and self.framework.device_of(array) == "cpu":
             check_fits(math.prod(array.shape) * (8 if wide == "float64" else 4), f"an operand as {wide}")
         return self.framework.cast(array, wide)
 
-    def result(self, array: Any, shape: Shape) -> Any:
+    def result(self, array: Tensor, shape: Shape) -> Any:
         """A result in its type and shape. Half types are rounded here, once."""
         return self.framework.cast(reshaped(array, shape), self.element)
 
 
-def structure_of(dense: Dense, A: Any) -> Operand:
-    """What a message-passing operator runs on."""
-    return routed(dense.framework, operand_of(A))
-
-
-def accept_together(named: dict[str, Any], *, required: int = 0) -> tuple[Framework, list[Any]]:
+def accept_together(named: Mapping[str, object], *, required: int = 0) -> tuple[Framework, list[Any]]:
     """The arguments as dense arrays of one framework and device. After the `required` ones, a None stays."""
     for name in list(named)[:required]:
         if named[name] is None:
             raise TypeError(f"{name} must be an array, got None")
     arrays, lead = [], next(name for name in named if named[name] is not None)
     framework = framework_of(named[lead])
+    expected = framework.device_of(cast(Tensor, named[lead]))
     for name, given in named.items():
         if given is not None and (own := framework_of(given)) is not framework:
             raise TypeError(f"{name} must be an array of {framework.NAME}, as {lead} is, got one of {own.NAME}")
         arrays.append(None if given is None else framework.accept(given, name))
-        if given is not None and (device := framework.device_of(given)) != framework.device_of(named[lead]):
-            raise ValueError(f"{name} must be on {framework.device_of(named[lead])}, as {lead} is, got {device}")
+        if given is not None and (device := framework.device_of(cast(Tensor, given))) != expected:
+            raise ValueError(f"{name} must be on {expected}, as {lead} is, got {device}")
     return framework, arrays
 
 
-def accept_floats(named: dict[str, Any], *, required: int = 0, is_matmul: bool = False) -> tuple[Dense, list[Any]]:
+def accept_floats(
+    named: Mapping[str, object], *, required: int = 0, is_matmul: bool = False
+) -> tuple[Precision, list[Any]]:
     """`accept_together`, with the result's type. NumPy's types promote, and tensors must share theirs.
 
     Under autocast, tensors promote too. As in PyTorch, the result is lowered only if it is a matrix product's.
     """
     framework, arrays = accept_together(named, required=required)
-    types, may_mix = {}, framework is numpy_adapter
+    types, may_mix = {}, framework is NUMPY
     for name, array in zip(named, arrays, strict=True):
         if array is not None:
             lowered = framework.autocast_type(array)
             types[name] = lowered if is_matmul and lowered else framework.type_name(array)
             may_mix = may_mix or (lowered is not None and not is_matmul)
-            if types[name] not in (REAL_TYPES if framework is numpy_adapter else FLOAT_TYPES):
+            if types[name] not in (REAL_TYPES if framework is NUMPY else FLOAT_TYPES):
                 raise TypeError(f"{name} must be one of {', '.join(FLOAT_TYPES)}, got {array.dtype}")
     lead = next(iter(types))
     common = types[lead]
@@ -76,16 +72,16 @@ def accept_floats(named: dict[str, Any], *, required: int = 0, is_matmul: bool =
         if element != common and not may_mix:
             raise TypeError(f"{name} must be {common}, as {lead} is, got {element}")
         common = promote_types(common, element)
-    return Dense(framework, "float64" if is_exact(common) else common), arrays
+    return Precision(framework, "float64" if is_exact(common) else common), arrays
 
 
-def check_rows(array: Any, name: str, count: int, each: str) -> None:
+def check_rows(array: Tensor, name: str, count: int, each: str) -> None:
     """Axis 0, which never broadcasts, has one item for `each` of something."""
     if not array.ndim or array.shape[0] != count:
         raise ValueError(f"{name} must have shape ({count}, ...), a row for each {each}, got {tuple(array.shape)}")
 
 
-def common_shape(named: dict[str, Any], shapes: list[Shape] | None = None) -> Shape:
+def common_shape(named: dict[str, Tensor], shapes: list[Shape] | None = None) -> Shape:
     """What the arrays' trailing axes broadcast to, or else these `shapes` that stand for them."""
     shapes = shapes or [tuple(array.shape[1:]) for array in named.values()]
     rank, common = max([len(shape) for shape in shapes]), []
@@ -103,11 +99,11 @@ def aligned(shape: Shape, rank: int) -> Shape:
     return (*[1] * (rank - len(shape)), *shape)
 
 
-def reshaped(array: Any, shape: Shape) -> Any:
+def reshaped(array: Tensor, shape: Shape) -> Tensor:
     return array if tuple(array.shape) == shape else array.reshape(shape)
 
 
-def expanded(framework: Framework, array: Any, name: str, trailing: Shape) -> Any:
+def expanded(framework: Framework, array: Tensor, name: str, trailing: Shape) -> Tensor:
     """The array with these trailing axes, as a view."""
     shape = (array.shape[0], *trailing)
     if not framework.is_tracing() and framework.device_of(array) == "cpu":

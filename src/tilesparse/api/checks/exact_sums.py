@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_of
-from tilesparse.frameworks.mindspore.fallbacks import needs_detour, through_numpy
+from tilesparse.frameworks.mindspore.fallbacks import needs_numpy, through_numpy
 
 FLOAT32_COUNTS = 2**24  # Adding one to this changes nothing in float32.
 _NARROW_INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32))
@@ -18,18 +18,18 @@ def widened_integer(type_name: str, *, is_signed: bool = False) -> str:
     return "uint64" if type_name.startswith("u") and not is_signed else "int64"
 
 
-def integer_sum_type(array: Any) -> str:
+def integer_sum_type(array: Tensor) -> str:
     """`widened_integer` for an array. Tensors can do little in uint64, and `torch.sum` gives int64 too."""
     framework = framework_of(array)
     return widened_integer(framework.type_name(array), is_signed=framework.NAME != "numpy")
 
 
-def sum_exactly(summation: Callable[[Any], Any], values: Any, are_ones: bool) -> Any:
+def sum_exactly(summation: Callable[[Tensor], Tensor], values: Tensor, are_ones: bool) -> Tensor:
     """`summation(values)`, in the values' type if that holds every sum, and otherwise in 64 bits.
 
     `are_ones` says that the values stand for a pattern's entries. Other floating-point sums round as usual.
     """
-    if needs_detour(values):
+    if needs_numpy(values):
         return through_numpy(partial(sum_exactly, summation, are_ones=are_ones), values)
     framework = framework_of(values)
     element = framework.type_name(values)
@@ -39,7 +39,7 @@ def sum_exactly(summation: Callable[[Any], Any], values: Any, are_ones: bool) ->
     return narrowed_if_exact(summation(framework.cast(values, wide)), element)
 
 
-def narrowed_if_exact(sums: Any, type_name: str) -> Any:
+def narrowed_if_exact(sums: Tensor, type_name: str) -> Tensor:
     """The sums in a narrower type, unless that would change one."""
     framework = framework_of(sums)
     narrow = framework.cast(sums, type_name)

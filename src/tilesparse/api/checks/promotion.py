@@ -2,14 +2,16 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from tilesparse.frameworks import beside, framework_of
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import convert_like, framework_of
 from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES
-from tilesparse.frameworks.mindspore.fallbacks import needs_detour, through_numpy
+from tilesparse.frameworks.mindspore.fallbacks import needs_numpy, through_numpy
 from tilesparse.frameworks.numpy import adapter as numpy_adapter
+
+Operation = Callable[[Tensor, Tensor | complex], Tensor]
 
 
 def promote_types(first: str, second: str) -> str:
@@ -27,11 +29,11 @@ def is_exact(type_name: str) -> bool:
     return type_name == "bool" or "int" in type_name
 
 
-def scaled(array: Any, factor: complex, name: str, operation: Callable[[Any, Any], Any] = operator.mul) -> Any:
+def scaled(array: Tensor, factor: complex, name: str, operation: Operation = operator.mul) -> Tensor:
     """`array` times, or over, a Python number, which may change the array's kind but not its precision."""
     framework = framework_of(array)
     element = framework.type_name(array)
-    if needs_detour(array) or (framework.NAME == "mindspore" and isinstance(factor, complex)):
+    if needs_numpy(array) or (framework.NAME == "mindspore" and isinstance(factor, complex)):
         if isinstance(factor, complex) and framework.needs_gradient(array):
             raise TypeError(f"{name} must be real to scale values that require gradients, got {factor!r}")
         return through_numpy(lambda numbers: scaled(numbers, factor, name, operation), array)
@@ -45,5 +47,5 @@ def scaled(array: Any, factor: complex, name: str, operation: Callable[[Any, Any
         product = operation(framework.cast(array, "float32"), factor)
         return product if isinstance(factor, complex) else framework.cast(product, element)
     if framework.NAME == "mindspore" and element == "float64":  # It would round a Python number to float32.
-        return operation(array, beside(np.array(factor), array))
+        return operation(array, convert_like(np.array(factor), array))
     return operation(array, factor)

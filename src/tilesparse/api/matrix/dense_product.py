@@ -1,95 +1,57 @@
 """A product's dense side: its checks, its type and its shape."""
 
 import math
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from tilesparse.api.checks.arguments import check_number
 from tilesparse.api.checks.exact_sums import widened_integer
-from tilesparse.api.checks.promotion import is_exact, promote_types, scaled
-from tilesparse.api.products.out import check_out
-from tilesparse.api.products.reductions import reduce_products
-from tilesparse.frameworks import framework_of, is_sparse
-from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES, Framework
-from tilesparse.frameworks.numpy import adapter as numpy_adapter
-from tilesparse.ops.executor import forced_backend, stays_on_cpu
+from tilesparse.api.checks.promotion import promote_types
+from tilesparse.formats.csr import Array
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import NUMPY, framework_of, is_sparse
+from tilesparse.frameworks.adapter import FLOAT_TYPES, Framework
 from tilesparse.ops.operand import Operand
-from tilesparse.ops.products.fast_path import repeat
-from tilesparse.ops.products.spmm import spmm, spmm_into
+from tilesparse.ops.products.fast_path import try_fast_path
+from tilesparse.ops.products.spmm import spmm
 from tilesparse.runtime.limits import check_fits
 
 
-def multiply(operand: Operand, x: Any, *, autocast: bool = True) -> Any:
+def multiply(operand: Operand, x: Tensor, *, autocast: bool = True) -> Tensor:
     """`A @ x`."""
-    y = repeat(operand, x)  # MindSpore's `jit` cannot parse `:=`.
+    y = try_fast_path(operand, x)  # MindSpore's `jit` cannot parse `:=`.
     if y is not None:
         return y
     framework, x = accept_dense(operand.shape, x, 0)
-    operand = routed(framework, operand)
+    operand = operand.with_forced_backend(framework)
     values = None if operand.live is None else operand.live.compute()
-    x = _promote(framework, operand, values, x)
-    return _product(framework, operand, values, _autocast(framework, x) if autocast else x, "sum")
+    x = promoted(framework, operand, values, x)
+    product = spmm(
+        framework,
+        operand,
+        values,
+        as_matrix(framework, autocast_operand(framework, x) if autocast else x),
+        may_repeat=True,
+    )
+    return product if x.ndim <= 2 else product.reshape(operand.shape[0], *x.shape[1:])
 
 
-def accept_operand(operand: Operand, x: Any) -> tuple[Framework, Any]:
+def accept_operand(operand: Operand, x: Tensor) -> tuple[Framework, Tensor]:
     """`x` checked, and in the type of its product with an operand of constant values."""
     framework, x = accept_dense(operand.shape, x, 0)
-    return framework, _autocast(framework, _promote(framework, operand, None, x))
+    return framework, autocast_operand(framework, promoted(framework, operand, None, x))
 
 
-def multiply_from_left(operand: Operand, x: Any) -> Any:
+def multiply_from_left(operand: Operand, x: Tensor) -> Tensor:
     """`x @ A`, over the last axis of `x`."""
     x = accept_dense(operand.shape, x, -1)[1]
     return multiply(operand.transposed(), x.swapaxes(0, -1)).swapaxes(0, -1)
 
 
-def multiply_and_add(operand: Operand, x: Any, out: Any, alpha: Any, beta: Any, reduce: str) -> Any:
-    """`alpha * A @ x + beta * out`, where the product takes each row's "sum", "mean", "max" or "min"."""
-    alpha, beta = check_number(alpha, "alpha"), check_number(beta, "beta")
-    framework, given = accept_dense(operand.shape, x, 0)
-    operand = routed(framework, operand)
-    if framework is not numpy_adapter and (isinstance(alpha, complex) or isinstance(beta, complex)):
-        raise TypeError(f"alpha and beta must be real for a tensor X, got {alpha!r} and {beta!r}")
-    if out is None and beta != 0:
-        raise ValueError(f"beta must be 0 when there is no out to scale, got {beta!r}")
-    values = None if operand.live is None else operand.live.compute()
-    x = _promote(framework, operand, values, given)
-    if out is None and reduce == "sum":  # PyTorch lowers neither another reduction nor one that names its output.
-        x = _autocast(framework, x)
-    element = "float64" if reduce == "mean" and is_exact(framework.type_name(x)) else framework.type_name(x)
-    plain = alpha == 1 and beta == 0 and reduce == "sum"
-    if out is not None:
-        check_out(framework, out, (operand.shape[0], *x.shape[1:]), element, (alpha, beta), given, values)
-        plain = plain and element in FLOAT_TYPES and framework.type_name(out) == element
-        if plain and framework.takes_kernel_writes(out) and stays_on_cpu(framework, x, operand.backend):
-            spmm_into(framework, operand, values, _as_matrix(framework, x), _as_matrix(framework, out))
-            return out
-        if framework.NAME == "mindspore" and not out.size:  # Its kernels complain of empty arrays.
-            return out
-    wide = "float32" if element in HALF_TYPES and not plain else element  # A half type is rounded once, at the end.
-    result = _product(framework, operand, values, framework.cast(x, wide), reduce)
-    if alpha != 1 or (out is None and type(alpha) is not int):
-        result = scaled(result, alpha, "alpha")
-    if out is None:
-        return framework.cast(result, element) if framework.type_name(result) == wide else result
-    if beta != 0:
-        before = out if framework.type_name(out) not in HALF_TYPES else framework.cast(out, "float32")
-        result = result + (before if beta == 1 else scaled(before, beta, "beta"))
-    out[...] = framework.cast(result, element) if framework.NAME == "mindspore" else result
-    return out
-
-
-def routed(framework: Framework, operand: Operand) -> Operand:
-    """The operand with any back end that is forced. A compiled graph asks again each time it runs."""
-    backend = None if framework.is_tracing() else forced_backend()
-    return operand if backend is None else operand.through(backend)
-
-
-def accept_dense(matrix_shape: tuple[int, int], x: Any, axis: int) -> tuple[Framework, Any]:
+def accept_dense(matrix_shape: tuple[int, int], x: Tensor, axis: int) -> tuple[Framework, Tensor]:
     """`x` as a dense array whose first or last axis meets a matrix."""
     framework = framework_of(x)
-    if framework is numpy_adapter and is_sparse(x):
+    if framework is NUMPY and is_sparse(x):
         raise TypeError(f"X must be dense, got a {type(x).__name__}; for two sparse matrices there is spgemm")
     x = framework.accept(x, "X")
     shape, size = x.shape, matrix_shape[1 + axis]
@@ -99,10 +61,10 @@ def accept_dense(matrix_shape: tuple[int, int], x: Any, axis: int) -> tuple[Fram
     return framework, x
 
 
-def _promote(framework: Framework, operand: Operand, values: Any, x: Any) -> Any:
+def promoted(framework: Framework, operand: Operand, values: Tensor | None, x: Tensor) -> Tensor:
     """`x` in the result's type."""
     value_type, element = operand.value_type(values), framework.type_name(x)
-    if framework is not numpy_adapter:
+    if framework is not NUMPY:
         if element not in FLOAT_TYPES:
             raise TypeError(f"a tensor X must be one of {', '.join(FLOAT_TYPES)}, got {x.dtype}")
         if value_type in ("complex64", "complex128"):
@@ -111,25 +73,18 @@ def _promote(framework: Framework, operand: Operand, values: Any, x: Any) -> Any
     common = widened_integer(element) if value_type is None else promote_types(value_type, element)
     if common == element:
         return x
-    check_fits(x.size * np.dtype(common).itemsize, f"X as {common}")
-    return x.astype(common, order="C")
+    check_fits(math.prod(x.shape) * np.dtype(common).itemsize, f"X as {common}")
+    return cast(Array, x).astype(common, order="C")
 
 
-def _autocast(framework: Framework, x: Any) -> Any:
+def autocast_operand(framework: Framework, x: Tensor) -> Tensor:
+    """`x` in the type that mixed precision gives a matrix product."""
     element = framework.autocast_type(x)
     return x if element is None else framework.cast(x, element)
 
 
-def _product(framework: Framework, operand: Operand, values: Any, x: Any, reduce: str) -> Any:
-    flat = _as_matrix(framework, x)
-    if reduce == "sum":
-        result = spmm(framework, operand, values, flat, may_repeat=True)
-    else:
-        result = reduce_products(framework, operand, values, flat, reduce)
-    return result if x.ndim <= 2 else result.reshape(operand.shape[0], *x.shape[1:])
-
-
-def _as_matrix(framework: Framework, x: Any) -> Any:
+def as_matrix(framework: Framework, x: Tensor) -> Tensor:
+    """`x` with its trailing axes joined."""
     if x.ndim <= 2:
         return x
     if not framework.is_tracing() and framework.device_of(x) == "cpu":

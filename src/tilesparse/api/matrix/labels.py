@@ -56,7 +56,7 @@ class Labels(NamedTuple):
             *(None if names is None else names[ids] for names, ids in zip(self, (rows, cols), strict=True))
         )
 
-    def beside(self, other: "Labels") -> "Labels":
+    def merged(self, other: "Labels") -> "Labels":
         """Those of a result whose cells are those of both matrices."""
         return Labels.of(_shared(self.rows, other.rows), _shared(self.cols, other.cols))
 

@@ -1,16 +1,16 @@
 """A matrix as a description and plain arrays, and back, for the files that hold one."""
 
-from typing import Any
-
 import numpy as np
 
-from tilesparse.api.checks.arguments import check_shape, integer_vector, own_ids, own_indptr, type_name_of
-from tilesparse.api.matrix.index_spec import Home
+from tilesparse.api.checks.arguments import check_shape, integer_vector, type_name_of
+from tilesparse.api.checks.index_copy import copy_ids, copy_indptr
+from tilesparse.api.matrix.conversion import assemble
+from tilesparse.api.matrix.index_spec import IndexSpec
 from tilesparse.api.matrix.labels import Labels, labels_from_json, labels_to_json
-from tilesparse.api.matrix.sparse_matrix import SparseMatrix, assemble
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix, wrap
 from tilesparse.formats.csr import Array, Compressed, Csr, id_type
 from tilesparse.frameworks import framework_of
-from tilesparse.storage.container import Record
+from tilesparse.storage.container import Description, Record
 
 _PREFIXES = {"node": "", "row": "row_", "col": "col_"}  # of the arrays of names
 
@@ -18,7 +18,7 @@ _PREFIXES = {"node": "", "row": "row_", "col": "col_"}  # of the arrays of names
 def record_matrix(matrix: SparseMatrix) -> Record:
     """Everything that it takes to have this matrix again, with live values as they stand."""
     (csr, entry_ids), (description, arrays) = matrix._operand.compressed(), record_labels(matrix._labels)
-    description |= {"shape": matrix.shape, "index_type": matrix._home.index_type}
+    description |= {"shape": matrix.shape, "index_type": matrix._spec.index_type}
     arrays |= {"indptr": csr.indptr, "indices": csr.indices}
     if entry_ids is not None:
         arrays["entry_ids"] = entry_ids
@@ -28,20 +28,20 @@ def record_matrix(matrix: SparseMatrix) -> Record:
     return description, arrays
 
 
-def restore_matrix(description: dict[str, Any], arrays: dict[str, Array]) -> SparseMatrix:
+def restore_matrix(description: Description, arrays: dict[str, Array]) -> SparseMatrix:
     """The reverse. Nothing in the record is trusted."""
     rows, cols = check_shape(description["shape"])
-    indices = own_ids(integer_vector(arrays["indices"], "indices"), "indices", cols, "columns")[0]
-    csr = Csr(own_indptr(integer_vector(arrays["indptr"], "indptr"), "indptr", len(indices)), indices, cols)
+    indices = copy_ids(integer_vector(arrays["indices"], "indices"), "indices", cols, "columns")[0]
+    csr = Csr(copy_indptr(integer_vector(arrays["indptr"], "indptr"), "indptr", len(indices)), indices, cols)
     if csr.rows != rows:
         raise ValueError(f"indptr must have {rows + 1:,} items, got {len(csr.indptr):,}")
     entry_ids = restore_permutation(arrays, "entry_ids", csr.nnz) if "entry_ids" in arrays else None
     values = (
         arrays["values"].view(type_name_of(description["value_type"], "value_type")) if "values" in arrays else None
     )
-    home = Home("numpy", "int32" if description["index_type"] == "int32" else "int64")
-    matrix = assemble((rows, cols), Compressed(csr, entry_ids), values, home)
-    return matrix._labelled(restore_labels(description, arrays, matrix.shape))
+    spec = IndexSpec("numpy", "int32" if description["index_type"] == "int32" else "int64")
+    matrix = wrap(assemble((rows, cols), Compressed(csr, entry_ids), values, spec))
+    return matrix._with_labels(restore_labels(description, arrays, matrix.shape))
 
 
 def record_labels(labels: Labels) -> Record:
@@ -53,7 +53,7 @@ def record_labels(labels: Labels) -> Record:
     return description, arrays
 
 
-def restore_labels(description: dict[str, Any], arrays: dict[str, Array], shape: tuple[int, int]) -> Labels:
+def restore_labels(description: Description, arrays: dict[str, Array], shape: tuple[int, int]) -> Labels:
     """The reverse."""
     sides = {}
     for side, prefix in _PREFIXES.items():

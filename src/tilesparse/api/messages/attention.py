@@ -1,12 +1,13 @@
 """Attention over a matrix's entries."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from tilesparse.api.checks.arguments import check_choice, check_number
-from tilesparse.api.checks.dense import accept_floats, check_rows, common_shape, expanded, reshaped, structure_of
-from tilesparse.api.checks.seeds import key_of
+from tilesparse.api.checks.arguments import check_choice, check_number, key_of
+from tilesparse.api.checks.dense import accept_floats, check_rows, common_shape, expanded, reshaped
+from tilesparse.api.matrix.construct import MatrixLike, operand_of
 from tilesparse.formats.scoring import Scoring
+from tilesparse.formats.tensor import Tensor
 from tilesparse.ops.messages import attention as ops
 
 
@@ -18,15 +19,15 @@ class Attention(NamedTuple):
 
 
 def attention(
-    A: Any,
-    query: Any,
-    key: Any,
-    value: Any,
+    A: MatrixLike,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
     *,
-    score: str = "dot",
+    score: Literal["dot", "additive"] = "dot",
     scale: float | None = None,
     negative_slope: float = 0.2,
-    bias: Any = None,
+    bias: Tensor | None = None,
     dropout: float = 0.0,
     seed: int | None = None,
     return_weights: bool = False,
@@ -40,8 +41,8 @@ def attention(
     """
     check_choice(score, "score", ("dot", "additive"))
     check_choice(return_weights, "return_weights", (False, True))
-    dense, arrays = accept_floats({"query": query, "key": key, "value": value, "bias": bias}, required=3)
-    framework, operand = dense.framework, structure_of(dense, A)
+    precision, arrays = accept_floats({"query": query, "key": key, "value": value, "bias": bias}, required=3)
+    framework, operand = precision.framework, operand_of(A, precision.framework)
     named = {
         name: each for name, each in zip(("query", "key", "value", "bias"), arrays, strict=True) if each is not None
     }
@@ -50,23 +51,23 @@ def attention(
     matched = common_shape({"query": arrays[0], "key": arrays[1]})[1:]
     scoring = _scoring(score, scale, negative_slope, dropout, math.prod(matched))
 
-    def prepared(name: str, trailing: tuple[int, ...], flat: tuple[int, ...]) -> Any:
-        array = expanded(framework, dense.widened(named[name]), name, (heads, *trailing))
+    def prepared(name: str, trailing: tuple[int, ...], flat: tuple[int, ...]) -> Tensor:
+        array = expanded(framework, precision.widened(named[name]), name, (heads, *trailing))
         return reshaped(array, (array.shape[0], heads, *flat))
 
     depth, keys = tuple(arrays[2].shape[2:]), [prepared(name, matched, matched or (1,)) for name in ("query", "key")]
-    bits = key_of(seed)
+    number, bits = key_of(seed), None
     if scoring.threshold:
-        bits = framework.random_bits(arrays[2]) if bits is None else framework.number(bits, arrays[2], "int64")
-    operands = *keys, prepared("value", depth, depth), None if bias is None else prepared("bias", (), ())
-    operands, shape = (*operands, bits if scoring.threshold else None), (operand.shape[0], heads, *depth)
+        bits = framework.random_bits(arrays[2]) if number is None else framework.number(number, arrays[2], "int64")
+    values, biases = prepared("value", depth, depth), None if bias is None else prepared("bias", (), ())
+    inputs, shape = ops.Inputs(keys[0], keys[1], values, biases, bits), (operand.shape[0], heads, *depth)
     if not return_weights:
-        return dense.result(ops.attention(framework, operand, operands, scoring), shape)
-    output, weights = ops.with_weights(framework, operand, operands, scoring)
-    return Attention(dense.result(output, shape), dense.result(weights, (operand.nnz, heads)))
+        return precision.result(ops.Attention(*scoring).apply(operand, *inputs), shape)
+    output, weights = ops.attention_with_weights(operand, inputs, scoring)
+    return Attention(precision.result(output, shape), precision.result(weights, (operand.nnz, heads)))
 
 
-def _check_shapes(named: dict[str, Any], score: str, shape: tuple[int, int], nnz: int) -> None:
+def _check_shapes(named: dict[str, Tensor], score: str, shape: tuple[int, int], nnz: int) -> None:
     keys = "heads, d" if score == "dot" else "heads"
     layouts = {
         "query": (shape[0], "row", keys),
@@ -81,7 +82,7 @@ def _check_shapes(named: dict[str, Any], score: str, shape: tuple[int, int], nnz
         check_rows(array, name, count, f"{each} of the matrix")
 
 
-def _scoring(score: str, scale: Any, negative_slope: Any, dropout: Any, depth: int) -> Scoring:
+def _scoring(score: str, scale: float | None, negative_slope: float, dropout: float, depth: int) -> Scoring:
     slope, share = _finite(negative_slope, "negative_slope"), _finite(dropout, "dropout")
     if not 0 <= share <= 1:
         raise ValueError(f"dropout must be from 0 to 1, got {share}")
@@ -95,7 +96,7 @@ def _scoring(score: str, scale: Any, negative_slope: Any, dropout: Any, depth: i
     return Scoring(score, gain, gain, share)
 
 
-def _finite(value: Any, name: str) -> float:
+def _finite(value: float, name: str) -> float:
     number = check_number(value, name)
     if isinstance(number, complex) or not -math.inf < number < math.inf:
         raise ValueError(f"{name} must be a finite real number, got {number}")

@@ -1,33 +1,41 @@
 """Groups of rows that come with a call, as pointers or as an index, made into an operand whose rows are the groups."""
 
-from typing import Any, NamedTuple
+from typing import cast
 
 import numpy as np
 
-from tilesparse.api.checks.arguments import integer_vector, integers, own_indptr
+from tilesparse.api.checks.arguments import integer_vector, integers
+from tilesparse.api.checks.index_copy import copy_indptr
+from tilesparse.api.types import Ids
 from tilesparse.formats.csr import Compressed, Csr
-from tilesparse.frameworks import framework_of
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import NUMPY, framework_of
 from tilesparse.frameworks.adapter import Framework
-from tilesparse.frameworks.primitive import OPERANDS, Traced
+from tilesparse.frameworks.autodiff import OPERAND_KINDS, Traced
 from tilesparse.frameworks.untraced import untraced
-from tilesparse.ops.executor import forced_backend, place_on
+from tilesparse.ops.executor import Rows, executor_on, forced_backend
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.structure import Structure
 from tilesparse.runtime.limits import MAX_DIMENSION
 
 
-class DeviceGroups(NamedTuple):
-    """Groups that never left the device."""
+class DeviceGroups:
+    """Groups whose ids stay on the device, for Triton's kernels. It stands for an `Operand`."""
 
-    walk: Any
-    shape: tuple[int, int]
-    nnz: int
-    backend: str = "triton"
+    backend = "triton"
+
+    def __init__(self, given: Traced, schedule: object) -> None:
+        self._given, self._schedule, self.shape, self.nnz = given, schedule, given.shape, given.nnz
+
+    def rows(self, *gathered: Tensor | None) -> Rows:
+        return Rows(
+            lambda on: self._schedule if on.backend == "triton" else _on_host(self._given).rows().schedule_on(on)
+        )
 
 
-def groups_of(framework: Framework, like: Any, ids: Any, name: str, count: int | None = None) -> Any:
+def groups_of(framework: Framework, like: Tensor, ids: Ids, name: str, count: int | None = None) -> Operand:
     """The groups of the rows of `like`, by an "indptr" or by an "index" below `count`."""
-    deferred = framework.graph_ids(ids)
+    deferred = framework.deferred_ids(ids)
     ids = ids if deferred is None else deferred
     owner = framework_of(ids)
     ids, nnz = integers(ids, name), like.shape[0]
@@ -40,21 +48,32 @@ def groups_of(framework: Framework, like: Any, ids: Any, name: str, count: int |
     if count > MAX_DIMENSION:
         raise ValueError(f"{name} must make at most {MAX_DIMENSION:,} groups, got {count:,}")
     traced = Traced(name, ids, False, (count, 1), nnz)
-    return traced if deferred is not None else _operand(traced, framework.device_of(like), compiled=False)
+    return cast(
+        Operand, traced if deferred is not None else _operand(traced, framework.device_of(like), compiled=False)
+    )
 
 
 @untraced
-def _operand(given: Traced, device: str, *, compiled: bool) -> Any:
-    (name, ids, _, shape, nnz, _), owner, backend = given, framework_of(given.array), forced_backend()
-    if owner.NAME == "torch" and owner.device_of(ids) == device:
-        place = place_on(owner, device, backend)
-        if place.backend == "triton":
-            make = getattr(place.module("groups"), "from_index" if name == "index" else "from_pointers")
-            if walk := make(device, ids, shape[0], nnz, not (compiled or owner.is_capturing(device))):
-                return DeviceGroups(walk, shape, nnz)
+def _operand(given: Traced, device: str, *, compiled: bool) -> Operand | DeviceGroups:
+    ids, owner = given.array, framework_of(given.array)
+    is_there = owner.NAME == "torch" and owner.device_of(ids) == device
+    if is_there and executor_on(owner, device, forced_backend()).backend == "triton":
+        from tilesparse.backends.triton.messages import groups
+
+        make, may_wait = (
+            groups.from_index if given.kind == "index" else groups.from_pointers,
+            not (compiled or owner.is_capturing(device)),
+        )
+        if schedule := make(device, ids, given.shape[0], given.nnz, may_wait):
+            return DeviceGroups(given, schedule)
+    return _on_host(given).with_forced_backend(NUMPY)
+
+
+def _on_host(given: Traced) -> Operand:
+    name, ids, _, shape, nnz, _ = given
     numbers, columns = integer_vector(ids, name), np.zeros(nnz, np.int32)
     if name == "indptr":
-        structure = Structure(shape, Compressed(Csr(own_indptr(numbers, name, nnz, "rows"), columns, 1), None))
+        structure = Structure(shape, Compressed(Csr(copy_indptr(numbers, name, nnz, "rows"), columns, 1), None))
     elif len(numbers) and not 0 <= numbers.min() <= numbers.max() < shape[0]:
         at = int(np.argmax((numbers < 0) | (numbers >= shape[0])))
         raise ValueError(
@@ -62,12 +81,11 @@ def _operand(given: Traced, device: str, *, compiled: bool) -> Any:
         )
     else:
         structure = Structure(shape, (numbers.astype(np.int32), columns))
-    operand = Operand.of(structure, None)
-    return operand.through(backend) if backend else operand
+    return Operand.of(structure, None)
 
 
-def _in_graph(traced: Traced) -> Any:
+def _in_graph(traced: Traced) -> Operand | DeviceGroups:
     return _operand(traced, framework_of(traced.array).device_of(traced.array), compiled=True)
 
 
-OPERANDS.update(indptr=_in_graph, index=_in_graph)
+OPERAND_KINDS.update(indptr=_in_graph, index=_in_graph)

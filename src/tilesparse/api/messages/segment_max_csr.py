@@ -1,13 +1,15 @@
 """The maxima of segments along any axis, as ops-gnn defines them."""
 
 import math
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from tilesparse.api.checks.dense import accept_together
 from tilesparse.api.messages.segments import segment_reduce
-from tilesparse.frameworks import beside, framework_of
+from tilesparse.api.types import Ids
+from tilesparse.formats.tensor import Tensor, TensorT
+from tilesparse.frameworks import convert_like, framework_of
 from tilesparse.frameworks.adapter import Framework, sum_type_name
 
 _LOWEST: dict[str, float] = {name: float(np.finfo(name).min) for name in ("float16", "float32", "float64")}
@@ -15,7 +17,7 @@ _LOWEST |= {name: int(np.iinfo(name).min) for name in ("uint8", "int8", "int16",
 _LOWEST["bfloat16"] = -(2 - 2**-7) * 2.0**127
 
 
-def segment_max_csr(src: Any, indptr: Any, optional_out: Any = None) -> Any:
+def segment_max_csr(src: TensorT, indptr: Ids, optional_out: TensorT | None = None) -> TensorT:
     """The maximum of each segment along axis `indptr.ndim - 1`. Pointers broadcast over the axes before that.
 
     An empty segment gives the type's lowest finite value. `optional_out` seeds the maximum, and is not modified.
@@ -32,7 +34,7 @@ def segment_max_csr(src: Any, indptr: Any, optional_out: Any = None) -> Any:
         raise ValueError(f"optional_out must have the result's shape {shape} and type {element}, got {given}")
 
     # The batches go end to end. What lies before and after each one's segments makes two more, which are dropped.
-    starts = framework.steps.arange(batches + 1, src) * length
+    starts = framework.ops.arange(batches + 1, src) * length
     flat = framework.xp.concatenate([starts[:-1, None], pointers + starts[:-1, None]], 1).reshape(batches * (ends + 1))
     width = math.prod(trailing)
     found = segment_reduce(
@@ -47,15 +49,14 @@ def segment_max_csr(src: Any, indptr: Any, optional_out: Any = None) -> Any:
     else:
         seeds = framework.cast(seeds, sum_type_name(element)).reshape(found.shape)
         found = framework.xp.where(is_empty | (seeds > found) | (seeds != seeds), seeds, found)
-    return framework.cast(found.reshape(shape), element)
+    return cast(TensorT, framework.cast(found.reshape(shape), element))
 
 
-def _pointers(framework: Framework, src: Any, indptr: Any) -> tuple[int, Any]:
+def _pointers(framework: Framework, src: Tensor, given: Ids) -> tuple[int, Tensor]:
     """The axis to reduce, and a row of int64 pointers for each position of those before it, beside `src`."""
-    deferred = framework.graph_ids(indptr)
-    indptr = indptr if deferred is None else deferred
-    owner = framework_of(indptr)
-    indptr = owner.accept(indptr, "indptr")
+    deferred = framework.deferred_ids(given)
+    owner = framework_of(given if deferred is None else deferred)
+    indptr = owner.accept(given if deferred is None else deferred, "indptr")
     leading = tuple(src.shape[: indptr.ndim - 1])
     fits = 1 <= indptr.ndim <= src.ndim and all(
         own in (1, size) for own, size in zip(indptr.shape, leading, strict=False)
@@ -75,5 +76,5 @@ def _pointers(framework: Framework, src: Any, indptr: Any) -> tuple[int, Any]:
             raise ValueError(
                 f"indptr must rise within 0 and {length:,}, but indptr[{at}] is {numbers[tuple(faults[0])]}"
             )
-    whole = framework.xp.broadcast_to(beside(indptr, src), (*leading, indptr.shape[-1]))
+    whole = framework.xp.broadcast_to(convert_like(indptr, src), (*leading, indptr.shape[-1]))
     return len(leading), whole.reshape(math.prod(leading), indptr.shape[-1])

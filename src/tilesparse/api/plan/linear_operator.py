@@ -1,17 +1,20 @@
 """What makes a plan a SciPy `LinearOperator`, without losing a tensor's framework or gradient on the way."""
 
 import functools
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from tilesparse.api.checks.arguments import check_count
-from tilesparse.api.checks.promotion import is_exact
+from tilesparse.api.checks.promotion import is_exact, promote_types
 from tilesparse.api.matrix.arithmetic import check_divisor, check_factor
 from tilesparse.api.matrix.dense_product import accept_dense
 from tilesparse.api.matrix.labels import NO_LABELS, Labels
-from tilesparse.frameworks import beside, framework_of
+from tilesparse.api.types import Scalar
+from tilesparse.formats.csr import Array
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import NUMPY, convert_like, framework_of
 from tilesparse.frameworks.adapter import FLOAT_TYPES, sum_type_name
 from tilesparse.frameworks.torch.matmul import torch_function
 from tilesparse.frameworks.untraced import untraced
@@ -35,39 +38,39 @@ class SparseOperator(_Operator):  # type: ignore[misc]
     __array_ufunc__ = None  # So that NumPy leaves `X @ P` and `c * P` to us.
     __torch_function__: Any = classmethod(torch_function)
 
-    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         """Without this, `np.dot(P, X)` would scale the operator by each number in `X`."""
         raise TypeError(
             "a plan is not a NumPy array: multiply it with `@`, or after one of SciPy's matrices with spgemm, "
             "or convert it with matrix.to_dense()"
         )
 
-    def __matmul__(self, X: Any) -> Any:
+    def __matmul__(self, X: "Tensor | _Operator") -> Any:
         return _chain(self, X) if isinstance(X, LinearOperator) else self._matmat(X)
 
-    def __rmatmul__(self, X: Any) -> Any:
+    def __rmatmul__(self, X: Tensor) -> Any:
         X = accept_dense(self.shape, X, -1)[1]
         return self.T._matmat(X.swapaxes(0, -1)).swapaxes(0, -1)
 
-    def dot(self, x: Any) -> Any:
+    def dot(self, x: Scalar) -> Any:
         """As for any `LinearOperator`, and as `P * x`: a number scales it, and anything else multiplies it."""
-        return self._scaled(x) if np.ndim(x) == 0 else self @ x
+        return self._scaled(x) if np.ndim(cast(Array, x)) == 0 else self @ x
 
-    def __rmul__(self, x: Any) -> Any:
-        return self._scaled(x) if np.ndim(x) == 0 else self.__rmatmul__(x)
+    def __rmul__(self, x: Scalar) -> Any:
+        return self._scaled(x) if np.ndim(cast(Array, x)) == 0 else self.__rmatmul__(cast(Tensor, x))
 
     def __neg__(self) -> Any:
         return self._scaled(-1)
 
     @untraced
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: "_Operator") -> Any:
         if not isinstance(other, LinearOperator):
             raise TypeError(f"a plan adds to a plan or another LinearOperator, got {type(other).__name__}")
         if other.shape != self.shape:
             raise ValueError(f"operators must have one shape to be added, got {self.shape} and {other.shape}")
         return LazyOperator(self.shape, (*_terms(self), *_terms(other)))
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: "_Operator") -> Any:
         return self + (-other if isinstance(other, LinearOperator) else other)
 
     @untraced
@@ -76,29 +79,29 @@ class SparseOperator(_Operator):  # type: ignore[misc]
             raise ValueError(f"an operator must be square to be raised to a power, got shape {self.shape}")
         return LazyOperator(self.shape, (Term(1, (self,) * check_count(exponent, "the exponent", 0)),), self.dtype)
 
-    def matvec(self, x: Any) -> Any:
+    def matvec(self, x: Tensor) -> Any:
         """`P @ x` for a vector."""
         return self._matmat(x) if _is_tensor(x) else super().matvec(x)
 
-    def matmat(self, X: Any) -> Any:
+    def matmat(self, X: Tensor) -> Any:
         """`P @ X` for a matrix."""
         return self._matmat(X) if _is_tensor(X) else super().matmat(X)
 
-    def rmatvec(self, x: Any) -> Any:
+    def rmatvec(self, x: Tensor) -> Any:
         """`P.H @ x` for a vector."""
         return self._rmatmat(x) if _is_tensor(x) else super().rmatvec(x)
 
-    def rmatmat(self, X: Any) -> Any:
+    def rmatmat(self, X: Tensor) -> Any:
         """`P.H @ X` for a matrix."""
         return self._rmatmat(X) if _is_tensor(X) else super().rmatmat(X)
 
-    def _matvec(self, x: Any) -> Any:
+    def _matvec(self, x: Tensor) -> Any:
         return self._matmat(x)
 
-    def _rmatmat(self, X: Any) -> Any:
+    def _rmatmat(self, X: Tensor) -> Any:
         if _is_tensor(X):  # It is real.
             return self.T._matmat(X)
-        return self.T._matmat(X.conj()).conj()
+        return self.T._matmat(np.conj(cast(Array, X))).conj()
 
     _rmatvec = _rmatmat
 
@@ -119,14 +122,16 @@ class Term(NamedTuple):
 class LazyOperator(SparseOperator):
     """Sums, products and powers of plans. No matrix is formed: a product applies the plans one after another."""
 
-    def __init__(self, shape: tuple[int, int], terms: tuple[Term, ...], dtype: np.dtype[Any] | None = None) -> None:
+    def __init__(
+        self, shape: tuple[int, int], terms: tuple[Term, ...], dtype: np.dtype[np.generic] | None = None
+    ) -> None:
         factors = [factor for term in terms for factor in term.factors]
         numbers = [term.coefficient for term in terms if isinstance(term.coefficient, float | complex)]
         super().__init__(np.result_type(*[factor.dtype for factor in factors], *numbers, dtype or bool), shape)
         self._terms, self._labels = terms, NO_LABELS
         for term in terms:
             labels = [getattr(factor, "_labels", NO_LABELS) for factor in term.factors]
-            self._labels = self._labels.beside(functools.reduce(Labels.times, labels or [NO_LABELS]))
+            self._labels = self._labels.merged(functools.reduce(Labels.times, labels or [NO_LABELS]))
 
     @property
     def T(self) -> "LazyOperator":
@@ -134,7 +139,7 @@ class LazyOperator(SparseOperator):
         terms = tuple(Term(number, tuple(each.T for each in reversed(factors))) for number, factors in self._terms)
         return LazyOperator(self.shape[::-1], terms, self.dtype)
 
-    def __truediv__(self, divisor: Any) -> "LazyOperator":
+    def __truediv__(self, divisor: Scalar) -> "LazyOperator":
         number = check_divisor(divisor)
         return self._times(Live(_reciprocal, number) if isinstance(number, Live) else 1 / number)
 
@@ -146,7 +151,7 @@ class LazyOperator(SparseOperator):
 
     __hash__ = object.__hash__
 
-    def _scaled(self, factor: Any) -> "LazyOperator":
+    def _scaled(self, factor: Scalar) -> "LazyOperator":
         return self._times(check_factor(factor, "*"))
 
     def _times(self, number: complex | Live) -> "LazyOperator":
@@ -159,7 +164,7 @@ class LazyOperator(SparseOperator):
         )
         return LazyOperator(self.shape, terms, self.dtype)
 
-    def _matmat(self, X: Any) -> Any:
+    def _matmat(self, X: Tensor) -> Any:
         """A half type is rounded once, at the end."""
         framework, X = accept_dense(self.shape, X, 0)
         element = framework.type_name(X)
@@ -170,14 +175,14 @@ class LazyOperator(SparseOperator):
             return framework.cast(result, framework.autocast_type(X) or element)
         return result
 
-    def _unrounded(self, X: Any) -> Any:
+    def _unrounded(self, X: Tensor) -> Any:
         total = None
         for coefficient, factors in self._terms:
             part = X if factors else X * 1  # A result is never the operand itself.
             for factor in reversed(factors):
                 part = _apply(factor, part)
             if isinstance(coefficient, Live):
-                part = part * beside(current(coefficient), part)
+                part = part * convert_like(current(coefficient), part)
             elif coefficient != 1:
                 part = _signed(part, coefficient) * coefficient
             total = part if total is None else total + part
@@ -196,7 +201,7 @@ def _chain(left: SparseOperator, right: _Operator) -> LazyOperator:
     return LazyOperator((left.shape[0], right.shape[1]), (Term(1, (left, right)),))
 
 
-def _apply(factor: _Operator, X: Any) -> Any:
+def _apply(factor: _Operator, X: Tensor) -> Any:
     if isinstance(factor, SparseOperator):
         return factor._unrounded(X)
     if _is_tensor(X):
@@ -204,18 +209,18 @@ def _apply(factor: _Operator, X: Any) -> Any:
     return factor @ X
 
 
-def _signed(part: Any, coefficient: complex) -> Any:
+def _signed(part: Tensor, coefficient: complex) -> Any:
     """A product in a type that the coefficient can scale."""
     if _is_tensor(part):
         if isinstance(coefficient, complex):
             raise TypeError(f"an operator that is scaled by {coefficient} needs a NumPy array as X, got a tensor")
         return part
-    return part.astype(np.promote_types(part.dtype, np.int64)) if is_exact(part.dtype.name) else part
+    return NUMPY.cast(part, promote_types(element, "int64")) if is_exact(element := NUMPY.type_name(part)) else part
 
 
-def _reciprocal(number: Any) -> Any:
+def _reciprocal(number: Tensor) -> Any:
     return 1 / number
 
 
-def _is_tensor(array: Any) -> bool:
+def _is_tensor(array: Tensor) -> bool:
     return framework_of(array).NAME != "numpy"

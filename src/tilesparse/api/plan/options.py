@@ -1,14 +1,14 @@
 """The checks of `plan`'s options."""
 
-from typing import Any
-
 from tilesparse.api.checks.arguments import check_choice, check_count
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.planning.planner import STRATEGIES, Options
 from tilesparse.runtime.limits import MAX_DIMENSION
 
 
-def check_options(width: Any, dtype: Any, strategy: Any, reorder: Any, tune: Any, precision: Any) -> Options:
+def check_options(
+    width: int, dtype: str, strategy: str, reorder: bool | str, tune: bool, precision: str | None
+) -> Options:
     """The options as the planner takes them."""
     width = check_count(width, "width", 1, MAX_DIMENSION)
     check_choice(dtype, "dtype", FLOAT_TYPES)

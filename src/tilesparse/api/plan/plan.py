@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, cast
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
@@ -10,23 +10,29 @@ from scipy.sparse.linalg import LinearOperator
 from tilesparse.api.checks.arguments import type_name_of
 from tilesparse.api.checks.promotion import is_exact
 from tilesparse.api.matrix.arithmetic import conjugate
-from tilesparse.api.matrix.construct import asmatrix
+from tilesparse.api.matrix.construct import MatrixLike, asmatrix
 from tilesparse.api.matrix.dense_product import multiply, multiply_from_left
-from tilesparse.api.matrix.index_spec import Home
+from tilesparse.api.matrix.index_spec import IndexSpec
 from tilesparse.api.matrix.labels import Labels
-from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix, wrap
+from tilesparse.api.matrix.sparse_product import multiply_sparse
 from tilesparse.api.plan.linear_operator import SparseOperator
 from tilesparse.api.plan.options import check_options
 from tilesparse.api.plan.record import from_record, to_record
+from tilesparse.api.types import Device, DType, Numbers, Scalar
+from tilesparse.formats.csr import Array
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_named, is_sparse
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.frameworks.untraced import untraced
-from tilesparse.ops.executor import planning_place
-from tilesparse.ops.live import current, derive
+from tilesparse.ops.executor import planning_executor
+from tilesparse.ops.live import Values, current, derive
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.planned import Planned
-from tilesparse.ops.products import spmv
+from tilesparse.ops.prepared import prepare_on_cpu
+from tilesparse.planning.planner import Strategy
 from tilesparse.planning.program import AmbProgram
+from tilesparse.storage.container import Description
 from tilesparse.storage.plan_file import PLAN, read_plan_file, write_plan_file
 
 
@@ -65,7 +71,7 @@ class Plan(SparseOperator):
         super().__init__(None, matrix.shape)
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> np.dtype[np.generic]:
         """The values' type as SciPy knows it. A pattern has the type that it was planned for."""
         name = self._operand.value_type(current(self._operand.live)) or self._planned.options.dtype
         return np.dtype("float32" if name == "bfloat16" else name)
@@ -93,7 +99,7 @@ class Plan(SparseOperator):
     @property
     def stats(self) -> PlanStats:
         """What the planner did."""
-        options, analysis = self._planned.options, self._planned.analysis(self._operand.flipped)
+        options, analysis = self._planned.options, self._planned.analysis(self._operand.is_transposed)
         program = analysis.program
         if isinstance(program, AmbProgram):
             outcome, tile_nnz, density, windows, blocking = "amb", 0, 0.0, 0, program.blocking._asdict()
@@ -117,7 +123,7 @@ class Plan(SparseOperator):
             **blocking,
         )
 
-    def with_values(self, values: Any) -> "Plan":
+    def with_values(self, values: Numbers | None) -> "Plan":
         """The same plan for other values, in entry order. Nothing is analysed again."""
         return self._for(self._matrix.with_values(values))
 
@@ -125,15 +131,19 @@ class Plan(SparseOperator):
         """Write the plan and its matrix to one file, whole or not at all."""
         write_plan_file(path, *to_record(self._matrix, self._planned))
 
-    def __matmul__(self, X: Any) -> Any:
+    def __matmul__(self, X: "MatrixLike | LinearOperator[Any]") -> Any:
         if isinstance(X, LinearOperator):
             return super().__matmul__(X)
-        return self._matrix @ X if is_sparse(X) else multiply(self._operand, X)
+        return wrap(multiply_sparse(self._matrix, X)) if is_sparse(X) else multiply(self._operand, cast(Tensor, X))
 
-    def __rmatmul__(self, X: Any) -> Any:
-        return self._matrix.__rmatmul__(X) if is_sparse(X) else multiply_from_left(self._operand, X)
+    def __rmatmul__(self, X: MatrixLike) -> Any:
+        return (
+            wrap(multiply_sparse(X, self._matrix))
+            if is_sparse(X)
+            else multiply_from_left(self._operand, cast(Tensor, X))
+        )
 
-    def __truediv__(self, divisor: Any) -> "Plan":
+    def __truediv__(self, divisor: Scalar) -> "Plan":
         return self._for(self._scalable() / divisor)
 
     def __eq__(self, other: object) -> Any:
@@ -159,9 +169,9 @@ class Plan(SparseOperator):
     def __bool__(self) -> bool:
         return bool(self._matrix)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         shell = self._matrix.with_values(None)
-        return _unpickle, (*to_record(shell, self._planned), self._operand.portable_source(), shell._home)
+        return _unpickle, (*to_record(shell, self._planned), self._operand.picklable_source(), shell._spec)
 
     def __repr__(self) -> str:
         return f"<Plan for width {self._planned.options.width} of {repr(self._matrix)[1:]}"
@@ -170,17 +180,17 @@ class Plan(SparseOperator):
     def _labels(self) -> Labels:  # type: ignore[override]
         return self._matrix._labels
 
-    def _matmat(self, X: Any) -> Any:
+    def _matmat(self, X: Tensor) -> Any:
         return multiply(self._operand, X)
 
-    def _unrounded(self, X: Any) -> Any:
+    def _unrounded(self, X: Tensor) -> Any:
         return multiply(self._operand, X, autocast=False)
 
-    def _scaled(self, factor: Any) -> "Plan":
+    def _scaled(self, factor: Scalar) -> "Plan":
         return self._for(self._scalable() * factor)
 
     def _conjugated(self) -> "Plan":
-        return self._for(self._matrix._holding(derive(conjugate, self._matrix._source())))
+        return self._for(self._matrix._with_source(derive(conjugate, self._matrix._source())))
 
     def _scalable(self) -> SparseMatrix:
         """The matrix in a type in which scaling its values equals scaling its products, as SciPy's operators do."""
@@ -200,21 +210,21 @@ class Plan(SparseOperator):
         derived._matrix, derived._operand, derived.shape = matrix, operand, matrix.shape
         return derived
 
-    def _sum_type(self) -> np.dtype[Any]:
+    def _sum_type(self) -> np.dtype[np.generic]:
         return np.dtype("float64" if self._planned.options.dtype == "float64" else "float32")
 
 
 @untraced
 def plan(
-    A: Any,
+    A: MatrixLike,
     width: int = 128,
     *,
-    dtype: Any = None,
-    device: Any = None,
-    strategy: str = "auto",
-    reorder: bool | str = "auto",
+    dtype: DType | None = None,
+    device: Device | None = None,
+    strategy: Strategy = "auto",
+    reorder: bool | Literal["auto"] = "auto",
     tune: bool = False,
-    precision: str | None = None,
+    precision: Literal["tf32"] | None = None,
 ) -> Plan:
     """Analyse `A` for dense operands of about `width` columns and of `dtype`. Any width and type still work.
 
@@ -226,7 +236,7 @@ def plan(
     have it, and no CPU does. `device` is by default the matrix's; on any other, the first product analyses again.
     """
     matrix = asmatrix(A)
-    home = matrix._home if device is None else matrix._home.moved(device, None)
+    spec = matrix._spec if device is None else matrix._spec.moved(device, None)
     if dtype is None:
         element = "float32" if matrix.is_pattern else type_name_of(matrix.dtype, "A.dtype")
     else:
@@ -234,8 +244,8 @@ def plan(
     if element not in FLOAT_TYPES:  # Integers are summed in 64 bits, and complex numbers as pairs.
         element = "float32" if element == "complex64" else "float64"
     options = check_options(width, element, strategy, reorder, tune, precision)
-    model, place = planning_place(framework_named(home.framework), home.device, options.tune)
-    return _ready(matrix, Planned(matrix._operand.constants.structure, options, model, place))
+    model, on = planning_executor(framework_named(spec.framework), spec.device, options.tune)
+    return _ready(matrix, Planned(matrix._operand.structure, options, model, on))
 
 
 @untraced
@@ -249,12 +259,12 @@ def load_plan(path: str | os.PathLike[str]) -> Plan:
 def _ready(matrix: SparseMatrix, planned: Planned) -> Plan:
     """A plan whose first product has nothing left to analyse."""
     result = Plan(matrix, planned)
-    planned.analysis(matrix._operand.flipped)
+    planned.analysis(matrix._operand.is_transposed)
     if planned.model == "cpu" and result._operand.live is None and result.dtype.kind == "f":
-        spmv.arrange(result._operand, None, result._sum_type())
+        prepare_on_cpu(result._operand, None, result._sum_type(), for_vector=True)
     return result
 
 
-def _unpickle(description: dict[str, Any], arrays: dict[str, Any], values: Any, home: Home) -> Plan:
+def _unpickle(description: Description, arrays: dict[str, Array], values: Values | None, spec: IndexSpec) -> Plan:
     matrix, planned = from_record(description, arrays)
-    return Plan(SparseMatrix(matrix._operand, home, matrix._labels)._holding(values), planned)
+    return Plan(SparseMatrix(matrix._operand, spec, matrix._labels)._with_source(values), planned)

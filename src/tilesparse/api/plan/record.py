@@ -4,27 +4,27 @@ The record holds the matrix and the schedule, not the layout. Any schedule that 
 safe, whereas a layout would have to be trusted, and the kernels' format stays free to change.
 """
 
-from typing import Any
-
 import numpy as np
 
-from tilesparse.api.checks.arguments import check_count, integer_vector, own_indptr
+from tilesparse.api.checks.arguments import check_count, integer_vector
+from tilesparse.api.checks.index_copy import copy_indptr
 from tilesparse.api.matrix.record import record_matrix, restore_matrix, restore_permutation
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.api.plan.options import check_options
 from tilesparse.formats.amb import MOST_RUN, MOST_SEGMENT, Blocking
 from tilesparse.formats.csr import Array, Csr
+from tilesparse.formats.pieces import cut_hubs
 from tilesparse.formats.schedule import Schedule
 from tilesparse.ops.planned import Planned
-from tilesparse.planning.pieces import cut_hubs
-from tilesparse.planning.planner import MODELS, Analysis, Options, build_program, devices_of
+from tilesparse.planning.planner import MODELS, Analysis, Options, build_program, cost_models_of
 from tilesparse.planning.program import AmbProgram, AnyProgram
 from tilesparse.planning.vector_planner import has_amb, rebuild
+from tilesparse.storage.container import Description, Record
 
 
-def to_record(matrix: SparseMatrix, planned: Planned) -> tuple[dict[str, Any], dict[str, Array]]:
+def to_record(matrix: SparseMatrix, planned: Planned) -> Record:
     """Everything that it takes to have this plan again."""
-    analysis, (description, arrays) = planned.analysis(matrix._operand.flipped), record_matrix(matrix)
+    analysis, (description, arrays) = planned.analysis(matrix._operand.is_transposed), record_matrix(matrix)
     description |= {
         "options": planned.options._asdict(),
         "reordered": analysis.reordered,
@@ -41,12 +41,12 @@ def to_record(matrix: SparseMatrix, planned: Planned) -> tuple[dict[str, Any], d
     return description, arrays
 
 
-def from_record(description: dict[str, Any], arrays: dict[str, Array]) -> tuple[SparseMatrix, Planned]:
+def from_record(description: Description, arrays: dict[str, Array]) -> tuple[SparseMatrix, Planned]:
     """The reverse. Nothing in the record is trusted."""
     matrix = restore_matrix(description, arrays)
     options = check_options(**description["options"])
     model, csr = description.get("model", "cpu"), matrix._operand.compressed().csr
-    planned = Planned(matrix._operand.constants.structure, options, model if model in MODELS else "cpu")
+    planned = Planned(matrix._operand.structure, options, model if model in MODELS else "cpu")
     program = (_amb_program if "blocking" in description else _program)(csr, options, model, description, arrays)
     if program is not None:
         planned.adopt(Analysis(program, bool(description["reordered"]), float(description["seconds"])))
@@ -54,21 +54,21 @@ def from_record(description: dict[str, Any], arrays: dict[str, Array]) -> tuple[
 
 
 def _program(
-    csr: Csr, options: Options, model: str, description: dict[str, Any], arrays: dict[str, Array]
+    csr: Csr, options: Options, model: str, description: Description, arrays: dict[str, Array]
 ) -> AnyProgram | None:
     if (height := description["window_rows"]) not in MODELS.get(model, ()):
         return None  # A schedule for another tile shape is made anew.
     pieces = cut_hubs(csr)
     order = restore_permutation(arrays, "order", pieces.csr.rows).astype(np.int32)
-    block_ptr = np.unique(own_indptr(integer_vector(arrays["block_ptr"], "block_ptr"), "block_ptr", len(order)))
+    block_ptr = np.unique(copy_indptr(integer_vector(arrays["block_ptr"], "block_ptr"), "block_ptr", len(order)))
     labels = integer_vector(arrays["entry_labels"], "entry_labels").astype(np.uint8)
     if labels.shape != (csr.nnz,):
         raise ValueError(f"entry_labels must have shape ({csr.nnz},), got {labels.shape}")
-    return build_program(pieces, Schedule(order, block_ptr, labels, int(height)), devices_of(model, options)[0])
+    return build_program(pieces, Schedule(order, block_ptr, labels, int(height)), cost_models_of(model, options)[0])
 
 
 def _amb_program(
-    csr: Csr, options: Options, model: str, description: dict[str, Any], arrays: dict[str, Array]
+    csr: Csr, options: Options, model: str, description: Description, arrays: dict[str, Array]
 ) -> AnyProgram | None:
     run = check_count(description["blocking"]["run"], "run", 1, min(MOST_RUN, csr.cols))
     blocking = Blocking(run, check_count(description["blocking"]["segment"], "segment", 1, MOST_SEGMENT))

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from tilesparse.api.matrix.construct import asmatrix
+from tilesparse.api.matrix.construct import MatrixLike, asmatrix
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.planning.ordering.reorder import locality_orders
 
@@ -15,7 +15,7 @@ class Reordering(NamedTuple):
 
 
 @untraced
-def reorder(A: Any) -> Reordering:
+def reorder(A: MatrixLike) -> Reordering:
     """Orders of the rows and columns in which communities are contiguous. A symmetric structure gets one for both."""
     matrix = asmatrix(A)
-    return Reordering(*(matrix._home.indices(order, 0) for order in locality_orders(matrix._operand.compressed().csr)))
+    return Reordering(*(matrix._spec.indices(order, 0) for order in locality_orders(matrix._operand.compressed().csr)))

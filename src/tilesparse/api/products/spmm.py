@@ -1,16 +1,31 @@
 """Products of a sparse matrix and a dense array."""
 
-from typing import Any
+from typing import cast
 
-from tilesparse.api.checks.arguments import check_choice
-from tilesparse.api.matrix.construct import operand_of
-from tilesparse.api.matrix.dense_product import multiply, multiply_and_add
-from tilesparse.api.messages.aggregate import REDUCTIONS
-from tilesparse.frameworks import framework_of
+from tilesparse.api.checks.arguments import check_choice, check_number
+from tilesparse.api.checks.promotion import is_exact, scaled
+from tilesparse.api.matrix.construct import MatrixLike, operand_of
+from tilesparse.api.matrix.dense_product import accept_dense, as_matrix, autocast_operand, multiply, promoted
+from tilesparse.api.products.out import check_out
+from tilesparse.api.products.reductions import reduce_products
+from tilesparse.backends.contract import REDUCTIONS, Reduction
+from tilesparse.formats.tensor import Tensor, TensorT
+from tilesparse.frameworks import NUMPY, framework_of
+from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES
+from tilesparse.ops.executor import executor_for
 from tilesparse.ops.operand import Operand
+from tilesparse.ops.products import spmm as ops
 
 
-def spmm(A: Any, X: Any, *, out: Any = None, alpha: complex = 1, beta: complex = 0, reduce: str = "sum") -> Any:
+def spmm(
+    A: MatrixLike,
+    X: TensorT,
+    *,
+    out: TensorT | None = None,
+    alpha: complex = 1,
+    beta: complex = 0,
+    reduce: Reduction = "sum",
+) -> TensorT:
     """`alpha * A @ X + beta * out`, for `X` of shape `(cols, ...)`.
 
     `A` is a matrix, a plan, or anything that `asmatrix` takes. The result is of the same framework as `X`.
@@ -21,20 +36,68 @@ def spmm(A: Any, X: Any, *, out: Any = None, alpha: complex = 1, beta: complex =
     instead of the sum. An empty row gives 0.
     """
     check_choice(reduce, "reduce", REDUCTIONS)
-    return _scaled_product(operand_of(A), X, out, alpha, beta, reduce)
+    return cast(TensorT, _scaled_product(operand_of(A), X, out, alpha, beta, reduce))
 
 
-def spmv(A: Any, x: Any, *, out: Any = None, alpha: complex = 1, beta: complex = 0) -> Any:
+def spmv(A: MatrixLike, x: TensorT, *, out: TensorT | None = None, alpha: complex = 1, beta: complex = 0) -> TensorT:
     """`alpha * A @ x + beta * out`, for a vector `x`. All else is as for `spmm`. Plan for it with `width=1`."""
-    x = framework_of(x).accept(x, "x")
-    if x.shape != ((operand := operand_of(A)).shape[1],):
-        raise ValueError(
-            f"x must have shape ({operand.shape[1]},) to follow a matrix of shape {operand.shape}, got {tuple(x.shape)}"
-        )
-    return _scaled_product(operand, x, out, alpha, beta, "sum")
+    vector = framework_of(x).accept(x, "x")
+    if vector.shape != ((operand := operand_of(A)).shape[1],):
+        expected = f"({operand.shape[1]},) to follow a matrix of shape {operand.shape}"
+        raise ValueError(f"x must have shape {expected}, got {tuple(vector.shape)}")
+    return cast(TensorT, _scaled_product(operand, vector, out, alpha, beta, "sum"))
 
 
-def _scaled_product(operand: Operand, x: Any, out: Any, alpha: complex, beta: complex, reduce: str) -> Any:
+def _scaled_product(
+    operand: Operand, x: Tensor, out: Tensor | None, alpha: complex, beta: complex, reduce: Reduction
+) -> Tensor:
     if out is None and type(alpha) is int and type(beta) is int and alpha == 1 and beta == 0 and reduce == "sum":
         return multiply(operand, x)
-    return multiply_and_add(operand, x, out, alpha, beta, reduce)
+    return _multiply_and_add(operand, x, out, alpha, beta, reduce)
+
+
+def _multiply_and_add(
+    operand: Operand, x: Tensor, out: Tensor | None, alpha: complex, beta: complex, reduce: Reduction
+) -> Tensor:
+    """`alpha * A @ x + beta * out`, where the product takes each row's "sum", "mean", "max" or "min"."""
+    alpha, beta = check_number(alpha, "alpha"), check_number(beta, "beta")
+    framework, given = accept_dense(operand.shape, x, 0)
+    operand = operand.with_forced_backend(framework)
+    if framework is not NUMPY and (isinstance(alpha, complex) or isinstance(beta, complex)):
+        raise TypeError(f"alpha and beta must be real for a tensor X, got {alpha!r} and {beta!r}")
+    if out is None and beta != 0:
+        raise ValueError(f"beta must be 0 when there is no out to scale, got {beta!r}")
+    values = None if operand.live is None else operand.live.compute()
+    x = promoted(framework, operand, values, given)
+    if out is None and reduce == "sum":  # PyTorch lowers neither another reduction nor one that names its output.
+        x = autocast_operand(framework, x)
+    element = "float64" if reduce == "mean" and is_exact(framework.type_name(x)) else framework.type_name(x)
+    plain = alpha == 1 and beta == 0 and reduce == "sum"
+    if out is not None:
+        check_out(framework, out, (operand.shape[0], *x.shape[1:]), element, (alpha, beta), given, values)
+        plain = plain and element in FLOAT_TYPES and framework.type_name(out) == element
+        if (
+            plain
+            and framework.takes_kernel_writes(out)
+            and (on := executor_for(framework, x, operand.backend)).backend == "cpu"
+        ):
+            ops.spmm_into(on, operand, values, as_matrix(framework, x), as_matrix(framework, out))
+            return out
+        if framework.NAME == "mindspore" and 0 in out.shape:  # Its kernels complain of empty arrays.
+            return out
+    wide = "float32" if element in HALF_TYPES and not plain else element  # A half type is rounded once, at the end.
+    flat = as_matrix(framework, framework.cast(x, wide))
+    if reduce == "sum":
+        result = ops.spmm(framework, operand, values, flat, may_repeat=True)
+    else:
+        result = reduce_products(framework, operand, values, flat, reduce)
+    result = result if x.ndim <= 2 else result.reshape(operand.shape[0], *x.shape[1:])
+    if alpha != 1 or (out is None and type(alpha) is not int):
+        result = scaled(result, alpha, "alpha")
+    if out is None:
+        return framework.cast(result, element) if framework.type_name(result) == wide else result
+    if beta != 0:
+        before = out if framework.type_name(out) not in HALF_TYPES else framework.cast(out, "float32")
+        result = result + (before if beta == 1 else scaled(before, beta, "beta"))
+    out[...] = framework.cast(result, element) if framework.NAME == "mindspore" else result
+    return out

@@ -1,30 +1,31 @@
 """The usual preparations of an adjacency matrix."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from tilesparse.api.checks.arguments import check_choice
 from tilesparse.api.checks.promotion import is_exact
 from tilesparse.api.matrix import arithmetic
-from tilesparse.api.matrix.construct import asmatrix
+from tilesparse.api.matrix.construct import MatrixLike, asmatrix
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
-from tilesparse.api.matrix.values import for_recipe, taken
+from tilesparse.api.matrix.values import ids_for_live, taken
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks import beside, framework_of
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import convert_like, framework_of
 from tilesparse.frameworks.adapter import HALF_TYPES
-from tilesparse.frameworks.mindspore.fallbacks import needs_detour, through_numpy
+from tilesparse.frameworks.mindspore.fallbacks import needs_numpy, through_numpy
 from tilesparse.frameworks.untraced import untraced
-from tilesparse.ops.live import derive
-from tilesparse.ops.messages.sddmm import pairs
+from tilesparse.ops.live import Values, derive
+from tilesparse.ops.messages.aggregate import EdgeCombine
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.structure import Structure
 from tilesparse.runtime.limits import check_fits
 
 
 @untraced
-def add_self_loops(A: Any) -> SparseMatrix:
+def add_self_loops(A: MatrixLike) -> SparseMatrix:
     """`A + I` for a square matrix: every node gains an entry of one, after all the existing entries."""
     matrix = asmatrix(A)
     nodes, operand = _check_room_for_loops(matrix), matrix._operand
@@ -32,7 +33,7 @@ def add_self_loops(A: Any) -> SparseMatrix:
     return _with_loops(matrix, *operand.coordinates(), values)
 
 
-def normalize(A: Any, kind: str = "sym") -> SparseMatrix:
+def normalize(A: MatrixLike, kind: Literal["sym", "row", "col"] = "sym") -> SparseMatrix:
     """Divide each entry by its row's sum ("row"), its column's ("col"), or the root of both ("sym").
 
     A row or column that sums to zero gives zeros. A pattern gives float32, and integers give float64.
@@ -41,7 +42,7 @@ def normalize(A: Any, kind: str = "sym") -> SparseMatrix:
     return _normalize(asmatrix(A), kind)
 
 
-def gcn_norm(A: Any, *, add_self_loops: bool = True, improved: bool = False) -> SparseMatrix:
+def gcn_norm(A: MatrixLike, *, add_self_loops: bool = True, improved: bool = False) -> SparseMatrix:
     """The adjacency of a graph convolutional network, as PyG's `gcn_norm` gives it.
 
     Entry `(i, j)` is divided by the roots of the sums of rows `i` and `j`, which are both nodes' in-degrees. A sum of
@@ -84,10 +85,10 @@ def _check_room_for_loops(matrix: SparseMatrix) -> int:
     return nodes
 
 
-def _with_loops(matrix: SparseMatrix, row: Array, col: Array, values: Any) -> SparseMatrix:
+def _with_loops(matrix: SparseMatrix, row: Array, col: Array, values: Values | None) -> SparseMatrix:
     """Like `matrix`, with these entries and then a loop for each node."""
     row, col = (np.concatenate([ids, np.arange(matrix.shape[0], dtype=np.int32)]) for ids in (row, col))
-    return SparseMatrix(Operand.of(Structure(matrix.shape, (row, col)), values), matrix._home, matrix._labels)
+    return SparseMatrix(Operand.of(Structure(matrix.shape, (row, col)), values), matrix._spec, matrix._labels)
 
 
 @untraced
@@ -98,21 +99,21 @@ def _one_loop_each(matrix: SparseMatrix, new_weight: int) -> SparseMatrix:
     np.maximum.at(last_loop, row[loops], loops)
     values = derive(_followed_by, matrix._source(), new_weight)
     sources = np.concatenate([edges, np.where(last_loop < 0, matrix.nnz, last_loop)])
-    return _with_loops(matrix, row[edges], col[edges], derive(taken, values, for_recipe(sources, values)))
+    return _with_loops(matrix, row[edges], col[edges], derive(taken, values, ids_for_live(sources, values)))
 
 
-def _followed_by(values: Any, number: int) -> Any:
+def _followed_by(values: Tensor, number: int) -> Tensor:
     """The values and one more. Booleans widen, to hold it."""
     return arithmetic.join(0, values, arithmetic.scale(arithmetic.ones_like(values, 1), number))
 
 
 def _normalize(matrix: SparseMatrix, kind: str) -> SparseMatrix:
     operand, is_live = matrix._operand.with_live(None), matrix._operand.live is not None
-    return matrix._holding(derive(_normalized, operand, matrix._source(), kind, is_live))
+    return matrix._with_source(derive(_normalized, operand, matrix._source(), kind, is_live))
 
 
-def _normalized(operand: Operand, values: Any, kind: str, is_live: bool) -> Any:
-    if needs_detour(values):
+def _normalized(operand: Operand, values: Tensor, kind: str, is_live: bool) -> Tensor:
+    if needs_numpy(values):
         return through_numpy(lambda numbers: _normalized(operand, numbers, kind, is_live), values)
     framework = framework_of(values)
     element = "float64" if is_exact(framework.type_name(values)) else framework.type_name(values)
@@ -121,14 +122,14 @@ def _normalized(operand: Operand, values: Any, kind: str, is_live: bool) -> Any:
     by_col = by_row if kind == "gcn" else _divisors(operand.transposed(), values, kind, "col", is_live)
     # Unlike indexing, this can be compiled, has a gradient with repeatable bits, and sends no ids to the device.
     if framework.is_live(values) or framework.NAME == "mindspore":
-        divisors = pairs(framework, operand, by_row[:, None], by_col[:, None], "mul").reshape(operand.nnz)
+        divisors = EdgeCombine("mul").apply(operand, by_row[:, None], by_col[:, None]).reshape(operand.nnz)
     else:
-        row, col = (beside(ids, values) for ids in operand.coordinates())
+        row, col = (convert_like(ids, values) for ids in operand.coordinates())
         divisors = by_row[row] * by_col[col]
     return framework.cast(_unless_zero(divisors, lambda safe: values / safe), element)
 
 
-def _divisors(operand: Operand, values: Any, kind: str, axis: str, is_live: bool) -> Any:
+def _divisors(operand: Operand, values: Tensor, kind: str, axis: str, is_live: bool) -> Tensor:
     """What divides each row of `operand`, which is a row or a column of the matrix as `axis` says."""
     framework = framework_of(values)
     takes_roots = kind in ("sym", "gcn")
@@ -144,7 +145,7 @@ def _divisors(operand: Operand, values: Any, kind: str, axis: str, is_live: bool
     return _unless_zero(sums, framework.xp.sqrt) if takes_roots else sums
 
 
-def _unless_zero(numbers: Any, function: Callable[[Any], Any]) -> Any:
+def _unless_zero(numbers: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
     """`function(numbers)`, but zero for a zero. The function never meets one, or its gradient would be NaN."""
     where = framework_of(numbers).xp.where
     return where(numbers == 0, 0, function(where(numbers == 0, 1, numbers)))

@@ -1,37 +1,47 @@
-"""A matrix at the site where operators on its structure run: the ids that they are given, and what they return."""
+"""What the operators on a structure share: checking the ids that they are given, and making their results."""
 
 import operator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from tilesparse.api.checks.arguments import integers
-from tilesparse.api.matrix.construct import asmatrix
+from tilesparse.api.matrix.construct import MatrixLike, asmatrix
 from tilesparse.api.matrix.labels import NO_LABELS, Labels
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
-from tilesparse.api.matrix.values import for_recipe, taken
-from tilesparse.formats.csr import Compressed
+from tilesparse.api.matrix.values import ids_for_live, taken
+from tilesparse.api.types import Selection
+from tilesparse.formats.csr import Compressed, Csr
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_of
-from tilesparse.ops.live import derive
+from tilesparse.ops.executor import HOST
+from tilesparse.ops.live import Values, derive
 from tilesparse.ops.operand import Operand
-from tilesparse.ops.sites import HOST
-from tilesparse.ops.structure import Given, Structure
+from tilesparse.ops.structure import Indices, Structure
 from tilesparse.runtime.limits import check_fits
 
 _OUTSIDE = "which is out of range: ids start at 0 and the matrix has"
 
 
-class Indexed:
-    def __init__(self, A: Any) -> None:
+class Query:
+    """One call of an operator on a matrix's structure."""
+
+    def __init__(self, A: MatrixLike) -> None:
         self.matrix = matrix = asmatrix(A)
-        self.site, self.flipped, (self.rows, self.cols) = matrix._home.site(), matrix._operand.flipped, matrix.shape
-        self.forms, self.vectors = matrix._operand.constants.structure.at(self.site), self.site.vectors
+        self.on, self.is_transposed = matrix._spec.executor(), matrix._operand.is_transposed
+        self.kernels, self.vectors = self.on.structure, self.on.vectors
+        self.indices, (self.rows, self.cols) = matrix._operand.structure.indices(self.on), matrix.shape
 
     def compressed(self) -> Compressed:
-        return self.forms.compressed(self.flipped)
+        return self.indices.compressed(self.is_transposed)
 
-    def ids(self, given: Any, name: str, axis: str, *, distinct: bool = False) -> Any:
-        """Ids of "rows", "columns" or "entries", as int64 at the site. They may be one integer or a slice too."""
+    def take_rows(self, rows: Tensor, cols: Tensor | None = None) -> tuple[Csr, Tensor]:
+        """Those rows, or only some columns of them, and the ids that their entries had."""
+        csr, entry_ids = self.kernels.take_rows(self.compressed(), rows, cols)
+        return csr, cast(Tensor, entry_ids)
+
+    def ids(self, given: Selection, name: str, axis: str, *, distinct: bool = False) -> Tensor:
+        """Checked ids of "rows", "columns" or "entries", as int64 on the matrix's device."""
         bound = {"rows": self.rows, "columns": self.cols, "entries": self.matrix.nnz}[axis]
         if isinstance(given, slice):
             first, end, step = given.indices(bound)
@@ -39,50 +49,56 @@ class Indexed:
             check_fits(24 * count, f"{name}, with {count:,} ids,")
             return self.vectors.arange(count) * (step if count > 1 else 1) + first if count else self.vectors.zeros(0)
         if is_scalar(given):
-            if not 0 <= (number := operator.index(given)) < bound:
+            if not 0 <= (number := operator.index(cast(int, given))) < bound:
                 raise IndexError(f"{name} is {number}, {_OUTSIDE} {bound:,} {axis}")
             given = [number]
         elif isinstance(given, float):
             raise TypeError(f"{name} must be an integer or hold integers, got {given!r}")
         # An unsigned id that is too large for int64 becomes negative.
-        given, framework = integers(given, name), framework_of(given)
-        if self.site is HOST and framework.device_of(given) == "cpu":
-            ids = framework.to_numpy(given).astype(np.int64)  # A copy is of one kind, for which kernels compile once.
+        framework, given = framework_of(given), integers(given, name)
+        if self.on is HOST and framework.device_of(given) == "cpu":
+            ids: Tensor = framework.to_numpy(given).astype(
+                np.int64
+            )  # A copy is of one kind, for which kernels compile once.
         else:
-            ids = self.vectors.wide(self.local(given, name)) if given.shape[0] else self.vectors.zeros(0)
-        if (at := self.site.run("lookup.first_fault", ids, bound, distinct)) is None:
+            ids = self.vectors.int64(self.local(given, name)) if given.shape[0] else self.vectors.zeros(0)
+        if (at := self.kernels.first_fault(ids, bound, distinct)) is None:
             return ids
         if 0 <= (number := framework.to_numpy(given)[at]) < bound:
             raise ValueError(f"{name} must not repeat an id, but {name}[{at}] is {number} again")
         raise IndexError(f"{name}[{at}] is {number}, {_OUTSIDE} {bound:,} {axis}")
 
-    def local(self, array: Any, name: str) -> Any:
-        """An argument at the site. It may come from the host, but never goes back there unasked."""
+    def local(self, array: Tensor, name: str) -> Tensor:
+        """An argument on the matrix's device. It may come from the host, but never goes back there unasked."""
         device = framework_of(array).device_of(array)
-        if device not in ("cpu", self.matrix._home.device):
+        if device not in ("cpu", self.matrix._spec.device):
             raise ValueError(
-                f"{name} must be on the host or on {self.matrix._home.device}, as the matrix is, got {device}"
+                f"{name} must be on the host or on {self.matrix._spec.device}, as the matrix is, got {device}"
             )
-        return self.site.fetch(array)
+        return self.on.fetch(array)
 
-    def answer(self, ids: Any, bound: int = 0) -> Any:
+    def result(self, ids: Tensor, bound: int = 0) -> Any:
         """Ids up to `bound` that nothing else refers to, as the caller gets them."""
-        return self.matrix._home.indices(ids, bound, is_fresh=True)
+        return self.matrix._spec.indices(ids, bound, is_fresh=True)
 
-    def part(self, shape: tuple[int, int], given: Given, entry_ids: Any, *, labels: Labels = NO_LABELS) -> SparseMatrix:
+    def part(
+        self, shape: tuple[int, int], given: Indices, entry_ids: Tensor, *, labels: Labels = NO_LABELS
+    ) -> SparseMatrix:
         """A matrix of some of these entries, with their values."""
         values = self.matrix._operand.source
         if values is not None:
-            values = derive(taken, values, for_recipe(entry_ids, values))
-        return self.made(shape, given, values, labels)
+            values = derive(taken, values, ids_for_live(entry_ids, values))
+        return self.new_matrix(shape, given, values, labels)
 
-    def made(self, shape: tuple[int, int], given: Given, values: Any, labels: Labels = NO_LABELS) -> SparseMatrix:
-        """A matrix of arrays that nothing else can write to, which answers as this one does."""
-        return SparseMatrix(Operand.of(Structure(shape, given, self.site), values), self.matrix._home, labels)
+    def new_matrix(
+        self, shape: tuple[int, int], given: Indices, values: Values | None, labels: Labels = NO_LABELS
+    ) -> SparseMatrix:
+        """A matrix of arrays that nothing else can write to, which returns indices as this one does."""
+        return SparseMatrix(Operand.of(Structure(shape, given, self.on), values), self.matrix._spec, labels)
 
 
-def is_scalar(given: Any) -> bool:
+def is_scalar(given: object) -> bool:
     """Whether this is one integer, of Python or of a framework."""
     if hasattr(given, "ndim"):
-        return not given.ndim and framework_of(given).type_name(given).startswith(("int", "uint"))
+        return not given.ndim and framework_of(given).type_name(cast(Tensor, given)).startswith(("int", "uint"))
     return isinstance(given, int) and not isinstance(given, bool)

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import cast
 
 from tilesparse.api.checks.arguments import check_choice
 from tilesparse.api.checks.exact_sums import sum_exactly
 from tilesparse.api.matrix import arithmetic
-from tilesparse.api.matrix.construct import asmatrix
+from tilesparse.api.matrix.construct import MatrixLike, asmatrix
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
-from tilesparse.api.matrix.values import for_recipe, pairing, summed, taken
-from tilesparse.api.structure.query import Indexed
+from tilesparse.api.matrix.values import ids_for_live, pairing, summed, taken
+from tilesparse.api.structure.query import Query
 from tilesparse.api.structure.selection import Part, part_of
-from tilesparse.formats.csr import Compressed, Csr
+from tilesparse.formats.csr import Compressed
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import Live, derive
 from tilesparse.ops.operand import Operand
@@ -21,51 +22,51 @@ from tilesparse.runtime.limits import check_dimensions
 
 
 @untraced
-def sort(A: Any, *, columns: bool = True) -> Part:
+def sort(A: MatrixLike, *, columns: bool = True) -> Part:
     """`(matrix, entry_ids)` with the entries by row, and with `columns` then by column. Equals keep their order."""
     check_choice(columns, "columns", (False, True))
-    it = Indexed(A)
-    csr, entry_ids = it.forms.by_column(it.flipped) if columns else it.compressed()
-    own = it.vectors.arange(csr.nnz) if entry_ids is None else it.site.framework.copy(entry_ids)
-    return part_of(it, Compressed(csr, own), it.matrix._labels)
+    query = Query(A)
+    csr, entry_ids = query.indices.sorted_rows(query.is_transposed) if columns else query.compressed()
+    own = query.vectors.arange(csr.nnz) if entry_ids is None else query.on.framework.copy(entry_ids)
+    return part_of(query, csr, own, query.matrix._labels)
 
 
 @untraced
-def coalesce(A: Any) -> SparseMatrix:
+def coalesce(A: MatrixLike) -> SparseMatrix:
     """The matrix sorted by row and column, with duplicates summed. A pattern that has any gets float32 counts."""
-    it = Indexed(A)
-    matrix, v, (csr, entry_ids) = it.matrix, it.vectors, it.forms.by_column(it.flipped)
+    query = Query(A)
+    matrix, v, (csr, entry_ids) = query.matrix, query.vectors, query.indices.sorted_rows(query.is_transposed)
     if csr.nnz < 2:
         return matrix
-    cells = v.wide(it.site.run("convert.expand_rows", csr)) * csr.cols + v.wide(csr.indices)
-    firsts = v.places(v.join([v.zeros(1) + 1, v.wide(v.lengths(cells) > 0)]))
+    cells = v.int64(query.kernels.expand_rows(csr)) * csr.cols + v.int64(csr.indices)
+    firsts = v.nonzero(v.concatenate([v.zeros(1) + 1, v.int64(v.lengths(cells) > 0)]))
     values = matrix._operand.source if firsts.shape[0] == csr.nnz else matrix._source()
     if values is not None:
-        values = values if entry_ids is None else derive(taken, values, for_recipe(entry_ids, values))
-        rounds = pairing(v, v.join([firsts, v.zeros(1) + csr.nnz]))
-        summation = partial(summed, rounds=[[for_recipe(ids, values) for ids in each] for each in rounds])
+        values = values if entry_ids is None else derive(taken, values, ids_for_live(entry_ids, values))
+        rounds = pairing(v, v.concatenate([firsts, v.zeros(1) + csr.nnz]))
+        summation = partial(summed, rounds=[[ids_for_live(ids, values) for ids in each] for each in rounds])
         values = derive(sum_exactly, summation, values, matrix.is_pattern)
-    merged = Compressed(Csr(v.search(firsts, csr.indptr), v.pick(csr.indices, firsts), csr.cols), None)
-    return it.made(matrix.shape, merged, values, matrix._labels)
+    merged = Compressed.of(v.searchsorted(firsts, csr.indptr), v.gather(csr.indices, firsts), csr.cols)
+    return query.new_matrix(matrix.shape, merged, values, matrix._labels)
 
 
 @untraced
-def block_diag(matrices: Iterable[Any]) -> SparseMatrix:
-    """The matrices along a diagonal, with their entries end to end. It answers as the first does."""
+def block_diag(matrices: Iterable[MatrixLike]) -> SparseMatrix:
+    """The matrices along a diagonal, with their entries end to end. It returns indices as the first does."""
     if not isinstance(matrices, Iterable) or hasattr(matrices, "shape"):
         raise TypeError(f"matrices must be a sequence of matrices, got {type(matrices).__name__}")
     blocks = [_block(at, each) for at, each in enumerate(matrices)]
     if not blocks:
         raise ValueError("matrices must hold at least one matrix, got none")
-    home, site, corners = blocks[0]._home, blocks[0]._home.site(), [(0, 0)]
+    spec, on, corners = blocks[0]._spec, blocks[0]._spec.executor(), [(0, 0)]
     for at, block in enumerate(blocks):
-        if block._home.device != home.device:
-            raise ValueError(f"matrices[{at}] must be on {home.device}, as the first is, got {block._home.device}")
+        if block._spec.device != spec.device:
+            raise ValueError(f"matrices[{at}] must be on {spec.device}, as the first is, got {block._spec.device}")
         corners.append((corners[-1][0] + block.shape[0], corners[-1][1] + block.shape[1]))
     check_dimensions(*corners[-1], "the block-diagonal matrix")
-    pairs = [block._operand.constants.structure.at(site).coordinates(block._operand.flipped) for block in blocks]
+    pairs = [block._operand.structure.indices(on).coordinates(block._operand.is_transposed) for block in blocks]
     row, col = (
-        site.vectors.join(
+        on.vectors.concatenate(
             [
                 pair[axis] + corner[axis] if pair[axis].shape[0] else pair[axis]
                 for pair, corner in zip(pairs, corners, strict=False)
@@ -73,23 +74,23 @@ def block_diag(matrices: Iterable[Any]) -> SparseMatrix:
         )
         for axis in (0, 1)
     )
-    row, col = site.framework.cast(row, "int32"), site.framework.cast(col, "int32")
+    row, col = on.framework.cast(row, "int32"), on.framework.cast(col, "int32")
     sources = [block.nnz if block.is_pattern else block._operand.source for block in blocks]
     values, typed = None, [at for at, block in enumerate(blocks) if not block.is_pattern]
     if typed:
         lead = next((at for at in typed if isinstance(sources[at], Live)), typed[0])
         values = derive(arithmetic.join, lead, *sources)
-    result = SparseMatrix(Operand.of(Structure(corners[-1], (row, col), site), None), home)
+    result = SparseMatrix(Operand.of(Structure(corners[-1], (row, col), on), None), spec)
     for_rows, for_cols = (
         [name for names in side for name in names.tolist()] if all(names is not None for names in side) else None
         for side in zip(*(block._labels for block in blocks), strict=True)
     )
     result = result.with_labels(rows=for_rows, cols=for_cols)
-    is_in_place = values is None or isinstance(values, Live) or home.holds(values)
-    return result._holding(values) if is_in_place else result.with_values(values)
+    is_in_place = values is None or isinstance(values, Live) or spec.holds(values)
+    return result._with_source(values) if is_in_place else result._with_copy_of(cast(Tensor, values))
 
 
-def _block(at: int, given: Any) -> SparseMatrix:
+def _block(at: int, given: MatrixLike) -> SparseMatrix:
     try:
         return asmatrix(given)
     except (TypeError, ValueError) as error:

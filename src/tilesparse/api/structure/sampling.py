@@ -1,18 +1,20 @@
 """Some entries of each of some rows: at random, or by weight."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from tilesparse.api.checks.arguments import check_choice, check_count
-from tilesparse.api.checks.seeds import key_of
+from tilesparse.api.checks.arguments import check_choice, check_count, key_of
+from tilesparse.api.matrix.construct import MatrixLike
 from tilesparse.api.matrix.values import taken
-from tilesparse.api.structure.query import Indexed
+from tilesparse.api.structure.query import Query
+from tilesparse.api.types import Numbers, Selection
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_named, framework_of
 from tilesparse.frameworks.adapter import REAL_TYPES, has_float64, sum_type_name
 from tilesparse.frameworks.untraced import untraced
-from tilesparse.ops.per_entry import check_per_entry
+from tilesparse.ops.structure import check_per_entry
 from tilesparse.runtime.limits import check_fits
 
 
@@ -25,13 +27,13 @@ class Groups(NamedTuple):
 
 @untraced
 def sample_rows(
-    A: Any,
-    rows: Any,
+    A: MatrixLike,
+    rows: Selection,
     fanout: int,
     *,
-    weights: Any = None,
+    weights: Numbers | None = None,
     replace: bool = False,
-    exclude: Any = None,
+    exclude: Selection | None = None,
     seed: int | None = None,
 ) -> Groups:
     """`(indptr, entry_ids)`: `fanout` random entries of each of `rows`, or all that it has. -1 takes all.
@@ -41,87 +43,92 @@ def sample_rows(
     otherwise comes from the generator of the matrix's framework.
     """
     check_choice(replace, "replace", (False, True))
-    it, count, key = Indexed(A), check_count(fanout, "fanout", -1, 2**62), key_of(seed)
-    site, v, given, chosen = it.site, it.vectors, it.compressed(), it.ids(rows, "rows", "rows")
+    query, count, key = Query(A), check_count(fanout, "fanout", -1, 2**62), key_of(seed)
+    v, given, chosen = query.vectors, query.compressed(), query.ids(rows, "rows", "rows")
     if replace:
         check_fits(8 * count * chosen.shape[0], f"drawing {count:,} entries from each of {chosen.shape[0]:,} rows")
     if key is None:
-        home = framework_named(it.matrix._home.framework)
-        key = int(home.random_bits(home.ones((1,), "int64", "cpu")).item())
+        spec = framework_named(query.matrix._spec.framework)
+        key = int(spec.random_bits(spec.ones((1,), "int64", "cpu")).item())
     if weights is None and exclude is None and count >= 0:
-        ranges = v.take(given.csr.indptr, chosen), site.run("selection.row_lengths", given, chosen)
-        indptr, drawn = site.run("sampling.draw_evenly", *ranges, count, bool(replace), key)
-        return _groups(it, indptr, v.take(given.entry_ids, drawn))
-    candidates, ids, own = _eligible(it, chosen, weights, exclude)
+        ranges = v.take(given.csr.indptr, chosen), query.kernels.row_lengths(given, chosen)
+        indptr, drawn = query.kernels.draw_evenly(*ranges, count, bool(replace), key)
+        return _groups(query, indptr, v.take(given.entry_ids, drawn))
+    candidates, ids, own = _eligible(query, chosen, weights, exclude)
     if count < 0:
-        return _groups(it, candidates, ids)
+        return _groups(query, candidates, ids)
     if own is None:
-        ranges = v.part(candidates, 0, chosen.shape[0]), v.lengths(candidates)
-        indptr, drawn = site.run("sampling.draw_evenly", *ranges, count, bool(replace), key)
+        ranges = v.slice(candidates, 0, chosen.shape[0]), v.lengths(candidates)
+        indptr, drawn = query.kernels.draw_evenly(*ranges, count, bool(replace), key)
     else:
-        indptr, drawn = site.run("sampling.draw_by_weight", candidates, own, count, bool(replace), key)
-    return _groups(it, indptr, v.pick(ids, drawn))
+        indptr, drawn = query.kernels.draw_by_weight(candidates, own, count, bool(replace), key)
+    return _groups(query, indptr, v.gather(ids, drawn))
 
 
 @untraced
-def topk_rows(A: Any, rows: Any, k: int, weights: Any, *, largest: bool = True) -> Groups:
+def topk_rows(A: MatrixLike, rows: Selection, k: int, weights: Numbers, *, largest: bool = True) -> Groups:
     """`(indptr, entry_ids)`: the `k` entries of each of `rows` with the largest weights, or the smallest. -1 takes all.
 
     The best comes first, and a tie goes to the lowest entry id.
     """
     check_choice(largest, "largest", (False, True))
-    it, count = Indexed(A), check_count(k, "k", -1, 2**62)
-    csr, ids = it.site.run("selection.take_rows", it.compressed(), it.ids(rows, "rows", "rows"))
-    own = _weights_of(it, weights, ids, ranked=True)
-    indptr, best = it.site.run("sampling.top", csr.indptr, own, it.matrix.nnz if count < 0 else count, bool(largest))
-    return _groups(it, indptr, it.vectors.pick(ids, best))
+    query, count = Query(A), check_count(k, "k", -1, 2**62)
+    csr, ids = query.take_rows(query.ids(rows, "rows", "rows"))
+    own = _weights_of(query, weights, ids, ranked=True)
+    indptr, best = query.kernels.topk(csr.indptr, own, query.matrix.nnz if count < 0 else count, bool(largest))
+    return _groups(query, indptr, query.vectors.gather(ids, best))
 
 
-def _groups(it: Indexed, indptr: Any, entry_ids: Any) -> Groups:
-    return Groups(it.answer(indptr, entry_ids.shape[0]), it.answer(entry_ids, it.matrix.nnz))
+def _groups(query: Query, indptr: Tensor, entry_ids: Tensor) -> Groups:
+    return Groups(query.result(indptr, entry_ids.shape[0]), query.result(entry_ids, query.matrix.nnz))
 
 
-def _eligible(it: Indexed, rows: Any, weights: Any, exclude: Any) -> tuple[Any, Any, Any]:
+def _eligible(
+    query: Query, rows: Tensor, weights: Numbers | None, exclude: Selection | None
+) -> tuple[Tensor, Tensor, Tensor | None]:
     """The entries of the rows that may be drawn: their pointers, their ids, and their weights if there are any."""
-    v, (csr, ids) = it.vectors, it.site.run("selection.take_rows", it.compressed(), rows)
-    own = None if weights is None else _weights_of(it, weights, ids, ranked=False)
-    barred = v.zeros(0) if exclude is None else it.ids(exclude, "exclude", "entries")
+    v, (csr, ids) = query.vectors, query.take_rows(rows)
+    own = None if weights is None else _weights_of(query, weights, ids, ranked=False)
+    barred = v.zeros(0) if exclude is None else query.ids(exclude, "exclude", "entries")
     if not csr.nnz or (own is None and not barred.shape[0]):
         return csr.indptr, ids, own
-    flags = 1 if own is None else v.wide(own > 0)
+    flags = 1 if own is None else v.int64(own > 0)
     if barred.shape[0]:
-        barred, wide = v.steps.sort(barred), v.wide(ids)
-        flags = flags * v.wide(v.search(barred, wide) == v.search(barred, wide, right=True))
-    kept = v.places(flags)
-    return v.search(kept, csr.indptr), v.pick(ids, kept), None if own is None else v.pick(own, kept)
+        barred, wide = v.ops.sort(barred), v.int64(ids)
+        flags = flags * v.int64(v.searchsorted(barred, wide) == v.searchsorted(barred, wide, right=True))
+    kept = v.nonzero(cast(Tensor, flags))
+    return v.searchsorted(kept, csr.indptr), v.gather(ids, kept), None if own is None else v.gather(own, kept)
 
 
-def _weights_of(it: Indexed, weights: Any, entry_ids: Any, *, ranked: bool) -> Any:
-    """Some entries' weights at the site, as int64, float32 or float64. No other weight is looked at."""
-    framework, v = framework_of(weights), it.vectors
-    weights = framework.accept(weights, "weights")
+def _weights_of(query: Query, given: Numbers, entry_ids: Tensor, *, ranked: bool) -> Tensor:
+    """Some entries' weights on the matrix's device, as int64, float32 or float64. No other weight is looked at."""
+    framework, v = framework_of(given), query.vectors
+    weights = framework.accept(given, "weights")
     element = framework.type_name(weights)
     if element not in REAL_TYPES:
         raise TypeError(f"weights must hold real numbers, got {element}")
-    check_per_entry(weights, "weights", it.matrix.nnz)
+    check_per_entry(weights, "weights", query.matrix.nnz)
     if "float" in element:
         carrier = sum_type_name(element)
     else:
         carrier = "float64" if element == "uint64" and not ranked else "int64"
-    if carrier == "float64" and not has_float64(it.site.device):
+    if carrier == "float64" and not has_float64(query.on.device):
         carrier = "float32"
     weights = framework.detached(weights)
-    if framework.device_of(weights) != it.site.device:
-        weights = it.local(framework.cast(weights, carrier), "weights")
-    own = it.site.fetch(framework_of(weights).cast(taken(weights, entry_ids), carrier))
+    if framework.device_of(weights) != query.on.device:
+        weights = query.local(framework.cast(weights, carrier), "weights")
+    own = query.on.fetch(framework_of(weights).cast(taken(weights, entry_ids), carrier))
     if not entry_ids.shape[0]:
         return own
     if ranked and element == "uint64":
         return own + np.iinfo(np.int64).min  # With the highest bit turned over, signed order is unsigned order.
     faults = own != own
     if not ranked:
-        faults = v.wide(faults) + v.wide(own < 0) + (0 if carrier == "int64" else v.wide(own == math.inf))
-    if (at := v.first(faults)) is not None:
-        expected, number = "not be NaN" if ranked else "be finite and not negative", it.site.framework.to_numpy(own)[at]
-        raise ValueError(f"weights must {expected}, but weights[{v.size(entry_ids, at)}] is {number}")
+        faults = v.int64(faults) + v.int64(own < 0) + (0 if carrier == "int64" else v.int64(own == math.inf))
+    if (at := v.first_nonzero(faults)) is not None:
+        expected, number = (
+            "not be NaN" if ranked else "be finite and not negative",
+            query.on.framework.to_numpy(own)[at],
+        )
+        raise ValueError(f"weights must {expected}, but weights[{v.item(entry_ids, at)}] is {number}")
     return own

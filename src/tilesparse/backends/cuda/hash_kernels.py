@@ -79,9 +79,9 @@ def _find_columns(keys: Any, offset: int, job: Any, operands: Any, indptr: Any, 
 
 @cuda.jit(device=True)
 def _contract(
-    keys: Any, sums: Any, offsets: Any, job: Any, operands: Any, result: Any, values: Any, pull: bool
+    keys: Any, sums: Any, offsets: Any, job: Any, operands: Any, result: Any, values: Any, is_gradient: bool
 ) -> None:
-    """Add the products of `a` and `b` to `c`. To `pull`, add those of `c` and `b` to `a`."""
+    """Add the products of `a` and `b` to `c`. To `is_gradient`, add those of `c` and `b` to `a`."""
     (rows, size, team, across, _, blocks), (left_ptr, inner, right_ptr, columns) = job, operands
     (indptr, indices), (a, b, c) = result, values
     teams, member, own = cuda.blockDim.x // team, cuda.threadIdx.x % team, cuda.threadIdx.x // team * size
@@ -92,7 +92,7 @@ def _contract(
         for slot in range(member, size, team):
             keys[first + slot], sums[first_sum + slot] = NO_COLUMN, 0
         cuda.syncthreads()
-        if is_busy and pull:
+        if is_busy and is_gradient:
             for at in range(indptr[row] + member, indptr[row + 1], team):
                 sums[first_sum + _claim(keys, first, size, indices[at], size)[0]] = c[at]
         cuda.syncthreads()
@@ -101,14 +101,14 @@ def _contract(
                 total = a.dtype.type(0)
                 for at in range(right_ptr[inner[k]] + member % across, right_ptr[inner[k] + 1], across):
                     slot = first_sum + _claim(keys, first, size, columns[at], size)[0]
-                    if pull:
+                    if is_gradient:
                         total += sums[slot] * b[at]
                     else:
                         cuda.atomic.add(sums, slot, a[k] * b[at])
-                if pull:
+                if is_gradient:
                     cuda.atomic.add(a, k, total)
         cuda.syncthreads()
-        if is_busy and not pull:
+        if is_busy and not is_gradient:
             for at in range(indptr[row] + member, indptr[row + 1], team):
                 c[at] = sums[first_sum + _claim(keys, first, size, indices[at], size)[0]]
         cuda.syncthreads()
@@ -127,15 +127,17 @@ def find_in_global(job: Any, operands: Any, indptr: Any, indices: Any, keys: Any
 
 
 @cuda.jit
-def contract_in_shared(job: Any, operands: Any, result: Any, values: Any, pull: bool) -> None:
+def contract_in_shared(job: Any, operands: Any, result: Any, values: Any, is_gradient: bool) -> None:
     """The numeric pass. Both arrays begin at the start of shared memory, so the keys are put after all the sums."""
     keys, sums = cuda.shared.array(0, int32), cuda.shared.array(0, values[0].dtype)
     offset = cuda.blockDim.x // job[2] * job[1] * (values[0].itemsize // 4)
-    _contract(keys, sums, (offset, 0), job, operands, result, values, pull)
+    _contract(keys, sums, (offset, 0), job, operands, result, values, is_gradient)
 
 
 @cuda.jit
-def contract_in_global(job: Any, operands: Any, result: Any, values: Any, pull: bool, keys: Any, sums: Any) -> None:
+def contract_in_global(
+    job: Any, operands: Any, result: Any, values: Any, is_gradient: bool, keys: Any, sums: Any
+) -> None:
     """The same, with a table in `keys` and `sums` for each block."""
     offset = cuda.blockIdx.x * job[1]
-    _contract(keys, sums, (offset, offset), job, operands, result, values, pull)
+    _contract(keys, sums, (offset, offset), job, operands, result, values, is_gradient)

@@ -5,12 +5,12 @@ each into a spill row after the result's last, because a single running sum woul
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from tilesparse.formats.csr import Array, expand
-from tilesparse.frameworks.adapter import Framework, Steps, sum_type_name
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks.adapter import ArrayOps, Framework, sum_type_name
 
 # A wider operand is taken in several passes.
 _MOST_COLUMNS = 256
@@ -22,12 +22,12 @@ def batch_rows(device: str) -> int:
     return 1 << 13 if device == "cpu" else 1 << 18
 
 
-def passes(framework: Framework, x: Any) -> Iterator[Any]:
+def passes(framework: Framework, x: Tensor) -> Iterator[Tensor]:
     """Contiguous ranges of a dense operand's columns, in the type of its sums."""
     width, wide = x.shape[1], sum_type_name(framework.type_name(x))
     span = -(-width // -(-width // _MOST_COLUMNS))
     for first in range(0, width, span):
-        yield framework.cast(framework.steps.columns(x, first, min(first + span, width)), wide)
+        yield framework.cast(framework.ops.columns(x, first, min(first + span, width)), wide)
 
 
 def spread(indptr: Array, owners: Array, rows: int) -> tuple[Array, Array]:
@@ -40,9 +40,9 @@ def spread(indptr: Array, owners: Array, rows: int) -> tuple[Array, Array]:
     return np.repeat(targets, np.minimum(lengths[source] - within * _PIECE, _PIECE)), owners[source[is_spilled]]
 
 
-def merged(steps: Steps, total: Any, spill_owners: Any) -> Any:
+def merged(ops: ArrayOps, total: Tensor, spill_owners: Tensor) -> Tensor:
     """The rows of a sum, with its spill rows added to their owners."""
     rows = total.shape[0] - spill_owners.shape[0]
     if not spill_owners.shape[0]:
         return total
-    return steps.add_rows(steps.rows(total, 0, rows), spill_owners, steps.rows(total, rows, total.shape[0]) + 0)
+    return ops.index_add(ops.rows(total, 0, rows), spill_owners, ops.rows(total, rows, total.shape[0]) + 0)

@@ -4,111 +4,122 @@ Ids are int64 here. They may be stored narrower, and `take` widens them. No oper
 MindSpore's kernels refuse.
 """
 
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
+from tilesparse.backends.contract import Backend
+from tilesparse.formats.csr import Array
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import upload
 from tilesparse.frameworks.adapter import Framework
 
 _PLACE_BITS = 32  # A key and its place share one int64, so that any sort is a stable one.
 
 
-class Vectors:
+class VectorOps(Backend):
     """Those of one framework and device."""
 
     def __init__(self, framework: Framework, device: str) -> None:
-        self.framework, self.device, self.steps, self.where = framework, device, framework.steps, framework.xp.where
-        self._like = framework.ones((1,), "int64", device)
+        super().__init__(framework, device)
+        self.ops, self.where = framework.ops, framework.xp.where
 
-    def send(self, array: Any) -> Any:
+    @cached_property
+    def _like(self) -> Tensor:
+        return self.framework.ones((1,), "int64", self.device)
+
+    def upload(self, array: Array) -> Tensor:
         """Numbers from the host."""
         return upload(self.framework, self.device, np.asarray(array))
 
-    def wide(self, array: Any) -> Any:
+    def int64(self, array: Tensor) -> Tensor:
         return self.framework.cast(array, "int64")
 
-    def zeros(self, count: int) -> Any:
-        return self.steps.zeros((count,), self._like)
+    def zeros(self, count: int) -> Tensor:
+        return self.ops.zeros((count,), self._like)
 
-    def arange(self, count: int) -> Any:
-        return self.steps.arange(count, self._like) if count else self.zeros(0)
+    def arange(self, count: int) -> Tensor:
+        return self.ops.arange(count, self._like) if count else self.zeros(0)
 
-    def part(self, array: Any, first: int, end: int | None = None) -> Any:
+    def slice(self, array: Tensor, first: int, end: int | None = None) -> Tensor:
         """A range of a vector, by default to its end."""
         end = array.shape[0] if end is None else end
-        return self.steps.rows(array, first, end) if end > first else self.steps.zeros((0,), array)
+        return self.ops.rows(array, first, end) if end > first else self.ops.zeros((0,), array)
 
-    def join(self, arrays: list[Any]) -> Any:
+    def concatenate(self, arrays: list[Tensor]) -> Tensor:
         filled = [array for array in arrays if array.shape[0]]
-        return self.steps.join(filled, 0) if filled else arrays[0]
+        return self.ops.concatenate(filled, 0) if filled else arrays[0]
 
-    def pick(self, array: Any, ids: Any) -> Any:
+    def gather(self, array: Tensor, ids: Tensor) -> Tensor:
         """`array[ids]`, in its own type."""
-        return self.steps.gather(array, ids) if ids.shape[0] else self.steps.zeros((0,), array)
+        return self.ops.gather(array, ids) if ids.shape[0] else self.ops.zeros((0,), array)
 
-    def take(self, array: Any, ids: Any) -> Any:
+    def take(self, array: Tensor | None, ids: Tensor) -> Tensor:
         """`array[ids]`, where None counts up from 0."""
-        return self.wide(ids if array is None else self.pick(array, ids))
+        return self.int64(ids if array is None else self.gather(array, ids))
 
-    def add_at(self, total: Any, ids: Any, terms: Any) -> Any:
+    def add_at(self, total: Tensor, ids: Tensor, terms: Tensor) -> Tensor:
         """`total` with each term added where its id says."""
-        kind = self.steps.ROW_IDS if total.shape[0] < 2**31 else "int64"
-        return self.steps.add_rows(total, self.framework.cast(ids, kind), terms)
+        kind = self.ops.ROW_IDS if total.shape[0] < 2**31 else "int64"
+        return self.ops.index_add(total, self.framework.cast(ids, kind), terms)
 
-    def size(self, array: Any, at: int = -1) -> int:
+    def item(self, array: Tensor, at: int = -1) -> int:
         """Read one number, which is a size."""
         at %= array.shape[0]
-        return int(self.steps.rows(array, at, at + 1).item())
+        return int(self.ops.rows(array, at, at + 1).item())
 
-    def pointers(self, lengths: Any) -> Any:
+    def pointers(self, lengths: Tensor) -> Tensor:
         """The running sums of lengths or of flags, after a zero."""
-        return self.join([self.zeros(1), self.steps.cumsum(self.wide(lengths))]) if lengths.shape[0] else self.zeros(1)
-
-    def lengths(self, indptr: Any) -> Any:
         return (
-            self.part(indptr, 1) - self.part(indptr, 0, indptr.shape[0] - 1) if indptr.shape[0] > 1 else self.zeros(0)
+            self.concatenate([self.zeros(1), self.ops.cumsum(self.int64(lengths))])
+            if lengths.shape[0]
+            else self.zeros(1)
         )
 
-    def search(self, ordered: Any, items: Any, *, right: bool = False) -> Any:
+    def lengths(self, indptr: Tensor) -> Tensor:
+        return (
+            self.slice(indptr, 1) - self.slice(indptr, 0, indptr.shape[0] - 1) if indptr.shape[0] > 1 else self.zeros(0)
+        )
+
+    def searchsorted(self, ordered: Tensor, items: Tensor, *, right: bool = False) -> Tensor:
         """How many of `ordered` are below each item, or with `right` not above it."""
         return (
-            self.steps.search(ordered, items if right else items - 1)
+            self.ops.searchsorted(ordered, items if right else items - 1)
             if ordered.shape[0] and items.shape[0]
             else self.zeros(items.shape[0])
         )
 
-    def expand(self, indptr: Any) -> tuple[Any, Any]:
+    def expand(self, indptr: Tensor) -> tuple[Tensor, Tensor]:
         """For each position, its group and its place in that."""
-        positions = self.arange(self.size(indptr))
-        groups = self.search(self.part(indptr, 1), positions, right=True)
-        return groups, positions - self.pick(indptr, groups) if positions.shape[0] else positions
+        positions = self.arange(self.item(indptr))
+        groups = self.searchsorted(self.slice(indptr, 1), positions, right=True)
+        return groups, positions - self.gather(indptr, groups) if positions.shape[0] else positions
 
-    def places(self, flags: Any) -> Any:
+    def nonzero(self, flags: Tensor) -> Tensor:
         """Where the flags are set."""
         sums = self.pointers(flags)
-        return self.search(self.part(sums, 1), self.arange(self.size(sums)), right=True)
+        return self.searchsorted(self.slice(sums, 1), self.arange(self.item(sums)), right=True)
 
-    def first(self, flags: Any) -> int | None:
+    def first_nonzero(self, flags: Tensor) -> int | None:
         """Where the first flag is set, for the message of an error."""
-        found = self.places(flags)
-        return self.size(found, 0) if found.shape[0] else None
+        found = self.nonzero(flags)
+        return self.item(found, 0) if found.shape[0] else None
 
-    def order(self, keys: Any) -> Any:
+    def argsort(self, keys: Tensor) -> Tensor:
         """The stable order of keys from 0 to below 2**31."""
         count = keys.shape[0]
         if count > 2**_PLACE_BITS:
             raise ValueError(f"a device sorts at most {2**_PLACE_BITS:,} entries, got {count:,}")
         if not count:
             return self.zeros(0)
-        return self.steps.low_bits(self.steps.sort(self.wide(keys) * 2**_PLACE_BITS + self.arange(count)), _PLACE_BITS)
+        return self.ops.low_bits(self.ops.sort(self.int64(keys) * 2**_PLACE_BITS + self.arange(count)), _PLACE_BITS)
 
-    def order_by(self, major: Any, minor: Any) -> Any:
+    def lexsort(self, major: Tensor, minor: Tensor) -> Tensor:
         """The stable order by one key, and then by another."""
-        inner = self.order(minor)
-        return self.pick(inner, self.order(self.pick(major, inner)))
+        inner = self.argsort(minor)
+        return self.gather(inner, self.argsort(self.gather(major, inner)))
 
-    def earliest(self, ids: Any) -> Any:
+    def first_occurrence(self, ids: Tensor) -> Tensor:
         """For each id, where it first comes."""
-        order = self.order(ids)
-        return self.pick(order, self.search(self.pick(ids, order), ids))
+        order = self.argsort(ids)
+        return self.gather(order, self.searchsorted(self.gather(ids, order), ids))

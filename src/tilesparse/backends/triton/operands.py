@@ -1,10 +1,9 @@
 """Dense operands as the kernels take them, and the steps that all kernels share."""
 
-from typing import Any
-
 import torch
 import triton
 import triton.language as tl
+from torch import Tensor
 
 from tilesparse.backends.triton.launch import INTERPRETED
 
@@ -12,7 +11,7 @@ _ALIGNMENT = 16  # Triton loads this many bytes at once from a pointer that is a
 _INTERPRETED = tl.constexpr(INTERPRETED)
 
 
-def padded(x: Any, block: int) -> Any:
+def padded(x: Tensor, block: int) -> Tensor:
     """The operand, contiguous, aligned and of whole blocks along its last axis. It is copied only if need be."""
     width = x.shape[-1]
     if not (width % block or x.data_ptr() % _ALIGNMENT or x.is_neg()) and x.is_contiguous():
@@ -22,22 +21,22 @@ def padded(x: Any, block: int) -> Any:
     return copy
 
 
-def plain(x: Any) -> Any:
+def plain(x: Tensor) -> Tensor:
     """The operand, contiguous and aligned."""
     return padded(x, 1)
 
 
-def unpadded(result: Any, width: int) -> Any:
+def unpadded(result: Tensor, width: int) -> Tensor:
     """The reverse of `padded`."""
     return result if result.shape[-1] == width else result[..., :width].clone(memory_format=torch.contiguous_format)
 
 
-def own_rows(result: Any, rows: int) -> Any:
+def own_rows(result: Tensor, rows: int) -> Tensor:
     """A result without its spill rows. Unlike a slice this is no view, which autograd would restrict."""
     return result.resize_(rows, *result.shape[1:])
 
 
-def sum_type(x: Any) -> Any:
+def sum_type(x: Tensor) -> torch.dtype:
     """The type in which an operand is summed."""
     return torch.promote_types(x.dtype, torch.float32)
 

@@ -19,7 +19,7 @@ def reduce_messages(relation: Relation, op: str, reducer: str, x: Tensor | None,
     """Each destination's reduction of `op(x[source], e[edge])`, or of the one that is given. No edges give 0."""
     _check_tensors(*(each for each in (x, e) if each is not None))
     operand = relation.matrix if x is None else relation.operand(x)
-    return ts.aggregate(operand, x, e, op=op if op in ARITHMETIC else "mul", reduce=reducer)
+    return ts.aggregate(operand, x, e, op=op if op in ARITHMETIC else "mul", reduce=reducer)  # type: ignore[arg-type]
 
 
 def mark_unreached(relation: Relation, reducer: str, reduced: Tensor) -> Tensor:
@@ -58,7 +58,7 @@ def combine(relation: Relation, op: str, targets: tuple[str, ...], left: Tensor,
         targets, left, right = ("v", "u"), right, left
     if set(targets) == {"u", "v"}:
         operand = relation.operand(right) if targets[0] == "v" else relation.side("out")
-        found: Tensor = ts.sddmm(operand, left, right, op=op)
+        found: Tensor = ts.sddmm(operand, left, right, op=op)  # type: ignore[arg-type]
         return found.unsqueeze(-1) if op == "dot" and rank > 1 else found
     if any(1 != a != b != 1 for a, b in zip(left.shape[1:], right.shape[1:], strict=True)):
         raise DGLError(f"the axes after the first must broadcast, got {tuple(left.shape)} and {tuple(right.shape)}")

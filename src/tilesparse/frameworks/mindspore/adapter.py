@@ -1,46 +1,44 @@
 """The adapter for MindSpore. See `adapter.Framework`."""
 
 import functools
-import sys
 from types import SimpleNamespace
 from typing import Any
 
 import mindspore
 import numpy as np
-from mindspore import Tensor, ops
+from mindspore import Tensor
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks.adapter import CARRIERS, TYPES, Steps, sum_type_name
+from tilesparse.frameworks.adapter import CARRIERS, TYPES, ArrayOps, sum_type_name
+from tilesparse.frameworks.autodiff import Arrays, Differentiable, Results, SparseOperand
 from tilesparse.frameworks.mindspore import array_ops, devices, gradients, hooks
-from tilesparse.frameworks.primitive import Primitive
 from tilesparse.runtime.limits import memory_bytes
 
 NAME = "mindspore"
 xp: Any = SimpleNamespace(
-    broadcast_to=ops.broadcast_to,
-    concatenate=ops.cat,
-    sqrt=ops.sqrt,
-    where=ops.where,
-    scatter_nd=ops.scatter_nd,
+    broadcast_to=mindspore.ops.broadcast_to,
+    concatenate=mindspore.ops.cat,
+    sqrt=mindspore.ops.sqrt,
+    where=mindspore.ops.where,
+    scatter_nd=mindspore.ops.scatter_nd,
     CSRTensor=mindspore.CSRTensor,
 )
-steps: Steps = array_ops
+ops: ArrayOps = array_ops
 
 find_device = devices.find_device
 native_device = devices.native_device
 device_of = devices.device_of
 move = devices.move
-publish = devices.publish
+record_event = devices.record_event
 synchronize = devices.synchronize
-footprint = devices.footprint
+address_view = devices.address_view
 is_recording = gradients.is_recording
 
-_ADAPTER: Any = sys.modules[__name__]
 _TYPES = {name: getattr(mindspore, "bool_" if name == "bool" else name) for name in TYPES}
 _NAMES = {dtype: name for name, dtype in _TYPES.items()}
 
 
-def lend(device: str, record: Any, borrowers: set[Any]) -> None:
+def record_stream(device: str, record: Any, borrowers: set[Any]) -> None:
     """Only MindSpore's default stream is supported."""
 
 
@@ -63,7 +61,7 @@ def cast(array: Any, type_name: str) -> Any:
         return array
     if not array.size:  # The operator would log a warning.
         return ones(array.shape, type_name, device_of(array))
-    return ops.cast(array, _TYPES[type_name])
+    return mindspore.ops.cast(array, _TYPES[type_name])
 
 
 def autocast_type(array: Any) -> str | None:
@@ -75,7 +73,7 @@ def capacity(device: str) -> int:
 
 
 def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:
-    return ops.ones(shape, _TYPES[type_name])
+    return mindspore.ops.ones(shape, _TYPES[type_name])
 
 
 def number(value: float, like: Any, type_name: str | None = None) -> Any:
@@ -89,7 +87,7 @@ def random_bits(like: Any) -> Any:
 
 
 def permute(array: Any, axes: list[int]) -> Any:
-    return ops.transpose(array, tuple(axes))
+    return mindspore.ops.transpose(array, tuple(axes))
 
 
 def copy(array: Any) -> Any:
@@ -101,15 +99,15 @@ def contiguous(array: Any) -> Any:
     return array.contiguous()
 
 
-def lasting(array: Any) -> Any:
+def saveable_copy(array: Any) -> Any:
     return copy(array) if array.size else array
 
 
 def detached(array: Any) -> Any:
-    return ops.stop_gradient(array)
+    return mindspore.ops.stop_gradient(array)
 
 
-def expose(array: Any) -> Any:
+def protected(array: Any) -> Any:
     return copy(array)  # No tensor is read-only.
 
 
@@ -127,7 +125,7 @@ def to_kernel(array: Any) -> Array:
     return numbers.view(CARRIERS[type_name(array)]) if numbers.itemsize == 2 else numbers
 
 
-def unwatched(array: Any) -> Array | None:
+def plain_view(array: Any) -> Array | None:
     """Asking would take as long as it could save."""
     return None
 
@@ -139,7 +137,7 @@ def from_kernel(array: Array, like: Any) -> Any:
 @functools.cache
 def _numpy_type(dtype: Any) -> Any:
     """MindSpore has a bfloat16 of its own for NumPy."""
-    return ops.ones((1,), dtype).asnumpy().dtype
+    return mindspore.ops.ones((1,), dtype).asnumpy().dtype
 
 
 def takes_kernel_writes(array: Any) -> bool:
@@ -166,7 +164,7 @@ def is_exporting() -> bool:
     return False
 
 
-def graph_ids(ids: Any) -> Any:
+def deferred_ids(ids: Any) -> Any:
     return None
 
 
@@ -174,8 +172,8 @@ def is_tracing() -> bool:
     return False
 
 
-def apply(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], *options: Any) -> Any:
+def apply(primitive: Differentiable, operand: SparseOperand | None, arrays: Arrays) -> Results:
     dense = next(array for array in reversed(arrays) if array is not None)
     if dense.dtype == mindspore.float64 and device_of(dense) == "ascend":
         raise TypeError("X and live values must be float16, bfloat16 or float32 on ascend, which has no float64")
-    return gradients.run(_ADAPTER, primitive, operand, arrays, options)
+    return gradients.run(primitive, operand, arrays)

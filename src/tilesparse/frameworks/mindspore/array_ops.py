@@ -1,4 +1,4 @@
-"""The portable back end's operators in MindSpore, all of which it documents for Ascend. See `adapter.Steps`."""
+"""The portable back end's operators in MindSpore, all of which it documents for Ascend. See `adapter.ArrayOps`."""
 
 import functools
 from typing import Any
@@ -14,7 +14,7 @@ def zeros(shape: tuple[int, ...], like: Any) -> Any:
     return ops.zeros(shape, like.dtype)
 
 
-def add_rows(total: Any, ids: Any, parts: Any) -> Any:
+def index_add(total: Any, ids: Any, parts: Any) -> Any:
     if total.dtype == mindspore.int64:  # `index_add` refuses these.
         return ops.tensor_scatter_add(total, ids.reshape(-1, 1), parts)
     return ops.index_add(total, ids, parts, 0)  # In place, where `tensor_scatter_add` would copy `total`.
@@ -36,7 +36,7 @@ def columns(array: Any, first: int, end: int) -> Any:
     return (array if end - first == array.shape[1] else ops.narrow(array, 1, first, end - first)).contiguous()
 
 
-def join(arrays: list[Any], axis: int) -> Any:
+def concatenate(arrays: list[Any], axis: int) -> Any:
     return ops.cat(arrays, axis)
 
 
@@ -44,7 +44,7 @@ def row_sums(array: Any) -> Any:
     return ops.sum(array, array.ndim - 1)
 
 
-def largest(array: Any) -> Any:
+def amax(array: Any) -> Any:
     return ops.amax(array, 1)
 
 
@@ -56,7 +56,7 @@ def log(array: Any) -> Any:
     return ops.log(array)
 
 
-def bits(vector: Any) -> Any:
+def view_as_integers(vector: Any) -> Any:
     if tuple(map(int, mindspore.__version__.split(".")[:2])) < (2, 10):  # `view` may not take a type.
         return mindspore.Tensor(vector.asnumpy().view(f"i{vector.itemsize}"))
     return vector.view(mindspore.int32 if vector.itemsize == 4 else mindspore.int64)
@@ -66,7 +66,7 @@ def sort(vector: Any) -> Any:
     return ops.sort(vector)[0]
 
 
-def search(ordered: Any, items: Any) -> Any:
+def searchsorted(ordered: Any, items: Any) -> Any:
     return ops.searchsorted(ordered, items, right=True)
 
 

@@ -14,7 +14,7 @@ import mindspore
 from mindspore._c_expression import DeviceContextManager, MSContext, ms_ctx_param
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks.adapter import footprint_at, in_order
+from tilesparse.frameworks.adapter import address_view_at, in_order
 
 _TARGETS = {"cpu": "CPU", "ascend": "Ascend", "gpu": "GPU"}
 _SPELLINGS = {"npu": "ascend", "cuda": "gpu"}
@@ -94,7 +94,7 @@ def move(array: Any, device: str) -> Any:
     return array
 
 
-def publish(device: str) -> Callable[[], None] | None:
+def record_event(device: str) -> Callable[[], None] | None:
     if device == "cpu":
         return in_order
     event = mindspore.runtime.current_stream().record_event()
@@ -109,9 +109,9 @@ def synchronize(device: str) -> None:
         mindspore.runtime.synchronize()
 
 
-def footprint(array: Any) -> Array:
+def address_view(array: Any) -> Array:
     offset = 0 if _counts_offset() else array.storage_offset() * array.itemsize
-    return footprint_at(_address(array) + offset if array.size else 0, array)
+    return address_view_at(_address(array) + offset if array.size else 0, array)
 
 
 def _address(array: Any) -> int:

@@ -9,23 +9,24 @@ from typing import Any
 import numpy as np
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks import beside, framework_of
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import convert_like, framework_of
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 
 
-def needs_detour(array: Any) -> bool:
+def needs_numpy(array: Tensor) -> bool:
     """Whether this is a MindSpore tensor that is empty, or of a type that its device does not compute in."""
     framework = framework_of(array)
     if framework.NAME != "mindspore":
         return False
     if (framework.type_name(array), framework.device_of(array)) == ("float64", "ascend"):
         return not framework.is_live(array)
-    return not array.size or framework.type_name(array) not in FLOAT_TYPES
+    return 0 in array.shape or framework.type_name(array) not in FLOAT_TYPES
 
 
-def through_numpy(function: Callable[[Array], Any], array: Any) -> Any:
+def through_numpy(function: Callable[[Array], Any], array: Tensor) -> Tensor:
     """`function` of the array's numbers, beside the array."""
     framework = framework_of(array)
-    result = beside(np.asarray(function(framework.to_numpy(array))), array)
+    result = convert_like(np.asarray(function(framework.to_numpy(array))), array)
     was_widened = (framework.type_name(array), framework.type_name(result)) == ("bfloat16", "float32")
     return framework.cast(result, "bfloat16") if was_widened else result

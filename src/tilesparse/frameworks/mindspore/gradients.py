@@ -6,9 +6,8 @@ import mindspore
 import numpy as np
 from mindspore.common import _Function
 
-from tilesparse.frameworks.adapter import Framework
+from tilesparse.frameworks.autodiff import Arrays, Call, Differentiable, Results, SparseOperand
 from tilesparse.frameworks.mindspore.hooks import EXECUTOR, derivative_order, exact_types
-from tilesparse.frameworks.primitive import Call, Primitive
 
 
 class _Recorded(_Function):  # type: ignore[misc]
@@ -16,8 +15,8 @@ class _Recorded(_Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(ctx: Any, call: Call, *arrays: Any) -> Any:
-        ctx.call, results = call, call.primitive.forward(call.framework, call.operand, *arrays, *call.options)
-        ctx.save_for_backward(None, *call.keep(ctx.needs_input_grad[1:], arrays, results))
+        ctx.call, results = call, call.primitive.run(call.operand, arrays)
+        ctx.save_for_backward(None, *call.save(ctx.needs_input_grad[1:], arrays, results))
         return results
 
     @staticmethod
@@ -52,11 +51,9 @@ def refuse_second_order(array: Any, name: str) -> None:
         )
 
 
-def run(
-    framework: Framework, primitive: Primitive, operand: Any, arrays: tuple[Any, ...], options: tuple[Any, ...]
-) -> Any:
+def run(primitive: Differentiable, operand: SparseOperand | None, arrays: Arrays) -> Results:
     """The primitive's result, with its place in any gradient that is being recorded."""
     with exact_types():
         if EXECUTOR.requires_grad():
-            return _Recorded.apply(Call(framework, primitive, operand, options), *arrays)
-        return primitive.forward(framework, operand, *arrays, *options)
+            return _Recorded.apply(Call(primitive, operand), *arrays)  # type: ignore[no-any-return]
+        return primitive.run(operand, arrays)

@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks.adapter import CARRIERS, TYPES, Steps, in_order
+from tilesparse.frameworks.adapter import CARRIERS, TYPES, ArrayOps, in_order
+from tilesparse.frameworks.autodiff import Arrays, Differentiable, Results, SparseOperand
 from tilesparse.frameworks.numpy import array_ops
-from tilesparse.frameworks.primitive import Primitive
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.runtime.limits import memory_bytes
 
 NAME = "numpy"
 xp: Any = np
-steps: Steps = array_ops
+ops: ArrayOps = array_ops
 
 _NAMES: dict[np.dtype[Any], str] = {}  # `dtype.name` takes microseconds
 _READY = frozenset(np.dtype(name) for name in TYPES if name != "bfloat16")
-_ADAPTER = sys.modules[__name__]
 
 
 def find_device(device: Any) -> str:
@@ -40,11 +39,11 @@ def move(array: Any, device: str) -> Any:
     return array
 
 
-def publish(device: str) -> Callable[[], None] | None:
+def record_event(device: str) -> Callable[[], None] | None:
     return in_order
 
 
-def lend(device: str, record: Any, borrowers: set[Any]) -> None:
+def record_stream(device: str, record: Any, borrowers: set[Any]) -> None:
     """There are no streams."""
 
 
@@ -72,7 +71,7 @@ def permute(array: Any, axes: list[int]) -> Any:
     return array.transpose(axes)
 
 
-def footprint(array: Any) -> Array:
+def address_view(array: Any) -> Array:
     return np.asarray(array)
 
 
@@ -126,7 +125,7 @@ def contiguous(array: Any) -> Any:
     return np.ascontiguousarray(array)
 
 
-def lasting(array: Any) -> Any:
+def saveable_copy(array: Any) -> Any:
     return array.copy()
 
 
@@ -134,7 +133,7 @@ def detached(array: Any) -> Any:
     return array
 
 
-def expose(array: Any) -> Any:
+def protected(array: Any) -> Any:
     return np.lib.stride_tricks.as_strided(array, writeable=False)
 
 
@@ -151,7 +150,7 @@ def to_kernel(array: Any) -> Array:
     return plain.view(CARRIERS[type_name(plain)]) if plain.itemsize == 2 else plain
 
 
-def unwatched(array: Any) -> Array | None:
+def plain_view(array: Any) -> Array | None:
     return array if type(array) is np.ndarray else None
 
 
@@ -187,7 +186,7 @@ def is_exporting() -> bool:
     return False
 
 
-def graph_ids(ids: Any) -> Any:
+def deferred_ids(ids: Any) -> Any:
     return None
 
 
@@ -196,5 +195,5 @@ def is_tracing() -> bool:
 
 
 @untraced
-def apply(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], *options: Any) -> Any:
-    return primitive.forward(_ADAPTER, operand, *arrays, *options)
+def apply(primitive: Differentiable, operand: SparseOperand | None, arrays: Arrays) -> Results:
+    return primitive.run(operand, arrays)

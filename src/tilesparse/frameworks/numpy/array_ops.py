@@ -1,4 +1,4 @@
-"""The portable back end's operators in NumPy. See `adapter.Steps`."""
+"""The portable back end's operators in NumPy. See `adapter.ArrayOps`."""
 
 import itertools
 from typing import Any
@@ -12,7 +12,7 @@ def zeros(shape: tuple[int, ...], like: Any) -> Any:
     return np.zeros(shape, like.dtype)
 
 
-def add_rows(total: Any, ids: Any, parts: Any) -> Any:
+def index_add(total: Any, ids: Any, parts: Any) -> Any:
     np.add.at(total, ids, parts)
     return total
 
@@ -33,7 +33,7 @@ def columns(array: Any, first: int, end: int) -> Any:
     return np.ascontiguousarray(array[:, first:end])
 
 
-def join(arrays: list[Any], axis: int) -> Any:
+def concatenate(arrays: list[Any], axis: int) -> Any:
     return np.concatenate(arrays, axis)
 
 
@@ -41,7 +41,7 @@ def row_sums(array: Any) -> Any:
     return array.sum(-1)
 
 
-def largest(array: Any) -> Any:
+def amax(array: Any) -> Any:
     return array.max(1)
 
 
@@ -53,7 +53,7 @@ def log(array: Any) -> Any:
     return np.log(array)
 
 
-def bits(vector: Any) -> Any:
+def view_as_integers(vector: Any) -> Any:
     return vector.view(f"i{vector.itemsize}")
 
 
@@ -61,7 +61,7 @@ def sort(vector: Any) -> Any:
     return np.sort(vector)
 
 
-def search(ordered: Any, items: Any) -> Any:
+def searchsorted(ordered: Any, items: Any) -> Any:
     return np.searchsorted(ordered, items, "right")
 
 

@@ -1,6 +1,5 @@
 """The adapter for PyTorch. See `adapter.Framework`."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -8,28 +7,27 @@ import torch
 from torch.autograd import forward_ad
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks.adapter import TYPES, Steps
-from tilesparse.frameworks.primitive import Call, Primitive
+from tilesparse.frameworks.adapter import TYPES, ArrayOps
+from tilesparse.frameworks.autodiff import Arrays, Call, Differentiable, Results, SparseOperand
 from tilesparse.frameworks.torch import array_ops, devices, graphs
 from tilesparse.frameworks.torch.gradients import Recorded, Transformed
 
 NAME = "torch"
 xp: Any = torch
-steps: Steps = array_ops
+ops: ArrayOps = array_ops
 
 find_device = devices.find_device
 native_device = devices.native_device
 device_of = devices.device_of
 move = devices.move
-lend = devices.lend
-publish = devices.publish
+record_stream = devices.record_stream
+record_event = devices.record_event
 synchronize = devices.synchronize
 capacity = devices.capacity
 is_capturing = devices.is_capturing
-footprint = devices.footprint
+address_view = devices.address_view
 is_exporting = graphs.is_exporting
 
-_ADAPTER: Any = sys.modules[__name__]
 _CARRIERS = {torch.float16: torch.uint16, torch.bfloat16: torch.int16}
 _NAMES = {getattr(torch, name): name for name in TYPES}
 
@@ -83,7 +81,7 @@ def contiguous(array: Any) -> Any:
     return array.contiguous()
 
 
-def lasting(array: Any) -> Any:
+def saveable_copy(array: Any) -> Any:
     with torch.inference_mode(False):
         return array.clone()
 
@@ -92,7 +90,7 @@ def detached(array: Any) -> Any:
     return array.detach()
 
 
-def expose(array: Any) -> Any:
+def protected(array: Any) -> Any:
     return array.clone()  # No tensor is read-only.
 
 
@@ -121,7 +119,7 @@ def to_kernel(array: Any) -> Array:
     return view
 
 
-def unwatched(array: Any) -> Array | None:
+def plain_view(array: Any) -> Array | None:
     if type(array) is not torch.Tensor or array.requires_grad or forward_ad._current_level >= 0:
         return None
     state = torch._C
@@ -176,7 +174,7 @@ def _is_taped() -> bool:
     return torch._C._is_tracing() or graphs.is_proxied()
 
 
-def graph_ids(ids: Any) -> Any:
+def deferred_ids(ids: Any) -> Any:
     if is_tracing():
         return torch.as_tensor(ids)
     if not (_is_taped() or _is_transforming()):
@@ -209,14 +207,14 @@ def _is_transforming() -> bool:
     return torch._C._are_functorch_transforms_active()
 
 
-def apply(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], *options: Any) -> Any:
+def apply(primitive: Differentiable, operand: SparseOperand | None, arrays: Arrays) -> Results:
     if is_tracing() or torch._C._is_tracing():  # The last is for `torch.jit.trace`.
-        return graphs.call(primitive, operand, arrays, options)
+        return graphs.call(primitive, operand, arrays)
     if _is_transforming():
-        return Transformed.apply(Call(_ADAPTER, primitive, operand, options), *arrays)  # type: ignore[no-untyped-call]
+        return Transformed.apply(Call(primitive, operand), *arrays)  # type: ignore[no-any-return,no-untyped-call]
     if _is_recorded(arrays):
-        return Recorded.apply(Call(_ADAPTER, primitive, operand, options), *arrays)  # type: ignore[no-untyped-call]
-    return graphs.run(_ADAPTER, primitive, operand, arrays, options)
+        return Recorded.apply(Call(primitive, operand), *arrays)  # type: ignore[no-any-return,no-untyped-call]
+    return graphs.run(primitive, operand, arrays)
 
 
-graphs.define(_ADAPTER)
+graphs.define()

@@ -1,4 +1,4 @@
-"""The portable back end's operators in PyTorch, all of which torch-npu runs natively. See `adapter.Steps`."""
+"""The portable back end's operators in PyTorch, all of which torch-npu runs natively. See `adapter.ArrayOps`."""
 
 import math
 from typing import Any
@@ -12,7 +12,7 @@ def zeros(shape: tuple[int, ...], like: Any) -> Any:
     return torch.zeros(shape, dtype=like.dtype, device=like.device)
 
 
-def add_rows(total: Any, ids: Any, parts: Any) -> Any:
+def index_add(total: Any, ids: Any, parts: Any) -> Any:
     return torch.index_add(total, 0, ids, parts, out=total)
 
 
@@ -32,7 +32,7 @@ def columns(array: Any, first: int, end: int) -> Any:
     return array[:, first:end].contiguous()
 
 
-def join(arrays: list[Any], axis: int) -> Any:
+def concatenate(arrays: list[Any], axis: int) -> Any:
     return torch.cat(arrays, axis)
 
 
@@ -40,7 +40,7 @@ def row_sums(array: Any) -> Any:
     return array.sum(-1)
 
 
-def largest(array: Any) -> Any:
+def amax(array: Any) -> Any:
     return array.amax(1)
 
 
@@ -52,7 +52,7 @@ def log(array: Any) -> Any:
     return array.log()
 
 
-def bits(vector: Any) -> Any:
+def view_as_integers(vector: Any) -> Any:
     return vector.view(torch.int32 if vector.itemsize == 4 else torch.int64)
 
 
@@ -60,7 +60,7 @@ def sort(vector: Any) -> Any:
     return vector.sort().values
 
 
-def search(ordered: Any, items: Any) -> Any:
+def searchsorted(ordered: Any, items: Any) -> Any:
     return torch.searchsorted(ordered.contiguous(), items.contiguous(), right=True)
 
 

@@ -13,6 +13,6 @@ def prepare_for_export(handle_number: int) -> bool:
 
     An exporter would record how they are made, or give them no numbers. It watches its own thread alone.
     """
-    with ThreadPoolExecutor(1) as unwatched:
-        unwatched.submit(resolve_handle(handle_number).make_tensors).result()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(resolve_handle(handle_number).make_tensors).result()
     return True

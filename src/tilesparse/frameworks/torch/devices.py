@@ -1,12 +1,12 @@
 """PyTorch's devices and streams, for its adapter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, ValuesView
 from typing import Any
 
 import torch
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks.adapter import STREAMED, footprint_at, in_order
+from tilesparse.frameworks.adapter import STREAMED, address_view_at, in_order
 from tilesparse.runtime.limits import memory_bytes
 
 _ADVICE = {
@@ -55,7 +55,7 @@ def is_capturing(device: str) -> bool:
     return bool(getattr(streams_of(device), "is_current_stream_capturing", bool)())
 
 
-def publish(device: str) -> Callable[[], None] | None:
+def record_event(device: str) -> Callable[[], None] | None:
     streams = streams_of(device)
     if streams is None:
         return in_order
@@ -70,23 +70,26 @@ def publish(device: str) -> Callable[[], None] | None:
     return wait
 
 
-def lend(device: str, record: Any, borrowers: set[Any]) -> None:
+def record_stream(device: str, record: Any, borrowers: set[Any]) -> None:
     """The allocator takes a tensor to be idle once its own stream is, unless it is told of others."""
     if streams := streams_of(device):
         stream = streams.current_stream(device)
         borrowers.add(stream)
-        pending = [record] if len(borrowers) > 1 else []
-        while pending:
-            item = pending.pop()
-            if isinstance(item, torch.Tensor):
-                if device_of(item) == device:
-                    item.record_stream(stream)
-            elif isinstance(item, tuple | list):
-                pending += item
-            elif isinstance(item, dict):
-                pending += item.values()
-            elif type(item).__module__.startswith("tilesparse."):
-                pending += vars(item).values()
+        for tensor in _tensors_in(record, set()) if len(borrowers) > 1 else ():
+            if device_of(tensor) == device:
+                tensor.record_stream(stream)
+
+
+def _tensors_in(item: object, seen: set[int]) -> Iterator[torch.Tensor]:
+    """Those in containers, and in the attributes of our own objects."""
+    if isinstance(item, torch.Tensor):
+        yield item
+    elif id(item) not in seen:
+        seen.add(id(item))
+        is_ours = type(item).__module__.startswith("tilesparse.") and not isinstance(item, tuple)
+        parts = vars(item).values() if is_ours else item.values() if isinstance(item, dict) else item
+        for part in list(parts) if isinstance(parts, tuple | list | ValuesView) else ():
+            yield from _tensors_in(part, seen)
 
 
 def synchronize(device: str) -> None:
@@ -99,5 +102,5 @@ def capacity(device: str) -> int:
     return int(streams.get_device_properties(device).total_memory) if streams else memory_bytes()
 
 
-def footprint(array: Any) -> Array:
-    return footprint_at(array.data_ptr(), array)
+def address_view(array: Any) -> Array:
+    return address_view_at(array.data_ptr(), array)

@@ -5,27 +5,33 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from tilesparse.frameworks.primitive import Call, as_tuple
+from tilesparse.frameworks.autodiff import Call, as_tuple
 from tilesparse.frameworks.torch import graphs
 
 
 def _forward(call: Call, arrays: tuple[Any, ...]) -> Any:
     """Autograd would let nobody write to a result that is a view."""
-    results = graphs.run(call.framework, call.primitive, call.operand, arrays, call.options)
-    own = tuple(each.detach() if each._is_view() else each for each in as_tuple(results))
+    results: Any = graphs.run(call.primitive, call.operand, arrays)
+    own: tuple[Any, ...] = as_tuple(results)
+    own = tuple(each.detach() if each._is_view() else each for each in own)
     return own if len(own) > 1 else own[0]
+
+
+def _apply(call: Call, arrays: tuple[Any, ...]) -> Any:
+    """The same call on other arrays, recorded."""
+    return call.primitive.record(call.operand, arrays)
 
 
 def _save(ctx: Any, call: Call, arrays: tuple[Any, ...], results: Any, *, everything: bool) -> None:
     """Without `everything`, a product with constant values does not keep its dense operand alive."""
     wanted = tuple(array is not None for array in arrays) if everything else ctx.needs_input_grad[1:]
-    ctx.call, kept = call, call.keep(wanted, arrays, results)
-    ctx.save_for_backward(*kept)
+    ctx.call, saved = call, call.save(wanted, arrays, results)
+    ctx.save_for_backward(*saved)
     ctx.set_materialize_grads(False)
-    first, *others = as_tuple(results)
+    first, *others = results if isinstance(results, tuple) else (results,)
     ctx.mark_non_differentiable(*others)
     if everything:
-        ctx.save_for_forward(*kept)
+        ctx.save_for_forward(*saved)
         ctx.results = first.shape, first.dtype, first.device, len(others)
 
 
@@ -56,7 +62,7 @@ class _Derivatives(torch.autograd.Function):
                 for pair, is_wanted in zip([(tangents[0], second), (first, tangents[1])], wanted, strict=True)
                 if is_wanted
             ]
-            return sum(call.framework.apply(call.primitive, call.operand, pair) for pair in pairs)
+            return sum(_apply(call, pair) for pair in pairs)
 
         def pull(gradient: Any) -> list[Any]:
             found = ctx.call.backward(gradient, wanted, ctx.saved_tensors)
@@ -87,9 +93,7 @@ class Transformed(_Derivatives):
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         call = inputs[0]
-        _save(
-            ctx, Call(call.framework, call.primitive, call.operand, call.options), inputs[1:], output, everything=True
-        )
+        _save(ctx, Call(call.primitive, call.operand), inputs[1:], output, everything=True)
 
     @staticmethod
     def vmap(info: Any, axes: tuple[Any, ...], call: Call, *arrays: Any) -> Any:
@@ -99,9 +103,9 @@ class Transformed(_Derivatives):
             # For an empty batch, one call on zeros gives the shape, and keeps the result in the graph.
             return array.select(axis, number) if info.batch_size else array.sum(axis, dtype=array.dtype)
 
-        results = []
+        results: list[tuple[Any, ...]] = []
         for number in range(max(info.batch_size, 1)):
             items = tuple(item(array, axis, number) for array, axis in zip(arrays, axes[1:], strict=True))
-            results.append(as_tuple(call.framework.apply(call.primitive, call.operand, items, *call.options)))
+            results.append(as_tuple(_apply(call, items)))
         stacked = tuple(torch.stack(batch)[: info.batch_size] for batch in zip(*results, strict=True))
         return (stacked, (0,) * len(stacked)) if len(stacked) > 1 else (stacked[0], 0)

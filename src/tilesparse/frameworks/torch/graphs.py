@@ -1,33 +1,48 @@
 """Primitives in PyTorch's compiled graphs, for its adapter. One custom operator carries them all."""
 
-from functools import partial
+import ast
+import functools
 from typing import Any
 
 import torch
 
 from tilesparse.formats.csr import Array
-from tilesparse.frameworks.adapter import Framework
+from tilesparse.frameworks.autodiff import (
+    MOST_ARRAYS,
+    OPERAND_KINDS,
+    PRIMITIVES,
+    Arrays,
+    Differentiable,
+    Results,
+    SparseOperand,
+    Traced,
+    as_tuple,
+)
 from tilesparse.frameworks.handles import wrap_handles
-from tilesparse.frameworks.primitive import MOST_ARRAYS, OPERANDS, PRIMITIVES, Primitive, Traced, as_tuple
 
 _PROXY = torch._C._TorchDispatchModeKey.PROXY
 _NAME = "tilesparse::apply"
 _SCHEMA = (
-    f"({''.join(f'Tensor? array{k}, ' for k in range(MOST_ARRAYS))} Tensor? operand, "
-    "int count, str words, float[] numbers, bool flipped, SymInt rows, SymInt cols, SymInt nnz, "
-    "str plan) -> Tensor[]"
+    f"({''.join(f'Tensor? array{k}, ' for k in range(MOST_ARRAYS))} Tensor? operand, int count, str primitive, "
+    "float[] floats, str kind, bool is_transposed, SymInt rows, SymInt cols, SymInt nnz, str plan) -> Tensor[]"
 )
+_parse = functools.cache(ast.literal_eval)
 
 
-def call(primitive: Primitive, operand: Any, arrays: tuple[Any, ...], options: tuple[Any, ...]) -> Any:
-    """Put a primitive in the graph."""
+def call(primitive: Differentiable, operand: SparseOperand | None, arrays: Arrays) -> Results:
+    """Put a primitive in the graph, as a literal of its name and options. Floats may be symbolic, so they go apart."""
     traced = Traced("none", None, False, (0, 0), 0) if operand is None else operand.traced(is_exported=is_exporting())
-    words = " ".join([primitive.name, traced.kind, *[each for each in options if isinstance(each, str)]])
-    numbers = [each for each in options if not isinstance(each, str)]
+    literal, floats = f"{type(primitive).__name__!r},", []
+    for name in primitive.__match_args__:
+        option = getattr(primitive, name)
+        if option is None or isinstance(option, (str, int)):
+            literal += f"{option!r},"
+        else:
+            literal += "...,"
+            floats.append(option)
     slots = [*arrays, *[None] * (MOST_ARRAYS - len(arrays))]
-    results = torch.ops.tilesparse.apply(
-        *slots, traced.array, len(arrays), words, numbers, traced.flipped, *traced.shape, traced.nnz, traced.options
-    )
+    matrix = traced.kind, traced.is_transposed, *traced.shape, traced.nnz, traced.options
+    results = torch.ops.tilesparse.apply(*slots, traced.array, len(arrays), literal, floats, *matrix)
     return results[0] if len(results) == 1 else tuple(results)
 
 
@@ -41,48 +56,47 @@ def is_proxied() -> bool:
     return torch._C._len_torch_dispatch_stack() > 0 and torch._C._get_dispatch_mode(_PROXY) is not None
 
 
-def run(
-    adapter: Framework, primitive: Primitive, operand: Any, arrays: tuple[Any, ...], options: tuple[Any, ...]
-) -> Any:
+def run(primitive: Differentiable, operand: SparseOperand | None, arrays: Arrays) -> Results:
     """A primitive's results, outside autograd. A recorder would not see the kernels, so it gets the operator."""
     if type(operand) is Traced or is_proxied():
-        return call(primitive, operand, arrays, options)
-    return primitive.forward(adapter, operand, *arrays, *options)
+        return call(primitive, operand, arrays)
+    return primitive.run(operand, arrays)
 
 
-def _unpack(inputs: tuple[Any, ...]) -> tuple[Primitive, Traced, tuple[Any, ...], tuple[Any, ...]]:
+def _unpack(inputs: tuple[Any, ...]) -> tuple[Differentiable, Traced, tuple[Any, ...]]:
     """The reverse of `call`."""
-    array, count, words, numbers, flipped, rows, cols, nnz, plan = inputs[MOST_ARRAYS:]
-    name, kind, *choices = words.split()
-    traced = Traced(kind, array, flipped, (rows, cols), nnz, plan)
-    return PRIMITIVES[name], traced, inputs[:count], (*choices, *numbers)
+    array, count, literal, floats, kind, is_transposed, rows, cols, nnz, plan = inputs[MOST_ARRAYS:]
+    (name, *options), numbers = _parse(literal), iter(floats)
+    primitive = PRIMITIVES[name](*(next(numbers) if option is ... else option for option in options))
+    return primitive, Traced(kind, array, is_transposed, (rows, cols), nnz, plan), inputs[:count]
 
 
-def _run(adapter: Framework, *inputs: Any) -> list[Any]:
-    primitive, traced, arrays, options = _unpack(inputs)
-    results = primitive.forward(adapter, OPERANDS[traced.kind](traced), *arrays, *options)
-    return [result.contiguous() for result in as_tuple(results)]
+def _run(*inputs: Any) -> list[torch.Tensor]:
+    primitive, traced, arrays = _unpack(inputs)
+    results: tuple[Any, ...] = as_tuple(primitive.run(OPERAND_KINDS[traced.kind](traced), arrays))
+    return [result.contiguous() for result in results]
 
 
-def _describe(adapter: Framework, *inputs: Any) -> list[Any]:
-    primitive, traced, arrays, options = _unpack(inputs)
+def _describe(*inputs: Any) -> list[torch.Tensor]:
+    primitive, traced, arrays = _unpack(inputs)
     like = next(array for array in reversed(arrays) if array is not None)
-    described = primitive.describe(adapter, traced, *arrays, *options)
-    return [like.new_empty(shape, dtype=getattr(torch, element)) for shape, element in described]
+    return [
+        like.new_empty(shape, dtype=getattr(torch, element)) for shape, element in primitive.describe(traced, arrays)
+    ]
 
 
-def _remember(ctx: Any, inputs: tuple[Any, ...], output: list[Any]) -> None:
-    ctx.primitive, traced, arrays, ctx.options = _unpack(inputs)
-    ctx.traced, ctx.count, ctx.inputs = traced._replace(array=None), len(arrays), len(inputs)
+def _save(ctx: Any, inputs: tuple[Any, ...], output: list[torch.Tensor]) -> None:
+    ctx.primitive, traced, arrays = _unpack(inputs)
+    ctx.traced, ctx.count = traced._replace(array=None), len(arrays)
     wanted = tuple(array is not None and array.requires_grad for array in arrays)
-    ctx.save_for_backward(traced.array, *ctx.primitive.keep(wanted, *arrays, *output, *ctx.options))
+    ctx.save_for_backward(traced.array, *ctx.primitive.save(wanted, arrays, tuple(output)))
     ctx.mark_non_differentiable(*output[1:])
 
 
-def _differentiate(adapter: Framework, ctx: Any, gradients: list[Any]) -> Any:
-    array, *kept = ctx.saved_tensors
-    operand, wanted = ctx.traced._replace(array=array), tuple(ctx.needs_input_grad[: ctx.count])
-    found = ctx.primitive.backward(adapter, operand, gradients[0], wanted, *kept, *ctx.options)
+def _differentiate(ctx: Any, gradients: list[torch.Tensor]) -> tuple[Any, ...]:
+    array, *saved = ctx.saved_tensors
+    operand = ctx.traced._replace(array=array)
+    found = ctx.primitive.differentiate(operand, gradients[0], tuple(ctx.needs_input_grad[: ctx.count]), tuple(saved))
     unused: list[Any] = [
         [] if isinstance(each, list) and not each else None for each in ctx.needs_input_grad[ctx.count :]
     ]
@@ -97,10 +111,10 @@ def _wrap_handle(memory: Array) -> Any:
         return torch.from_numpy(memory)
 
 
-def define(adapter: Framework) -> None:
+def define() -> None:
     """Make the operator known to PyTorch."""
     wrap_handles(_wrap_handle)
     torch.library.define(_NAME, _SCHEMA)
-    torch.library.impl(_NAME, "default", partial(_run, adapter))
-    torch.library.register_fake(_NAME, partial(_describe, adapter))
-    torch.library.register_autograd(_NAME, partial(_differentiate, adapter), setup_context=_remember)
+    torch.library.impl(_NAME, "default", _run)
+    torch.library.register_fake(_NAME, _describe)
+    torch.library.register_autograd(_NAME, _differentiate, setup_context=_save)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from tilesparse.io.edges.columns import holds_times
-from tilesparse.io.edges.layout import Layout
+from tilesparse.io.edges.layout import EdgeLayout
 from tilesparse.io.edges.vocabulary import is_for_nodes, names_two_nodes, names_users_and_items
 from tilesparse.io.faults import quote
 from tilesparse.io.text.entries import Entries
@@ -16,12 +16,12 @@ from tilesparse.io.text.table import is_number, split, trimmed
 _MISSING = {"NaN", "nan", "NA", "N/A", "<NA>", "NULL", "null", "None", "\\N", "-", "?"}
 
 
-def _first_row_fault(layout: Layout, what: str) -> ValueError:
+def _first_row_fault(layout: EdgeLayout, what: str) -> ValueError:
     advice = "pass header=True to leave it out, or header=False if it is an edge"
     return layout.body.fault(0, f"{quote(layout.body.rows[0].strip())} may be {what}; {advice}")
 
 
-def check_column_numbers(layout: Layout) -> None:
+def check_column_numbers(layout: EdgeLayout) -> None:
     """pandas heads unnamed columns `0,1,2`. That shows above another kind of number, or out of a list's order."""
     first, below = trimmed(layout.sample[0]), layout.sample[1:]
     if len(first) < 2 or first != [str(at) for at in range(len(first))] or not below:
@@ -37,7 +37,7 @@ def check_column_numbers(layout: Layout) -> None:
         raise _first_row_fault(layout, "the column numbers that pandas writes")
 
 
-def check_size_line(layout: Layout, others: int) -> None:
+def check_size_line(layout: EdgeLayout, others: int) -> None:
     """A first row that counts the others exactly, and bounds the ids in the sample."""
     sizes = [*map(_as_id, trimmed(layout.sample[0]))]
     rows, cols = (max(map(_as_id, layout.column(at)[1:]), default=np.inf) for at in (0, 1))
@@ -55,7 +55,7 @@ def _as_id(cell: str) -> float:
     return int(cell) if re.fullmatch("[0-9]{1,18}", cell) else np.inf
 
 
-def check_unknown_header(layout: Layout, ends: list[str], nodes: Nodes, listed: Entries) -> None:
+def check_unknown_header(layout: EdgeLayout, ends: list[str], nodes: Nodes, listed: Entries) -> None:
     """Two names that no other edge has, where such edges are the exception or the names are usual in a header."""
     if listed.values is None and len(listed.row) > 1 and not any(map(is_number, ends)):
         sides = listed[:2] if nodes.options.bipartite else [np.concatenate(listed[:2])] * 2
@@ -84,7 +84,9 @@ def check_strays(columns: tuple[int, ...], nodes: Nodes, listed: Entries) -> Non
             raise ValueError(f"line {nodes.line_of(name, listed)}: {quote(name)} is a word among numbers; {advice}")
 
 
-def check_comments(layout: Layout, columns: tuple[int, ...], nodes: Nodes, comments: Iterable[tuple[int, str]]) -> None:
+def check_comments(
+    layout: EdgeLayout, columns: tuple[int, ...], nodes: Nodes, comments: Iterable[tuple[int, str]]
+) -> None:
     """A line such as `#python,ann` has an edge's fields, and no blank after its mark."""
     for line, text in comments:
         fields = trimmed(split(text, layout.separator)) if re.match(r"\s*[#%]++\S", text) else []
@@ -97,7 +99,7 @@ def check_comments(layout: Layout, columns: tuple[int, ...], nodes: Nodes, comme
                 raise ValueError(f"line {line}: {quote(text)} may be a comment or an edge; {advice}")
 
 
-def check_users_and_items(layout: Layout, ends: list[str], nodes: Nodes, listed: Entries, has_colons: bool) -> None:
+def check_users_and_items(layout: EdgeLayout, ends: list[str], nodes: Nodes, listed: Entries, has_colons: bool) -> None:
     """User 7 and item 7 would become one node. A header names items, and MovieLens has `::`, or stars and times."""
     has_stars = all(re.fullmatch(r"[0-5](\.[05]0*)?", cell) for cell in layout.column(2))
     is_movielens = has_colons or (has_stars and holds_times(layout.column(3)))

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from tilesparse.io.edges.layout import Layout
+from tilesparse.io.edges.layout import EdgeLayout
 from tilesparse.io.edges.vocabulary import MEASURE, UNUSED, WEIGHT, end_of, means, names_both_ends, names_two_nodes
 from tilesparse.io.faults import quote
 from tilesparse.io.options import Options
@@ -16,7 +16,7 @@ _QUANTITY = re.compile(r"[^\w#]{0,3}\d[\d.,' ]*+(?:[eE][+-]?\d+)?\D{0,3}")
 _UNIX_SECONDS = 3e8, 4.2e9  # 1979 to 2103
 
 
-def find_columns(layout: Layout, options: Options) -> tuple[int, ...]:
+def find_columns(layout: EdgeLayout, options: Options) -> tuple[int, ...]:
     """Their positions, without the third if there is no weight."""
     if options.columns is not None:
         return _as_given(layout, options.columns)
@@ -39,7 +39,7 @@ def holds_times(cells: list[str]) -> bool:
     return max(counts) > 0.9 * (len(cells) - numbers.count(0))  # 0 stands for unknown.
 
 
-def _as_given(layout: Layout, given: Sequence[int | str]) -> tuple[int, ...]:
+def _as_given(layout: EdgeLayout, given: Sequence[int | str]) -> tuple[int, ...]:
     positions: list[int] = []
     for each in given:
         named = [at for at, name in enumerate(layout.header) if name.casefold() == str(each).casefold()]
@@ -51,7 +51,7 @@ def _as_given(layout: Layout, given: Sequence[int | str]) -> tuple[int, ...]:
     return tuple(positions)
 
 
-def _doubt_of_position(layout: Layout, first: int, options: Options) -> str | None:
+def _doubt_of_position(layout: EdgeLayout, first: int, options: Options) -> str | None:
     """Why the columns from `first` on cannot be taken for source, target and weight."""
     a, b, c = range(first, first + 3)
     count, cells, all_three = layout.width - first, [layout.column(at) for at in (a, b, c)], f"columns={a, b, c}"
@@ -85,7 +85,7 @@ def _is_relation_second(heads: list[str], relations: list[str], tails: list[str]
     return kinds < len(set(tails)) if _is_text(relations) else 20 * kinds < len(set(tails)) and not is_sorted
 
 
-def _by_name(layout: Layout, header: list[str]) -> tuple[int, ...]:
+def _by_name(layout: EdgeLayout, header: list[str]) -> tuple[int, ...]:
     roles = {
         role: [at for at, name in enumerate(header) if end_of(name) == (side, "")]
         for side, role in enumerate(("source", "target"))
@@ -104,11 +104,11 @@ def _by_name(layout: Layout, header: list[str]) -> tuple[int, ...]:
     return *ends, *weights
 
 
-def _refusal(layout: Layout, cause: str, example: Sequence[int] = (0, 1)) -> ValueError:
+def _refusal(layout: EdgeLayout, cause: str, example: Sequence[int] = (0, 1)) -> ValueError:
     return ValueError(f"line {layout.header_line}: {cause}; say which to read, as in columns={tuple(example)}")
 
 
-def _leading_ends(layout: Layout, weights: list[int], known: tuple[int, ...]) -> tuple[int, ...]:
+def _leading_ends(layout: EdgeLayout, weights: list[int], known: tuple[int, ...]) -> tuple[int, ...]:
     """Without the usual names, the ids are the first two columns after any row numbers, in their names' order.
 
     A time or a relation among those is passed over only if the two that remain have names for nodes.
@@ -128,7 +128,7 @@ def _leading_ends(layout: Layout, weights: list[int], known: tuple[int, ...]) ->
     return tuple(ends[::-1] if sides == [1, 0] else ends)
 
 
-def _holds_numbers(layout: Layout, at: int) -> bool:
+def _holds_numbers(layout: EdgeLayout, at: int) -> bool:
     """Whether a third of the distinct cells in the head are. So `NA` counts once."""
     rows = layout.body.rows[:: len(layout.body.rows) // 5000 + 1]
     cells = {cell for row in rows for cell in split(row, layout.separator)[at : at + 1] if cell}

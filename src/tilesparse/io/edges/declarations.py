@@ -6,7 +6,7 @@ import warnings
 from dataclasses import replace
 
 from tilesparse.io.edges.columns import holds_times
-from tilesparse.io.edges.layout import Layout
+from tilesparse.io.edges.layout import EdgeLayout
 from tilesparse.io.faults import check_size
 from tilesparse.io.options import Options
 from tilesparse.io.text.lines import Block
@@ -33,7 +33,7 @@ class Declared:
                 self.line, self.edges, self.shape = line, int(found[1]), (int(found[2] or 0), int(found[3] or 0))
         check_size(self.shape, self.edges, f"line {self.line}: the matrix")
 
-    def complete(self, options: Options, layout: Layout) -> Options:
+    def complete(self, options: Options, layout: EdgeLayout) -> Options:
         """KONECT counts from 1. Its third column is the weight, or a 1 that keeps that place before the time."""
         if not self.structure:
             return options

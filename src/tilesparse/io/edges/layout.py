@@ -13,7 +13,7 @@ _SAMPLE_ROWS, _MOST_TITLES = 1000, 20
 _LEAD = re.compile(r"[#%\s,;]*+(?:\w++:\s)?")
 
 
-class Layout:
+class EdgeLayout:
     """`body` is the head from its first edge on, and `sample` has the fields of its first rows."""
 
     def __init__(self, head: Block, options: Options) -> None:

@@ -9,7 +9,7 @@ from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.io.edges import ambiguities
 from tilesparse.io.edges.columns import RAGGED_ADVICE, find_columns
 from tilesparse.io.edges.declarations import Attributes, Declared
-from tilesparse.io.edges.layout import Layout
+from tilesparse.io.edges.layout import EdgeLayout
 from tilesparse.io.text.nodes import Nodes
 from tilesparse.io.text.table import Kind, Table, is_number
 from tilesparse.io.unpacking import Contents
@@ -30,7 +30,7 @@ def read(contents: Contents) -> SparseMatrix:
         given = options.columns or (0, 1, "weight")
         text.rewrite(attributes := Attributes(next((key for key in given[2:] if isinstance(key, str)), "weight")))
         options = replace(options, header=False, columns=(*given[:2], 2)[: len(given)])
-    layout = Layout(text.head, replace(options, header=None) if declared.structure else options)
+    layout = EdgeLayout(text.head, replace(options, header=None) if declared.structure else options)
     options = declared.complete(options, layout)
     if is_first_row_open := options.header is None and not layout.header:
         ambiguities.check_column_numbers(layout)
@@ -63,7 +63,7 @@ def read(contents: Contents) -> SparseMatrix:
     return nodes.matrix(listed)
 
 
-def _table(layout: Layout, columns: tuple[int, ...], nodes: Nodes) -> Table:
+def _table(layout: EdgeLayout, columns: tuple[int, ...], nodes: Nodes) -> Table:
     used: dict[int, Kind] = dict(zip(columns, (nodes.kind, nodes.kind, "number"), strict=False))
     weights = [cell for at in columns[2:] for cell in layout.column(at)]
     # Some weight has a comma that cannot be grouping thousands, and none has a point.

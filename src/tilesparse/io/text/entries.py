@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilesparse.api.matrix.index_spec import Home
-from tilesparse.api.matrix.sparse_matrix import SparseMatrix, assemble
+from tilesparse.api.matrix.conversion import assemble
+from tilesparse.api.matrix.index_spec import IndexSpec
+from tilesparse.api.matrix.sparse_matrix import SparseMatrix, wrap
 from tilesparse.formats.csr import Array
 from tilesparse.io.faults import check_size
 from tilesparse.runtime.headroom import has_room
@@ -24,7 +25,7 @@ class Entries(NamedTuple):
     def matrix(self, shape: tuple[int, int]) -> SparseMatrix:
         """It takes over the arrays. The ids are int32, and the reader has found them to be within the shape."""
         check_size(shape, len(self.row), "the matrix")
-        return assemble(shape, (self.row, self.col), self.values, Home("numpy", "int32"), copy=False)
+        return wrap(assemble(shape, (self.row, self.col), None, IndexSpec("numpy", "int32"))._with_source(self.values))
 
     def mirrored(self, transform: np.ufunc = np.positive, *, once: bool = False) -> "Entries":
         """With the mirror of each entry off the diagonal. With `once`, not of those whose mirror is listed too."""

@@ -1,31 +1,23 @@
-"""The sum of two vectors. It is the smallest operator, and the model in docs/adding-an-operator.md."""
+"""The sum of two vectors of one length and type, other than 16-bit integers."""
 
-from typing import Any
+from dataclasses import dataclass
 
-from tilesparse.frameworks.adapter import Framework
-from tilesparse.frameworks.primitive import Description
-from tilesparse.ops.primitive import Kernels, define
-
-
-def add_sample(framework: Framework, first: Any, second: Any) -> Any:
-    """For vectors of one length and type, other than 16-bit integers."""
-    return framework.apply(_ADD_SAMPLE, None, (first, second))
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks.autodiff import Arrays, ArrayType, Wanted
+from tilesparse.ops.executor import Executor
+from tilesparse.ops.primitive import Primitive, Upstream, like
 
 
-def _forward(framework: Framework, operand: None, first: Any, second: Any) -> Any:
-    return Kernels(framework, operand, first).run("add_sample.add_sample", (), (first, second))
+@dataclass(frozen=True)
+class AddSample(Primitive[None, Tensor, Tensor]):
+    def forward(self, on: Executor, A: None, first: Tensor, second: Tensor) -> Tensor:
+        return on.messages.add_sample(first, second)
 
+    def result_types(self, A: None, first: Tensor, second: Tensor) -> list[ArrayType]:
+        return [like(first, *first.shape)]
 
-def _describe(framework: Framework, operand: Any, first: Any, second: Any) -> list[Description]:
-    return [(tuple(first.shape), framework.type_name(first))]
+    def saved_inputs(self, wanted: Wanted) -> Wanted:
+        return False, False
 
-
-def _keep(wanted: tuple[bool, bool], first: Any, second: Any, result: Any) -> tuple[()]:
-    return ()
-
-
-def _backward(framework: Framework, operand: Any, gradient: Any, wanted: tuple[bool, bool]) -> tuple[Any, Any]:
-    return gradient if wanted[0] else None, gradient if wanted[1] else None
-
-
-_ADD_SAMPLE = define("add_sample", _forward, _describe, _keep, _backward)
+    def backward(self, up: Upstream, A: None, first: Tensor, second: Tensor) -> Arrays:
+        return tuple(up.gradient if is_wanted else None for is_wanted in up.wanted)

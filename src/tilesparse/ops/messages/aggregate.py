@@ -1,121 +1,176 @@
-"""Row i reduces `op(x[j], e[k])` over its entries k = (i, j).
+"""Aggregation and SDDMM, which are in one file because each is the other's gradient.
 
-`x` is (cols, heads, depth) and `e` is (nnz, heads). Either may be None, and without `x` the depth is 1. The type is
-float32 or float64, or a half type where the sum `is_product`, or int64 for `e` alone.
+For entry `k = (i, j)`, aggregation reduces `op(x[j], e[k])` into row `i`. `x` is (cols, heads, depth) and `e` is
+(nnz, heads). Either may be None, and without `x` the depth is 1. The type is float32 or float64, or a half type where
+the sum `is_product`, or int64 for `e` alone.
 """
 
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
 
+from tilesparse.backends.contract import BinaryOp, Reduction
 from tilesparse.formats.csr import id_type
-from tilesparse.frameworks.adapter import Framework
-from tilesparse.frameworks.primitive import PRIMITIVES, Description
-from tilesparse.ops.messages.argmax import PICK, PLACE
-from tilesparse.ops.primitive import Kernels, define
-from tilesparse.ops.products import spmm
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import framework_of
+from tilesparse.frameworks.adapter import sum_type_name
+from tilesparse.frameworks.autodiff import Arrays, ArrayType, Wanted
+from tilesparse.ops.executor import Executor
+from tilesparse.ops.messages.argmax import GatherArgmax, ScatterArgmax
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.prepared import multiply
+from tilesparse.ops.primitive import Primitive, Upstream, first_given, like
 
 
-def aggregate(framework: Framework, operand: Any, x: Any, e: Any, op: str = "mul", reduce: str = "sum") -> Any:
+def aggregate(
+    A: Operand, x: Tensor | None, e: Tensor | None, op: BinaryOp = "mul", reduce: Reduction = "sum"
+) -> Tensor:
     """The result, of (rows, heads, depth)."""
     op = "add" if x is None or e is None else op
-    if reduce in ("max", "min") and framework.is_recording(x, e):
-        return framework.apply(_EXTREME, operand, (x, e), op, reduce)[0]
-    return framework.apply(_AGGREGATE, operand, (x, e), op, reduce)
+    if reduce in ("max", "min") and framework_of(first_given(x, e)).is_recording(x, e):
+        return AggregateExtreme(op, reduce).apply(A, x, e)
+    return Aggregate(op, reduce).apply(A, x, e)
 
 
-def row_sums(framework: Framework, operand: Any, e: Any) -> Any:
+def row_sums(A: Operand, e: Tensor) -> Tensor:
     """For (nnz, width), the sums of (rows, width)."""
-    return aggregate(framework, operand, None, e).reshape(operand.shape[0], e.shape[1])
+    return aggregate(A, None, e).reshape(A.shape[0], e.shape[1])
 
 
-def counts(framework: Framework, operand: Any, like: Any) -> Any:
-    """The entries in each row, in the type of `like`."""
-    return framework.apply(_COUNTS, operand, (framework.number(0, like),))
+def row_counts(A: Operand, like: Tensor) -> Tensor:
+    """The number of entries in each row, in the type of `like`."""
+    return RowCounts().apply(A, framework_of(like).number(0, like))
 
 
-def is_product(x: Any, e: Any, op: str, reduce: str) -> bool:
-    """Whether this is a matrix product, for which a plan has its two engines."""
+def is_product(x: Tensor | None, e: Tensor | None, op: BinaryOp, reduce: Reduction) -> bool:
+    """Whether this is a matrix product, which can use a plan's two engines."""
     return reduce in ("sum", "mean") and x is not None and (e is None or (op == "mul" and e.shape[1] == 1))
 
 
-def _forward(framework: Framework, operand: Any, x: Any, e: Any, op: str, reduce: str, track: bool = False) -> Any:
-    kernels = Kernels(framework, operand, e if x is None else x)
-    if not is_product(x, e, op, reduce):
-        walk = kernels.walk(operand, x)
-        return kernels.run("aggregate.aggregate", (walk,), (x, e), op, reduce, track)
-    divisors = None
-    if reduce == "mean":
-        divisors = kernels.run("aggregate.divisors", (kernels.walk(operand),), (x,))
-    operand, values = (operand.pattern(), None) if e is None else (operand, e.reshape(-1))
-    product = spmm.forward(framework, operand, values, x.reshape(x.shape[0], -1), divisors)
-    return product.reshape(operand.shape[0], *x.shape[1:])
+@dataclass(frozen=True)
+class Aggregate(Primitive[Operand, Tensor | None, Tensor | None]):
+    """With one operand, `op` is "add". The gradient is for sums and means."""
+
+    op: BinaryOp
+    reduce: Reduction
+
+    def forward(self, on: Executor, A: Operand, x: Tensor | None, e: Tensor | None) -> Tensor | tuple[Tensor, ...]:
+        if x is None or not is_product(x, e, self.op, self.reduce):
+            return on.messages.aggregate(A.rows(x), x, e, self.op, self.reduce, False)[0]
+        divisors = on.messages.mean_divisors(A.rows(), x) if self.reduce == "mean" else None
+        A, values = (A.pattern(), None) if e is None else (A, e.reshape(-1))
+        return multiply(on, A, values, x.reshape(x.shape[0], -1), divisors).reshape(A.shape[0], *x.shape[1:])
+
+    def result_types(self, A: Operand, x: Tensor | None, e: Tensor | None) -> list[ArrayType]:
+        given = first_given(x, e)
+        return [like(given, A.shape[0], given.shape[1], 1 if x is None else x.shape[2])]
+
+    def saved_inputs(self, wanted: Wanted) -> Wanted:
+        are_factors = self.op in ("mul", "div")
+        return are_factors and wanted[1], are_factors
+
+    def backward(self, up: Upstream, A: Operand, x: Tensor | None, e: Tensor | None) -> Arrays:
+        framework, gradient = up.framework, up.gradient
+        if self.reduce == "mean":
+            counts = row_counts(A, gradient).reshape(A.shape[0], 1, 1)
+            gradient = gradient / framework.xp.where(counts == 0, 1, counts)
+        for_x = aggregate(A.transposed(), gradient, e, self.op) if up.wanted[0] else None
+        if not up.wanted[1]:
+            return for_x, None
+        if x is None or e is None:
+            sums = framework.ops.row_sums(gradient)
+            return for_x, EdgeCombine().apply(A, -sums if self.op == "sub" else sums, None)
+        dots = framework.cast(EdgeDot().apply(A, gradient, x), framework.type_name(e))
+        return for_x, -dots / e / e if self.op == "div" else dots
 
 
-def _describe(framework: Framework, operand: Any, x: Any, e: Any, *_: str) -> list[Description]:
-    if x is None:
-        return [((operand.shape[0], e.shape[1], 1), framework.type_name(e))]
-    return [((operand.shape[0], *x.shape[1:]), framework.type_name(x))]
+@dataclass(frozen=True)
+class AggregateExtreme(Aggregate):
+    """A maximum or a minimum with a gradient, which passes through the entry that its second result names."""
 
+    saved_results = (1,)
 
-def _keep(wanted: tuple[bool, bool], x: Any, e: Any, *rest: Any) -> tuple[Any, ...]:
-    """A sum or a difference needs neither operand. `rest` is the result, perhaps the winners, and the options."""
-    are_factors = x is not None and e is not None and rest[-2] in ("mul", "div")
-    return x if are_factors and wanted[1] else None, e if are_factors else None, *rest[1:-2]
+    def forward(self, on: Executor, A: Operand, x: Tensor | None, e: Tensor | None) -> tuple[Tensor, ...]:
+        return on.messages.aggregate(A.rows(x), x, e, self.op, self.reduce, True)
 
+    def result_types(self, A: Operand, x: Tensor | None, e: Tensor | None) -> list[ArrayType]:
+        [result] = super().result_types(A, x, e)
+        return [result, ArrayType(result.shape, id_type(A.nnz).__name__)]
 
-def _backward(
-    framework: Framework, operand: Any, gradient: Any, wanted: tuple[bool, bool], x: Any, e: Any, op: str, reduce: str
-) -> tuple[Any, Any]:
-    if reduce == "mean":
-        entries = counts(framework, operand, gradient).reshape(operand.shape[0], 1, 1)
-        gradient = gradient / framework.xp.where(entries == 0, 1, entries)
-    for_x = aggregate(framework, operand.transposed(), gradient, e, op) if wanted[0] else None
-    if not wanted[1]:
-        return for_x, None
-    if x is None:
-        sums = framework.steps.row_sums(gradient)
-        return for_x, framework.apply(PRIMITIVES["pairs"], operand, (-sums if op == "sub" else sums, None), "add")
-    dots = framework.cast(framework.apply(PRIMITIVES["dots"], operand, (gradient, x)), framework.type_name(e))
-    return for_x, -dots / e / e if op == "div" else dots
-
-
-def _describe_extreme(framework: Framework, operand: Any, *args: Any) -> list[Description]:
-    [(shape, element)] = _describe(framework, operand, *args)
-    return [(shape, element), (shape, id_type(operand.nnz).__name__)]
-
-
-def _backward_extreme(
-    framework: Framework,
-    operand: Any,
-    gradient: Any,
-    wanted: tuple[bool, bool],
-    x: Any,
-    e: Any,
-    winners: Any,
-    op: str,
-    _: str,
-) -> tuple[Any, Any]:
-    """The derivatives of `op` at the winners' own operands."""
-    for_x = for_e = gradient
-    if e is not None:  # An empty row has no factor. Without any entry, its winners are zeros.
-        factor = framework.xp.where(
-            winners < (0 if operand.nnz else 1), 1, framework.apply(PICK, operand, (e, winners), "entry")
+    def backward(self, up: Upstream, A: Operand, x: Tensor | None, e: Tensor | None) -> Arrays:
+        [argmax], for_x, for_e = up.results, up.gradient, up.gradient
+        if e is not None:
+            is_empty = argmax < (0 if A.nnz else 1)  # Without any entry, both results are zeros.
+            factor = up.framework.xp.where(is_empty, 1, GatherArgmax("entry").apply(A, e, argmax))
+            for_x = up.gradient / factor if self.op == "div" else up.gradient * factor
+        if x is not None:
+            neighbour = GatherArgmax("col").apply(A, x, argmax)
+            for_e = -for_x * neighbour / factor if self.op == "div" else up.gradient * neighbour
+        return (
+            ScatterArgmax("col").apply(A, for_x, argmax) if up.wanted[0] else None,
+            ScatterArgmax("entry").apply(A, -for_e if self.op == "sub" else for_e, argmax) if up.wanted[1] else None,
         )
-        for_x = gradient / factor if op == "div" else gradient * factor
-    if x is not None:
-        picked = framework.apply(PICK, operand, (x, winners), "col")
-        for_e = -for_x * picked / factor if op == "div" else gradient * picked
-    return (
-        framework.apply(PLACE, operand, (for_x, winners), "col") if wanted[0] else None,
-        framework.apply(PLACE, operand, (-for_e if op == "sub" else for_e, winners), "entry") if wanted[1] else None,
-    )
 
 
-def _count(framework: Framework, operand: Any, like: Any) -> Any:
-    kernels = Kernels(framework, operand, like)
-    return kernels.run("aggregate.counts", (kernels.walk(operand),), (like,))
+@dataclass(frozen=True)
+class RowCounts(Primitive[Operand, Tensor]):
+    """Its array gives only the type and the device."""
+
+    def forward(self, on: Executor, A: Operand, zero: Tensor) -> Tensor:
+        return on.messages.row_counts(A.rows(), zero)
+
+    def result_types(self, A: Operand, zero: Tensor) -> list[ArrayType]:
+        return [like(zero, A.shape[0])]
 
 
-_AGGREGATE = define("aggregate", _forward, _describe, _keep, _backward)
-_EXTREME = define("extreme", partial(_forward, track=True), _describe_extreme, _keep, _backward_extreme)
-_COUNTS = define("counts", _count, lambda framework, operand, like: [(operand.shape[:1], framework.type_name(like))])
+@dataclass(frozen=True)
+class EdgeDot(Primitive[Operand, Tensor, Tensor]):
+    """`x[i] . y[j]` as (nnz, heads), for operands of (n, heads, depth). Half types, with one head, give float32."""
+
+    def forward(self, on: Executor, A: Operand, x: Tensor, y: Tensor) -> Tensor:
+        if x.shape[2] == 1 and x.itemsize > 2:  # The kernel's vectors then run along the heads.
+            return on.messages.edge_combine(A.rows(y), x.reshape(x.shape[:2]), y.reshape(y.shape[:2]), "mul")
+        return on.messages.edge_dot(A.rows(y), x, y)
+
+    def result_types(self, A: Operand, x: Tensor, y: Tensor) -> list[ArrayType]:
+        return [ArrayType((A.nnz, x.shape[1]), sum_type_name(framework_of(x).type_name(x)))]
+
+    def saved_inputs(self, wanted: Wanted) -> Wanted:
+        return wanted[::-1]
+
+    def backward(self, up: Upstream, A: Operand, x: Tensor, y: Tensor) -> Arrays:
+        return (
+            aggregate(A, y, up.gradient) if up.wanted[0] else None,
+            aggregate(A.transposed(), x, up.gradient) if up.wanted[1] else None,
+        )
+
+
+@dataclass(frozen=True)
+class EdgeCombine(Primitive[Operand, Tensor, Tensor | None]):
+    """`op(x[i], y[j])` for operands of (n, width), or without `y` just `x[i]`."""
+
+    op: BinaryOp = "add"
+
+    def forward(self, on: Executor, A: Operand, x: Tensor, y: Tensor | None) -> Tensor:
+        return on.messages.edge_combine(A.rows(y), x, y, self.op)
+
+    def result_types(self, A: Operand, x: Tensor, y: Tensor | None) -> list[ArrayType]:
+        return [like(x, A.nnz, x.shape[1])]
+
+    def saved_inputs(self, wanted: Wanted) -> Wanted:
+        return (self.op in ("mul", "div"),) * 2
+
+    def backward(self, up: Upstream, A: Operand, x: Tensor, y: Tensor | None) -> Arrays:
+        def summed(along: Operand, factor: Tensor | None) -> Tensor:
+            if factor is None:
+                return row_sums(along, up.gradient)
+            return aggregate(along, factor.reshape(*factor.shape, 1), up.gradient).reshape(
+                along.shape[0], factor.shape[1]
+            )
+
+        if y is not None and self.op == "div":  # A column without entries may hold a zero, and still gets no gradient.
+            is_unused = row_counts(A.transposed(), y).reshape(y.shape[0], 1) == 0
+            y = up.framework.number(1, y) / up.framework.xp.where(is_unused, 1, y)
+        for_x = summed(A, y) if up.wanted[0] else None
+        if not up.wanted[1]:
+            return for_x, None
+        for_y = summed(A.transposed(), x)
+        return for_x, -for_y * y * y if self.op == "div" else -for_y if self.op == "sub" else for_y

@@ -1,51 +1,50 @@
-"""Two linear maps, each the other's transpose, between an operand and the numbers that won a maximum or a minimum.
+"""The gradient of a maximum or a minimum: a gather through its argmax, and the scatter that is its transpose.
 
-`winners` holds an entry's id for each number of a result. The `site` of the operand is "col" or "entry".
+`argmax` is (rows, heads, depth), and holds the entry that gave each number. The operand that the entries read is
+(cols, heads, depth) for the axis "col", and (nnz, heads) for "entry".
 """
 
-from typing import Any
+from dataclasses import dataclass
 
-from tilesparse.frameworks.adapter import Framework
-from tilesparse.frameworks.primitive import Description
-from tilesparse.ops.primitive import Kernels, define
-
-
-def _pick(framework: Framework, operand: Any, array: Any, winners: Any, site: str) -> Any:
-    kernels = Kernels(framework, operand, array)
-    return kernels.run("argmax.pick", (kernels.walk(operand),), (array, winners), site)
+from tilesparse.backends.contract import Axis
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks.autodiff import Arrays, ArrayType, Wanted
+from tilesparse.ops.executor import Executor
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.primitive import Primitive, Upstream, like
 
 
-def _place(framework: Framework, operand: Any, array: Any, winners: Any, site: str) -> Any:
-    kernels = Kernels(framework, operand, array)
-    gathers = site == "col" and kernels.place.module("argmax").GATHERS
-    walk = kernels.walk(operand.transposed(), array) if gathers else kernels.walk(operand)
-    return kernels.run("argmax.place", (walk,), (array, winners), site)
+@dataclass(frozen=True)
+class GatherArgmax(Primitive[Operand, Tensor, Tensor]):
+    axis: Axis
+
+    def forward(self, on: Executor, A: Operand, array: Tensor, argmax: Tensor) -> Tensor:
+        return on.messages.gather_argmax(A.rows(), array, argmax, self.axis)
+
+    def result_types(self, A: Operand, array: Tensor, argmax: Tensor) -> list[ArrayType]:
+        return [like(array, *argmax.shape)]
+
+    def saved_inputs(self, wanted: Wanted) -> Wanted:
+        return False, True
+
+    def backward(self, up: Upstream, A: Operand, array: Tensor, argmax: Tensor) -> Arrays:
+        return ScatterArgmax(self.axis).apply(A, up.gradient, argmax), None
 
 
-def _describe_pick(framework: Framework, operand: Any, array: Any, winners: Any, site: str) -> list[Description]:
-    return [(tuple(winners.shape), framework.type_name(array))]
+@dataclass(frozen=True)
+class ScatterArgmax(Primitive[Operand, Tensor, Tensor]):
+    axis: Axis
 
+    def forward(self, on: Executor, A: Operand, array: Tensor, argmax: Tensor) -> Tensor:
+        rows = A.transposed().rows(array) if self.axis == "col" and on.messages.scatters_by_transpose() else A.rows()
+        return on.messages.scatter_argmax(rows, array, argmax, self.axis)
 
-def _describe_place(framework: Framework, operand: Any, array: Any, winners: Any, site: str) -> list[Description]:
-    shape = (operand.shape[1], *winners.shape[1:]) if site == "col" else (operand.nnz, winners.shape[1])
-    return [(shape, framework.type_name(array))]
+    def result_types(self, A: Operand, array: Tensor, argmax: Tensor) -> list[ArrayType]:
+        shape = (A.shape[1], *argmax.shape[1:]) if self.axis == "col" else (A.nnz, argmax.shape[1])
+        return [like(array, *shape)]
 
+    def saved_inputs(self, wanted: Wanted) -> Wanted:
+        return False, True
 
-def _keep(wanted: tuple[bool, bool], array: Any, winners: Any, *_: Any) -> tuple[Any]:
-    return (winners,)
-
-
-def _unpick(
-    framework: Framework, operand: Any, gradient: Any, wanted: Any, winners: Any, site: str
-) -> tuple[Any, None]:
-    return framework.apply(PLACE, operand, (gradient, winners), site), None
-
-
-def _unplace(
-    framework: Framework, operand: Any, gradient: Any, wanted: Any, winners: Any, site: str
-) -> tuple[Any, None]:
-    return framework.apply(PICK, operand, (gradient, winners), site), None
-
-
-PICK = define("pick", _pick, _describe_pick, _keep, _unpick)
-PLACE = define("place", _place, _describe_place, _keep, _unplace)
+    def backward(self, up: Upstream, A: Operand, array: Tensor, argmax: Tensor) -> Arrays:
+        return GatherArgmax(self.axis).apply(A, up.gradient, argmax), None

@@ -1,100 +1,148 @@
-"""Score, softmax, dropout and sum.
+"""Attention: score, softmax, dropout and weighted sum.
 
-The query, the key and the value are (n, heads, depth), with a depth of 1 for an additive score. The bias is
-(nnz, heads) or None, and the seed a number of 62 bits or None. The fused kernels store nothing for each entry. The
-definition in plain operators stores a number for each head, and serves where they cannot: for the weights, for second
-derivatives, and where a back end has no kernel.
+The fused kernels store nothing for each entry. The definition in other primitives stores a number for each entry and
+head, and serves where they cannot: for the weights, for second derivatives, and where a back end has no such kernels.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from tilesparse.backends.portable.messages.attention import survivors
+from tilesparse.backends.contract import AttentionKernels
+from tilesparse.backends.portable.messages.attention import dropout_mask
 from tilesparse.formats.scoring import Scoring
-from tilesparse.frameworks.adapter import Framework
-from tilesparse.frameworks.primitive import Description
-from tilesparse.ops.messages.aggregate import aggregate
-from tilesparse.ops.messages.edge_softmax import edge_softmax, softmax_backward
-from tilesparse.ops.messages.sddmm import dots, dots_backward, pairs, pairs_backward
-from tilesparse.ops.primitive import Kernels, define
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import framework_of
+from tilesparse.frameworks.autodiff import Arrays, ArrayType, as_tuple
+from tilesparse.ops.executor import Executor, Rows
+from tilesparse.ops.messages.aggregate import EdgeCombine, EdgeDot, aggregate, row_sums
+from tilesparse.ops.messages.edge_softmax import EdgeSoftmax, softmax_gradient
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.primitive import Primitive, Upstream, like
 
 
-def attention(framework: Framework, operand: Any, arrays: tuple[Any, ...], scoring: Scoring) -> Any:
-    """The output, for the query, the key, the value, the bias and the seed."""
-    return framework.apply(_ATTENTION, operand, arrays, *scoring)[0]
+class Inputs(NamedTuple):
+    """The first three are (n, heads, depth), where an additive score has a query and a key of depth 1."""
+
+    query: Tensor
+    key: Tensor
+    value: Tensor
+    bias: Tensor | None  # (nnz, heads)
+    seed: Tensor | None  # a number of 62 bits, if there is dropout
 
 
-def with_weights(framework: Framework, operand: Any, arrays: tuple[Any, ...], scoring: Scoring) -> tuple[Any, Any]:
+@dataclass(frozen=True)
+class _Scored:
+    """The options, which are the fields of `Scoring`."""
+
+    kind: str
+    above: float
+    below: float
+    dropout: float
+
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring(self.kind, self.above, self.below, self.dropout)
+
+
+@dataclass(frozen=True)
+class Attention(_Scored, Primitive[Operand, Tensor, Tensor, Tensor, Tensor | None, Tensor | None]):
+    """The output, and the softmax's statistics for the backward pass."""
+
+    saved_results = (0, 1)
+
+    def forward(
+        self,
+        on: Executor,
+        A: Operand,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        bias: Tensor | None,
+        seed: Tensor | None,
+    ) -> tuple[Tensor, Tensor]:
+        inputs = Inputs(query, key, value, bias, seed)
+        if kernels := _fused_kernels(on, inputs):
+            return kernels.attention(A.rows(key, value), *inputs, self.scoring)
+        # NaN fails loudly, should a compiled graph's backward pass be forced onto a back end that reads these.
+        stats = on.framework.ops.zeros((A.shape[0], 2, value.shape[1]), value) + float("nan")
+        return attention_with_weights(A, inputs, self.scoring)[0], stats
+
+    def result_types(
+        self, A: Operand, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, seed: Tensor | None
+    ) -> list[ArrayType]:
+        return [like(value, A.shape[0], *value.shape[1:]), like(value, A.shape[0], 2, value.shape[1])]
+
+    def backward(
+        self,
+        up: Upstream,
+        A: Operand,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        bias: Tensor | None,
+        seed: Tensor | None,
+    ) -> Arrays:
+        inputs = Inputs(query, key, value, bias, seed)
+        if up.framework.is_recording(up.gradient, *inputs):
+            found = _gradients(A, inputs, up.gradient, self.scoring)
+        else:
+            found = as_tuple(AttentionGradient(*self.scoring).record(A, (*inputs, *up.results, up.gradient)))
+        return tuple(found[at] if is_wanted and at < 4 else None for at, is_wanted in enumerate(up.wanted))
+
+
+@dataclass(frozen=True)
+class AttentionGradient(_Scored, Primitive[Operand, *tuple[Tensor, ...]]):
+    """The gradients of the query, the key, the value and any bias.
+
+    Its arrays are the `Inputs`, the two results of `Attention`, and the output's gradient.
+    """
+
+    def forward(self, on: Executor, A: Operand, *arrays: Tensor) -> tuple[Tensor, ...]:
+        inputs, (output, stats, gradient) = Inputs(*arrays[:5]), arrays[5:]
+        if kernels := _fused_kernels(on, inputs):
+            rows, columns = A.rows(inputs.key, inputs.value), A.transposed().rows(inputs.query, gradient)
+            return kernels.attention_backward(rows, columns, *inputs, output, stats, gradient, self.scoring)
+        return _gradients(A, inputs, gradient, self.scoring)[: 3 if inputs.bias is None else 4]
+
+    def result_types(self, A: Operand, *arrays: Tensor) -> list[ArrayType]:
+        return [like(array, *array.shape) for array in Inputs(*arrays[:5])[:4] if array is not None]
+
+
+def attention_with_weights(A: Operand, inputs: Inputs, scoring: Scoring) -> tuple[Tensor, Tensor]:
     """The output by its definition, and the weights after dropout."""
-    weights, kept, _ = _weigh(framework, operand, arrays, scoring)
-    used = weights if kept is None else weights * kept
-    return aggregate(framework, operand, arrays[2], used), used
+    weights, mask, _ = _softmax(A, inputs, scoring)
+    weights = weights if mask is None else weights * mask
+    return aggregate(A, inputs.value, weights), weights
 
 
-def _weigh(framework: Framework, operand: Any, arrays: tuple[Any, ...], scoring: Scoring) -> tuple[Any, Any, Any]:
-    """The softmax, what dropout multiplies it by if anything, and what multiplied the raw scores."""
-    query, key, _, bias, seed = arrays
+def _fused_kernels(on: Executor, inputs: Inputs) -> AttentionKernels[Tensor, Rows] | None:
+    kernels, element = on.attention, on.framework.type_name(inputs.value)
+    return kernels if kernels and kernels.fuses(inputs.query.shape[2], inputs.value.shape[2], element) else None
+
+
+def _softmax(A: Operand, inputs: Inputs, scoring: Scoring) -> tuple[Tensor, Tensor | None, Tensor]:
+    """The softmax of the scores, the mask that dropout multiplies it by if any, and what multiplied the raw scores."""
+    query, key, _, bias, seed = inputs
+    framework = framework_of(query)
     gains = framework.number(scoring.above, query)
     if scoring.kind == "dot":
-        raw = dots(framework, operand, query, key)
+        raw = EdgeDot().apply(A, query, key)
     else:
-        raw = pairs(framework, operand, query.reshape(query.shape[:2]), key.reshape(key.shape[:2]))
+        raw = EdgeCombine().apply(A, query.reshape(query.shape[:2]), key.reshape(key.shape[:2]))
         gains = framework.xp.where(raw > 0, gains, framework.number(scoring.below, query))
-    weights = edge_softmax(framework, operand, raw * gains if bias is None else raw * gains + bias)
-    return weights, None if seed is None else survivors(framework, seed, weights, scoring), gains
+    weights = EdgeSoftmax().apply(A, raw * gains if bias is None else raw * gains + bias)
+    return weights, None if seed is None else dropout_mask(framework, seed, weights, scoring), gains
 
 
-def _gradients(framework: Framework, operand: Any, arrays: tuple[Any, ...], gradient: Any, scoring: Scoring) -> Any:
+def _gradients(A: Operand, inputs: Inputs, gradient: Tensor, scoring: Scoring) -> tuple[Tensor, ...]:
     """Those of the query, the key, the value and the bias, by the definition."""
-    (query, key, value, _, _), (weights, kept, gains) = arrays, _weigh(framework, operand, arrays, scoring)
-    flows, used = dots(framework, operand, gradient, value), weights
-    if kept is not None:
-        flows, used = flows * kept, weights * kept
-    [slopes] = softmax_backward(framework, operand, flows, (True,), weights)
+    (query, key, value, _, _), (weights, mask, gains) = inputs, _softmax(A, inputs, scoring)
+    for_weights = EdgeDot().apply(A, gradient, value)
+    for_scores = softmax_gradient(A, weights, for_weights if mask is None else for_weights * mask)
+    for_raw = for_scores * gains
     if scoring.kind == "dot":
-        for_query, for_key = dots_backward(framework, operand, slopes * gains, (True, True), query, key)
+        for_query, for_key = aggregate(A, key, for_raw), aggregate(A.transposed(), query, for_raw)
     else:
-        for_query, for_key = pairs_backward(framework, operand, slopes * gains, (True, True), None, None, "add")
-    for_value = aggregate(framework, operand.transposed(), gradient, used)
-    return for_query.reshape(query.shape), for_key.reshape(key.shape), for_value, slopes
-
-
-def _forward(framework: Framework, operand: Any, *args: Any) -> tuple[Any, Any]:
-    arrays, scoring, kernels = args[:5], Scoring(*args[5:]), Kernels(framework, operand, args[2])
-    if kernels.fuses(arrays[0], arrays[2]):
-        return kernels.run("attention.attend", (kernels.walk(operand, *arrays[1:3]),), arrays, scoring)  # type: ignore[no-any-return]
-    # Peaks of NaN fail loudly, should a compiled graph's backward pass be forced onto a back end that reads them.
-    stats = framework.steps.zeros((operand.shape[0], 2, arrays[2].shape[1]), arrays[2]) + float("nan")
-    return with_weights(framework, operand, arrays, scoring)[0], stats
-
-
-def _describe(framework: Framework, operand: Any, query: Any, key: Any, value: Any, *_: Any) -> list[Description]:
-    rows, element = operand.shape[0], framework.type_name(value)
-    return [((rows, *value.shape[1:]), element), ((rows, 2, value.shape[1]), element)]
-
-
-def _backward(
-    framework: Framework, operand: Any, gradient: Any, wanted: tuple[bool, ...], *args: Any
-) -> tuple[Any, ...]:
-    arrays, scoring = args[:5], Scoring(*args[7:])
-    if framework.is_recording(gradient, *arrays):
-        found = _gradients(framework, operand, arrays, gradient, scoring)
-    else:
-        found = framework.apply(_PULL, operand, (*args[:7], gradient), *scoring)
-    return tuple(found[k] if is_wanted and k < 4 else None for k, is_wanted in enumerate(wanted))
-
-
-def _pull(framework: Framework, operand: Any, *args: Any) -> Any:
-    """The arrays are the five operands, the output, its statistics and its gradient."""
-    arrays, scoring, kernels = args[:8], Scoring(*args[8:]), Kernels(framework, operand, args[2])
-    if kernels.fuses(arrays[0], arrays[2]):
-        walks = kernels.walk(operand, *arrays[1:3]), kernels.walk(operand.transposed(), arrays[0], arrays[7])
-        return kernels.run("attention.pull", walks, arrays, scoring)
-    return _gradients(framework, operand, arrays[:5], arrays[7], scoring)[: 3 if arrays[3] is None else 4]
-
-
-def _describe_pull(framework: Framework, operand: Any, *args: Any) -> list[Description]:
-    return [(tuple(array.shape), framework.type_name(array)) for array in args[:4] if array is not None]
-
-
-_ATTENTION = define("attention", _forward, _describe, lambda wanted, *args: args[:7], _backward)
-_PULL = define("attention_backward", _pull, _describe_pull)
+        for_query, for_key = row_sums(A, for_raw), row_sums(A.transposed(), for_raw)
+    for_value = aggregate(A.transposed(), gradient, weights if mask is None else weights * mask)
+    return for_query.reshape(query.shape), for_key.reshape(key.shape), for_value, for_scores

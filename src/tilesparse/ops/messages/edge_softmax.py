@@ -1,32 +1,32 @@
 """The softmax among the entries of each row, for each column of (nnz, width) scores."""
 
-from typing import Any
+from dataclasses import dataclass
 
-from tilesparse.frameworks.adapter import Framework
-from tilesparse.frameworks.primitive import Description
-from tilesparse.ops.messages.aggregate import row_sums
-from tilesparse.ops.messages.sddmm import pairs
-from tilesparse.ops.primitive import Kernels, define
-
-
-def edge_softmax(framework: Framework, operand: Any, scores: Any) -> Any:
-    return framework.apply(_EDGE_SOFTMAX, operand, (scores,))
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks.autodiff import Arrays, ArrayType, Wanted
+from tilesparse.ops.executor import Executor
+from tilesparse.ops.messages.aggregate import EdgeCombine, row_sums
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.primitive import Primitive, Upstream, like
 
 
-def _forward(framework: Framework, operand: Any, scores: Any) -> Any:
-    kernels = Kernels(framework, operand, scores)
-    return kernels.run("edge_softmax.edge_softmax", (kernels.walk(operand),), (scores,))
+@dataclass(frozen=True)
+class EdgeSoftmax(Primitive[Operand, Tensor]):
+    saved_results = (0,)
+
+    def forward(self, on: Executor, A: Operand, scores: Tensor) -> Tensor:
+        return on.messages.edge_softmax(A.rows(), scores)
+
+    def result_types(self, A: Operand, scores: Tensor) -> list[ArrayType]:
+        return [like(scores, *scores.shape)]
+
+    def saved_inputs(self, wanted: Wanted) -> Wanted:
+        return (False,)
+
+    def backward(self, up: Upstream, A: Operand, scores: Tensor) -> Arrays:
+        return (softmax_gradient(A, up.results[0], up.gradient),)
 
 
-def _describe(framework: Framework, operand: Any, scores: Any) -> list[Description]:
-    return [(tuple(scores.shape), framework.type_name(scores))]
-
-
-def softmax_backward(framework: Framework, operand: Any, gradient: Any, wanted: Any, weights: Any) -> tuple[Any]:
-    means = row_sums(framework, operand, weights * gradient)
-    return (weights * (gradient - pairs(framework, operand, means)),)
-
-
-_EDGE_SOFTMAX = define(
-    "edge_softmax", _forward, _describe, lambda wanted, scores, weights: (weights,), softmax_backward
-)
+def softmax_gradient(A: Operand, weights: Tensor, gradient: Tensor) -> Tensor:
+    """That of the scores, given the softmax and its own."""
+    return weights * (gradient - EdgeCombine().apply(A, row_sums(A, weights * gradient), None))

@@ -1,35 +1,37 @@
 """A matrix's values as a dense operand, for the operators that take a weight for each entry."""
 
-from typing import Any
+from dataclasses import dataclass
 
-from tilesparse.frameworks import beside, convert
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import convert, convert_like
 from tilesparse.frameworks.adapter import Framework
-from tilesparse.ops.device_cache import kept
+from tilesparse.frameworks.autodiff import ArrayType
+from tilesparse.ops.executor import Executor
 from tilesparse.ops.operand import Operand
-from tilesparse.ops.primitive import define
-from tilesparse.ops.sites import site_of
+from tilesparse.ops.primitive import Primitive, first_given, like
 
 
-def entry_values(framework: Framework, operand: Operand, values: Any, like: Any) -> Any:
+def entry_values(framework: Framework, A: Operand, values: Tensor | None, like: Tensor) -> Tensor:
     """The values in the type and on the device of `like`. None stands for the operand's constants."""
-    values = operand.values_for(framework, values)
+    values = A.values_for(framework, values)
     if values is None:
-        return framework.apply(_CONSTANTS, operand, (framework.number(0, like),))
-    return framework.cast(beside(values, like), framework.type_name(like))
+        return ConstantValues().apply(A, framework.number(0, like))
+    return framework.cast(convert_like(values, like), framework.type_name(like))
 
 
-def _constants(framework: Framework, operand: Operand, like: Any) -> Any:
-    """They go to a device once. Each caller gets a copy, which a compiled graph may reuse for something else."""
-    site, element = site_of(framework, framework.device_of(like), "portable"), framework.type_name(like)
+@dataclass(frozen=True)
+class ConstantValues(Primitive[Operand, Tensor]):
+    """They go to a device once. Each caller gets a copy, since a compiled graph may reuse its memory."""
 
-    def send() -> Any:
-        sent = site.fetch(framework.cast(convert(operand.constants.values, framework), element))
-        site.settle()
-        return sent
+    def forward(self, on: Executor, A: Operand, zero: Tensor) -> Tensor:
+        framework, element = on.framework, on.framework.type_name(zero)
 
-    return framework.copy(kept(operand.constants.resident, ("values", site, element), site, send))
+        def upload() -> Tensor:
+            values = on.fetch(framework.cast(convert(first_given(A.constants.values), framework), element))
+            on.synchronize()
+            return values
 
+        return framework.copy(A.constants.cache.get(on.portable, ("values", element), upload))
 
-_CONSTANTS = define(
-    "constants", _constants, lambda framework, operand, like: [((operand.nnz,), framework.type_name(like))]
-)
+    def result_types(self, A: Operand, zero: Tensor) -> list[ArrayType]:
+        return [like(zero, A.nnz)]

@@ -1,50 +1,52 @@
-"""Each row of `x` times its group's matrix. The operand's rows are the groups, and its entries are the rows of `x`."""
+"""Each row of `x` times its group's matrix.
 
-from typing import Any
+The sparse operand has a row for each group, and an entry for each row of `x`.
+"""
 
-from tilesparse.frameworks.adapter import Framework
-from tilesparse.frameworks.primitive import Description
-from tilesparse.ops.primitive import Kernels, define
+from dataclasses import dataclass
+
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks.autodiff import Arrays, ArrayType, Wanted
+from tilesparse.ops.executor import Executor
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.primitive import Primitive, Upstream, like
 
 
-def segment_mm(framework: Framework, groups: Any, x: Any, w: Any) -> Any:
+@dataclass(frozen=True)
+class SegmentMm(Primitive[Operand, Tensor, Tensor]):
     """For `x` of (nnz, inner) and `w` of (groups, inner, width)."""
-    return framework.apply(_APPLY, groups, (x, w))
+
+    def forward(self, on: Executor, groups: Operand, x: Tensor, w: Tensor) -> Tensor:
+        return on.messages.segment_mm(groups.rows(), x, w)
+
+    def result_types(self, groups: Operand, x: Tensor, w: Tensor) -> list[ArrayType]:
+        return [like(x, x.shape[0], w.shape[2])]
+
+    def saved_inputs(self, wanted: Wanted) -> Wanted:
+        return wanted[::-1]
+
+    def backward(self, up: Upstream, groups: Operand, x: Tensor, w: Tensor) -> Arrays:
+        return (
+            self.apply(groups, up.gradient, up.framework.permute(w, [0, 2, 1])) if up.wanted[0] else None,
+            SegmentOuter().apply(groups, x, up.gradient) if up.wanted[1] else None,
+        )
 
 
-def _forward(function: str) -> Any:
-    def forward(framework: Framework, groups: Any, x: Any, other: Any) -> Any:
-        kernels = Kernels(framework, groups, x)
-        return kernels.run(f"segment_mm.{function}", (kernels.walk(groups),), (x, other))
+@dataclass(frozen=True)
+class SegmentOuter(Primitive[Operand, Tensor, Tensor]):
+    """For each group, the sum of the outer products of its rows of `x` and `g`. It is the matrices' gradient."""
 
-    return forward
+    def forward(self, on: Executor, groups: Operand, x: Tensor, g: Tensor) -> Tensor:
+        return on.messages.segment_outer(groups.rows(), x, g)
 
+    def result_types(self, groups: Operand, x: Tensor, g: Tensor) -> list[ArrayType]:
+        return [like(x, groups.shape[0], x.shape[1], g.shape[1])]
 
-def _describe(framework: Framework, groups: Any, x: Any, w: Any) -> list[Description]:
-    return [((x.shape[0], w.shape[2]), framework.type_name(x))]
+    def saved_inputs(self, wanted: Wanted) -> Wanted:
+        return wanted[::-1]
 
-
-def _describe_outer(framework: Framework, groups: Any, x: Any, g: Any) -> list[Description]:
-    return [((groups.shape[0], x.shape[1], g.shape[1]), framework.type_name(x))]
-
-
-def _keep(wanted: tuple[bool, bool], x: Any, other: Any, result: Any) -> tuple[Any, Any]:
-    return x if wanted[1] else None, other if wanted[0] else None
-
-
-def _backward(framework: Framework, groups: Any, gradient: Any, wanted: Any, x: Any, w: Any) -> tuple[Any, Any]:
-    return (
-        segment_mm(framework, groups, gradient, framework.permute(w, [0, 2, 1])) if wanted[0] else None,
-        framework.apply(_OUTER, groups, (x, gradient)) if wanted[1] else None,
-    )
-
-
-def _backward_outer(framework: Framework, groups: Any, gradient: Any, wanted: Any, x: Any, g: Any) -> tuple[Any, Any]:
-    return (
-        segment_mm(framework, groups, g, framework.permute(gradient, [0, 2, 1])) if wanted[0] else None,
-        segment_mm(framework, groups, x, gradient) if wanted[1] else None,
-    )
-
-
-_APPLY = define("segment_mm", _forward("apply"), _describe, _keep, _backward)
-_OUTER = define("segment_outer", _forward("outer"), _describe_outer, _keep, _backward_outer)
+    def backward(self, up: Upstream, groups: Operand, x: Tensor, g: Tensor) -> Arrays:
+        return (
+            SegmentMm().apply(groups, g, up.framework.permute(up.gradient, [0, 2, 1])) if up.wanted[0] else None,
+            SegmentMm().apply(groups, x, up.gradient) if up.wanted[1] else None,
+        )

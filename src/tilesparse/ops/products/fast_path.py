@@ -1,11 +1,9 @@
-"""A short way for a plan's products on the cpu back end.
+"""Products on the CPU that need no checks, because the same matrix has met the same kind of operand before.
 
-A small product takes from tens to hundreds of microseconds, and the general path's checks would add a tenth or more.
+A small product takes tens of microseconds, and the general path would add a tenth or more.
 """
 
-from typing import Any
-
-from tilesparse.backends.cpu.products import spmm, spmv_amb
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.untraced import untraced
@@ -13,25 +11,20 @@ from tilesparse.ops.executor import forced_backend
 from tilesparse.ops.operand import Operand
 
 
-def repeat(operand: Operand, x: Any) -> Any:
-    """The product, if its values are arranged already and nothing needs converting or recording. Otherwise None."""
+def try_fast_path(A: Operand, x: Tensor) -> Tensor | None:
+    """The product, if the values are arranged already and nothing needs converting or recording. Otherwise None."""
     framework = framework_of(x)
-    if operand.live is not None or framework.is_tracing() or framework.is_exporting():
+    if A.live is not None or framework.is_tracing() or framework.is_exporting():
         return None
-    return None if operand.constants.planned is None else _repeat(framework, operand, x)
+    return _multiply(framework, A, x)
 
 
 @untraced
-def _repeat(framework: Framework, operand: Operand, x: Any) -> Any:
-    dense, constants = framework.unwatched(x), operand.constants
-    if dense is None or dense.shape[:1] != operand.shape[1:] or dense.dtype.kind != "f":
+def _multiply(framework: Framework, A: Operand, x: Tensor) -> Tensor | None:
+    dense = framework.plain_view(x)
+    if dense is None or dense.ndim > 2 or dense.shape[:1] != A.shape[1:] or dense.dtype.kind != "f":
         return None
-    if constants.value_type not in (None, framework.type_name(x)) or forced_backend() not in (None, "cpu"):
+    if A.constants.value_type not in (None, framework.type_name(x)) or forced_backend() not in (None, "cpu"):
         return None
-    if dense.ndim == 1:
-        known = constants.arranged.get(("amb", operand.flipped, dense.dtype))
-        return known and framework.from_kernel(spmv_amb.spmv(known[0], known[1], dense), x)
-    if dense.ndim == 2 and dense.shape[1] > 1:
-        known = constants.arranged.get((operand.flipped, dense.dtype, False))
-        return known and framework.from_kernel(spmm.spmm(known[0], known[1], dense), x)
-    return None
+    known = A.constants.on_cpu.get((A.is_transposed, dense.ndim == 1 or dense.shape[1] == 1, dense.dtype, False))
+    return None if known is None else framework.from_kernel(known[0].multiply(known[1], dense), x)

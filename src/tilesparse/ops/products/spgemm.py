@@ -1,83 +1,97 @@
-"""The values of A B, which is SpGEMM's numeric half. They are in entry order, and None stands for a pattern's.
+"""SpGEMM's numeric half: the values of C = A B. They are in entry order, and None stands for a pattern's.
 
-The sum of `a[i, k] * b[k, j] * c[i, j]` is linear in each of the three. *Pushing* `a` and `b` gives its gradient for
-`c`, which is the product. *Pulling* `c` and `b` gives that for `a`, or in the transposed product that for `b`.
+The sum of `a[i, k] * b[k, j] * c[i, j]` is linear in each of the three. Its gradient for `c` is the product, and that
+for `a` is `SpgemmGradient`. In the transposed product, the latter gives that for `b`.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from tilesparse.backends.cpu.operands import gather
+from tilesparse.formats.csr import Array, Compressed
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_of
-from tilesparse.frameworks.adapter import Framework
-from tilesparse.frameworks.primitive import Description
-from tilesparse.ops.executor import place_of
-from tilesparse.ops.per_entry import check_per_entry
-from tilesparse.ops.primitive import define
-from tilesparse.ops.products.spgemm_structure import Product, compressed
-from tilesparse.ops.sites import HOST, Site, site_of
+from tilesparse.frameworks.autodiff import Arrays, ArrayType, Wanted
+from tilesparse.ops.executor import HOST, Executor, index_executor
+from tilesparse.ops.primitive import Primitive, Upstream, first_given, like
+from tilesparse.ops.products.spgemm_structure import Product
+from tilesparse.ops.structure import check_per_entry
 
 
-def spgemm(framework: Framework, product: Product, a: Any, b: Any) -> Any:
+@dataclass(frozen=True)
+class Spgemm(Primitive[Product, Tensor | None, Tensor | None]):
     """For values of one type, float32 or float64, of which at most one is None."""
-    return framework.apply(_PUSH, product, (a, b))
+
+    is_bilinear = True
+
+    def forward(self, on: Executor, product: Product, a: Tensor | None, b: Tensor | None) -> Tensor:
+        return _forward(on, product, a, b, is_gradient=False)
+
+    def result_types(self, product: Product, a: Tensor | None, b: Tensor | None) -> list[ArrayType]:
+        return [like(first_given(a, b), product.nnz)]
+
+    def saved_inputs(self, wanted: Wanted) -> Wanted:
+        return wanted[::-1]
+
+    def backward(self, up: Upstream, product: Product, a: Tensor | None, b: Tensor | None) -> Arrays:
+        return (
+            SpgemmGradient().apply(product, up.gradient, b) if up.wanted[0] else None,
+            SpgemmGradient().apply(product.transposed(), up.gradient, a) if up.wanted[1] else None,
+        )
 
 
-def contract(site: Site, product: Product, first: Any, b: Any, element: str, *, pull: bool = False) -> Any:
-    """Push or pull at a site, unrecorded, for a product that has entries. The host also takes int64 and complex."""
-    v, (left, right, result) = site.vectors, (compressed(side, site) for side in product.sides())
+@dataclass(frozen=True)
+class SpgemmGradient(Primitive[Product, Tensor, Tensor | None]):
+    """The gradient of the left operand's values, where `c` is that of the product's."""
 
-    def by_position(values: Any, side: Any) -> Any:
-        if values is None:
-            return site.framework.ones((0 if site is HOST else side.csr.nnz,), element, site.device)
-        values = site.fetch(framework_of(values).detached(values))
-        check_per_entry(values, "values", side.csr.nnz)
-        if side.entry_ids is None:
+    is_bilinear = True
+
+    def forward(self, on: Executor, product: Product, c: Tensor, b: Tensor | None) -> Tensor:
+        return _forward(on, product, c, b, is_gradient=True)
+
+    def result_types(self, product: Product, c: Tensor, b: Tensor | None) -> list[ArrayType]:
+        return [like(c, product.shape[0])]
+
+    def saved_inputs(self, wanted: Wanted) -> Wanted:
+        return wanted[::-1]
+
+    def backward(self, up: Upstream, product: Product, c: Tensor, b: Tensor | None) -> Arrays:
+        return (
+            Spgemm().apply(product, up.gradient, b) if up.wanted[0] else None,
+            self.apply(product.transposed(), c, up.gradient) if up.wanted[1] else None,
+        )
+
+
+def _forward(
+    caller: Executor, product: Product, first: Tensor | None, b: Tensor | None, *, is_gradient: bool
+) -> Tensor:
+    on, element = (
+        index_executor(caller.framework, caller.device, product.backend),
+        caller.framework.type_name(first_given(first, b)),
+    )
+    found = contract(on, product, first, b, element, is_gradient=is_gradient)
+    return caller.framework.from_numpy(cast(Array, found)) if on is HOST else found
+
+
+def contract(
+    on: Executor, product: Product, first: Tensor | None, b: Tensor | None, element: str, *, is_gradient: bool = False
+) -> Tensor:
+    """Either primitive without a gradient, for a product that has entries. The host also takes int64 and complex."""
+    v, (left, right, result) = on.vectors, (factor.compressed(on) for factor in product.factors())
+
+    def by_position(values: Tensor | None, rows: Compressed) -> Tensor:
+        if values is None:  # The CPU's kernels take no values for a pattern.
+            return on.framework.ones((0 if on is HOST else rows.csr.nnz,), element, on.device)
+        values = on.fetch(framework_of(values).detached(values))
+        check_per_entry(values, "values", rows.csr.nnz)
+        if rows.entry_ids is None:
             return values
-        return gather(values, side.entry_ids) if site is HOST else v.pick(values, side.entry_ids)
+        return gather(cast(Array, values), rows.entry_ids) if on is HOST else v.gather(values, rows.entry_ids)
 
-    passes, (source, target) = product.passes(site), (result, left) if pull else (left, result)
+    passes, (source, target) = product.passes(on), (result, left) if is_gradient else (left, result)
+    kernel = passes.left_gradient if is_gradient else passes.multiply
     with np.errstate(all="ignore"):
-        found = (passes.pull if pull else passes.push)(result.csr, by_position(first, source), by_position(b, right))
-    return found if target.entry_ids is None else v.add_at(v.steps.zeros(found.shape, found), target.entry_ids, found)
-
-
-def _forward(*, pull: bool) -> Any:
-    def forward(framework: Framework, product: Product, first: Any, b: Any) -> Any:
-        like = b if first is None else first
-        site = site_of(framework, place_of(framework, product.backend, like).device, product.backend)
-        found = contract(site, product, first, b, framework.type_name(like), pull=pull)
-        return framework.from_numpy(found) if site is HOST else found
-
-    return forward
-
-
-def _describe_push(framework: Framework, product: Any, a: Any, b: Any) -> list[Description]:
-    return [((product.nnz,), framework.type_name(b if a is None else a))]
-
-
-def _describe_pull(framework: Framework, product: Any, c: Any, b: Any) -> list[Description]:
-    return [((product.shape[0],), framework.type_name(c))]
-
-
-def _keep(wanted: tuple[bool, bool], first: Any, b: Any, result: Any) -> tuple[Any, Any]:
-    return first if wanted[1] else None, b if wanted[0] else None
-
-
-def _push_backward(framework: Framework, product: Any, gradient: Any, wanted: Any, a: Any, b: Any) -> tuple[Any, Any]:
-    return (
-        framework.apply(_PULL, product, (gradient, b)) if wanted[0] else None,
-        framework.apply(_PULL, product.transposed(), (gradient, a)) if wanted[1] else None,
-    )
-
-
-def _pull_backward(framework: Framework, product: Any, gradient: Any, wanted: Any, c: Any, b: Any) -> tuple[Any, Any]:
-    return (
-        spgemm(framework, product, gradient, b) if wanted[0] else None,
-        framework.apply(_PULL, product.transposed(), (c, gradient)) if wanted[1] else None,
-    )
-
-
-_PUSH = define("spgemm", _forward(pull=False), _describe_push, _keep, _push_backward, True)
-_PULL = define("spgemm_pull", _forward(pull=True), _describe_pull, _keep, _pull_backward, True)
+        found = kernel(result.csr, by_position(first, source), by_position(b, right))
+    return found if target.entry_ids is None else v.add_at(v.ops.zeros(found.shape, found), target.entry_ids, found)

@@ -1,71 +1,87 @@
-"""The structures of A, B and A B, and the back end's passes over them. This is SpGEMM's symbolic half."""
+"""SpGEMM's symbolic half: the structures of A, B and A B, and the back end's passes over them."""
 
-import importlib
-from typing import Any
+from typing import NamedTuple, cast
 
+from tilesparse.backends.contract import SpgemmPasses
 from tilesparse.backends.cpu.products import spgemm as cpu
-from tilesparse.backends.portable.products import spgemm as portable
-from tilesparse.formats.csr import Compressed, Csr
+from tilesparse.formats.csr import Compressed
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks.adapter import Framework
+from tilesparse.frameworks.autodiff import OPERAND_KINDS, Traced
 from tilesparse.frameworks.handles import Handle, resolve_handle
-from tilesparse.frameworks.primitive import OPERANDS, Traced
-from tilesparse.ops.device_cache import Store, kept
-from tilesparse.ops.executor import forced_backend, has_hash_kernels
-from tilesparse.ops.sites import HOST, Site
+from tilesparse.ops.device_cache import DeviceCache
+from tilesparse.ops.executor import HOST, Executor, forced_backend, spgemm_executor
 from tilesparse.ops.structure import Structure
 
 # A product that is sure not to fit is still counted, for the message, if that takes only a few seconds.
 _PRODUCTS_TO_COUNT = 1 << 33
 
-Side = tuple[Structure, bool]  # and whether it is flipped
+
+class Factor(NamedTuple):
+    """A structure as it stands in a product."""
+
+    structure: Structure
+    is_transposed: bool
+
+    def transposed(self) -> "Factor":
+        return Factor(self.structure, not self.is_transposed)
+
+    def compressed(self, on: Executor) -> Compressed:
+        return self.structure.indices(on).compressed(self.is_transposed)
 
 
 class Structures:
-    """Shared by a product and its transpose."""
+    """What a product and its transpose share."""
 
-    def __init__(self, left: Side, right: Side, result: Structure) -> None:
+    def __init__(self, left: Factor, right: Factor, result: Structure) -> None:
         self.left, self.right, self.result = left, right, result
-        self.passes: Store = {}  # by direction, site, and whether they hash
+        self.passes = DeviceCache()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Structures, (self.left, self.right, self.result)
 
 
 class Product:
-    """The operand of SpGEMM's primitives. To them its `shape` is the entries of the left and of the right.
+    """The sparse operand of SpGEMM's primitives. To them, its `shape` is the left's entries and the right's.
 
-    Flipped, it is the transpose of the right times that of the left.
+    Transposed, it is the transpose of the right times that of the left.
     """
 
-    def __init__(self, structures: Structures, handle: Handle | None, flipped: bool, backend: str | None) -> None:
-        self.structures, self.handle, self.flipped, self.backend = structures, handle, flipped, backend
-        counts = structures.left[0].nnz, structures.right[0].nnz
-        self.shape, self.nnz = counts[::-1] if flipped else counts, structures.result.nnz
+    def __init__(self, structures: Structures, handle: Handle | None, transposed: bool, backend: str | None) -> None:
+        self.structures, self.handle, self.is_transposed, self.backend = structures, handle, transposed, backend
+        counts = structures.left.structure.nnz, structures.right.structure.nnz
+        self.shape, self.nnz = counts[::-1] if transposed else counts, structures.result.nnz
 
     @staticmethod
     def of(structures: Structures) -> "Product":
         return Product(structures, Handle(structures), False, None)
 
-    def sides(self) -> tuple[Side, Side, Side]:
+    def factors(self) -> tuple[Factor, Factor, Factor]:
         """The left, the right and the result."""
-        left, right, result = self.structures.left, self.structures.right, (self.structures.result, self.flipped)
-        return ((right[0], not right[1]), (left[0], not left[1]), result) if self.flipped else (left, right, result)
+        left, right, result = self.structures.left, self.structures.right, Factor(self.structures.result, False)
+        return (
+            (right.transposed(), left.transposed(), result.transposed())
+            if self.is_transposed
+            else (left, right, result)
+        )
 
-    def passes(self, site: Site) -> Any:
-        """The back end's passes at a site, made on first use and lent to the current stream."""
-        hashes = has_hash_kernels(site.framework, site.device, self.backend)
+    def passes(self, on: Executor) -> SpgemmPasses[Tensor]:
+        """For indices on this executor. They are made on first use."""
 
-        def make() -> Any:
-            made = _passes(*self.sides()[:2], site, hashes)
-            site.settle()
+        def make() -> SpgemmPasses[Tensor]:
+            made = _passes(*self.factors()[:2], on, self.backend)
+            on.synchronize()
             return made
 
-        return kept(self.structures.passes, (self.flipped, site, hashes), site, make)
+        return self.structures.passes.get(spgemm_executor(on, self.backend), self.is_transposed, make)
 
     def transposed(self) -> "Product":
-        return Product(self.structures, self.handle, not self.flipped, self.backend)
+        return Product(self.structures, self.handle, not self.is_transposed, self.backend)
 
-    def through(self, backend: str) -> "Product":
-        return Product(self.structures, self.handle, self.flipped, backend)
+    def with_forced_backend(self, framework: Framework) -> "Product":
+        """As `Operand.with_forced_backend`."""
+        backend = None if framework.is_tracing() else forced_backend()
+        return self if backend is None else Product(self.structures, self.handle, self.is_transposed, backend)
 
     def traced(self, *, is_exported: bool) -> Traced:
         if is_exported:
@@ -73,33 +89,27 @@ class Product:
                 "a product of two sparse matrices cannot be exported while its values are live; "
                 "export a matrix that holds them as they stand, C.with_values(C.values.detach())"
             )
-        return Traced("product", self.handle.array, self.flipped, self.shape, self.nnz)  # type: ignore[union-attr]
+        assert self.handle is not None
+        return Traced("product", self.handle.array, self.is_transposed, self.shape, self.nnz)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Product.of, (self.structures,)
 
 
-OPERANDS["product"] = lambda traced: Product(resolve_handle(int(traced.array)), None, traced.flipped, forced_backend())
+OPERAND_KINDS["product"] = lambda traced: Product(
+    resolve_handle(int(traced.array)), None, traced.is_transposed, forced_backend()
+)
 
 
-def compressed(side: Side, site: Site) -> Compressed:
-    """One side's rows at a site."""
-    return side[0].at(site).compressed(side[1])
+def _passes(left: Factor, right: Factor, on: Executor, forced: str | None) -> SpgemmPasses[Tensor]:
+    cache = right.structure.indices(on).spgemm_caches[right.is_transposed]
+    return spgemm_executor(on, forced).products.spgemm(left.compressed(on).csr, right.compressed(on).csr, cache)
 
 
-def _passes(left: Side, right: Side, site: Site, hashes: bool) -> Any:
-    operands = compressed(left, site).csr, compressed(right, site).csr
-    if site is HOST:
-        return cpu.Passes(*operands, right[0].at(site).survey(right[1]))
-    module: Any = importlib.import_module("tilesparse.backends.cuda.spgemm") if hashes else portable
-    return module.Passes(site.vectors, *operands)
-
-
-def find_product(left: Side, right: Side, site: Site, *, sort: bool, itemsize: int) -> Product:
+def find_product(left: Factor, right: Factor, on: Executor, *, sort: bool, itemsize: int) -> Product:
     """Count, refuse what cannot fit with values of `itemsize`, allocate, and find the columns."""
-    v, shape = site.vectors, (left[0].shape[left[1]], right[0].shape[not right[1]])
-    capacity = site.framework.capacity(site.device)
-    hashes = has_hash_kernels(site.framework, site.device, forced_backend())
+    shape = left.structure.shape[left.is_transposed], right.structure.shape[not right.is_transposed]
+    capacity, forced = on.framework.capacity(on.device), forced_backend()
 
     def fits(nnz: int) -> bool:
         return nnz * (4 + itemsize) <= capacity
@@ -110,19 +120,19 @@ def find_product(left: Side, right: Side, site: Site, *, sort: bool, itemsize: i
             f"{nnz * (4 + itemsize) / 2**30:,.1f} GiB, so it cannot fit in {capacity / 2**30:,.1f} GiB of memory"
         )
 
-    passes = _passes(left, right, site, hashes) if left[0].nnz and right[0].nnz else None
+    passes = _passes(left, right, on, forced) if left.structure.nnz and right.structure.nnz else None
     if passes is None or not passes.most:
-        empty = site.framework.cast(v.zeros(0), "int32")
-        return Product.of(Structures(left, right, Structure(shape, (empty, empty), site)))
-    if not fits(passes.most):
-        host = passes if site is HOST else _passes(left, right, HOST, False)
+        empty = on.framework.cast(on.vectors.zeros(0), "int32")
+        return Product.of(Structures(left, right, Structure(shape, (empty, empty), on)))
+    if not fits(passes.most):  # Only the CPU's passes have a lower bound too.
+        host = cast(cpu.Passes, passes if on is HOST else _passes(left, right, HOST, None))
         if not fits(host.bins.least):
             is_quick = host.bins.uncounted < _PRODUCTS_TO_COUNT
             raise refusal(int(host.count()[-1])) if is_quick else refusal(host.bins.least, "at least ")
     indptr = passes.count()
-    if not fits(nnz := v.size(indptr)):
+    if not fits(nnz := on.vectors.item(indptr)):
         raise refusal(nnz)
-    result = Structure(shape, Compressed(Csr(indptr, passes.fill(indptr, nnz, sort=sort), shape[1]), None), site)
+    result = Structure(shape, Compressed.of(indptr, passes.fill(indptr, nnz, sort=sort), shape[1]), on)
     structures = Structures(left, right, result)
-    kept(structures.passes, (False, site, hashes), site, lambda: passes)
+    structures.passes.get(spgemm_executor(on, forced), False, lambda: passes)
     return Product.of(structures)

@@ -7,7 +7,7 @@ corrects their ratio on the device itself.
 from typing import NamedTuple
 
 from tilesparse.formats.hybrid import STRIP
-from tilesparse.planning.cost_model import Device
+from tilesparse.planning.cost_model import CostModel
 
 
 class Accelerator(NamedTuple):
@@ -73,7 +73,7 @@ PASS_WIDTH = 128  # A wider operand takes several passes, each with the same cos
 _UNHIDDEN = 0.25  # the share of the lesser of a tile's loads and its arithmetic that the greater does not hide
 
 
-def accelerator_devices(accelerator: Accelerator, width: int, itemsize: int, tf32: bool) -> list[Device]:
+def accelerator_cost_models(accelerator: Accelerator, width: int, itemsize: int, tf32: bool) -> list[CostModel]:
     """A model for each height of window, tallest first."""
     if "half" not in accelerator.multiply_adds:
         itemsize, tf32 = max(itemsize, 4), False
@@ -83,10 +83,10 @@ def accelerator_devices(accelerator: Accelerator, width: int, itemsize: int, tf3
     gather, cached_rows = accelerator.gather_cost + row_bytes + 4, accelerator.cache_bytes // row_bytes
     write = (1 + accelerator.miss_cost) * row_bytes
 
-    def device(height: int) -> Device:
+    def costs(height: int) -> CostModel:
         loads = gather + height * (6 / STRIP if accelerator.packed else itemsize)
         arithmetic = height * (span / rate + _UNPACK_COST * accelerator.packed)
-        return Device(
+        return CostModel(
             window_rows=height,
             tile_cols=accelerator.depth,
             row_entry_cost=gather + (accelerator.row_passes - 1) * row_bytes + itemsize,
@@ -108,4 +108,4 @@ def accelerator_devices(accelerator: Accelerator, width: int, itemsize: int, tf3
             tasks=32,
         )
 
-    return [device(height) for height in accelerator.heights]
+    return [costs(height) for height in accelerator.heights]

@@ -9,7 +9,7 @@ import numpy as np
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.schedule import TILE
 from tilesparse.planning.compact import Block, compact, rank_descending
-from tilesparse.planning.cost_model import Device
+from tilesparse.planning.cost_model import CostModel
 from tilesparse.runtime.jit import helper, kernel
 from tilesparse.runtime.launch import Team
 from tilesparse.runtime.parallel import parallel
@@ -27,23 +27,23 @@ def _users(window: Block) -> Array:
 
 
 @helper
-def _split_window(csr: Csr, members: Array, device: Device, row_engine: bool, labels: Array) -> float:
+def _split_window(csr: Csr, members: Array, costs: CostModel, row_engine: bool, labels: Array) -> float:
     """Label one window's entries, and say what that saves over the row engine."""
     window = compact(csr, members)
     entries, users = len(window.local), _users(window)
     rank = rank_descending(users)
-    filled, repeats = np.zeros(-(-len(users) // device.tile_cols), np.int64), entries
+    filled, repeats = np.zeros(-(-len(users) // costs.tile_cols), np.int64), entries
     for column in range(len(users)):
-        filled[rank[column] // device.tile_cols] += users[column]
+        filled[rank[column] // costs.tile_cols] += users[column]
         repeats -= users[column]
 
-    gain, tile_cost = device.row_entry_cost - device.tile_entry_cost, device.tile_cols * device.tile_column_cost
-    hot_tiles, hot_saving = 0, -device.window_cost - len(members) * device.merge_cost
+    gain, tile_cost = costs.row_entry_cost - costs.tile_entry_cost, costs.tile_cols * costs.tile_column_cost
+    hot_tiles, hot_saving = 0, -costs.window_cost - len(members) * costs.merge_cost
     while hot_tiles < len(filled) and filled[hot_tiles] * gain > tile_cost:
         hot_saving += filled[hot_tiles] * gain - tile_cost
         hot_tiles += 1
-    all_tiles = -(-(len(users) + repeats) // device.tile_cols)  # At worst, each repeat takes a column of its own.
-    all_saving = entries * gain + len(members) * device.segment_cost - all_tiles * tile_cost - device.window_cost
+    all_tiles = -(-(len(users) + repeats) // costs.tile_cols)  # At worst, each repeat takes a column of its own.
+    all_saving = entries * gain + len(members) * costs.segment_cost - all_tiles * tile_cost - costs.window_cost
     takes_all = all_saving >= hot_saving or not row_engine
     saving = all_saving if takes_all else hot_saving
     if not entries or (saving <= 0 and row_engine):
@@ -54,7 +54,7 @@ def _split_window(csr: Csr, members: Array, device: Device, row_engine: bool, la
         offset = csr.indptr[members[r]] - window.indptr[r]
         for k in range(window.indptr[r], window.indptr[r + 1]):
             column = window.local[k]
-            if takes_all or (rank[column] < hot_tiles * device.tile_cols and last_row[column] != r):
+            if takes_all or (rank[column] < hot_tiles * costs.tile_cols and last_row[column] != r):
                 labels[offset + k] = TILE
             last_row[column] = r
     return float(saving)
@@ -68,15 +68,15 @@ def _split_block(
     csr: Csr,
     order: Array,
     block_ptr: Array,
-    device: Device,
+    costs: CostModel,
     row_engine: bool,
     labels: Array,
     savings: Array,
 ) -> None:
     members = order[block_ptr[first + task] : block_ptr[first + task + 1]]
-    for start in range(0, len(members), device.window_rows):
+    for start in range(0, len(members), costs.window_rows):
         savings[first + task] += _split_window(
-            csr, members[start : start + device.window_rows], device, row_engine, labels
+            csr, members[start : start + costs.window_rows], costs, row_engine, labels
         )
 
 
@@ -91,10 +91,10 @@ def split_padded(
     csr: Csr,
     order: Array,
     block_ptr: Array,
-    device: Device,
+    costs: CostModel,
     row_engine: bool,
     labels: Array,
     savings: Array,
 ) -> None:
     """Split a range of the blocks. `labels` and `savings` start as zeros."""
-    _each_block(team, end - first, (first, csr, order, block_ptr, device, row_engine, labels, savings))
+    _each_block(team, end - first, (first, csr, order, block_ptr, costs, row_engine, labels, savings))

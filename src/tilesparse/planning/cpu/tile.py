@@ -15,7 +15,7 @@ from tilesparse.formats.cpu_tiles import (
     ITEMS,
     LABEL,
     RUN_FIELDS,
-    Layout,
+    CpuTiles,
 )
 from tilesparse.formats.csr import Array, Csr, id_type
 from tilesparse.formats.schedule import LABELS, TILE, Pieces, Schedule
@@ -293,7 +293,7 @@ def _allocate(counts: Array, window_rows: int, nnz: int, *, writing: bool) -> _O
     )
 
 
-def lay_out(pieces: Pieces, schedule: Schedule) -> tuple[Layout, Array]:
+def lay_out(pieces: Pieces, schedule: Schedule) -> tuple[CpuTiles, Array]:
     """The layout, and for each of its values the position that it comes from."""
     sizes = (schedule.window_rows, pieces.csr.nnz)
     counts = np.zeros((len(schedule.block_ptr) - 1, _SLOT + 1), np.int64)
@@ -304,16 +304,16 @@ def lay_out(pieces: Pieces, schedule: Schedule) -> tuple[Layout, Array]:
     out = _allocate(starts[-1], *sizes, writing=True)
     for_each_block("Building tiles", *work, starts.copy(), out)
     slots = int(counts[:, _SLOT].max(initial=0))
-    return Layout(starts[:, _RUN].copy(), *out[:5], pieces.hubs, pieces.rows, slots), out.positions
+    return CpuTiles(starts[:, _RUN].copy(), *out[:5], pieces.hubs, pieces.rows, slots), out.positions
 
 
-def labels_of(layout: Layout, positions: Array) -> Array:
+def labels_of(layout: CpuTiles, positions: Array) -> Array:
     """The schedule's labels, read back from its layout."""
     labels = np.empty(len(positions), np.uint8)
     labels[positions] = np.repeat(layout.runs[:, LABEL].astype(np.uint8), run_entries(layout, len(positions)))
     return labels
 
 
-def run_entries(layout: Layout, nnz: int) -> Array:
+def run_entries(layout: CpuTiles, nnz: int) -> Array:
     """How many entries each run has."""
     return np.diff(layout.runs[:, FIRST_VALUE], append=nnz)

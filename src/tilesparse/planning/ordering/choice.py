@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesparse.formats.csr import Array, Csr
+from tilesparse.formats.pieces import piece_order
 from tilesparse.formats.schedule import Pieces
-from tilesparse.planning.cost_model import Device
+from tilesparse.planning.cost_model import CostModel
 from tilesparse.planning.ordering.cluster import cluster_rows, neighbourhoods
 from tilesparse.planning.ordering.locality import Misses, count_misses, misses_within_reach
 from tilesparse.planning.ordering.reorder import locality_orders
-from tilesparse.planning.pieces import piece_order
 from tilesparse.planning.split import Freedom, split
 
 # A step is taken when the model says that it saves this share of a product. Less would drown in its errors.
@@ -34,78 +34,78 @@ class _Candidate(NamedTuple):
     needs_clustering: bool = False  # It was tried on a sample only.
 
 
-def row_cost(csr: Csr, device: Device) -> float:
+def row_cost(csr: Csr, costs: CostModel) -> float:
     """What the row engine takes for the whole matrix, if it never misses a cache."""
-    return csr.nnz * device.row_entry_cost + csr.rows * device.segment_cost
+    return csr.nnz * costs.row_entry_cost + csr.rows * costs.segment_cost
 
 
-def choose_order(csr: Csr, pieces: Pieces, device: Device, freedom: Freedom, reorder: bool | str) -> Choice:
+def choose_order(csr: Csr, pieces: Pieces, costs: CostModel, freedom: Freedom, reorder: bool | str) -> Choice:
     """The cheapest order that `reorder` allows. Of those that cost about the same, the least changed."""
     rows, candidates = pieces.csr, []
     wants_communities = reorder is True
     if not wants_communities:
         given = np.arange(rows.rows, dtype=np.int32)
-        misses = count_misses(rows, given, device)
-        wants_communities = bool(reorder) and _has_misses_to_save(pieces, misses, device)
+        misses = count_misses(rows, given, costs)
+        wants_communities = bool(reorder) and _has_misses_to_save(pieces, misses, costs)
         choice = Choice(given, False, misses, 0)
-        candidates += _candidates(rows, choice, device, freedom, may_cluster=bool(reorder) and not wants_communities)
-        wants_communities = wants_communities or (bool(reorder) and _has_tiles_to_fill(rows, candidates, device))
+        candidates += _candidates(rows, choice, costs, freedom, may_cluster=bool(reorder) and not wants_communities)
+        wants_communities = wants_communities or (bool(reorder) and _has_tiles_to_fill(rows, candidates, costs))
     if wants_communities:
         order = piece_order(pieces, locality_orders(csr).row_order)
-        choice = Choice(order, True, count_misses(rows, order, device), 0)
-        candidates += _candidates(rows, choice, device, freedom, may_cluster=True)
+        choice = Choice(order, True, count_misses(rows, order, costs), 0)
+        candidates += _candidates(rows, choice, costs, freedom, may_cluster=True)
     best = candidates[0]
     for candidate in candidates:
         if candidate.cost < (1 - _WORTHWHILE) * best.cost:
             best = candidate
     if best.needs_clustering:
-        return best.choice._replace(order=cluster_rows(rows, best.choice.order, device.window_rows))
+        return best.choice._replace(order=cluster_rows(rows, best.choice.order, costs.window_rows))
     return best.choice
 
 
-def choose_height(csr: Csr, order: Array, devices: list[Device], freedom: Freedom) -> tuple[Device, float]:
+def choose_height(csr: Csr, order: Array, cost_models: list[CostModel], freedom: Freedom) -> tuple[CostModel, float]:
     """Of one device's heights of window, tallest first, the one whose tiles save most in `order`; and how much."""
-    rows, block_ptr, weights = _sample(csr, order, devices[0].window_rows)
-    savings = [float(split(csr, rows, block_ptr, device, freedom).savings @ weights) for device in devices]
-    return devices[savings.index(max(savings))], max(savings)
+    rows, block_ptr, weights = _sample(csr, order, cost_models[0].window_rows)
+    savings = [float(split(csr, rows, block_ptr, costs, freedom).savings @ weights) for costs in cost_models]
+    return cost_models[savings.index(max(savings))], max(savings)
 
 
-def _has_misses_to_save(pieces: Pieces, misses: Misses, device: Device) -> bool:
+def _has_misses_to_save(pieces: Pieces, misses: Misses, costs: CostModel) -> bool:
     """Whether the given order has enough misses that another one could avoid."""
     csr = pieces.csr
-    needed = csr.rows * device.scatter_cost + 2 * _WORTHWHILE * (row_cost(csr, device) + misses.cost(device))
-    if misses.cost(device) > needed and len(pieces.hubs):
-        misses = misses_within_reach(pieces, device)
-    return misses.cost(device) > needed
+    needed = csr.rows * costs.scatter_cost + 2 * _WORTHWHILE * (row_cost(csr, costs) + misses.cost(costs))
+    if misses.cost(costs) > needed and len(pieces.hubs):
+        misses = misses_within_reach(pieces, costs)
+    return misses.cost(costs) > needed
 
 
-def _has_tiles_to_fill(csr: Csr, given: list[_Candidate], device: Device) -> bool:
+def _has_tiles_to_fill(csr: Csr, given: list[_Candidate], costs: CostModel) -> bool:
     """Whether there are signs that bringing similar rows nearer would fill the tiles."""
     misses = given[0].choice.misses
     clustering_helps = given[-1].cost < (1 - _WORTHWHILE) * given[0].cost
-    has_distant_rows = len(neighbourhoods(csr, csr.rows, device.window_rows)) > 2
+    has_distant_rows = len(neighbourhoods(csr, csr.rows, costs.window_rows)) > 2
     is_local = misses.near < misses.first  # Rows that share a column are near each other already.
     return clustering_helps and has_distant_rows and not is_local
 
 
-def _candidates(csr: Csr, choice: Choice, device: Device, freedom: Freedom, *, may_cluster: bool) -> list[_Candidate]:
+def _candidates(csr: Csr, choice: Choice, costs: CostModel, freedom: Freedom, *, may_cluster: bool) -> list[_Candidate]:
     """An order as it stands, and then perhaps clustered."""
 
     def priced(choice: Choice) -> _Candidate:
-        scatter = csr.rows * device.scatter_cost if choice.reordered else 0
-        return _Candidate(row_cost(csr, device) + choice.misses.cost(device) + scatter - choice.tile_saving, choice)
+        scatter = csr.rows * costs.scatter_cost if choice.reordered else 0
+        return _Candidate(row_cost(csr, costs) + choice.misses.cost(costs) + scatter - choice.tile_saving, choice)
 
     if not (freedom.tile_engine and csr.nnz):
         return [priced(choice)]
-    rows, block_ptr, weights = _sample(csr, choice.order, device.window_rows)
+    rows, block_ptr, weights = _sample(csr, choice.order, costs.window_rows)
 
     def saving(trial: Array) -> float:
-        return float(split(csr, trial, block_ptr, device, freedom).savings @ weights)
+        return float(split(csr, trial, block_ptr, costs, freedom).savings @ weights)
 
     plain = priced(choice._replace(tile_saving=saving(rows)))
     if not may_cluster:
         return [plain]
-    trial, is_sample = cluster_rows(csr, rows, device.window_rows), rows is not choice.order
+    trial, is_sample = cluster_rows(csr, rows, costs.window_rows), rows is not choice.order
     clustered = Choice(choice.order if is_sample else trial, True, choice.misses, saving(trial))
     return [plain, priced(clustered)._replace(needs_clustering=is_sample)]
 

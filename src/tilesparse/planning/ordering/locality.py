@@ -6,7 +6,7 @@ import numpy as np
 
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.schedule import Pieces
-from tilesparse.planning.cost_model import Device
+from tilesparse.planning.cost_model import CostModel
 from tilesparse.planning.lookahead import entries_of, touch, touch_coming_rows
 from tilesparse.runtime.jit import kernel
 
@@ -18,8 +18,8 @@ class Misses(NamedTuple):
     far: int
     first: int
 
-    def cost(self, device: Device) -> float:
-        return self.near * device.near_miss_cost + self.far * device.far_miss_cost
+    def cost(self, costs: CostModel) -> float:
+        return self.near * costs.near_miss_cost + self.far * costs.far_miss_cost
 
 
 @kernel
@@ -42,14 +42,14 @@ def _simulate(csr: Csr, order: Array, near_rows: int, far_rows: int, loaded_at: 
     return near - first, far - first, first
 
 
-def count_misses(csr: Csr, order: Array, device: Device) -> Misses:
+def count_misses(csr: Csr, order: Array, costs: CostModel) -> Misses:
     """Walk the rows in `order` past a model of the device's caches."""
-    if csr.cols <= device.near_rows:
+    if csr.cols <= costs.near_rows:
         return Misses(0, 0, 0)
-    return Misses(*_simulate(csr, order, device.near_rows, device.far_rows, np.zeros((csr.cols, 2), np.int64)))
+    return Misses(*_simulate(csr, order, costs.near_rows, costs.far_rows, np.zeros((csr.cols, 2), np.int64)))
 
 
-def misses_within_reach(pieces: Pieces, device: Device) -> Misses:
+def misses_within_reach(pieces: Pieces, costs: CostModel) -> Misses:
     """Those misses of the given order that moving whole rows could avoid.
 
     A hub sweeps the caches wherever it stands, so the other rows are walked without the hubs. And a hub can find no
@@ -57,6 +57,6 @@ def misses_within_reach(pieces: Pieces, device: Device) -> Misses:
     """
     is_hub, hubs = pieces.targets >= pieces.rows, len(pieces.hubs)
     given = np.arange(pieces.csr.rows, dtype=np.int32)
-    short, long = count_misses(pieces.csr, given[~is_hub], device), count_misses(pieces.csr, given[is_hub], device)
-    near, far = min(long.near, hubs * device.near_rows), min(long.far, hubs * device.far_rows)
+    short, long = count_misses(pieces.csr, given[~is_hub], costs), count_misses(pieces.csr, given[is_hub], costs)
+    near, far = min(long.near, hubs * costs.near_rows), min(long.far, hubs * costs.far_rows)
     return Misses(short.near + near, short.far + far, short.first + long.first)

@@ -1,6 +1,6 @@
 """The gradient of a maximum or a minimum, which passes only through the entry that won each number.
 
-`winners` is (rows, heads, depth), with -1 in an empty row. The `site` "col" is an operand of (cols, heads, depth), and
+`argmax` is (rows, heads, depth), with -1 in an empty row. The `axis` "col" is an operand of (cols, heads, depth), and
 "entry" one of (nnz, heads).
 """
 
@@ -8,18 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from tilesparse.backends.contract import Axis
 from tilesparse.backends.cpu import traffic
-from tilesparse.backends.cpu.messages import row_schedule as walks
+from tilesparse.backends.cpu.messages.row_schedule import columns_by_entry
 from tilesparse.backends.cpu.operands import flatten
 from tilesparse.formats.csr import Array
-from tilesparse.formats.row_schedule import Walk
+from tilesparse.formats.row_schedule import RowSchedule
 from tilesparse.runtime import memory
 from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.jit import hot, kernel
 from tilesparse.runtime.launch import Team, launch
 from tilesparse.runtime.parallel import parallel
-
-GATHERS = False  # whether `place` takes the walk of the transposed matrix for the columns
 
 _ROWS = 256  # in a task
 _SCATTER_WORK = 32  # multiply-adds that take as long as one scattered number
@@ -27,18 +26,18 @@ _SCATTER_WORK = 32  # multiply-adds that take as long as one scattered number
 
 @hot
 def _move_task(
-    task: int, worker: int, cut: Any, sites: Any, winners: Array, source: Array, target: Array, placing: bool
+    task: int, worker: int, cut: Any, axes: Any, argmax: Array, source: Array, target: Array, scatters: bool
 ) -> None:
-    (rows, columns, width), (col, places, site_width) = cut, sites
+    (rows, columns, width), (col, places, axis_width) = cut, axes
     across = -(-width // columns)
     first_row, first = task // across * rows, task % across * columns
-    for row in range(first_row, min(first_row + rows, len(winners) // width)):
+    for row in range(first_row, min(first_row + rows, len(argmax) // width)):
         for column in range(first, min(first + columns, width)):
             here = np.uint64(row * width + column)
-            if winners[here] >= 0:
-                entry = np.uint64(winners[here])
-                there = np.uint64((col[entry] if len(col) else winners[here]) * site_width + places[np.uint64(column)])
-                if placing:
+            if argmax[here] >= 0:
+                entry = np.uint64(argmax[here])
+                there = np.uint64((col[entry] if len(col) else argmax[here]) * axis_width + places[np.uint64(column)])
+                if scatters:
                     target[there] += source[here]
                 else:
                     target[here] = source[there]
@@ -49,34 +48,36 @@ _move_tasks = parallel(_move_task)
 
 @kernel
 def _move(
-    team: Team, tasks: int, cut: Any, sites: Any, winners: Array, source: Array, target: Array, placing: bool
+    team: Team, tasks: int, cut: Any, axes: Any, argmax: Array, source: Array, target: Array, scatters: bool
 ) -> None:
-    _move_tasks(team, tasks, (cut, sites, winners, source, target, placing))
+    _move_tasks(team, tasks, (cut, axes, argmax, source, target, scatters))
 
 
-def _run(walk: Walk, source: Array, winners: Array, site: str, shape: tuple[int, ...], *, placing: bool) -> Array:
-    (rows, heads, depth), target = winners.shape, memory.empty(shape, source.dtype)
+def _run(
+    schedule: RowSchedule, source: Array, argmax: Array, axis: Axis, shape: tuple[int, ...], *, scatters: bool
+) -> Array:
+    (rows, heads, depth), target = argmax.shape, memory.empty(shape, source.dtype)
     target.fill(0)
     width, cut = heads * depth, (_ROWS, heads * depth)
-    sites = np.empty(0, np.int32), np.arange(width) // depth, heads
-    if site == "col":
-        sites = walks.columns_by_entry(walk), np.arange(width), width
-        if placing:  # Any row may add to any column, so threads share out the cache lines of the width instead.
+    axes = np.empty(0, np.int32), np.arange(width) // depth, heads
+    if axis == "col":
+        axes = columns_by_entry(schedule), np.arange(width), width
+        if scatters:  # Any row may add to any column, so threads share out the cache lines of the width instead.
             cut = rows, CACHE_LINE // source.itemsize
     tasks, threads = (
         -(-rows // cut[0]) * -(-width // cut[1]),
-        1 + winners.size * _SCATTER_WORK // traffic.WORK_PER_THREAD,
+        1 + argmax.size * _SCATTER_WORK // traffic.WORK_PER_THREAD,
     )
-    launch(_move, threads, tasks, (*cut, width), sites, flatten(winners), flatten(source), target.reshape(-1), placing)
+    launch(_move, threads, tasks, (*cut, width), axes, flatten(argmax), flatten(source), target.reshape(-1), scatters)
     return target
 
 
-def pick(walk: Walk, array: Array, winners: Array, site: str) -> Array:
+def gather_argmax(schedule: RowSchedule, array: Array, argmax: Array, axis: Axis) -> Array:
     """What the winners had of an operand, and zeros in an empty row."""
-    return _run(walk, array, winners, site, winners.shape, placing=False)
+    return _run(schedule, array, argmax, axis, argmax.shape, scatters=False)
 
 
-def place(walk: Walk, array: Array, winners: Array, site: str) -> Array:
-    """The transpose of `pick`."""
-    shape = (walk.cols, *winners.shape[1:]) if site == "col" else (walk.nnz, winners.shape[1])
-    return _run(walk, array, winners, site, shape, placing=True)
+def scatter_argmax(schedule: RowSchedule, array: Array, argmax: Array, axis: Axis) -> Array:
+    """The transpose of `gather_argmax`."""
+    shape = (schedule.cols, *argmax.shape[1:]) if axis == "col" else (schedule.nnz, argmax.shape[1])
+    return _run(schedule, array, argmax, axis, shape, scatters=True)

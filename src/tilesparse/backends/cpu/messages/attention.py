@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.backends.cpu.messages import row_schedule as walks
 from tilesparse.backends.cpu.messages.bands import band_code, choose_band, extent, make_band
+from tilesparse.backends.cpu.messages.row_schedule import for_pieces, gathered, merged, streams, threads_for
 from tilesparse.backends.cpu.messages.rules import make_rule, rule_code
 from tilesparse.backends.cpu.messages.templates import (
     Span,
@@ -20,10 +20,10 @@ from tilesparse.backends.cpu.messages.templates import (
     upcoming,
 )
 from tilesparse.backends.cpu.operands import flatten
-from tilesparse.backends.cpu.simd.lanes import add, by_sign, divide, exp, multiply, subtract, survivors
+from tilesparse.backends.cpu.simd.lanes import add, by_sign, divide, dropout_mask, exp, multiply, subtract
 from tilesparse.backends.cpu.simd.vectors import fence, item, load, prefetch, store
 from tilesparse.formats.csr import Array
-from tilesparse.formats.row_schedule import Walk
+from tilesparse.formats.row_schedule import RowSchedule
 from tilesparse.formats.scoring import KEY_HALF, Scoring
 from tilesparse.runtime import memory
 from tilesparse.runtime.host import CACHE_LINE
@@ -86,7 +86,7 @@ def _attend_task(
             for column in range(0, count, covered):
                 start = min(column, count - covered)
                 for k in range(first, end):
-                    at, kept = (k - first) * count + start, survivors(heads, slot(ids, k, 0), start, dropout, boost)
+                    at, kept = (k - first) * count + start, dropout_mask(heads, slot(ids, k, 0), start, dropout, boost)
                     store(heads, scores, at, multiply(load(heads, weights, at), kept))
             weights = scores
         rule, ahead = make_rule(_WEIGHING), (value_ahead, streaming)
@@ -165,7 +165,7 @@ def _pull_task(
                 term = exp(subtract(score, load(heads, stats, 2 * row * count + start)))
                 weight = used = divide(term, load(heads, stats, (2 * row + 1) * count + start))
                 if dropout[2]:
-                    kept = survivors(heads, entry, start, dropout, boost)
+                    kept = dropout_mask(heads, entry, start, dropout, boost)
                     flow, used = multiply(flow, kept), multiply(weight, kept)
                 mean = load(heads, means, (target if along_rows else row) * count + start)
                 slope = multiply(weight, subtract(flow, mean))
@@ -222,12 +222,12 @@ class _Launcher:
     def empty(self, *shape: int) -> Array:
         return memory.empty(shape, self.dtype)
 
-    def run(self, walk: Walk, arrays: Any, results: Any, traffic: Any, *, backward: bool) -> None:
+    def run(self, schedule: RowSchedule, arrays: Any, results: Any, traffic: Any, *, backward: bool) -> None:
         heads, key_depth, depth = self.sizes
-        threads = walks.threads_for(walk, heads * (key_depth + depth + _HEAD_WORK))
-        scratch = self.empty(threads, _BUFFERS, (walk.longest * heads // CACHE_LINE + 1) * CACHE_LINE)
+        threads = threads_for(schedule, heads * (key_depth + depth + _HEAD_WORK))
+        scratch = self.empty(threads, _BUFFERS, (schedule.longest * heads // CACHE_LINE + 1) * CACHE_LINE)
         args = (
-            tuple(walk.pieces),
+            tuple(schedule.pieces),
             arrays,
             tuple(each.reshape(-1) for each in results),
             self.scoring,
@@ -242,32 +242,41 @@ def fuses(key_depth: int, depth: int, element: str) -> bool:
     return True
 
 
-def attend(
-    walk: Walk, query: Array, key: Array, value: Array, bias: Array | None, seed: Array | None, scoring: Scoring
+def attention(
+    schedule: RowSchedule,
+    query: Array,
+    key: Array,
+    value: Array,
+    bias: Array | None,
+    seed: Array | None,
+    scoring: Scoring,
 ) -> tuple[Array, Array]:
     """The output, and for each row the peaks of its scores and the totals of their exponentials."""
     it = _Launcher(query, value, bias, seed, scoring)
-    output, stats = it.empty(walk.targets, *value.shape[1:]), it.empty(walk.targets, 2, value.shape[1])
-    (key, key_ahead), (value, value_ahead) = walks.gathered(walk, key, it.keys), walks.gathered(walk, value, it.values)
-    traffic = key_ahead, value_ahead, walks.streams(output, it.values), walk.rows
-    it.run(walk, (flatten(query), key, value, it.bias), (output, stats), traffic, backward=False)
-    if len(walk.hubs):
-        _weigh_pieces(walk, output, stats)
-    return walks.merged(walk, output), stats[: walk.rows]
+    output, stats = it.empty(schedule.targets, *value.shape[1:]), it.empty(schedule.targets, 2, value.shape[1])
+    (key, key_ahead), (value, value_ahead) = (
+        gathered(schedule, key, it.keys),
+        gathered(schedule, value, it.values),
+    )
+    traffic = key_ahead, value_ahead, streams(output, it.values), schedule.rows
+    it.run(schedule, (flatten(query), key, value, it.bias), (output, stats), traffic, backward=False)
+    if len(schedule.hubs):
+        _weigh_pieces(schedule, output, stats)
+    return merged(schedule, output), stats[: schedule.rows]
 
 
-def _weigh_pieces(walk: Walk, output: Array, stats: Array) -> None:
+def _weigh_pieces(schedule: RowSchedule, output: Array, stats: Array) -> None:
     """Each piece of a hub has a peak of its own, and is not yet divided. Scale it by the hub's `stats`."""
-    peaks, totals, pieces = stats[:, 0], stats[:, 1], slice(walk.rows, None)
+    peaks, totals, pieces = stats[:, 0], stats[:, 1], slice(schedule.rows, None)
     with np.errstate(all="ignore"):
-        carries = np.exp(peaks[pieces] - walks.for_pieces(walk, walks.merged(walk, peaks, np.maximum)))
+        carries = np.exp(peaks[pieces] - for_pieces(schedule, merged(schedule, peaks, np.maximum)))
         totals[pieces] *= carries
-        output[pieces] *= (carries / walks.for_pieces(walk, walks.merged(walk, totals)))[:, :, None]
+        output[pieces] *= (carries / for_pieces(schedule, merged(schedule, totals)))[:, :, None]
 
 
-def pull(
-    walk: Walk,
-    transposed: Walk,
+def attention_backward(
+    schedule: RowSchedule,
+    transposed: RowSchedule,
     query: Array,
     key: Array,
     value: Array,
@@ -280,26 +289,26 @@ def pull(
 ) -> tuple[Array, ...]:
     """The gradients of the query, the key, the value, and the bias if there is one."""
     it, gradient = _Launcher(query, value, bias, seed, scoring), flatten(gradient).reshape(gradient.shape)
-    for_bias, means = it.nothing if bias is None else it.empty(*bias.shape), it.empty(walk.targets, value.shape[1])
+    for_bias, means = it.nothing if bias is None else it.empty(*bias.shape), it.empty(schedule.targets, value.shape[1])
 
-    def sweep(along: Walk, own: Any, other: Any, output: Array, for_value: Array, for_bias: Array) -> Array:
+    def sweep(along: RowSchedule, own: Any, other: Any, output: Array, for_value: Array, for_bias: Array) -> Array:
         for_own = it.empty(along.targets, *query.shape[1:])
         (keys, key_ahead), (flows, ahead) = (
-            walks.gathered(along, other[0], it.keys),
-            walks.gathered(along, other[1], it.values),
+            gathered(along, other[0], it.keys),
+            gathered(along, other[1], it.values),
         )
         arrays = flatten(own[0]), keys, flatten(own[1]), flows, it.bias, flatten(stats), flatten(output)
         traffic = (
             key_ahead,
             ahead,
-            walks.streams(for_own, it.keys),
-            for_value.size > 0 and walks.streams(for_value, it.values),
+            streams(for_own, it.keys),
+            for_value.size > 0 and streams(for_value, it.values),
         )
         it.run(along, arrays, (for_own, for_value, for_bias, means), traffic, backward=True)
-        return walks.merged(along, for_own)
+        return merged(along, for_own)
 
-    for_query = sweep(walk, (query, gradient), (key, value), output, it.nothing, for_bias)
-    means[walk.hubs[:, 0]] = means[walk.rows + walk.hubs[:, 1]]
+    for_query = sweep(schedule, (query, gradient), (key, value), output, it.nothing, for_bias)
+    means[schedule.hubs[:, 0]] = means[schedule.rows + schedule.hubs[:, 1]]
     for_value = it.empty(transposed.targets, *value.shape[1:])
     for_key = sweep(transposed, (key, value), (query, gradient), it.nothing, for_value, it.nothing)
-    return for_query, for_key, walks.merged(transposed, for_value), *([] if bias is None else [for_bias])
+    return for_query, for_key, merged(transposed, for_value), *([] if bias is None else [for_bias])

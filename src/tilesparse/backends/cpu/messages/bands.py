@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import models, register_model
 
 from tilesparse.backends.cpu.simd.vectors import (
@@ -24,6 +23,7 @@ from tilesparse.backends.cpu.simd.vectors import (
 )
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.jit import intrinsic
+from tilesparse.runtime.numba_private import cgutils
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _MOST_VECTORS = 8  # Half of AVX2's registers, since most loops hold a second band beside their sums.

@@ -4,13 +4,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from tilesparse.backends.cpu.messages import row_schedule as walks
 from tilesparse.backends.cpu.messages.bands import band_code, choose_band, make_band
+from tilesparse.backends.cpu.messages.row_schedule import threads_for
 from tilesparse.backends.cpu.messages.templates import soften_piece
 from tilesparse.backends.cpu.operands import flatten
 from tilesparse.backends.cpu.simd.vectors import item
 from tilesparse.formats.csr import Array
-from tilesparse.formats.row_schedule import Walk
+from tilesparse.formats.row_schedule import RowSchedule
 from tilesparse.runtime import memory
 from tilesparse.runtime.jit import hot, kernel
 from tilesparse.runtime.launch import Team, launch
@@ -38,10 +38,10 @@ def _specialised(band: str) -> Callable[..., None]:
     return soften
 
 
-def edge_softmax(walk: Walk, scores: Array) -> Array:
+def edge_softmax(schedule: RowSchedule, scores: Array) -> Array:
     """For each column of a matrix of scores."""
     width, weights = scores.shape[1], memory.empty(scores.shape, scores.dtype)
     soften = _specialised(band_code(choose_band(1, width, scores.itemsize)))
-    threads = walks.threads_for(walk, width * _EXP_WORK)
-    launch(soften, threads, tuple(walk.whole), flatten(scores), weights.reshape(-1), width)
+    threads = threads_for(schedule, width * _EXP_WORK)
+    launch(soften, threads, tuple(schedule.whole), flatten(scores), weights.reshape(-1), width)
     return weights

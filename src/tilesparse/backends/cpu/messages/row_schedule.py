@@ -1,4 +1,4 @@
-"""What the message-passing kernels share outside their loops: threads, traffic, and the merging of hubs."""
+"""Making a row schedule, and what the message-passing kernels do with one: threads, prefetching, and merging hubs."""
 
 from typing import Any
 
@@ -9,25 +9,43 @@ from tilesparse.backends.cpu.messages.bands import Band
 from tilesparse.backends.cpu.operands import flatten
 from tilesparse.backends.cpu.traffic import prefetch_distance, should_stream, well_placed
 from tilesparse.formats.csr import Array
-from tilesparse.formats.row_schedule import Walk
+from tilesparse.formats.pieces import cut_hubs, even_tasks
+from tilesparse.formats.row_schedule import OrderedRows, RowSchedule, RowTasks
 from tilesparse.runtime.launch import thread_count
 
+_TASK_WORK = 4096
 
-def threads_for(walk: Walk, width: int) -> int:
+
+def schedule_rows(rows: OrderedRows) -> RowSchedule:
+    """The tasks along the rows. They share the columns and the entry ids of `rows`."""
+    csr, pieces = rows.csr, cut_hubs(rows.csr)
+    entry_ids = np.empty(0, np.int32) if rows.entry_ids is None else rows.entry_ids
+    order = np.arange(csr.rows, dtype=np.int32) if rows.order is None else rows.order
+    whole = cut = RowTasks(even_tasks(csr.indptr, _TASK_WORK), csr.indptr, csr.indices, entry_ids, order, order)
+    hubs, indptr = pieces.hubs, pieces.csr.indptr
+    if len(hubs):
+        hubs[:, 0] = order[hubs[:, 0]]
+        owners = np.concatenate([order, np.repeat(hubs[:, 0], hubs[:, 2])])[pieces.targets]
+        targets = np.where(pieces.targets < csr.rows, owners, pieces.targets)
+        cut = RowTasks(even_tasks(indptr, _TASK_WORK), indptr, csr.indices, entry_ids, owners, targets)
+    return RowSchedule(cut, whole, hubs, csr.rows, csr.cols, int(np.diff(indptr).max()), {})
+
+
+def threads_for(schedule: RowSchedule, width: int) -> int:
     """The threads for so much work on each entry."""
-    return min(1 + (walk.nnz + 4 * walk.rows) * max(width, 16) // traffic.WORK_PER_THREAD, thread_count())
+    return min(1 + (schedule.nnz + 4 * schedule.rows) * max(width, 16) // traffic.WORK_PER_THREAD, thread_count())
 
 
-def flat(array: Array | None) -> Any:
+def flatten_if_given(array: Array | None) -> Any:
     """`flatten`, for an operand that may be absent."""
     return None if array is None else flatten(array)
 
 
-def gathered(walk: Walk, array: Array | None, band: Band) -> tuple[Any, int]:
+def gathered(schedule: RowSchedule, array: Array | None, band: Band) -> tuple[Any, int]:
     """An operand that the entries' columns index, flat and well placed, and how far ahead to prefetch it."""
     if array is None:
         return None, 0
-    rows = well_placed(flatten(array).reshape(len(array), -1), walk.nnz)
+    rows = well_placed(flatten(array).reshape(len(array), -1), schedule.nnz)
     return flatten(rows), prefetch_distance(rows, band.lanes * band.vectors * band.heads)
 
 
@@ -36,32 +54,32 @@ def streams(result: Array, band: Band) -> bool:
     return not band.ragged and should_stream(result.reshape(len(result), -1))
 
 
-def merged(walk: Walk, result: Array, merge: np.ufunc = np.add) -> Array:
+def merged(schedule: RowSchedule, result: Array, merge: np.ufunc = np.add) -> Array:
     """The result's own rows, with each hub made from its spill rows."""
-    if not len(walk.hubs):
+    if not len(schedule.hubs):
         return result
     with np.errstate(all="ignore"):
-        result[walk.hubs[:, 0]] = merge.reduceat(result[walk.rows :], walk.hubs[:, 1])
-    return result[: walk.rows]
+        result[schedule.hubs[:, 0]] = merge.reduceat(result[schedule.rows :], schedule.hubs[:, 1])
+    return result[: schedule.rows]
 
 
-def for_pieces(walk: Walk, result: Array) -> Array:
+def for_pieces(schedule: RowSchedule, result: Array) -> Array:
     """For each spill row, its hub's row of a merged result."""
-    return result.take(np.repeat(walk.hubs[:, 0], walk.hubs[:, 2]), axis=0)
+    return result.take(np.repeat(schedule.hubs[:, 0], schedule.hubs[:, 2]), axis=0)
 
 
-def counts(walk: Walk, dtype: Any) -> Array:
+def entry_counts(schedule: RowSchedule, dtype: Any) -> Array:
     """The entries in each row."""
-    lengths = np.empty(walk.rows, dtype)
-    lengths[walk.whole.owners] = np.diff(walk.whole.indptr)
+    lengths = np.empty(schedule.rows, dtype)
+    lengths[schedule.whole.owners] = np.diff(schedule.whole.indptr)
     return lengths
 
 
-def columns_by_entry(walk: Walk) -> Array:
+def columns_by_entry(schedule: RowSchedule) -> Array:
     """Each entry's column."""
-    indices, entry_ids = walk.pieces.indices, walk.pieces.entry_ids
-    if len(entry_ids) and "columns" not in walk.derived:
+    indices, entry_ids = schedule.pieces.indices, schedule.pieces.entry_ids
+    if len(entry_ids) and "columns" not in schedule.derived:
         columns = np.empty_like(indices)
         columns[entry_ids] = indices
-        walk.derived["columns"] = columns
-    return walk.derived.get("columns", indices)
+        schedule.derived["columns"] = columns
+    return schedule.derived.get("columns", indices)

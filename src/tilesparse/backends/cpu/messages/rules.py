@@ -5,7 +5,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import models, register_model
 
 from tilesparse.backends.cpu.messages.bands import emit_width
@@ -13,6 +12,7 @@ from tilesparse.backends.cpu.simd.instructions import emit_constant
 from tilesparse.backends.cpu.simd.lanes import emit_arithmetic, emit_vectors, lanewise
 from tilesparse.backends.cpu.simd.vectors import VectorsType, emit_broadcast, emit_fma, emit_item, emit_load, vectors_of
 from tilesparse.runtime.jit import intrinsic
+from tilesparse.runtime.numba_private import cgutils
 
 
 class _RuleType(types.Type):  # type: ignore[misc]
@@ -75,12 +75,12 @@ def message(typing: Any, rule: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def begin(typing: Any, rule: Any, band: Any, winners: Any, entry: Any, is_empty: Any) -> Any:
-    """A reduction before its first entry: the result so far, and if there are `winners`, the entry that won each lane.
+def begin(typing: Any, rule: Any, band: Any, argmax: Any, entry: Any, is_empty: Any) -> Any:
+    """A reduction before its first entry: the result so far, and if there are `argmax`, the entry that won each lane.
 
     A row that `is_empty` has zeros, which -1 won.
     """
-    ids = types.none if winners == types.none else VectorsType(winners.dtype, band.lanes, band.count)
+    ids = types.none if argmax == types.none else VectorsType(argmax.dtype, band.lanes, band.count)
     state = types.Tuple([vectors_of(band), ids])
     highest = 2**63 - 1 if isinstance(band.element, types.Integer) else math.inf
     neutral = {"max": -highest - 1, "min": highest}.get(rule.reduce, 0)
@@ -94,7 +94,7 @@ def begin(typing: Any, rule: Any, band: Any, winners: Any, entry: Any, is_empty:
             won = cgutils.pack_array(builder, emit_vectors(context, builder, ids, types.int64, first))
         return context.make_tuple(builder, state, [best, won])
 
-    return state(rule, band, winners, types.int64, types.boolean), emit
+    return state(rule, band, argmax, types.int64, types.boolean), emit
 
 
 def _emit_extreme(builder: Any, sign: str, best: Any, new: Any) -> Any:

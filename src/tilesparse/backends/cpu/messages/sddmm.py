@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.backends.cpu.messages import row_schedule as walks
 from tilesparse.backends.cpu.messages.bands import band_code, choose_band, extent, make_band
+from tilesparse.backends.cpu.messages.row_schedule import gathered, streams, threads_for
 from tilesparse.backends.cpu.messages.rules import make_rule, rule_code
 from tilesparse.backends.cpu.messages.templates import dot_piece, pair_piece, prefetch_row, upcoming
 from tilesparse.backends.cpu.operands import flatten, sum_type
 from tilesparse.backends.cpu.simd.halves import converts_float16
 from tilesparse.backends.cpu.simd.vectors import fence, item
 from tilesparse.formats.csr import Array
-from tilesparse.formats.row_schedule import Walk
+from tilesparse.formats.row_schedule import RowSchedule
 from tilesparse.runtime import memory
 from tilesparse.runtime.jit import hot, kernel
 from tilesparse.runtime.launch import Team, launch
@@ -66,24 +66,27 @@ def _pair_kernel(rule: str, band: str) -> Callable[..., None]:
     return pair
 
 
-def dots(walk: Walk, x: Array, y: Array) -> Array:
+def edge_dot(schedule: RowSchedule, x: Array, y: Array) -> Array:
     """The dot product in each head, for operands of (n, heads, depth), in the type that sums them."""
     if x.dtype == np.uint16 and not converts_float16():
-        return dots(walk, *(operand.view(np.float16).astype(np.float32) for operand in (x, y)))
+        return edge_dot(schedule, *(operand.view(np.float16).astype(np.float32) for operand in (x, y)))
     heads, depth = x.shape[1:]
-    result = memory.empty((walk.nnz, heads), sum_type(x))
+    result = memory.empty((schedule.nnz, heads), sum_type(x))
     band = choose_band(heads, depth, result.itemsize)
-    (neighbours, ahead), threads = walks.gathered(walk, y, band), walks.threads_for(walk, heads * depth)
+    (neighbours, ahead), threads = (
+        gathered(schedule, y, band),
+        threads_for(schedule, heads * depth),
+    )
     arrays = flatten(x), neighbours, result.reshape(-1)
-    launch(_dot_kernel(band_code(band)), threads, tuple(walk.pieces), *arrays, heads, depth, ahead)
+    launch(_dot_kernel(band_code(band)), threads, tuple(schedule.pieces), *arrays, heads, depth, ahead)
     return result
 
 
-def pairs(walk: Walk, x: Array, y: Array | None, op: str) -> Array:
+def edge_combine(schedule: RowSchedule, x: Array, y: Array | None, op: str) -> Array:
     """`op(x[i], y[j])` for matrices, or without `y` just `x[i]`."""
     width = x.shape[1]
-    result, band = memory.empty((walk.nnz, width), x.dtype), choose_band(1, width, x.itemsize)
-    (neighbours, ahead), threads = walks.gathered(walk, y, band), walks.threads_for(walk, width)
-    arrays, traffic = (flatten(x), neighbours, result.reshape(-1)), (ahead, walks.streams(result, band))
-    launch(_pair_kernel(rule_code(op), band_code(band)), threads, tuple(walk.pieces), *arrays, width, traffic)
+    result, band = memory.empty((schedule.nnz, width), x.dtype), choose_band(1, width, x.itemsize)
+    (neighbours, ahead), threads = gathered(schedule, y, band), threads_for(schedule, width)
+    arrays, traffic = (flatten(x), neighbours, result.reshape(-1)), (ahead, streams(result, band))
+    launch(_pair_kernel(rule_code(op), band_code(band)), threads, tuple(schedule.pieces), *arrays, width, traffic)
     return result

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.backends.cpu.messages import row_schedule as walks
+from tilesparse.backends.cpu.messages.row_schedule import merged, threads_for
 from tilesparse.backends.cpu.messages.templates import slot
 from tilesparse.backends.cpu.operands import flatten
 from tilesparse.backends.cpu.simd.strips import choose_cover
 from tilesparse.backends.cpu.simd.vectors import fma, item, load, make_strip, span, store, zeros
 from tilesparse.formats.csr import Array
-from tilesparse.formats.row_schedule import Walk
+from tilesparse.formats.row_schedule import RowSchedule
 from tilesparse.runtime import memory
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.jit import hot, inline, kernel
@@ -109,22 +109,22 @@ def _specialised(lanes: int, count: int, outer: bool) -> Callable[..., None]:
     return multiply
 
 
-def _run(walk: Walk, pieces: Any, x: Array, right: Array, result: Array, *, outer: bool) -> Array:
+def _run(schedule: RowSchedule, pieces: Any, x: Array, right: Array, result: Array, *, outer: bool) -> Array:
     sizes = x.shape[1], right.shape[-1]
     multiply = _specialised(*choose_cover(sizes[1], x.itemsize, describe_host().vector_bytes, _VECTORS), outer)
-    threads = walks.threads_for(walk, sizes[0] * sizes[1])
+    threads = threads_for(schedule, sizes[0] * sizes[1])
     launch(multiply, threads, tuple(pieces), flatten(x), flatten(right), result.reshape(-1), sizes)
     return result
 
 
-def apply(walk: Walk, x: Array, w: Array) -> Array:
+def segment_mm(schedule: RowSchedule, x: Array, w: Array) -> Array:
     """For `x` of (nnz, inner) and `w` of (groups, inner, width)."""
-    first_pieces = np.searchsorted(walk.whole.indptr, np.arange(0, walk.nnz, _CHUNK), side="right") - 1
-    result = memory.empty((walk.nnz, w.shape[2]), x.dtype)
-    return _run(walk, walk.whole._replace(task_ptr=first_pieces), x, w, result, outer=False)
+    first_pieces = np.searchsorted(schedule.whole.indptr, np.arange(0, schedule.nnz, _CHUNK), side="right") - 1
+    result = memory.empty((schedule.nnz, w.shape[2]), x.dtype)
+    return _run(schedule, schedule.whole._replace(task_ptr=first_pieces), x, w, result, outer=False)
 
 
-def outer(walk: Walk, x: Array, g: Array) -> Array:
+def segment_outer(schedule: RowSchedule, x: Array, g: Array) -> Array:
     """For each group, the sum of the outer products of its rows of `x` and `g`."""
-    result = memory.empty((walk.targets, x.shape[1], g.shape[1]), x.dtype)
-    return walks.merged(walk, _run(walk, walk.pieces, x, g, result, outer=True))
+    result = memory.empty((schedule.targets, x.shape[1], g.shape[1]), x.dtype)
+    return merged(schedule, _run(schedule, schedule.pieces, x, g, result, outer=True))

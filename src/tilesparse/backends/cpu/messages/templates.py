@@ -59,7 +59,7 @@ def reduce_piece(
     x: Array | None,
     e: Array | None,
     result: Array,
-    winners: Array | None,
+    argmax: Array | None,
     target: int,
     divisor: int,
     traffic: tuple[int, bool],
@@ -70,7 +70,7 @@ def reduce_piece(
         head = min(next_head, heads - together)
         for column in range(0, depth, covered):
             start = head * depth + min(column, depth - covered)
-            state = begin(rule, band, winners, slot(ids, first, first) if first < end else 0, first == end)
+            state = begin(rule, band, argmax, slot(ids, first, first) if first < end else 0, first == end)
             for k in range(first, end):
                 entry = slot(ids, k, first)
                 left, right = (
@@ -80,8 +80,8 @@ def reduce_piece(
                 state = fold(rule, state, left, right, entry)
             reduced = finish(rule, state[0], divisor)
             _write(band, result, target * heads * depth + start, reduced, streaming)
-            if winners is not None:
-                store(band, winners, target * heads * depth + start, state[1])
+            if argmax is not None:
+                store(band, argmax, target * heads * depth + start, state[1])
 
 
 @inline

@@ -8,7 +8,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import models, register_model
 
 from tilesparse.backends.cpu.simd.instructions import Typed, emit_shuffle
@@ -17,6 +16,7 @@ from tilesparse.formats.amb import planes_of
 from tilesparse.runtime.hints import emit_hint
 from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.jit import intrinsic
+from tilesparse.runtime.numba_private import cgutils
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 # How far ahead the values are asked for, in all planes together. The processor's own guesses stop at each page.

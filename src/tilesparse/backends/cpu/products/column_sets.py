@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from tilesparse.backends.cpu.simd.vectors import emit_broadcast, emit_item, item
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.jit import hot, inline, intrinsic
+from tilesparse.runtime.numba_private import cgutils
 
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 WORD = 64  # columns

@@ -14,12 +14,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from tilesparse.backends.cpu.simd.halves import widen
 from tilesparse.backends.cpu.simd.instructions import emit_constant, emit_shuffle
 from tilesparse.backends.cpu.simd.vectors import vector_pointers, vectors_of
 from tilesparse.runtime.jit import intrinsic
+from tilesparse.runtime.numba_private import cgutils
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 

@@ -3,12 +3,17 @@
 import numpy as np
 
 from tilesparse.backends.cpu.products.spgemm_bins import DISTINCT, Survey, bin_rows, survey_rows
-from tilesparse.backends.cpu.products.spgemm_numeric import contract, pull_kernel, push_kernel
+from tilesparse.backends.cpu.products.spgemm_numeric import contract, gradient_kernel, multiply_kernel
 from tilesparse.backends.cpu.products.spgemm_symbolic import BitRows, bit_rows, visit
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.runtime import memory
 
 _INT32 = np.dtype(np.int32)
+
+
+def spgemm(left: Csr, right: Csr, cache: dict[str, Survey]) -> "Passes":
+    """See `contract.ProductKernels`."""
+    return Passes(left, right, cache.get("survey") or cache.setdefault("survey", survey(right)))
 
 
 def survey(right: Csr) -> Survey:
@@ -38,18 +43,18 @@ class Passes:
 
     def fill(self, indptr: Array, nnz: int, *, sort: bool) -> Array:
         """Its columns, once after `count`, if it has any."""
-        result = Csr(indptr, memory.kept(nnz, _INT32), self._right.cols)
+        result = Csr(indptr, memory.long_lived(nnz, _INT32), self._right.cols)
         self._visit(result, sort=sort)
         del self._packed
         return result.indices
 
-    def push(self, result: Csr, a: Array, b: Array) -> Array:
+    def multiply(self, result: Csr, a: Array, b: Array) -> Array:
         """Its values."""
-        return contract(push_kernel, (self._left, self._right, result), self.bins, a, b, result.nnz)
+        return contract(multiply_kernel, (self._left, self._right, result), self.bins, a, b, result.nnz)
 
-    def pull(self, result: Csr, c: Array, b: Array) -> Array:
+    def left_gradient(self, result: Csr, c: Array, b: Array) -> Array:
         """The gradient of the left's values, where `c` is that of the result's."""
-        return contract(pull_kernel, (self._left, self._right, result), self.bins, c, b, self._left.nnz)
+        return contract(gradient_kernel, (self._left, self._right, result), self.bins, c, b, self._left.nnz)
 
     def _visit(self, result: Csr, *, sort: bool) -> None:
         visit(self._left, self._right, self._survey, self.bins, self._packed, result, sort=sort)

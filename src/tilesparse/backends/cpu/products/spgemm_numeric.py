@@ -85,13 +85,13 @@ _push_tasks, _pull_tasks = parallel(_push_task), parallel(_pull_task)
 
 
 @kernel
-def push_kernel(team: Team, structures: Any, bins: Any, spaces: Any, a: Array, b: Array, c: Array) -> None:
+def multiply_kernel(team: Team, structures: Any, bins: Any, spaces: Any, a: Array, b: Array, c: Array) -> None:
     """The result's values, from those of the left and the right."""
     _push_tasks(team, len(bins[0]) - 1, (structures, bins, spaces, a, b, c))
 
 
 @kernel
-def pull_kernel(team: Team, structures: Any, bins: Any, spaces: Any, c: Array, b: Array, a: Array) -> None:
+def gradient_kernel(team: Team, structures: Any, bins: Any, spaces: Any, c: Array, b: Array, a: Array) -> None:
     """For each entry of the left, the sum over its products of the result's value times the right's."""
     _pull_tasks(team, len(bins[0]) - 1, (structures, bins, spaces, c, b, a))
 
@@ -100,6 +100,6 @@ def contract(function: Any, structures: tuple[Csr, ...], bins: Bins, first: Arra
     """The `count` values that one of the two kernels gives. A pattern's are an empty array."""
     threads, slots = min(bins.threads, thread_count()), 4 * bins.most_hashed + _APART
     sums = np.zeros((threads, max(bins.dense_span + _APART, slots)), b.dtype)
-    spaces, found = (sums, np.empty((threads, slots), np.int32)), memory.kept(count, b.dtype)
+    spaces, found = (sums, np.empty((threads, slots), np.int32)), memory.long_lived(count, b.dtype)
     launch(function, threads, tuple(map(arrays_of, structures)), bins[:5], spaces, flatten(first), flatten(b), found)
     return found

@@ -16,7 +16,7 @@ from tilesparse.backends.cpu.simd.halves import converts_float16
 from tilesparse.backends.cpu.simd.strips import host_cover
 from tilesparse.backends.cpu.simd.vectors import fence, fma, load, make_strip, span, store, turned_if, zeros
 from tilesparse.backends.cpu.traffic import prefetching, should_stream, should_turn, well_placed
-from tilesparse.formats.cpu_tiles import LABEL, Layout
+from tilesparse.formats.cpu_tiles import LABEL, CpuTiles
 from tilesparse.formats.csr import Array
 from tilesparse.formats.schedule import FAR, TILE
 from tilesparse.runtime import memory
@@ -110,7 +110,7 @@ def specialised(
     return multiply
 
 
-def spmm(layout: Layout, values: Array, x: Array, out: Array | None = None, divisors: Array | None = None) -> Array:
+def spmm(layout: CpuTiles, values: Array, x: Array, out: Array | None = None, divisors: Array | None = None) -> Array:
     """The product with a 2-D `x`. `values` are in the layout's order, and of the type that sums `x`.
 
     A pattern has none. With `divisors`, of that type too, each row is divided by its own.

@@ -7,7 +7,7 @@ import numpy as np
 from tilesparse.backends.cpu.operands import flatten
 from tilesparse.backends.cpu.products.spmv_amb import SLOTS_PER_THREAD, merge_hubs, result_for, spill_for
 from tilesparse.backends.cpu.simd.vectors import item, onward
-from tilesparse.formats.cpu_tiles import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, Layout
+from tilesparse.formats.cpu_tiles import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, CpuTiles
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.jit import hot, inline, kernel
 from tilesparse.runtime.launch import Team, launch
@@ -51,7 +51,7 @@ def _multiply(team: Team, layout: Any, hubs: Array, values: Any, x: Array, resul
     merge_hubs(hubs, spill, result)
 
 
-def spmv(layout: Layout, values: Array, x: Array, out: Array | None = None) -> Array:
+def spmv(layout: CpuTiles, values: Array, x: Array, out: Array | None = None) -> Array:
     """For a layout in which each piece of a row is one segment. A pattern has no `values`."""
     result = result_for(layout.rows, x) if out is None else out
     arrays = flatten(values) if len(values) else None, flatten(x), result.reshape(-1)

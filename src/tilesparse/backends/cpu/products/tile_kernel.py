@@ -8,13 +8,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from tilesparse.backends.cpu.products.gathering import emit_operand, rolled_loop
 from tilesparse.backends.cpu.simd.instructions import Typed
 from tilesparse.backends.cpu.simd.vectors import emit_broadcast, emit_fma, emit_item, emit_prefetch, vector_pointers
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.jit import intrinsic
+from tilesparse.runtime.numba_private import cgutils
 
 # Four values and 24 sums fill 32 registers. More rows would share few columns, in ever shorter groups.
 WINDOW_ROWS = 4

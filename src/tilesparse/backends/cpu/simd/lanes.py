@@ -6,12 +6,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from tilesparse.backends.cpu.simd.instructions import emit_constant
 from tilesparse.backends.cpu.simd.vectors import VectorsType, emit_broadcast, emit_fma, vectors_of
 from tilesparse.formats.scoring import DROPPED_BITS, FACTORS, HEAD_STEP, SHIFTS
 from tilesparse.runtime.jit import intrinsic
+from tilesparse.runtime.numba_private import cgutils
 
 _I32 = ir.IntType(32)
 
@@ -115,7 +115,7 @@ def _emit_mix(builder: Any, bits: Any) -> Any:
 
 
 @intrinsic
-def survivors(typing: Any, band: Any, entry: Any, head: Any, key: Any, boost: Any) -> Any:
+def dropout_mask(typing: Any, band: Any, entry: Any, head: Any, key: Any, boost: Any) -> Any:
     """For an entry's heads from `head` on, `boost` where dropout keeps the weight and 0 where not.
 
     `key` is the key's halves and the threshold. See `formats.scoring`.

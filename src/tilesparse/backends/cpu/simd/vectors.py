@@ -11,13 +11,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import models, register_model
 
 from tilesparse.backends.cpu.simd.halves import narrow, widen
 from tilesparse.runtime.hints import emit_hint
 from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.jit import intrinsic
+from tilesparse.runtime.numba_private import cgutils
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 

@@ -67,7 +67,11 @@ def compress(row: Array, col: Array, rows: int, cols: int) -> Compressed:
     """Sort entries by row, stably. The parts' counts take no more memory than the entries, or than one part's."""
     nnz, ids = len(row), np.dtype(id_type(len(row)))
     parts = max(min(nnz // _PER_THREAD, 2 * nnz // max(rows, 1), thread_count()), 1)
-    results = memory.kept(rows + 1, np.dtype(np.int64)), memory.kept(nnz, col.dtype), memory.kept(nnz, ids)
+    results = (
+        memory.long_lived(rows + 1, np.dtype(np.int64)),
+        memory.long_lived(nnz, col.dtype),
+        memory.long_lived(nnz, ids),
+    )
     scratch = np.empty((parts, rows), ids), np.empty(parts, np.bool_)
     if launch(_compress, parts, flatten(row), flatten(col), *scratch, results):
         return Compressed(Csr(results[0], col, cols), None)
@@ -89,7 +93,7 @@ def _expand(indptr: Array, rows: Array) -> None:
 
 def expand_rows(csr: Csr) -> Array:
     """Each position's row."""
-    rows = memory.kept(csr.nnz + 8, np.dtype(np.int32))
+    rows = memory.long_lived(csr.nnz + 8, np.dtype(np.int32))
     _expand(flatten(csr.indptr), rows)
     return rows[: csr.nnz]
 

@@ -171,7 +171,7 @@ def draw_by_weight(candidates: Array, weights: Array, count: int, replace: bool,
     return indptr, drawn
 
 
-def top(candidates: Array, weights: Array, count: int, largest: bool) -> tuple[Array, Array]:
+def topk(candidates: Array, weights: Array, count: int, largest: bool) -> tuple[Array, Array]:
     """The best first. The weights are int64 or floats, without NaN."""
     (indptr, best), cuts = _places(np.diff(candidates), count, False), cut_tasks(candidates)
     keys: Any = weights if weights.dtype == np.int64 else weights.astype(np.float64)

@@ -142,13 +142,13 @@ def take_with_values(
     starts, count = indptr, int(indptr[-1])
     threads = (count + 4 * len(rows)) // (_TASKS_PER_THREAD * TASK_WORK)
     if cols is not None:
-        kept = memory.kept(count, np.dtype(id_type(given.csr.nnz)))
+        kept = memory.long_lived(count, np.dtype(id_type(given.csr.nnz)))
         cuts, table, indptr = launch(_sift, threads, source, rows, cols, given.csr.cols, starts, kept)
         count = int(indptr[-1])
     results = (
-        memory.kept(count, NO_IDS.dtype),
-        memory.kept(count, np.dtype(id_name)),
-        memory.kept(count * bool(len(values)), values.dtype),
+        memory.long_lived(count, NO_IDS.dtype),
+        memory.long_lived(count, np.dtype(id_name)),
+        memory.long_lived(count * bool(len(values)), values.dtype),
     )
     if cols is not None:
         launch(_close, threads, cuts, source, values, table, (starts, indptr), kept, results)

@@ -61,6 +61,8 @@ def bfs(given: Compressed, sources: Array) -> tuple[Array, Array, list[int]]:
     nodes = given.csr.rows
     if not given.csr.nnz:
         return sources, sources[:0], [len(sources)]
-    queue, entries, ends = (memory.kept(nodes + 1, np.dtype(id_type(max(given.csr.nnz, nodes)))) for _ in range(3))
+    queue, entries, ends = (
+        memory.long_lived(nodes + 1, np.dtype(id_type(max(given.csr.nnz, nodes)))) for _ in range(3)
+    )
     levels = _search(arrays_of(given), sources, np.ones(nodes, np.uint8), queue, entries, ends)
     return queue[: ends[levels - 1]], entries[len(sources) : ends[levels - 1]], ends[:levels].tolist()

@@ -1,8 +1,8 @@
 """The sum of two arrays, number by number."""
 
-from typing import Any
+from tilesparse.formats.tensor import Tensor
 
 
-def add_sample(first: Any, second: Any) -> Any:
+def add_sample(first: Tensor, second: Tensor) -> Tensor:
     """For vectors of one length and type."""
     return first + second

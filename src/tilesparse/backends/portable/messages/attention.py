@@ -1,21 +1,15 @@
-"""Attention has no fused form here: `ops/attention.py` composes it. This is its dropout, for any back end."""
-
-from typing import Any
+"""The mask of attention's dropout. Without fused kernels, the primitive composes the rest from other operators."""
 
 from tilesparse.backends.portable.hashing import mix
 from tilesparse.formats.scoring import DROPPED_BITS, HEAD_STEP, KEY_HALF, Scoring
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks.adapter import Framework
 
 
-def fuses(key_depth: int, depth: int, element: str) -> bool:
-    """Whether there are kernels for operands like these."""
-    return False
-
-
-def survivors(framework: Framework, seed: Any, like: Any, scoring: Scoring) -> Any:
+def dropout_mask(framework: Framework, seed: Tensor, like: Tensor, scoring: Scoring) -> Tensor:
     """For weights `like` these, of (nnz, heads), the boost where dropout keeps one and 0 where not."""
-    steps, half = framework.steps, KEY_HALF.bit_length() - 1
-    entries, heads = (steps.arange(count, like) for count in like.shape)
-    bases = mix(steps, steps.xor(entries, steps.low_bits(seed, half))) + steps.shift_right(seed, half)
-    draws = steps.shift_right(mix(steps, bases.reshape(-1, 1) + heads * HEAD_STEP), DROPPED_BITS)
+    ops, half = framework.ops, KEY_HALF.bit_length() - 1
+    entries, heads = (ops.arange(count, like) for count in like.shape)
+    bases = mix(ops, ops.xor(entries, ops.low_bits(seed, half))) + ops.shift_right(seed, half)
+    draws = ops.shift_right(mix(ops, bases.reshape(-1, 1) + heads * HEAD_STEP), DROPPED_BITS)
     return framework.cast(draws >= scoring.threshold, framework.type_name(like)) * framework.number(scoring.boost, like)

@@ -1,18 +1,17 @@
 """The softmax among the entries of each row."""
 
-from typing import Any
-
 from tilesparse.backends.portable.messages.aggregate import aggregate
-from tilesparse.backends.portable.messages.row_schedule import Walk
+from tilesparse.backends.portable.messages.row_schedule import RowSchedule
+from tilesparse.formats.tensor import Tensor
 
 
-def edge_softmax(walk: Walk, scores: Any) -> Any:
+def edge_softmax(schedule: RowSchedule, scores: Tensor) -> Tensor:
     """For each column of a matrix of scores."""
 
-    def of_own_row(numbers: Any, reduce: str) -> Any:
-        return walk.steps.gather(
-            aggregate(walk, None, numbers, "add", reduce, False).reshape(walk.rows, -1), walk.owners
+    def of_own_row(numbers: Tensor, reduce: str) -> Tensor:
+        return schedule.ops.gather(
+            aggregate(schedule, None, numbers, "add", reduce, False)[0].reshape(schedule.rows, -1), schedule.owners
         )
 
-    terms = walk.steps.exp(scores - of_own_row(scores, "max"))
+    terms = schedule.ops.exp(scores - of_own_row(scores, "max"))
     return terms / of_own_row(terms, "sum")

@@ -8,7 +8,8 @@ import numpy as np
 
 from tilesparse.backends.portable.batches import batch_rows, spread
 from tilesparse.formats.csr import Array, expand, id_type
-from tilesparse.formats.row_schedule import Rows
+from tilesparse.formats.row_schedule import OrderedRows
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import upload
 from tilesparse.frameworks.adapter import Framework
 
@@ -20,74 +21,82 @@ class Bucket(NamedTuple):
     """Pieces of rows, padded to one `size` by repeating their last item."""
 
     size: int
-    items: Any  # (pieces, size): entries, or in a later stage rows of the pool
-    owners: Any
-    lengths: Any
+    items: Tensor  # (pieces, size): entries, or in a later stage rows of the pool
+    owners: Tensor
+    lengths: Tensor
 
 
 class Buckets(NamedTuple):
     """A reduction without scattering. Every piece adds a row to a *pool*, whose first row stands for the empty ones."""
 
     stages: list[list[Bucket]]  # Each after the first takes the pieces of hubs from the pool.
-    rows: Any  # where in the pool each row's result is
+    rows: Tensor  # where in the pool each row's result is
 
 
-class Walk:
-    def __init__(self, framework: Framework, device: str, rows: Rows) -> None:
-        self.framework, self.steps, self.device, self._csr = framework, framework.steps, device, rows.csr
+class RowSchedule:
+    def __init__(self, framework: Framework, device: str, rows: OrderedRows) -> None:
+        self.framework, self.ops, self.device, self._csr = framework, framework.ops, device, rows.csr
         self.rows, self.cols, self.nnz, self._entry_ids = rows.csr.rows, rows.csr.cols, rows.csr.nnz, rows.entry_ids
 
     @cached_property
-    def owners(self) -> Any:
+    def owners(self) -> Tensor:
         """Each entry's row."""
-        return self._by_entry(np.repeat(np.arange(self.rows, dtype=self.steps.ROW_IDS), np.diff(self._csr.indptr)))
+        return self._by_entry(np.repeat(np.arange(self.rows, dtype=self.ops.ROW_IDS), np.diff(self._csr.indptr)))
 
     @cached_property
-    def targets(self) -> tuple[Any, Any]:
+    def targets(self) -> tuple[Tensor, Tensor]:
         """The row that each entry adds to, and the owner of each spill row."""
         targets, spill_owners = (
-            ids.astype(self.steps.ROW_IDS) for ids in spread(self._csr.indptr, np.arange(self.rows), self.rows)
+            ids.astype(self.ops.ROW_IDS) for ids in spread(self._csr.indptr, np.arange(self.rows), self.rows)
         )
         return self._by_entry(targets) if len(spill_owners) else self.owners, self._send(spill_owners)
 
     @cached_property
-    def columns(self) -> Any:
+    def columns(self) -> Tensor:
         """Each entry's column."""
         return self._by_entry(self._csr.indices)
 
     @cached_property
-    def counts(self) -> Any:
+    def counts(self) -> Tensor:
         return self._send(np.diff(self._csr.indptr))
 
     @cached_property
     def buckets(self) -> Buckets:
         stages, places = _cut(self._csr.indptr, self._ids())
-        sent = [[Bucket(bucket.size, *map(self._send, bucket[1:])) for bucket in stage] for stage in stages]
+        sent = [
+            [Bucket(bucket.size, *(self._send(np.asarray(each)) for each in bucket[1:])) for bucket in stage]
+            for stage in stages
+        ]
         return Buckets(sent, self._send(places))
 
     @cached_property
-    def places(self) -> Any:
+    def places(self) -> Tensor:
         """Where each entry is among the items of the first stage, end to end."""
-        items = np.concatenate([bucket.items.ravel() for bucket in _cut(self._csr.indptr, self._ids())[0][0]])
+        items = np.concatenate(
+            [np.asarray(bucket.items).ravel() for bucket in _cut(self._csr.indptr, self._ids())[0][0]]
+        )
         places = np.empty(self.nnz, id_type(len(items)))
         places[items] = np.arange(len(items))
         return self._send(places)
 
-    def batches(self, width: int, *arrays: Any) -> Iterator[list[Any]]:
+    def batches(self, width: int, lead: Tensor, *others: Tensor | None) -> Iterator[list[Any]]:
         """Ranges of the arrays' rows, so few that they make a batch if each leads to `width` numbers."""
-        count, size = arrays[0].shape[0], max(batch_rows(self.device) * _BATCH_WIDTH // width, 1)
+        count, size = lead.shape[0], max(batch_rows(self.device) * _BATCH_WIDTH // width, 1)
         for first in range(0, count, size):
-            yield [None if each is None else self.steps.rows(each, first, min(first + size, count)) for each in arrays]
+            yield [
+                None if each is None else self.ops.rows(each, first, min(first + size, count))
+                for each in (lead, *others)
+            ]
 
     def _ids(self) -> Array:
         return np.arange(self.nnz, dtype=id_type(self.nnz)) if self._entry_ids is None else self._entry_ids
 
-    def _by_entry(self, by_position: Array) -> Any:
+    def _by_entry(self, by_position: Array) -> Tensor:
         by_entry = np.empty_like(by_position)
         by_entry[self._ids()] = by_position
         return self._send(by_entry)
 
-    def _send(self, array: Array) -> Any:
+    def _send(self, array: Array) -> Tensor:
         return upload(self.framework, self.device, array)
 
 
@@ -111,6 +120,3 @@ def _cut(indptr: Array, items: Array) -> tuple[list[list[Bucket]], Array]:
         owners, lengths, items = owners[counts > 1], counts[counts > 1], pooled[~is_whole]
         starts = np.cumsum(lengths) - lengths
     return stages, places
-
-
-prepare = Walk

@@ -1,36 +1,54 @@
 """Y = A X: tiles by batched matrix products, and the other entries one by one, all added to their rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tilesparse.backends.portable.batches import batch_rows, merged, passes, spread
 from tilesparse.formats.csr import Array, id_type
 from tilesparse.formats.hybrid import STRIP, Hybrid
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import upload
-from tilesparse.frameworks.adapter import Framework, Steps, sum_type_name
+from tilesparse.frameworks.adapter import ArrayOps, Framework, sum_type_name
 
 
 class Batch(NamedTuple):
     """Some entries, or some tiles with their rows and columns end to end."""
 
-    entries: Any  # the ids of its values
-    rows: Any
-    columns: Any
-    cells: Any  # where each value lies in the dense tiles; None for the row engine
+    entries: Tensor  # the ids of its values
+    rows: Tensor
+    columns: Tensor
+    cells: Tensor | None  # where each value lies in the dense tiles; None for the row engine
 
 
-class Layout(NamedTuple):
-    """A matrix on a device."""
+class BatchedMatrix(NamedTuple):
+    """See `contract.PreparedMatrix`."""
 
+    framework: Framework
     batches: list[Batch]
-    spill_owners: Any
+    spill_owners: Tensor
     rows: int
     height: int
     depth: int
 
+    def arrange(self, values: Tensor, element: str) -> list[Tensor]:
+        """Each batch's values, for operands of the type `element`."""
+        values = self.framework.cast(values, sum_type_name(element))
+        return [self.framework.ops.gather(values, batch.entries) for batch in self.batches]
 
-def prepare(framework: Framework, device: str, hybrid: Hybrid, entries: Array | None) -> Layout:
+    def accepts(self, x: Tensor, tf32: bool) -> bool:
+        """Whether the layout gives the right product. Tiles would multiply their zeros by an infinity in `x`."""
+        if self.batches[0].cells is None:
+            return True
+        return self.framework.ops.is_matmul_exact(x, tf32) and self.framework.ops.is_finite(x)
+
+    def multiply(self, values: list[Tensor], x: Tensor, tf32: bool) -> Tensor:
+        """The product with a 2-D `x`, in the type that sums it."""
+        parts = [_multiply(self.framework.ops, self, values, columns) for columns in passes(self.framework, x)]
+        return parts[0] if len(parts) == 1 else self.framework.ops.concatenate(parts, 1)
+
+
+def prepare(framework: Framework, device: str, hybrid: Hybrid, entries: Array | None) -> BatchedMatrix:
     """Send a matrix to a device. `entries` has the id of each of its values, unless they count up from 0."""
     tiles, rest, size = hybrid.tiles, hybrid.rest, batch_rows(device)
     if entries is None:
@@ -38,8 +56,11 @@ def prepare(framework: Framework, device: str, hybrid: Hybrid, entries: Array | 
     batches = []
 
     def add(ids: Array, rows: Array, columns: Array, cells: Array | None) -> None:
-        arrays = (ids, rows.ravel().astype(framework.steps.ROW_IDS), columns.ravel(), cells)
-        batches.append(Batch(*(None if array is None else upload(framework, device, array) for array in arrays)))
+        sent = [
+            upload(framework, device, each)
+            for each in (ids, rows.ravel().astype(framework.ops.ROW_IDS), columns.ravel())
+        ]
+        batches.append(Batch(sent[0], sent[1], sent[2], None if cells is None else upload(framework, device, cells)))
 
     for first in range(0, len(tiles.columns), size // STRIP):
         end = min(first + size // STRIP, len(tiles.columns))
@@ -51,39 +72,20 @@ def prepare(framework: Framework, device: str, hybrid: Hybrid, entries: Array | 
     for first in range(0, rest.nnz, size):
         part = slice(first, first + size)
         add(entries[tiles.nnz :][part], owners[part], rest.indices[part], None)
-    spill = upload(framework, device, spill_owners.astype(framework.steps.ROW_IDS))
-    return Layout(batches, spill, hybrid.rows, tiles.height, tiles.depth)
+    spill = upload(framework, device, spill_owners.astype(framework.ops.ROW_IDS))
+    return BatchedMatrix(framework, batches, spill, hybrid.rows, tiles.height, tiles.depth)
 
 
-def arrange(framework: Framework, layout: Layout, values: Any, element: str) -> list[Any]:
-    """Each batch's values, for operands of the type `element`."""
-    values = framework.cast(values, sum_type_name(element))
-    return [framework.steps.gather(values, batch.entries) for batch in layout.batches]
-
-
-def accepts(framework: Framework, layout: Layout, x: Any, tf32: bool) -> bool:
-    """Whether the layout gives the right product. Tiles would multiply their zeros by an infinity in `x`."""
-    if layout.batches[0].cells is None:
-        return True
-    return framework.steps.is_matmul_exact(x, tf32) and framework.steps.is_finite(x)
-
-
-def spmm(framework: Framework, layout: Layout, values: list[Any], x: Any, tf32: bool) -> Any:
-    """The product with a 2-D `x`, in the type that sums it."""
-    parts = [_multiply(framework.steps, layout, values, columns) for columns in passes(framework, x)]
-    return parts[0] if len(parts) == 1 else framework.steps.join(parts, 1)
-
-
-def _multiply(steps: Steps, layout: Layout, values: list[Any], x: Any) -> Any:
+def _multiply(ops: ArrayOps, matrix: BatchedMatrix, values: list[Tensor], x: Tensor) -> Tensor:
     width = x.shape[1]
-    total = steps.zeros((layout.rows + layout.spill_owners.shape[0], width), x)
-    for batch, weights in zip(layout.batches, values, strict=True):
-        gathered = steps.gather(x, batch.columns)
+    total = ops.zeros((matrix.rows + matrix.spill_owners.shape[0], width), x)
+    for batch, weights in zip(matrix.batches, values, strict=True):
+        gathered = ops.gather(x, batch.columns)
         if batch.cells is None:
             terms = gathered * weights.reshape(-1, 1)
         else:
-            cells = steps.add_rows(steps.zeros((gathered.shape[0] * layout.height,), x), batch.cells, weights)
-            tiles = cells.reshape(-1, layout.height, layout.depth)
-            terms = steps.matmul(tiles, gathered.reshape(-1, layout.depth, width)).reshape(-1, width)
-        total = steps.add_rows(total, batch.rows, terms)
-    return merged(steps, total, layout.spill_owners)
+            cells = ops.index_add(ops.zeros((gathered.shape[0] * matrix.height,), x), batch.cells, weights)
+            tiles = cells.reshape(-1, matrix.height, matrix.depth)
+            terms = ops.matmul(tiles, gathered.reshape(-1, matrix.depth, width)).reshape(-1, width)
+        total = ops.index_add(total, batch.rows, terms)
+    return merged(ops, total, matrix.spill_owners)

@@ -1,9 +1,8 @@
 """The sum of two arrays, number by number."""
 
-from typing import Any
-
 import triton
 import triton.language as tl
+from torch import Tensor
 
 from tilesparse.backends.triton.launch import launch, on_device
 from tilesparse.backends.triton.operands import padded, store_rows, unpadded
@@ -23,7 +22,7 @@ def add_blocks(first: tl.tensor, second: tl.tensor, result: tl.tensor, blocks: t
         store_rows(result, offsets, left + right)
 
 
-def add_sample(first: Any, second: Any) -> Any:
+def add_sample(first: Tensor, second: Tensor) -> Tensor:
     """For vectors of one length and type."""
     device = device_of(first)
     with on_device(device):

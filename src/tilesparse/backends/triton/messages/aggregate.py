@@ -5,6 +5,7 @@ from typing import Any
 import torch
 import triton
 import triton.language as tl
+from torch import Tensor
 
 from tilesparse.backends.triton.launch import on_device
 from tilesparse.backends.triton.messages.lanes import (
@@ -16,7 +17,7 @@ from tilesparse.backends.triton.messages.lanes import (
     lanes_of,
     launch_lanes,
 )
-from tilesparse.backends.triton.messages.row_schedule import Segments, Walk
+from tilesparse.backends.triton.messages.row_schedule import RowSchedule, Segments
 from tilesparse.backends.triton.operands import own_rows, plain
 
 
@@ -30,7 +31,7 @@ def reduce_segments(
     x: tl.tensor,
     e: tl.tensor,
     result: tl.tensor,
-    winners: tl.tensor,
+    argmax: tl.tensor,
     has_ids: tl.tensor,
     op: tl.tensor,
     is_min: tl.tensor,
@@ -51,7 +52,7 @@ def reduce_segments(
         segment, block = lanes_of(task, segments, blocks, LANES)
         start, length, head = tl.load(starts + segment), tl.load(lengths + segment), block // head_blocks
         best = tl.zeros((LANES, BLOCK), result.dtype.element_ty)
-        won = tl.full((LANES, BLOCK), -1, winners.dtype.element_ty)
+        won = tl.full((LANES, BLOCK), -1, argmax.dtype.element_ty)
         for step in range(tl.max(length)):
             live = step < length
             position = tl.where(live, start + step, 0)
@@ -78,58 +79,73 @@ def reduce_segments(
         tl.store(block_at(result, place, BLOCK), best)
         if EXTREME:  # noqa: SIM102 (one condition is a constant)
             if track:
-                tl.store(block_at(winners, place, BLOCK), won)
+                tl.store(block_at(argmax, place, BLOCK), won)
 
 
-def _run(walk: Walk, segments: Segments, arrays: Any, has_ids: int, message: str, op: str, reduce: str) -> None:
-    x, e, result, winners = arrays
+def _run(
+    schedule: RowSchedule, segments: Segments, arrays: Any, has_ids: int, message: str, op: str, reduce: str
+) -> None:
+    x, e, result, argmax = arrays
     width = result[0].numel()
     depth = result.shape[2] if message == "heads" else width
-    block, spare = dividing_block(depth), walk.ids if walk.has_ids else walk.indices
+    block, spare = dividing_block(depth), schedule.ids if schedule.has_ids else schedule.indices
     pointers = (result if each is None else each for each in (x, e))
-    args = segments.starts, segments.lengths, segments.targets, walk.indices, walk.ids, *pointers, result
-    choices = has_ids, OPS.index(op), int(reduce == "min"), int(winners is not None), depth // block
+    args = segments.starts, segments.lengths, segments.targets, schedule.indices, schedule.ids, *pointers, result
+    choices = has_ids, OPS.index(op), int(reduce == "min"), int(argmax is not None), depth // block
     shape = len(segments.starts), width // block, block
     constants = {"MESSAGE": message, "EXTREME": reduce in ("max", "min")}
-    launch_lanes(reduce_segments, walk, *shape, *args, spare if winners is None else winners, *choices, **constants)
+    launch_lanes(reduce_segments, schedule, *shape, *args, spare if argmax is None else argmax, *choices, **constants)
 
 
-def merged(walk: Walk, result: Any, reduce: str = "sum", winners: Any = None) -> Any:
+def merged(schedule: RowSchedule, result: Tensor, reduce: str = "sum", argmax: Tensor | None = None) -> Tensor:
     """The result's own rows, with each hub made from its spill rows."""
-    merge = walk.stages.merge
+    merge = schedule.stages.merge
     if merge is not None:
-        _run(walk, merge, (None, result, result, winners), 0, "e", "add", reduce)
-        if winners is not None:  # The merge has noted the spill rows that won.
+        _run(schedule, merge, (None, result, result, argmax), 0, "e", "add", reduce)
+        if argmax is not None:  # The merge has noted the spill rows that won.
             hubs = merge.targets.long()
-            winners.index_copy_(0, hubs, winners.gather(0, winners.index_select(0, hubs).clamp_(min=0).long()))
-    return own_rows(result, walk.rows)
+            argmax.index_copy_(0, hubs, argmax.gather(0, argmax.index_select(0, hubs).clamp_(min=0).long()))
+    return own_rows(result, schedule.rows)
 
 
-def reduce_messages(walk: Walk, x: Any, e: Any, message: str, op: str, reduce: str, track: bool = False) -> Any:
+def reduce_messages(
+    schedule: RowSchedule,
+    x: Tensor | None,
+    e: Tensor | None,
+    message: str,
+    op: str,
+    reduce: str,
+    with_argmax: bool = False,
+) -> tuple[Tensor, ...]:
     """`reduce_segments` for every row."""
-    with on_device(walk.device):
+    with on_device(schedule.device):
         x, e = (None if each is None else plain(each) for each in (x, e))
-        shape = walk.stages.targets, *((e.shape[1], 1) if x is None else x.shape[1:])
-        result = (e if x is None else x).new_empty(shape)
-        winners = result.new_empty(shape, dtype=torch.int32 if walk.nnz < 2**31 else torch.int64) if track else None
-        _run(walk, walk.stages.first, (x, e, result, winners), walk.has_ids, message, op, reduce)
-        result = merged(walk, result, reduce, winners)
+        like = next(each for each in (x, e) if each is not None)
+        shape = schedule.stages.targets, like.shape[1], 1 if x is None else x.shape[2]
+        result = like.new_empty(shape)
+        argmax = (
+            result.new_empty(shape, dtype=torch.int32 if schedule.nnz < 2**31 else torch.int64) if with_argmax else None
+        )
+        _run(schedule, schedule.stages.first, (x, e, result, argmax), schedule.has_ids, message, op, reduce)
+        result = merged(schedule, result, reduce, argmax)
         if reduce == "mean":
-            result /= divisors(walk, result)[:, None, None]
-        return result if winners is None else (result, own_rows(winners, walk.rows))
+            result /= mean_divisors(schedule, result)[:, None, None]
+        return (result,) if argmax is None else (result, own_rows(argmax, schedule.rows))
 
 
-def aggregate(walk: Walk, x: Any, e: Any, op: str, reduce: str, track: bool) -> Any:
-    """For `x` of (cols, heads, depth) and `e` of (nnz, heads). With `track`, also the entry that won each number."""
+def aggregate(
+    schedule: RowSchedule, x: Tensor | None, e: Tensor | None, op: str, reduce: str, with_argmax: bool
+) -> tuple[Tensor, ...]:
+    """See `contract.MessageKernels`."""
     message = "e" if x is None else "x" if e is None else "heads" if x.shape[2] > 1 else "numbers"
-    return reduce_messages(walk, x, e, message, op, reduce, track)
+    return reduce_messages(schedule, x, e, message, op, reduce, with_argmax)
 
 
-def counts(walk: Walk, like: Any) -> Any:
+def row_counts(schedule: RowSchedule, like: Tensor) -> Tensor:
     """The entries in each row, in the type of `like`."""
-    return walk.counts.to(like.dtype)
+    return schedule.counts.to(like.dtype)
 
 
-def divisors(walk: Walk, like: Any) -> Any:
+def mean_divisors(schedule: RowSchedule, like: Tensor) -> Tensor:
     """What divides each row's sum for its mean."""
-    return counts(walk, like).clamp_(min=1)
+    return row_counts(schedule, like).clamp_(min=1)

@@ -8,11 +8,12 @@ from typing import Any
 import torch
 import triton
 import triton.language as tl
+from torch import Tensor
 
 from tilesparse.backends.triton.launch import on_device
 from tilesparse.backends.triton.messages.aggregate import merged
 from tilesparse.backends.triton.messages.lanes import block_at, entry_at, lanes_of, launch_lanes
-from tilesparse.backends.triton.messages.row_schedule import Segments, Walk
+from tilesparse.backends.triton.messages.row_schedule import RowSchedule, Segments
 from tilesparse.backends.triton.operands import own_rows, padded, plain, unpadded
 from tilesparse.formats import scoring as rules
 from tilesparse.formats.scoring import Scoring
@@ -204,7 +205,9 @@ def fuses(key_depth: int, depth: int, element: str) -> bool:
 class _Launcher:
     """What the launches over one set of operands share."""
 
-    def __init__(self, query: Any, key: Any, value: Any, bias: Any, seed: Any, scoring: Scoring) -> None:
+    def __init__(
+        self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, seed: Tensor | None, scoring: Scoring
+    ) -> None:
         self.block = next(block for block in HEAD_BLOCKS if block >= max(query.shape[2], value.shape[2]))
         self.query, self.key = (padded(each, self.block if scoring.kind == "dot" else 1) for each in (query, key))
         self.value, self.scoring, self.has_bias = padded(value, self.block), scoring, int(bias is not None)
@@ -213,52 +216,68 @@ class _Launcher:
             value.new_empty(1, dtype=torch.int64) if seed is None else seed,
         )
 
-    def run(self, kernel: Any, walk: Walk, segments: Segments, *arrays: Any, **constants: Any) -> None:
+    def run(self, kernel: Any, schedule: RowSchedule, segments: Segments, *arrays: Any, **constants: Any) -> None:
         scoring, shape = self.scoring, (len(segments.starts), self.value.shape[1], self.block)
-        numbers = scoring.above, scoring.below, scoring.boost, walk.has_ids, self.has_bias, scoring.threshold, walk.rows
-        args = *segments, walk.indices, walk.ids, *self.extras, *arrays, *numbers
-        launch_lanes(kernel, walk, *shape, *args, **{"SCORE": scoring.kind} | constants)
+        numbers = (
+            scoring.above,
+            scoring.below,
+            scoring.boost,
+            schedule.has_ids,
+            self.has_bias,
+            scoring.threshold,
+            schedule.rows,
+        )
+        args = *segments, schedule.indices, schedule.ids, *self.extras, *arrays, *numbers
+        launch_lanes(kernel, schedule, *shape, *args, **{"SCORE": scoring.kind} | constants)
 
-    def like(self, array: Any, walk: Walk) -> Any:
-        return array.new_empty((walk.stages.targets, *array.shape[1:]))
-
-
-def attend(walk: Walk, query: Any, key: Any, value: Any, bias: Any, seed: Any, scoring: Scoring) -> tuple[Any, Any]:
-    """The output, and for each row the peaks of its scores and the totals of their exponentials."""
-    with on_device(walk.device):
-        it, stages = _Launcher(query, key, value, bias, seed, scoring), walk.stages
-        output, stats = it.like(it.value, walk), value.new_empty((stages.targets, 2, value.shape[1]))
-        it.run(attend_segments, walk, stages.first, it.query, it.key, it.value, output, stats)
-        if stages.merge is not None:
-            it.run(attend_segments, walk, stages.merge, output, output, output, output, stats, SCORE="merge")
-        return unpadded(own_rows(output, walk.rows), value.shape[2]), own_rows(stats, walk.rows)
+    def like(self, array: Tensor, schedule: RowSchedule) -> Tensor:
+        return array.new_empty((schedule.stages.targets, *array.shape[1:]))
 
 
-def pull(
-    walk: Walk,
-    transposed: Walk,
-    query: Any,
-    key: Any,
-    value: Any,
-    bias: Any,
-    seed: Any,
-    output: Any,
-    stats: Any,
-    gradient: Any,
+def attention(
+    schedule: RowSchedule,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    bias: Tensor | None,
+    seed: Tensor | None,
     scoring: Scoring,
-) -> tuple[Any, ...]:
+) -> tuple[Tensor, Tensor]:
+    """The output, and for each row the peaks of its scores and the totals of their exponentials."""
+    with on_device(schedule.device):
+        it, stages = _Launcher(query, key, value, bias, seed, scoring), schedule.stages
+        output, stats = it.like(it.value, schedule), value.new_empty((stages.targets, 2, value.shape[1]))
+        it.run(attend_segments, schedule, stages.first, it.query, it.key, it.value, output, stats)
+        if stages.merge is not None:
+            it.run(attend_segments, schedule, stages.merge, output, output, output, output, stats, SCORE="merge")
+        return unpadded(own_rows(output, schedule.rows), value.shape[2]), own_rows(stats, schedule.rows)
+
+
+def attention_backward(
+    schedule: RowSchedule,
+    transposed: RowSchedule,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    bias: Tensor | None,
+    seed: Tensor | None,
+    output: Tensor,
+    stats: Tensor,
+    gradient: Tensor,
+    scoring: Scoring,
+) -> tuple[Tensor, ...]:
     """The gradients of the query, the key, the value, and the bias if there is one."""
-    with on_device(walk.device):
+    with on_device(schedule.device):
         it = _Launcher(query, key, value, bias, seed, scoring)
         flow, shared = padded(gradient, it.block), (plain(stats), plain((gradient * output).sum(2)))
-        for_query = it.like(it.query, walk)
+        for_query = it.like(it.query, schedule)
         for_key = it.like(it.key, transposed)
         for_value = it.like(it.value, transposed)
         for_bias = for_value if bias is None else bias.new_empty(bias.shape)
         arrays = it.query, it.key, flow, it.value, *shared, for_query, for_bias
-        it.run(pull_segments, walk, walk.stages.first, *arrays, ALONG_ROWS=True)
+        it.run(pull_segments, schedule, schedule.stages.first, *arrays, ALONG_ROWS=True)
         arrays = it.key, it.query, it.value, flow, *shared, for_key, for_value
         it.run(pull_segments, transposed, transposed.stages.first, *arrays, ALONG_ROWS=False)
-        parts = (walk, for_query, query), (transposed, for_key, key), (transposed, for_value, value)
+        parts = (schedule, for_query, query), (transposed, for_key, key), (transposed, for_value, value)
         found = [unpadded(merged(along, sums), given.shape[2]) for along, sums, given in parts]
         return *found, *([] if bias is None else [for_bias])

@@ -1,13 +1,15 @@
 """The softmax among the entries of each row, in four sweeps that each share out a hub."""
 
-from typing import Any
+from torch import Tensor
 
 from tilesparse.backends.triton.messages.aggregate import aggregate
-from tilesparse.backends.triton.messages.row_schedule import Walk
-from tilesparse.backends.triton.messages.sddmm import pairs
+from tilesparse.backends.triton.messages.row_schedule import RowSchedule
+from tilesparse.backends.triton.messages.sddmm import edge_combine
 
 
-def edge_softmax(walk: Walk, scores: Any) -> Any:
+def edge_softmax(schedule: RowSchedule, scores: Tensor) -> Tensor:
     """For each column of a matrix of scores."""
-    terms = pairs(walk, aggregate(walk, None, scores, "add", "max", False)[:, :, 0], scores, "sub", "entry")
-    return pairs(walk, aggregate(walk, None, terms, "add", "sum", False)[:, :, 0], terms, "div", "entry")
+    [peaks] = aggregate(schedule, None, scores, "add", "max", False)
+    terms = edge_combine(schedule, peaks[:, :, 0], scores, "sub", "entry")
+    [totals] = aggregate(schedule, None, terms, "add", "sum", False)
+    return edge_combine(schedule, totals[:, :, 0], terms, "div", "entry")

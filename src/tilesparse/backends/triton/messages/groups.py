@@ -6,19 +6,20 @@ Unless it may `wait` for the device, a fault is an assertion there, and the kern
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from tilesparse.backends.triton.messages.row_schedule import Walk, of_groups
+from tilesparse.backends.triton.messages.row_schedule import RowSchedule, of_groups
 from tilesparse.formats.csr import id_type
 
 
-def from_pointers(device: str, indptr: Any, count: int, nnz: int, wait: bool) -> Walk | None:
+def from_pointers(device: str, indptr: Tensor, count: int, nnz: int, wait: bool) -> RowSchedule | None:
     """None if the pointers do not rise from 0 to `nnz`."""
     indptr = indptr.long()
     is_valid = (indptr[0] == 0) & (indptr[-1] == nnz) & (indptr[1:] >= indptr[:-1]).all()
     return _checked(device, is_valid, indptr, None, nnz, wait, "indptr must rise from 0 to the number of rows")
 
 
-def from_index(device: str, index: Any, count: int, nnz: int, wait: bool) -> Walk | None:
+def from_index(device: str, index: Tensor, count: int, nnz: int, wait: bool) -> RowSchedule | None:
     """None if an index is not below `count`."""
     ordered, ids = index.long().sort(stable=True)
     indptr = torch.searchsorted(ordered, torch.arange(count + 1, device=device))
@@ -26,7 +27,9 @@ def from_index(device: str, index: Any, count: int, nnz: int, wait: bool) -> Wal
     return _checked(device, is_valid, indptr, ids, nnz, wait, "index must be below the number of matrices")
 
 
-def _checked(device: str, is_valid: Any, indptr: Any, ids: Any, nnz: int, wait: bool, fault: str) -> Walk | None:
+def _checked(
+    device: str, is_valid: Any, indptr: Tensor, ids: Any, nnz: int, wait: bool, fault: str
+) -> RowSchedule | None:
     longest = nnz
     if not wait:
         torch._assert_async(is_valid, fault)

@@ -10,7 +10,7 @@ import triton
 import triton.language as tl
 
 from tilesparse.backends.triton.launch import launch
-from tilesparse.backends.triton.messages.row_schedule import Walk
+from tilesparse.backends.triton.messages.row_schedule import RowSchedule
 
 OPS = ("add", "sub", "mul", "div")
 DIVIDING_BLOCKS = (32, 8, 1)
@@ -22,14 +22,24 @@ def dividing_block(width: int) -> int:
     return next(block for block in DIVIDING_BLOCKS if width % block == 0)
 
 
-def launch_lanes(kernel: Any, walk: Walk, items: int, blocks: int, block: int, /, *args: Any, **constants: Any) -> None:
+def launch_lanes(
+    kernel: Any, schedule: RowSchedule, items: int, blocks: int, block: int, /, *args: Any, **constants: Any
+) -> None:
     """The kernel's last arguments are the tasks, the items and the blocks of each."""
     lanes = min(_NUMBERS // block, _MOST_LANES)
     tasks = -(-items * blocks // lanes)
-    if walk.target.is_cuda:
+    if schedule.target.is_cuda:
         constants["maxnreg"] = _MOST_REGISTERS
     launch(
-        kernel, min(tasks, walk.target.row_programs), *args, tasks, items, blocks, LANES=lanes, BLOCK=block, **constants
+        kernel,
+        min(tasks, schedule.target.row_programs),
+        *args,
+        tasks,
+        items,
+        blocks,
+        LANES=lanes,
+        BLOCK=block,
+        **constants,
     )
 
 

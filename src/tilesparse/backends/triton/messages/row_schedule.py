@@ -10,10 +10,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 
 from tilesparse.backends.triton.targets import target_of
-from tilesparse.formats.row_schedule import Rows
-from tilesparse.frameworks.adapter import Framework
+from tilesparse.formats.row_schedule import OrderedRows
 
 _SEGMENT = 256  # as in `tasks.py`; more only where the merge of a hub would take longer than a segment
 _STRETCH = 512  # Segments are sorted by length within stretches of this many, so that a program's end together.
@@ -21,10 +21,10 @@ TILE_ROWS = 32
 
 
 class Segments(NamedTuple):
-    starts: Any
-    lengths: Any
-    owners: Any
-    targets: Any
+    starts: Tensor
+    lengths: Tensor
+    owners: Tensor
+    targets: Tensor
 
 
 class Stages(NamedTuple):
@@ -33,7 +33,7 @@ class Stages(NamedTuple):
     targets: int  # the rows, the spill rows, and one for the results of unused segments
 
 
-class Walk:
+class RowSchedule:
     """`source` is where the arrays given here are, and where whatever else is worked out from them."""
 
     def __init__(self, device: str, shape: tuple[int, int], nnz: int, longest: int, segment: int, *source: Any) -> None:
@@ -55,24 +55,25 @@ class Walk:
         return self._cut(TILE_ROWS).first
 
     @cached_property
-    def owners(self) -> Any:
+    def owners(self) -> Tensor:
         """The row at each position."""
         positions = torch.arange(self.nnz, device=self._indptr.device)
-        return self._order[self._find(self._indptr[1:], positions)].to(self.device)
+        owners: Tensor = self._order[self._find(self._indptr[1:], positions)]
+        return owners.to(self.device)
 
     @cached_property
-    def counts(self) -> Any:
+    def counts(self) -> Tensor:
         lengths = self._indptr.diff()
         return torch.empty_like(lengths).index_copy_(0, self._order.long(), lengths).to(self.device)
 
     @cached_property
-    def columns(self) -> Any:
+    def columns(self) -> Tensor:
         """Each entry's column."""
         if self._ids is None:
             return self.indices
         return torch.empty_like(self._indices).index_copy_(0, self._ids.long(), self._indices).to(self.device)
 
-    def _find(self, ends: Any, numbers: Any) -> Any:
+    def _find(self, ends: Any, numbers: Any) -> Tensor:
         return torch.searchsorted(ends, numbers, right=True).clamp_(max=self.rows - 1)
 
     def _cut(self, size: int) -> Stages:
@@ -102,16 +103,18 @@ class Walk:
         return Segments(segments.starts.to(self.device), *(field.int().to(self.device) for field in segments[1:]))
 
 
-def prepare(framework: Framework, device: str, rows: Rows) -> Walk:
+def schedule_rows(device: str, rows: OrderedRows) -> RowSchedule:
     """Send a matrix to a device. The rest follows as operators ask for it."""
     csr, entry_ids, order = rows
-    indptr, indices, ids = (None if each is None else framework.from_numpy(each) for each in (*csr[:2], entry_ids))
+    indptr, indices, ids = (None if each is None else torch.from_numpy(each) for each in (*csr[:2], entry_ids))
     visited = torch.arange(csr.rows, dtype=torch.int32, device="cpu") if order is None else torch.from_numpy(order)
     longest = int(indptr.diff().max())  # type: ignore[union-attr]
-    return Walk(device, (csr.rows, csr.cols), csr.nnz, longest, math.isqrt(longest), indptr, visited, indices, ids)
+    return RowSchedule(
+        device, (csr.rows, csr.cols), csr.nnz, longest, math.isqrt(longest), indptr, visited, indices, ids
+    )
 
 
-def of_groups(device: str, indptr: Any, ids: Any, nnz: int, longest: int) -> Walk:
+def of_groups(device: str, indptr: Tensor, ids: Any, nnz: int, longest: int) -> RowSchedule:
     """For valid int64 pointers that are on the device. No group is longer than `longest`."""
     order = torch.arange(len(indptr) - 1, dtype=torch.int32, device=device)
-    return Walk(device, (len(order), 1), nnz, longest, math.isqrt(nnz), indptr, order, None, ids)
+    return RowSchedule(device, (len(order), 1), nnz, longest, math.isqrt(nnz), indptr, order, None, ids)

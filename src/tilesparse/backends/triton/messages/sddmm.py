@@ -1,9 +1,8 @@
 """For each entry (i, j), a function of X[i] and Y[j]."""
 
-from typing import Any
-
 import triton
 import triton.language as tl
+from torch import Tensor
 
 from tilesparse.backends.triton.launch import on_device
 from tilesparse.backends.triton.messages.lanes import (
@@ -15,7 +14,7 @@ from tilesparse.backends.triton.messages.lanes import (
     lanes_of,
     launch_lanes,
 )
-from tilesparse.backends.triton.messages.row_schedule import Walk
+from tilesparse.backends.triton.messages.row_schedule import RowSchedule
 from tilesparse.backends.triton.operands import padded, plain, sum_type
 
 
@@ -83,25 +82,40 @@ def combine_pairs(
         tl.store(block_at(result, place, BLOCK), paired)
 
 
-def dots(walk: Walk, x: Any, y: Any, *, won: bool = False) -> Any:
+def edge_dot(schedule: RowSchedule, x: Tensor, y: Tensor, *, won: bool = False) -> Tensor:
     """The dot product in each head, for operands of (n, heads, depth), in the type that sums them."""
     heads, depth = x.shape[1:]
-    block = 1 if depth < 4 else 8 if depth <= 8 else walk.target.block(depth)
-    with on_device(walk.device):
+    block = 1 if depth < 4 else 8 if depth <= 8 else schedule.target.block(depth)
+    with on_device(schedule.device):
         x, y = padded(x, block), padded(y, block)
-        result = x.new_empty((walk.nnz, heads), dtype=sum_type(x))
-        args = walk.owners, walk.indices, walk.ids, x, y, result, walk.has_ids, x.shape[2] // block
-        launch_lanes(dot_pairs, walk, walk.nnz, heads, block, *args, WON=won)
+        result = x.new_empty((schedule.nnz, heads), dtype=sum_type(x))
+        args = schedule.owners, schedule.indices, schedule.ids, x, y, result, schedule.has_ids, x.shape[2] // block
+        launch_lanes(dot_pairs, schedule, schedule.nnz, heads, block, *args, WON=won)
         return result
 
 
-def pairs(walk: Walk, x: Any, y: Any, op: str, other: str = "col") -> Any:
+def edge_combine(schedule: RowSchedule, x: Tensor, y: Tensor | None, op: str, other: str = "col") -> Tensor:
     """`op(x[i], y[j])` for matrices, or without `y` just `x[i]`."""
     block = dividing_block(x.shape[1])
-    with on_device(walk.device):
-        x, result = plain(x), x.new_empty((walk.nnz, x.shape[1]))
-        args = walk.owners, walk.indices, walk.ids, x, x if y is None else plain(y), result, walk.has_ids, OPS.index(op)
+    with on_device(schedule.device):
+        x, result = plain(x), x.new_empty((schedule.nnz, x.shape[1]))
+        args = (
+            schedule.owners,
+            schedule.indices,
+            schedule.ids,
+            x,
+            x if y is None else plain(y),
+            result,
+            schedule.has_ids,
+            OPS.index(op),
+        )
         launch_lanes(
-            combine_pairs, walk, walk.nnz, x.shape[1] // block, block, *args, OTHER="none" if y is None else other
+            combine_pairs,
+            schedule,
+            schedule.nnz,
+            x.shape[1] // block,
+            block,
+            *args,
+            OTHER="none" if y is None else other,
         )
         return result

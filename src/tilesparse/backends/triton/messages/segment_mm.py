@@ -5,11 +5,12 @@ from typing import Any
 import torch
 import triton
 import triton.language as tl
+from torch import Tensor
 
 from tilesparse.backends.triton.launch import launch, on_device
 from tilesparse.backends.triton.messages.aggregate import merged
 from tilesparse.backends.triton.messages.lanes import block_at, entry_at
-from tilesparse.backends.triton.messages.row_schedule import TILE_ROWS, Segments, Walk
+from tilesparse.backends.triton.messages.row_schedule import TILE_ROWS, RowSchedule, Segments
 from tilesparse.backends.triton.operands import padded, unpadded
 
 _SCALARS = ["has_ids", "inner_blocks", "blocks", "tasks"]
@@ -75,27 +76,37 @@ def sum_outer_products(
         tl.store(block_at(result, lines * blocks + block, SIDE), sums)
 
 
-def _run(kernel: Any, walk: Walk, segments: Segments, places: Any, arrays: Any, squares: int) -> None:
+def _run(kernel: Any, schedule: RowSchedule, segments: Segments, places: Any, arrays: Any, squares: int) -> None:
     inner_blocks, blocks = arrays[0].shape[1] // TILE_ROWS, arrays[1].shape[-1] // TILE_ROWS
     tasks = len(places) * squares * blocks
-    args = segments.starts, segments.lengths, places, walk.ids, *arrays, walk.has_ids, inner_blocks, blocks, tasks
-    launch(kernel, min(tasks, walk.target.tile_programs), *args, SIDE=TILE_ROWS)
+    args = (
+        segments.starts,
+        segments.lengths,
+        places,
+        schedule.ids,
+        *arrays,
+        schedule.has_ids,
+        inner_blocks,
+        blocks,
+        tasks,
+    )
+    launch(kernel, min(tasks, schedule.target.tile_programs), *args, SIDE=TILE_ROWS)
 
 
-def apply(walk: Walk, x: Any, w: Any) -> Any:
+def segment_mm(schedule: RowSchedule, x: Tensor, w: Tensor) -> Tensor:
     """For `x` of (nnz, inner) and `w` of (groups, inner, width)."""
-    with on_device(walk.device):
+    with on_device(schedule.device):
         whole = torch.nn.functional.pad(w, (0, 0, 0, -w.shape[1] % TILE_ROWS)) if w.shape[1] % TILE_ROWS else w
         x, whole = padded(x, TILE_ROWS), padded(whole, TILE_ROWS)
-        result = x.new_empty((walk.nnz, whole.shape[2]))
-        _run(apply_matrices, walk, walk.tiles, walk.tiles.owners, (x, whole, result), 1)
+        result = x.new_empty((schedule.nnz, whole.shape[2]))
+        _run(apply_matrices, schedule, schedule.tiles, schedule.tiles.owners, (x, whole, result), 1)
         return unpadded(result, w.shape[2])
 
 
-def outer(walk: Walk, x: Any, g: Any) -> Any:
+def segment_outer(schedule: RowSchedule, x: Tensor, g: Tensor) -> Tensor:
     """For each group, the sum of the outer products of its rows of `x` and `g`."""
-    with on_device(walk.device):
-        left, right, first = padded(x, TILE_ROWS), padded(g, TILE_ROWS), walk.stages.first
-        result = x.new_empty((walk.stages.targets, left.shape[1], right.shape[1]))
-        _run(sum_outer_products, walk, first, first.targets, (left, right, result), left.shape[1] // TILE_ROWS)
-        return merged(walk, result)[:, : x.shape[1], : g.shape[1]].contiguous()
+    with on_device(schedule.device):
+        left, right, first = padded(x, TILE_ROWS), padded(g, TILE_ROWS), schedule.stages.first
+        result = x.new_empty((schedule.stages.targets, left.shape[1], right.shape[1]))
+        _run(sum_outer_products, schedule, first, first.targets, (left, right, result), left.shape[1] // TILE_ROWS)
+        return merged(schedule, result)[:, : x.shape[1], : g.shape[1]].contiguous()

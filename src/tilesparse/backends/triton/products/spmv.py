@@ -6,13 +6,14 @@ import numpy as np
 import torch
 import triton
 import triton.language as tl
+from torch import Tensor
 
 from tilesparse.backends.triton.launch import launch, on_device
 from tilesparse.backends.triton.operands import own_rows, plain, sum_type
 from tilesparse.backends.triton.targets import target_of
 from tilesparse.formats.amb import Stage, Stages
 from tilesparse.formats.csr import Array, id_type
-from tilesparse.frameworks.adapter import Framework, sum_type_name
+from tilesparse.frameworks.adapter import sum_type_name
 
 _LANES = 128  # of a program: four warps
 
@@ -27,14 +28,37 @@ class Launch(NamedTuple):
     source: int
 
 
-class Layout(NamedTuple):
-    """A matrix on a device."""
+class AmbMatrix(NamedTuple):
+    """See `contract.PreparedMatrix`."""
 
     device: str
     launches: list[Launch]
     rows: int
     size: int
     has_gaps: bool
+
+    def arrange(self, values: Tensor, element: str) -> list[Any]:
+        """Each stage's values, in the type that sums `element`."""
+        values = values.detach().to(getattr(torch, sum_type_name(element)))
+        one, padding = values.new_ones(1), values.new_full((1,), -0.0)
+        first = torch.cat([values + 0.0, padding]).index_select(0, self.launches[0].cells)
+        return [first, *(torch.where(each.cells, one, padding) for each in self.launches[1:])]
+
+    def accepts(self, x: Tensor, tf32: bool) -> bool:
+        return True
+
+    def multiply(self, values: list[Any], x: Tensor, tf32: bool) -> Tensor:
+        """The product with a column `x`, in the type that sums it."""
+        with on_device(self.device):
+            x, programs = plain(x.to(sum_type(x))), target_of(self.device).row_programs
+            sums = (x.new_zeros if self.has_gaps else x.new_empty)((self.size, 1))
+            for stage, own in zip(self.launches, values, strict=True):
+                chunks = len(stage.arrays[1])
+                args = *stage.arrays, own, sums if stage.source else x, sums, chunks, stage.source
+                shape = {"HEIGHT": stage.height, "RUN": stage.run, "LANES": _LANES}
+                launch(sum_lanes, min(-(-chunks * stage.height // _LANES), programs), *args, **shape)
+            # A result should not keep much more memory alive than its own.
+            return own_rows(sums, self.rows) if self.size <= 2 * self.rows else sums[: self.rows].clone()
 
 
 @triton.jit(do_not_specialize=["chunks", "source"])
@@ -73,15 +97,15 @@ def sum_lanes(
         tl.store(sums + tl.load(places + chunk.to(tl.int64) * HEIGHT + lane), total)
 
 
-def prepare(framework: Framework, device: str, staged: Stages, entries: Array) -> Layout:
+def prepare(device: str, staged: Stages, entries: Array) -> AmbMatrix:
     """Send a matrix to a device. `entries` has the id of each cell of the first stage."""
 
-    def send(array: Any) -> Any:
+    def send(array: Array) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(array)).to(device)
 
     def sent(stage: Stage) -> Launch:
         layout, cells = stage.layout, entries if stage.is_one is None else stage.is_one
-        arrays = (
+        arrays: tuple[Array, ...] = (
             layout.chunk_ptr,
             layout.bases,
             layout.indices.view(np.int16),
@@ -91,26 +115,4 @@ def prepare(framework: Framework, device: str, staged: Stages, entries: Array) -
         cells = cells[: layout.cells].reshape(-1, layout.height, layout.run).swapaxes(1, 2).ravel()
         return Launch(tuple(map(send, arrays)), send(cells), layout.height, layout.run, stage.source)
 
-    return Layout(device, [*map(sent, staged.stages)], staged.rows, staged.size, staged.has_gaps)
-
-
-def arrange(framework: Framework, layout: Layout, values: Any, element: str) -> list[Any]:
-    """Each stage's values, in the type that sums `element`."""
-    values = framework.cast(values.detach(), sum_type_name(element))
-    one, padding = values.new_ones(1), values.new_full((1,), -0.0)
-    first = torch.cat([values + 0.0, padding]).index_select(0, layout.launches[0].cells)
-    return [first, *(torch.where(each.cells, one, padding) for each in layout.launches[1:])]
-
-
-def spmv(framework: Framework, layout: Layout, values: list[Any], x: Any, tf32: bool) -> Any:
-    """The product with a column `x`, in the type that sums it."""
-    with on_device(layout.device):
-        x, programs = plain(x.to(sum_type(x))), target_of(layout.device).row_programs
-        sums = (x.new_zeros if layout.has_gaps else x.new_empty)((layout.size, 1))
-        for stage, own in zip(layout.launches, values, strict=True):
-            chunks = len(stage.arrays[1])
-            args = *stage.arrays, own, sums if stage.source else x, sums, chunks, stage.source
-            shape = {"HEIGHT": stage.height, "RUN": stage.run, "LANES": _LANES}
-            launch(sum_lanes, min(-(-chunks * stage.height // _LANES), programs), *args, **shape)
-        # A result should not keep much more memory alive than its own.
-        return own_rows(sums, layout.rows) if layout.size <= 2 * layout.rows else sums[: layout.rows].clone()
+    return AmbMatrix(device, [*map(sent, staged.stages)], staged.rows, staged.size, staged.has_gaps)

@@ -1,0 +1,24 @@
+"""The layout of a matrix that was not planned: its rows as they stand, all on the row engine."""
+
+import numpy as np
+
+from tilesparse.backends.cpu.products.tile_kernel import WINDOW_ROWS
+from tilesparse.formats.cpu_tiles import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, LABEL, RUN_FIELDS, CpuTiles
+from tilesparse.formats.pieces import even_tasks
+from tilesparse.formats.schedule import FAR, Pieces
+
+_TASK_WORK = 8192  # a few microseconds at width 32, and small enough to balance at any
+
+
+def direct_layout(pieces: Pieces) -> CpuTiles:
+    """It shares the matrix's columns, and reads the values by position."""
+    indptr, count = pieces.csr.indptr, pieces.csr.rows
+    cuts = even_tasks(indptr, _TASK_WORK)
+    runs = np.zeros((len(cuts) - 1, RUN_FIELDS), np.int64)
+    runs[:, LABEL], runs[:, FIRST_ITEM], runs[:, ITEMS] = FAR, cuts[:-1], np.diff(cuts)
+    runs[:, FIRST_INDEX] = runs[:, FIRST_VALUE] = indptr[cuts[:-1]]
+    segments = np.zeros((count, 3), np.int32)
+    segments[:, 0], segments[:, 2] = np.diff(indptr), pieces.targets
+    windows, groups = np.empty((0, 1 + 2 * WINDOW_ROWS), np.int32), np.empty((0, 2), np.uint16)
+    task_ptr = np.arange(len(cuts))
+    return CpuTiles(task_ptr, runs, segments, windows, groups, pieces.csr.indices, pieces.hubs, pieces.rows, 0)
