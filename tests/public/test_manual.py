@@ -1,7 +1,7 @@
 """The manual is true: its examples run and print what they say, and its links, calls and commands exist.
 
 A page's `python` blocks run in order as one program, in a folder of sample files. The comment after a `print` is what
-it prints. A `python excerpt` is not run, and must stand in the source file that its section's heading names.
+it prints.
 """
 
 import ast
@@ -150,15 +150,19 @@ def test_a_wrong_comment_on_a_print_fails():
 def test_no_python_is_left_unchecked():
     """Every block names its language."""
     kinds = {block.kind for block in BLOCKS if not block.kind or block.kind.lower().startswith("py")}
-    assert kinds <= {"python", "python excerpt"}
+    assert kinds <= {"python"}
 
 
-def test_the_excerpts_stand_in_the_source():
-    for block in BLOCKS:
-        if block.kind == "python excerpt":
-            file = re.findall(r"^#+ .*`(.+\.py)`$", block.before, re.MULTILINE)[-1]
-            source = (ROOT / "src/tilesparse" / file).read_text(encoding="utf-8")
-            assert " ".join(block.text.split()) in " ".join(source.split()), file
+def test_the_source_files_that_the_manual_names_exist():
+    files = [
+        path.as_posix()
+        for folder in ("src", "tests", "benchmarks", "examples")
+        for path in ROOT.glob(f"{folder}/**/*.py")
+    ]
+    named = {name for text in PAGES.values() for name in re.findall(r"`([\w/]+\.py)`", text)}
+    assert named
+    missing = [name for name in named if not any(file.endswith(f"/{name}") for file in files)]
+    assert [name for name in missing if "edge_distance" not in name] == []  # The reader adds those.
 
 
 def test_the_first_shell_commands_run(tmp_path):
