@@ -96,4 +96,8 @@ def test_a_back_end_defines_no_name_outside_the_contract(backend):
         pytest.importorskip("triton")
     families = contract.ProductKernels, contract.MessageKernels, contract.AttentionKernels, contract.StructureKernels
     declared = {name for family in families for name in vars(family)}
-    assert [name for name in vars(executor._kernels_of(backend)) if name not in declared and name[0] != "_"] == []
+    assert [
+        name
+        for name in vars(PortableKernels if backend == "portable" else executor._import_kernels(backend))
+        if name not in declared and name[0] != "_"
+    ] == []

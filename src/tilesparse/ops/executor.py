@@ -110,7 +110,9 @@ class Executor:
 
     @cached_property
     def _kernels(self) -> Backend:
-        return _kernels_of(self.backend)(self.native.framework, self.device)
+        if self.backend == "portable":
+            return PortableKernels(self.framework, self.device)  # mypy refuses this unless it has every kernel.
+        return _import_kernels(self.backend)(self.native.framework, self.device)
 
     def _family(self, protocol: type, *, converts: bool) -> SimpleNamespace:
         kernels = {}
@@ -149,7 +151,7 @@ _executor = cast(type[Executor], functools.cache(Executor))
 HOST = _executor("cpu", NUMPY, "cpu", "cpu")
 
 
-def _kernels_of(backend: str) -> type[Backend]:
+def _import_kernels(backend: str) -> type[Backend]:
     """A back end is imported when it is first used, since it may need Triton, or take long to import."""
     if backend == "cpu":
         from tilesparse.backends.cpu.kernels import CpuKernels
@@ -159,11 +161,9 @@ def _kernels_of(backend: str) -> type[Backend]:
         from tilesparse.backends.triton.kernels import TritonKernels
 
         return TritonKernels
-    if backend == "cuda":
-        from tilesparse.backends.cuda.kernels import CudaKernels
+    from tilesparse.backends.cuda.kernels import CudaKernels
 
-        return CudaKernels
-    return PortableKernels  # mypy refuses this unless it has every kernel.
+    return CudaKernels
 
 
 def forced_backend() -> str | None:
