@@ -14,6 +14,7 @@ from typing import Concatenate, Literal, NamedTuple, ParamSpec, TypeVar, cast, g
 import numpy as np
 
 from tilesparse.backends.contract import AttentionKernels, Backend, MessageKernels, ProductKernels, StructureKernels
+from tilesparse.backends.cpu.kernels import CpuKernels
 from tilesparse.backends.portable.kernels import PortableKernels
 from tilesparse.backends.portable.messages.row_schedule import RowSchedule
 from tilesparse.backends.portable.vector_ops import VectorOps
@@ -61,9 +62,8 @@ class Executor:
         """This back end for the arrays that its kernels take. What is cached for a device is cached under it."""
         if self.backend == "cpu":
             return HOST
-        return (
-            _executor("triton", framework_named("torch"), self.device, self.model) if self.backend == "triton" else self
-        )
+        framework = framework_named("torch") if self.backend == "triton" else self.framework
+        return _executor(self.backend, framework, self.device, self.model)
 
     @cached_property
     def portable(self) -> "Executor":
@@ -152,10 +152,8 @@ HOST = _executor("cpu", NUMPY, "cpu", "cpu")
 
 
 def _import_kernels(backend: str) -> type[Backend]:
-    """A back end is imported when it is first used, since it may need Triton, or take long to import."""
+    """Those for accelerators are imported on first use, since they need packages that may be missing."""
     if backend == "cpu":
-        from tilesparse.backends.cpu.kernels import CpuKernels
-
         return CpuKernels
     if backend == "triton":
         from tilesparse.backends.triton.kernels import TritonKernels
