@@ -1,1 +1,1 @@
-"""Plain records of arrays."""
+"""Sparse storage formats and schedules, as plain records of arrays that the planner and the back ends share."""

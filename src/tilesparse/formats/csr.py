@@ -1,4 +1,4 @@
-"""Compressed sparse rows."""
+"""Compressed sparse rows (CSR), and helpers for its index arrays."""
 
 from typing import Any, NamedTuple, cast
 
@@ -30,14 +30,14 @@ class Csr(NamedTuple):
 
 
 class Compressed(NamedTuple):
-    """Compressed rows, and the entry at each position, or None if entries came in row order."""
+    """A CSR structure with the entry id at each position. `entry_ids` is None if the entries came in row order."""
 
     csr: Csr
     entry_ids: Array | None
 
     @staticmethod
     def of(indptr: Tensor, indices: Tensor, cols: int, entry_ids: Tensor | None = None) -> "Compressed":
-        """From tensors of any framework. The fields are typed as NumPy's arrays, which they are on the host."""
+        """Build one from tensors of any framework. The fields are typed as NumPy arrays, which they are on the host."""
         return Compressed(Csr(cast(Array, indptr), cast(Array, indices), cols), cast(Array | None, entry_ids))
 
 
@@ -47,13 +47,13 @@ def id_type(count: int) -> type[np.int32 | np.int64]:
 
 
 def expand(counts: Array) -> tuple[Array, Array]:
-    """For groups of so many items, end to end: each item's group, and its place in that."""
+    """For consecutive groups of `counts` items: each item's group, and its index within that group."""
     groups = np.repeat(np.arange(len(counts)), counts)
     return groups, np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups]
 
 
 def entries_at(positions: Array | None, entry_ids: Array | None) -> Array | None:
-    """The entry at each of some positions. None stands for counting up from 0, and `nnz` stays, as padding."""
+    """`entry_ids[positions]`, where None on either side is the identity. The padding position `nnz` maps to itself."""
     if positions is None or entry_ids is None:
         return entry_ids if positions is None else positions
     return np.concatenate([entry_ids, [len(entry_ids)]], dtype=positions.dtype).take(positions)

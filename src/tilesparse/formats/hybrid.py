@@ -1,8 +1,8 @@
-"""A matrix as accelerators take it: padded tiles, and compressed rows for the rest.
+"""The accelerators' format for SpMM: padded tiles for the tile engine, and CSR for the remaining entries.
 
-A window's columns in use are compacted and cut into *strips* of 32. Each row of a strip has one word, whose bit `j`
-says that the row has an entry in the strip's column `j`. Values are stored without zeros: strip by strip, row by row,
-and within a row from the lowest bit up. Those of the rest follow.
+A window's columns in use are compacted and cut into *strips* of 32 sparse columns (not the CPU's strips of a dense
+row). Each row of a strip has one word, whose bit `j` says that the row has an entry in the strip's column `j`. Values
+are stored without zeros: strip by strip, row by row, and within a row from the lowest bit up. The CSR part's follow.
 """
 
 from typing import NamedTuple
@@ -35,7 +35,7 @@ class Tiles(NamedTuple):
         return int(self.strip_ptr[-1])
 
     def cells(self, first: int, end: int) -> Array:
-        """Where each value of some whole tiles' strips lies in a dense `(tiles, height, depth)` array of them."""
+        """The flat index of each value in strips `first:end` (whole tiles) in a dense (tiles, height, depth) array."""
         bits = np.unpackbits(self.masks[first:end].view(np.uint8), axis=1, bitorder="little")
         strip, within = np.divmod(np.flatnonzero(bits.view(np.bool_)), self.height * STRIP)
         (tile, part), (row, bit) = np.divmod(strip, self.depth // STRIP), np.divmod(within, STRIP)
@@ -43,11 +43,11 @@ class Tiles(NamedTuple):
 
 
 class Hybrid(NamedTuple):
-    """Everything but the values."""
+    """The index arrays of both engines. Values are stored apart."""
 
     tiles: Tiles
-    rest: Csr  # the row engine's share, in the order of work
-    owners: NDArray[np.int32]  # the matrix's row for each of `rest`. A hub may recur, and every row is there.
+    rest: Csr  # the row engine's share, with rows in the order that they are visited
+    owners: NDArray[np.int32]  # the matrix's row for each row of `rest`. All appear, and a hub may recur.
     rows: int
 
     @property
@@ -56,7 +56,7 @@ class Hybrid(NamedTuple):
 
 
 def rows_only(csr: Csr) -> Hybrid:
-    """A matrix that was not planned. It takes values by position."""
+    """The layout of an unplanned matrix: no tiles, and values in CSR order."""
     start, words = np.zeros(1, np.int64), np.empty((0, 1), np.int32)
     tiles = Tiles(start, words, np.empty((0, STRIP), np.int32), words, words.astype(np.int16), start, STRIP)
     return Hybrid(tiles, csr, np.arange(csr.rows, dtype=np.int32), csr.rows)

@@ -28,7 +28,7 @@ def cut_hubs(csr: Csr) -> Pieces:
 
 
 def piece_order(pieces: Pieces, row_order: Array) -> Array:
-    """An order of the pieces that follows an order of the rows."""
+    """Turn an order of the rows into an order of their pieces, keeping each hub's pieces together."""
     if not len(pieces.hubs):
         return row_order
     counts = np.ones(pieces.rows, np.int64)
@@ -39,6 +39,6 @@ def piece_order(pieces: Pieces, row_order: Array) -> Array:
 
 
 def even_tasks(indptr: Array, size: int) -> Array:
-    """The first row of each task, and then the end. A task's entries, plus four for each row, come to about `size`."""
+    """Row pointers of tasks with about `size` work each, counting one for an entry and four for a row."""
     work = indptr + 4 * np.arange(len(indptr))
     return np.unique(np.append(np.searchsorted(work, np.arange(0, work[-1], size)), len(indptr) - 1))

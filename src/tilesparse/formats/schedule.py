@@ -1,4 +1,4 @@
-"""What the planner decided, apart from how any device stores it."""
+"""A plan's schedule: the order of work and each entry's engine, apart from how any device stores them."""
 
 from typing import NamedTuple
 
@@ -11,10 +11,9 @@ from tilesparse.formats.csr import Csr
 # cuts are fixed so that the sum does not depend on the thread count. Saved plans count pieces by this number.
 PIECE = 8192
 
-# An entry's label is `panel * PANEL + FAR + TILE`, with either flag or none. A block takes its entries in the
-# order of their labels.
+# An entry's label is `panel * PANEL`, plus any of the two flags. A block visits its entries in label order.
 TILE = 1  # The tile engine has the entry.
-FAR = 2  # Its row of the dense operand is probably in no near cache, and worth prefetching.
+FAR = 2  # Its row of the dense operand is probably not in a cache near the core, and is worth prefetching.
 PANEL = 4
 LABELS = 256
 
@@ -24,7 +23,7 @@ class Pieces(NamedTuple):
 
     csr: Csr  # a row for each piece, over the same `indices`
     targets: NDArray[np.int32]  # each piece's row, or for a hub's piece the row count plus its spill row
-    hubs: NDArray[np.int32]  # (hubs, 3): row, first spill row, spill rows
+    hubs: NDArray[np.int32]  # (hubs, 3): row, first spill row, spill row count
     rows: int
 
 

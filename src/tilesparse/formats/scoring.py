@@ -1,4 +1,4 @@
-"""How attention turns a raw score into a weight. Every back end follows these rules to the same mask.
+"""Attention's scaling of scores, and the hash that gives every back end the same dropout mask.
 
 Dropout keeps the weight of entry `k` in head `h` where, in unsigned 32-bit arithmetic,
 
@@ -19,7 +19,7 @@ KEY_HALF = 2**31
 
 
 class Scoring(NamedTuple):
-    """A raw score is multiplied by `above` if it is positive, and otherwise by `below`."""
+    """Attention's options. A raw score is multiplied by `above` if it is positive, and otherwise by `below`."""
 
     kind: str  # "dot" or "additive"
     above: float
@@ -32,5 +32,5 @@ class Scoring(NamedTuple):
 
     @property
     def boost(self) -> float:
-        """What multiplies the weights that are kept."""
+        """The factor that rescales the weights that dropout keeps."""
         return 1 / (1 - self.dropout) if self.dropout < 1 else 0.0

@@ -4,7 +4,7 @@ from typing import Any, Protocol, TypeVar
 
 
 class Tensor(Protocol):
-    """What NumPy's arrays and the tensors of PyTorch and MindSpore all spell alike. The rest is in `Framework`."""
+    """The members that NumPy arrays and PyTorch and MindSpore tensors have in common. The rest is in `Framework`."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
