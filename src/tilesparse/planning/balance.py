@@ -1,11 +1,11 @@
-"""Cut an order of rows into blocks of about equal cost. The cuts never depend on the thread count."""
+"""Load balancing: cut an order of rows into blocks of about equal cost, which never depend on the thread count."""
 
 import numpy as np
 
 from tilesparse.formats.csr import Array
 from tilesparse.planning.cost_model import CostModel
 
-# A block's working arrays grow with its entries, on each planning thread.
+# Limits a block, because each planning thread's working arrays grow with the block's entries.
 _MOST_ENTRIES = 1 << 19
 
 

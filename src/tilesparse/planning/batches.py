@@ -1,4 +1,4 @@
-"""Run a planning kernel over blocks of rows in batches, between which progress shows and Ctrl-C is heard."""
+"""Run a planning kernel over blocks of rows in batches, so that progress is shown and Ctrl-C handled between them."""
 
 from collections.abc import Callable
 from itertools import pairwise

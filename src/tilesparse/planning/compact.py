@@ -10,16 +10,16 @@ from tilesparse.runtime.jit import helper, intrinsic
 
 
 class Block(NamedTuple):
-    """Some rows in compressed form, with columns numbered by first appearance."""
+    """Some rows in CSR form, with their columns renumbered in order of first appearance."""
 
     indptr: Array
     local: Array  # each entry's column, in the block's numbering
-    uses: Array  # each of those columns' count of entries
+    uses: Array  # the number of entries in each of those columns
 
 
 @helper
 def compact(csr: Csr, rows: Array) -> Block:
-    """Compact `rows`, in time and memory that follow their entries and not the matrix's width."""
+    """Compact `rows` through a hash table, so that time and memory depend on their entries, not the matrix's width."""
     indptr = np.empty(len(rows) + 1, np.int64)
     indptr[0] = 0
     for r in range(len(rows)):
@@ -53,7 +53,7 @@ def compact(csr: Csr, rows: Array) -> Block:
 
 @helper
 def rank_descending(counts: Array) -> Array:
-    """Each item's place in a stable sort from the highest count down."""
+    """Each item's rank from the highest count down, by a stable counting sort."""
     highest = 0
     for count in counts:
         highest = max(highest, count)
@@ -71,5 +71,5 @@ def rank_descending(counts: Array) -> Array:
 
 @intrinsic
 def count_bits(typing: Any, word: Any) -> Any:
-    """The size of a set of compacted columns, or of anything else held in a word's bits."""
+    """Population count: the number of set bits in a word."""
     return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])

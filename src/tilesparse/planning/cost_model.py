@@ -1,4 +1,4 @@
-"""What the planner knows of a device: its tile shape, its caches, and what work costs there."""
+"""The planner's cost model: a device's tile shape, cache sizes and cost for each kind of work."""
 
 from typing import NamedTuple
 
@@ -10,10 +10,10 @@ class CostModel(NamedTuple):
     window_rows: int
     tile_cols: int
 
-    # The row engine pays for each entry and each segment.
+    # The row engine pays for each entry and each segment, which is a row's entries in one panel.
     row_entry_cost: float
     segment_cost: float
-    scatter_cost: float  # what a row adds when rows are written out of order
+    scatter_cost: float  # the extra cost of a row when rows are written out of order
 
     # The tile engine pays for each entry, each column (a device that pads pays for whole tiles here), each
     # group of columns with one mask, and each window.
@@ -21,9 +21,9 @@ class CostModel(NamedTuple):
     tile_column_cost: float
     group_cost: float
     window_cost: float
-    merge_cost: float  # what a row adds when both engines have a part of it, and cannot pass its sum on
+    merge_cost: float  # the extra cost of a row that both engines share, where they cannot pass on a running sum
 
-    # How many rows of the dense operand the near and the far cache hold, and what missing each adds.
+    # How many rows of the dense operand the near and the far cache hold (a CPU's L2 and L3), and the cost of a miss.
     near_rows: int
     far_rows: int
     near_miss_cost: float
@@ -32,9 +32,9 @@ class CostModel(NamedTuple):
     # A block has at most `block_rows` rows, whose running sums share the near cache with one panel.
     block_rows: int
     panel_cols: int
-    panel_saving: float  # for each load that a panel keeps near
+    panel_saving: float  # for each load that a panel turns into a hit in the near cache
 
-    # A task should cost at least this, and there should be `tasks` of them to share out.
+    # A task should cost at least `task_cost`, and there should be `tasks` of them for load balancing.
     task_cost: float
     tasks: int
 

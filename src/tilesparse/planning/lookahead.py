@@ -1,4 +1,4 @@
-"""Prefetching for the planner's walks over a graph, whose time for each entry would otherwise grow with the graph."""
+"""Software prefetch for the planner's graph traversals, whose time per entry would otherwise grow with the graph."""
 
 from typing import Any
 
@@ -8,12 +8,12 @@ from tilesparse.formats.csr import Array
 from tilesparse.runtime.hints import emit_hint
 from tilesparse.runtime.jit import inline, intrinsic
 
-_MOST_ENTRIES = 32  # In a longer row, the processor finds enough loads to overlap by itself.
+_MOST_ENTRIES = 32  # prefetched in a row. In a longer one, the processor overlaps enough loads by itself.
 
 
 @intrinsic
 def touch(typing: Any, array: Any, index: Any) -> Any:
-    """Ask for the cache line of `array.flat[index]`. It cannot fault."""
+    """Prefetch the cache line of `array.flat[index]`. An index out of range cannot fault."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         emit_hint(builder, builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]]), 0)
@@ -23,14 +23,14 @@ def touch(typing: Any, array: Any, index: Any) -> Any:
 
 @inline
 def entries_of(indptr: Array, rows: Array, at: int) -> tuple[int, int]:
-    """Where the first entries of `rows[at]` start and end, or of the last row if `at` is past it."""
+    """The range of positions to prefetch for `rows[at]`, or for the last row if `at` is past the end."""
     row = rows[min(at, len(rows) - 1)]
     return indptr[row], min(indptr[row + 1], indptr[row] + _MOST_ENTRIES)
 
 
 @inline
 def touch_coming_rows(indptr: Array, indices: Array, rows: Array, at: int) -> None:
-    """In a walk over `rows` that has come to `at`, have the indices of row `at + 4` and later ones arrive in time."""
+    """In a loop over `rows` that is at `at`, prefetch pointers and indices in time for a read of row `at + 4`."""
     touch(indptr, rows[min(at + 16, len(rows) - 1)])
     start, end = entries_of(indptr, rows, at + 8)
     touch(indices, start)

@@ -1,7 +1,7 @@
-"""Cut a matrix between ranks: who owns each row and column, and which rows of the dense operand must travel.
+"""Partition a matrix between ranks: who owns each row and column, and which dense rows they must exchange.
 
-Columns are numbered by their *place* in the order of the cut, so each rank owns a stretch of places. A rank's *halo* is
-the places of other ranks that its rows use.
+A column's *place* is its index in the partition's column order, so each rank owns a contiguous range of places. A
+rank's *halo* is the places that its rows use and other ranks own.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.planning.ordering.reorder import locality_orders, node_order
 from tilesparse.runtime.progress import step
 
-ROW_WORK = 4  # What starting and writing a row costs the row engine, in entries.
+ROW_WORK = 4  # The row engine's fixed cost for a row, in entries.
 
 
 class Cut(NamedTuple):
@@ -54,7 +54,7 @@ class Part(NamedTuple):
 
 
 def cut_by_communities(csr: Csr, parts: int) -> Cut:
-    """In a square matrix a rank owns the same rows and columns, so that one product's result can feed the next."""
+    """Partition in community order. In a square matrix a rank owns the same rows as columns, so products can chain."""
     if csr.rows == csr.cols:
         return cut_nodes(csr, node_order(csr), parts)
     row_order, col_order = locality_orders(csr)
@@ -64,7 +64,7 @@ def cut_by_communities(csr: Csr, parts: int) -> Cut:
 
 
 def cut_nodes(csr: Csr, order: Array, parts: int) -> Cut:
-    """Cut an order into stretches of equal work. A row goes to the one in which its middle falls."""
+    """Cut an order into ranges of equal work. A row goes to the range that holds the midpoint of its work."""
     work = np.diff(csr.indptr)[order] + ROW_WORK
     middles = np.cumsum(work) - work / 2
     pointers = np.searchsorted(middles, np.linspace(0, work.sum(), parts + 1))
@@ -72,7 +72,7 @@ def cut_nodes(csr: Csr, order: Array, parts: int) -> Cut:
 
 
 def _column_owners(csr: Csr, cut: Cut) -> Array:
-    """The rank that uses each column most. Ties are drawn by lot, and unused columns are dealt out in turn."""
+    """The rank that uses each column most. Ties are broken at random, and unused columns go round robin."""
     owners, claims = np.arange(csr.cols, dtype=np.int32) % np.int32(cut.parts), np.zeros(csr.cols)
     for rank in range(cut.parts):
         used, uses = np.unique(_columns(csr, cut, rank), return_counts=True)
@@ -99,12 +99,12 @@ def find_halos(csr: Csr, cut: Cut) -> list[Array]:
 
 
 def make_parts(whole: Compressed, cut: Cut, halos: list[Array]) -> Iterator[Part]:
-    """Each rank's share in turn, in time and memory that follow its entries."""
+    """Yield each rank's `Part`, in time and memory proportional to its entries."""
     counts = np.array([np.diff(np.searchsorted(halo, cut.col_ptr)) for halo in halos])  # by fetcher, then by owner
     owners = np.concatenate([np.repeat(np.arange(cut.parts, dtype=np.int32), row) for row in counts])
     sends = compress(owners, np.concatenate(halos), cut.parts, whole.csr.cols).csr
     del owners
-    local = np.empty(whole.csr.cols, np.int32)  # Only the columns that the rank at hand uses are read.
+    local = np.empty(whole.csr.cols, np.int32)  # Never cleared: a rank reads only what it has just written.
     for rank, halo in enumerate(halos):
         columns = np.concatenate([cut.cols_of(rank), cut.col_order[halo]])
         local[columns] = np.arange(len(columns))

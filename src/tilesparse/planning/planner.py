@@ -1,4 +1,4 @@
-"""The steps in order: reorder, cluster, balance, split, tile, and if asked, tune."""
+"""The SpMM planner, which runs the steps in order: reorder, cluster, balance, split, tile, and if asked, tune."""
 
 import time
 from typing import Literal, NamedTuple, get_args
@@ -24,22 +24,22 @@ from tilesparse.runtime.limits import check_fits
 Strategy = Literal["auto", "hybrid", "rows", "tiles", "amb"]
 STRATEGIES = get_args(Strategy)
 
-# Each model of a device, with the heights of window that its kernels take.
+# The name of each device model, with the window heights that its kernels take.
 MODELS = {"cpu": (WINDOW_ROWS,), **{name: accelerator.heights for name, accelerator in ACCELERATORS.items()}}
 
 ITEMSIZES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
 
-# A prefetch is a few more instructions for every load. It pays once this share of them miss the near cache.
+# A software prefetch adds instructions to every load. It pays once this share of loads miss the near cache.
 _MISSES_TO_PREFETCH = 0.05
-# Under "auto", tiles that save less of a product are left out: they cost more to compile, or another launch.
+# Under "auto", tiles must save this share of a product, to repay a longer compilation or another launch.
 _SAVING_TO_TILE = 0.02
-# Panels relieve a product that waits for its loads. Tiles that save the first share of it have done so already,
-# unless misses of the near cache cost the second.
+# Panels help only a memory-bound product. If tiles save the first share of its cost, it is no longer memory-bound,
+# unless misses of the near cache add the second multiple of that cost.
 _SAVING_WITHOUT_PANELS, _MISSES_BEYOND_TILES = 0.15, 2
 
 
 class Options(NamedTuple):
-    """What the caller asked for."""
+    """The caller's options for a plan."""
 
     width: int
     dtype: str
@@ -58,7 +58,7 @@ class Analysis(NamedTuple):
 
 
 def cost_models_of(model: str, options: Options) -> list[CostModel]:
-    """One of `MODELS` for the planned operands, once for each height of window. "cpu" is this processor."""
+    """The cost models of one of `MODELS` for these operands, one for each window height. "cpu" is this processor."""
     if model == "cpu":
         return [cpu_cost_model(describe_host(), options.width, ITEMSIZES[options.dtype])]
     tf32 = options.precision == "tf32"
@@ -66,17 +66,17 @@ def cost_models_of(model: str, options: Options) -> list[CostModel]:
 
 
 def build_program(pieces: Pieces, schedule: Schedule, costs: CostModel) -> Scheduled:
-    """A schedule in the form that the device's kernels read."""
+    """Lay a schedule out in the format that the device's kernels read."""
     return PaddedProgram.build(pieces, schedule, costs.tile_cols) if costs.pads else Program.build(pieces, schedule)
 
 
 def analyse(csr: Csr, options: Options, cost_models: list[CostModel], race: Race | None = None) -> Analysis:
-    """Plan a structure for the best of `cost_models`, which come tallest first. With a `race`, tune it."""
+    """Plan a structure for the best of `cost_models`, tallest window first. With a `race`, tune it by timing."""
     check_fits(24 * csr.nnz + 96 * (csr.rows + csr.cols), f"planning a {csr.rows:,} x {csr.cols:,} matrix")
     started = time.perf_counter()
     costs, pieces = cost_models[0], cut_hubs(csr)
     automatic, cost = options.strategy == "auto", row_cost(csr, costs)
-    is_tiny = cost < costs.task_cost  # over in microseconds, whatever we do
+    is_tiny = cost < costs.task_cost  # The product takes microseconds under any plan.
     freedom = Freedom(
         row_engine=options.strategy != "tiles",
         tile_engine=options.strategy != "rows" and not (automatic and is_tiny),
@@ -104,6 +104,7 @@ def analyse(csr: Csr, options: Options, cost_models: list[CostModel], race: Race
 
 
 def _waits_for_loads(cost: float, tile_saving: float, misses: Misses, costs: CostModel) -> bool:
+    """Whether the product is memory-bound enough for panels to pay."""
     if tile_saving < _SAVING_WITHOUT_PANELS * cost:
         return misses.cost(costs) > _SAVING_WITHOUT_PANELS * cost
     return misses.near * costs.near_miss_cost > _MISSES_BEYOND_TILES * cost

@@ -1,4 +1,4 @@
-"""A schedule made ready for the kernels."""
+"""Programs: a plan's layout for one device, with the map that puts new values in the layout's order."""
 
 from typing import NamedTuple
 
@@ -17,10 +17,10 @@ from tilesparse.planning.vectors.amb_stages import in_stages
 
 
 class Program(NamedTuple):
-    """A layout for the CPU, with what it takes to give it new values and to recover its schedule."""
+    """A layout for the CPU, with the arrays needed to give it new values and to recover its schedule."""
 
     layout: CpuTiles
-    positions: Array  # where each of the layout's values comes from
+    positions: Array  # the CSR position of each of the layout's values
     order: Array
     block_ptr: Array
 
@@ -57,7 +57,7 @@ class Program(NamedTuple):
 
     @property
     def outline(self) -> Array:
-        """Few numbers, which differ if the work is shared out differently."""
+        """A small fingerprint of how work is divided, by which tuning skips a program that has not changed."""
         return self.layout.runs
 
     def schedule(self) -> Schedule:
@@ -65,7 +65,7 @@ class Program(NamedTuple):
 
 
 class PaddedProgram(NamedTuple):
-    """The same for an accelerator."""
+    """The counterpart of `Program` for an accelerator, whose tiles are padded."""
 
     layout: Hybrid
     positions: Array
@@ -111,7 +111,7 @@ class AmbProgram(NamedTuple):
     """The AMB format, for the CPU or in stages for an accelerator."""
 
     layout: Amb | Stages
-    positions: Array  # for padding, `nnz`
+    positions: Array  # the CSR position of each cell, or `nnz` for padding
     order: Array | None
     blocking: Blocking
     tasks: int
@@ -127,7 +127,7 @@ class AmbProgram(NamedTuple):
         *,
         staged: bool,
     ) -> "AmbProgram":
-        """For pieces that are in this `order` already and have sorted columns, with the `positions` that they had."""
+        """Pack `pieces`, which are already in `order` with sorted columns. `positions` maps them to the original."""
         csr = pieces.csr
         layout, cells = pack(csr, cut_windows(csr), blocking, height)
         if order is not None or len(pieces.hubs):

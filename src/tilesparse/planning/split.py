@@ -1,8 +1,8 @@
-"""The split: give each entry a panel and an engine.
+"""The split: assign each entry a panel and an engine.
 
-Within a block, the columns are ranked by use. Those that many rows use, the core, may be cut into panels that fit
-the near cache; the rest are the fringe. In each panel, each window goes to the engine that the device's costs say
-is quicker, so one window may feed both. A device that pads its tiles has no panels: see `padded_split.py`.
+Within a block, the columns are ranked by use. The *core*, those that many rows use, may be cut into panels that fit the
+near cache (cache blocking). In each panel, each window goes to the engine that the cost model says is quicker, so one
+window may feed both. A device that pads its tiles has no panels: see `accelerators/split.py`.
 """
 
 from typing import NamedTuple
@@ -22,12 +22,12 @@ from tilesparse.runtime.parallel import parallel
 _PANELS = LABELS // PANEL
 _CORE_USES = 3  # A column that a block uses less often has too few repeated loads to save.
 
-# A window's tally in one panel. The sets are of bits.
+# The fields of a window's tally in one panel. `_ROW_SET` and `_MASK_SET` are bit sets.
 _ENTRIES, _COLUMNS, _ROW_SET, _MASK_SET, _LABEL = range(5)
 
 
 class Freedom(NamedTuple):
-    """What the split may do."""
+    """Switches for the engines and optimisations that the split may use."""
 
     row_engine: bool
     tile_engine: bool
@@ -36,7 +36,7 @@ class Freedom(NamedTuple):
 
 
 class Split(NamedTuple):
-    """A schedule's labels, and for each block what its tiles save over the row engine by the device's costs."""
+    """A schedule's labels, and each block's modelled saving from tiles over the row engine alone."""
 
     labels: Array
     savings: Array
@@ -60,7 +60,7 @@ def _assign_panels(block: Block, costs: CostModel) -> Array:
 
 @hot
 def _tally(block: Block, first_row: int, end_row: int, panel_of: Array, masks: Array, tallies: Array) -> None:
-    """Count what a window has in each panel. `masks` has a zero for each column, before and after."""
+    """Count a window's entries, columns, rows and masks in each panel. `masks` is scratch, zero before and after."""
     for r in range(first_row, end_row):
         for k in range(block.indptr[r], block.indptr[r + 1]):
             masks[block.local[k]] |= 1 << (r - first_row)
@@ -75,7 +75,7 @@ def _tally(block: Block, first_row: int, end_row: int, panel_of: Array, masks: A
 
 @hot
 def _saving(tally: Array, costs: CostModel) -> float:
-    """The cost model: what the row engine takes for a window's entries in one panel, less what the tile engine does."""
+    """The row engine's cost for a window's entries in one panel, less the tile engine's."""
     on_rows = tally[_ENTRIES] * costs.row_entry_cost + count_bits(tally[_ROW_SET]) * costs.segment_cost
     on_tiles = tally[_ENTRIES] * costs.tile_entry_cost + tally[_COLUMNS] * costs.tile_column_cost + costs.window_cost
     return float(on_rows - on_tiles - count_bits(tally[_MASK_SET]) * costs.group_cost)
@@ -129,7 +129,7 @@ def _split(
 
 
 def split(csr: Csr, order: Array, block_ptr: Array, costs: CostModel, freedom: Freedom) -> Split:
-    """Split the blocks of `order`, which need not hold every row."""
+    """Label the entries of the blocks of `order`, which may be only a sample of the rows."""
     out = Split(np.full(csr.nnz, FAR if freedom.prefetch else 0, np.uint8), np.zeros(len(block_ptr) - 1))
     if costs.pads and freedom.tile_engine:
         for_each_block(

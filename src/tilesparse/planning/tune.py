@@ -1,8 +1,8 @@
-"""Tuning: time the real kernels, and move work for as long as the product gets quicker.
+"""Autotuning: hill climbing on the planner's settings, by timing the real kernels.
 
-The first moves shift windows between the engines, by changing what the cost model charges for tiles: the
-sparsest tiles go to the row engine, or the densest rows into tiles. Later ones try other panels on a
-processor. An accelerator first tries its other heights of window.
+The first moves shift windows between the engines, by changing what the cost model charges for tiles: the sparsest tiles
+go to the row engine, or the densest rows into tiles. On a CPU, later moves try other panel widths and toggle
+prefetching. An accelerator first tries its other window heights.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,20 +15,20 @@ from tilesparse.planning.program import AnyProgram, Scheduled
 from tilesparse.planning.split import Freedom
 from tilesparse.runtime.progress import step
 
-GAIN = 0.98  # A challenger must take less than this share of the time, or it may have been luck.
+GAIN = 0.98  # A new program must take less than this share of the best one's time, or the gain may be noise.
 _STEPS = 6  # in one direction
 _TILE_COST_STEP = 1.2
 _PADDED_COST_STEP = 1.5  # An accelerator's model may be further from the truth.
 
 
 class Setting(NamedTuple):
-    """What a program is built from, beside the order."""
+    """The tunable inputs of a program. The row order stays fixed."""
 
     costs: CostModel
     freedom: Freedom
 
 
-# The challenger's time over the holder's.
+# Times the best program and a challenger, and returns the challenger's time divided by the best's.
 Race = Callable[[AnyProgram, AnyProgram], float]
 Move = Callable[[Setting], Setting]
 
@@ -60,8 +60,8 @@ def _alike(first: Scheduled, second: Scheduled) -> bool:
 def tune(
     setting: Setting, build: Callable[[Setting], Scheduled], race: Race, others: Sequence[CostModel] = ()
 ) -> Scheduled:
-    """The quickest program found by climbing from `setting`, one dial at a time. `others` have other heights."""
-    dials: list[tuple[list[Move], int]] = []  # the directions, and the most steps in each
+    """The quickest program found from `setting`, varying one parameter at a time. `others` have other heights."""
+    dials: list[tuple[list[Move], int]] = []  # for each parameter: its directions, and the most steps in each
     if setting.freedom.tile_engine:
         dials += [([_switch_to(costs)], 1) for costs in others]
     if setting.freedom.row_engine and setting.freedom.tile_engine:

@@ -1,4 +1,4 @@
-"""Plans for SpMV: the AMB format, or under "auto" plain rows where those are quicker."""
+"""The SpMV planner: it picks the AMB format, or under "auto" plain CSR where that is quicker."""
 
 import time
 from collections.abc import Iterator
@@ -17,8 +17,8 @@ from tilesparse.planning.vectors.blocking import Memory, estimate, memory_of, ra
 from tilesparse.runtime.limits import check_fits
 from tilesparse.runtime.progress import step
 
-_FEWEST_ENTRIES = 4096  # Under "auto", a smaller product is over in microseconds, and not worth another kernel.
-_TIMED_RUNS = 4  # The model's best few. Each has a kernel to compile.
+_FEWEST_ENTRIES = 4096  # Under "auto", a smaller product takes microseconds, and is not worth another kernel.
+_TIMED_RUNS = 4  # Tuning times only the model's best few run lengths, since each compiles a kernel.
 
 
 def is_for_vectors(options: Options) -> bool:
@@ -27,12 +27,12 @@ def is_for_vectors(options: Options) -> bool:
 
 
 def has_amb(csr: Csr, model: str) -> bool:
-    """Whether there is anything to pack, and a kernel for it. The portable back end has only plain rows."""
+    """Whether the matrix has entries and the device an AMB kernel. The portable back end has only CSR."""
     return bool(csr.nnz) and model in ("cpu", "hopper", "ascend")
 
 
 def analyse_for_vectors(csr: Csr, options: Options, model: str, race: Race | None) -> Analysis:
-    """Plan a structure for one of the models. With a `race`, tune it."""
+    """Plan SpMV for one of `planner.MODELS`. With a `race`, tune it by timing."""
     check_fits(64 * csr.nnz + 96 * csr.rows, f"planning a {csr.rows:,} x {csr.cols:,} matrix")
     started, automatic, reordered = time.perf_counter(), options.strategy == "auto", options.reorder is True
 
@@ -70,7 +70,7 @@ def analyse_for_vectors(csr: Csr, options: Options, model: str, race: Race | Non
 
 
 def rebuild(csr: Csr, options: Options, model: str, order: Array | None, blocking: Blocking) -> AmbProgram:
-    """The program for decisions that were saved."""
+    """Rebuild an AMB program from a saved order and blocking."""
     return AmbProgram.build(
         *_prepared(csr, order), order, blocking, _memory(csr, model, options).height, staged=model != "cpu"
     )
@@ -81,7 +81,7 @@ def _memory(csr: Csr, model: str, options: Options) -> Memory:
 
 
 def _prepared(csr: Csr, order: Array | None) -> tuple[Pieces, Array | None]:
-    """The pieces in the order of work with sorted columns, and the position that each entry came from."""
+    """The pieces in `order` with sorted columns, and the original position of each of their entries."""
     csr, positions = sort_columns(Compressed(csr, None))
     pieces = cut_hubs(csr)
     if order is None:

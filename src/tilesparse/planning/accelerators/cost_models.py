@@ -1,7 +1,7 @@
-"""The planner's models of accelerators. The unit of cost is the time to gather one byte from the shared cache.
+"""Cost models of accelerators. The unit of cost is the time to gather one byte from the shared cache.
 
-Hopper's and Ascend's figures are estimates from the makers' stated rates, and have met no timing. `tune=True`
-corrects their ratio on the device itself.
+Hopper's and Ascend's figures are estimates from the makers' stated rates, and were not checked against timings.
+`tune=True` corrects the ratio of the two engines' costs on the device itself.
 """
 
 from typing import NamedTuple
@@ -11,17 +11,17 @@ from tilesparse.planning.cost_model import CostModel
 
 
 class Accelerator(NamedTuple):
-    """A device whose tile engine pads."""
+    """The hardware parameters of a device whose tile engine pads tiles with zeros."""
 
-    heights: tuple[int, ...]  # the windows that it can take, tallest first
+    heights: tuple[int, ...]  # the window heights that its kernels take, tallest first
     depth: int  # columns in a tile
-    cache_bytes: int  # of the shared cache, as far as gathered rows can count on it
-    miss_cost: float  # for a byte from main memory, beyond one from that cache
-    gather_cost: float  # to start on a row of the dense operand, beyond its bytes
+    cache_bytes: int  # the part of the shared cache that gathered rows can count on
+    miss_cost: float  # the extra cost of a byte that comes from main memory
+    gather_cost: float  # the fixed cost of gathering one row of the dense operand
     row_passes: float  # how often the row engine moves each gathered byte
-    placing_cost: float  # to put a value into its dense tile, where each product does that
+    placing_cost: float  # to scatter a value into its dense tile, on devices that do so in every product
     packed: bool  # whether tiles are stored without their zeros
-    multiply_adds: dict[str, float]  # how many the tile engine does in the unit of time
+    multiply_adds: dict[str, float]  # the tile engine's throughput in the unit of time, by type
 
 
 # An H100 gathers about 5.5 TB/s from its L2 cache and 3 TB/s from memory. Half of its 50 MB serves each half of the
@@ -52,8 +52,8 @@ ASCEND = Accelerator(
     multiply_adds={"half": 25.0, "tf32": 6.0, "float32": 6.0, "float64": 6.0},
 )
 
-# Framework operators: the row engine gathers, scales and adds in three passes, and everything is in the type of sums.
-# These figures follow timings of PyTorch on a processor. A device with matrix units would do well with more tiles.
+# Framework operators: the row engine gathers, scales and adds in three passes, all in the accumulation type. These
+# figures follow timings of PyTorch on a CPU. A device with matrix units would do well with more tiles.
 PORTABLE = Accelerator(
     heights=(64,),
     depth=4 * STRIP,
@@ -70,11 +70,11 @@ ACCELERATORS = {"hopper": HOPPER, "ascend": ASCEND, "portable": PORTABLE}
 
 _UNPACK_COST = 4.0  # some ten integer instructions for each cell of a packed tile
 PASS_WIDTH = 128  # A wider operand takes several passes, each with the same costs.
-_UNHIDDEN = 0.25  # the share of the lesser of a tile's loads and its arithmetic that the greater does not hide
+_UNHIDDEN = 0.25  # A tile's loads and arithmetic overlap, except for this share of the cheaper of the two.
 
 
 def accelerator_cost_models(accelerator: Accelerator, width: int, itemsize: int, tf32: bool) -> list[CostModel]:
-    """A model for each height of window, tallest first."""
+    """A cost model for each window height, tallest first."""
     if "half" not in accelerator.multiply_adds:
         itemsize, tf32 = max(itemsize, 4), False
     rate = accelerator.multiply_adds[{2: "half", 4: "tf32" if tf32 else "float32", 8: "float64"}[itemsize]]

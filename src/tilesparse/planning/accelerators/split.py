@@ -1,7 +1,7 @@
-"""The split for a device that pads its tiles, and so pays for every cell of them.
+"""Divide entries between the engines on a device that pads its tiles, and so pays for every cell of them.
 
-A window's columns are ranked by how many of its rows use them. The window gives the tile engine nothing, or whole
-tiles of its most used columns, or everything: whichever the device's costs say is cheapest.
+A window's columns are ranked by how many of its rows use them. The window gives the tile engine nothing, or whole tiles
+of its most used columns, or everything: whichever the cost model says is cheapest.
 """
 
 import numpy as np
@@ -28,7 +28,7 @@ def _users(window: Block) -> Array:
 
 @helper
 def _split_window(csr: Csr, members: Array, costs: CostModel, row_engine: bool, labels: Array) -> float:
-    """Label one window's entries, and say what that saves over the row engine."""
+    """Label one window's entries with their engine, and return the modelled saving over the row engine alone."""
     window = compact(csr, members)
     entries, users = len(window.local), _users(window)
     rank = rank_descending(users)
@@ -42,7 +42,7 @@ def _split_window(csr: Csr, members: Array, costs: CostModel, row_engine: bool, 
     while hot_tiles < len(filled) and filled[hot_tiles] * gain > tile_cost:
         hot_saving += filled[hot_tiles] * gain - tile_cost
         hot_tiles += 1
-    all_tiles = -(-(len(users) + repeats) // costs.tile_cols)  # At worst, each repeat takes a column of its own.
+    all_tiles = -(-(len(users) + repeats) // costs.tile_cols)  # At worst, each duplicate takes its own column.
     all_saving = entries * gain + len(members) * costs.segment_cost - all_tiles * tile_cost - costs.window_cost
     takes_all = all_saving >= hot_saving or not row_engine
     saving = all_saving if takes_all else hot_saving

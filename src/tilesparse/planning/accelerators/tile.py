@@ -1,4 +1,4 @@
-"""Turn a schedule into padded tiles and the rows that are left. Of each label, only the engine counts.
+"""Build the `Hybrid` format from a schedule. Only the TILE bit of each label is used.
 
 The same code runs twice, first to count and then to write, so that every array is allocated at its exact size.
 """
@@ -18,7 +18,7 @@ from tilesparse.runtime.parallel import parallel
 
 
 class _Output(NamedTuple):
-    """The first three hold counts after the first pass, and where each window or piece starts during the second."""
+    """The arrays being built. The first three hold counts after the first pass, and their prefix sums in the second."""
 
     strips: Array
     values: Array
@@ -31,9 +31,9 @@ class _Output(NamedTuple):
 
 @helper
 def _assign_slots(csr: Csr, members: Array, window: Block, labels: Array) -> tuple[Array, int]:
-    """Each entry's column among the window's tiles, or -1 on the row engine; and how many there are.
+    """Each entry's *slot*, its column in the window's tiles, or -1 on the row engine; and the number of slots.
 
-    No two entries share a cell: a row that repeats a column moves on along a chain of slots for that column.
+    No two entries may share a cell, so a duplicate entry takes the next slot in a linked list for its column.
     """
     slots, following = np.full(len(window.local), -1, np.int32), np.full(len(window.local), -1, np.int32)
     state = np.full((3, len(window.uses)), -1, np.int32)
@@ -122,7 +122,7 @@ def _blank_tiles(window_ptr: Array, rows: Array, nnz: int, depth: int) -> Tiles:
 
 
 def lay_out_padded(pieces: Pieces, schedule: Schedule, depth: int) -> tuple[Hybrid, Array]:
-    """The matrix in tiles of `depth` columns, and for each of its values the position that it comes from."""
+    """The matrix in tiles of `depth` columns, and the CSR position of each of its values."""
     csr, height, count = pieces.csr, schedule.window_rows, len(schedule.order)
     windows = -(-count // height)
     owners = np.concatenate([np.arange(pieces.rows, dtype=np.int32), np.repeat(pieces.hubs[:, 0], pieces.hubs[:, 2])])

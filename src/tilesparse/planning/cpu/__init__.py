@@ -1,1 +1,1 @@
-"""Laying a matrix out for the CPU's kernels."""
+"""Planning for the CPU: its cost model and its tile format."""

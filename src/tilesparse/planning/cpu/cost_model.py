@@ -1,4 +1,4 @@
-"""The planner's cost model of a processor."""
+"""The planner's cost model of a CPU."""
 
 from tilesparse.backends.cpu.products.tile_kernel import WINDOW_ROWS
 from tilesparse.backends.cpu.simd.strips import choose_cover
@@ -7,18 +7,18 @@ from tilesparse.runtime.host import Host
 
 
 def cpu_cost_model(host: Host, width: int, itemsize: int) -> CostModel:
-    """A processor's model. Costs are about nanoseconds on one core, for one pass over the width.
+    """The cost model of `host`. Costs are roughly nanoseconds on one core, for one strip of the width.
 
-    Loads go by cache lines and arithmetic by vectors. The factors were fitted by least squares to products
-    with each engine alone and with both, at widths 32 and 128, on AVX2, and checked on AVX-512.
+    Loads are priced by cache lines and arithmetic by vectors. The factors were fitted by least squares to products with
+    each engine alone and with both, at widths 32 and 128, on AVX2, and checked on AVX-512.
     """
     cover = choose_cover(width, max(itemsize, 4), host.vector_bytes)
     row_bytes = min(width, cover.span) * itemsize
     lines = max(row_bytes / 64, 1.0)
     segment_cost = 8.0 + 1.5 * lines
-    spilled = max(cover.vectors + 2 - host.registers, 0)  # about so many of a row's sums lie on the stack
-    # Across a mesh a miss costs far more, and a row out of order adds two that the processor would have foreseen: its
-    # result and its first load. But pricing panels by that cost makes too many of them for short rows.
+    spilled = max(cover.vectors + 2 - host.registers, 0)  # roughly the accumulators that spill to the stack
+    # On a mesh interconnect a miss costs far more, and a row out of order adds two that hardware prefetch would have
+    # hidden: its result and its first load. `panel_saving` ignores the mesh, or short rows would get too many panels.
     near_miss_cost = (3.6 if host.has_mesh else 0.6) * lines
     return CostModel(
         window_rows=WINDOW_ROWS,

@@ -1,4 +1,4 @@
-"""Turn a schedule into a layout: sort each block's entries into runs, segments, windows and groups.
+"""Build `CpuTiles` from a schedule: sort each block's entries into runs, segments, windows and groups.
 
 The same code runs twice, first to count and then to write, so that every array is allocated at its exact size.
 """
@@ -25,13 +25,13 @@ from tilesparse.runtime.jit import helper, hot, kernel
 from tilesparse.runtime.launch import Team
 from tilesparse.runtime.parallel import parallel
 
-# A block's cursors: its counts after the first pass, its places in the layout during the second.
+# A block's cursors: its counts after the first pass, and its write offsets in the layout during the second.
 _RUN, _SEGMENT, _WINDOW, _GROUP, _INDEX, _VALUE, _SLOT = range(7)
 
-_UNUSED_SLOT = 0  # A window's row that has no entries in the run sends its zeros here.
+_UNUSED_SLOT = 0  # A dummy scratch slot, written by the rows of a window that have no entries in the run.
 
-# So many segments at a time are sorted by length, which keeps most of the order's locality. Beside a long one, a
-# mispredicted branch is nothing.
+# Segments are sorted by length in batches of the first size, which keeps most of the order's locality. Lengths above
+# the second count as equal, since one mispredicted branch is negligible in so long a segment.
 _SORTED_SEGMENTS, _LONG_SEGMENT = 256, 32
 
 
@@ -46,16 +46,16 @@ class _Output(NamedTuple):
 
 
 class _Entries(NamedTuple):
-    """A block's entries, in the order of their labels and then their rows."""
+    """A block's entries, sorted by label and then by row."""
 
     label_ptr: Array
     row: Array  # within the block
-    position: Array  # in the matrix, or -1 for the stand-in that makes an empty row write its zeros
+    position: Array  # in the matrix, or -1 for the dummy entry that makes an empty row write its zeros
     local: Array  # compacted column
 
 
 class _Rows(NamedTuple):
-    """How each row of a block passes its sum from run to run."""
+    """For each row of a block: its first and last run, the scratch slot for its sum in between, and its target."""
 
     first_label: Array
     last_label: Array
@@ -95,6 +95,7 @@ def _sort_entries(csr: Csr, members: Array, block: Block, labels: Array, rows: _
 
 @hot
 def _route(rows: _Rows, r: int, label: int, record: Array, at: int) -> None:
+    """Write a row's source and target for this run: its scratch slot, unless the run is its first or last."""
     record[at] = 0 if label == rows.first_label[r] else ~rows.slot[r]
     record[at + 1] = rows.target[r] if label == rows.last_label[r] else ~rows.slot[r]
 
@@ -119,7 +120,7 @@ def _add_segment(
 def _add_segments(
     csr: Csr, entries: _Entries, start: int, end: int, rows: _Rows, label: int, at: Array, out: _Output
 ) -> None:
-    """A run of the row engine. Nearby segments go by length, so that the processor can predict where each ends."""
+    """Lay out a run of the row engine. Nearby segments are sorted by length, to make loop exits predictable."""
     starts, keys = np.empty(_SORTED_SEGMENTS + 1, np.int64), np.empty(_SORTED_SEGMENTS, np.int32)
     order = np.empty(_SORTED_SEGMENTS, np.int32)
     while start < end:
@@ -138,9 +139,9 @@ def _add_segments(
 
 @helper
 def _gather_columns(entries: _Entries, start: int, end: int, window_rows: int, column_at: Array) -> tuple[Array, Array]:
-    """A window's tile columns: each one's mask, and the position of its entry in each row of that mask.
+    """For each tile column of a window: the mask of rows that use it, and the position of each such row's entry.
 
-    A repeated entry opens another tile column, so that no two entries share a cell.
+    A duplicate entry opens another tile column, so that no two entries share a cell.
     """
     masks = np.zeros(end - start, np.int32)
     cells = np.empty((end - start, window_rows), np.int64)
@@ -227,7 +228,7 @@ def _add_windows(
     window_rows: int,
     column_at: Array,
 ) -> None:
-    """A run of the tile engine."""
+    """Lay out a run of the tile engine."""
     while start < run_end:
         first_row, end = entries.row[start] // window_rows * window_rows, start
         while end < run_end and entries.row[end] < first_row + window_rows:
@@ -294,7 +295,7 @@ def _allocate(counts: Array, window_rows: int, nnz: int, *, writing: bool) -> _O
 
 
 def lay_out(pieces: Pieces, schedule: Schedule) -> tuple[CpuTiles, Array]:
-    """The layout, and for each of its values the position that it comes from."""
+    """The CPU's layout, and the CSR position of each of its values."""
     sizes = (schedule.window_rows, pieces.csr.nnz)
     counts = np.zeros((len(schedule.block_ptr) - 1, _SLOT + 1), np.int64)
     work = (pieces.csr, schedule.block_ptr, _lay_out, pieces, schedule)

@@ -1,4 +1,4 @@
-"""Which order of rows to use: the given one or the communities', as it stands or clustered."""
+"""Choose the row order by the cost model: the given order or one by communities, each with or without clustering."""
 
 from typing import NamedTuple
 
@@ -13,14 +13,14 @@ from tilesparse.planning.ordering.locality import Misses, count_misses, misses_w
 from tilesparse.planning.ordering.reorder import locality_orders
 from tilesparse.planning.split import Freedom, split
 
-# A step is taken when the model says that it saves this share of a product. Less would drown in its errors.
+# A change must save this share of a product's modelled time. Less is within the model's error.
 _WORTHWHILE = 0.03
-_SAMPLED_ROWS = 12 << 10  # about so many are clustered on trial
-_FEWEST_SAMPLES = 3  # neighbourhoods
+_SAMPLED_ROWS = 12 << 10  # about this many rows are clustered to estimate the gain
+_FEWEST_SAMPLES = 3  # neighbourhoods in a sample
 
 
 class Choice(NamedTuple):
-    """An order of the pieces, and what the model expects of it."""
+    """An order of the pieces, with its modelled cache misses and saving from tiles."""
 
     order: Array
     reordered: bool
@@ -31,16 +31,16 @@ class Choice(NamedTuple):
 class _Candidate(NamedTuple):
     cost: float
     choice: Choice
-    needs_clustering: bool = False  # It was tried on a sample only.
+    needs_clustering: bool = False  # Only a sample was clustered, so the whole order still has to be.
 
 
 def row_cost(csr: Csr, costs: CostModel) -> float:
-    """What the row engine takes for the whole matrix, if it never misses a cache."""
+    """The row engine's cost for the whole matrix, without cache misses."""
     return csr.nnz * costs.row_entry_cost + csr.rows * costs.segment_cost
 
 
 def choose_order(csr: Csr, pieces: Pieces, costs: CostModel, freedom: Freedom, reorder: bool | str) -> Choice:
-    """The cheapest order that `reorder` allows. Of those that cost about the same, the least changed."""
+    """The cheapest order that `reorder` allows. Among near ties, the one closest to the given order wins."""
     rows, candidates = pieces.csr, []
     wants_communities = reorder is True
     if not wants_communities:
@@ -64,14 +64,14 @@ def choose_order(csr: Csr, pieces: Pieces, costs: CostModel, freedom: Freedom, r
 
 
 def choose_height(csr: Csr, order: Array, cost_models: list[CostModel], freedom: Freedom) -> tuple[CostModel, float]:
-    """Of one device's heights of window, tallest first, the one whose tiles save most in `order`; and how much."""
+    """The cost model, one for each window height, whose tiles save most in `order`; and that saving."""
     rows, block_ptr, weights = _sample(csr, order, cost_models[0].window_rows)
     savings = [float(split(csr, rows, block_ptr, costs, freedom).savings @ weights) for costs in cost_models]
     return cost_models[savings.index(max(savings))], max(savings)
 
 
 def _has_misses_to_save(pieces: Pieces, misses: Misses, costs: CostModel) -> bool:
-    """Whether the given order has enough misses that another one could avoid."""
+    """Whether the given order has enough avoidable cache misses to repay a search for communities."""
     csr = pieces.csr
     needed = csr.rows * costs.scatter_cost + 2 * _WORTHWHILE * (row_cost(csr, costs) + misses.cost(costs))
     if misses.cost(costs) > needed and len(pieces.hubs):
@@ -89,7 +89,7 @@ def _has_tiles_to_fill(csr: Csr, given: list[_Candidate], costs: CostModel) -> b
 
 
 def _candidates(csr: Csr, choice: Choice, costs: CostModel, freedom: Freedom, *, may_cluster: bool) -> list[_Candidate]:
-    """An order as it stands, and then perhaps clustered."""
+    """Price an order as it stands and, if allowed, after clustering."""
 
     def priced(choice: Choice) -> _Candidate:
         scatter = csr.rows * costs.scatter_cost if choice.reordered else 0
@@ -111,7 +111,7 @@ def _candidates(csr: Csr, choice: Choice, costs: CostModel, freedom: Freedom, *,
 
 
 def _sample(csr: Csr, order: Array, window_rows: int) -> tuple[Array, Array, Array]:
-    """The rows of some neighbourhoods, drawn evenly by entries, with pointers and what each one stands for."""
+    """Sample neighbourhoods in proportion to their entries: their rows, pointers, and weights to scale up by."""
     bounds = neighbourhoods(csr, len(order), window_rows)
     entries = np.add.reduceat(np.diff(csr.indptr)[order], bounds[:-1])
     samples = max(_SAMPLED_ROWS // bounds[1], _FEWEST_SAMPLES)

@@ -1,8 +1,8 @@
 """Local reordering: fill each window with rows that use the same columns.
 
-Rows compete only within a neighbourhood of the global order. The longest free row anchors a window, which then
-takes the row most Jaccard-similar to the columns it has so far, until it is full. Overlaps are counted on bit
-sets over the neighbourhood's most used columns, as many as keep the work proportional to the entries.
+Rows move only within a *neighbourhood*, a range of the global order. The longest unassigned row is the *anchor* of a
+new window, which then greedily takes the row most Jaccard-similar to its columns so far, until it is full. Overlaps are
+counted on bit sets over the neighbourhood's most used columns, as many as keep the work linear in the entries.
 """
 
 import numpy as np
@@ -14,14 +14,14 @@ from tilesparse.runtime.jit import helper, hot, kernel
 from tilesparse.runtime.launch import Team
 from tilesparse.runtime.parallel import parallel
 
-# Rows in a neighbourhood. Long rows pay for a wider search, and have more to gain from it.
+# A neighbourhood's size grows with the mean row length: long rows can afford a wider search, and gain more from it.
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_ENTRY = 1024, 8192, 16
-_EFFORT = 1024  # a neighbourhood's rows times the words of a bit set, for each entry of an average row
+_EFFORT = 1024  # limits a neighbourhood's rows times the words of a bit set, per entry of an average row
 
 
 @helper
 def _bit_sets(block: Block, row_rank: Array) -> Array:
-    """`bits[word, rank]`: which of the most used columns each row has. Rows lie side by side, to vectorise."""
+    """Each row's set of the most used columns, as `bits[word, rank]`. Rows are the inner axis, so loops vectorise."""
     rows, shared = len(row_rank), 0
     for uses in block.uses:
         shared += uses > 1
@@ -126,13 +126,13 @@ def _cluster(
 
 
 def neighbourhoods(csr: Csr, rows: int, window_rows: int) -> Array:
-    """Pointers to the stretches of an order within which rows compete. All but the last hold whole windows."""
+    """Pointers that cut an order of `rows` rows into neighbourhoods. All but the last hold whole windows."""
     size = min(max(_ROWS_PER_ENTRY * csr.nnz // max(csr.rows, 1), _FEWEST_ROWS), _MOST_ROWS)
     return np.append(np.arange(0, rows, size - size % window_rows), rows)
 
 
 def cluster_rows(csr: Csr, order: Array, window_rows: int) -> Array:
-    """A new order, in which every `window_rows` consecutive rows are alike."""
+    """A new order, in which the rows of each window use similar columns."""
     bounds = neighbourhoods(csr, len(order), window_rows)
     result = order.copy()
     for_each_block("Clustering rows", csr, bounds, _cluster, csr, order, bounds, window_rows, result)

@@ -1,8 +1,8 @@
-"""Communities by modularity, at every scale.
+"""Multilevel community detection by modularity: Louvain's method with refinement.
 
-Nodes move to the neighbouring community that gains most, communities merge into the nodes of a coarser graph,
-and so on until nothing gains (Louvain's method). Rabbit Order makes each merge once and for good; here every
-level's nodes may move again on the way back down, which mends the early merges that were made blind.
+Nodes move to the neighbouring community that gains most, communities merge into the nodes of a coarser graph, and so on
+until nothing gains. Unlike in Rabbit Order, a merge is not final: every level's nodes may move again during
+uncoarsening, which corrects early merges that were made with little information.
 """
 
 from typing import NamedTuple
@@ -13,13 +13,14 @@ from tilesparse.formats.csr import Array
 from tilesparse.planning.lookahead import entries_of, touch, touch_coming_rows
 from tilesparse.runtime.jit import hot, kernel
 
-_NODES_PER_CALL = 1 << 18  # Between calls, Ctrl-C is heard.
+_NODES_PER_CALL = 1 << 18  # Ctrl-C is handled between kernel calls.
 _SWEEPS_UP, _SWEEPS_DOWN = 6, 2  # More changed the cache misses by under 1% on every graph tried.
 _LEVELS = 12  # A level usually shrinks the graph tenfold. The cap keeps the work linear where it does not.
-# Around a hub whose community is full, a level merges a node or two and would be followed by another like it.
+# Coarsening stops if a level keeps more than this share of its nodes. Around a hub whose community can grow no more,
+# each further level would merge only a node or two.
 _MOST_UNMERGED = 0.99
-_MOST_LINKED = 0.9  # With a larger share of nodes that have edges, a copy of the graph without the others saves little.
-_CACHED_NODES, _BATCH_EDGES = 1 << 18, 128  # Past so many nodes, prefetch for so many edges at a time.
+_MOST_LINKED = 0.9  # If a larger share of nodes have edges, dropping the isolated ones saves too little for a copy.
+_CACHED_NODES, _BATCH_EDGES = 1 << 18, 128  # In a graph of more nodes, prefetch for this many edges at a time.
 
 _PULL, _TOTAL = 0, 1
 
@@ -27,7 +28,7 @@ _PULL, _TOTAL = 0, 1
 class Graph(NamedTuple):
     """Weighted adjacency lists, and the null model of modularity.
 
-    By chance, nodes i and j would be joined with weight `volume[i] * share[j]`.
+    Under that model, the expected weight between nodes i and j is `volume[i] * share[j]`.
     """
 
     indptr: Array
@@ -38,7 +39,7 @@ class Graph(NamedTuple):
 
 
 class Communities(NamedTuple):
-    """Each node's community, named after a node, and an order that keeps the communities of every level together."""
+    """Each node's community, labelled by a node id, and an order in which every level's communities are contiguous."""
 
     labels: Array
     order: Array
@@ -46,7 +47,7 @@ class Communities(NamedTuple):
 
 @hot
 def _touch_batch(graph: Graph, first: int, last: int, labels: Array, state: Array, active: Array) -> int:
-    """Fetch what the next few active nodes will read, and say where they end."""
+    """Prefetch what the next few active nodes will read, and return the end of that batch of nodes."""
     end, edges = first, 0
     while end < last and edges < _BATCH_EDGES:
         if active[end]:
@@ -63,10 +64,10 @@ def _touch_batch(graph: Graph, first: int, last: int, labels: Array, state: Arra
 
 @kernel
 def _move(graph: Graph, first: int, last: int, labels: Array, state: Array, active: Array) -> int:
-    """Offer each active node its best move, and count those that move.
+    """Move each active node to the community that gains most modularity, and return how many moved.
 
-    `state` has two numbers for each community, side by side to share a cache miss: the weight with which it
-    pulls the node at hand, zero between nodes, and its members' total share.
+    `state` has two numbers for each community, adjacent to share a cache line: the weight of its edges to the current
+    node, which is reset to zero between nodes, and its members' total `share`.
     """
     moved, touched = 0, first if len(labels) > _CACHED_NODES else last
     for node in range(first, last):
@@ -96,7 +97,7 @@ def _move(graph: Graph, first: int, last: int, labels: Array, state: Array, acti
 
 
 def _settle(graph: Graph, labels: Array, sweeps: int) -> None:
-    """Move nodes between the communities in `labels` until few want to."""
+    """Move nodes between the communities in `labels`, until at most 1% move in a sweep or the `sweeps` run out."""
     count = len(labels)
     state, active = np.zeros((count, 2), np.float32), np.ones(count, np.bool_)
     for _ in range(sweeps):
@@ -111,6 +112,7 @@ def _settle(graph: Graph, labels: Array, sweeps: int) -> None:
 
 @kernel
 def _merge_edges(graph: Graph, labels: Array, members: Array, place: Array, coarse: Graph) -> None:
+    """Sum the edges between each pair of communities. `members` lists the nodes community by community."""
     filled = 0
     for at, node in enumerate(members):
         touch_coming_rows(graph.indptr, graph.neighbours, members, at)
@@ -134,7 +136,7 @@ def _merge_edges(graph: Graph, labels: Array, members: Array, place: Array, coar
 
 
 def _contract(graph: Graph, labels: Array, count: int) -> Graph:
-    """The graph of the `count` communities, none of which is empty."""
+    """The coarser graph with a node for each of the `count` communities, none of which is empty."""
     room = min(len(graph.neighbours), count * count)
     coarse = Graph(
         np.zeros(count + 1, np.int64),
@@ -145,16 +147,16 @@ def _contract(graph: Graph, labels: Array, count: int) -> Graph:
     )
     _merge_edges(graph, labels, np.argsort(labels, kind="stable"), np.full(count, -1), coarse)
     for edges in (coarse.neighbours, coarse.weights):
-        edges.resize(coarse.indptr[-1], refcheck=False)  # A slice would hold on to all the room.
+        edges.resize(coarse.indptr[-1], refcheck=False)  # A slice would keep the whole allocation alive.
     return coarse
 
 
 def _without_isolated(graph: Graph) -> tuple[Graph, Array | None]:
-    """The graph of the nodes that an edge touches, and which those are; or None, if too few would go to pay."""
+    """The graph without isolated nodes, and a mask of those kept; or the same graph and None, if few are isolated."""
     is_linked = graph.indptr[1:] > graph.indptr[:-1]
     if is_linked.mean() > _MOST_LINKED:
         return graph, None
-    is_linked[graph.neighbours] = True  # A sample may have an edge at one of its ends only.
+    is_linked[graph.neighbours] = True  # A sampled graph may list an edge at only one of its ends.
     neighbours = (np.cumsum(is_linked, dtype=np.int32) - 1)[graph.neighbours]
     indptr = graph.indptr[np.append(is_linked, True)]
     return Graph(indptr, neighbours, graph.weights, graph.volume[is_linked], graph.share[is_linked]), is_linked
@@ -187,10 +189,10 @@ def _refine(graph: Graph, coarse: Communities, parents: Array, founders: Array) 
 
 
 def find_communities(graph: Graph, levels: int = _LEVELS) -> Communities:
-    """Merge upwards, then refine downwards. The same graph always gives the same answer.
+    """Coarsen recursively, then refine on the way back. The result is deterministic.
 
-    Every level's graph is held until the way down. So a level drops the nodes that have nothing left to merge with,
-    and the climb ends at one that hardly shrinks.
+    Every level's graph stays in memory until it is refined. So each level drops its isolated nodes, and coarsening ends
+    at a level that hardly shrinks.
     """
     if not (len(graph.neighbours) and levels):
         nodes = np.arange(len(graph.volume), dtype=np.int32)

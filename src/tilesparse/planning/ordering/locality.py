@@ -1,4 +1,4 @@
-"""How often an order of rows would miss the caches, which says whether reordering and prefetching pay."""
+"""Simulate the cache misses of an order of rows, to decide whether reordering and prefetching pay."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from tilesparse.runtime.jit import kernel
 
 
 class Misses(NamedTuple):
-    """Loads of the dense operand that miss the near and the far cache, and apart from them each row's first."""
+    """Loads of dense rows that miss the near and the far cache. Compulsory misses are counted apart, in `first`."""
 
     near: int
     far: int
@@ -24,7 +24,7 @@ class Misses(NamedTuple):
 
 @kernel
 def _simulate(csr: Csr, order: Array, near_rows: int, far_rows: int, loaded_at: Array) -> tuple[int, int, int]:
-    """Two first-in, first-out caches. A row is in one if few enough misses have come after its own."""
+    """Simulate two FIFO caches. A dense row is still cached if fewer misses than the capacity followed its own."""
     near = far = first = 0
     for at, row in enumerate(order):
         touch_coming_rows(csr.indptr, csr.indices, order, at)
@@ -43,17 +43,17 @@ def _simulate(csr: Csr, order: Array, near_rows: int, far_rows: int, loaded_at: 
 
 
 def count_misses(csr: Csr, order: Array, costs: CostModel) -> Misses:
-    """Walk the rows in `order` past a model of the device's caches."""
+    """The misses from visiting the rows in `order`. All are zero if the operand fits the near cache."""
     if csr.cols <= costs.near_rows:
         return Misses(0, 0, 0)
     return Misses(*_simulate(csr, order, costs.near_rows, costs.far_rows, np.zeros((csr.cols, 2), np.int64)))
 
 
 def misses_within_reach(pieces: Pieces, costs: CostModel) -> Misses:
-    """Those misses of the given order that moving whole rows could avoid.
+    """The misses of the given order that reordering whole rows could avoid.
 
-    A hub sweeps the caches wherever it stands, so the other rows are walked without the hubs. And a hub can find no
-    more of its columns waiting than a cache holds.
+    A hub flushes the caches wherever it stands, so the other rows are simulated without the hubs. And no order can save
+    a hub more misses than a cache holds rows.
     """
     is_hub, hubs = pieces.targets >= pieces.rows, len(pieces.hubs)
     given = np.arange(pieces.csr.rows, dtype=np.int32)

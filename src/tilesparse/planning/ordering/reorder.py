@@ -1,8 +1,8 @@
 """Global reordering: put rows that use the same columns side by side.
 
-A symmetric structure is a graph as it stands. Any other is the bipartite graph of its rows and columns.
-Communities are found twice: in the whole graph, and then inside each community, because modularity cannot
-see groups that are small beside the whole, and those are the ones that fit a cache.
+A symmetric structure is taken as an adjacency matrix, and any other as the bipartite graph of its rows and columns.
+Communities are found twice: in the whole graph, and then inside each community, because modularity's resolution
+limit hides groups that are small beside the whole, and those are the ones that fit a cache.
 """
 
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from tilesparse.runtime.limits import MAX_DIMENSION
 from tilesparse.runtime.memory import release_idle
 from tilesparse.runtime.progress import step
 
-# A node's community shows in a sample of its neighbours, which bounds the cost of dense rows and hubs.
+# At most this many edges of a node are sampled. They reveal its community, and bound the cost of dense rows and hubs.
 _NEIGHBOURS = 96
 
 
@@ -31,7 +31,7 @@ class Orders(NamedTuple):
 
 @kernel
 def _mirror_balance(csr: Csr) -> int:
-    """A hash of the entries less the same hash of their mirrors."""
+    """The sum of hashes of all (i, j), less that of all (j, i). It is zero for a symmetric structure."""
     balance = 0
     for row in range(len(csr.indptr) - 1):
         for k in range(csr.indptr[row], csr.indptr[row + 1]):
@@ -52,7 +52,7 @@ def _transposed(csr: Csr) -> Csr:
 
 
 def _as_graph(csr: Csr) -> Csr:
-    """The structure itself if it is symmetric. Otherwise its rows, and after them its columns, as nodes."""
+    """The adjacency to search: the structure itself if symmetric, or else the bipartite graph, row nodes first."""
     if _is_symmetric(csr):
         return csr
     transposed = _transposed(csr)
@@ -101,7 +101,7 @@ def _join_rows(first: Csr, second: Csr, indices: Array) -> None:
 
 
 def _undirected(csr: Csr) -> Csr:
-    """A square structure with the mirror of each entry, unless it is symmetric already."""
+    """The structure of A + A.T for a square A, or A itself if it is symmetric."""
     if _is_symmetric(csr):
         return csr
     transposed, indices = _transposed(csr), np.empty(2 * csr.nnz, np.int32)
@@ -111,7 +111,7 @@ def _undirected(csr: Csr) -> Csr:
 
 
 def _community_order(nodes: Csr) -> Array:
-    release_idle()  # The transpose that made the graph would otherwise be a quarter of the peak.
+    release_idle()  # The freed transpose would otherwise be a quarter of peak memory.
     with step("Finding communities", 2) as advance:
         coarse = find_communities(_sample(nodes, np.zeros(nodes.rows, np.int32))).labels
         advance(1)
@@ -121,7 +121,7 @@ def _community_order(nodes: Csr) -> Array:
 
 
 def node_order(csr: Csr) -> Array:
-    """One order for both the rows and the columns of a square structure, whichever way its entries point."""
+    """One order for both the rows and the columns of a square structure, taken as an undirected graph."""
     if not csr.nnz:
         return np.arange(csr.rows, dtype=np.int32)
     return _community_order(_undirected(csr))

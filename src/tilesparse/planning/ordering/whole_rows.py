@@ -9,7 +9,7 @@ from tilesparse.formats.row_schedule import OrderedRows
 
 
 def rows_in_order(csr: Csr, entry_ids: Array | None, piece_order: Array) -> OrderedRows:
-    """The rows as a plan visits them. A hub comes where its first piece does."""
+    """The rows in a plan's order. A hub takes the place of its first piece."""
     pieces = cut_hubs(csr)
     leads = pieces.targets.copy()
     leads[np.flatnonzero(leads >= csr.rows)[pieces.hubs[:, 1]]] = pieces.hubs[:, 0]

@@ -1,4 +1,4 @@
-"""Pack a structure in the AMB format."""
+"""Pack a CSR structure in the AMB format, whose terms `formats/amb.py` defines."""
 
 from typing import NamedTuple
 
@@ -9,14 +9,14 @@ from tilesparse.formats.csr import Array, Csr, id_type
 from tilesparse.runtime.jit import kernel
 from tilesparse.runtime.limits import check_fits
 
-# A window is a task. There are this many if each then still has the work, in entries plus two for each row.
+# Each window is one task. Aim for `_WINDOWS`, each with at least `_WINDOW_WORK`: its entries plus two for each row.
 _WINDOWS, _WINDOW_WORK = 64, 1 << 14
 
 
 class Lanes(NamedTuple):
-    """In the order of their entries."""
+    """A matrix's lanes, in CSR order."""
 
-    firsts: Array  # positions
+    firsts: Array  # the position of each lane's first entry
     windows: Array
     rows: Array  # in the window
     bases: Array
@@ -24,7 +24,7 @@ class Lanes(NamedTuple):
 
 
 def cut_windows(csr: Csr) -> Array:
-    """The first row of each window, and then the end."""
+    """Row pointers of windows of about equal work."""
     work = csr.indptr + 2 * np.arange(csr.rows + 1)
     size, cuts = max(int(work[-1]) // _WINDOWS, _WINDOW_WORK), [0]
     while cuts[-1] < csr.rows:
@@ -34,7 +34,7 @@ def cut_windows(csr: Csr) -> Array:
 
 @kernel
 def _cut_lanes(indptr: Array, indices: Array, row_ptr: Array, cols: int, run: int, segment: int, found: Array) -> int:
-    """Count the lanes, and note as many as there is room for."""
+    """Count the lanes, and record in `found` as many as it has room for."""
     count = 0
     for window in range(len(row_ptr) - 1):
         lowest = cols - run
@@ -59,7 +59,7 @@ def _cut_lanes(indptr: Array, indices: Array, row_ptr: Array, cols: int, run: in
 
 
 def cut_lanes(csr: Csr, row_ptr: Array, blocking: Blocking) -> Lanes:
-    """Cover sorted rows with slots, from the left, and cut those into lanes."""
+    """Cover column-sorted rows with slots, greedily from the left, and group the slots into lanes."""
     given, room = (csr.indptr, csr.indices, row_ptr, csr.cols, *blocking), csr.rows + csr.nnz // LANE_SLOTS
     while (count := _cut_lanes(*given, found := np.empty((len(Lanes._fields), room), np.int64))) > room:
         room = count
@@ -84,7 +84,7 @@ def _fill(
 
 
 def pack(csr: Csr, row_ptr: Array, blocking: Blocking, height: int) -> tuple[Amb, Array]:
-    """The layout of sorted rows, and each cell's position, which for padding is `nnz`."""
+    """The AMB layout of column-sorted rows, and each cell's CSR position, which for padding is `nnz`."""
     (firsts, window, row, base, slots), run = cut_lanes(csr, row_ptr, blocking), blocking.run
     parts = window * (csr.cols // blocking.segment + 1) + base // blocking.segment
     order = np.argsort(parts * (LANE_SLOTS + 1) - slots, kind="stable")

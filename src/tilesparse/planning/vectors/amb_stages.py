@@ -1,7 +1,7 @@
-"""The AMB format for an accelerator, where lanes run at once and so cannot add to their rows.
+"""Stage AMB for an accelerator, where lanes run concurrently and so cannot add to a shared row.
 
-A lane that is all of its row writes the result. The others write partial sums, row by row. Adding those up is a product
-with a matrix of ones, which is packed in the same way, until every row is one lane.
+A lane that holds its whole row writes the result. The others write partial sums, grouped by row. Adding those up is an
+SpMV with a matrix of ones, which is packed in the same way, until every row is one lane.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from tilesparse.planning.vectors.amb import cut_windows, pack
 
 
 def in_stages(layout: Amb, cells: Array, nnz: int) -> Stages:
-    """For a layout of `nnz` entries, which is at least one."""
+    """The stages for a layout of `nnz` entries. There must be at least one entry."""
     rows, hubs = layout.rows, layout.hubs
     owners = np.concatenate([np.arange(rows), np.repeat(hubs[:, 0], hubs[:, 2])])
     owners = owners[layout.targets] if len(layout.targets) else owners

@@ -1,4 +1,4 @@
-"""Choose the AMB format's run and segment, by the bytes that a product would move."""
+"""Choose the AMB format's run length and segment width, by modelling the bytes that SpMV would move."""
 
 from typing import NamedTuple
 
@@ -18,23 +18,23 @@ _WORTHWHILE = 0.03  # Narrower segments are tried while misses are this share of
 
 
 class Memory(NamedTuple):
-    """What SpMV costs on a device. The unit is one byte of the matrix streamed, and other work is priced in it."""
+    """The cost model of SpMV on a device. The unit is the time to stream one byte of the matrix."""
 
-    height: int
+    height: int  # lanes in a chunk
     itemsize: int
-    caches: tuple[tuple[int, float], ...]  # as far as the operand can count on each: its bytes, and what a miss costs
+    caches: tuple[tuple[int, float], ...]  # for each level: the bytes that the operand can count on, and a miss's cost
     load_cost: float  # to gather a run, or each part of one whose length is not a power of two
     lane_cost: float  # to add a lane's sum to its row
-    # Plain compressed rows, beyond their own bytes.
+    # The costs of plain CSR, beyond streaming its bytes.
     entry_cost: float
     row_cost: float
 
 
 def memory_of(model: str, itemsize: int, nnz: int) -> Memory:
-    """The processor's figures were fitted to timings on AVX2. The accelerators' have met none."""
+    """A device's SpMV cost model. The CPU's figures were fitted to timings on AVX2; the others were never timed."""
     if model == "cpu":
         host = describe_host()
-        load_cost = 2 if nnz * itemsize < host.l3_bytes else 0.5  # Main memory is slow enough to hide most of it.
+        load_cost = 2 if nnz * itemsize < host.l3_bytes else 0.5  # Waiting for main memory hides most of it.
         caches = (host.l1_bytes, 6), (host.l2_bytes // 2, 20)
         return Memory(chunk_height(itemsize), itemsize, caches, load_cost, 24, 3, 100)
     # A miss fetches a sector of 32 bytes. The row engine would pad the operand to 16 columns.
@@ -42,7 +42,7 @@ def memory_of(model: str, itemsize: int, nnz: int) -> Memory:
 
 
 def ranked_runs(csr: Csr, memory: Memory) -> list[int]:
-    """Every run that the columns allow, cheapest first. Its rows must be sorted."""
+    """Every possible run length, cheapest first on a sample of rows. Columns must be sorted within each row."""
     marks = np.linspace(0, csr.nnz, 1 + min(_SAMPLED_ENTRIES * csr.rows // max(csr.nnz, 1), csr.rows), endpoint=False)
     sample = take_rows(Compressed(csr, None), np.unique(np.searchsorted(csr.indptr, marks, "right") - 1)).csr
 
@@ -58,7 +58,7 @@ def _slot_cost(run: int, memory: Memory) -> float:
 
 
 class Estimate(NamedTuple):
-    """The costs of some windows: in AMB with each segment that was tried, and as plain compressed rows."""
+    """The modelled cost of the sampled windows: in AMB for each segment width that was tried, and as plain CSR."""
 
     segments: dict[int, float]
     plain: float
@@ -83,12 +83,12 @@ def estimate(csr: Csr, run: int, memory: Memory) -> Estimate:
 
 
 def _columns(layout: Amb) -> Array:
-    """Each slot's first column, in the order of work."""
+    """Each slot's first column, in the order that the kernel reads them."""
     return np.asarray(np.repeat(layout.bases, np.diff(layout.chunk_ptr) * layout.height) + layout.indices, np.int32)
 
 
 def _miss_cost(columns: Array, memory: Memory) -> float:
-    """Beyond each line's first miss, which no format can save."""
+    """The cost of cache misses in gathering `columns`, less the compulsory ones, which no format can save."""
     shift = (CACHE_LINE // memory.itemsize).bit_length() - 1
 
     def misses(lines: int) -> int:
@@ -100,7 +100,7 @@ def _miss_cost(columns: Array, memory: Memory) -> float:
 
 @kernel
 def _count_misses(columns: Array, shift: int, held: Array) -> int:
-    """In a cache where each line has one place."""
+    """Simulate a direct-mapped cache whose tags are `held`."""
     misses = 0
     for column in columns:
         line = column >> shift
