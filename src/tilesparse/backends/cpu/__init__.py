@@ -1,1 +1,1 @@
-"""Numba kernels with explicit vectors."""
+"""The CPU back end: Numba kernels with explicit SIMD vectors."""

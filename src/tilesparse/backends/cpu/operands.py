@@ -1,4 +1,4 @@
-"""Dense operands and values, in the form that the kernels read quickest."""
+"""Array helpers for the CPU's kernels: flattening and aligning operands, and parallel copy, gather and comparison."""
 
 from typing import Any
 
@@ -17,12 +17,12 @@ _COMPARED_BYTES = 1 << 17  # in one task
 
 
 def sum_type(array: Array) -> np.dtype[Any]:
-    """The type in which a kernel sums the array's numbers."""
+    """The accumulation type for an array: float32 for half types, and otherwise its own."""
     return _FLOAT32 if array.itemsize == 2 else array.dtype
 
 
 def flatten(array: Array) -> Array:
-    """The array as one read-only row, copied if it has gaps. With one kind of array a kernel compiles once."""
+    """A flat, read-only view, or a copy if the array is strided or unaligned. One array type means one compilation."""
     flat = (array if array.flags.c_contiguous and array.flags.aligned else realigned(array)).reshape(-1)
     flat.setflags(write=False)
     return flat
@@ -54,7 +54,7 @@ def realigned(array: Array) -> Array:
 
 
 def copied(array: Array, copy: Array) -> Array:
-    """`copy`, which is contiguous and may be of another type, filled from the array."""
+    """Fill and return `copy`, which is contiguous and may be of another type. Large arrays are copied in parallel."""
     if array.size >= 4 * _CHUNK and array.flags.c_contiguous and array.flags.aligned:
         launch(_copy, array.size // (2 * _CHUNK), flatten(array), copy.reshape(-1))
     else:

@@ -1,4 +1,4 @@
-"""Lines of plain numbers as columns, for large text files. The kernel declines anything else."""
+"""A fast parser for lines of plain numbers in large text files. It rejects anything else, for a slower reader."""
 
 import functools
 from collections.abc import Sequence
@@ -18,14 +18,14 @@ _ID, _NUMBER, _UNUSED = range(3)
 
 @functools.cache
 def _powers_of_ten() -> Array:
-    """Each as the sum of two floats, which is exact to 106 bits."""
+    """Each power of ten as a double-double: a sum of two floats, accurate to 106 bits."""
     powers = (Fraction(10) ** exponent for exponent in range(-_MOST_EXPONENT, _MOST_EXPONENT + 1))
     return np.array([(float(power), float(power - Fraction(float(power)))) for power in powers])
 
 
 @inline
 def _upper_half(number: float) -> float:
-    """The first 26 bits, whose products are exact."""
+    """Veltkamp's split: the leading 26 bits of a float, so that products of two such halves are exact."""
     spread = number * 134217729.0
     return spread - (spread - number)
 
@@ -35,7 +35,7 @@ def _scaled(digits: int, more: float, power: float, rest_of_power: float) -> flo
     """`(digits + more) * (power + rest_of_power)`, correctly rounded, or NaN if that is too close to call."""
     high = float(digits)
     product, a, b = high * power, _upper_half(high), _upper_half(power)
-    error = ((a * b - product) + a * (power - b) + (high - a) * b) + (high - a) * (power - b)  # Dekker's
+    error = ((a * b - product) + a * (power - b) + (high - a) * b) + (high - a) * (power - b)  # Dekker's product
     error += high * rest_of_power + (float(digits - int(high)) + more) * power
     doubt = product * 2.0**-80  # `more` is off by 2**-50 at most, and then `digits` is over 2**33.
     return product + error if product + (error + doubt) == product + (error - doubt) else np.nan
@@ -43,13 +43,13 @@ def _scaled(digits: int, more: float, power: float, rest_of_power: float) -> flo
 
 @inline
 def _byte(text: Array, at: int) -> int:
-    """An unsigned index spares the test for a negative one."""
+    """`text[at]`, with an unsigned index to skip Numba's test for a negative one."""
     return np.int64(text[np.uint64(at)])  # type: ignore[return-value]
 
 
 @inline
 def _digits(text: Array, at: int) -> tuple[int, int]:
-    """The number that the next digits spell, and how many they are, up to 8. They are taken at once, in one word."""
+    """Parse up to 8 digits at once in a 64-bit word (SWAR). Returns their value and their count."""
     word = 0
     for k in range(8):
         word |= _byte(text, np.uint64(at) + np.uint64(k)) << 8 * k  # type: ignore[arg-type]
@@ -63,14 +63,14 @@ def _digits(text: Array, at: int) -> tuple[int, int]:
 
 @inline
 def _past_sign(text: Array, at: int) -> tuple[int, int]:
-    """1 or -1, and where the digits start. It does not branch, since signs follow no pattern."""
+    """The sign, 1 or -1, and where the digits start. It is branchless, since signs are unpredictable."""
     is_minus = _byte(text, at) == _MINUS
     return 1 - 2 * is_minus, at + (is_minus | (_byte(text, at) == _PLUS))
 
 
 @inline
 def _number(text: Array, at: int, powers: Array) -> tuple[float, int]:
-    """The number that starts there, or NaN, and where it ends. The caller declines one that ends at a digit."""
+    """Parse the number at `at`: its value or NaN, and its end. The caller rejects it if a digit still follows."""
     sign, start = _past_sign(text, at)
     digits, count = _digits(text, start)
     at = start + count
@@ -96,7 +96,7 @@ def _number(text: Array, at: int, powers: Array) -> tuple[float, int]:
         exponent, at, is_whole = exponent + direction * written, at + count, is_whole and count > 0
     if not is_whole or abs(exponent) > _MOST_EXPONENT:
         return np.nan, at
-    if digits < 10**15 and weight == 1 and -22 <= exponent <= 0:  # Both are exact, so one division rounds rightly.
+    if digits < 10**15 and weight == 1 and -22 <= exponent <= 0:  # Exact operands, so one correct rounding.
         return sign * (digits / powers[_MOST_EXPONENT - exponent, 0]), at
     return sign * _scaled(digits, more, powers[exponent + _MOST_EXPONENT, 0], powers[exponent + _MOST_EXPONENT, 1]), at
 
@@ -110,7 +110,7 @@ def _past_blanks(text: Array, at: int, separator: int) -> int:
 
 @hot
 def _rows(text: Array, separator: int, kinds: Array, spans: Array, powers: Array, ids: Array, numbers: Array) -> bool:
-    """Every loop stops at a line end, or at the zeros after the text."""
+    """Parse every line, or return False. Loops need no bounds test: they stop at a line end or the zero padding."""
     at = 0
     for row in range(ids.shape[1]):
         next_id, next_number = 0, 0
@@ -154,13 +154,13 @@ def _parse(text: Array, separator: int, kinds: Array, spans: Array, powers: Arra
 def parse_plain_rows(
     text: str, lines: int, separator: str | None, columns: Sequence[range | str]
 ) -> list[Array] | None:
-    """An array for each column, or None if some line is not plain. The text has so many line ends.
+    """Parse `text`, which has `lines` line ends, into an array for each column. None if some line is not plain.
 
-    A column is a range of ids, which become int32 from 0, or "number" for float64. Any other is left empty.
+    Each of `columns` is a range of ids, which become int32 from 0, or "number" for float64. Any other is left empty.
     """
     if not text.isascii():
         return None
-    codes = np.frombuffer(text.encode() + bytes(8), np.uint8)  # A word may be read from any place.
+    codes = np.frombuffer(text.encode() + bytes(8), np.uint8)  # Padded, so an 8-byte read is safe anywhere.
     kinds = [_ID if isinstance(each, range) else _NUMBER if each == "number" else _UNUSED for each in columns]
     spans = [(each.start, each.stop) if isinstance(each, range) else (0, 0) for each in columns]
     ids, numbers = np.empty((kinds.count(_ID), lines), np.int32), np.empty((kinds.count(_NUMBER), lines))

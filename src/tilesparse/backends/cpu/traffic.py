@@ -1,4 +1,4 @@
-"""How one product should treat memory and threads. None of these choices changes a bit of its result."""
+"""Memory heuristics for SpMM: prefetch distance, non-temporal stores and operand copies. None changes the result."""
 
 from contextlib import suppress
 
@@ -14,24 +14,25 @@ _NEAR_BYTES = describe_host().l2_bytes * 3 // 4
 _FAR_BYTES = describe_host().l3_bytes * 3 // 10  # The matrix, the result and other programs have the rest.
 _STREAM_BYTES = 2 << 20  # A smaller result is better left in cache for whoever reads it next.
 
-# Far enough ahead to cover a load from main memory, near enough to stay in the L1 cache.
+# The prefetch distance: far enough to cover a load from main memory, near enough to stay in the L1 cache.
 _AHEAD_BYTES, _MOST_AHEAD = 8 << 10, 64
-# From main memory it pays to prefetch twice as far, into the L2 cache alone. But processors with a small one, such as
-# Zen 3, fill the L1 cache whatever they are told, and across a mesh it is a tenth slower than a short prefetch.
+# From main memory it pays to prefetch twice as far, into L2 alone. But processors with a small L2, such as Zen 3, fill
+# L1 whatever the hint, and on a mesh interconnect it is a tenth slower than a short prefetch.
 _FAR_STOPS_AT_L2 = not describe_host().has_mesh
 if _FAR_STOPS_AT_L2:
     _FAR_AHEAD_BYTES = 2 * _AHEAD_BYTES if describe_host().l2_bytes >= 1 << 20 else _AHEAD_BYTES
 else:
     _FAR_AHEAD_BYTES = _AHEAD_BYTES // 2
-# Of narrow loads the processor overlaps enough by itself to cover the last cache, unless they take many instructions
-# and mostly miss the near cache.
+# For narrow strips, out-of-order execution hides the last-level cache's latency without software prefetch, unless they
+# take many vectors and mostly miss L2.
 _NARROW_BYTES, _FEW_VECTORS, _PARTLY_NEAR_BYTES = 128, 2, 4 * describe_host().l2_bytes
 
-# How many loads of each row of the operand repay a copy, for each cache line of a row. Unaligned rows touch one
-# line more and split their vectors: every vector of 64 bytes, and at most every other of a narrower kind.
+# An aligned copy pays from this many loads of each operand row, per cache line of a row. An unaligned row touches one
+# more line, and its loads split across lines: every 64-byte vector, and at most every other narrower one.
 _LOADS_TO_ALIGN = 8 if describe_host().vector_bytes == CACHE_LINE else 20
-# Padding rows of other widths to whole lines does not pay: the copy takes longer than it saves.
-# An operand in small pages misses the TLB once it outgrows its reach, and we cannot tell what pages it is in.
+# Padding rows of other widths to whole lines does not pay: the copy takes longer than it saves. An operand in small
+# pages misses the TLB once it outgrows the TLB's reach. Its page size is unknown, so one that large is copied to huge
+# pages if each row is loaded `_LOADS_TO_MOVE` times.
 _LOADS_TO_MOVE, _TLB_REACH = 100, 8 << 20
 
 
@@ -40,7 +41,7 @@ def _has_whole_lines(array: Array) -> bool:
 
 
 def well_placed(x: Array, loads: int) -> Array:
-    """The operand, or a copy in better memory if there is room and that pays over so many loads of its rows."""
+    """`x`, or an aligned copy (in huge pages, if large) where there is room and `loads` row loads repay it."""
     if not memory.SMALL <= x.nbytes <= memory.SPARE_BYTES:
         return x
     should_move = loads >= _LOADS_TO_MOVE * len(x) and x.nbytes > _TLB_REACH
@@ -53,7 +54,7 @@ def well_placed(x: Array, loads: int) -> Array:
 
 
 def prefetching(x: Array, cover: Cover) -> tuple[int, bool]:
-    """For a product: how many loads early to ask for a strip, and whether into the L2 cache alone."""
+    """SpMM's prefetch distance, in loads of a strip, and whether to prefetch into the L2 cache alone."""
     nbytes = cover.span * x.itemsize
     if x.nbytes > _FAR_BYTES:
         return min(_FAR_AHEAD_BYTES // nbytes, _MOST_AHEAD), _FAR_STOPS_AT_L2
@@ -63,12 +64,12 @@ def prefetching(x: Array, cover: Cover) -> tuple[int, bool]:
 
 
 def prefetch_distance(x: Array, span: int) -> int:
-    """How many loads early to ask for a strip of `span` numbers, or 0 if the operand fits the near cache."""
+    """The prefetch distance, in loads of a strip of `span` numbers, or 0 if the operand fits the L2 cache."""
     return min(_AHEAD_BYTES // (span * x.itemsize), _MOST_AHEAD) if x.nbytes > _NEAR_BYTES else 0
 
 
 def should_turn(x: Array, cover: Cover) -> bool:
-    """Whether the operand is of a kind that `gathering.py` loads in another order."""
+    """Whether to load the operand in permuted lane order: see *turned* strips in `products/gathering.py`."""
     width = x.shape[1]
     if x.itemsize == 2:
         return x.dtype.char == "h" and cover.lanes > 1 and not cover.vectors % 2 and width >= cover.span
@@ -77,5 +78,5 @@ def should_turn(x: Array, cover: Cover) -> bool:
 
 
 def should_stream(result: Array) -> bool:
-    """Whether to write past the caches, which saves reading each line first and leaves them to the operand."""
+    """Whether to use non-temporal stores, which skip reading each line first and leave the caches to the operand."""
     return result.nbytes > _STREAM_BYTES and _has_whole_lines(result) and is_aligned(result)

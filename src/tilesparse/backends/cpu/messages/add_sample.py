@@ -1,4 +1,4 @@
-"""The sum of two arrays, number by number."""
+"""Elementwise addition of two arrays."""
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from tilesparse.runtime.jit import hot, kernel
 from tilesparse.runtime.launch import Team, launch
 from tilesparse.runtime.parallel import parallel
 
-_CHUNK = 1 << 15  # numbers in a task
-_LANES = 32  # LLVM cuts so long a vector into the processor's own
+_CHUNK = 1 << 15  # elements in a task
+_LANES = 32  # LLVM splits a vector this long into the processor's native ones.
 
 
 @hot
@@ -36,7 +36,6 @@ def _add(team: Team, like: Array, first: Array, second: Array, result: Array) ->
 
 
 def add_sample(first: Array, second: Array) -> Array:
-    """For vectors of one length and type."""
     if first.dtype == np.uint16 and not converts_float16():
         return np.add(first.view(np.float16), second.view(np.float16)).view(np.uint16)
     result, like = (

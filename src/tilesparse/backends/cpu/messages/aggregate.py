@@ -1,4 +1,4 @@
-"""Each row reduces the messages of its entries."""
+"""Generalised SpMM: each row takes the sum, mean, maximum or minimum of its entries' messages."""
 
 import functools
 from collections.abc import Callable
@@ -57,7 +57,6 @@ def _specialised(rule: str, band: str) -> Callable[..., None]:
 def aggregate(
     schedule: RowSchedule, x: Array | None, e: Array | None, op: str, reduce: str, with_argmax: bool
 ) -> tuple[Array, ...]:
-    """See `contract.MessageKernels`."""
     given: Any = e if x is None else x
     shape = (given.shape[1], 1) if x is None else x.shape[1:]
     per_head = e is not None and shape[1] > 1
@@ -87,12 +86,11 @@ def aggregate(
 
 
 def row_counts(schedule: RowSchedule, like: Array) -> Array:
-    """The entries in each row, in the type of `like`."""
     return entry_counts(schedule, like.dtype)
 
 
 def mean_divisors(schedule: RowSchedule, like: Array) -> Array:
-    """What divides each row's sum for its mean. It is not to be written to."""
+    """Cached in the schedule for each type, so the caller must not write to the result."""
     if like.dtype.char not in schedule.derived:
         schedule.derived[like.dtype.char] = np.maximum(row_counts(schedule, like), 1)
     return schedule.derived[like.dtype.char]

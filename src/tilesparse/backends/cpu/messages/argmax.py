@@ -1,7 +1,7 @@
-"""The gradient of a maximum or a minimum, which passes only through the entry that won each number.
+"""Gather and scatter by argmax, for the gradient of a maximum or minimum: it flows only through the chosen entry.
 
-`argmax` is (rows, heads, depth), with -1 in an empty row. The `axis` "col" is an operand of (cols, heads, depth), and
-"entry" one of (nnz, heads).
+`argmax` holds entry ids, in the shape (rows, heads, depth), with -1 in an empty row. With the `axis` "col" the operand
+is (cols, heads, depth), and with "entry" it is (nnz, heads).
 """
 
 from typing import Any
@@ -28,6 +28,7 @@ _SCATTER_WORK = 32  # multiply-adds that take as long as one scattered number
 def _move_task(
     task: int, worker: int, cut: Any, axes: Any, argmax: Array, source: Array, target: Array, scatters: bool
 ) -> None:
+    """Gather or scatter one rectangle of `argmax`. `here` indexes it, and `there` the operand."""
     (rows, columns, width), (col, places, axis_width) = cut, axes
     across = -(-width // columns)
     first_row, first = task // across * rows, task % across * columns
@@ -62,7 +63,7 @@ def _run(
     axes = np.empty(0, np.int32), np.arange(width) // depth, heads
     if axis == "col":
         axes = columns_by_entry(schedule), np.arange(width), width
-        if scatters:  # Any row may add to any column, so threads share out the cache lines of the width instead.
+        if scatters:  # Rows would race on a column, so each thread takes whole cache lines of the width instead.
             cut = rows, CACHE_LINE // source.itemsize
     tasks, threads = (
         -(-rows // cut[0]) * -(-width // cut[1]),
@@ -73,7 +74,7 @@ def _run(
 
 
 def gather_argmax(schedule: RowSchedule, array: Array, argmax: Array, axis: Axis) -> Array:
-    """What the winners had of an operand, and zeros in an empty row."""
+    """For each element of `argmax`, the element of `array` that its entry read, or 0 in an empty row."""
     return _run(schedule, array, argmax, axis, argmax.shape, scatters=False)
 
 

@@ -1,4 +1,4 @@
-"""Score, softmax, dropout and sum, a piece of a row at a time. Weights never leave a thread's scratch buffers."""
+"""Fused attention: score, softmax, dropout and sum, a piece at a time. Weights stay in per-thread scratch buffers."""
 
 import functools
 from collections.abc import Callable
@@ -40,7 +40,7 @@ _HEAD_WORK = 16  # multiply-adds that take as long as one head's softmax
 def _raw_scores(
     added: Any, keys: Any, span: Span, indices: Array, own: Array, owner: int, other: Array, raw: Array, ahead: int
 ) -> None:
-    """The keys' band is `added` for an additive score and `keys` for a dot product. The other is None."""
+    """Write a piece's unscaled scores to `raw`. One band is None: `keys` if additive, `added` for a dot product."""
     if added is not None:
         pair_piece(make_rule(_ADDING), added, span, indices, None, own, owner, other, raw, (ahead, False))
     if keys is not None:
@@ -126,10 +126,11 @@ def _pull_task(
     traffic: Any,
     scratch: Array,
 ) -> None:
-    """Along the rows, the gradients of the query and the bias. Along the columns, those of the key and the value.
+    """One backward pass: along the rows for the query's and bias's gradients, or the columns for the key's and value's.
 
-    Either way the weights are worked out afresh. `own` is the query or the key, whichever this side has, and `own_flow`
-    likewise the output's gradient or the value. A row's `mean` is that of its weights' gradients, under the weights.
+    Both recompute the weights. Along the rows `own` is the query and `own_flow` the output's gradient; along the
+    columns they are the key and the value. `other` and `other_flow` are the opposite pair. A *flow* is the gradient of
+    a weight, a *slope* that of a score, and a row's `mean` is the weighted mean of its flows.
     """
     (heads, added, keys, values), (task_ptr, indptr, indices, ids, owners, targets) = bands, pieces
     own, other, own_flow, other_flow, bias, stats, output = arrays
@@ -207,7 +208,7 @@ def _specialised(
 
 
 class _Launcher:
-    """What the passes over one set of operands share."""
+    """The sizes, bands and options that attention's forward and backward launches share."""
 
     def __init__(self, query: Array, value: Array, bias: Array | None, seed: Array | None, scoring: Scoring) -> None:
         self.dtype, self.nothing, (heads, depth) = value.dtype, np.empty(0, value.dtype), value.shape[1:]
@@ -238,7 +239,7 @@ class _Launcher:
 
 
 def fuses(key_depth: int, depth: int, element: str) -> bool:
-    """Whether there are kernels for operands like these."""
+    """The CPU's fused kernels take every head size and type."""
     return True
 
 
@@ -251,7 +252,7 @@ def attention(
     seed: Array | None,
     scoring: Scoring,
 ) -> tuple[Array, Array]:
-    """The output, and for each row the peaks of its scores and the totals of their exponentials."""
+    """The output, and the softmax's statistics for each row: the maximum score and the sum of exponentials."""
     it = _Launcher(query, value, bias, seed, scoring)
     output, stats = it.empty(schedule.targets, *value.shape[1:]), it.empty(schedule.targets, 2, value.shape[1])
     (key, key_ahead), (value, value_ahead) = (
@@ -266,7 +267,7 @@ def attention(
 
 
 def _weigh_pieces(schedule: RowSchedule, output: Array, stats: Array) -> None:
-    """Each piece of a hub has a peak of its own, and is not yet divided. Scale it by the hub's `stats`."""
+    """Rescale each piece of a hub, unnormalised and relative to its own maximum, to the whole row's softmax."""
     peaks, totals, pieces = stats[:, 0], stats[:, 1], slice(schedule.rows, None)
     with np.errstate(all="ignore"):
         carries = np.exp(peaks[pieces] - for_pieces(schedule, merged(schedule, peaks, np.maximum)))
@@ -287,7 +288,6 @@ def attention_backward(
     gradient: Array,
     scoring: Scoring,
 ) -> tuple[Array, ...]:
-    """The gradients of the query, the key, the value, and the bias if there is one."""
     it, gradient = _Launcher(query, value, bias, seed, scoring), flatten(gradient).reshape(gradient.shape)
     for_bias, means = it.nothing if bias is None else it.empty(*bias.shape), it.empty(schedule.targets, value.shape[1])
 

@@ -1,8 +1,8 @@
-"""Dense rows that are made of heads.
+"""Register blocking for dense rows that are divided into heads.
 
-A row has `heads` heads of `depth` numbers. A *band* is the same strip of several neighbouring heads, so that short
-heads fill the registers too. `load`, `store`, `zeros` and `prefetch` take a band wherever they take a strip. A row
-without heads is one head.
+A row has `heads` heads of `depth` numbers. A *band* is the part of it held in registers at once: the same strip of
+several neighbouring heads, so that short heads fill the registers too. `load`, `store`, `zeros` and `prefetch` take a
+band wherever they take a strip. A row without heads is one head.
 """
 
 import functools
@@ -26,11 +26,11 @@ from tilesparse.runtime.jit import intrinsic
 from tilesparse.runtime.numba_private import cgutils
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
-_MOST_VECTORS = 8  # Half of AVX2's registers, since most loops hold a second band beside their sums.
+_MOST_VECTORS = 8  # Half of AVX2's registers, since most loops hold a second band beside their accumulators.
 
 
 class Band(NamedTuple):
-    """So many `heads`, with so many `vectors` of `lanes` numbers for each. `ragged` says that vectors overlap."""
+    """A band's shape: `heads` heads, each in `vectors` vectors of `lanes` numbers. If `ragged`, vectors overlap."""
 
     lanes: int
     vectors: int
@@ -52,7 +52,7 @@ def _even_share(total: int, most: int) -> int:
 
 
 class BandType(StripType):
-    """A band's shape. Its value at run time is the row's heads and depth."""
+    """The Numba type of a band. Its shape is a compile-time constant; the row's heads and depth are its value."""
 
     def __init__(self, element: Any, shape: Band) -> None:
         self.element, self.lanes, self.count, self.shape = element, shape.lanes, shape.vectors * shape.heads, shape
@@ -60,7 +60,7 @@ class BandType(StripType):
         types.Type.__init__(self, f"Band({element}, {', '.join(map(str, shape))})")
 
     def emit_shift(self, builder: Any, value: Any) -> Any:
-        """Instructions for how far the last vector of each head is shifted back."""
+        """Emit the number of lanes by which each head's last vector is shifted back over its neighbour."""
         excess = builder.sub(_I64(self.span), builder.extract_value(value, 1))
         return (
             builder.select(builder.icmp_signed(">", excess, _I64(0)), excess, _I64(0)) if self.shape.ragged else _I64(0)
@@ -72,7 +72,7 @@ class BandType(StripType):
         return [(self.strip, shift, builder.add(start, builder.mul(depth, _I64(h)))) for h in range(self.shape.heads)]
 
     def emit_columns(self, builder: Any, value: Any) -> list[Any]:
-        """Instructions for where in the band each lane of a head lies, as int32 vectors."""
+        """Emit each lane's column within one head of the band, as int32 vectors."""
         lanes, shift = self.lanes, builder.trunc(self.emit_shift(builder, value), _I32)
         places = [ir.VectorType(_I32, lanes)(list(range(first, first + lanes))) for first in range(0, self.span, lanes)]
         return [*places[:-1], builder.sub(places[-1], emit_broadcast(builder, shift, lanes))]
@@ -87,7 +87,7 @@ register_model(BandType)(_BandModel)
 
 
 def band_code(band: Band) -> str:
-    """A band as a constant that a kernel can close over."""
+    """Encode a band as a string, which a kernel can close over as a compile-time constant."""
     return "x".join(str(int(field)) for field in band)
 
 
@@ -120,15 +120,15 @@ def extent(typing: Any, band: Any) -> Any:
 
 
 def emit_width(builder: Any, value: Any) -> Any:
-    """Instructions for the numbers in a whole row, given a band."""
+    """Emit the width of a whole row, heads times depth, from a band's run-time value."""
     return builder.mul(*cgutils.unpack_tuple(builder, value, 2))
 
 
 @intrinsic
 def load_neighbour(typing: Any, band: Any, x: Any, indices: Any, position: Any, start: Any, ahead: Any) -> Any:
-    """The band at `start` of the row of `x` that a position's column names, or None for None.
+    """Load the band at offset `start` of the row `x[indices[position]]`. If `x` is None, so is the result.
 
-    The one so many positions `ahead` is prefetched, unless that is 0.
+    It also prefetches the band for `position + ahead`, unless `ahead` is 0.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -149,7 +149,7 @@ def load_neighbour(typing: Any, band: Any, x: Any, indices: Any, position: Any, 
 
 
 def _emit_products(builder: Any, left: list[Any], right: list[Any], fresh: list[Any] | None) -> Any:
-    """One head's products, summed down to one vector. Two chains halve the wait for each other's results."""
+    """Multiply one head's vectors and sum them to one, in two chains to hide latency. `fresh` masks out overlap."""
     chains: list[Any] = []
     for at, (first, second) in enumerate(zip(left, right, strict=True)):
         if fresh:  # Zeroing one factor would not do, since the other may be infinite.
@@ -163,7 +163,7 @@ def _emit_products(builder: Any, left: list[Any], right: list[Any], fresh: list[
 
 
 def _emit_totals(builder: Any, vectors: list[Any]) -> Any:
-    """A vector of the vectors' totals. Each step adds neighbouring lanes of two vectors, and interleaves the sums."""
+    """Horizontal sums, in one lane for each vector. Each step adds adjacent lanes of two, and interleaves the sums."""
     count, lanes, step = len(vectors), vectors[0].type.count, 1
     while step < lanes:
         picks = [[lane + lanes - step if lane & step else lane for lane in range(lanes)]]
@@ -182,9 +182,9 @@ def _emit_totals(builder: Any, vectors: list[Any]) -> Any:
 
 @intrinsic
 def store_dots(typing: Any, band: Any, array: Any, start: Any, left: Any, right: Any, column: Any, counted: Any) -> Any:
-    """Store each head's dot product, from `array[start]` on.
+    """Store each head's dot product of `left` and `right`, from `array[start]` on.
 
-    The bands begin at `column` of their heads. Earlier passes have `counted` so many columns, and this adds to theirs.
+    The bands begin at `column` of their heads. Earlier passes covered `counted` columns, and this adds to their sums.
     """
     each, heads = band.shape.vectors, band.shape.heads
 

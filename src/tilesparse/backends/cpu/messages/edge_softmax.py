@@ -1,4 +1,4 @@
-"""The softmax among the entries of each row. A row is swept three times while it is in cache, so hubs stay whole."""
+"""Softmax over each row's entries. It makes three passes while the row is in cache, so hubs are not cut."""
 
 import functools
 from collections.abc import Callable
@@ -39,7 +39,6 @@ def _specialised(band: str) -> Callable[..., None]:
 
 
 def edge_softmax(schedule: RowSchedule, scores: Array) -> Array:
-    """For each column of a matrix of scores."""
     width, weights = scores.shape[1], memory.empty(scores.shape, scores.dtype)
     soften = _specialised(band_code(choose_band(1, width, scores.itemsize)))
     threads = threads_for(schedule, width * _EXP_WORK)

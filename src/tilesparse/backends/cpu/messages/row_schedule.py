@@ -1,4 +1,4 @@
-"""Making a row schedule, and what the message-passing kernels do with one: threads, prefetching, and merging hubs."""
+"""Build the CPU's row schedule, and the helpers that its kernels share for threads, prefetching and merging hubs."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ _TASK_WORK = 4096
 
 
 def schedule_rows(rows: OrderedRows) -> RowSchedule:
-    """The tasks along the rows. They share the columns and the entry ids of `rows`."""
+    """Cut ordered rows into tasks. The schedule shares their column and entry id arrays, without copying."""
     csr, pieces = rows.csr, cut_hubs(rows.csr)
     entry_ids = np.empty(0, np.int32) if rows.entry_ids is None else rows.entry_ids
     order = np.arange(csr.rows, dtype=np.int32) if rows.order is None else rows.order
@@ -32,7 +32,7 @@ def schedule_rows(rows: OrderedRows) -> RowSchedule:
 
 
 def threads_for(schedule: RowSchedule, width: int) -> int:
-    """The threads for so much work on each entry."""
+    """The number of threads worth using, for `width` multiply-adds on each entry."""
     return min(1 + (schedule.nnz + 4 * schedule.rows) * max(width, 16) // traffic.WORK_PER_THREAD, thread_count())
 
 
@@ -42,7 +42,7 @@ def flatten_if_given(array: Array | None) -> Any:
 
 
 def gathered(schedule: RowSchedule, array: Array | None, band: Band) -> tuple[Any, int]:
-    """An operand that the entries' columns index, flat and well placed, and how far ahead to prefetch it."""
+    """Prepare an operand that is gathered by column: flattened, realigned if that pays, and its prefetch distance."""
     if array is None:
         return None, 0
     rows = well_placed(flatten(array).reshape(len(array), -1), schedule.nnz)
@@ -50,12 +50,12 @@ def gathered(schedule: RowSchedule, array: Array | None, band: Band) -> tuple[An
 
 
 def streams(result: Array, band: Band) -> bool:
-    """Whether to write a result past the caches, for which every vector must be aligned."""
+    """Whether to write a result with non-temporal stores, which need every vector to be aligned."""
     return not band.ragged and should_stream(result.reshape(len(result), -1))
 
 
 def merged(schedule: RowSchedule, result: Array, merge: np.ufunc = np.add) -> Array:
-    """The result's own rows, with each hub made from its spill rows."""
+    """Reduce each hub's spill rows into its own row, in place, and return the result without the spill rows."""
     if not len(schedule.hubs):
         return result
     with np.errstate(all="ignore"):
@@ -69,7 +69,7 @@ def for_pieces(schedule: RowSchedule, result: Array) -> Array:
 
 
 def entry_counts(schedule: RowSchedule, dtype: Any) -> Array:
-    """The entries in each row."""
+    """The number of entries in each row."""
     lengths = np.empty(schedule.rows, dtype)
     lengths[schedule.whole.owners] = np.diff(schedule.whole.indptr)
     return lengths

@@ -1,4 +1,4 @@
-"""A *rule* says how an entry's message is made and how messages are reduced. It is a type, so it costs no branch."""
+"""Message-passing *rules*: a binary operation and a reduction, held in a Numba type so that they cost no branch."""
 
 import math
 from typing import Any
@@ -26,7 +26,7 @@ register_model(_RuleType)(models.OpaqueModel)
 
 
 def rule_code(op: str, reduce: str = "sum", *, per_head: bool = False) -> str:
-    """A rule as a constant that a kernel can close over. An entry has one number `per_head`, or one for each lane."""
+    """Encode a rule as a compile-time constant. With `per_head`, `e` has one number for each head, not each lane."""
     return f"{op}_{reduce}_{'heads' if per_head else 'lanes'}"
 
 
@@ -38,7 +38,7 @@ def make_rule(typing: Any, code: Any) -> Any:
 
 @intrinsic
 def load_weights(typing: Any, rule: Any, band: Any, e: Any, entry: Any, head: Any, start: Any) -> Any:
-    """An entry's own operand for the band at `start`, which begins in `head`, or None for None."""
+    """Load an entry's `e` for the band at `start`, whose first head is `head`. If `e` is None, so is the result."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if e == types.none:
@@ -66,7 +66,7 @@ def _emit_messages(builder: Any, rule: Any, kinds: Any, values: Any) -> list[Any
 
 @intrinsic
 def message(typing: Any, rule: Any, left: Any, right: Any) -> Any:
-    """The rule's operation. With one operand None, the message is the other."""
+    """Apply the rule's binary operation. If one operand is None, the message is the other."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return cgutils.pack_array(builder, _emit_messages(builder, rule, (left, right), args[1:]))
@@ -76,9 +76,9 @@ def message(typing: Any, rule: Any, left: Any, right: Any) -> Any:
 
 @intrinsic
 def begin(typing: Any, rule: Any, band: Any, argmax: Any, entry: Any, is_empty: Any) -> Any:
-    """A reduction before its first entry: the result so far, and if there are `argmax`, the entry that won each lane.
+    """The initial state of a reduction: the accumulators, and with an `argmax` array, each lane's best entry so far.
 
-    A row that `is_empty` has zeros, which -1 won.
+    A row that `is_empty` gets zeros, and an argmax of -1.
     """
     ids = types.none if argmax == types.none else VectorsType(argmax.dtype, band.lanes, band.count)
     state = types.Tuple([vectors_of(band), ids])
@@ -98,7 +98,7 @@ def begin(typing: Any, rule: Any, band: Any, argmax: Any, entry: Any, is_empty: 
 
 
 def _emit_extreme(builder: Any, sign: str, best: Any, new: Any) -> Any:
-    """x86 has an instruction for the selection, which keeps a NaN that it has. A new one sets every bit."""
+    """A maximum or minimum that propagates NaN. x86's instruction keeps a NaN in `best`; one in `new` sets all bits."""
     if isinstance(new.type.element, ir.IntType):
         return builder.select(builder.icmp_signed(sign, new, best), new, best)
     bits = ir.VectorType(ir.IntType(32 if isinstance(new.type.element, ir.FloatType) else 64), new.type.count)
@@ -108,7 +108,7 @@ def _emit_extreme(builder: Any, sign: str, best: Any, new: Any) -> Any:
 
 @intrinsic
 def fold(typing: Any, rule: Any, state: Any, left: Any, right: Any, entry: Any) -> Any:
-    """A reduction after one more entry. The first NaN wins a lane, and so does the first of equals."""
+    """Add one entry's message to a reduction's state. For argmax the first NaN wins, and ties go to the first entry."""
     sign = {"max": ">", "min": "<"}.get(rule.reduce)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -1,4 +1,4 @@
-"""For each entry (i, j), a function of X[i] and Y[j]."""
+"""SDDMM: for each entry (i, j), a dot product or an elementwise operation of X[i] and Y[j]."""
 
 import functools
 from collections.abc import Callable
@@ -67,7 +67,6 @@ def _pair_kernel(rule: str, band: str) -> Callable[..., None]:
 
 
 def edge_dot(schedule: RowSchedule, x: Array, y: Array) -> Array:
-    """The dot product in each head, for operands of (n, heads, depth), in the type that sums them."""
     if x.dtype == np.uint16 and not converts_float16():
         return edge_dot(schedule, *(operand.view(np.float16).astype(np.float32) for operand in (x, y)))
     heads, depth = x.shape[1:]
@@ -83,7 +82,6 @@ def edge_dot(schedule: RowSchedule, x: Array, y: Array) -> Array:
 
 
 def edge_combine(schedule: RowSchedule, x: Array, y: Array | None, op: str) -> Array:
-    """`op(x[i], y[j])` for matrices, or without `y` just `x[i]`."""
     width = x.shape[1]
     result, band = memory.empty((schedule.nnz, width), x.dtype), choose_band(1, width, x.itemsize)
     (neighbours, ahead), threads = gathered(schedule, y, band), threads_for(schedule, width)

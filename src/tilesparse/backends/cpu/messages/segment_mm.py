@@ -1,4 +1,7 @@
-"""Each row of X times its group's matrix, and the gradient of those matrices. A group is a row of the walk."""
+"""Segmented matrix product: each row of X times its group's matrix, and the gradient of those matrices.
+
+Each row of the schedule is a group, and its entries are the group's rows of X.
+"""
 
 import functools
 from collections.abc import Callable
@@ -19,15 +22,15 @@ from tilesparse.runtime.jit import hot, inline, kernel
 from tilesparse.runtime.launch import Team, launch
 from tilesparse.runtime.parallel import parallel
 
-_CHUNK = 64  # rows of X that stay in the near caches while a matrix passes them
-_VECTORS = 3 if describe_host().registers <= 16 else 4  # Four rows of so many sums leave room for their operands.
+_CHUNK = 64  # rows of X that stay in cache while a group's matrix streams past
+_VECTORS = 3 if describe_host().registers <= 16 else 4  # Register blocking: 4 rows of these, plus operands.
 
 
 @inline
 def _four_rows(
     strip: Any, left: Array, starts: Any, step: int, right: Array, width: int, ids: Any, terms: Any, sums: Any
 ) -> Any:
-    """Add to four strips the rows of `right` that `terms` name, each times a number of `left`."""
+    """The micro-kernel: add to four accumulator strips the rows of `right` in `terms`, scaled by numbers of `left`."""
     a, b, c, d = sums
     for term in range(terms[0], terms[1]):
         row = slot(ids, term, 0)
@@ -39,7 +42,7 @@ def _four_rows(
 
 @inline
 def _four(ids: Any, first: int, end: int, size: int) -> Any:
-    """Where four rows start. Past the `end`, the last is taken again."""
+    """The offsets of four consecutive rows. Past `end`, the last row is repeated."""
     return (
         slot(ids, first, 0) * size,
         slot(ids, min(first + 1, end - 1), 0) * size,
@@ -118,13 +121,11 @@ def _run(schedule: RowSchedule, pieces: Any, x: Array, right: Array, result: Arr
 
 
 def segment_mm(schedule: RowSchedule, x: Array, w: Array) -> Array:
-    """For `x` of (nnz, inner) and `w` of (groups, inner, width)."""
     first_pieces = np.searchsorted(schedule.whole.indptr, np.arange(0, schedule.nnz, _CHUNK), side="right") - 1
     result = memory.empty((schedule.nnz, w.shape[2]), x.dtype)
     return _run(schedule, schedule.whole._replace(task_ptr=first_pieces), x, w, result, outer=False)
 
 
 def segment_outer(schedule: RowSchedule, x: Array, g: Array) -> Array:
-    """For each group, the sum of the outer products of its rows of `x` and `g`."""
     result = memory.empty((schedule.targets, x.shape[1], g.shape[1]), x.dtype)
     return merged(schedule, _run(schedule, schedule.pieces, x, g, result, outer=True))

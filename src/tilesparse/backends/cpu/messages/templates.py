@@ -1,7 +1,7 @@
 """The four loops over a piece of a row from which every message-passing kernel is made.
 
-`span` is the piece's first position and its end. Per-entry data lies in the caller's arrays, by `ids`, or with None for
-`ids` in a scratch buffer, from its start. No loop works in place, because overlapping passes compute some lanes twice.
+`span` is the piece's range of positions. Per-entry data is indexed by `ids`; if `ids` is None, it is a scratch buffer
+that starts at the piece's first entry. No loop works in place, because overlapping passes compute some lanes twice.
 """
 
 from typing import Any
@@ -16,12 +16,12 @@ from tilesparse.runtime.jit import inline
 
 Span = tuple[int, int]
 _PREFETCHED, _PIECES_AHEAD = 512, 3
-_BLOCK = 1024  # A softmax sums this many terms apart, or those of a hub would be lost beside their total.
+_BLOCK = 1024  # Softmax sums in blocks of this many terms, or rounding would lose a hub's terms in their total.
 
 
 @inline
 def slot(ids: Array | None, position: int, first: int) -> Any:
-    """The row of per-entry data that belongs to a position."""
+    """A position's row in per-entry data: its entry id, or if `ids` is None its offset from `first`."""
     if ids is None:
         return position - first
     return item(ids, position) if len(ids) else position
@@ -29,20 +29,20 @@ def slot(ids: Array | None, position: int, first: int) -> Any:
 
 @inline
 def prefetch_row(array: Array, row: int, width: int) -> None:
-    """Ask for a row of a flat array, or the start of a long one. The processor follows from there."""
+    """Prefetch a row of a flat array, or only the start of a long one, after which hardware prefetch takes over."""
     for at in range(0, min(width, _PREFETCHED // array.itemsize), CACHE_LINE // array.itemsize):
         prefetch(make_strip(array, 1, 1, 0), array, row * width + at, False)
 
 
 @inline
 def upcoming(items: Array, position: int, ahead: int = _PIECES_AHEAD) -> Any:
-    """The item so far after a position, or the last. A plan's order hides it from the processor's own prefetching."""
+    """`items[position + ahead]`, clamped, for software prefetch: hardware prefetch cannot predict a plan's order."""
     return item(items, min(position + ahead, len(items) - 1))
 
 
 @inline
 def _write(band: Any, array: Array, start: int, vectors: Any, streaming: bool) -> None:
-    """Store a band, past the caches if `streaming`."""
+    """Store a band, with non-temporal stores if `streaming`."""
     if streaming:
         stream(band, array, start, vectors)
     else:
@@ -64,7 +64,7 @@ def reduce_piece(
     divisor: int,
     traffic: tuple[int, bool],
 ) -> None:
-    """Reduce `op(x[j], e[k])` to row `target`. `traffic` is how far to prefetch, and whether to stream."""
+    """Reduce `op(x[j], e[k])` to row `target`. `traffic` is (prefetch distance, whether stores are non-temporal)."""
     (first, end), (ahead, streaming), (heads, depth, together, covered) = span, traffic, extent(band)
     for next_head in range(0, heads, together):
         head = min(next_head, heads - together)
@@ -97,7 +97,7 @@ def pair_piece(
     result: Array,
     traffic: tuple[int, bool],
 ) -> None:
-    """For each entry, `op(x[owner], y[j])`. Rows are one head."""
+    """For each entry, `op(x[owner], y[j])`. The band must treat a row as one head."""
     (first, end), (ahead, streaming), (_, width, _, covered) = span, traffic, extent(band)
     for column in range(0, width, covered):
         start = min(column, width - covered)
@@ -134,10 +134,10 @@ def soften_piece(
     target: int,
     divided: bool,
 ) -> None:
-    """The softmax among the entries. Row `target` of `stats` gets the peaks, and then the totals of the exponentials.
+    """Softmax over a piece's entries. Row `target` of `stats` gets the maxima, and then the sums of exponentials.
 
-    A peak is finite even if every score is minus infinity, so that such a piece of a hub counts for nothing. Such a
-    piece is not `divided` by its own total.
+    A maximum is finite even if every score is minus infinity, so that such a piece adds nothing to its hub. For a piece
+    of a hub `divided` is false, and the weights are left unnormalised.
     """
     (first, end), (_, width, _, covered) = span, extent(band)
     for column in range(0, width, covered):

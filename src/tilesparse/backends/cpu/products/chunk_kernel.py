@@ -1,7 +1,7 @@
-"""The inner loop of SpMV: one chunk of the AMB format, with every lane's sum in registers.
+"""The inner loop of SpMV: one chunk of the AMB format (`formats/amb.py`), with every lane's sum in registers.
 
-Runs of 1, 2, 4 or more columns, up to a vector, lie side by side in one. A run of any other length has a vector of sums
-to itself, and is loaded in as many parts as it takes.
+If the run length is a power of two that fits in a vector, several lanes share one. Otherwise each lane has a vector of
+sums to itself, and its run is loaded in as many parts as it takes.
 """
 
 from typing import Any
@@ -19,7 +19,7 @@ from tilesparse.runtime.jit import intrinsic
 from tilesparse.runtime.numba_private import cgutils
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
-# How far ahead the values are asked for, in all planes together. The processor's own guesses stop at each page.
+# The prefetch distance for values, over all planes together. Hardware prefetch stops at each page boundary.
 _AHEAD_BYTES = 2048
 
 
@@ -68,19 +68,19 @@ class _Chunk:
         )
 
     def _checked(self, array: Typed, start: Any, count: int, kind: Any) -> Any:
-        """The address of `count` items, as one of this `kind`."""
+        """A pointer of type `kind` to `count` items, bounds-checked if Numba's checks are on."""
         if self.context.enable_boundscheck:
             emit_item(self.context, self.builder, *array, self.builder.add(start, _I64(count - 1)))
         return self.builder.bitcast(self.address(array, start), kind.as_pointer())
 
     def _load(self, array: Typed, start: Any, offset: int, count: int, size: int) -> Any:
-        """`count` numbers, and then zeros up to `size`."""
+        """Load `count` numbers, and pad the vector with zeros up to `size`."""
         builder, kind = self.builder, ir.VectorType(self.element, count)
         vector = builder.load(self._checked(array, builder.add(start, _I64(offset)), count, kind), align=1)
         return emit_shuffle(builder, vector, kind(None), (min(k, count) for k in range(size)))
 
     def _columns(self, slot: Any) -> list[Any]:
-        """A step's indices. They are loaded four at a time, which leaves the load ports to the operand."""
+        """Load a step's 16-bit indices, four to a word, which leaves the load ports free for the operand."""
         builder, columns = self.builder, []
         for first in range(0, self.height, 4):
             word = builder.load(self._checked(self.indices, builder.add(slot, _I64(first)), 4, _I64), align=2)
@@ -107,7 +107,7 @@ class _Chunk:
             for part in range(0, self.run, self.span):
                 count = min(self.span, self.run - part)
                 x = _joined(builder, [self._load(self.x, column, part, count, self.span) for column in columns])
-                # Values past a run's end meet zeros. If one of them is infinite, the careful pass follows.
+                # Values past a run's end are multiplied by zeros. An infinite one gives NaN, and so the careful pass.
                 loaded = count * self.group if careful else size
                 plane, lane = divmod(first, self.plane_lanes)
                 values = self._load(self.values, cells[plane], lane * self.run + part, loaded, size)
@@ -121,7 +121,7 @@ class _Chunk:
             builder.store(sums, total)
 
     def sums(self, first: Any, end: Any, *, careful: bool) -> Any:
-        """A vector with each lane's sum over some steps. A `careful` one leaves the padding out."""
+        """A vector of each lane's sum over a range of steps. If `careful`, padding is masked out."""
         builder, kind = self.builder, ir.VectorType(self.element, self.group * self.span)
         totals = [cgutils.alloca_once_value(builder, kind(None)) for _ in range(self.height // self.group)]
         with cgutils.for_range(builder, end, first) as loop:
@@ -138,7 +138,7 @@ def add_chunk(
 ) -> Any:
     """Add each lane's sum over a range of `steps` to its row of `sums`. `x` begins at the chunk's base.
 
-    A chunk that gives a NaN is done again without its padding.
+    A chunk that gives a NaN is recomputed with its padding masked out, since padding times an infinity is NaN too.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:

@@ -1,4 +1,4 @@
-"""Sets of columns for SpGEMM: as flags, as bits, in a hash table, and put in order."""
+"""Sets of columns for SpGEMM's accumulators: byte flags, bitmaps, a hash table, and sorting."""
 
 from typing import Any
 
@@ -12,21 +12,21 @@ from tilesparse.runtime.jit import hot, inline, intrinsic
 from tilesparse.runtime.numba_private import cgutils
 
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
-WORD = 64  # columns
-FLAG = 0x80  # Vector instructions collect each byte's highest bit.
+WORD = 64  # columns in a bitmap word
+FLAG = 0x80  # A set flag. Vector instructions collect each byte's highest bit into a mask.
 NO_COLUMN = 2**31 - 1
 
 _GOLDEN = 0x9E3779B9
 _RANKED_AT_ONCE = 16
-_MOST_RANKED = 192  # Comparing all pairs, in vectors, is the quickest sort up to about here.
-_DIGIT = 9  # bits
+_MOST_RANKED = 192  # Up to about this length, a vectorised rank sort, which compares all pairs, is quickest.
+_DIGIT = 9  # bits in each pass of the radix sort
 BUCKETS = 1 << _DIGIT
 FEW = 16  # columns that are sorted in registers
-SPARE = max(_RANKED_AT_ONCE, 2 * FEW)  # A list needs room for so many more than it holds.
+SPARE = max(_RANKED_AT_ONCE, 2 * FEW)  # Extra room that a list of columns needs, for whole-vector accesses.
 
 
 def _vector_at(context: Any, builder: Any, kind: Any, place: Any, count: int) -> Any:
-    """The address of so many items at a place, which is an array and an index."""
+    """A vector pointer to `count` items at `place`, which is an array and an index."""
     array, start = place
     if context.enable_boundscheck:
         emit_item(context, builder, kind, array, builder.add(start, _I64(count - 1)))
@@ -36,7 +36,7 @@ def _vector_at(context: Any, builder: Any, kind: Any, place: Any, count: int) ->
 
 @intrinsic
 def take_flags(typing: Any, flags: Any, start: Any) -> Any:
-    """A word with a bit for each of the flags from `start`, which are cleared."""
+    """Pack the `WORD` byte flags from `start` into the bits of a word, and clear them."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address, zeros = _vector_at(context, builder, flags, args, WORD), ir.VectorType(_I8, WORD)(None)
@@ -49,19 +49,19 @@ def take_flags(typing: Any, flags: Any, start: Any) -> Any:
 
 @intrinsic
 def count_bits(typing: Any, word: Any) -> Any:
-    """How many are set."""
+    """Population count: the number of set bits."""
     return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
 @intrinsic
 def lowest_bit(typing: Any, word: Any) -> Any:
-    """The place of the lowest that is set, or 64."""
+    """The index of the lowest set bit, or 64 if there is none."""
     return types.int64(types.int64), lambda context, builder, signature, args: builder.cttz(args[0], cgutils.false_bit)
 
 
 @inline
 def list_bits(word: int, first: int, found: Array, count: int) -> int:
-    """Add a word's columns to a list of `count`. They go four at a time, even past the last, to spare branches."""
+    """Append a bitmap word's columns to `found[:count]`. It writes four at a time, past the end, to save branches."""
     end = count + count_bits(word)
     while True:
         for k in range(4):
@@ -74,7 +74,7 @@ def list_bits(word: int, first: int, found: Array, count: int) -> int:
 
 @inline
 def table_size(columns: int) -> int:
-    """The slots for so many columns: a power of two that leaves half of them free."""
+    """The size of a hash table for this many columns: a power of two, with a load factor of at most one half."""
     size = 8
     while size < 2 * columns:
         size *= 2
@@ -83,7 +83,7 @@ def table_size(columns: int) -> int:
 
 @inline
 def slot_of(table: Array, size: int, column: int) -> int:
-    """The slot that has a column, or the free one where it would go."""
+    """Linear probing: the slot of the hash table that holds a column, or the free one where it would go."""
     at = (column * _GOLDEN & 0xFFFFFFFF) * size >> 32
     while item(table, at) != column and item(table, at) != NO_COLUMN:
         at = (at + 1) & (size - 1)
@@ -92,7 +92,7 @@ def slot_of(table: Array, size: int, column: int) -> int:
 
 @intrinsic
 def _place_by_rank(typing: Any, found: Any, first: Any, count: Any, target: Any) -> Any:
-    """Put each of some columns where the number of smaller ones says. Padding goes back to the end of the list."""
+    """Rank sort: write a vector of columns to `target`, each at its count of smaller ones. Padding stays in `found`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         keys = builder.load(_vector_at(context, builder, found, args[:2], _RANKED_AT_ONCE), align=4)
@@ -113,7 +113,7 @@ def _place_by_rank(typing: Any, found: Any, first: Any, count: Any, target: Any)
 
 @intrinsic
 def copy_few(typing: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
-    """Copy `FEW` columns, however many of them are wanted."""
+    """Copy exactly `FEW` columns as one vector, even if fewer are needed."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         columns = builder.load(_vector_at(context, builder, source, args[:2], FEW), align=4)
@@ -124,7 +124,7 @@ def copy_few(typing: Any, source: Any, start: Any, target: Any, place: Any) -> A
 
 @intrinsic
 def sort_few(typing: Any, found: Any, count: Any) -> Any:
-    """Sort up to `FEW` columns by a bitonic network. The result has a bit for each that differs from the one before."""
+    """Sort up to `FEW` columns by a bitonic network. Returns a mask with a bit for the first of each distinct one."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address, lanes = _vector_at(context, builder, found, (args[0], _I64(0)), FEW), range(FEW)
@@ -157,7 +157,7 @@ def copy_columns(source: Array, target: Array) -> None:
 
 @hot
 def sort_into(found: Array, target: Array, low: int, span: int, buckets: Array) -> None:
-    """Fill `target` with the start of `found`, in order. They are distinct, and within `span` of `low`."""
+    """Sort distinct columns from `found` into `target`, by rank or radix sort. They lie within `span` of `low`."""
     count = len(target)
     if count <= _MOST_RANKED:
         for k in range(SPARE):

@@ -7,11 +7,11 @@ from tilesparse.formats.cpu_tiles import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, I
 from tilesparse.formats.pieces import even_tasks
 from tilesparse.formats.schedule import FAR, Pieces
 
-_TASK_WORK = 8192  # a few microseconds at width 32, and small enough to balance at any
+_TASK_WORK = 8192  # a few microseconds at width 32, and small enough to balance the load at any width
 
 
 def direct_layout(pieces: Pieces) -> CpuTiles:
-    """It shares the matrix's columns, and reads the values by position."""
+    """The layout shares the matrix's column array, and takes values in CSR order."""
     indptr, count = pieces.csr.indptr, pieces.csr.rows
     cuts = even_tasks(indptr, _TASK_WORK)
     runs = np.zeros((len(cuts) - 1, RUN_FIELDS), np.int64)

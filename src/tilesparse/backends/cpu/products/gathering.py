@@ -1,7 +1,7 @@
-"""What the innermost loops of both engines share: how they loop, and how they load a strip of the operand.
+"""Loop construction and loads of the dense operand, shared by the innermost loops of both engines.
 
-A *turned* strip is loaded in another order that is cheaper. Sums stay in that order until they are `straightened` on
-their way out.
+A *turned* strip is loaded with its lanes permuted, where that is cheaper. Sums keep that order until they are
+stored, when `straightened` undoes it. There are two cases:
 
 - NumPy's large arrays begin half an AVX2 vector past a cache line, where every other vector would straddle two lines.
   Such a strip is loaded from half a vector further on, and its last vector joins its two ends.
@@ -28,7 +28,7 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 def rolled_loop(builder: Any, start: Any, stop: Any) -> Iterator[Any]:
     """A loop over `range(start, stop)`, which is not empty, that LLVM may not unroll.
 
-    Rows and groups are short, and the loop for an unrolled one's remainder would be a second mispredicted branch.
+    Rows and groups are short, and unrolling would add a remainder loop, with a second mispredicted branch.
     """
     before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
     builder.branch(body)
@@ -47,7 +47,7 @@ def rolled_loop(builder: Any, start: Any, stop: Any) -> Iterator[Any]:
 
 
 def emit_operand(builder: Any, strip: Any, pointers: list[Any], i: int, stored: Any) -> Any:
-    """Instructions for vector `i` of the operand's strip at these pointers, in the order and type of its sums."""
+    """Emit the load of vector `i` of the operand's strip, in the accumulators' lane order and type."""
     if not strip.turned:
         return widen(builder, builder.load(pointers[i], align=1), stored)
     if stored == types.int16:
@@ -65,7 +65,7 @@ def emit_operand(builder: Any, strip: Any, pointers: list[Any], i: int, stored: 
 
 @intrinsic
 def load_operand(typing: Any, strip: Any, x: Any, start: Any) -> Any:
-    """All the vectors of the strip at `x[start]`."""
+    """Load all the vectors of the strip at `x[start]`, turned if the strip is."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointers = vector_pointers(context, builder, strip, args[0], x, *args[1:])
@@ -77,7 +77,7 @@ def load_operand(typing: Any, strip: Any, x: Any, start: Any) -> Any:
 
 @intrinsic
 def straightened(typing: Any, strip: Any, sums: Any, like: Any) -> Any:
-    """Sums in the order of a row, for an operand of the type of the array `like`."""
+    """Put a turned strip's sums back in column order. `like` has the operand's element type."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if not strip.turned:

@@ -1,4 +1,4 @@
-"""A matrix as the CPU multiplies it, and the choice of the kernel that suits its layout and the operand."""
+"""The CPU's prepared matrix, which picks the SpMM or SpMV kernel for its layout and the operand."""
 
 import numpy as np
 
@@ -13,14 +13,14 @@ from tilesparse.frameworks.adapter import sum_type_name
 
 
 class CpuMatrix:
-    """See `contract.PreparedMatrix`. Beside the floats, it multiplies int64. AMB takes only float vectors."""
+    """A `contract.PreparedMatrix`. It multiplies floats and int64, but an AMB layout takes only float vectors."""
 
     def __init__(self, given: Compressed, layout: CpuTiles | Amb | None, positions: Array | None) -> None:
         self.layout = layout or direct_layout(cut_hubs(given.csr))
         self._positions, self._entry_ids, self._nnz = positions, given.entry_ids, given.csr.nnz
 
     def arrange(self, values: Array | None, element: str) -> Array:
-        """None stands for a pattern, whose values the two engines never load."""
+        """Values in the layout's order. A pattern passes None, and the two engines then load no values."""
         dtype = sum_type_name(element)
         if values is None and isinstance(self.layout, CpuTiles):
             return np.empty(0, dtype)
@@ -40,13 +40,13 @@ class CpuMatrix:
     def multiply(
         self, values: Array, x: Array, tf32: bool = False, out: Array | None = None, divisors: Array | None = None
     ) -> Array:
-        """`x` may be a vector too. With `divisors`, each row of the result is divided by its own."""
+        """`x` may also be a vector. With `divisors`, row `i` of the result is divided by `divisors[i]`."""
         layout = self.layout
         if isinstance(layout, Amb):
             return spmv_amb.spmv(layout, values, x, out)
         if x.ndim == 2 and (x.shape[1] != 1 or x.dtype.kind != "f" or divisors is not None):
             return spmm.spmm(layout, values, x, out, divisors)
-        if layout.slots > 1 or len(layout.windows):  # Some row is in several parts. The first slot is never a row's.
+        if layout.slots > 1 or len(layout.windows):  # Some row spans runs, or is in a tile. Slot 0 is a dummy.
             result = spmm.spmm(layout, values, x.reshape(len(x), 1), None if out is None else out.reshape(len(out), 1))
             return result.reshape(layout.rows, *x.shape[1:])
         return spmv_rows.spmv(layout, values, x, out)

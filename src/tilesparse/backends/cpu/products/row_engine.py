@@ -1,4 +1,4 @@
-"""The row engine: one row's sum stays in registers while its entries pass."""
+"""The row engine: CSR SpMM that keeps a strip of one output row in registers while it adds the row's entries."""
 
 from typing import Any
 
@@ -38,7 +38,7 @@ def run_segments(
             expect(strip, sums, item(segments, 3 * min(segment + _SEGMENTS_AHEAD, last) + 2), start)
         end = k + item(segments, 3 * segment)
         vectors = resume(strip, sums, item(segments, 3 * segment + 1), slot_start)
-        # A loop for each case, because one instruction more is a tenth of the time at width 32.
+        # Each case has its own loop, because one more instruction in it costs a tenth of the time at width 32.
         if end > last_prefetch:
             vectors = sum_entries(strip, vectors, indices, own, x, width, (k, end, 0), 0)
         elif is_far:

@@ -15,14 +15,14 @@ _I64 = ir.IntType(64)
 
 
 def _sums_in_registers(strip: Any, values: Any, x: Any) -> int:
-    """One register holds the value. Turning and widening each take one more, through which sums in memory pass too."""
+    """How many accumulators fit in registers. The value takes one; turning and widening one each, shared by spills."""
     free = describe_host().registers - (values != types.none)
     spare = strip.turned + (x.dtype != strip.element)
     return int(strip.count if strip.count + spare <= free else free - max(spare, 1))
 
 
 def _pin(builder: Any, cell: Any) -> None:
-    """Keep a variable in memory. Left to choose what to spill, LLVM often moves every other sum as well."""
+    """Force a variable into memory. Left to choose what to spill, LLVM often moves every other accumulator as well."""
     builder.asm(ir.FunctionType(ir.VoidType(), [cell.type]), "", "r,~{memory}", [cell], side_effect=True)
 
 
@@ -30,10 +30,10 @@ def _pin(builder: Any, cell: Any) -> None:
 def sum_entries(
     typing: Any, strip: Any, sums: Any, indices: Any, values: Any, x: Any, width: Any, cursor: Any, level: Any
 ) -> Any:
-    """`sums` plus some entries of a row. A pattern's `values` are None.
+    """Add a range of a row's entries to the accumulators `sums`. A pattern's `values` are None.
 
-    `cursor` is where they start, where they end, and how far ahead to prefetch into the cache of this `level`. That is
-    a constant, and 0 for no prefetching.
+    `cursor` is (first position, end, prefetch distance). `level` is a compile-time constant: the cache level to
+    prefetch into, or 0 for no prefetching.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

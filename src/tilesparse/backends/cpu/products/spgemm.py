@@ -1,4 +1,4 @@
-"""C = A B, row by row: bin the rows, count their columns, allocate, write the columns, and then sum the values."""
+"""Row-wise SpGEMM (Gustavson): bin the rows, count their columns, allocate, write the columns, then sum the values."""
 
 import numpy as np
 
@@ -12,12 +12,12 @@ _INT32 = np.dtype(np.int32)
 
 
 def spgemm(left: Csr, right: Csr, cache: dict[str, Survey]) -> "Passes":
-    """See `contract.ProductKernels`."""
+    """The passes for two structures. The survey of `right` is cached, since it depends on nothing else."""
     return Passes(left, right, cache.get("survey") or cache.setdefault("survey", survey(right)))
 
 
 def survey(right: Csr) -> Survey:
-    """What `Passes` needs to know of its right operand."""
+    """The column range and the number of distinct columns of each row of the right operand."""
     found = survey_rows(right)
     if not found.is_canonical:  # A row's distinct columns are those of its product with the identity.
         found.rows[:, DISTINCT] = -1
@@ -27,7 +27,7 @@ def survey(right: Csr) -> Survey:
 
 
 class Passes:
-    """The passes over two structures. Values go by position, and a pattern's are an empty array."""
+    """The CPU's `contract.SpgemmPasses`. A pattern passes an empty array for its values."""
 
     def __init__(self, left: Csr, right: Csr, surveyed: Survey) -> None:
         self._left, self._right, self._survey = left, right, surveyed
@@ -36,24 +36,21 @@ class Passes:
         self._packed: BitRows
 
     def count(self) -> Array:
-        """The result's pointers."""
         self._packed, indptr = bit_rows(self._right, self._survey, self.bins), np.zeros(self._left.rows + 1, np.int64)
         self._visit(Csr(indptr, np.empty(0, np.int32), self._right.cols), sort=False)
         return np.cumsum(indptr, out=indptr)
 
     def fill(self, indptr: Array, nnz: int, *, sort: bool) -> Array:
-        """Its columns, once after `count`, if it has any."""
+        """The result's columns. Call it once, after `count`, and only if the result has entries."""
         result = Csr(indptr, memory.long_lived(nnz, _INT32), self._right.cols)
         self._visit(result, sort=sort)
         del self._packed
         return result.indices
 
     def multiply(self, result: Csr, a: Array, b: Array) -> Array:
-        """Its values."""
         return contract(multiply_kernel, (self._left, self._right, result), self.bins, a, b, result.nnz)
 
     def left_gradient(self, result: Csr, c: Array, b: Array) -> Array:
-        """The gradient of the left's values, where `c` is that of the result's."""
         return contract(gradient_kernel, (self._left, self._right, result), self.bins, c, b, self._left.nnz)
 
     def _visit(self, result: Csr, *, sort: bool) -> None:

@@ -1,4 +1,4 @@
-"""SpGEMM's first step: each row's work, its span of columns, and from those the accumulator that it gets."""
+"""SpGEMM's first step: choose each output row's accumulator from its number of products and its span of columns."""
 
 from typing import Any, NamedTuple
 
@@ -13,44 +13,45 @@ from tilesparse.runtime.jit import hot, kernel, kernel_of_arrays
 from tilesparse.runtime.launch import Team, launch
 from tilesparse.runtime.parallel import parallel
 
-# The bins. In the symbolic pass a row's columns are found by: copying one row of the right operand; listing those whose
-# flag was not yet set; setting flags and then scanning them; a hash table. The last sums in a table too, and the others
-# in a dense array over their span. In any of them, a row of `FEW` products or fewer is simply sorted.
+# The bins, by how the symbolic pass finds a row's columns. COPY copies one row of the right operand. LIST sets a flag
+# for each column, and lists the new ones. SCAN sets flags and then scans them. HASH uses a hash table. The numeric pass
+# hashes for HASH, and otherwise uses a dense accumulator over the row's span. In any bin, a row of at most `FEW`
+# products is simply sorted.
 COPY, LIST, SCAN, HASH = range(4)
 
-_SPAN_TO_SCAN = 24  # columns for each product. A scan passes so many in the time that listing adds to one.
-_SPAN_TO_HASH = 4  # With fewer for each product, a table would be as large as the dense array.
-_DENSE_SPAN = describe_host().l3_bytes // 64  # An array that stays in this cache is still quicker than hashing.
-_SPAN_TO_CLEAR = 64  # for each product of the whole job, so that a small one clears no large array
+_SPAN_TO_SCAN = 24  # SCAN under this many columns per product: scanning them takes as long as listing one product.
+_SPAN_TO_HASH = 4  # Under this many columns per product, a hash table would be as large as the dense accumulator.
+_DENSE_SPAN = describe_host().l3_bytes // 64  # A dense accumulator that stays in L3 is still quicker than hashing.
+_SPAN_TO_CLEAR = 64  # columns per product of the whole SpGEMM, so that a small one clears no large accumulator
 
-_BLOCK = 1024  # rows in a task of these passes
-_TASKS, _TASK_WORK = 512, 1 << 14  # of the later ones: at most so many, of at least so many products
-ROW_WORK = 8  # A row takes as long as so many products.
+_BLOCK = 1024  # rows in a task of this file's passes
+_TASKS, _TASK_WORK = 512, 1 << 14  # for the later passes: the most tasks, and the fewest products in each
+ROW_WORK = 8  # A row's fixed cost, in products.
 
 # The columns of `Survey.rows`.
 LOW, HIGH, DISTINCT = range(3)
 
 
 class Survey(NamedTuple):
-    """The right operand, row by row."""
+    """Statistics of each row of the right operand."""
 
-    rows: Array  # (rows, 3): the lowest and the highest column, and how many there are
-    is_canonical: bool  # whether columns rise in every row
+    rows: Array  # (rows, 3): the lowest column, the highest, and the number of distinct ones
+    is_canonical: bool  # whether every row's columns are sorted and distinct
 
 
 class Bins(NamedTuple):
-    """The rows of a product."""
+    """The bin and column range of each output row, the tasks, and the sizes that scratch space needs."""
 
     task_ptr: Array
-    work: Array  # products, with `ROW_WORK`, as running sums
-    lows: Array  # each a multiple of `WORD`
+    work: Array  # the prefix sum of each row's products plus `ROW_WORK`
+    lows: Array  # each row's lowest column, rounded down to a multiple of `WORD`
     spans: Array
     kinds: Array
-    dense_span: int  # the widest outside `HASH`
-    most_hashed: int  # products in one row
-    most_listed: int  # columns that one row may have
-    least: int  # entries that the result may have
-    most: int
+    dense_span: int  # the widest span outside `HASH`
+    most_hashed: int  # the most products in a row of `HASH`
+    most_listed: int  # an upper bound on the columns of one row
+    least: int  # a lower bound on the result's entries
+    most: int  # and an upper bound
     uncounted: int  # products in rows whose length is not known in advance
 
     @property
@@ -59,7 +60,7 @@ class Bins(NamedTuple):
 
 
 def arrays_of(csr: Csr) -> tuple[Array, Array]:
-    """A structure as these kernels take it."""
+    """The pointers and indices as flat, read-only arrays for the kernels."""
     return flatten(csr.indptr), flatten(csr.indices)
 
 
@@ -84,7 +85,7 @@ def _survey(team: Team, right: Any, rows: Array, falls: Array) -> None:
 
 
 def survey_rows(right: Csr) -> Survey:
-    """Unless it is canonical, `DISTINCT` is still to be counted."""
+    """Survey the right operand. Unless it is canonical, `DISTINCT` includes duplicates and the caller must recount."""
     rows, falls = np.empty((right.rows, 3), np.int32), np.empty(-(-right.rows // _BLOCK), np.bool_)
     launch(_survey, 1 + right.nnz // (4 * _TASK_WORK), arrays_of(right), rows, falls)
     return Survey(rows, not falls.any())
@@ -129,7 +130,7 @@ def _bin(team: Team, left: Any, right_ptr: Array, rows: Array, is_canonical: boo
 
 
 def bin_rows(left: Csr, right: Csr, survey: Survey) -> Bins:
-    """The bins, and tasks of about equal work. Those take rows in their own order, which keeps neighbours together."""
+    """Bin the rows, and cut them into tasks of about equal work. Tasks keep the row order, for its locality."""
     work, kinds = np.zeros(left.rows + 1, np.int64), np.empty(left.rows, np.uint8)
     found = work, *np.empty((2, left.rows), np.int32), np.empty(-(-left.rows // _BLOCK), np.int64)
     given = arrays_of(left), flatten(right.indptr), *survey

@@ -1,4 +1,4 @@
-"""SpGEMM's numeric pass and its gradient, for a result whose columns are known. Terms are added in the left's order."""
+"""SpGEMM's numeric pass and its gradient, given the result's columns. Terms add in the left operand's order."""
 
 from typing import Any
 
@@ -14,18 +14,18 @@ from tilesparse.runtime.jit import hot, inline, kernel
 from tilesparse.runtime.launch import Team, launch, thread_count
 from tilesparse.runtime.parallel import parallel
 
-_APART = 64  # items after each thread's scratch space, so that no two share a cache line
+_APART = 64  # padding after each thread's scratch space, in items, against false sharing
 
 
 @inline
 def _value(values: Array, at: int) -> Any:
-    """A pattern has no values."""
+    """`values[at]`, or 1 for a pattern, whose values are an empty array."""
     return item(values, at) if len(values) else values.dtype.type(1)
 
 
 @inline
 def _index(columns: Array, table: Array) -> int:
-    """Put a row's columns in a table, and give its size."""
+    """Build a hash table of a row's columns, and return its size."""
     size = table_size(len(columns))
     for at in range(size):
         table[at] = NO_COLUMN
@@ -36,6 +36,7 @@ def _index(columns: Array, table: Array) -> int:
 
 @hot
 def _push_task(task: int, worker: int, structures: Any, bins: Any, spaces: Any, a: Array, b: Array, c: Array) -> None:
+    """Accumulate a task's output rows, each in a hash table or a dense accumulator."""
     (left_ptr, inner), (right_ptr, indices), (indptr, result) = structures
     task_ptr, lows, kinds, sums, table = bins[0], bins[2], bins[4], spaces[0][worker], spaces[1][worker]
     for row in range(task_ptr[task], task_ptr[task + 1]):
@@ -66,6 +67,7 @@ def _push_task(task: int, worker: int, structures: Any, bins: Any, spaces: Any, 
 
 @hot
 def _pull_task(task: int, worker: int, structures: Any, bins: Any, spaces: Any, c: Array, b: Array, a: Array) -> None:
+    """For each row of a task, spread its gradient `c` into the accumulator, and take dot products with rows of `b`."""
     (left_ptr, inner), (right_ptr, indices), (indptr, result) = structures
     task_ptr, lows, kinds, held, table = bins[0], bins[2], bins[4], spaces[0][worker], spaces[1][worker]
     for row in range(task_ptr[task], task_ptr[task + 1]):
@@ -86,18 +88,18 @@ _push_tasks, _pull_tasks = parallel(_push_task), parallel(_pull_task)
 
 @kernel
 def multiply_kernel(team: Team, structures: Any, bins: Any, spaces: Any, a: Array, b: Array, c: Array) -> None:
-    """The result's values, from those of the left and the right."""
+    """Compute the result's values `c` from the operands' values `a` and `b`."""
     _push_tasks(team, len(bins[0]) - 1, (structures, bins, spaces, a, b, c))
 
 
 @kernel
 def gradient_kernel(team: Team, structures: Any, bins: Any, spaces: Any, c: Array, b: Array, a: Array) -> None:
-    """For each entry of the left, the sum over its products of the result's value times the right's."""
+    """Compute the left operand's gradient `a`: for its entry (i, k), the sum over j of `c[i, j] * b[k, j]`."""
     _pull_tasks(team, len(bins[0]) - 1, (structures, bins, spaces, c, b, a))
 
 
 def contract(function: Any, structures: tuple[Csr, ...], bins: Bins, first: Array, b: Array, count: int) -> Array:
-    """The `count` values that one of the two kernels gives. A pattern's are an empty array."""
+    """Run `multiply_kernel` or `gradient_kernel` for `count` output values. A pattern's values are an empty array."""
     threads, slots = min(bins.threads, thread_count()), 4 * bins.most_hashed + _APART
     sums = np.zeros((threads, max(bins.dense_span + _APART, slots)), b.dtype)
     spaces, found = (sums, np.empty((threads, slots), np.int32)), memory.long_lived(count, b.dtype)

@@ -34,12 +34,12 @@ from tilesparse.runtime.launch import Team, launch, thread_count
 from tilesparse.runtime.limits import memory_bytes
 from tilesparse.runtime.parallel import parallel
 
-_USES_FOR_BITS = 8  # products for each entry of the right operand, which repay packing its rows
-_FEWEST_FOR_BITS = 16  # entries, beyond half of one for each word
-_LOOK_AFTER = 4  # products for each column of its span, a row may have them all. Then the rest can add none.
-_APART = 64  # items after each thread's scratch space, so that no two share a cache line
+_USES_FOR_BITS = 8  # Bitmaps repay their packing from this many products per entry of the right operand.
+_FEWEST_FOR_BITS = 16  # A row gets a bitmap if it has this many entries, plus one for every two words.
+_LOOK_AFTER = 4  # After this many products per column of its span, test whether a row is full and can stop early.
+_APART = 64  # padding after each thread's scratch space, in items, against false sharing
 
-# The longest rows of the right operand, as bits from the word with their lowest column: pointers, and words.
+# Bitmaps of the right operand's densest rows, as (pointers, words). Each starts at the word with its lowest column.
 BitRows = tuple[Array, Array]
 
 
@@ -55,7 +55,7 @@ def _pack(right: Any, rows: Array, bit_ptr: Array, bits: Array) -> None:
 
 
 def bit_rows(right: Csr, survey: Survey, bins: Bins) -> BitRows:
-    """They take no more memory than the result's values will, which are allocated only when these are gone."""
+    """Pack the bitmaps. They are no larger than the result's values, and are freed before those are allocated."""
     if bins.uncounted < _USES_FOR_BITS * right.nnz or not bins.least:
         return np.empty(0, np.int64), np.empty(0, np.int64)
     rows, density = survey.rows, 0.5
@@ -83,6 +83,7 @@ def _is_full(flags: Array, words: Array, span: int) -> bool:
 
 @inline
 def _by_scanning(inner: Array, right: Any, low: int, span: int, scratch: Any, wanted: bool) -> int:
+    """Mark a row's columns by flags or by ORing bitmaps, then scan them in order. Only if `wanted` are they listed."""
     (indptr, indices, rows, bit_ptr, bits), (flags, words, found) = right, scratch[:3]
     own, count, marked, limit = onward(flags, -low), 0, 0, _LOOK_AFTER * (span + WORD)
     for k in range(len(inner)):
@@ -110,6 +111,7 @@ def _by_scanning(inner: Array, right: Any, low: int, span: int, scratch: Any, wa
 
 @inline
 def _by_listing(inner: Array, right: Any, low: int, flags: Array, found: Array) -> int:
+    """List a row's distinct columns in order of first appearance, with flags to spot repeats."""
     indptr, indices, own, count = right[0], right[1], onward(flags, -low), 0
     for k in range(len(inner)):
         for at in range(item(indptr, inner[k]), item(indptr, inner[k] + 1)):
@@ -139,7 +141,7 @@ def _by_hashing(inner: Array, right: Any, bound: int, table: Array, found: Array
 
 @inline
 def _by_sorting(inner: Array, right: Any, found: Array, wanted: bool) -> int:
-    """For `FEW` products. No branch depends on the lengths of the right's rows, which could not be foreseen."""
+    """For at most `FEW` products. It avoids branching on the right operand's row lengths, which are unpredictable."""
     indptr, indices, products, count = right[0], right[1], 0, 0
     for k in range(len(inner)):
         first, end = item(indptr, inner[k]), item(indptr, inner[k] + 1)
@@ -160,7 +162,7 @@ def _by_sorting(inner: Array, right: Any, found: Array, wanted: bool) -> int:
 def _visit_task(
     task: int, worker: int, left: Any, right: Any, bins: Any, spaces: Any, indptr: Array, indices: Array, sort: bool
 ) -> None:
-    """Without room for `indices`, it leaves each row's count in `indptr`."""
+    """Write the columns of a task's rows, or if `indices` is empty, put each row's count in `indptr[row + 1]`."""
     (task_ptr, work, lows, spans, kinds), wanted = bins, len(indices) > 0
     flags, found, table = spaces[0][worker], spaces[2][worker], spaces[3][worker]
     for row in range(task_ptr[task], task_ptr[task + 1]):
@@ -184,9 +186,7 @@ def _visit_task(
             indptr[row + 1] = count
         elif sort and not is_sorted:
             sets.sort_into(found, target, low, spans[row], spaces[4][worker])
-        elif (
-            count <= FEW <= indptr[task_ptr[task + 1]] - indptr[row]
-        ):  # This task's next rows will write over the rest.
+        elif count <= FEW <= indptr[task_ptr[task + 1]] - indptr[row]:  # This task's next rows overwrite the excess.
             sets.copy_few(found, 0, indices, indptr[row])
         else:
             sets.copy_columns(found, target)
@@ -203,7 +203,7 @@ def _visit(
 
 
 def visit(left: Csr, right: Csr, survey: Survey, bins: Bins, packed: BitRows, result: Csr, *, sort: bool) -> None:
-    """Write the result's columns. If it has no room for any, write each row's count after the first of its pointers."""
+    """One symbolic pass: write the result's columns, or if its `indices` is empty, each row's count in `indptr[1:]`."""
     threads, words = min(bins.threads, thread_count()), -(-bins.dense_span // WORD)
     spaces = (
         np.zeros((threads, words * WORD + _APART), np.uint8),

@@ -1,4 +1,4 @@
-"""Y = A X: the tasks of a layout, run on both engines."""
+"""SpMM, Y = A X: run a layout's tasks on the row engine and the tile engine, then merge the hubs."""
 
 import functools
 from collections.abc import Callable
@@ -77,7 +77,7 @@ def _merge_hubs(strip: Any, shift: int, hubs: Array, sums: Sums) -> None:
 def specialised(
     lanes: int, count: int, tiles: bool, pattern: bool = False, turned: bool = False
 ) -> Callable[..., None]:
-    """The kernel for one cover. Without `tiles` it leaves the tile engine out, and compiles much sooner."""
+    """The kernel for one strip shape. Without `tiles` it leaves the tile engine out, and compiles much sooner."""
 
     @kernel
     def multiply(
@@ -111,9 +111,9 @@ def specialised(
 
 
 def spmm(layout: CpuTiles, values: Array, x: Array, out: Array | None = None, divisors: Array | None = None) -> Array:
-    """The product with a 2-D `x`. `values` are in the layout's order, and of the type that sums `x`.
+    """The product with a 2-D `x`. `values` are in the layout's order and in `x`'s accumulation type.
 
-    A pattern has none. With `divisors`, of that type too, each row is divided by its own.
+    A pattern's are empty. With `divisors`, of that type too, row `i` of the result is divided by `divisors[i]`.
     """
     dtype, width = x.dtype, x.shape[1]
     if dtype.char == "H" and not converts_float16():
@@ -125,7 +125,7 @@ def spmm(layout: CpuTiles, values: Array, x: Array, out: Array | None = None, di
     cover = host_cover(width, values.itemsize)
     kind = (*cover, len(layout.windows) > 0, not len(values))
     threads = 1 + (max(len(values), len(layout.indices)) + 4 * layout.rows) * max(width, 16) // traffic.WORK_PER_THREAD
-    fields = tuple(layout)  # Numba types a plain tuple in C, and a named one in Python.
+    fields = tuple(layout)  # Numba dispatches on a plain tuple in C, but on a named one in slower Python.
     if threads == 1:  # So little work gains nothing from the choices below.
         arrays = flatten(values), flatten(x), result.reshape(-1)
         specialised(*kind, False)(ALONE, fields, *arrays, width, False, 0, False, divisors)

@@ -1,4 +1,4 @@
-"""y = A x in the AMB format. A thread sums a whole window, so no sum needs an atomic."""
+"""SpMV in the AMB format (`formats/amb.py`). One thread sums a whole window, so no atomics are needed."""
 
 import functools
 from collections.abc import Callable
@@ -24,12 +24,12 @@ _VECTOR_BYTES = describe_host().vector_bytes
 
 
 def chunk_height(itemsize: int) -> int:
-    """One vector of lanes, or as many as keep the arithmetic units busy when each lane has its own."""
+    """Lanes in a chunk: a vector's worth, and at least 8, to keep the FMA units busy if each has its own vector."""
     return max(_VECTOR_BYTES // itemsize, 8)
 
 
 def arrange(values: Array, cells: Array) -> Array:
-    """Values, given by position, in the order of the cells."""
+    """Gather values from CSR order into the AMB cells, with -0.0 for padding."""
     padded = np.empty(len(values) + 1, values.dtype)
     np.add(values, 0, out=padded[:-1])  # This makes every zero positive.
     padded[-1] = -0.0
@@ -38,13 +38,13 @@ def arrange(values: Array, cells: Array) -> Array:
 
 @helper
 def spill_for(hubs: Array, like: Array) -> Array:
-    """Room for the sum of each piece of a hub."""
+    """Allocate a spill slot for each piece of a hub."""
     return np.empty(hubs[-1, 1] + hubs[-1, 2] if len(hubs) else 0, like.dtype)
 
 
 @hot
 def merge_hubs(hubs: Array, spill: Array, result: Array) -> None:
-    """Add those sums up, in order."""
+    """Add up each hub's partial sums from `spill`, in a fixed order."""
     for hub in range(len(hubs)):
         result[hubs[hub, 0]] = 0
         for piece in range(hubs[hub, 1], hubs[hub, 1] + hubs[hub, 2]):
@@ -107,7 +107,7 @@ def specialised(height: int, run: int, lanes: int) -> Callable[..., None]:
 
 
 def result_for(rows: int, x: Array) -> Array:
-    """A small vector gains less from aligned or reused memory than it takes to get that."""
+    """Allocate the result. A small one skips the pool of aligned memory, which would cost more than it gains."""
     return (np.empty if rows < _SMALL_ROWS else memory.empty)((rows, *x.shape[1:]), x.dtype)
 
 

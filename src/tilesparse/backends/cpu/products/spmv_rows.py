@@ -1,4 +1,4 @@
-"""y = A x on plain compressed rows. A row has four sums, because one would wait for each addition."""
+"""SpMV on plain CSR. Each row uses four accumulators, to hide the latency of addition."""
 
 from typing import Any
 
@@ -52,7 +52,7 @@ def _multiply(team: Team, layout: Any, hubs: Array, values: Any, x: Array, resul
 
 
 def spmv(layout: CpuTiles, values: Array, x: Array, out: Array | None = None) -> Array:
-    """For a layout in which each piece of a row is one segment. A pattern has no `values`."""
+    """The product, for a layout in which each piece of a row is one segment. A pattern's `values` are empty."""
     result = result_for(layout.rows, x) if out is None else out
     arrays = flatten(values) if len(values) else None, flatten(x), result.reshape(-1)
     threads = 1 + (len(layout.indices) + 4 * layout.rows) // SLOTS_PER_THREAD

@@ -1,4 +1,4 @@
-"""Where a row's running sum comes from and where it goes: the sources and targets of a layout."""
+"""Load and store a row's accumulators in SpMM, at the sources and targets that `formats/cpu_tiles.py` defines."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from tilesparse.formats.csr import Array
 from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.jit import helper, inline
 
-_NARROW = 32  # numbers. In rows so short, prefetching the result costs more instructions than it saves in waiting.
+_NARROW = 32  # In strips of at most this many numbers, prefetching the result costs more than it saves.
 
 
 class Sums(NamedTuple):
@@ -23,7 +23,7 @@ class Sums(NamedTuple):
     rows: int
     width: int
     worker_size: int  # of each thread's part of `scratch`, which is a row of slots, each one strip long
-    streaming: bool
+    streaming: bool  # whether the result takes non-temporal stores
     divisors: Array | None  # one for each row, for a mean
 
 
@@ -40,7 +40,7 @@ def make_sums(
     streaming: bool,
     divisors: Array | None,
 ) -> Sums:
-    """Allocate spill rows and slots of `like`'s type. Threads share no cache line, nor the pairs fetched together."""
+    """Allocate spill rows and scratch slots. Threads share no pair of cache lines, since pairs are fetched together."""
     pair = 2 * CACHE_LINE // like.itemsize
     worker_size = -(-slots * span(strip) // pair) * pair
     spill_rows = hubs[len(hubs) - 1, 1] + hubs[len(hubs) - 1, 2] if len(hubs) else 0
@@ -53,7 +53,7 @@ def make_sums(
 
 @inline
 def finished(vectors: Any, divisors: Array | None, row: int) -> Any:
-    """A row's whole sum, as it goes to the result."""
+    """A row's final value: its sum, divided by its divisor for a mean."""
     if divisors is None:
         return vectors
     return divide(vectors, item(divisors, row))
@@ -61,7 +61,7 @@ def finished(vectors: Any, divisors: Array | None, row: int) -> Any:
 
 @inline
 def resume(strip: Any, sums: Sums, source: int, slot_start: int) -> Any:
-    """The sum so far. `slot_start` is where this strip lies in the thread's first slot."""
+    """Load a row's sum so far, or zeros if it starts here. `slot_start` is the offset of the thread's first slot."""
     if source >= 0:
         return zeros(strip)
     return load(unshifted(strip), sums.scratch, slot_start + ~source * span(strip))
@@ -69,20 +69,20 @@ def resume(strip: Any, sums: Sums, source: int, slot_start: int) -> Any:
 
 @inline
 def is_expecting(strip: Any, sums: Sums) -> bool:
-    """Whether `expect` is worth calling."""
+    """Whether prefetching the result with `expect` pays."""
     return bool(span(strip) > _NARROW and not sums.streaming)
 
 
 @inline
 def expect(strip: Any, sums: Sums, target: int, start: int) -> None:
-    """Ask for the lines that a later `deposit` will write. A plan writes rows in no order that the processor sees."""
+    """Prefetch the result lines that a later `deposit` writes. Hardware prefetch cannot predict a plan's row order."""
     if 0 <= target < sums.rows:
         prefetch(strip, sums.result, target * sums.width + start, True)
 
 
 @inline
 def deposit(strip: Any, sums: Sums, target: int, slot_start: int, start: int, vectors: Any) -> None:
-    """Write a sum. `start` is where this strip lies in a row of the result."""
+    """Store a sum to its scratch slot, spill row or result row. `start` is this strip's offset in a row."""
     if target < 0:
         store(unshifted(strip), sums.scratch, slot_start + ~target * span(strip), vectors)
         return

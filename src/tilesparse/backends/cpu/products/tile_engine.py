@@ -1,4 +1,4 @@
-"""The tile engine: one load of the operand serves up to four rows of a window."""
+"""The tile engine: register-blocked SpMM, in which one load of the operand serves up to four rows of a window."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from tilesparse.formats.cpu_tiles import FIRST_GROUP, FIRST_INDEX, FIRST_ITEM, F
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.jit import hot, inline
 
-# A long group passes in chunks that read this much of the operand, so that every part finds them in the L1 cache.
+# A long group is cut into chunks that read this much of the operand, which stays in L1 for every part of the strip.
 _CHUNK_BYTES = 12 << 10
 
 
@@ -19,7 +19,7 @@ _CHUNK_BYTES = 12 << 10
 def _share_sum(
     strip: Any, mask: int, tile: Array, indices: Array, x: Array, width: int, first: int, end: int, ahead: int
 ) -> None:
-    """In a pattern, all the rows of a group gain the same sum, so it is taken once."""
+    """For a pattern: every row of a group gains the same sum, so compute it once and add it to each."""
     shared = zeros(strip)
     for k in range(first, end):
         if ahead:
@@ -45,9 +45,9 @@ def run_windows(
     start: int,
     ahead: int,
 ) -> None:
-    """Sum one strip of a run's windows. The window at hand lives in the slots before `slot_start`.
+    """Sum one strip of a run's windows. The current window's sums are in the scratch slots before `slot_start`.
 
-    Either `values` or `pattern` is None, which is how Numba comes to compile only one kind of group.
+    Either `values` or `pattern` is None, so that Numba prunes the other branch at compile time.
     """
     k, v, group = run[FIRST_INDEX], run[FIRST_VALUE], run[FIRST_GROUP]
     x, tile = x[start:], sums.scratch[slot_start - WINDOW_ROWS * span(strip) : slot_start]

@@ -1,4 +1,4 @@
-"""The tile engine's innermost loops, in LLVM instructions: a few rows that all use the same columns.
+"""The tile engine's innermost loops, in LLVM instructions: micro-kernels for rows that share their columns.
 
 The fewer the rows, the more of each row's sum fits in registers. So each count of rows has loops of its own,
 one for each part of the strip, and all of them have enough independent sums to keep the FMA units busy.
@@ -16,16 +16,16 @@ from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.jit import intrinsic
 from tilesparse.runtime.numba_private import cgutils
 
-# Four values and 24 sums fill 32 registers. More rows would share few columns, in ever shorter groups.
+# Four values and 24 accumulators fill 32 registers. More rows would share few columns, in ever shorter groups.
 WINDOW_ROWS = 4
 
 _I64 = ir.IntType(64)
 
 
 def split_strip(count: int, rows: int, registers: int) -> list[range]:
-    """The fewest even parts of `count` vectors whose sums fit in registers.
+    """Cut a strip of `count` vectors into the fewest even parts whose accumulators, for `rows` rows, fit in registers.
 
-    Beside the sums lie either the rows' values and one loaded vector, or the loaded vectors and one value.
+    The registers also hold either the rows' values and one loaded vector, or the loaded vectors and one value.
     """
     most = max((registers - rows - (rows > 1)) // rows, (registers - 1) // (rows + 1))
     parts = -(-count // most)
@@ -38,8 +38,8 @@ def sum_group(
 ) -> Any:
     """Add a group's columns to the sums in `tile`, which holds a strip for each row of the window.
 
-    `cursor` is the first index, the count of columns, the first value, and how far ahead to prefetch, or None.
-    Returns the next value's place.
+    `cursor` is (first index, column count, first value, prefetch distance or None). Returns the offset of the next
+    group's first value.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -97,7 +97,7 @@ def _emit_rows(
                 emit_prefetch(context, builder, later, part, straddles=True)
             first, pointers = builder.add(v, builder.mul(column, _I64(rows))), operand_row(builder.add(k, column))
             factors, loaded = {}, {}
-            # Whichever are fewer, the vectors or the values, stay in registers while the others pass.
+            # Whichever are fewer, the vectors or the values, stay in registers while the others stream through.
             for r, i in sorted(sums, key=lambda cell: cell if len(part) < rows else cell[::-1]):
                 if r not in factors:
                     number = emit_item(context, builder, *values, builder.add(first, _I64(r)))

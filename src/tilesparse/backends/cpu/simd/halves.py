@@ -1,4 +1,4 @@
-"""Half types in memory, float32 in registers.
+"""Conversion between float16 or bfloat16 in memory and float32 in registers.
 
 Numba has neither half type, so arrays of them reach a kernel as 16-bit integers: float16 as uint16 and
 bfloat16 as int16. Integer products use neither, because they run in int64.
@@ -25,7 +25,7 @@ def converts_float16() -> bool:
 
 
 def widen(builder: Any, vector: Any, stored: Any) -> Any:
-    """Instructions that turn a vector of the `stored` type into the type that sums it."""
+    """Emit the conversion of a vector from the `stored` type to its accumulation type."""
     if stored == types.uint16:
         return builder.fpext(builder.bitcast(vector, _like(vector, _F16)), _like(vector, _F32))
     if stored == types.int16:

@@ -1,4 +1,4 @@
-"""Small pieces of LLVM's language that several intrinsics use."""
+"""LLVM IR helpers that several intrinsics share."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -16,11 +16,11 @@ class Typed(NamedTuple):
 
 
 def emit_constant(like: Any, number: float) -> Any:
-    """A vector of the type of `like`."""
+    """A constant vector of the type of `like`, with `number` in every lane."""
     return like.type([like.type.element(number)] * like.type.count)
 
 
 def emit_shuffle(builder: Any, first: Any, second: Any, lanes: Iterable[int]) -> Any:
-    """These lanes of two vectors, which are numbered on from the first to the second."""
+    """Emit a shuffle that selects `lanes` from the concatenation of two vectors."""
     lanes = list(lanes)
     return builder.shuffle_vector(first, second, ir.VectorType(_I32, len(lanes))(lanes))

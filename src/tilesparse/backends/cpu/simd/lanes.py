@@ -1,4 +1,4 @@
-"""Arithmetic on strips, lane by lane. Where an operand is a number, every lane gets it."""
+"""Lane-wise SIMD arithmetic on strips. A scalar operand is broadcast to every lane."""
 
 import math
 from collections.abc import Callable
@@ -15,13 +15,13 @@ from tilesparse.runtime.numba_private import cgutils
 
 _I32 = ir.IntType(32)
 
-# For each width of float: the bits of its fraction, its exponent's bias, and the terms of the series that it needs.
+# By a float's width in bits: its fraction bits, its exponent bias, and the Taylor terms that `exp` needs.
 _FLOATS = {32: (23, 127, 8), 64: (52, 1023, 14)}
-_LN2 = (0.693359375, -2.121944400546905827679e-4)  # The first part has so few bits that its multiples are exact.
+_LN2 = (0.693359375, -2.121944400546905827679e-4)  # ln 2 in two parts; the first's multiples are exact.
 
 
 def emit_vectors(context: Any, builder: Any, like: VectorsType, kind: Any, value: Any) -> list[Any]:
-    """Instructions for an operand's vectors, in the shape `like`."""
+    """Emit an operand as a list of vectors of the type `like`, broadcasting a scalar."""
     if isinstance(kind, VectorsType):
         return list(cgutils.unpack_tuple(builder, value))
     return [emit_broadcast(builder, context.cast(builder, value, kind, like.element), like.lanes)] * like.count
@@ -39,7 +39,7 @@ def lanewise(emit_one: Callable[..., Any], *kinds: Any) -> Any:
 
 
 def emit_arithmetic(op: str, builder: Any, left: Any, right: Any) -> Any:
-    """Instructions for "add", "sub", "mul" or "div". None is fused with another, so all kernels round alike."""
+    """Emit "add", "sub", "mul" or "div". They are never fused into an FMA, so all kernels round alike."""
     return getattr(builder, op if isinstance(left.type.element, ir.IntType) else f"f{op}")(left, right)
 
 
@@ -54,7 +54,7 @@ add = _binary(lambda *operands: emit_arithmetic("add", *operands))
 subtract = _binary(lambda *operands: emit_arithmetic("sub", *operands))
 multiply = _binary(lambda *operands: emit_arithmetic("mul", *operands))
 divide = _binary(lambda *operands: emit_arithmetic("div", *operands))
-# The second if it is larger, and otherwise the first, even where either is NaN.
+# A maximum that keeps the first operand if either is NaN.
 larger = _binary(lambda builder, left, right: builder.select(builder.fcmp_ordered(">", right, left), right, left))
 
 
@@ -82,7 +82,7 @@ def lowest(typing: Any, strip: Any) -> Any:
 
 @intrinsic
 def exp(typing: Any, vectors: Any) -> Any:
-    """e to a power that is not much above 0, within two roundings. What would be subnormal is 0, and NaN stays."""
+    """Vector exp, within two roundings, for arguments not much above 0. Subnormal results flush to 0; NaN stays."""
     bits = vectors.element.bitwidth
     fraction, bias, terms = _FLOATS[bits]
 
@@ -90,7 +90,7 @@ def exp(typing: Any, vectors: Any) -> Any:
         def every(number: float) -> Any:
             return emit_constant(power, number)
 
-        # Adding so large a number rounds the power of 2 to a whole one, and leaves it, biased, in the lowest bits.
+        # Adding this large constant rounds the base-2 exponent to an integer, and leaves it, biased, in the low bits.
         rounder = every(1.5 * 2**fraction + bias)
         shifted = emit_fma(builder, power, every(1 / math.log(2)), rounder)
         whole, rest = builder.fsub(shifted, rounder), power
@@ -118,7 +118,7 @@ def _emit_mix(builder: Any, bits: Any) -> Any:
 def dropout_mask(typing: Any, band: Any, entry: Any, head: Any, key: Any, boost: Any) -> Any:
     """For an entry's heads from `head` on, `boost` where dropout keeps the weight and 0 where not.
 
-    `key` is the key's halves and the threshold. See `formats.scoring`.
+    `key` is the tuple (low, high, threshold). See `formats.scoring`.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -1,18 +1,18 @@
-"""How a dense row is covered with vectors."""
+"""Choose the shape of a strip: how many SIMD vectors, of how many lanes, hold part of a dense row."""
 
 import functools
 from typing import NamedTuple
 
 from tilesparse.runtime.host import describe_host
 
-# With 16 registers up to three of these sums live on the stack. That is still quicker than two passes over half rows,
-# which fill only half of a cache's sets and waste what the processor fetches ahead.
+# With 16 registers, up to three of these accumulators spill to the stack. That is still quicker than two passes over
+# half rows, which use only half of a cache's sets and waste what the hardware prefetches.
 _MOST_VECTORS = 16
 _MOST_BYTES = 512
 
 
 class Cover(NamedTuple):
-    """A strip of so many `vectors` of `lanes` numbers."""
+    """The shape of a strip: `vectors` vectors of `lanes` numbers."""
 
     lanes: int
     vectors: int

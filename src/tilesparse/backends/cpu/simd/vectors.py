@@ -1,10 +1,10 @@
-"""The vector vocabulary that every kernel is written in.
+"""The SIMD types, loads, stores and prefetches that every CPU kernel is written in.
 
-A *strip* is a stretch of a dense row that fits in registers: `count` vectors of `lanes` numbers. To end
-exactly at the row's end, its last vector may be shifted back over its neighbour. Lanes covered
-twice are computed twice, to the same bits, so any width works without masks and without reading past a row.
+A *strip* is a part of a dense row that fits in registers: `count` vectors of `lanes` numbers. To end exactly at the
+row's end, its last vector may be shifted back over its neighbour, by the *shift*. Lanes covered twice are computed
+twice, to the same bits, so any width works without masks and without reading past a row.
 
-These are LLVM's generic vectors. LLVM lowers them to AVX-512, AVX2 or NEON.
+These are LLVM's generic vectors, which it lowers to AVX-512, AVX2 or NEON. An `emit_` function builds LLVM IR.
 """
 
 from typing import Any
@@ -23,18 +23,18 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
 class StripType(types.Type):  # type: ignore[misc]
-    """A strip's shape. Its value at run time is the shift. For `turned`, see `gathering.py`."""
+    """The Numba type of a strip's shape. Its run-time value is the shift. For `turned`, see `products/gathering.py`."""
 
     def __init__(self, element: Any, lanes: int, count: int, turned: bool = False) -> None:
         self.element, self.lanes, self.count, self.turned = element, lanes, count, turned
         super().__init__(f"Strip({element}, {lanes}, {count}, {turned})")
 
     def parts(self, builder: Any, value: Any, start: Any) -> list[tuple["StripType", Any, Any]]:
-        """The plain strips that it is made of, with instructions for the shift and the start of each."""
+        """The plain strips that make up this one, each with its shift and start. A subclass may have several."""
         return [(self, value, start)]
 
     def pointers(self, context: Any, builder: Any, value: Any, array_type: Any, array: Any, start: Any) -> list[Any]:
-        """Instructions for where each vector lies, for the strip at `array[start]`."""
+        """Emit a pointer to each vector of the strip at `array[start]`."""
         return [
             pointer
             for strip, shift, first in self.parts(builder, value, start)
@@ -43,7 +43,7 @@ class StripType(types.Type):  # type: ignore[misc]
 
 
 class VectorsType(types.Type):  # type: ignore[misc]
-    """A strip's numbers, in registers."""
+    """The Numba type of a strip's numbers, held in registers."""
 
     def __init__(self, element: Any, lanes: int, count: int) -> None:
         self.element, self.lanes, self.count = element, lanes, count
@@ -86,7 +86,7 @@ def turned_if(typing: Any, strip: Any, turned: Any) -> Any:
 
 @intrinsic
 def unshifted(typing: Any, strip: Any) -> Any:
-    """The same strip with its vectors side by side."""
+    """The same strip with a shift of 0, so that its vectors do not overlap."""
     return strip(strip), lambda *_: _I64(0)
 
 
@@ -106,7 +106,7 @@ def zeros(typing: Any, strip: Any) -> Any:
 def vector_pointers(
     context: Any, builder: Any, strip: Any, shift: Any, array_type: Any, value: Any, start: Any
 ) -> list[Any]:
-    """Instructions for where each vector of the strip at `array[start]` lies."""
+    """Emit a pointer to each vector of the plain strip at `array[start]`."""
     array = context.make_array(array_type)(context, builder, value)
     stored = ir.VectorType(context.get_data_type(array_type.dtype), strip.lanes)
     head = builder.gep(array.data, [start])
@@ -122,13 +122,13 @@ def vector_pointers(
 
 
 def _pointers(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
-    """For a call whose first arguments are a strip, a flat array and a start."""
+    """The vector pointers for an intrinsic whose first arguments are a strip, a flat array and a start."""
     strip: StripType = signature.args[0]
     return strip.pointers(context, builder, args[0], signature.args[1], args[1], args[2])
 
 
 def emit_load(builder: Any, pointers: list[Any], stored: Any) -> Any:
-    """Instructions for the vectors at these pointers, widened if the `stored` type is a half."""
+    """Emit loads of the vectors at these pointers, widened if the `stored` type is a half."""
     return cgutils.pack_array(builder, [widen(builder, builder.load(each, align=1), stored) for each in pointers])
 
 
@@ -161,13 +161,13 @@ def _storing(*, past_caches: bool) -> Any:
 
 
 store = _storing(past_caches=False)
-# Write without first reading the cache line. Each vector must be aligned, and `fence` must follow.
+# A non-temporal store, which skips reading the cache line. Each vector must be aligned, and `fence` must follow.
 stream = _storing(past_caches=True)
 
 
 @intrinsic
 def fence(typing: Any) -> Any:
-    """Make streamed stores visible to other threads."""
+    """A memory fence, which makes non-temporal stores visible to other threads."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.fence("seq_cst")
@@ -178,10 +178,10 @@ def fence(typing: Any) -> Any:
 def emit_prefetch(
     context: Any, builder: Any, pointers: list[Any], part: range, *, straddles: bool, level: int = 1
 ) -> None:
-    """Instructions that ask for the cache lines of a part of a strip's vectors.
+    """Emit software prefetches for the cache lines of the vectors in `part` of a strip.
 
-    A strip that does not begin on a cache line `straddles` one more. A cache of `level` 2 can wait for many more
-    lines at once than the first.
+    A strip that does not begin on a cache line `straddles` one more. With `level` 2 they go to the L2 cache, which can
+    have many more misses outstanding than L1.
     """
     nbytes = context.get_abi_sizeof(pointers[0].type.pointee)
     places = [(i, 0) for i in part if i * nbytes % CACHE_LINE == 0]
@@ -193,7 +193,7 @@ def emit_prefetch(
 
 @intrinsic
 def prefetch(typing: Any, strip: Any, array: Any, start: Any, straddles: Any) -> Any:
-    """Ask for the cache lines of the strip at `array[start]`. It cannot fault. `straddles` is a constant."""
+    """Prefetch the cache lines of the strip at `array[start]`. It cannot fault. `straddles` is a constant."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointers = _pointers(context, builder, signature, args)
@@ -203,7 +203,7 @@ def prefetch(typing: Any, strip: Any, array: Any, start: Any, straddles: Any) ->
 
 
 def emit_fma(builder: Any, factor: Any, vector: Any, partial: Any) -> Any:
-    """Instructions for `partial + factor * vector`."""
+    """Emit `partial + factor * vector`."""
     if isinstance(vector.type.element, ir.IntType):
         return builder.add(partial, builder.mul(factor, vector))
     name = f"llvm.fmuladd.v{vector.type.count}{vector.type.element.intrinsic_name}"
@@ -212,7 +212,7 @@ def emit_fma(builder: Any, factor: Any, vector: Any, partial: Any) -> Any:
 
 
 def emit_broadcast(builder: Any, number: Any, lanes: int) -> Any:
-    """Instructions for a vector with `number` in every lane."""
+    """Emit a vector with `number` in every lane."""
     single = builder.insert_element(ir.VectorType(number.type, lanes)(ir.Undefined), number, _I32(0))
     return builder.shuffle_vector(single, single, ir.VectorType(_I32, lanes)(None))
 
@@ -230,7 +230,7 @@ def fma(typing: Any, factor: Any, vectors: Any, sums: Any) -> Any:
 
 
 def emit_item(context: Any, builder: Any, array_type: Any, value: Any, index: Any) -> Any:
-    """Instructions for `array[index]`."""
+    """Emit a load of `array[index]`."""
     array = context.make_array(array_type)(context, builder, value)
     if context.enable_boundscheck:
         cgutils.do_boundscheck(context, builder, index, array.nitems)
@@ -249,7 +249,7 @@ def item(typing: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def onward(typing: Any, values: Any, start: Any) -> Any:
-    """`values[start:]`, or None for None. It counts no reference, so it is for `hot` and `inline` code alone."""
+    """`values[start:]`, or None for None. The view is not reference-counted, so only `hot` and `inline` may use it."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if values == types.none:

@@ -1,4 +1,4 @@
-"""Between coordinates and compressed rows."""
+"""Conversion between COO and CSR, and sorting of columns, by counting sorts."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from tilesparse.runtime.parallel import parallel
 
 _PER_THREAD = 1 << 15  # entries
 _AHEAD = 16
-_CACHED_ROWS = 1 << 16  # The lines that so many rows are being written to arrive soon enough without prefetching.
+_CACHED_ROWS = 1 << 16  # Up to this many rows, the scatter's cache lines arrive soon enough without prefetching.
 
 
 @hot
@@ -48,7 +48,7 @@ _count_parts, _scatter_parts = parallel(_count_part), parallel(_scatter_part)
 
 @kernel
 def _compress(team: Team, keys: Array, items: Array, counts: Array, falls: Array, results: Any) -> bool:
-    """A counting sort, in which each part of the entries has counts of its own. True if they were sorted already."""
+    """A parallel counting sort, with a histogram for each part of the entries. True if they were already sorted."""
     indptr, (parts, rows), total, is_sorted = results[0], counts.shape, 0, True
     _count_parts(team, parts, (keys, counts, falls))
     for row in range(rows):
@@ -64,7 +64,7 @@ def _compress(team: Team, keys: Array, items: Array, counts: Array, falls: Array
 
 
 def compress(row: Array, col: Array, rows: int, cols: int) -> Compressed:
-    """Sort entries by row, stably. The parts' counts take no more memory than the entries, or than one part's."""
+    """COO to CSR, by a stable sort. The histograms take no more memory than the entries do, or else there is one."""
     nnz, ids = len(row), np.dtype(id_type(len(row)))
     parts = max(min(nnz // _PER_THREAD, 2 * nnz // max(rows, 1), thread_count()), 1)
     results = (
@@ -80,7 +80,7 @@ def compress(row: Array, col: Array, rows: int, cols: int) -> Compressed:
 
 @kernel
 def _expand(indptr: Array, rows: Array) -> None:
-    """Eight at a time, past a row's end, which the next row then writes over. Short rows need no loop."""
+    """Write each row's id eight at a time, so that short rows need no loop. The next row overwrites the excess."""
     for row in range(len(indptr) - 1):
         at, end = indptr[row], indptr[row + 1]
         while True:
@@ -92,14 +92,12 @@ def _expand(indptr: Array, rows: Array) -> None:
 
 
 def expand_rows(csr: Csr) -> Array:
-    """Each position's row."""
     rows = memory.long_lived(csr.nnz + 8, np.dtype(np.int32))
     _expand(flatten(csr.indptr), rows)
     return rows[: csr.nnz]
 
 
 def sort_columns(given: Compressed) -> Compressed:
-    """Each row by column, and then by entry id."""
     csr, row = given.csr, expand_rows(given.csr)
     if ((csr.indices[1:] >= csr.indices[:-1]) | (row[1:] != row[:-1])).all():
         return given

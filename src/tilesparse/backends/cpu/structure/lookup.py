@@ -1,4 +1,4 @@
-"""Looking ids up: faulty ones, an entry's place, a place's entry, and the numbering of a block."""
+"""Id lookups: validating ids, finding entries by position or by coordinates, and renumbering for `to_block`."""
 
 from typing import Any
 
@@ -27,7 +27,6 @@ def _first_fault(ids: Array, bound: int, distinct: bool) -> int:
 
 
 def first_fault(ids: Array, bound: int, distinct: bool) -> int | None:
-    """Where the first id is out of range, or else where one that must be `distinct` first comes again."""
     at = _first_fault(ids, bound, distinct)
     return None if at < 0 else at
 
@@ -49,13 +48,12 @@ def _locate(indptr: Array, indices: Array, positions: Array, likely: Array) -> t
 
 
 def locate(csr: Csr, positions: Array, likely: Array) -> tuple[Array, Array]:
-    """Each position's row and column. It needs no search while they come in the order of the `likely` rows."""
+    """Each position's row and column. The binary search is skipped while positions follow the `likely` rows."""
     return _locate(csr.indptr, csr.indices, positions, likely)
 
 
 @kernel_of_arrays
 def to_block(row: Array, col: Array, rows: Array, bound: int) -> tuple[Array, Array, Array, int]:
-    """Coordinates renumbered by the distinct `rows`, the new columns' ids, and the first entry in another row or -1."""
     table, count = table_of(rows, len(col), bound, 0), len(rows)
     new_row, new_col = np.empty(len(row), np.int32), np.empty(len(col), np.int32)
     for k in range(len(row)):
@@ -88,7 +86,7 @@ def _find(team: Team, source: Any, rows: Array, cols: Array, found: Array) -> No
 
 
 def find_entries(by_column: Compressed, rows: Array, cols: Array) -> Array:
-    """The first entry of each pair, or -1, in rows that are sorted by column."""
+    """The first entry at each (row, column), or -1, by binary search. Rows must be sorted by column."""
     found = np.empty(len(rows), np.int64)
     launch(_find, len(rows) // TASK_WORK, arrays_of(by_column), rows, cols, found)
     return found

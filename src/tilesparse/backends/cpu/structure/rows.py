@@ -1,4 +1,4 @@
-"""Compressed rows as the kernels on a structure take them: their lengths, pointers and tasks."""
+"""CSR helpers for the structure kernels: row lengths, prefix sums, and cutting rows into tasks."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ NO_IDS = np.empty(0, np.int32)
 
 
 def arrays_of(given: Compressed) -> tuple[Array, Array, Array]:
-    """Compressed rows as kernels take them. Entry ids that count up from 0 are an empty array."""
+    """The pointers, indices and entry ids as a tuple for kernels. Empty entry ids stand for the identity."""
     return given.csr.indptr, given.csr.indices, NO_IDS if given.entry_ids is None else given.entry_ids
 
 
@@ -24,13 +24,12 @@ def _measure(indptr: Array, rows: Array) -> Array:
 
 
 def row_lengths(given: Compressed, rows: Array) -> Array:
-    """The entries in each of the rows."""
     return _measure(given.csr.indptr, rows)
 
 
 @kernel
 def pointers_to(lengths: Array) -> Array:
-    """Where groups of these lengths start and end."""
+    """The prefix sum of `lengths`, starting at 0."""
     indptr = np.zeros(len(lengths) + 1, np.int64)
     for k in range(len(lengths)):
         indptr[k + 1] = indptr[k] + lengths[k]
@@ -39,7 +38,7 @@ def pointers_to(lengths: Array) -> Array:
 
 @kernel
 def cut_tasks(indptr: Array) -> Array:
-    """The first group of each task, and then the end."""
+    """Pointers that cut the groups of `indptr` into tasks of about `TASK_WORK`."""
     cuts, count, groups = np.empty((indptr[-1] + 4 * len(indptr)) // TASK_WORK + 3, np.int64), 0, len(indptr) - 1
     limit = 0
     for group in range(groups):

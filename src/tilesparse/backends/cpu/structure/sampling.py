@@ -1,6 +1,7 @@
-"""Drawing from groups of candidates, and ranking them. Results are pointers, and positions among the candidates.
+"""Random sampling and top-k within groups of candidates. Results are pointers, and positions among the candidates.
 
-A draw is a hash of the key, the group's number and the draw's, so no thread has any state.
+The generator is counter-based: a draw is a hash of the key, the group's number and the draw's, so threads keep no
+state.
 """
 
 import math
@@ -30,7 +31,7 @@ def _bits(key: Any, counter: int) -> Any:
 
 @inline
 def _uniform(stream: Any, counter: int) -> float:
-    """Strictly between 0 and 1."""
+    """A uniform random number strictly between 0 and 1."""
     return (float(np.int64(_bits(stream, counter) >> np.uint64(12))) + 0.5) * 2.0**-52
 
 
@@ -45,14 +46,14 @@ def _even_task(
         if replace:
             for k in range(count):
                 own[k] = first + int(_uniform(stream, k) * length)
-        elif count * count < 8 * length and count < length:  # Floyd's method, whose time is in the count alone.
+        elif count * count < 8 * length and count < length:  # Floyd's algorithm, in O(count**2) time.
             for k in range(count):
                 last = length - count + k
                 choice, is_taken = first + int(_uniform(stream, k) * (last + 1)), False
                 for earlier in range(k):
                     is_taken |= own[earlier] == choice
                 own[k] = first + last if is_taken else choice
-        else:  # Each candidate in turn, with the chance that the places left have among the candidates left.
+        else:  # Selection sampling: take each candidate with probability (still needed) / (still left).
             k = seen = 0
             while k < count:
                 own[k] = first + seen
@@ -67,7 +68,7 @@ def _ranks_below(keys: Array, one: int, other: int) -> bool:
 
 @inline
 def _sink(heap: Array, size: int, keys: Array, at: int, position: int) -> None:
-    """Put a position at or below a place in a heap that has its lowest rank on top."""
+    """Sift `position` down from index `at` of a min-heap, which has the lowest rank on top."""
     while 2 * at + 1 < size:
         child = 2 * at + 1
         child += child + 1 < size and _ranks_below(keys, heap[child + 1], heap[child])
@@ -79,7 +80,7 @@ def _sink(heap: Array, size: int, keys: Array, at: int, position: int) -> None:
 
 @hot
 def _rank(keys: Array, first: int, end: int, best: Array) -> None:
-    """The positions of the largest keys, from the largest down. Of equals, the first ranks higher."""
+    """Top-k by a heap: fill `best` with the positions of the largest keys, largest first. Ties go to the earlier."""
     count = len(best)
     for at in range(count - 1, -1, -1):
         _sink(best, count, keys, at, first + at)
@@ -109,7 +110,7 @@ def _weighted_task(
     replace: bool,
     drawn: Array,
 ) -> None:
-    """The weights are overwritten: by their running sums, or by Gumbel's keys, whose largest are a fair draw."""
+    """Overwrites the weights: with prefix sums to draw with replacement, and otherwise with keys for Gumbel top-k."""
     for group in range(cuts[task], cuts[task + 1]):
         first, end, stream = candidates[group], candidates[group + 1], _bits(key, group)
         own = drawn[indptr[group] : indptr[group + 1]]
@@ -157,7 +158,6 @@ def _places(lengths: Array, count: int, replace: bool) -> tuple[Array, Array]:
 
 
 def draw_evenly(starts: Array, lengths: Array, count: int, replace: bool, key: int) -> tuple[Array, Array]:
-    """From the ranges that have these starts and lengths."""
     indptr, drawn = _places(lengths, count, replace)
     cuts = cut_tasks(indptr)
     launch(_even, len(cuts) - 1, cuts, (starts, lengths), indptr, key, replace, drawn)
@@ -165,14 +165,13 @@ def draw_evenly(starts: Array, lengths: Array, count: int, replace: bool, key: i
 
 
 def draw_by_weight(candidates: Array, weights: Array, count: int, replace: bool, key: int) -> tuple[Array, Array]:
-    """In proportion to positive, finite weights. `candidates` points to each group's."""
     (indptr, drawn), cuts = _places(np.diff(candidates), count, replace), cut_tasks(candidates)
     launch(_weighted, len(cuts) - 1, cuts, candidates, weights.astype(np.float64), indptr, key, replace, drawn)
     return indptr, drawn
 
 
 def topk(candidates: Array, weights: Array, count: int, largest: bool) -> tuple[Array, Array]:
-    """The best first. The weights are int64 or floats, without NaN."""
+    """Each group's `count` best weights, best first. The weights are int64 or floats, without NaN."""
     (indptr, best), cuts = _places(np.diff(candidates), count, False), cut_tasks(candidates)
     keys: Any = weights if weights.dtype == np.int64 else weights.astype(np.float64)
     launch(

@@ -1,4 +1,4 @@
-"""Parts of a structure. Ids that come in are int64, and the work follows the rows that they name."""
+"""Select rows and columns of a CSR structure. Ids are int64, and the work depends only on the rows selected."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ _TASKS_PER_THREAD = 4
 
 @inline
 def _copy(source: Array, first: int, target: Array, at: int, count: int) -> None:
-    """Whole vectors, the last of which overlaps its neighbour."""
+    """Copy `count` items in whole vectors, the last of which may overlap its neighbour."""
     strip = make_strip(source, 8, 1, 0)
     if count < 8:
         for k in range(count):
@@ -78,7 +78,7 @@ def _sift_task(
     lengths: Array,
     kept: Array,
 ) -> None:
-    """The positions in the table's columns go to the start of the task's own stretch of `kept`."""
+    """Filter by column: pack the positions whose column is in `table` at the start of this task's range of `kept`."""
     (indptr, indices, _), at = source, item(starts, cuts[task])
     for group in range(cuts[task], cuts[task + 1]):
         _prefetch_rows(source, indices, rows, group)
@@ -101,6 +101,7 @@ def _close_task(
     kept: Array,
     results: Any,
 ) -> None:
+    """Copy the entries that `_sift_task` kept into the result, with their columns renumbered."""
     (_, indices, ids), (starts, indptr), (columns, entries, taken) = source, pointers, results
     offset = item(starts, cuts[task]) - item(indptr, cuts[task])
     for at in range(item(indptr, cuts[task]), item(indptr, cuts[task + 1])):
@@ -137,7 +138,7 @@ def _close(
 def take_with_values(
     given: Compressed, rows: Array, cols: Array | None, values: Array, id_name: str
 ) -> tuple[Compressed, Array]:
-    """`take_rows`, with entry ids of a type. It takes `values` too, as integers of their size, if there are any."""
+    """`take_rows` with entry ids of type `id_name`. It also gathers any `values`, passed as integers of their size."""
     source, indptr = arrays_of(given), pointers_to(row_lengths(given, rows))
     starts, count = indptr, int(indptr[-1])
     threads = (count + 4 * len(rows)) // (_TASKS_PER_THREAD * TASK_WORK)
@@ -158,5 +159,4 @@ def take_with_values(
 
 
 def take_rows(given: Compressed, rows: Array, cols: Array | None = None) -> Compressed:
-    """Those rows in that order, with the entry ids that they had. Distinct `cols` keep and renumber some columns."""
     return take_with_values(given, rows, cols, NO_IDS, id_type(given.csr.nnz).__name__)[0]

@@ -1,4 +1,4 @@
-"""Tables that number ids, and whose size follows the ids put in them and not the graph."""
+"""Hash tables that renumber ids. Their size depends on the ids inserted, and not on the size of the graph."""
 
 import numpy as np
 
@@ -9,14 +9,14 @@ from tilesparse.runtime.jit import helper, inline
 _GOLDEN = 0x9E3779B9
 _SLACK = 4  # slots for each id, so that most probes end at once
 
-# The slots, which hold a number or -1; the id of each number; and a shift. An id's first slot is
-# `id * _GOLDEN >> shift` in 32 bits, and is probed from linearly. Without a shift, every possible id has a slot.
+# (slots, ids, shift): each slot holds a number or -1, and `ids` has the id of each number. Linear probing starts at `id
+# * _GOLDEN >> shift` in 32 bits. A shift of 0 means direct addressing, with a slot for every possible id.
 Table = tuple[Array, Array, int]
 
 
 @helper
 def empty_table(capacity: int, bound: int, lookups: int) -> Table:
-    """For at most `capacity` ids below `bound`. So many `lookups` repay clearing more slots."""
+    """A table for at most `capacity` ids below `bound`. Many `lookups` repay a larger, directly addressed one."""
     bits = 1
     while 1 << bits < _SLACK * capacity:
         bits += 1
@@ -48,7 +48,7 @@ def number_of(table: Table, key: int) -> int:
 
 @inline
 def add_id(table: Table, key: int, count: int) -> int:
-    """An id's number, which is `count` if it is new. There is no branch, because that could not be foreseen."""
+    """Insert an id and return its number, which is `count` if it is new. Branchless, since that is unpredictable."""
     at = np.uint64(_slot_of(table, key))
     number = count if table[0][at] < 0 else table[0][at]
     table[0][at], table[1][np.uint64(count)] = number, key
@@ -57,7 +57,7 @@ def add_id(table: Table, key: int, count: int) -> int:
 
 @helper
 def table_of(ids: Array, spare: int, bound: int, lookups: int) -> Table:
-    """Distinct ids, numbered in order, with room for so many more."""
+    """A table that numbers distinct `ids` in order, with room for `spare` more."""
     table = empty_table(len(ids) + spare, bound, lookups)
     for k in range(len(ids)):
         add_id(table, ids[k], k)

@@ -1,4 +1,4 @@
-"""Breadth-first search. The order within a level is that of one queue, so it runs on one thread."""
+"""Breadth-first search. It runs on one thread, to keep the order within each level that a single queue gives."""
 
 from typing import Any
 
@@ -11,13 +11,14 @@ from tilesparse.formats.csr import Array, Compressed, id_type
 from tilesparse.runtime import memory
 from tilesparse.runtime.jit import inline, kernel
 
-_GLANCE = 8
+_GLANCE = 8  # neighbours that are tested together for an unvisited one
 
 
 @inline
 def _visit(indices: Array, first: int, end: int, is_new: Array, queue: Array, found: Array, tail: int) -> int:
-    """Every neighbour is written after the queue's end, which moves on only for a new one. They go four at a time,
-    repeating the last, so that a short row has no branch to foresee.
+    """Enqueue the unvisited neighbours without branching: each is written at the tail, which advances only if new.
+
+    They go four at a time, repeating the last, so that a short row has no branch to mispredict.
     """
     for four in range(first, end, 4):
         for k in range(4):
@@ -40,7 +41,7 @@ def _search(source: Any, sources: Array, is_new: Array, queue: Array, entries: A
             prefetch_row(indptr, item(queue, min(at + 16, tail - 1)), 1)
             prefetch_row(indices, min(item(indptr, item(queue, min(at + 8, tail - 1))), len(indices) - 1), 1)
             first, last = item(indptr, item(queue, at)), item(indptr, item(queue, at) + 1)
-            while first + _GLANCE <= last:  # In a long row most neighbours are old, and need no store.
+            while first + _GLANCE <= last:  # In a long row most neighbours are visited already, and need no store.
                 any_new = 0
                 for k in range(_GLANCE):
                     any_new |= item(is_new, item(indices, first + k))
@@ -57,7 +58,6 @@ def _search(source: Any, sources: Array, is_new: Array, queue: Array, entries: A
 
 
 def bfs(given: Compressed, sources: Array) -> tuple[Array, Array, list[int]]:
-    """The nodes in the order found, the entry that led to each after the sources, and where each level ends."""
     nodes = given.csr.rows
     if not given.csr.nnz:
         return sources, sources[:0], [len(sources)]
