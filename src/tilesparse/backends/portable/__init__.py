@@ -1,1 +1,1 @@
-"""Operators made of a framework's own gathers, batched matrix products and sums by id, for any device."""
+"""The portable back end: kernels made of a framework's own gather, batched matmul and scatter-add, for any device."""

@@ -1,7 +1,7 @@
-"""How the portable back end cuts its work.
+"""Batching and hub splitting for the portable back end.
 
 It gathers a batch of entries at a time, so the batch and not the matrix bounds its memory. It sums a hub in pieces,
-each into a spill row after the result's last, because a single running sum would lose the late terms.
+each into a spill row after the result's last, because a single running sum would lose the late terms to rounding.
 """
 
 from collections.abc import Iterator
@@ -18,12 +18,12 @@ _PIECE = 2048  # entries of a hub
 
 
 def batch_rows(device: str) -> int:
-    """Rows of the dense operand in one gather. A processor wants them in cache, and an accelerator few launches."""
+    """Rows of the dense operand in one gather: few on a CPU, to stay in cache; many elsewhere, to save launches."""
     return 1 << 13 if device == "cpu" else 1 << 18
 
 
 def passes(framework: Framework, x: Tensor) -> Iterator[Tensor]:
-    """Contiguous ranges of a dense operand's columns, in the type of its sums."""
+    """Yield contiguous ranges of a dense operand's columns, cast to its accumulation type."""
     width, wide = x.shape[1], sum_type_name(framework.type_name(x))
     span = -(-width // -(-width // _MOST_COLUMNS))
     for first in range(0, width, span):
@@ -31,7 +31,10 @@ def passes(framework: Framework, x: Tensor) -> Iterator[Tensor]:
 
 
 def spread(indptr: Array, owners: Array, rows: int) -> tuple[Array, Array]:
-    """For stretches of entries with these owners: the row that each entry adds to, and the owner of each spill row."""
+    """Split hubs for a scatter-add: returns the output row that each entry adds to, and each spill row's owner.
+
+    The entries in range `i` of `indptr` belong to row `owners[i]`.
+    """
     lengths = np.diff(indptr)
     counts = np.maximum(-(-lengths // _PIECE), 1)
     source, within = expand(counts)
@@ -41,7 +44,7 @@ def spread(indptr: Array, owners: Array, rows: int) -> tuple[Array, Array]:
 
 
 def merged(ops: ArrayOps, total: Tensor, spill_owners: Tensor) -> Tensor:
-    """The rows of a sum, with its spill rows added to their owners."""
+    """Add the spill rows of `total` to their owners, and return it without them."""
     rows = total.shape[0] - spill_owners.shape[0]
     if not spill_owners.shape[0]:
         return total

@@ -1,7 +1,7 @@
-"""Vectors of ids in a framework's own operators. Only sizes are ever read on the host.
+"""Operations on vectors of ids, built from a framework's own operators. Only sizes are ever read on the host.
 
-Ids are int64 here. They may be stored narrower, and `take` widens them. No operator meets an empty vector, which
-MindSpore's kernels refuse.
+Ids are int64 here. They may be stored narrower, and `take` widens them. No framework operator is given an empty vector,
+because MindSpore's kernels refuse one.
 """
 
 from functools import cached_property
@@ -14,11 +14,11 @@ from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import upload
 from tilesparse.frameworks.adapter import Framework
 
-_PLACE_BITS = 32  # A key and its place share one int64, so that any sort is a stable one.
+_PLACE_BITS = 32  # A key and its index share one int64, which makes any sort stable.
 
 
 class VectorOps(Backend):
-    """Those of one framework and device."""
+    """The vector operations for one framework and device."""
 
     def __init__(self, framework: Framework, device: str) -> None:
         super().__init__(framework, device)
@@ -29,7 +29,7 @@ class VectorOps(Backend):
         return self.framework.ones((1,), "int64", self.device)
 
     def upload(self, array: Array) -> Tensor:
-        """Numbers from the host."""
+        """Copy a host array to the device."""
         return upload(self.framework, self.device, np.asarray(array))
 
     def int64(self, array: Tensor) -> Tensor:
@@ -55,21 +55,21 @@ class VectorOps(Backend):
         return self.ops.gather(array, ids) if ids.shape[0] else self.ops.zeros((0,), array)
 
     def take(self, array: Tensor | None, ids: Tensor) -> Tensor:
-        """`array[ids]`, where None counts up from 0."""
+        """`array[ids]` as int64, where None stands for the identity."""
         return self.int64(ids if array is None else self.gather(array, ids))
 
     def add_at(self, total: Tensor, ids: Tensor, terms: Tensor) -> Tensor:
-        """`total` with each term added where its id says."""
+        """Scatter-add: `total` with `terms[k]` added at `ids[k]`."""
         kind = self.ops.ROW_IDS if total.shape[0] < 2**31 else "int64"
         return self.ops.index_add(total, self.framework.cast(ids, kind), terms)
 
     def item(self, array: Tensor, at: int = -1) -> int:
-        """Read one number, which is a size."""
+        """Read one integer, such as a size, back to the host."""
         at %= array.shape[0]
         return int(self.ops.rows(array, at, at + 1).item())
 
     def pointers(self, lengths: Tensor) -> Tensor:
-        """The running sums of lengths or of flags, after a zero."""
+        """The prefix sum of lengths or of flags, starting at 0."""
         return (
             self.concatenate([self.zeros(1), self.ops.cumsum(self.int64(lengths))])
             if lengths.shape[0]
@@ -90,7 +90,7 @@ class VectorOps(Backend):
         )
 
     def expand(self, indptr: Tensor) -> tuple[Tensor, Tensor]:
-        """For each position, its group and its place in that."""
+        """For each position of `indptr`'s groups: its group, and its index within that group."""
         positions = self.arange(self.item(indptr))
         groups = self.searchsorted(self.slice(indptr, 1), positions, right=True)
         return groups, positions - self.gather(indptr, groups) if positions.shape[0] else positions
@@ -101,12 +101,12 @@ class VectorOps(Backend):
         return self.searchsorted(self.slice(sums, 1), self.arange(self.item(sums)), right=True)
 
     def first_nonzero(self, flags: Tensor) -> int | None:
-        """Where the first flag is set, for the message of an error."""
+        """The index of the first set flag, or None. It serves error messages."""
         found = self.nonzero(flags)
         return self.item(found, 0) if found.shape[0] else None
 
     def argsort(self, keys: Tensor) -> Tensor:
-        """The stable order of keys from 0 to below 2**31."""
+        """A stable argsort of keys in [0, 2**31)."""
         count = keys.shape[0]
         if count > 2**_PLACE_BITS:
             raise ValueError(f"a device sorts at most {2**_PLACE_BITS:,} entries, got {count:,}")
@@ -115,11 +115,11 @@ class VectorOps(Backend):
         return self.ops.low_bits(self.ops.sort(self.int64(keys) * 2**_PLACE_BITS + self.arange(count)), _PLACE_BITS)
 
     def lexsort(self, major: Tensor, minor: Tensor) -> Tensor:
-        """The stable order by one key, and then by another."""
+        """A stable argsort by `major`, with ties broken by `minor`."""
         inner = self.argsort(minor)
         return self.gather(inner, self.argsort(self.gather(major, inner)))
 
     def first_occurrence(self, ids: Tensor) -> Tensor:
-        """For each id, where it first comes."""
+        """For each id, the index of its first occurrence."""
         order = self.argsort(ids)
         return self.gather(order, self.searchsorted(self.gather(ids, order), ids))

@@ -1,8 +1,7 @@
-"""The sum of two arrays, number by number."""
+"""Elementwise addition of two arrays."""
 
 from tilesparse.formats.tensor import Tensor
 
 
 def add_sample(first: Tensor, second: Tensor) -> Tensor:
-    """For vectors of one length and type."""
     return first + second

@@ -1,4 +1,4 @@
-"""Each row reduces the messages of its entries, a batch of messages at a time."""
+"""Generalised SpMM: each row reduces its entries' messages, which are computed a batch at a time."""
 
 import operator
 from collections.abc import Callable
@@ -19,7 +19,6 @@ OPS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 def aggregate(
     schedule: RowSchedule, x: Tensor | None, e: Tensor | None, op: str, reduce: str, with_argmax: bool
 ) -> tuple[Tensor, ...]:
-    """See `contract.MessageKernels`."""
     ops, like = schedule.ops, next(each for each in (x, e) if each is not None)
     shape = schedule.rows, like.shape[1], 1 if x is None else x.shape[2]
     width, columns = shape[1] * shape[2], None if x is None else schedule.columns
@@ -48,19 +47,17 @@ def aggregate(
 
 
 def row_counts(schedule: RowSchedule, like: Tensor) -> Tensor:
-    """The entries in each row, in the type of `like`."""
     return schedule.framework.cast(schedule.counts, schedule.framework.type_name(like))
 
 
 def mean_divisors(schedule: RowSchedule, like: Tensor) -> Tensor:
-    """What divides each row's sum for its mean."""
     return schedule.framework.xp.where(schedule.counts == 0, 1, row_counts(schedule, like))
 
 
 def _extremes(
     schedule: RowSchedule, of_entries: Callable[[Tensor], Tensor], width: int, like: Tensor, reduce: str
 ) -> tuple[Tensor, Tensor]:
-    """PyTorch has no maximum by segments on an NPU, so this takes maxima along the padded pieces of `Buckets`."""
+    """Each row's max or min and its argmax, over padded `Buckets`, since PyTorch has no segment maximum on an NPU."""
     ops, (stages, rows) = schedule.ops, schedule.buckets
     pool = ops.zeros((1, width), like), ops.zeros((1, width), stages[0][0].items) - 1
     for stage in stages:
@@ -78,7 +75,7 @@ def _extremes(
 
 
 def _first_extreme(schedule: RowSchedule, messages: Tensor, reduce: str) -> Tensor:
-    """For (pieces, size, width), the row of (pieces * size) that wins each number: the first NaN or extreme."""
+    """The first NaN or extreme along axis 1 of (pieces, size, width), as a row index into (pieces * size)."""
     framework, ops, (pieces, size, width) = schedule.framework, schedule.ops, messages.shape
     if reduce == "min":  # Negating the lowest integer would overflow.
         messages = -1 - messages if framework.type_name(messages) == "int64" else -messages

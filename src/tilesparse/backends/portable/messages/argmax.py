@@ -1,4 +1,4 @@
-"""The gradient of a maximum or a minimum. See `cpu/winners.py`."""
+"""Gather and scatter by argmax, for the gradient of a maximum or minimum. See `cpu/messages/argmax.py`."""
 
 import math
 
@@ -10,7 +10,7 @@ from tilesparse.frameworks.adapter import Framework
 
 
 def _cells(framework: Framework, columns: Tensor | None, argmax: Tensor) -> Tensor:
-    """Where in the flat operand each winner's number is. Without the entries' `columns`, the operand is theirs."""
+    """The flat index into the operand for each element of `argmax`. Without `columns`, it has a row per entry."""
     ops, (_, heads, depth) = framework.ops, argmax.shape
     entries = framework.xp.where(argmax < 0, 0, argmax)
     if columns is None:
@@ -20,17 +20,16 @@ def _cells(framework: Framework, columns: Tensor | None, argmax: Tensor) -> Tens
 
 
 def gather_by_columns(framework: Framework, columns: Tensor | None, array: Tensor, argmax: Tensor) -> Tensor:
+    """`gather_argmax`, given each entry's column, or None for an operand with a row per entry."""
     picked = framework.ops.gather(array.reshape(-1), _cells(framework, columns, argmax))
     return framework.xp.where(argmax < 0, 0, picked.reshape(argmax.shape))
 
 
 def gather_argmax(schedule: RowSchedule, array: Tensor, argmax: Tensor, axis: str) -> Tensor:
-    """What the winners had of an operand, and zeros in an empty row."""
     return gather_by_columns(schedule.framework, schedule.columns if axis == "col" else None, array, argmax)
 
 
 def scatter_argmax(schedule: RowSchedule, array: Tensor, argmax: Tensor, axis: str) -> Tensor:
-    """The transpose of `gather_argmax`."""
     shape = (schedule.cols, *argmax.shape[1:]) if axis == "col" else (schedule.nnz, argmax.shape[1])
     if math.prod(shape) > np.iinfo(schedule.ops.ROW_IDS).max:
         raise ValueError(f"the gradient of a maximum takes operands of under 2**31 numbers here, got shape {shape}")

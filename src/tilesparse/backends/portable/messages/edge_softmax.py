@@ -1,4 +1,4 @@
-"""The softmax among the entries of each row."""
+"""Softmax over each row's entries."""
 
 from tilesparse.backends.portable.messages.aggregate import aggregate
 from tilesparse.backends.portable.messages.row_schedule import RowSchedule
@@ -6,8 +6,6 @@ from tilesparse.formats.tensor import Tensor
 
 
 def edge_softmax(schedule: RowSchedule, scores: Tensor) -> Tensor:
-    """For each column of a matrix of scores."""
-
     def of_own_row(numbers: Tensor, reduce: str) -> Tensor:
         return schedule.ops.gather(
             aggregate(schedule, None, numbers, "add", reduce, False)[0].reshape(schedule.rows, -1), schedule.owners

@@ -1,4 +1,4 @@
-"""A structure on a device, as the portable message-passing operators read it. Each part goes there on first use."""
+"""The portable row schedule: index arrays for message passing, each uploaded to the device on first use."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -18,7 +18,7 @@ _BATCH_WIDTH = 64  # A batch has as many numbers as `batch_rows` rows of this wi
 
 
 class Bucket(NamedTuple):
-    """Pieces of rows, padded to one `size` by repeating their last item."""
+    """Pieces of rows, padded to one `size` by repeating their last item, so that they reduce as a dense array."""
 
     size: int
     items: Tensor  # (pieces, size): entries, or in a later stage rows of the pool
@@ -27,9 +27,9 @@ class Bucket(NamedTuple):
 
 
 class Buckets(NamedTuple):
-    """A reduction without scattering. Every piece adds a row to a *pool*, whose first row stands for the empty ones."""
+    """A tree reduction without scatter. Each piece appends its result to a *pool*, whose row 0 serves empty rows."""
 
-    stages: list[list[Bucket]]  # Each after the first takes the pieces of hubs from the pool.
+    stages: list[list[Bucket]]  # Each stage after the first reduces the pooled results of hubs' pieces.
     rows: Tensor  # where in the pool each row's result is
 
 
@@ -71,7 +71,7 @@ class RowSchedule:
 
     @cached_property
     def places(self) -> Tensor:
-        """Where each entry is among the items of the first stage, end to end."""
+        """Each entry's index in the first stage's buckets, flattened and concatenated."""
         items = np.concatenate(
             [np.asarray(bucket.items).ravel() for bucket in _cut(self._csr.indptr, self._ids())[0][0]]
         )
@@ -80,7 +80,7 @@ class RowSchedule:
         return self._send(places)
 
     def batches(self, width: int, lead: Tensor, *others: Tensor | None) -> Iterator[list[Any]]:
-        """Ranges of the arrays' rows, so few that they make a batch if each leads to `width` numbers."""
+        """Yield matching row ranges of the arrays, sized to one batch if each row produces `width` numbers."""
         count, size = lead.shape[0], max(batch_rows(self.device) * _BATCH_WIDTH // width, 1)
         for first in range(0, count, size):
             yield [
@@ -101,6 +101,7 @@ class RowSchedule:
 
 
 def _cut(indptr: Array, items: Array) -> tuple[list[list[Bucket]], Array]:
+    """Cut rows into buckets of power-of-two sizes, stage by stage. Also returns each row's final index in the pool."""
     lengths, starts = np.diff(indptr), indptr[:-1]
     owners, places, pool = np.arange(len(lengths)), np.zeros(len(lengths), np.int64), 1
     stages: list[list[Bucket]] = []

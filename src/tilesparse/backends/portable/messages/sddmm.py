@@ -1,4 +1,4 @@
-"""For each entry (i, j), a function of X[i] and Y[j]."""
+"""SDDMM: for each entry (i, j), a dot product or an elementwise operation of X[i] and Y[j]."""
 
 from tilesparse.backends.portable.messages.aggregate import OPS
 from tilesparse.backends.portable.messages.row_schedule import RowSchedule
@@ -7,7 +7,6 @@ from tilesparse.frameworks.adapter import sum_type_name
 
 
 def edge_dot(schedule: RowSchedule, x: Tensor, y: Tensor) -> Tensor:
-    """The dot product in each head, for operands of (n, heads, depth), in the type that sums them."""
     framework, ops = schedule.framework, schedule.ops
     x, y = (framework.cast(each, sum_type_name(framework.type_name(x))) for each in (x, y))
     batches = schedule.batches(x.shape[1] * x.shape[2], schedule.owners, schedule.columns)
@@ -15,6 +14,5 @@ def edge_dot(schedule: RowSchedule, x: Tensor, y: Tensor) -> Tensor:
 
 
 def edge_combine(schedule: RowSchedule, x: Tensor, y: Tensor | None, op: str) -> Tensor:
-    """`op(x[i], y[j])` for matrices, or without `y` just `x[i]`."""
     own = schedule.ops.gather(x, schedule.owners)
     return own if y is None else OPS[op](own, schedule.ops.gather(y, schedule.columns))

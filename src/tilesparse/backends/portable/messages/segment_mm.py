@@ -1,4 +1,4 @@
-"""Each row of X times its group's matrix, and the gradient of those matrices, as batched products of padded pieces."""
+"""Segmented matrix product and its weights' gradient, as batched matmuls over padded pieces of the groups."""
 
 import functools
 import operator
@@ -8,7 +8,7 @@ from tilesparse.formats.tensor import Tensor
 
 
 def _matmul(schedule: RowSchedule, left: Tensor, right: Tensor) -> Tensor:
-    """Where the framework is set to round a matrix product's operands, this adds outer products instead."""
+    """An exact batched matmul. If the framework is set to round matmul's operands, it sums outer products instead."""
     framework, ops = schedule.framework, schedule.ops
     if ops.is_matmul_exact(left, False):
         return ops.matmul(left, right)
@@ -21,7 +21,6 @@ def _matmul(schedule: RowSchedule, left: Tensor, right: Tensor) -> Tensor:
 
 
 def segment_mm(schedule: RowSchedule, x: Tensor, w: Tensor) -> Tensor:
-    """For `x` of (nnz, inner) and `w` of (groups, inner, width)."""
     ops, (_, inner, width), parts = schedule.ops, w.shape, []
     for size, items, owners, _ in schedule.buckets.stages[0]:
         for ids, groups in schedule.batches(size * (inner + width) + inner * width, items, owners):
@@ -31,7 +30,6 @@ def segment_mm(schedule: RowSchedule, x: Tensor, w: Tensor) -> Tensor:
 
 
 def segment_outer(schedule: RowSchedule, x: Tensor, g: Tensor) -> Tensor:
-    """For each group, the sum of the outer products of its rows of `x` and `g`."""
     framework, ops, inner, width = schedule.framework, schedule.ops, x.shape[1], g.shape[1]
     total = ops.zeros((schedule.rows, inner * width), x)
     for size, *arrays in schedule.buckets.stages[0]:

@@ -1,4 +1,4 @@
-"""C = A B by expanding, sorting and compressing, a batch of products at a time. A row may span several batches."""
+"""SpGEMM by expand, sort and compress (ESC), a batch of products at a time. A row may span several batches."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,16 +9,16 @@ from tilesparse.backends.portable.vector_ops import VectorOps
 from tilesparse.formats.csr import Csr
 from tilesparse.formats.tensor import Tensor
 
-_COLUMN_BITS = 31  # A cell's key is its row and then its column.
+_COLUMN_BITS = 31  # An output entry's sort key has its row in the high bits, and its column in these.
 
 
 def batch_products(device: str) -> int:
-    """A batch holds about ten arrays of so many int64."""
+    """The number of scalar products in a batch, which holds about ten int64 arrays of that length."""
     return 1 << 17 if device == "cpu" else 1 << 22
 
 
 def products_before(v: VectorOps, left: Csr, right: Csr) -> Tensor:
-    """For each position of the left, and then for its end."""
+    """The prefix sum of the number of scalar products that each position of the left operand gives."""
     return v.pointers(v.gather(v.lengths(right.indptr), left.indices))
 
 
@@ -29,14 +29,14 @@ def row_bounds(v: VectorOps, left: Csr, right: Csr, before: Tensor) -> Tensor:
 
 
 class _Batch(NamedTuple):
-    first: int  # product
+    first: int  # the number of its first product
     size: int
     first_row: int
     last_row: int
 
 
 class Passes:
-    """As on the CPU, for operands that have entries. Values are never missing, and the result's rows are sorted."""
+    """The portable `contract.SpgemmPasses`. Operands must have entries and explicit values; columns come out sorted."""
 
     def __init__(self, v: VectorOps, left: Csr, right: Csr) -> None:
         self._v, self._left, self._right = v, left, right
@@ -61,13 +61,13 @@ class Passes:
         return [(self._v.item(bounds, at), self._v.item(bounds, at + 1)) for at in range(0, bounds.shape[0], 2)]
 
     def _owners(self, products: Tensor) -> tuple[Tensor, Tensor]:
-        """Each product's position in the left, and its row."""
+        """Each product's position in the left operand, and its output row."""
         v = self._v
         positions = v.searchsorted(self._before, products, right=True) - 1
         return positions, v.searchsorted(self._left.indptr, positions, right=True) - 1
 
     def _expand(self, batch: _Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """Each product's positions in the left and in the right, and its key."""
+        """Each product's positions in the left and the right operand, and its sort key."""
         v, products = self._v, self._v.arange(batch.size) + batch.first
         lefts, rows = self._owners(products)
         rights = v.gather(self._right.indptr, v.gather(self._left.indices, lefts)) + (
@@ -76,7 +76,7 @@ class Passes:
         return lefts, rights, rows * 2**_COLUMN_BITS + v.take(self._right.indices, rights)
 
     def _cells(self) -> Iterator[Tensor]:
-        """The result's keys, in rising order, some whole rows at a time. Those of an unfinished row are carried on."""
+        """Yield the result's distinct keys in order, by whole rows. An unfinished row carries to the next batch."""
         v, batches, carried = self._v, self._cut(), self._v.zeros(0)
         for batch, following in zip(batches, [*batches[1:], None], strict=False):
             keys = v.ops.sort(v.concatenate([carried, self._expand(batch)[2]]))
@@ -94,7 +94,7 @@ class Passes:
                 yield v.slice(keys, 0, whole)
 
     def count(self) -> Tensor:
-        """The result's pointers. If its columns are sure to fit, they are kept, twice over while they are joined."""
+        """The result's row pointers. Columns are kept for `fill` if two copies surely fit, as joining them needs."""
         v, parts, row, total = self._v, [self._v.zeros(1)], 0, 0
         self._columns = [] if 8 * self.most < v.framework.capacity(v.device) // 2 else None
         for keys in self._cells():
@@ -106,7 +106,7 @@ class Passes:
         return v.concatenate([*parts, *([v.zeros(self._left.rows - row) + total] if row < self._left.rows else [])])
 
     def fill(self, indptr: Tensor, nnz: int, *, sort: bool) -> Tensor:
-        """Its columns."""
+        """The result's columns: those that `count` kept, or else computed again."""
         parts, self._columns = self._columns or [*map(self._column_of, self._cells())], None
         return self._v.concatenate(parts)
 
@@ -114,7 +114,7 @@ class Passes:
         return self._v.framework.cast(self._v.ops.low_bits(keys, _COLUMN_BITS), "int32")
 
     def _triples(self, result: Csr) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Each product's positions in the left, the right and the result."""
+        """For each batch, its products' positions in the left operand, the right operand and the result."""
         v, batches = self._v, self._cut()
         if not self._slices:
             rows = v.upload(np.array([(batch.first_row, batch.last_row + 1) for batch in batches], np.int64).ravel())
@@ -126,14 +126,12 @@ class Passes:
             yield lefts, rights, v.searchsorted(cells, keys) + first
 
     def multiply(self, result: Csr, a: Tensor, b: Tensor) -> Tensor:
-        """Its values."""
         total = self._v.ops.zeros((result.nnz,), b)
         for lefts, rights, cells in self._triples(result):
             total = self._v.add_at(total, cells, self._v.gather(a, lefts) * self._v.gather(b, rights))
         return total
 
     def left_gradient(self, result: Csr, c: Tensor, b: Tensor) -> Tensor:
-        """The gradient of the left's values, where `c` is that of the result's."""
         total = self._v.ops.zeros((self._left.nnz,), b)
         for lefts, rights, cells in self._triples(result):
             total = self._v.add_at(total, lefts, self._v.gather(c, cells) * self._v.gather(b, rights))

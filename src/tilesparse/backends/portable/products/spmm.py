@@ -1,4 +1,4 @@
-"""Y = A X: tiles by batched matrix products, and the other entries one by one, all added to their rows."""
+"""SpMM: tiles by batched matmul, and the other entries by gather and scale, all scatter-added to their rows."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from tilesparse.frameworks.adapter import ArrayOps, Framework, sum_type_name
 
 
 class Batch(NamedTuple):
-    """Some entries, or some tiles with their rows and columns end to end."""
+    """One batch of work: some single entries, or some tiles with their rows and columns concatenated."""
 
     entries: Tensor  # the ids of its values
     rows: Tensor
@@ -32,24 +32,24 @@ class BatchedMatrix(NamedTuple):
     depth: int
 
     def arrange(self, values: Tensor, element: str) -> list[Tensor]:
-        """Each batch's values, for operands of the type `element`."""
+        """Each batch's values, in the accumulation type of `element`."""
         values = self.framework.cast(values, sum_type_name(element))
         return [self.framework.ops.gather(values, batch.entries) for batch in self.batches]
 
     def accepts(self, x: Tensor, tf32: bool) -> bool:
-        """Whether the layout gives the right product. Tiles would multiply their zeros by an infinity in `x`."""
+        """Tiles need an exact matmul, and a finite `x`, since their padding times an infinity would be NaN."""
         if self.batches[0].cells is None:
             return True
         return self.framework.ops.is_matmul_exact(x, tf32) and self.framework.ops.is_finite(x)
 
     def multiply(self, values: list[Tensor], x: Tensor, tf32: bool) -> Tensor:
-        """The product with a 2-D `x`, in the type that sums it."""
+        """The product with a 2-D `x`, in its accumulation type."""
         parts = [_multiply(self.framework.ops, self, values, columns) for columns in passes(self.framework, x)]
         return parts[0] if len(parts) == 1 else self.framework.ops.concatenate(parts, 1)
 
 
 def prepare(framework: Framework, device: str, hybrid: Hybrid, entries: Array | None) -> BatchedMatrix:
-    """Send a matrix to a device. `entries` has the id of each of its values, unless they count up from 0."""
+    """Upload a matrix to a device. `entries` has the entry id of each of its values, or is None for the identity."""
     tiles, rest, size = hybrid.tiles, hybrid.rest, batch_rows(device)
     if entries is None:
         entries = np.arange(rest.nnz, dtype=id_type(rest.nnz))
@@ -65,7 +65,7 @@ def prepare(framework: Framework, device: str, hybrid: Hybrid, entries: Array | 
     for first in range(0, len(tiles.columns), size // STRIP):
         end = min(first + size // STRIP, len(tiles.columns))
         windows = np.searchsorted(tiles.window_ptr, np.arange(first, end, tiles.depth // STRIP), side="right") - 1
-        rows = np.maximum(tiles.rows[windows], 0)  # A row past the last adds its zeros to the first.
+        rows = np.maximum(tiles.rows[windows], 0)  # A padding row adds its zeros to row 0.
         ids = entries[tiles.strip_ptr[first] : tiles.strip_ptr[end]]
         add(ids, rows, tiles.columns[first:end], tiles.cells(first, end).astype(np.int32))
     owners, spill_owners = spread(rest.indptr, hybrid.owners, hybrid.rows)

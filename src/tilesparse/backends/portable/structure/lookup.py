@@ -1,4 +1,4 @@
-"""Looking ids up, on a device. See `cpu/lookup.py`."""
+"""Id lookups by sorting and binary search: the portable counterpart of `cpu/structure/lookup.py`."""
 
 from tilesparse.backends.portable.vector_ops import VectorOps
 from tilesparse.formats.csr import Compressed, Csr
@@ -6,7 +6,7 @@ from tilesparse.formats.tensor import Tensor
 
 
 def numbers_of(v: VectorOps, listed: Tensor, ids: Tensor) -> Tensor:
-    """Where each id is among the `listed` ones, or else their count."""
+    """Each id's index in `listed`, or `len(listed)` if it is absent."""
     count = listed.shape[0]
     if not (count and ids.shape[0]):
         return v.zeros(ids.shape[0])
@@ -17,7 +17,6 @@ def numbers_of(v: VectorOps, listed: Tensor, ids: Tensor) -> Tensor:
 
 
 def first_fault(v: VectorOps, ids: Tensor, bound: int, distinct: bool) -> int | None:
-    """Where the first id is out of range, or else where one that must be `distinct` first comes again."""
     if not ids.shape[0]:
         return None
     at = v.first_nonzero(v.where(ids < 0, bound, ids) >= bound)
@@ -25,12 +24,10 @@ def first_fault(v: VectorOps, ids: Tensor, bound: int, distinct: bool) -> int | 
 
 
 def locate(v: VectorOps, csr: Csr, positions: Tensor, likely: Tensor) -> tuple[Tensor, Tensor]:
-    """Each position's row and column."""
     return v.searchsorted(v.slice(csr.indptr, 1), positions, right=True), v.take(csr.indices, positions)
 
 
 def to_block(v: VectorOps, row: Tensor, col: Tensor, rows: Tensor, bound: int) -> tuple[Tensor, Tensor, Tensor, int]:
-    """Coordinates renumbered by the distinct `rows`, the new columns' ids, and the first entry in another row or -1."""
     new_row, stray = numbers_of(v, rows, row), None
     ids, numbers = v.concatenate([rows, col]), col
     if col.shape[0]:
@@ -41,7 +38,7 @@ def to_block(v: VectorOps, row: Tensor, col: Tensor, rows: Tensor, bound: int) -
 
 
 def find_entries(v: VectorOps, by_column: Compressed, rows: Tensor, cols: Tensor) -> Tensor:
-    """The first entry of each pair, or -1, in rows that are sorted by column. All pairs are bisected side by side."""
+    """The first entry at each (row, column), or -1, in rows sorted by column. All binary searches run in lockstep."""
     csr = by_column.csr
     if not (csr.nnz and rows.shape[0]):
         return v.zeros(rows.shape[0]) - 1 if rows.shape[0] else rows

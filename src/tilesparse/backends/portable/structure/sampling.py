@@ -1,4 +1,4 @@
-"""Drawing from groups of candidates, and ranking them, on a device. See `cpu/sampling.py`."""
+"""Random sampling and top-k within groups, by sorting: the portable counterpart of `cpu/structure/sampling.py`."""
 
 import math
 from collections.abc import Callable
@@ -12,20 +12,20 @@ _TINY, _LIFT = 2.0**-100, 2.0**64
 
 
 def _bits(v: VectorOps, key: int, count: int, stream: int) -> Tensor:
-    """31 random bits for each counter."""
+    """`count` random 31-bit integers, each a hash of the key, the stream and its index."""
     high, low = divmod(key, KEY_HALF)
     return v.ops.shift_right(mix(v.ops, mix(v.ops, v.arange(count) + low) + (high + stream * HEAD_STEP)), 1)
 
 
 def _below(v: VectorOps, bounds: Tensor, key: int) -> Tensor:
-    """A random number below each bound, from its product with 62 bits. MindSpore's remainder is inexact."""
+    """A random integer below each bound, by multiplying with 62 random bits, since MindSpore's remainder is inexact."""
     shift, (first, second) = v.ops.shift_right, (_bits(v, key, bounds.shape[0], stream) for stream in (0, 1))
     high, low = shift(bounds, 31), v.ops.low_bits(bounds, 31)
     return high * first + shift(low * first + high * second + shift(low * second, 31), 31)
 
 
 def _places(v: VectorOps, lengths: Tensor, count: int, replace: bool) -> tuple[Tensor, Tensor, Tensor]:
-    """The pointers of the result, and for each of its positions the group and the place in that."""
+    """The result's pointers, and for each of its positions the group and the index within that group."""
     if lengths.shape[0]:
         lengths = v.int64(lengths > 0) * count if replace else v.where(lengths < count, lengths, count)
     indptr = v.pointers(lengths)
@@ -33,7 +33,7 @@ def _places(v: VectorOps, lengths: Tensor, count: int, replace: bool) -> tuple[T
 
 
 def _lowest(v: VectorOps, candidates: Tensor, ranks_of: Callable[[int], Tensor], count: int) -> tuple[Tensor, Tensor]:
-    """In each group, the candidates of the lowest ranks, which `ranks_of` makes from their number."""
+    """Each group's `count` candidates of lowest rank. `ranks_of(total)` gives the ranks of all `total` candidates."""
     indptr, groups, within = _places(v, v.lengths(candidates), count, False)
     if not groups.shape[0]:
         return indptr, groups
@@ -44,7 +44,6 @@ def _lowest(v: VectorOps, candidates: Tensor, ranks_of: Callable[[int], Tensor],
 def draw_evenly(
     v: VectorOps, starts: Tensor, lengths: Tensor, count: int, replace: bool, key: int
 ) -> tuple[Tensor, Tensor]:
-    """From the ranges that have these starts and lengths."""
     if replace:
         indptr, groups, _ = _places(v, lengths, count, True)
         return indptr, v.gather(starts, groups) + _below(v, v.gather(lengths, groups), key) if groups.shape[
@@ -59,7 +58,7 @@ def draw_evenly(
 def draw_by_weight(
     v: VectorOps, candidates: Tensor, weights: Tensor, count: int, replace: bool, key: int
 ) -> tuple[Tensor, Tensor]:
-    """In proportion to positive, finite weights. `candidates` points to each group's."""
+    """Without replacement this is Gumbel top-k, and with it a search in the weights' prefix sums."""
     framework, total = v.framework, weights.shape[0]
     if not (total and count):
         return v.zeros(candidates.shape[0]), v.zeros(0)
@@ -73,7 +72,7 @@ def draw_by_weight(
         return topk(v, candidates, logs - v.ops.log(v.where(waits > 1 - uniform, waits, 1 - uniform)), count, True)
     firsts, best = topk(v, candidates, weights, 1, True)
     largest = v.gather(weights, v.gather(best, v.gather(firsts, v.expand(candidates)[0])))
-    levels = 2.0 ** (61 - total.bit_length())  # Weights are rounded up to these parts of the largest, to sum exactly.
+    levels = 2.0 ** (61 - total.bit_length())  # Fixed point, relative to the largest weight: sums are exact.
     sums = v.pointers(v.int64(weights / largest * levels) + 1)
     bounds = v.gather(sums, candidates)
     indptr, groups, _ = _places(v, v.lengths(candidates), count, True)
@@ -82,7 +81,7 @@ def draw_by_weight(
 
 
 def _ordered_integers(v: VectorOps, numbers: Tensor) -> Tensor:
-    """int64 in the order of some numbers, with one for both zeros. MindSpore would round floats to sort them."""
+    """Map numbers to int64 keys in the same order, with both zeros equal. MindSpore would round floats to sort them."""
     if v.framework.type_name(numbers) == "int64":
         return numbers
     bits = v.int64(v.ops.view_as_integers(numbers))
@@ -91,7 +90,7 @@ def _ordered_integers(v: VectorOps, numbers: Tensor) -> Tensor:
 
 
 def topk(v: VectorOps, candidates: Tensor, weights: Tensor, count: int, largest: bool) -> tuple[Tensor, Tensor]:
-    """The best first. The weights are int64 or floats, without NaN."""
+    """Each group's `count` best weights, best first. The weights are int64 or floats, without NaN."""
 
     def ranks_of(total: int) -> Tensor:
         if total >= 2**31:

@@ -1,4 +1,4 @@
-"""Parts of a structure, on a device. See `cpu/selection.py`."""
+"""Select rows and columns of a CSR structure: the portable counterpart of `cpu/structure/selection.py`."""
 
 from tilesparse.backends.portable.structure.convert import stored
 from tilesparse.backends.portable.structure.lookup import numbers_of
@@ -8,12 +8,10 @@ from tilesparse.formats.tensor import Tensor
 
 
 def row_lengths(v: VectorOps, given: Compressed, rows: Tensor) -> Tensor:
-    """The entries in each of the rows."""
     return v.take(given.csr.indptr, rows + 1) - v.take(given.csr.indptr, rows) if rows.shape[0] else rows
 
 
 def take_rows(v: VectorOps, given: Compressed, rows: Tensor, cols: Tensor | None = None) -> Compressed:
-    """Those rows in that order, with the entry ids that they had. Distinct `cols` keep and renumber some columns."""
     csr, indptr = given.csr, v.pointers(row_lengths(v, given, rows))
     groups, within = v.expand(indptr)
     positions = v.take(csr.indptr, v.gather(rows, groups)) + within if within.shape[0] else within

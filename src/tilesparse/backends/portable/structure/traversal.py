@@ -7,7 +7,6 @@ from tilesparse.formats.tensor import Tensor
 
 
 def bfs(v: VectorOps, given: Compressed, sources: Tensor) -> tuple[Tensor, Tensor, list[int]]:
-    """The nodes in the order found, the entry that led to each after the sources, and where each level ends."""
     framework, levels, entries, ends = v.framework, [sources], [v.zeros(0)], [sources.shape[0]]
     visits = v.ops.zeros((given.csr.rows,), framework.ones((1,), "float32", v.device))
     while True:
