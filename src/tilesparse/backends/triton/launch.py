@@ -1,4 +1,4 @@
-"""Starting kernels on the operand's device and the caller's stream. Nothing here waits for the device."""
+"""Launch Triton kernels on the operand's device and the caller's stream. Nothing here synchronises with the device."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -10,10 +10,10 @@ from triton.runtime.jit import JITFunction
 
 from tilesparse.frameworks.torch.devices import streams_of
 
-# Triton decides this as it decorates each kernel.
+# Whether Triton's interpreter is on. Triton decides that as it decorates each kernel, so a dummy is decorated here.
 INTERPRETED = not isinstance(triton.jit(streams_of), JITFunction)
 
-_interpreter = threading.Lock()  # It keeps the running program's number in a global.
+_interpreter = threading.Lock()  # The interpreter keeps the running program's id in a global.
 _local = threading.local()
 
 
@@ -24,17 +24,17 @@ def launch(kernel: Any, programs: int, *args: Any, **constants: Any) -> None:
 
 @contextmanager
 def on_device(device: str) -> Iterator[None]:
-    """Triton launches on the current device, whichever its arguments are on."""
+    """Make `device` current, since Triton launches there wherever its arguments are. The interpreter takes a lock."""
     streams = streams_of(device)
     with _interpreter if streams is None else streams.device(device):
         yield
 
 
 def together(device: str, aside: Callable[[], None], here: Callable[[], None]) -> None:
-    """Launch two pieces of work that may overlap. Both follow the current stream's past, and precede its future.
+    """Launch `aside` on a side stream and `here` on the current one, forking from and rejoining the current stream.
 
-    A graph can capture this, and memory of the current stream needs no further care. Each thread has a side stream
-    of its own, since one thread's capture would draw in another's work.
+    Graph capture can record this, and memory allocated on the current stream needs no further care. Each thread has its
+    own side stream, since one thread's capture would otherwise record another's work.
     """
     streams = streams_of(device)
     if streams is None:

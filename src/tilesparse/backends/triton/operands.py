@@ -1,4 +1,4 @@
-"""Dense operands as the kernels take them, and the steps that all kernels share."""
+"""Padding and alignment of dense operands, and the stores that the Triton kernels share."""
 
 import torch
 import triton
@@ -12,7 +12,7 @@ _INTERPRETED = tl.constexpr(INTERPRETED)
 
 
 def padded(x: Tensor, block: int) -> Tensor:
-    """The operand, contiguous, aligned and of whole blocks along its last axis. It is copied only if need be."""
+    """`x` made contiguous, aligned, and zero-padded to whole blocks on its last axis. It is copied only if need be."""
     width = x.shape[-1]
     if not (width % block or x.data_ptr() % _ALIGNMENT or x.is_neg()) and x.is_contiguous():
         return x.detach()
@@ -32,12 +32,12 @@ def unpadded(result: Tensor, width: int) -> Tensor:
 
 
 def own_rows(result: Tensor, rows: int) -> Tensor:
-    """A result without its spill rows. Unlike a slice this is no view, which autograd would restrict."""
+    """Drop a result's spill rows by resizing it. A slice would be a view, which autograd restricts."""
     return result.resize_(rows, *result.shape[1:])
 
 
 def sum_type(x: Tensor) -> torch.dtype:
-    """The type in which an operand is summed."""
+    """An operand's accumulation type: at least float32."""
     return torch.promote_types(x.dtype, torch.float32)
 
 

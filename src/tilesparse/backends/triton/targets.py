@@ -1,4 +1,4 @@
-"""What the kernels need to know of a device."""
+"""Device limits for the Triton kernels: how many programs to launch, and how wide a block of columns may be."""
 
 import functools
 from typing import Any, NamedTuple
@@ -8,14 +8,14 @@ import torch
 BLOCKS = (16, 32, 64, 128)  # the columns of the dense operand that one program may take
 
 _BLOCK_OVERHEAD = 16  # A pass reads the matrix again, which costs about as much as this many columns.
-# Ascend's unified buffer, by the start of the chip's name. No property reports it.
+# The size of Ascend's unified buffer, by the prefix of the chip's name. No device property reports it.
 _BUFFERS = {"Ascend910B": 192 << 10, "Ascend910_93": 192 << 10, "Ascend910_95": 248 << 10, "Ascend950": 248 << 10}
-# What the greediest kernel keeps there for each column of its block, with every buffer doubled.
+# The most bytes of that buffer that any kernel needs for each column of its block, with double buffering.
 _BUFFER_PER_COLUMN = 1536
 
 
 class Target(NamedTuple):
-    """A device. CUDA queues any number of programs; Ascend wants one for each core, which then loops."""
+    """A device's launch limits. CUDA queues any number of programs; Ascend wants one for each core, which loops."""
 
     is_cuda: bool
     tile_programs: int
@@ -23,7 +23,7 @@ class Target(NamedTuple):
     widest_block: int
 
     def block(self, width: int) -> int:
-        """The block that covers a width most cheaply."""
+        """The block size that covers `width` columns most cheaply."""
         fitting = [block for block in BLOCKS if block <= self.widest_block]
         return min(fitting, key=lambda block: -(-width // block) * (block + _BLOCK_OVERHEAD))
 
@@ -32,14 +32,14 @@ CUDA = Target(is_cuda=True, tile_programs=1 << 30, row_programs=1 << 30, widest_
 
 
 def ascend(chip: str, cube_cores: int, vector_cores: int) -> Target:
-    """An Ascend chip. One that we do not know is given the smallest buffer of those that we do."""
+    """The target for an Ascend chip. An unknown chip is given the smallest known buffer."""
     buffer = next((size for name, size in _BUFFERS.items() if chip.startswith(name)), min(_BUFFERS.values()))
     return Target(False, cube_cores, vector_cores, buffer // _BUFFER_PER_COLUMN)
 
 
 @functools.cache
 def target_of(device: str) -> Target:
-    """The interpreter, on the "cpu", runs what CUDA would."""
+    """The target for a device. Triton's interpreter, on "cpu", takes CUDA's."""
     if not device.startswith("npu"):
         return CUDA
     properties: Any = torch.get_device_module("npu").get_device_properties(device)

@@ -1,4 +1,4 @@
-"""The sum of two arrays, number by number."""
+"""Elementwise addition of two arrays."""
 
 import triton
 import triton.language as tl
@@ -23,7 +23,6 @@ def add_blocks(first: tl.tensor, second: tl.tensor, result: tl.tensor, blocks: t
 
 
 def add_sample(first: Tensor, second: Tensor) -> Tensor:
-    """For vectors of one length and type."""
     device = device_of(first)
     with on_device(device):
         left, right = padded(first, _BLOCK), padded(second, _BLOCK)

@@ -1,4 +1,4 @@
-"""Each row reduces the messages of its entries."""
+"""Generalised SpMM: each row takes the sum, mean, maximum or minimum of its entries' messages."""
 
 from typing import Any
 
@@ -45,8 +45,10 @@ def reduce_segments(
     MESSAGE: tl.constexpr,
     EXTREME: tl.constexpr,
 ) -> None:
-    """The message is "x" or "e" alone; both, with a number of `e` for each of the "heads" or of the "numbers"; or `x`
-    where `e`, which then holds winners, says that this entry "won".
+    """Reduce the messages of each segment to its target row.
+
+    `MESSAGE` is "x" or "e" for that operand alone, or `op(x, e)` with an `e` for each of the "heads" or "numbers". With
+    "won", `e` holds an argmax, and the message is `x` where that names this entry, and otherwise 0.
     """
     for task in range(tl.program_id(0), tasks, tl.num_programs(0)):
         segment, block = lanes_of(task, segments, blocks, LANES)
@@ -98,11 +100,11 @@ def _run(
 
 
 def merged(schedule: RowSchedule, result: Tensor, reduce: str = "sum", argmax: Tensor | None = None) -> Tensor:
-    """The result's own rows, with each hub made from its spill rows."""
+    """Reduce each hub's spill rows into its own row, in place, and return the result without the spill rows."""
     merge = schedule.stages.merge
     if merge is not None:
         _run(schedule, merge, (None, result, result, argmax), 0, "e", "add", reduce)
-        if argmax is not None:  # The merge has noted the spill rows that won.
+        if argmax is not None:  # The merge's argmax names spill rows. Replace them with those rows' entries.
             hubs = merge.targets.long()
             argmax.index_copy_(0, hubs, argmax.gather(0, argmax.index_select(0, hubs).clamp_(min=0).long()))
     return own_rows(result, schedule.rows)
@@ -117,7 +119,7 @@ def reduce_messages(
     reduce: str,
     with_argmax: bool = False,
 ) -> tuple[Tensor, ...]:
-    """`reduce_segments` for every row."""
+    """Launch `reduce_segments` over every row, and merge the hubs."""
     with on_device(schedule.device):
         x, e = (None if each is None else plain(each) for each in (x, e))
         like = next(each for each in (x, e) if each is not None)
@@ -136,16 +138,13 @@ def reduce_messages(
 def aggregate(
     schedule: RowSchedule, x: Tensor | None, e: Tensor | None, op: str, reduce: str, with_argmax: bool
 ) -> tuple[Tensor, ...]:
-    """See `contract.MessageKernels`."""
     message = "e" if x is None else "x" if e is None else "heads" if x.shape[2] > 1 else "numbers"
     return reduce_messages(schedule, x, e, message, op, reduce, with_argmax)
 
 
 def row_counts(schedule: RowSchedule, like: Tensor) -> Tensor:
-    """The entries in each row, in the type of `like`."""
     return schedule.counts.to(like.dtype)
 
 
 def mean_divisors(schedule: RowSchedule, like: Tensor) -> Tensor:
-    """What divides each row's sum for its mean."""
     return row_counts(schedule, like).clamp_(min=1)

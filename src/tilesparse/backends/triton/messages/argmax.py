@@ -1,4 +1,4 @@
-"""The gradient of a maximum or a minimum. See `cpu/winners.py`. Each target gathers what it won."""
+"""Gather and scatter by argmax (see `cpu/messages/argmax.py`). Scatter is a masked sum, so it needs no atomics."""
 
 from typing import cast
 
@@ -12,7 +12,7 @@ from tilesparse.frameworks import framework_named
 
 
 def gather_argmax(schedule: RowSchedule, array: Tensor, argmax: Tensor, axis: str) -> Tensor:
-    """What the winners had of an operand. It is one gather, which needs no kernel of ours."""
+    """This is a single gather, so the portable definition serves."""
     columns = schedule.columns if axis == "col" else None
     return cast(Tensor, gather_by_columns(framework_named("torch"), columns, array.detach(), argmax))
 

@@ -1,6 +1,6 @@
-"""Score, softmax, dropout and sum in one sweep, with a running peak. A lane is one head of a segment.
+"""Fused attention: score, online softmax, dropout and sum in one pass. A lane is one head of a segment.
 
-The backward pass works the weights out afresh, along the rows and then along the columns. See `cpu/attention.py`.
+The backward pass recomputes the weights, along the rows and then along the columns. See `cpu/messages/attention.py`.
 """
 
 from typing import Any
@@ -39,6 +39,7 @@ def _mix(bits: tl.tensor) -> tl.tensor:
 
 @triton.jit
 def _survivors(seed: tl.tensor, entry: tl.tensor, head: tl.tensor, threshold: tl.tensor, boost: tl.tensor) -> tl.tensor:
+    """The dropout mask of `formats.scoring`: `boost` where a weight is kept, and otherwise 0."""
     kept = tl.full(entry.shape, 1.0, tl.float32)
     if threshold > 0:
         key = tl.load(seed)
@@ -49,7 +50,7 @@ def _survivors(seed: tl.tensor, entry: tl.tensor, head: tl.tensor, threshold: tl
 
 @triton.jit
 def _keys(array: tl.tensor, number: tl.tensor, BLOCK: tl.constexpr, SCORE: tl.constexpr) -> tl.tensor:
-    """Queries or keys. An additive one is a block of one number."""
+    """Load queries or keys. For an additive score, each is a block of one number."""
     return tl.load(block_at(array, number, BLOCK) if SCORE == "dot" else block_at(array, number, 1))
 
 
@@ -64,7 +65,7 @@ def _score(
     at: tl.tensor,
     SCORE: tl.constexpr,
 ) -> tl.tensor:
-    """The score and its gain. Adding even a zero keeps the product from being fused with a later subtraction."""
+    """The score and the factor that scaled it. Adding even a zero bias stops an FMA with a later subtraction."""
     raw = tl.sum(own * other if SCORE == "dot" else own + other, 1)
     gain = tl.where(raw > 0, above, below)
     return raw * gain + tl.where(has_bias != 0, tl.load(bias + at * has_bias), 0.0), gain
@@ -99,7 +100,7 @@ def attend_segments(
     BLOCK: tl.constexpr,
     SCORE: tl.constexpr,
 ) -> None:
-    """A spill row is not yet divided by its total. To "merge", its peak is a score that counts so many times."""
+    """The forward pass. Spill rows stay unnormalised; "merge" takes each one's maximum as a score, times its total."""
     for task in range(tl.program_id(0), tasks, tl.num_programs(0)):
         segment, head = lanes_of(task, segments, heads, LANES)
         start, length = tl.load(starts + segment), tl.load(lengths + segment)
@@ -164,7 +165,7 @@ def pull_segments(
     SCORE: tl.constexpr,
     ALONG_ROWS: tl.constexpr,
 ) -> None:
-    """`for_more` is the bias's gradient along the rows, and the value's along the columns."""
+    """One backward pass. `for_more` is the bias's gradient along the rows, and the value's along the columns."""
     for task in range(tl.program_id(0), tasks, tl.num_programs(0)):
         segment, head = lanes_of(task, segments, heads, LANES)
         start = tl.load(starts + segment)
@@ -198,12 +199,12 @@ def pull_segments(
 
 
 def fuses(key_depth: int, depth: int, element: str) -> bool:
-    """Whether there are kernels for operands like these. A head must fit one block."""
+    """The fused kernels take float32 only, and a head must fit one block."""
     return element == "float32" and max(key_depth, depth) <= HEAD_BLOCKS[-1]
 
 
 class _Launcher:
-    """What the launches over one set of operands share."""
+    """The padded operands and options that attention's forward and backward launches share."""
 
     def __init__(
         self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, seed: Tensor | None, scoring: Scoring
@@ -243,7 +244,7 @@ def attention(
     seed: Tensor | None,
     scoring: Scoring,
 ) -> tuple[Tensor, Tensor]:
-    """The output, and for each row the peaks of its scores and the totals of their exponentials."""
+    """The output, and the softmax's statistics for each row: the maximum score and the sum of exponentials."""
     with on_device(schedule.device):
         it, stages = _Launcher(query, key, value, bias, seed, scoring), schedule.stages
         output, stats = it.like(it.value, schedule), value.new_empty((stages.targets, 2, value.shape[1]))
@@ -266,7 +267,6 @@ def attention_backward(
     gradient: Tensor,
     scoring: Scoring,
 ) -> tuple[Tensor, ...]:
-    """The gradients of the query, the key, the value, and the bias if there is one."""
     with on_device(schedule.device):
         it = _Launcher(query, key, value, bias, seed, scoring)
         flow, shared = padded(gradient, it.block), (plain(stats), plain((gradient * output).sum(2)))

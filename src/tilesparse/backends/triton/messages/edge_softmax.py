@@ -1,4 +1,4 @@
-"""The softmax among the entries of each row, in four sweeps that each share out a hub."""
+"""Softmax over each row's entries, in four passes (max, exp, sum, divide), each parallel within a hub."""
 
 from torch import Tensor
 
@@ -8,7 +8,6 @@ from tilesparse.backends.triton.messages.sddmm import edge_combine
 
 
 def edge_softmax(schedule: RowSchedule, scores: Tensor) -> Tensor:
-    """For each column of a matrix of scores."""
     [peaks] = aggregate(schedule, None, scores, "add", "max", False)
     terms = edge_combine(schedule, peaks[:, :, 0], scores, "sub", "entry")
     [totals] = aggregate(schedule, None, terms, "add", "sum", False)

@@ -1,7 +1,7 @@
-"""How message-passing kernels share out their work.
+"""How the message-passing kernels divide their work between Triton programs.
 
-A *lane* is one block of the width of one segment or entry, and a program takes `LANES` neighbouring ones. Blocks divide
-the width, and a lane with nothing to do reads position 0 or repeats the last lane, so no access needs a mask.
+The dense width is cut into equal *blocks*. A *lane* is one block of one segment or entry, and a program takes `LANES`
+neighbouring lanes. An idle lane reads position 0 or repeats the last lane, so no access needs a mask.
 """
 
 from typing import Any
@@ -15,7 +15,7 @@ from tilesparse.backends.triton.messages.row_schedule import RowSchedule
 OPS = ("add", "sub", "mul", "div")
 DIVIDING_BLOCKS = (32, 8, 1)
 _NUMBERS, _MOST_LANES = 1024, 128  # in a program
-_MOST_REGISTERS = 168  # Without a stated limit, the assembler spills a few bytes to reach a lower one.
+_MOST_REGISTERS = 168  # Without a stated limit, the assembler spills a few bytes to use fewer registers.
 
 
 def dividing_block(width: int) -> int:
@@ -25,7 +25,7 @@ def dividing_block(width: int) -> int:
 def launch_lanes(
     kernel: Any, schedule: RowSchedule, items: int, blocks: int, block: int, /, *args: Any, **constants: Any
 ) -> None:
-    """The kernel's last arguments are the tasks, the items and the blocks of each."""
+    """Launch a kernel over `items * blocks` lanes. It gets the task count, `items` and `blocks` after `args`."""
     lanes = min(_NUMBERS // block, _MOST_LANES)
     tasks = -(-items * blocks // lanes)
     if schedule.target.is_cuda:
@@ -63,7 +63,7 @@ def block_at(array: tl.tensor, number: tl.tensor, BLOCK: tl.constexpr) -> tl.ten
 
 @triton.jit
 def combine(op: tl.tensor, left: tl.tensor, right: tl.tensor) -> tl.tensor:
-    """One of `OPS`. It is chosen at run time, which spares four compilations for a branch that all threads share."""
+    """Apply `OPS[op]`. A run-time branch, uniform over all threads, is cheaper than compiling four kernels."""
     if op == 0:
         left += right
     elif op == 1:

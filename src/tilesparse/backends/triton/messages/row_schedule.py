@@ -1,8 +1,8 @@
-"""A structure on a device, as the message-passing kernels read it.
+"""The Triton row schedule: rows cut into segments of bounded length, for the message-passing kernels.
 
-Rows are cut into segments. One that is a whole row writes to that row. The others write to spill rows after the last,
-which a second launch merges in order, so nothing needs an atomic. The cutting is tensor arithmetic of known sizes: it
-runs on the host for a matrix, and on the device, without waiting for it, for groups that come with a call.
+A segment that is a whole row writes to that row. The others write to spill rows after the last, which a second launch
+merges in order, so nothing needs an atomic. The cutting is tensor arithmetic of known sizes: it runs on the host for a
+matrix, and on the device, without synchronising, for groups that are passed as an argument (`groups.py`).
 """
 
 import math
@@ -15,8 +15,8 @@ from torch import Tensor
 from tilesparse.backends.triton.targets import target_of
 from tilesparse.formats.row_schedule import OrderedRows
 
-_SEGMENT = 256  # as in `tasks.py`; more only where the merge of a hub would take longer than a segment
-_STRETCH = 512  # Segments are sorted by length within stretches of this many, so that a program's end together.
+_SEGMENT = 256  # as in `products/tasks.py`; longer only where merging a hub would take longer than a segment
+_STRETCH = 512  # Segments are sorted by length in ranges of this many, so that a program's lanes end together.
 TILE_ROWS = 32
 
 
@@ -34,7 +34,7 @@ class Stages(NamedTuple):
 
 
 class RowSchedule:
-    """`source` is where the arrays given here are, and where whatever else is worked out from them."""
+    """`source` is (indptr, order, indices, ids). Derived arrays are computed where those are, then sent to `device`."""
 
     def __init__(self, device: str, shape: tuple[int, int], nnz: int, longest: int, segment: int, *source: Any) -> None:
         self.device, self.target, (self.rows, self.cols), self.nnz = device, target_of(device), shape, nnz
@@ -51,7 +51,7 @@ class RowSchedule:
 
     @cached_property
     def tiles(self) -> Segments:
-        """Segments of at most `TILE_ROWS`."""
+        """Segments of at most `TILE_ROWS` entries, for `segment_mm`."""
         return self._cut(TILE_ROWS).first
 
     @cached_property
@@ -104,7 +104,7 @@ class RowSchedule:
 
 
 def schedule_rows(device: str, rows: OrderedRows) -> RowSchedule:
-    """Send a matrix to a device. The rest follows as operators ask for it."""
+    """Upload a matrix's indices to a device. Derived arrays follow when an operator first needs them."""
     csr, entry_ids, order = rows
     indptr, indices, ids = (None if each is None else torch.from_numpy(each) for each in (*csr[:2], entry_ids))
     visited = torch.arange(csr.rows, dtype=torch.int32, device="cpu") if order is None else torch.from_numpy(order)
@@ -115,6 +115,6 @@ def schedule_rows(device: str, rows: OrderedRows) -> RowSchedule:
 
 
 def of_groups(device: str, indptr: Tensor, ids: Any, nnz: int, longest: int) -> RowSchedule:
-    """For valid int64 pointers that are on the device. No group is longer than `longest`."""
+    """A schedule from valid int64 pointers that are already on the device. No group is longer than `longest`."""
     order = torch.arange(len(indptr) - 1, dtype=torch.int32, device=device)
     return RowSchedule(device, (len(order), 1), nnz, longest, math.isqrt(nnz), indptr, order, None, ids)

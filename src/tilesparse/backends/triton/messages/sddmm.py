@@ -1,4 +1,4 @@
-"""For each entry (i, j), a function of X[i] and Y[j]."""
+"""SDDMM: for each entry (i, j), a dot product or an elementwise operation of X[i] and Y[j]."""
 
 import triton
 import triton.language as tl
@@ -35,7 +35,7 @@ def dot_pairs(
     BLOCK: tl.constexpr,
     WON: tl.constexpr,
 ) -> None:
-    """A lane is one head of an entry. With `WON`, `y` holds the rows' winners, and an entry sums what it won of `x`."""
+    """A lane is one head of an entry. With `WON`, `y` is an argmax, and an entry sums `x` where `y` names it."""
     for task in range(tl.program_id(0), tasks, tl.num_programs(0)):
         position, head = lanes_of(task, nnz, heads, LANES)
         entry = entry_at(ids, has_ids, position)
@@ -68,7 +68,7 @@ def combine_pairs(
     BLOCK: tl.constexpr,
     OTHER: tl.constexpr,
 ) -> None:
-    """`y` belongs to each "col", or there is "none". If it belongs to each "entry", this is a step of the softmax."""
+    """`OTHER` says what indexes `y`: "col", "none", or "entry" for softmax's steps `exp(y - x)` and `y / x`."""
     for task in range(tl.program_id(0), tasks, tl.num_programs(0)):
         position, block = lanes_of(task, nnz, blocks, LANES)
         place = entry_at(ids, has_ids, position) * blocks + block
@@ -83,7 +83,7 @@ def combine_pairs(
 
 
 def edge_dot(schedule: RowSchedule, x: Tensor, y: Tensor, *, won: bool = False) -> Tensor:
-    """The dot product in each head, for operands of (n, heads, depth), in the type that sums them."""
+    """The dot product in each head. `won` is for `scatter_argmax`: see `dot_pairs`."""
     heads, depth = x.shape[1:]
     block = 1 if depth < 4 else 8 if depth <= 8 else schedule.target.block(depth)
     with on_device(schedule.device):
@@ -95,7 +95,7 @@ def edge_dot(schedule: RowSchedule, x: Tensor, y: Tensor, *, won: bool = False) 
 
 
 def edge_combine(schedule: RowSchedule, x: Tensor, y: Tensor | None, op: str, other: str = "col") -> Tensor:
-    """`op(x[i], y[j])` for matrices, or without `y` just `x[i]`."""
+    """`op(x[i], y[j])`, or without `y` just `x[i]`. For `other`, see `combine_pairs`."""
     block = dividing_block(x.shape[1])
     with on_device(schedule.device):
         x, result = plain(x), x.new_empty((schedule.nnz, x.shape[1]))

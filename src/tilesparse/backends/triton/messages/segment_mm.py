@@ -1,4 +1,4 @@
-"""Each row of X times its group's matrix, and the gradient of those matrices, on `tl.dot`."""
+"""Segmented matrix product: each row of X times its group's matrix, and those matrices' gradient, by `tl.dot`."""
 
 from typing import Any
 
@@ -61,7 +61,7 @@ def sum_outer_products(
     tasks: tl.tensor,
     SIDE: tl.constexpr,
 ) -> None:
-    """A task is one square of a segment's matrix."""
+    """A task computes one `SIDE` x `SIDE` block of a segment's sum of outer products."""
     for task in range(tl.program_id(0), tasks, tl.num_programs(0)):
         segment, inner, block = task // blocks // inner_blocks, task // blocks % inner_blocks, task % blocks
         start, length = tl.load(starts + segment), tl.load(lengths + segment)
@@ -94,7 +94,6 @@ def _run(kernel: Any, schedule: RowSchedule, segments: Segments, places: Any, ar
 
 
 def segment_mm(schedule: RowSchedule, x: Tensor, w: Tensor) -> Tensor:
-    """For `x` of (nnz, inner) and `w` of (groups, inner, width)."""
     with on_device(schedule.device):
         whole = torch.nn.functional.pad(w, (0, 0, 0, -w.shape[1] % TILE_ROWS)) if w.shape[1] % TILE_ROWS else w
         x, whole = padded(x, TILE_ROWS), padded(whole, TILE_ROWS)
@@ -104,7 +103,6 @@ def segment_mm(schedule: RowSchedule, x: Tensor, w: Tensor) -> Tensor:
 
 
 def segment_outer(schedule: RowSchedule, x: Tensor, g: Tensor) -> Tensor:
-    """For each group, the sum of the outer products of its rows of `x` and `g`."""
     with on_device(schedule.device):
         left, right, first = padded(x, TILE_ROWS), padded(g, TILE_ROWS), schedule.stages.first
         result = x.new_empty((schedule.stages.targets, left.shape[1], right.shape[1]))

@@ -1,4 +1,4 @@
-"""The row engine: a program sums a bundle of segments side by side, each in the order of its entries."""
+"""The row engine: a program sums a *bundle* of row segments in lockstep, each in the order of its entries."""
 
 import triton
 import triton.language as tl
@@ -24,10 +24,10 @@ def sum_segments(
     BLOCK: tl.constexpr,
     WEIGHTED: tl.constexpr,
 ) -> None:
-    """Without weights it is the merge, and `x` is the spill. A bundle's first segment is its longest."""
+    """Sum bundles, whose first segment is the longest. Without `WEIGHTED` this is the merge, and `x` is the spill."""
     width = blocks.to(tl.int64) * BLOCK
     for item in range(tl.program_id(0), bundles * blocks, tl.num_programs(0)):
-        bundle = item % bundles  # Every bundle takes one block before any takes the next, which spares the cache.
+        bundle = item % bundles  # All bundles take one column block before the next, for cache reuse.
         across = (item // bundles * BLOCK + tl.arange(0, BLOCK))[None, :]
         segments = bundle * BUNDLE + tl.arange(0, BUNDLE)
         start, length = tl.load(starts + segments), tl.load(lengths + segments)

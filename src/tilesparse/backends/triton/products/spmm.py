@@ -1,4 +1,4 @@
-"""Y = A X: both engines at once, and then the merge of the rows that they share."""
+"""SpMM: run the row engine and the tile engine concurrently, then merge the partial sums of shared rows."""
 
 from typing import Any, NamedTuple
 
@@ -15,8 +15,8 @@ from tilesparse.backends.triton.targets import Target, target_of
 from tilesparse.formats.csr import Array, id_type
 from tilesparse.formats.hybrid import Hybrid, Tiles
 
-_REPAIR_PROGRAMS = 1024  # Most only read some flags, so they are few, yet enough to fill a device that has work.
-_STRIPS_AT_ONCE = 1 << 12  # unpacked on the host
+_REPAIR_PROGRAMS = 1024  # Most only read flags, so few are launched, but enough to fill the device for a repair.
+_STRIPS_AT_ONCE = 1 << 12  # Dense tiles are unpacked on the host this many strips at a time.
 
 
 class Values(NamedTuple):
@@ -27,18 +27,18 @@ class Values(NamedTuple):
 
 
 class HybridMatrix(NamedTuple):
-    """See `contract.PreparedMatrix`. Its records hold tensors."""
+    """A `contract.PreparedMatrix`. The fields of `tiles` and `tasks` are device tensors here, not NumPy arrays."""
 
     device: str
     target: Target
     tiles: Tiles
     tasks: Tasks
     tile_entries: Any  # the id of each value of the tile engine; in a dense tile, `nnz` stands for a zero
-    row_entries: Any  # and of the row engine, or None if they count up from 0
+    row_entries: Any  # the same for the row engine, or None for the identity
     rows: int
 
     def arrange(self, values: Tensor, element: str) -> Values:
-        """The values for operands of the type `element`, which is all that matrix units take."""
+        """Each engine's values, cast to `element`, since matrix units need both operands in one type."""
         values = values.detach().to(getattr(torch, element))
         zeros = values.new_zeros(SEGMENT)
         if self.row_entries is None:
@@ -49,7 +49,7 @@ class HybridMatrix(NamedTuple):
         )
 
     def accepts(self, x: Tensor, tf32: bool) -> bool:
-        """Any operand will do: what the tiles get wrong is repaired on the device."""
+        """Any operand will do: `repair_tiles` recomputes the tiles whose padding met an infinity."""
         return True
 
     def multiply(self, values: Values, x: Tensor, tf32: bool) -> Tensor:
@@ -77,7 +77,7 @@ class HybridMatrix(NamedTuple):
 
 
 def prepare(device: str, hybrid: Hybrid, entries: Array | None) -> HybridMatrix:
-    """Send a matrix to a device. `entries` has the id of each of its values, unless they count up from 0."""
+    """Upload a matrix to a device. `entries` has the entry id of each of its values, or is None for the identity."""
 
     def send(array: Array) -> Tensor:
         return torch.from_numpy(array).to(device)
@@ -95,7 +95,7 @@ def prepare(device: str, hybrid: Hybrid, entries: Array | None) -> HybridMatrix:
 
 
 def _dense_entries(tiles: Tiles, entries: Array) -> Array:
-    """Ascend would unpack a tile one cell at a time on its scalar unit, so there the zeros are stored."""
+    """The entry id of every tile cell. Ascend stores tiles dense, as it would unpack them on its scalar unit."""
     dense = np.full((len(tiles.columns), tiles.columns.shape[1] * tiles.height), len(entries), id_type(len(entries)))
     for first in range(0, len(dense), _STRIPS_AT_ONCE):
         end = min(first + _STRIPS_AT_ONCE, len(dense))
@@ -111,7 +111,7 @@ def _run_tiles(
     args = *structure, *arrays, flags, len(bounds), final, x.shape[1] // block
     shape = {"HEIGHT": tiles.height, "DEPTH": tiles.depth, "BLOCK": block, "PACKED": target.is_cuda}
     precision = "tf32" if tf32 and target.is_cuda and x.dtype == torch.float32 else "ieee"
-    # Five stages keep two gathers under way. Plain float32 is bound by arithmetic instead, and needs the registers.
+    # Five pipeline stages keep two gathers in flight. Plain float32 is compute-bound instead, and needs the registers.
     stages = {"num_stages": 3 if (x.dtype, precision) == (torch.float32, "ieee") else 5} if target.is_cuda else {}
     launch(multiply_tiles, min(len(flags), target.tile_programs), *args, **shape, **stages, PRECISION=precision)
     launch(repair_tiles, min(len(flags), target.row_programs, _REPAIR_PROGRAMS), *args, **shape)

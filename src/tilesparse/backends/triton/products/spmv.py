@@ -1,4 +1,4 @@
-"""y = A x in the AMB format. A thread sums a lane, and further stages add up the rows that have several."""
+"""SpMV in the AMB format (`formats/amb.py`). A thread sums one lane; later stages add up rows of several lanes."""
 
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ _LANES = 128  # of a program: four warps
 
 
 class Launch(NamedTuple):
-    """A stage on a device."""
+    """The arguments of one `Stage`, on a device."""
 
     arrays: tuple[Any, ...]  # pointers, bases, indices and places
     cells: Any  # in the first stage each value's id, or `nnz`; in a later one, whether it is a 1
@@ -38,7 +38,7 @@ class AmbMatrix(NamedTuple):
     has_gaps: bool
 
     def arrange(self, values: Tensor, element: str) -> list[Any]:
-        """Each stage's values, in the type that sums `element`."""
+        """Each stage's values, in the accumulation type of `element`, with -0.0 for padding."""
         values = values.detach().to(getattr(torch, sum_type_name(element)))
         one, padding = values.new_ones(1), values.new_full((1,), -0.0)
         first = torch.cat([values + 0.0, padding]).index_select(0, self.launches[0].cells)
@@ -48,7 +48,7 @@ class AmbMatrix(NamedTuple):
         return True
 
     def multiply(self, values: list[Any], x: Tensor, tf32: bool) -> Tensor:
-        """The product with a column `x`, in the type that sums it."""
+        """The product with a single column `x`, in its accumulation type."""
         with on_device(self.device):
             x, programs = plain(x.to(sum_type(x))), target_of(self.device).row_programs
             sums = (x.new_zeros if self.has_gaps else x.new_empty)((self.size, 1))
@@ -76,7 +76,7 @@ def sum_lanes(
     RUN: tl.constexpr,
     LANES: tl.constexpr,
 ) -> None:
-    """Past the last chunk a program does that one again, and past a chunk's last step it ignores what it reads."""
+    """Sum each lane. To avoid masks, spare threads repeat the last chunk, and steps past a chunk's end are ignored."""
     lane = tl.arange(0, LANES) % HEIGHT
     for item in range(tl.program_id(0), tl.cdiv(chunks, LANES // HEIGHT), tl.num_programs(0)):
         chunk = tl.minimum(item * (LANES // HEIGHT) + tl.arange(0, LANES) // HEIGHT, chunks - 1)
@@ -98,7 +98,7 @@ def sum_lanes(
 
 
 def prepare(device: str, staged: Stages, entries: Array) -> AmbMatrix:
-    """Send a matrix to a device. `entries` has the id of each cell of the first stage."""
+    """Upload a matrix to a device. `entries` has the entry id of each cell of the first stage."""
 
     def send(array: Array) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(array)).to(device)
@@ -111,7 +111,7 @@ def prepare(device: str, staged: Stages, entries: Array) -> AmbMatrix:
             layout.indices.view(np.int16),
             stage.places.astype(id_type(staged.size)),
         )
-        # Neighbouring threads read neighbouring values.
+        # Lanes go innermost, so that loads coalesce.
         cells = cells[: layout.cells].reshape(-1, layout.height, layout.run).swapaxes(1, 2).ravel()
         return Launch(tuple(map(send, arrays)), send(cells), layout.height, layout.run, stage.source)
 

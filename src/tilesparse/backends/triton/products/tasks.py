@@ -1,7 +1,7 @@
-"""Cut a matrix into tasks of bounded length, and decide where each sum goes. This runs once, on the host.
+"""Cut a matrix into SpMM tasks of bounded length, and decide where each sum goes. This runs once, on the host.
 
-A task that alone makes all of its rows is *final*, and writes them to the result. Any other writes partial sums to
-rows of its own in the *spill*. Later stages add those, in a fixed order, so no sum needs an atomic.
+A task that computes its rows alone is *final*, and writes them to the result. Any other writes partial sums to spill
+rows of its own. Later stages add those, in a fixed order, so no sum needs an atomic.
 """
 
 from typing import NamedTuple
@@ -11,18 +11,18 @@ import numpy as np
 from tilesparse.formats.csr import Array, expand
 from tilesparse.formats.hybrid import STRIP, Hybrid, Tiles
 
-BUNDLE = 16  # segments in a task of the row engine
+BUNDLE = 16  # row segments in a *bundle*, which is one task of the row engine
 SEGMENT = 256  # the most entries in a segment: long enough that few rows spill, short enough to leave no long tail
 
-# The tile engine wants this many tasks, a few waves of an H100's programs. A task has no more columns than a full
-# bundle gathers, and a window is not cut finer than repays its partial sums.
+# The tile engine aims for this many tasks, a few waves of an H100's programs. A task has at least enough columns to
+# repay writing its partial sums, and at most as many as a full bundle gathers.
 _TILE_TASKS, _FEWEST_COLUMNS, _MOST_COLUMNS = 2048, 512, 4096
-# Segments are sorted by length within stretches of this many. A bundle's are then alike, and still neighbours.
+# Segments are sorted by length in ranges of this many, so that a bundle's have similar lengths and are still nearby.
 _STRETCH = 32 * BUNDLE
 
 
 class TileTasks(NamedTuple):
-    """The first `final` tasks write to the result."""
+    """The tile engine's tasks. The first `final` write to the result, and the rest to spill rows."""
 
     bounds: Array  # (tasks, 2): the first tile, and the end
     targets: Array  # (tasks, height)
@@ -35,7 +35,7 @@ class Bundles(NamedTuple):
     starts: Array
     lengths: Array
     targets: Array
-    indices: Array  # with `SEGMENT` more at the end, so that any segment can read on as long as its bundle does
+    indices: Array  # padded by `SEGMENT`, so that any segment can keep reading until its bundle's longest ends
     final: int
 
 
@@ -56,13 +56,13 @@ class _Spill:
         self._owners: list[Array] = []
 
     def claim(self, owners: Array) -> Array:
-        """A row for each of `owners`. One for -1 is never read."""
+        """Allocate a spill row for each of `owners`. That of an owner -1 is never read."""
         self._owners.append(owners.ravel())
         self.size += owners.size
         return np.arange(self.size - owners.size, self.size).reshape(owners.shape)
 
     def drain(self) -> tuple[Array, Array, Array]:
-        """What was claimed since the last call, as compressed rows: pointers, spill rows, and the rows' owners."""
+        """The spill rows claimed since the last call, as CSR by owner: pointers, spill rows, and owners."""
         owners, first = np.concatenate(self._owners), self._merged
         self._owners, self._merged = [], self.size
         order = np.argsort(owners, kind="stable")[np.count_nonzero(owners < 0) :]
@@ -71,7 +71,7 @@ class _Spill:
 
 
 def _cut(indptr: Array, counts: Array) -> tuple[Array, Array, Array]:
-    """Each range in `counts` parts of about equal length: every part's range, start and end."""
+    """Cut range `i` of `indptr` into `counts[i]` even parts. Returns each part's range, start and end."""
     source, within = expand(counts)
     first, length, parts = indptr[source], np.diff(indptr)[source], counts[source]
     return source, first + length * within // parts, first + length * (within + 1) // parts
@@ -86,7 +86,7 @@ def _tile_parts(tiles: Tiles) -> tuple[Array, Array]:
 
 
 def _bundle(indptr: Array, indices: Array, owners: Array, parts: Array, spill: _Spill) -> Bundles:
-    """Compressed rows as bundles. `parts` counts each result row's partial sums, and gains those made here."""
+    """Cut CSR rows into bundles. `parts` counts each result row's partial sums, and is updated in place."""
     counts = np.maximum(-(-np.diff(indptr) // SEGMENT), parts[owners] == 0)  # An empty row has its zeros written.
     source, starts, ends = _cut(indptr, counts)
     targets, lengths = owners[source].astype(np.int32), (ends - starts).astype(np.int32)
@@ -97,7 +97,7 @@ def _bundle(indptr: Array, indices: Array, owners: Array, parts: Array, spill: _
     for members in (np.flatnonzero(is_final), np.flatnonzero(~is_final)):
         ranks = np.arange(len(members)) // _STRETCH * (SEGMENT + 1) - lengths[members]
         ranked = members[np.argsort(ranks, kind="stable")]
-        groups.append(np.append(ranked, ranked[-1:].repeat(-len(ranked) % BUNDLE)))  # The last is written again.
+        groups.append(np.append(ranked, ranked[-1:].repeat(-len(ranked) % BUNDLE)))  # Pad by repeating the last.
     order, indices = np.concatenate(groups), np.pad(indices.astype(np.int32, copy=False), (0, SEGMENT), "wrap")
     return Bundles(starts[order], lengths[order], targets[order], indices, len(groups[0]) // BUNDLE)
 

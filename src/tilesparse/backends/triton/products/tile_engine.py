@@ -1,7 +1,7 @@
 """The tile engine: a program multiplies some tiles of one window by the gathered rows of the dense operand.
 
-A tile's zeros turn an infinity in the operand into a NaN. So each program leaves a flag that says whether it met a
-NaN, and a second kernel does the flagged work again, entry by entry. Apart, the two need fewer registers.
+A tile's zeros turn an infinity in the operand into a NaN. So each program sets a flag if it produced a NaN, and
+`repair_tiles` recomputes the flagged tasks entry by entry. As two kernels they need fewer registers than as one.
 """
 
 import triton
@@ -17,7 +17,7 @@ _INTERPRETED = tl.constexpr(INTERPRETED)
 
 @triton.jit
 def _bits_below(words: tl.tensor, bit: tl.tensor) -> tl.tensor:
-    """How many lower bits are set. LLVM knows this idiom, and makes one instruction of it."""
+    """The number of set bits below `bit`. LLVM recognises this idiom, and emits one popcount instruction."""
     count = words.to(tl.uint32, bitcast=True) & ((1 << bit.to(tl.uint32)) - 1)
     count -= count >> 1 & 0x55555555
     count = (count & 0x33333333) + (count >> 2 & 0x33333333)
@@ -35,7 +35,7 @@ def _locate(
 
 @triton.jit
 def _unpack(values: tl.tensor, words: tl.tensor, place: tl.tensor) -> tl.tensor:
-    """A strip with its zeros."""
+    """Expand a packed strip to a dense one, with zeros where its masks have no bit."""
     bit = tl.arange(0, _STRIP)[None, :]
     return tl.load(values + place[:, None] + _bits_below(words[:, None], bit), (words[:, None] >> bit & 1) != 0, 0.0)
 
@@ -62,10 +62,10 @@ def multiply_tiles(
     PACKED: tl.constexpr,
     PRECISION: tl.constexpr,
 ) -> None:
-    """A packed tile is one strip. Other tiles are dense in `values`.
+    """Multiply each task's tiles. If `PACKED`, a tile is one strip without its zeros; otherwise it is stored dense.
 
-    Triton gathers ahead by itself, but not a packed tile, whose loads are too small. So its masks are asked for two
-    steps early and its values one, and no step waits for a load that it began.
+    Triton pipelines the gathers by itself, but not a packed tile's loads, which are too small. So masks are loaded two
+    iterations early and values one, and no iteration waits for a load that it issued.
     """
     width, down, along = blocks.to(tl.int64) * BLOCK, tl.arange(0, HEIGHT), tl.arange(0, DEPTH)
     for item in range(tl.program_id(0), tasks * blocks, tl.num_programs(0)):
@@ -87,7 +87,7 @@ def multiply_tiles(
                 words, place = _locate(masks, starts, strip_ptr, tl.minimum(tile + 2, end - 1), HEIGHT)
             else:
                 cells = tl.load(values + number * (HEIGHT * DEPTH) + down[:, None] * DEPTH + along[None, :])
-            if _INTERPRETED:  # It would multiply the bit patterns of bfloat16.
+            if _INTERPRETED:  # The interpreter would multiply the bit patterns of bfloat16.
                 cells, gathered = cells.to(sums.dtype), gathered.to(sums.dtype)
             sums = tl.dot(cells, gathered, sums, input_precision=PRECISION, out_dtype=sums.dtype)
         offsets = tl.load(targets + task * HEIGHT + down).to(tl.int64)[:, None] * width + across
@@ -116,6 +116,7 @@ def repair_tiles(
     BLOCK: tl.constexpr,
     PACKED: tl.constexpr,
 ) -> None:
+    """Recompute the tasks that `multiply_tiles` flagged, column by column, leaving out the padding."""
     width, down = blocks.to(tl.int64) * BLOCK, tl.arange(0, HEIGHT)
     for item in range(tl.program_id(0), tasks * blocks, tl.num_programs(0)):
         if tl.load(flags + item) != 0:
