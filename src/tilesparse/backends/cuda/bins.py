@@ -1,22 +1,22 @@
-"""The bins of hash SpGEMM, and how each is launched. All follows from the device's shared memory."""
+"""Hash SpGEMM's bins: the table size and launch shape for each row length, derived from the device's shared memory."""
 
 from typing import NamedTuple
 
 _SMALLEST_TABLE, _SMALLEST_TEAM = 16, 4
 _SLOTS_PER_THREAD = 8
-_BLOCK_THREADS = 128  # Small teams share a block, up to this.
+_BLOCK_THREADS = 128  # Small teams share a thread block, up to this many threads.
 _GLOBAL_BYTES = 256 << 20  # for the tables of the longest rows, unless one alone needs more
 
 
 class Limits(NamedTuple):
-    """What one block can have."""
+    """A device's limits on one thread block."""
 
     shared_bytes: int
     threads: int
 
 
 class Bin(NamedTuple):
-    """Rows that fill at most half of a table of `size` slots. Each has a `team` of threads, and a block has `teams`."""
+    """Rows that half-fill at most a hash table of `size` slots. A `team` of threads takes each; a block has `teams`."""
 
     size: int
     team: int
@@ -24,7 +24,7 @@ class Bin(NamedTuple):
     is_shared: bool
 
     def blocks(self, rows: int, slot_bytes: int) -> int:
-        """In global memory there are few, which take one row after another."""
+        """The thread blocks to launch. Tables in global memory are limited, so those blocks loop over rows."""
         most = rows if self.is_shared else max(_GLOBAL_BYTES // (self.size * slot_bytes), 1)
         return min(-(-rows // self.teams), most)
 

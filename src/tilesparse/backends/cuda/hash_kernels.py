@@ -1,7 +1,7 @@
-"""A team of threads takes a row of the product, with a table of its own. The table's size is a power of two.
+"""Hash SpGEMM kernels: a *team* of threads computes an output row, in its own hash table of a power-of-two size.
 
-The team splits into groups of `across` threads. A group takes an entry of the left, and its threads the entries of that
-row of the right. Every thread of a block reaches every barrier, with a row or without one. The grid may be
+The team splits into groups of `across` threads. A group takes an entry of the left operand, and its threads share the
+matching row of the right one. Every thread of a block reaches every barrier, even if it has no row. The grid may be
 larger than the `blocks` that have work.
 """
 
@@ -11,13 +11,13 @@ import numpy as np
 from numba import cuda, int32
 
 NO_COLUMN = 2**31 - 1
-OVERFLOWED = -(2**40)  # Added to a row's count, so that it is negative whatever else is.
+OVERFLOWED = -(2**40)  # Added to a row's count when its table is full, which makes the count negative.
 _GOLDEN = 0x9E3779B9
 
 
 @cuda.jit(device=True)
 def _claim(keys: Any, first: int, size: int, column: int, patience: int) -> tuple[int, bool]:
-    """A column's slot, and whether this call took it. The slot is -1 after so many probes in vain."""
+    """Find or insert a column by linear probing: its slot, or -1 after `patience` probes, and whether it is new."""
     at = np.int64(np.uint64(np.int64(column) * _GOLDEN & 0xFFFFFFFF) * np.uint64(size) >> np.uint64(32))
     for _ in range(patience):
         held = keys[first + at]
@@ -31,7 +31,7 @@ def _claim(keys: Any, first: int, size: int, column: int, patience: int) -> tupl
 
 @cuda.jit(device=True)
 def _sort(keys: Any, first: int, size: int, member: int, team: int) -> None:
-    """A bitonic network. Free slots go to the end."""
+    """Sort a table by a bitonic network. Free slots go to the end."""
     length = 2
     while length <= size:
         step = length // 2
@@ -48,7 +48,7 @@ def _sort(keys: Any, first: int, size: int, member: int, team: int) -> None:
 
 @cuda.jit(device=True)
 def _find_columns(keys: Any, offset: int, job: Any, operands: Any, indptr: Any, indices: Any) -> None:
-    """Without room for `indices`, it adds each row's count to `indptr[row + 1]`."""
+    """Write each row's sorted columns, or if `indices` is empty, add its count to `indptr[row + 1]`."""
     (rows, size, team, across, patience, blocks), (left_ptr, inner, right_ptr, columns) = job, operands
     teams, member = cuda.blockDim.x // team, cuda.threadIdx.x % team
     first = offset + cuda.threadIdx.x // team * size
@@ -81,7 +81,7 @@ def _find_columns(keys: Any, offset: int, job: Any, operands: Any, indptr: Any, 
 def _contract(
     keys: Any, sums: Any, offsets: Any, job: Any, operands: Any, result: Any, values: Any, is_gradient: bool
 ) -> None:
-    """Add the products of `a` and `b` to `c`. To `is_gradient`, add those of `c` and `b` to `a`."""
+    """Accumulate the products of `a` and `b` in `c`, or if `is_gradient`, those of `c` and `b` in `a`."""
     (rows, size, team, across, _, blocks), (left_ptr, inner, right_ptr, columns) = job, operands
     (indptr, indices), (a, b, c) = result, values
     teams, member, own = cuda.blockDim.x // team, cuda.threadIdx.x % team, cuda.threadIdx.x // team * size
@@ -122,13 +122,13 @@ def find_in_shared(job: Any, operands: Any, indptr: Any, indices: Any) -> None:
 
 @cuda.jit
 def find_in_global(job: Any, operands: Any, indptr: Any, indices: Any, keys: Any) -> None:
-    """The same, with a table in `keys` for each block."""
+    """The symbolic pass, with a table in global memory, in `keys`, for each block."""
     _find_columns(keys, cuda.blockIdx.x * job[1], job, operands, indptr, indices)
 
 
 @cuda.jit
 def contract_in_shared(job: Any, operands: Any, result: Any, values: Any, is_gradient: bool) -> None:
-    """The numeric pass. Both arrays begin at the start of shared memory, so the keys are put after all the sums."""
+    """The numeric pass in shared memory. Both dynamic arrays alias its start, so the keys are offset past the sums."""
     keys, sums = cuda.shared.array(0, int32), cuda.shared.array(0, values[0].dtype)
     offset = cuda.blockDim.x // job[2] * job[1] * (values[0].itemsize // 4)
     _contract(keys, sums, (offset, 0), job, operands, result, values, is_gradient)
@@ -138,6 +138,6 @@ def contract_in_shared(job: Any, operands: Any, result: Any, values: Any, is_gra
 def contract_in_global(
     job: Any, operands: Any, result: Any, values: Any, is_gradient: bool, keys: Any, sums: Any
 ) -> None:
-    """The same, with a table in `keys` and `sums` for each block."""
+    """The numeric pass, with a table in global memory, in `keys` and `sums`, for each block."""
     offset = cuda.blockIdx.x * job[1]
     _contract(keys, sums, (offset, offset), job, operands, result, values, is_gradient)

@@ -1,4 +1,4 @@
-"""Starting numba-cuda's kernels on PyTorch's tensors and its current stream. Host memory goes to the simulator."""
+"""Launch numba-cuda kernels on PyTorch tensors and PyTorch's current stream. CPU tensors go to Numba's simulator."""
 
 import functools
 import threading
@@ -10,20 +10,20 @@ from numba import cuda
 from tilesparse.backends.cuda.bins import Limits
 
 _FEWEST_BLOCKS = 128  # numba-cuda warns of a smaller grid. A block without a row ends at once.
-_MOST_THREADS = 512  # A kernel may then have 128 registers.
-_simulator = threading.Lock()  # It keeps the running kernel in a global.
+_MOST_THREADS = 512  # This leaves each thread 128 registers.
+_simulator = threading.Lock()  # The simulator keeps the running kernel in a global.
 
 
 @functools.cache
 def limits_of(device: str) -> Limits:
-    """numba-cuda cannot ask for the larger shared memory that a kernel may opt in to."""
+    """A device's default limits. numba-cuda cannot opt a kernel in to the larger shared memory."""
     if device == "cpu":
-        return Limits(48 << 10, 8)  # Each thread is one of Python's.
+        return Limits(48 << 10, 8)  # The simulator runs each thread as a Python thread.
     return Limits(torch.cuda.get_device_properties(device).shared_memory_per_block, _MOST_THREADS)
 
 
 def launch(kernel: Any, device: str, blocks: int, threads: int, shared_bytes: int, *args: Any) -> None:
-    """Queue a kernel. Tensors among `args`, or in tuples there, are passed as they are."""
+    """Queue a kernel. Tensors among `args`, or in tuples there, are passed without a copy."""
     if device == "cpu":
         with _simulator:
             kernel[blocks, threads, 0, shared_bytes](*_viewed(args))

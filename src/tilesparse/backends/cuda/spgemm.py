@@ -1,4 +1,4 @@
-"""C = A B by hashing: bin the rows by their products, count, allocate, bin again by length, and accumulate."""
+"""Hash SpGEMM on CUDA: bin the rows by their products, count, allocate, bin again by length, and accumulate."""
 
 from typing import Any, cast
 
@@ -16,11 +16,11 @@ _KEY_BYTES = 4
 _WARP = 32
 _PATIENCE = 64  # probes, after which a table is taken to be full
 
-Binned = list[tuple[Bin, Any]]  # with each one's rows
+Binned = list[tuple[Bin, Any]]  # each bin with its rows
 
 
 class Passes:
-    """As on the portable back end. Sums are atomic, so their last bits may differ between runs."""
+    """The `contract.SpgemmPasses` for CUDA. Sums use atomics, so their last bits may differ between runs."""
 
     def __init__(self, v: VectorOps, left: Csr, right: Csr) -> None:
         self._device, self._limits = v.device, limits_of(v.device)
@@ -28,12 +28,12 @@ class Passes:
         before = products_before(v, left, right)
         self._bounds = cast(Tensor, row_bounds(v, left, right, before))
         self.most = int(self._bounds.sum())
-        # As many threads go along a row of the right as it has entries, on average over the products.
+        # The threads that share a row of the right operand: the mean length of the rows that products read.
         self._across = min(1 << (max(v.item(before) // left.nnz, 1).bit_length() - 1), _WARP)
         self._by_length: dict[int, Binned] = {}
 
     def count(self) -> Tensor:
-        """The result's pointers. A row whose bound is too large for shared memory may still fit, and is tried there."""
+        """The result's row pointers. A row whose bound exceeds shared memory may still fit, so it is tried there."""
         indptr, nothing = self._bounds.new_zeros(len(self._bounds) + 1), self._operands[1][:0]
         binned = self._bin(self._bounds, _KEY_BYTES)
         self._find([(each, rows) for each, rows in binned if each.is_shared], indptr, nothing)
@@ -45,23 +45,21 @@ class Passes:
         return indptr.cumsum(0)
 
     def fill(self, indptr: Tensor, nnz: int, *, sort: bool) -> Tensor:
-        """Its columns, which are always sorted."""
+        """The result's columns, which are sorted whatever `sort` says."""
         indices = indptr.new_empty(nnz, dtype=torch.int32)
         self._find(self._bin(indptr.diff(), _KEY_BYTES), indptr, indices)
         return indices
 
     def multiply(self, result: Csr, a: Tensor, b: Tensor) -> Tensor:
-        """Its values."""
         self._contract(result, (a, b, c := b.new_empty(result.nnz)), is_gradient=False)
         return c
 
     def left_gradient(self, result: Csr, c: Tensor, b: Tensor) -> Tensor:
-        """The gradient of the left's values, where `c` is that of the result's."""
         self._contract(result, (a := b.new_zeros(len(self._operands[1])), b, c), is_gradient=True)
         return a
 
     def _bin(self, lengths: Tensor, slot_bytes: int) -> Binned:
-        """Empty rows and empty bins are left out. This waits for the device."""
+        """Group rows by table size, without empty rows or bins. This synchronises with the device."""
         bins = bins_for(self._limits, slot_bytes)
         numbers: Any = torch.searchsorted(lengths.new_tensor([0, *(each.size // 2 for each in bins)]), lengths)
         groups = numbers.argsort(stable=True).split(numbers.bincount().tolist())[1:]
@@ -82,7 +80,7 @@ class Passes:
             self._launch(kernel, each, rows, each.size, (torch.int32, dtype), result[:2], values, is_gradient)
 
     def _launch(self, kernel: Any, shape: Bin, rows: Any, patience: int, slot: tuple[Any, ...], *args: Any) -> None:
-        """`slot` has the type of each part of a table."""
+        """Launch one bin. `slot` lists the types in a table slot: the key's, and in the numeric pass the sum's."""
         slot_bytes = sum(dtype.itemsize for dtype in slot)
         blocks, slots = shape.blocks(len(rows), slot_bytes), shape.teams * shape.size
         job = rows, shape.size, shape.team, min(self._across, shape.team), patience, blocks
