@@ -1,1 +1,1 @@
-"""What tilesparse itself writes to disk."""
+"""The library's own file formats for plans, partitions and graphs, and atomic writing."""

@@ -1,4 +1,4 @@
-"""The layout of a safetensors file: a header's length, the header in JSON, and the bytes of named arrays end to end.
+"""Read and write safetensors files: a header's length, the header in JSON, and the bytes of named arrays end to end.
 
 The safetensors library is not used, because it panics, aborts or hangs when memory runs out. Here every large
 allocation is NumPy's, which raises `MemoryError`, and a write copies nothing.
@@ -19,7 +19,7 @@ from tilesparse.runtime.limits import check_fits
 
 FilePath = str | os.PathLike[str]
 
-# By their names in a header.
+# NumPy's types, by their names in a safetensors header.
 TYPES = {
     "BOOL" if dtype.kind == "b" else f"{dtype.kind.upper()}{8 * dtype.itemsize}": dtype
     for dtype in map(np.dtype, "? u1 u2 u4 u8 i1 i2 i4 i8 f2 f4 f8 c8 c16".split())  # noqa: SIM905
@@ -30,7 +30,7 @@ LENGTH_BYTES = 8
 
 
 class Entry(NamedTuple):
-    """What a header says of one array."""
+    """One array's description in a header."""
 
     type_name: str
     shape: tuple[int, ...]
@@ -39,7 +39,7 @@ class Entry(NamedTuple):
 
 
 class Header(NamedTuple):
-    """Some text by name, and the arrays in the order of their bytes."""
+    """A file's text metadata, and its arrays' descriptions in file order."""
 
     metadata: dict[str, str]
     entries: dict[str, Entry]
@@ -49,7 +49,7 @@ class Header(NamedTuple):
         check_fits(sum(entry.nbytes for entry in self.entries.values()), os.fspath(path))
 
     def encode(self, least_bytes: int = 0) -> bytes:
-        """All that comes before the first array, padded so that this is aligned."""
+        """The bytes before the first array, padded to `least_bytes` and so that the array is aligned."""
         fields: dict[str, object] = {"__metadata__": self.metadata}
         end = 0
         for name, entry in self.entries.items():
@@ -61,7 +61,7 @@ class Header(NamedTuple):
 
 
 def header_length(path: FilePath) -> int | None:
-    """The length that the file gives for its header, or None unless it begins as such a file does."""
+    """The header length that a file declares, or None if it does not begin like a safetensors file."""
     if not Path(path).is_file():
         return None
     with Path(path).open("rb", buffering=0) as stream:
@@ -79,7 +79,7 @@ def write_arrays(stream: BinaryIO, metadata: dict[str, str], arrays: Mapping[str
 
 
 def read_header(stream: io.BufferedReader) -> Header:
-    """The header, checked to account for every byte of the file. So no array claims more than the file has."""
+    """Read the header, and check that it accounts for every byte of the file, so no array can claim more."""
     size, length = os.fstat(stream.fileno()).st_size, int.from_bytes(stream.read(LENGTH_BYTES), "little")
     first = end = LENGTH_BYTES + length
     if first > size:
@@ -99,7 +99,7 @@ def read_header(stream: io.BufferedReader) -> Header:
 
 
 def read_array(stream: io.BufferedReader, entry: Entry, dtype: np.dtype[np.generic]) -> Array:
-    """One array, in memory of its own."""
+    """Read one array into newly allocated memory."""
     if math.prod(entry.shape) * dtype.itemsize != entry.nbytes:
         raise ValueError(f"an array of {entry.nbytes:,} bytes cannot be {dtype} of shape {entry.shape}")
     array = np.empty(entry.shape, dtype)

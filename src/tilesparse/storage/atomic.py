@@ -1,4 +1,4 @@
-"""Files and folders that are complete or absent."""
+"""Atomic writes: a file or folder appears complete, or not at all."""
 
 import os
 import shutil
@@ -9,12 +9,12 @@ from typing import BinaryIO
 
 from tilesparse.storage.drafts import drafting
 
-_BUFFER_BYTES = 256 << 10  # Many small writes would otherwise spend their time in calls to the system.
+_BUFFER_BYTES = 256 << 10  # Many small writes would otherwise spend their time in system calls.
 
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield a stream whose contents replace `path` when the block ends well. Otherwise `path` is untouched."""
+    """Yield a stream whose contents replace `path` if the block succeeds. Otherwise `path` is untouched."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise ValueError(f"cannot write {path}: it exists and is not a regular file")
@@ -31,7 +31,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 def check_folder(path: str | os.PathLike[str]) -> Path:
-    """Where `atomic_folder` would write, if it could."""
+    """Check that `atomic_folder` can replace `path`, and return it resolved."""
     target = Path(path).resolve()
     if target.exists() and not target.is_dir():
         raise ValueError(f"cannot write {path}: it exists and is not a folder")
@@ -44,7 +44,7 @@ def check_folder(path: str | os.PathLike[str]) -> Path:
 
 @contextmanager
 def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield an empty folder that replaces `path`, with all that is in it, when the block ends well."""
+    """Yield an empty folder that replaces `path`, and everything in it, if the block succeeds."""
     target = check_folder(path)
     with _blaming(path), drafting(target) as draft:
         draft.new.mkdir()
@@ -57,7 +57,7 @@ def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 @contextmanager
 def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
-    """An error names the caller's path, not the draft."""
+    """Re-raise an `OSError` with the caller's path in place of the temporary one."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""A container of many items, each a description and some arrays, any of which can be read and checked alone.
+"""A file of many items, each a description and some arrays, with random access and a checksum for each item.
 
 The header has two arrays, however many the items are. `records` holds a record for each item, and then one for each
 distinct schema: a description, with the types and numbers of axes of the arrays. `index` says where each record starts.
@@ -33,7 +33,7 @@ _NUMBER, _BOUNDS = struct.Struct("<Q"), struct.Struct("<2Q")
 
 
 def write_collection(path: FilePath, kind: Format, items: Iterable[Item]) -> None:
-    """Write the file, whole or not at all, holding one item at a time."""
+    """Write the file atomically, with only one item in memory at a time."""
     schemas: dict[Hashable, int] = {}
     with atomic_write(path) as stream:
         stream.seek(_HEADER_BYTES)
@@ -60,7 +60,7 @@ def write_collection(path: FilePath, kind: Format, items: Iterable[Item]) -> Non
 
 
 def _write_record(stream: BinaryIO, index: "growing_array[int]", head: bytes, arrays: Sequence[Array]) -> None:
-    """The checksum covers the record's number too, so that a damaged index cannot lead to another sound record."""
+    """Append a record. Its checksum covers its number too, so a damaged index cannot pass off another valid record."""
     checksum, end = hashlib.sha256(_NUMBER.pack(len(index) - 1) + head), index[-1] + stream.write(head)
     for array in map(np.ascontiguousarray, arrays):
         checksum.update(data := array.data)
@@ -101,7 +101,7 @@ class Collection(Generic[T]):
         self._schemas: dict[int, _Schema[T]] = {}
 
     def read(self, number: int) -> tuple[T, list[Array]]:
-        """An item, with each array in memory of its own. Any fault is a `ValueError`, for the caller to explain."""
+        """Read one item into new arrays. Any damage raises a `ValueError`, to which the caller adds context."""
         stream, left = self._stream, self._seek(number)
         head = stream.read(_NUMBER.size)
         (schema_number,) = _NUMBER.unpack(head)
@@ -136,10 +136,10 @@ class Collection(Generic[T]):
         return _Schema(self._parse(description), arrays, struct.Struct(f"<{end}Q"))
 
     def _seek(self, number: int, skipped: int = 0) -> int:
-        """Go to a record, and give its length without the checksum."""
+        """Seek to a record, `skipped` bytes in, and return its length without the checksum."""
         if number >= self._records:
             raise ValueError(f"it is damaged: there is no record {number:,}")
-        # This leaves the stream's buffer to the records.
+        # `pread` bypasses the stream's buffer, which keeps the records that it holds.
         bounds = os.pread(self._stream.fileno(), _BOUNDS.size, self._index_start + number * _NUMBER.size)
         start, end = _BOUNDS.unpack(bounds)
         if not start + _CHECKSUM_BYTES <= end <= self._nbytes:

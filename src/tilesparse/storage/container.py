@@ -1,4 +1,4 @@
-"""Our own files: named arrays and a JSON description in safetensors, with a format, a version and a checksum."""
+"""The container of the library's files: safetensors with a JSON description, a format, a version and a checksum."""
 
 import hashlib
 import io
@@ -21,7 +21,7 @@ HEADER_BYTES = 4096  # The header of any file that this release writes is well w
 
 
 def is_container(path: FilePath, header_bytes: int = HEADER_BYTES) -> bool:
-    """Whether the file begins like one, whole or not. No text starts with a small 64-bit number and a brace."""
+    """Whether a file, even a truncated one, begins like a container. No text has a small 64-bit number and a brace."""
     length = header_length(path)
     return length is not None and length < header_bytes
 
@@ -38,12 +38,12 @@ class Format(NamedTuple):
         return f"tilesparse-{self.tag or self.noun}"
 
     def metadata(self, description: object, arrays: Mapping[str, Array]) -> dict[str, str]:
-        """The text in the header of a file of these arrays."""
+        """The header's metadata for a file of this description and these arrays."""
         text = json.dumps(description)
         return {"format": self.name, "version": str(self.version), "description": text, "sha256": digest(text, arrays)}
 
     def write(self, path: FilePath, description: Description, arrays: dict[str, Array]) -> str:
-        """Write the file, whole or not at all, and give its checksum."""
+        """Write the file atomically, and return its checksum."""
         metadata = self.metadata(description, arrays)
         with atomic_write(path) as stream:
             write_arrays(stream, metadata, arrays)
@@ -62,7 +62,7 @@ class Format(NamedTuple):
 
     @contextmanager
     def opening(self, path: FilePath, header_bytes: int = HEADER_BYTES) -> Iterator[tuple[io.BufferedReader, Header]]:
-        """The open file and its header, which may still be that of another format."""
+        """Yield the open file and its header. The caller must still check the format, with `check_kind`."""
         if not is_container(path, header_bytes):
             if not Path(path).is_fifo():  # Opening a pipe would wait for its other end.
                 Path(path).open("rb").close()  # A missing or unreadable file gets the usual error.
@@ -76,7 +76,7 @@ class Format(NamedTuple):
     def description(
         self, path: FilePath, header: Header, arrays: Mapping[str, Array], type_names: Mapping[str, str] | None = None
     ) -> Any:
-        """The header's description, once it and the arrays have matched the checksum."""
+        """Verify the checksum of the description and the arrays, and return the parsed description."""
         text = header.metadata.get("description", "")
         if header.metadata.get("sha256") != digest(text, arrays, type_names):
             raise ValueError(f"{path} is damaged or was altered: its checksum does not match")
@@ -96,12 +96,12 @@ class Format(NamedTuple):
             )
 
     def interpreting(self, path: FilePath, *faults: type[Exception]) -> AbstractContextManager[None]:
-        """Whatever the block finds wrong with a record becomes one error that names its file. So do `faults`."""
+        """Turn the block's errors about a record, and any of `faults`, into a `ValueError` that names the file."""
         return _explaining(path, f"does not hold a valid {self.noun}", *faults)
 
 
 def reading(path: FilePath) -> AbstractContextManager[None]:
-    """The same for a block that reads bytes which have not met their checksum yet."""
+    """Report the block's errors as damage to the file. It is for reading bytes whose checksum is not yet verified."""
     return _explaining(path, "is cut short or damaged")
 
 
@@ -110,7 +110,7 @@ def _explaining(path: FilePath, verdict: str, *faults: type[Exception]) -> Itera
     faults += OverflowError, RecursionError, TypeError, ValueError
     try:
         yield
-    except TooLargeError as error:  # The file may be sound, and open on a larger machine.
+    except TooLargeError as error:  # The file may be valid, and open on a machine with more memory.
         raise TooLargeError(f"{path}: {error}") from None
     except KeyError as error:
         raise ValueError(f"{path} {verdict}: it lacks {cause_of(error)}") from None

@@ -1,9 +1,9 @@
-"""A hidden folder in which a file or a folder is made before it takes its name.
+"""Temporary paths for atomic writes: a *draft* is built in a hidden folder, and then renamed to its target.
 
-The folder's name follows from the target's, so a writer finds what a killed one left without listing the target's
-neighbours. All writers of one target share the folder, and each has a random suffix for its own entries there. Its
-first entry, and the last to go, is a file that it keeps locked. The system lets go of a lock however a process ends, so
-entries whose lock is free or missing are litter.
+The folder's name is derived from the target's, so a writer finds what a killed one left without listing the target's
+directory. All writers of one target share the folder, and each has a random suffix for its own files there. The first
+that it creates, and the last that it removes, is a lock file that it holds. The system releases a lock however a
+process ends, so files whose lock is free or missing are leftovers, and may be removed.
 """
 
 import fcntl
@@ -27,12 +27,12 @@ class Draft(NamedTuple):
 
     @property
     def new(self) -> Path:
-        """A free path, for what will replace the target."""
+        """Where the target's replacement is built. It does not exist at first."""
         return self.folder / f"new{self.suffix}"
 
     @property
     def old(self) -> Path:
-        """A free path. A target that was moved here is put back unless another has taken its place."""
+        """Where the old target may be moved aside. Cleanup puts it back unless another has taken its place."""
         return self.folder / f"old{self.suffix}"
 
     @property
@@ -41,13 +41,13 @@ class Draft(NamedTuple):
 
     @property
     def lockless(self) -> Path:
-        """Exists if the file system has no locks, as some on networks do. Then nobody can tell that the writer died."""
+        """Marks a file system without locks, as some on networks are. Other writers then leave this draft alone."""
         return self.folder / f"lockless{self.suffix}"
 
 
 @contextmanager
 def drafting(target: Path) -> Iterator[Draft]:
-    """Paths whose contents go when the block ends, or if the process is killed, when `target` is next written."""
+    """Yield a draft, which is removed when the block ends or, if the process is killed, at `target`'s next write."""
     while True:
         draft = Draft(_own_folder(target), f".{secrets.token_hex(8)}")
         with ExitStack() as held:
@@ -61,7 +61,7 @@ def drafting(target: Path) -> Iterator[Draft]:
 
 
 def _own_folder(target: Path) -> Path:
-    """Make or find this user's folder for the target. A name that is taken by anything else is passed over."""
+    """Create or find this user's hidden folder for the target, skipping names that anything else has taken."""
     digest, user = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16], os.geteuid()
 
     def is_usable(folder: Path) -> bool:
@@ -80,7 +80,7 @@ def _own_folder(target: Path) -> Path:
 
 
 def _claim(draft: Draft, held: ExitStack) -> bool:
-    """Make the draft's lock and take it. Until then another writer may clear it or the folder, and this one retries."""
+    """Create and take the draft's lock. False means retry: another writer's cleanup took or removed it first."""
     try:
         lock = held.enter_context(draft.lock.open("xb"))
         try:
@@ -101,7 +101,7 @@ def _take(lock: BinaryIO) -> None:
 def _clear_litter(own: Draft, target: Path) -> None:
     for suffix in {entry.suffix for entry in own.folder.iterdir()} - {own.suffix}:
         other = Draft(own.folder, suffix)
-        with suppress(OSError), ExitStack() as held:  # Its writer is at work.
+        with suppress(OSError), ExitStack() as held:  # A lock that is held raises: that writer is still running.
             with suppress(FileNotFoundError):
                 _take(held.enter_context(other.lock.open("r+b")))
             if not other.lockless.exists():
@@ -109,7 +109,7 @@ def _clear_litter(own: Draft, target: Path) -> None:
 
 
 def _clear(draft: Draft, target: Path, held: ExitStack) -> None:
-    """Remove a writer's entries, and the folder if they were its last."""
+    """Remove a writer's files, and the folder if it is then empty. A target that was moved aside is restored."""
     if draft.old.exists() and not target.exists():
         draft.old.rename(target)
     with suppress(OSError):

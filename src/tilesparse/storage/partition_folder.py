@@ -16,12 +16,12 @@ from tilesparse.storage.container import Format, Record
 PARTITION, PART = Format("partition", version=1), Format("part", version=1)
 
 MANIFEST = "manifest.json"
-_MANIFEST_BYTES = 1 << 20  # Three times that of the most parts.
+_MANIFEST_BYTES = 1 << 20  # three times the manifest of a partition with the most parts allowed
 _OUR_FILES = re.compile(r"manifest\.json|part-\d{4}\.safetensors")
 
 
 class Manifest(NamedTuple):
-    """A partition's description, its parts' checksums, and one over both, by which ranks know that they share it."""
+    """A partition's description, its parts' checksums, and a checksum of both, which ranks compare to agree on it."""
 
     description: dict[str, Any]
     parts: list[str]
@@ -51,7 +51,7 @@ def _names_our_format(path: Path) -> bool:
 
 
 def write_partition(folder: Path, description: dict[str, Any], parts: Iterable[Record]) -> None:
-    """Fill an empty folder, holding one part at a time."""
+    """Write a partition into an empty folder, with only one part in memory at a time."""
     checksums = [PART.write(part_path(folder, rank), *record) for rank, record in enumerate(parts)]
     manifest = {"format": PARTITION.name, "version": PARTITION.version, "description": description, "parts": checksums}
     with atomic_write(folder / MANIFEST) as stream:
@@ -59,7 +59,7 @@ def write_partition(folder: Path, description: dict[str, Any], parts: Iterable[R
 
 
 def read_manifest(folder: FilePath) -> Manifest:
-    """The manifest, checked."""
+    """Read the manifest, and verify its format and checksum."""
     path = Path(folder, MANIFEST)
     if not path.is_file():
         what = f"the folder has no {MANIFEST}" if path.parent.is_dir() else "there is no such folder"

@@ -1,4 +1,4 @@
-"""The plan file."""
+"""The file format of a saved plan."""
 
 from pathlib import Path
 
