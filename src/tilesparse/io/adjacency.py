@@ -11,7 +11,7 @@ from tilesparse.io.unpacking import Contents
 
 
 def read(contents: Contents) -> SparseMatrix:
-    """A node that is alone on its line counts in the shape."""
+    """Read an adjacency list. A node that is alone on its line has no entries, but counts in the shape."""
     text, options, nodes = contents.text, contents.options, Nodes(contents.options)
     separator = find_separator([row for row in text.head_with("rows").rows if re.search(r"\S[\s,;]++\S", row)])
     table = Table([nodes.kind], id_advice=nodes.advice)

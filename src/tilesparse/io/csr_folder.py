@@ -38,7 +38,7 @@ def read(contents: Contents) -> SparseMatrix:
     check_fits(sum(file.stat().st_size for file in files), "the matrix")
     indptr, indices, values = (np.fromfile(file, dtype) for file, dtype in files.items())
     check_size(shape := (max(len(indptr) - 1, 0),) * 2, len(indices), "the matrix")
-    bits = values[:: len(values) // 65536 + 1].view("<i4")  # Those of an ordinary NaN are not a small integer's.
+    bits = values[:: len(values) // 65536 + 1].view("<i4")  # An ordinary NaN's bits are not a small integer's.
     is_small = (bits != 0) & (bits > -(2**22)) & (bits < 2**23)
     if 2 * np.count_nonzero(is_small) > np.count_nonzero(bits) and contents.options.format is None:
         cause = "most values are subnormal or NaN, as int32 would be if it were read as float32"

@@ -13,14 +13,14 @@ _IS_DIRECTED = {"sp": True, "max": True} | dict.fromkeys(("edge", "edges", "col"
 
 
 def find_problem(contents: Contents) -> Block | None:
-    """The head from its first row that is no comment, if that starts with `p`."""
+    """The file's head from its problem line on, or None if the first row that is not a comment is no `p` line."""
     head = contents.text.head
     at = next((at for at, row in enumerate(head.rows) if row.lstrip()[:1] not in ("c", "C")), None)
     return head.after(at) if at is not None and re.match(r"(?i)\s*p\s+[a-z]+\s+\d+\s+\d", head.rows[at]) else None
 
 
 def read(contents: Contents) -> SparseMatrix:
-    """Edges are mirrored, unless the file lists both directions."""
+    """Read a DIMACS graph. Undirected edges are mirrored, unless the file lists both directions."""
     text, head, options = contents.text, find_problem(contents), contents.options
     if head is None:
         raise ValueError("line 1: a problem line such as 'p edge 5 6' or 'p sp 5 12' must come before the data")
@@ -37,7 +37,7 @@ def read(contents: Contents) -> SparseMatrix:
         collector.add(block.lines, *columns)
     listed = collector.take(is_weighted=len(kinds) == 3)
     both_ways = listed.mirrored(once=True) if options.symmetric or not _IS_DIRECTED[problem] else listed
-    # Some count each edge in both directions and list it in one, or the reverse.
+    # Some files count each edge in both directions and list it in one, or the reverse.
     if collector.count != edges and (_IS_DIRECTED[problem] or len(both_ways.row) not in (edges, 2 * edges)):
         cause = "it was cut short, or this line is wrong"
         raise head.fault(0, f"this line promises {edges:,} edges, and the file has {collector.count:,}; {cause}")
@@ -45,7 +45,7 @@ def read(contents: Contents) -> SparseMatrix:
 
 
 def _without_letters(text: str) -> str:
-    """Arcs and edges become plain rows. Comments, and the lines about nodes, get the usual mark of a comment."""
+    """Strip the letter from arc and edge lines, and turn comment and node lines into `#` comments."""
     text = f"\n{text}".replace("\na ", "\n").replace("\ne ", "\n")
     if any(letter in text for letter in "acenACEN"):
         text = re.sub(r"(?i)\n[ \t]*+(?:c|n[ \t])", "\n# ", re.sub(r"(?i)\n[ \t]*+[ae][ \t]", "\n", text))

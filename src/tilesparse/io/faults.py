@@ -1,4 +1,4 @@
-"""Errors that say where in which file they arose."""
+"""Error handling for readers: messages that name the file and the place in it, and limits on size."""
 
 import errno
 import lzma
@@ -21,13 +21,13 @@ def quote(text: str) -> str:
 
 @contextmanager
 def blaming(place: str, advice: str = "") -> Iterator[None]:
-    """What the block finds wrong with a file becomes a `ValueError` between these words."""
+    """Re-raise the block's errors about a file as a `ValueError`, with the message between `place` and `advice`."""
     try:
         yield
     except ValueError as error:
         raise (TooLargeError if isinstance(error, MemoryError) else ValueError)(f"{place}{error}{advice}") from None
     except _DAMAGE as error:
-        # The decompressors' own errors have no number, and a damaged zip directory seeks before the start.
+        # A decompressor's `OSError` has no errno, and a damaged zip directory gives EINVAL by seeking before the start.
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise
         raise ValueError(f"{place}the file is damaged or was cut short ({cause_of(error)})") from None
@@ -35,7 +35,7 @@ def blaming(place: str, advice: str = "") -> Iterator[None]:
 
 @contextmanager
 def trusting_no_parser(what: str, fault: str = "is damaged or was cut short") -> Iterator[None]:
-    """Around another library's parser, which meets a damaged file with whatever error it happens upon."""
+    """Wrap another library's parser, which may raise anything on a damaged file, so that it raises a clear error."""
     try:
         yield
     except MemoryError:

@@ -5,7 +5,7 @@ from tilesparse.storage.partition_folder import part_path
 
 _BY_NETWORKX = "convert it with ts.asmatrix(networkx.to_scipy_sparse_array(networkx.read_{}(path)))"
 _START = rb"(?:\xef\xbb\xbf)?\s*+"
-# What each begins with, and what to say of it.
+# A pattern for the start of each kind of file, and the message for it.
 _MARKS = {
     rb"(?i)%s(?:%%.*+\s*+)*+\*(?:vertices|network)\s" % _START: (
         "a Pajek file; convert it with igraph.read(path, 'pajek').write_ncol('edges.txt', names=None)"
@@ -36,7 +36,7 @@ _MARKS = {
 
 
 def refuse_foreign(contents: Contents) -> None:
-    """Raise if this is one of them."""
+    """Raise a `ValueError` with advice if the file is of a kind that is recognised but not read."""
     if part_path(contents.path, 0).is_file():
         raise ValueError("this is a partition, which tilesparse.distributed.load opens")
     for marks, what in _MARKS.items():

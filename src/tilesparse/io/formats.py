@@ -25,12 +25,12 @@ class Format(NamedTuple):
     title: str
     read: Callable[[Contents], SparseMatrix]
     suffixes: tuple[str, ...] = ()
-    options: tuple[str, ...] = ()  # those that it has a use for
+    options: tuple[str, ...] = ()  # the options of `load` that apply to it
     has_marks: Callable[[Contents], object] = lambda contents: False
 
 
 _OF_GRAPHS = ("bipartite", "one_based", "symmetric", "relabel")
-# Marks are tried in this order, and then suffixes. What has neither is an edge list.
+# Detection tries each format's marks (its signature) in this order, and then suffixes. The default is an edge list.
 FORMATS = {
     "csr-folder": Format("a CSR folder", csr_folder.read, has_marks=csr_folder.has_marks),
     "npz": Format("a .npz archive", npz.read, (".npz",), has_marks=npz.has_marks),
@@ -63,7 +63,7 @@ def read(path: str | os.PathLike[str], options: Options) -> SparseMatrix:
 
 
 def _find_format(contents: Contents) -> tuple[Format, str]:
-    """The format, and if only the suffix speaks for it, words that say so."""
+    """Detect the format. If only the suffix suggests it, the string is a note for error messages that says so."""
     refuse_foreign(contents)
     for each in FORMATS.values():
         if each.has_marks(contents):

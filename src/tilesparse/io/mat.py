@@ -14,7 +14,7 @@ from tilesparse.io.unpacking import Contents
 # The header of versions 5 to 7, or the five integers and the name that start version 4, in either byte order.
 _MARKS = rb"(?s)MATLAB.{118}(\0\x01IM|\x01\0MI)|([\0-\x34]\0\0\0|\0\0\x03[\xe8-\xea]).{8}[\0\x01]{4}.{4}[A-Za-z]"
 _ARRAY, _PACKED, _PLAIN = 14, 15, {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}  # the types of elements
-_PARTS = dict.fromkeys(range(4, 16), 4) | {5: 6}  # of each class of array that holds no others; 5 is sparse
+_PARTS = dict.fromkeys(range(4, 16), 4) | {5: 6}  # the fewest elements in each non-nested class; 5 is sparse
 
 
 def has_marks(contents: Contents) -> bool:
@@ -22,7 +22,7 @@ def has_marks(contents: Contents) -> bool:
 
 
 def read(contents: Contents) -> SparseMatrix:
-    """The entries by column. The zeros of a dense matrix are not entries."""
+    """Read a MATLAB file, with entries in column order. The zeros of a dense matrix are not entries."""
     from scipy.io import loadmat
 
     with trusting_no_parser("the MATLAB file"):
@@ -50,7 +50,7 @@ def _is_matrix(variable: object) -> bool:
 
 
 def _checked_types(data: memoryview, order: str) -> list[int]:
-    """Those of a run of elements. SciPy crashes on an unknown type, and on an array that lacks one of its parts."""
+    """Check a sequence of elements, and return their types. SciPy crashes on an unknown type or an incomplete array."""
     at, types = 0, []
     while at < len(data):
         kind, size = struct.unpack_from(f"{order}II", data, at)

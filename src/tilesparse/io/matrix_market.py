@@ -29,11 +29,11 @@ _WORDS = {
     "symmetry": ("general", "symmetric", "skew-symmetric", "hermitian"),
 }
 _MIRROR_VALUE: dict[str, np.ufunc] = {"symmetric": np.positive, "skew-symmetric": np.negative, "hermitian": np.conj}
-# Labels are a JSON list, cut into comments that start so. Bars enclose each piece, since editors trim blanks.
+# Labels are a JSON list, split over comments with these prefixes. Bars enclose each part, since editors trim blanks.
 _LABEL_MARKS = {side: f"{OUR_COMMENTS}{side}-labels |" for side in SIDES}
 BLOCK_ENTRIES = 1 << 18  # about 10 MB of text
 _LABEL_CHARS = 960  # on a line, of the 1,024 that the format allows
-_PYTHON_ENTRIES = 1 << 12  # As Python objects they take ten times the room of their text.
+_PYTHON_ENTRIES = 1 << 12  # A smaller block, since Python objects take ten times the memory of their text.
 _THREAD_HEAP = 128 << 20  # what the C library reserves when a thread first allocates
 _FIELDS = {"b": "integer", "i": "integer", "u": "integer", "f": "real", "c": "complex"}
 # A float32 is written as the float64 that equals it: its own shortest digits read back as another number.
@@ -41,16 +41,16 @@ _WIDE_TYPES = {"b": np.int64, "i": np.int64, "u": np.uint64, "f": np.float64, "c
 
 
 class _Header(NamedTuple):
-    axes: int  # that each line names: 2 for a matrix, 1 for a vector, and none in the dense format
+    axes: int  # the indices on each line: 2 for a matrix, 1 for a vector, and 0 in the dense format
     field: str
     symmetry: str
     shape: tuple[int, int]
     listed: int  # the rows of data that follow
-    line: int  # the size line's
+    line: int  # the number of the size line
 
 
 def find_banner(contents: Contents) -> tuple[int, str] | None:
-    """Its line and its words after "MatrixMarket", if there is one before any data."""
+    """The banner's line number and its words after "MatrixMarket", or None if no banner precedes the data."""
     head = contents.text.head
     titles = itertools.takewhile(lambda row: not re.match(r"\s*\d", row[1]), zip(head.lines, head.rows, strict=True))
     found = ((line, _BANNER.match(text)) for line, text in sorted([*head.comments, *itertools.islice(titles, 8)]))
@@ -119,7 +119,7 @@ def _read_header(head: Block, banner: tuple[int, str] | None) -> _Header:
 
 
 def _as_integers(values: Array, exact: dict[int, int], collector: Collector) -> Array:
-    """int64, or uint64 past its range. With a value such as 2.7 they stay float64."""
+    """The values as int64, or as uint64 if they exceed it. If any is fractional, such as 2.7, they stay float64."""
     if not (np.isfinite(values) & (values == np.floor(values))).all():
         return values
     values[list(exact)] = 0
@@ -134,7 +134,7 @@ def _as_integers(values: Array, exact: dict[int, int], collector: Collector) -> 
 
 
 def _nonzeros(header: _Header, values: Array | None) -> tuple[Entries, Array]:
-    """The dense format lists whole columns, or under a symmetry their parts from the diagonal down."""
+    """The nonzeros of the dense format, and their indices. It lists columns, from the diagonal down if symmetric."""
     assert values is not None
     rows, places = header.shape[0], np.flatnonzero(values)
     if header.symmetry == "general":
@@ -148,7 +148,7 @@ def _nonzeros(header: _Header, values: Array | None) -> tuple[Entries, Array]:
 
 
 def _symmetry_faults(listed: Entries, symmetry: str) -> Iterator[tuple[Array, str]]:
-    """Either triangle will do. An entry beside its own mirror would silently count twice."""
+    """Yield (mask, message) for each violation. Either triangle is allowed, but a mirrored pair would count twice."""
     row, col, values = listed
     is_twice = listed._replace(values=None).has_listed_mirror() & (row < col)
     yield is_twice, "this entry and its mirror are both listed, which only a 'general' banner allows"
@@ -161,7 +161,7 @@ def _symmetry_faults(listed: Entries, symmetry: str) -> Iterator[tuple[Array, st
 
 
 def _labelled(matrix: SparseMatrix, text: Text) -> SparseMatrix:
-    """With any labels that the comments at the top hold."""
+    """The matrix with any labels that the comments at the top of the file hold."""
     top = [chunk for chunk in text.top if OUR_COMMENTS in chunk.text]
     if not top:
         return matrix

@@ -11,7 +11,7 @@ from tilesparse.io.unpacking import Contents
 
 
 def read(contents: Contents) -> SparseMatrix:
-    """The file lists both directions of each edge. The vertices' own sizes and weights are left out."""
+    """Read a METIS graph, which lists both directions of each edge. Vertex sizes and weights are dropped."""
     text, head, options = contents.text, contents.text.head_with("size line"), contents.options
     vertices, edges, *more = head.sizes(0, "vertices edges [format] [weights]")
     flags, constraints = f"{more[0] if more else 0:03}", more[1] if more[1:] and more[1] else 1

@@ -75,7 +75,7 @@ def _read_array(stream: IO[bytes], nbytes: int) -> Array:
 
 
 def _matrix(arrays: dict[str, Array], shape: tuple[int, int]) -> SparseMatrix:
-    """SciPy assembles it, and `asmatrix` checks the indices. `load_npz` would refuse another byte order or library."""
+    """Assemble with SciPy, and let `asmatrix` check the indices. `load_npz` refuses other byte orders and writers."""
     layout = "coo" if "indptr" not in arrays else "csc" if np.any(arrays.get("compressed_axes", 0)) else "csr"
     layout, data = str(arrays["format"].astype(str)) if "format" in arrays else layout, arrays["data"]
     if layout == "coo":

@@ -1,4 +1,4 @@
-"""What the caller of `load` says about a file."""
+"""The options of `load`, and their validation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Options:
-    """None leaves a matter to what the file declares."""
+    """The caller's options. None means to follow what the file declares."""
 
     format: str | None = None
     columns: Sequence[int | str] | None = None

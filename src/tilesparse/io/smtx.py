@@ -15,12 +15,12 @@ from tilesparse.runtime.limits import MAX_DIMENSION
 
 
 def has_marks(contents: Contents) -> bool:
-    """A comment that names the format, or sizes with commas above offsets without."""
+    """Whether the file starts with a comment that names the format, or comma-separated sizes above plain offsets."""
     return contents.starts_with(rb"(\xef\xbb\xbf)?(%.*\.smtx|\d+, \d+, \d+\s*\n0 \d+[ \r\n])")
 
 
 def read(contents: Contents) -> SparseMatrix:
-    """A pattern."""
+    """Read an `.smtx` file as a pattern, since the format has no values."""
     head = contents.text.head_with("size line")
     rows, cols, nnz = head.sizes(0, "rows columns entries")
     check_size((rows, cols), nnz, f"line {head.lines[0]}: the matrix")
@@ -33,7 +33,7 @@ def read(contents: Contents) -> SparseMatrix:
 
 
 def _numbers(head: Block, at: int, count: int, bound: int) -> Array:
-    """A long line is taken in pieces, since its numbers take ten times the room as Python's strings."""
+    """Parse one line of `count` ids below `bound`, in parts, since Python strings take ten times the text's memory."""
     pieces = (piece[0].split() for piece in re.finditer(rf".{{1,{CHUNK_CHARS}}}\S*", head.rows[at]))
     parts = [Table([range(bound)]).columns(Block(cells, [head.lines[at]] * len(cells)))[0] for cells in pieces]
     if len(numbers := np.concatenate(parts)) != count:

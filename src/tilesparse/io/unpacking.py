@@ -1,4 +1,4 @@
-"""What a path holds, once it is decompressed and taken out of its archive. Nothing is unpacked to disk."""
+"""Open a path through any compression and archive, as a stream. Nothing is unpacked to disk."""
 
 import bz2
 import gzip
@@ -23,7 +23,7 @@ _START_BYTES = 1 << 14
 
 
 class Contents:
-    """A file's bytes, as a stream and as text, and what the caller says of them. A folder has none."""
+    """A file's decompressed bytes, as a stream and as text, with the caller's options. A folder has no bytes."""
 
     def __init__(self, path: Path, options: Options, name: str, stream: IO[bytes]) -> None:
         self.path, self.options, self.stream, self.start = path, options, stream, _start_of(stream)
@@ -52,7 +52,7 @@ def _start_of(stream: IO[bytes]) -> bytes:
 
 @contextmanager
 def unpacked(path: Path, options: Options) -> Iterator[Contents]:
-    """The file's contents, or of an archive those of its one matrix. A `.npz` stays whole."""
+    """Yield the contents of a file, or of the one matrix in an archive. A `.npz` stays whole."""
     if path.is_dir():
         yield Contents(path, options, "", io.BytesIO())
         return
@@ -82,7 +82,7 @@ def _from_zip(contents: Contents) -> Iterator[Contents]:
 
 
 def _from_tar(contents: Contents) -> Iterator[Contents]:
-    """SuiteSparse's main file is read as it passes, since going back would decompress everything twice."""
+    """Yield a tar's matrix. SuiteSparse's main file is read in passing, as seeking back would decompress it twice."""
 
     def extract(member: tarfile.TarInfo) -> Iterator[Contents]:
         with blaming(f"in {quote(member.name)}, "):
@@ -97,7 +97,7 @@ def _from_tar(contents: Contents) -> Iterator[Contents]:
             member = archive.next()
         if member is None:
             break
-        if member.size < 0 or archive.offset < member.offset_data:  # It would lead back to an earlier one, for ever.
+        if member.size < 0 or archive.offset < member.offset_data:  # The archive would loop back for ever.
             raise tarfile.ReadError(f"{quote(member.name)} has a negative size")
         if member.isfile():
             members[member.name] = member

@@ -1,1 +1,1 @@
-"""Edge lists: two ids and perhaps a weight on each line. `reader.py` is the way in."""
+"""Edge lists: two ids and perhaps a weight on each line. The entry point is `reader.py`."""

@@ -1,4 +1,4 @@
-"""Edge lists that could be read in two ways. Each refusal says how to choose one."""
+"""Checks that refuse an edge list that could be read in two ways. Each error names the option that settles it."""
 
 import re
 from collections.abc import Iterable
@@ -22,23 +22,23 @@ def _first_row_fault(layout: EdgeLayout, what: str) -> ValueError:
 
 
 def check_column_numbers(layout: EdgeLayout) -> None:
-    """pandas heads unnamed columns `0,1,2`. That shows above another kind of number, or out of a list's order."""
+    """Refuse a first row like pandas' header `0,1,2`, if the rows below differ in type or do not follow on from it."""
     first, below = trimmed(layout.sample[0]), layout.sample[1:]
     if len(first) < 2 or first != [str(at) for at in range(len(first))] or not below:
         return
-    # One whole weight in four is allowed for, since a spreadsheet writes 1.0 as 1.
+    # A quarter of the weights may be integers, since a spreadsheet writes 1.0 as 1.
     others = [[not cell.lstrip("+-").isdigit() for cell in layout.column(at)[1:]] for at in range(len(first[:3]))]
     is_unlike = [4 * sum(column) > 3 * len(column) for column in others]
     # In a sorted list, or one numbered by first appearance, the edge after "0 1" has an end up to 3.
     is_apart = len(below) > 2 and (below[0][:2] == ["0", "1"] or set("0123").isdisjoint(below[0][:2]))
-    is_typed = " " in layout.body.rows[0].strip()  # Such lists are short, and their blanks are not pandas' default.
+    is_typed = " " in layout.body.rows[0].strip()  # Hand-typed lists are short, and pandas defaults to commas.
     has_evidence = any(is_unlike) and len(below) > 2 if is_typed else any(is_unlike) or is_apart
     if has_evidence or all(is_unlike[:2]):
         raise _first_row_fault(layout, "the column numbers that pandas writes")
 
 
 def check_size_line(layout: EdgeLayout, others: int) -> None:
-    """A first row that counts the others exactly, and bounds the ids in the sample."""
+    """Refuse a first row that may be a size line: it counts the `others` exactly, and bounds the ids in the sample."""
     sizes = [*map(_as_id, trimmed(layout.sample[0]))]
     rows, cols = (max(map(_as_id, layout.column(at)[1:]), default=np.inf) for at in (0, 1))
     if np.inf in (rows, cols, *sizes):
@@ -56,7 +56,7 @@ def _as_id(cell: str) -> float:
 
 
 def check_unknown_header(layout: EdgeLayout, ends: list[str], nodes: Nodes, listed: Entries) -> None:
-    """Two names that no other edge has, where such edges are the exception or the names are usual in a header."""
+    """Refuse a first row whose two names never recur, if such edges are rare or the names are usual in a header."""
     if listed.values is None and len(listed.row) > 1 and not any(map(is_number, ends)):
         sides = listed[:2] if nodes.options.bipartite else [np.concatenate(listed[:2])] * 2
         is_apart = (np.bincount(sides[0])[listed.row] == 1) & (np.bincount(sides[1])[listed.col] == 1)
@@ -66,7 +66,7 @@ def check_unknown_header(layout: EdgeLayout, ends: list[str], nodes: Nodes, list
 
 
 def check_header_again(ends: list[str], nodes: Nodes, listed: Entries) -> None:
-    """Files that were joined end to end repeat their header, whose words would pass for names."""
+    """Refuse a repeated header, as concatenated files have, since its words would be read as node names."""
     words = {end.casefold() for end in ends if not end.isdigit()}
     rows, cols = ([node for name, node in side.items() if name.casefold() in words] for side in nodes.names)
     if rows and (again := np.isin(listed.row, rows) & np.isin(listed.col, cols)).any():
@@ -74,7 +74,7 @@ def check_header_again(ends: list[str], nodes: Nodes, listed: Entries) -> None:
 
 
 def check_strays(columns: tuple[int, ...], nodes: Nodes, listed: Entries) -> None:
-    """Any text is a name, and so would be a remark, or among numbers a title, a total or the mark of a missing id."""
+    """Refuse names that are probably not nodes: a trailing comment, or among numbers a title, total or missing id."""
     advice = f"remove it, or pass columns={columns} to read every name as written"
     words = dict.fromkeys(name for side in nodes.names for name in side if not name.lstrip("-").isdigit())
     if name := next((name for name in words if " # " in name), ""):
@@ -87,7 +87,7 @@ def check_strays(columns: tuple[int, ...], nodes: Nodes, listed: Entries) -> Non
 def check_comments(
     layout: EdgeLayout, columns: tuple[int, ...], nodes: Nodes, comments: Iterable[tuple[int, str]]
 ) -> None:
-    """A line such as `#python,ann` has an edge's fields, and no blank after its mark."""
+    """Refuse a comment that may be an edge, such as `#python,ann`: an edge's fields, and no blank after the `#`."""
     for line, text in comments:
         fields = trimmed(split(text, layout.separator)) if re.match(r"\s*[#%]++\S", text) else []
         if len(fields) == layout.width and all(is_number(fields[at], or_with_comma=True) for at in columns[2:]):
@@ -100,7 +100,7 @@ def check_comments(
 
 
 def check_users_and_items(layout: EdgeLayout, ends: list[str], nodes: Nodes, listed: Entries, has_colons: bool) -> None:
-    """User 7 and item 7 would become one node. A header names items, and MovieLens has `::`, or stars and times."""
+    """Refuse ratings in which user 7 and item 7 would merge. The signs are a header, `::`, or stars and times."""
     has_stars = all(re.fullmatch(r"[0-5](\.[05]0*)?", cell) for cell in layout.column(2))
     is_movielens = has_colons or (has_stars and holds_times(layout.column(3)))
     are_ratings = names_users_and_items(ends) if layout.header else is_movielens

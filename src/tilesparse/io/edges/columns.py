@@ -17,10 +17,10 @@ _UNIX_SECONDS = 3e8, 4.2e9  # 1979 to 2103
 
 
 def find_columns(layout: EdgeLayout, options: Options) -> tuple[int, ...]:
-    """Their positions, without the third if there is no weight."""
+    """The positions of the source, the target and, if there is one, the weight."""
     if options.columns is not None:
         return _as_given(layout, options.columns)
-    if not all(name.isdigit() for name in layout.header if name):  # pandas' numbers say nothing.
+    if not all(name.isdigit() for name in layout.header if name):  # pandas' default header, `0,1,2`, names nothing.
         return _by_name(layout, layout.header[: layout.width])
     first = next((at for at, field in enumerate(layout.header or layout.sample[0]) if field), 0)
     if cause := _doubt_of_position(layout, first, options):
@@ -29,7 +29,7 @@ def find_columns(layout: EdgeLayout, options: Options) -> tuple[int, ...]:
 
 
 def holds_times(cells: list[str]) -> bool:
-    """Whether nearly all are dates, or Unix times in seconds down to nanoseconds, or many rise in ticks of a clock."""
+    """Whether a column looks like times: nearly all dates or Unix times (s to ns), or sorted multiples of one tick."""
     ticks = [int(cell) for cell in cells if re.fullmatch("[0-9]{1,18}", cell)]
     if len(ticks) == len(cells) and len(set(ticks)) >= 10 and math.gcd(*ticks) >= 5 and ticks == sorted(ticks):
         return True
@@ -52,7 +52,7 @@ def _as_given(layout: EdgeLayout, given: Sequence[int | str]) -> tuple[int, ...]
 
 
 def _doubt_of_position(layout: EdgeLayout, first: int, options: Options) -> str | None:
-    """Why the columns from `first` on cannot be taken for source, target and weight."""
+    """The reason why the columns from `first` on cannot be read as source, target and weight, or None if they can."""
     a, b, c = range(first, first + 3)
     count, cells, all_three = layout.width - first, [layout.column(at) for at in (a, b, c)], f"columns={a, b, c}"
     if count == 1 and is_number(cells[0][0]):
@@ -78,7 +78,7 @@ def _is_text(cells: list[str]) -> bool:
 
 
 def _is_relation_second(heads: list[str], relations: list[str], tails: list[str]) -> bool:
-    """Whether the outer columns are alike, with fewer words between them, or far fewer numbers in no order."""
+    """Whether rows look like (head, relation, tail): the middle has fewer distinct words, or few unsorted numbers."""
     if not (all(map(str.isdigit, heads + tails)) or (_is_text(heads) and _is_text(tails))):
         return False
     kinds, is_sorted = len(set(relations)), sorted(relations, key=lambda cell: (len(cell), cell)) == relations
@@ -109,7 +109,7 @@ def _refusal(layout: EdgeLayout, cause: str, example: Sequence[int] = (0, 1)) ->
 
 
 def _leading_ends(layout: EdgeLayout, weights: list[int], known: tuple[int, ...]) -> tuple[int, ...]:
-    """Without the usual names, the ids are the first two columns after any row numbers, in their names' order.
+    """The id columns of a header without the usual names: the first two after any row numbers, ordered by their names.
 
     A time or a relation among those is passed over only if the two that remain have names for nodes.
     """
@@ -129,7 +129,7 @@ def _leading_ends(layout: EdgeLayout, weights: list[int], known: tuple[int, ...]
 
 
 def _holds_numbers(layout: EdgeLayout, at: int) -> bool:
-    """Whether a third of the distinct cells in the head are. So `NA` counts once."""
+    """Whether at least a third of a column's distinct cells in the head are numbers. So a repeated `NA` counts once."""
     rows = layout.body.rows[:: len(layout.body.rows) // 5000 + 1]
     cells = {cell for row in rows for cell in split(row, layout.separator)[at : at + 1] if cell}
     return 0 < len(cells) <= 3 * sum(is_number(cell) or _QUANTITY.fullmatch(cell) is not None for cell in cells)

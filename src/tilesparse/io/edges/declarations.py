@@ -1,4 +1,4 @@
-"""What an edge list says of itself: KONECT's and SNAP's comments, and NetworkX's attributes."""
+"""Metadata inside an edge list: KONECT's and SNAP's header comments, and NetworkX's attribute dictionaries."""
 
 import ast
 import re
@@ -25,7 +25,7 @@ class Declared:
         above = {line: re.sub(r'[\s,;"]', " ", text).strip() for line, text in head.comments if line < first_line}
         konect = _KONECT.search("\n".join(above.values()))
         self.structure, self.weights = map(str.lower, konect.groups()) if konect else ("", "")
-        # There each line is an edge of its own, even beside its mirror.
+        # In these kinds of KONECT file each line is a separate edge, even if its mirror is listed too.
         self.has_parallel_edges = self.weights.startswith(("multi", "positive", "dynamic"))
         self.line, self.edges, self.shape = 0, 0, (0, 0)
         for line, text in reversed(above.items()):
@@ -34,7 +34,7 @@ class Declared:
         check_size(self.shape, self.edges, f"line {self.line}: the matrix")
 
     def complete(self, options: Options, layout: EdgeLayout) -> Options:
-        """KONECT counts from 1. Its third column is the weight, or a 1 that keeps that place before the time."""
+        """Fill unset options for KONECT, which counts from 1. A third column is the weight, a filler 1 or a time."""
         if not self.structure:
             return options
         third = layout.column(2)
@@ -46,7 +46,7 @@ class Declared:
         return replace(declared, **{name: given for name, given in vars(options).items() if given is not None})
 
     def check_count(self, count: int) -> None:
-        """It is the only sign that a list was cut between two lines."""
+        """Refuse fewer edges than declared, which is the only sign that a file was truncated between two lines."""
         if count < self.edges:
             cause = f"this comment promises {self.edges:,} edges, and the file has {count:,}"
             raise ValueError(f"line {self.line}: {cause}; it was cut short, or else the comment should be removed")
@@ -77,7 +77,7 @@ class Attributes:
             return _ATTRIBUTES.sub(lambda row: row[1] + self._value(row[2]), text)
 
     def _value(self, attributes: str) -> str:
-        """Python's parser finds it, and nothing is evaluated. What cannot be parsed stays, for the table to refuse."""
+        """The attribute's value as text, parsed but never evaluated. Unparsable text stays, for the table to refuse."""
         try:
             tree = ast.parse(attributes, mode="eval").body
             if not isinstance(tree, ast.Dict):

@@ -1,4 +1,4 @@
-"""Where an edge list's data starts, what separates its fields, and what header it has."""
+"""Detect an edge list's layout: where its data starts, what separates its fields, and what header it has."""
 
 import re
 
@@ -9,12 +9,12 @@ from tilesparse.io.text.lines import Block
 from tilesparse.io.text.table import find_separator, is_number, split, trimmed, without_remark
 
 _SAMPLE_ROWS, _MOST_TITLES = 1000, 20
-# A comment's mark, and a word that introduces the names, as in "# Columns: u v".
+# A comment character, and a word that introduces the names, as in "# Columns: u v".
 _LEAD = re.compile(r"[#%\s,;]*+(?:\w++:\s)?")
 
 
 class EdgeLayout:
-    """`body` is the head from its first edge on, and `sample` has the fields of its first rows."""
+    """A file's separator and header. `body` is its head from the first edge on; `sample` has those rows' fields."""
 
     def __init__(self, head: Block, options: Options) -> None:
         self._options, self._wanted = options, {at.casefold() for at in options.columns or () if isinstance(at, str)}
@@ -29,7 +29,7 @@ class EdgeLayout:
         # With header=True, a count of the rows may have stood in the header's place.
         self.header = self.header if len(trimmed(self.header)) > 1 else []
         named, filled = len(trimmed(self.header)), len(trimmed(self.sample[0]))
-        self.width = filled if not named or (self._wanted and filled > named + 1) else named  # A name may be a list's.
+        self.width = filled if not named or (self._wanted and filled > named + 1) else named  # A name may head a list.
 
     def column(self, at: int) -> list[str]:
         """A column's cells in the sample."""
@@ -49,13 +49,13 @@ class EdgeLayout:
         return len(names) > 1 and (len(names) == len(row) or len(trimmed(names)) == len(trimmed(row)))
 
     def _is_header(self, names: list[str]) -> bool:
-        """Whether they are the usual names or the caller's, and not a title such as "Flights from Oslo to Rome"."""
+        """Whether `names` are usual in a header, or the caller's, and not a title like "Flights from Oslo to Rome"."""
         is_usual = names_both_ends(names) and (self._fits(names) or len(names) < 4 or self.separator is not None)
         is_usual |= len(names) == 2 and means(names[0], USER) and means(names[1], ITEM)
         return (is_usual and not any(map(is_number, names))) or set() < self._wanted <= set(map(str.casefold, names))
 
     def _pass_titles_and_header(self) -> None:
-        """Without the usual names, a header stands out only by having words where the data has numbers."""
+        """Skip titles, and take any header: a row of the usual names, or of words where the data has numbers."""
         top, later = [*map(self._names, self.body.rows[: _MOST_TITLES + 1])], self.sample[len(self.sample) // 2 :]
         columns = enumerate(zip(*later, strict=False))
         numeric = [at for at, cells in columns if all(is_number(cell, or_with_comma=True) for cell in cells)]
@@ -100,14 +100,14 @@ class EdgeLayout:
         self.header = self._over_row_numbers(names, text) or names
 
     def _is_one_short(self, names: list[str], text: str) -> bool:
-        """Whether these may name every column but a first of row numbers."""
+        """Whether `names` may be a header that omits a first column of row numbers."""
         rows = [row for row in self.sample if re.fullmatch("[0-9]{1,18}", row[0])]
         if not (rows and len(trimmed(names)) + 1 == len(trimmed(rows[0])) > 2) or "." in "".join(rows[0][1:3]):
             return False
         return len(rows) == len({row[0] for row in rows}) or re.match(r" [^\s#%]", text) is not None
 
     def _over_row_numbers(self, names: list[str], text: str) -> list[str]:
-        """R, pandas and spreadsheets number the rows in a first column that has no name. This header gives it one."""
+        """The header, extended over the unnamed row numbers that R, pandas and spreadsheets write first; or else []."""
         if not self._is_one_short(names, text):
             return []
         is_counting = any(self.column(0) == [str(at + k) for k in range(len(self.sample))] for at in (0, 1))
@@ -121,14 +121,14 @@ class EdgeLayout:
         raise self.body.fault(0, f"has one field more than {quote(text)}, perhaps by a decimal comma; {advice}")
 
     def _comments(self) -> list[tuple[int, str, list[str]]]:
-        """Those above the data that could be a header, from the last to the first, with their names."""
+        """The comments above the data that could be a header, last first, as (line, text, names)."""
         above = [(line, text) for line, text in self.body.comments if line < self.body.lines[0]][::-1][:_MOST_TITLES]
         found = [(line, text, self._names(_LEAD.sub("", text[:4096], count=1))) for line, text in above]
         no_name = re.compile(r"[\d.]+|\W{2,}|.*[,;]")  # such as an arrow
         return [each for each in found if len(each[2]) > 1 and not any(map(no_name.fullmatch, each[2]))]
 
     def _find_commented_header(self) -> None:
-        """As SNAP and `numpy.savetxt` write one."""
+        """Look for a header inside a comment, as SNAP and `numpy.savetxt` write it."""
         for line, text, names in self._comments():
             is_other_order = names_two_nodes(names) and (len(names) > 3 or defies_position(names))
             is_header = (self._is_header(names) or is_other_order) and self._fits(names)

@@ -22,7 +22,7 @@ def has_marks(contents: Contents) -> bool:
 
 
 def read(contents: Contents) -> SparseMatrix:
-    """What the caller says comes first, and then what the file declares. What is left in doubt is refused."""
+    """Read an edge list. The caller's options override what the file declares, and an ambiguous file is refused."""
     text, options, declared, attributes = contents.text, contents.options, Declared(contents.text.head), None
     if has_colons := "::" in text.head_with("edges").rows[-1] and any(map(_DOUBLE_COLONS.match, text.head.rows)):
         text.rewrite(lambda lines: lines.replace("::", "\t"))

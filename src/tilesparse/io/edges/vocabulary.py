@@ -4,20 +4,20 @@ import re
 
 _ENDS = re.compile("(sources?|src|from|rows?)|(targets?|dst|dest|destinations?|tgt|to|cols?|columns?)")
 WEIGHT = re.compile("weights?|values?")
-# The weight, unless a column has one of the names above.
+# Names that mean the weight, unless a column has one of the names above.
 MEASURE = re.compile("w|wt|val|data|x|cost|distance|length|capacity|strength|count|rating|score|sign")
-# Never the weight, nor an end beside a third column. A data frame's index has no name, or pandas' name for none.
+# Never the weight, nor an id if there are three columns or more. "" and "unnamed0" are a data frame's index.
 UNUSED = re.compile("|unnamed0|index|key|ts|time|timestamp|date|datetime|year|label|type|rel|relation|predicate")
 USER = re.compile("user|customer")
-# Where only one end has such a name, the two ends are different things.
+# If only one id column has such a name, the graph is bipartite.
 ITEM = re.compile("item|movie|film|product|book|song|track|artist|business|asin|isbn|article|game|video|tag|word|term")
 _NODE = re.compile(
     r"[ijuv]|(node|vertex|id|name|user|item|person|friend|gene|protein|author|head|tail|start|end|origin|parent"
     r"|child|sender|receiver|recipient|follower|followee|citing|cited|subject|object|source|target)_?(id)?_?[12ab]?"
 )
-# The words of to_address, ToAddress or "to address", and of srcport, where nothing parts them.
+# Splits a name into words: to_address, ToAddress, "to address", and even srcport, which has no separator.
 _WORDS = re.compile(r"(?i:(?:source|target)s?|src|dst)|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-# Words that say nothing beside another, as in FromNodeId or edge_weight.
+# Words that add no meaning to the rest of a name, as in FromNodeId or edge_weight.
 _FILLER = re.compile(r"^(edge|node|link)(?=.)|(?<=.)(node|vertex)?(ids?|ind|index|indices|idx|name)?$")
 
 
@@ -32,7 +32,7 @@ def means(name: str, *kinds: re.Pattern[str]) -> bool:
 
 
 def end_of(name: str) -> tuple[int | None, str]:
-    """0 for a name that starts or ends with a word for the source, 1 for the target, and the rest of the name."""
+    """(side, rest of the name): side is 0 if it starts or ends with a word for the source, 1 the target, else None."""
     words = [word.lower() for word in _WORDS.findall(name[:200])]
     for word, rest in ((_meaning(name), []), ("".join(words[:1]), words[1:]), ("".join(words[-1:]), words[:-1])):
         if found := _ENDS.fullmatch(word):
@@ -41,7 +41,7 @@ def end_of(name: str) -> tuple[int | None, str]:
 
 
 def names_both_ends(header: list[str]) -> bool:
-    """Whether a row has the usual names for both ends, or has them beside one word, as in `src_ip,dst_ip`."""
+    """Whether a header names both a source and a target, alone or with a shared word, as in `src_ip,dst_ip`."""
     ends = set(map(end_of, header[:200]))
     return any((1, rest) in ends for end, rest in ends if end == 0 and re.fullmatch("|[a-z]{2,}", rest))  # not row_1
 
@@ -63,7 +63,7 @@ def names_users_and_items(ends: list[str]) -> bool:
 
 
 def defies_position(header: list[str]) -> bool:
-    """Whether the names speak against reading the columns as source, target and weight."""
+    """Whether the names contradict reading the columns in order as source, target and weight."""
     if end_of(header[0])[0] == 1 or end_of(header[1])[0] == 0:
         return True
     is_misplaced = any(means(name, WEIGHT) or name.casefold().startswith("time") for name in header[:2])

@@ -1,1 +1,1 @@
-"""What the text formats share: numbered lines, the table reader, and entries that grow as they are read."""
+"""What the text formats share: numbered lines, the table reader, and growing arrays of entries."""

@@ -1,4 +1,4 @@
-"""The entries of a text file, as they are read and once they are all in."""
+"""Collect a text file's entries in COO arrays, mirror them, and build the matrix."""
 
 from array import array
 from collections.abc import Sequence
@@ -23,19 +23,19 @@ class Entries(NamedTuple):
     values: Array | None
 
     def matrix(self, shape: tuple[int, int]) -> SparseMatrix:
-        """It takes over the arrays. The ids are int32, and the reader has found them to be within the shape."""
+        """Build a matrix that takes over the arrays. The ids must be int32 and already checked against `shape`."""
         check_size(shape, len(self.row), "the matrix")
         return wrap(assemble(shape, (self.row, self.col), None, IndexSpec("numpy", "int32"))._with_source(self.values))
 
     def mirrored(self, transform: np.ufunc = np.positive, *, once: bool = False) -> "Entries":
-        """With the mirror of each entry off the diagonal. With `once`, not of those whose mirror is listed too."""
+        """Append (j, i) for each off-diagonal (i, j). With `once`, skip entries whose mirror is already listed."""
         row, col, values = self
         chosen = (row != col) & ~self.has_listed_mirror() if once else row != col
         values = None if values is None else np.concatenate([values, transform(values[chosen])])
         return Entries(np.concatenate([row, col[chosen]]), np.concatenate([col, row[chosen]]), values)
 
     def has_listed_mirror(self) -> Array:
-        """Which entries pair off with one in the other direction that has the same value."""
+        """A mask of the entries that pair off, one to one, with a listed mirror of the same value."""
         row, col, values = self
         is_paired, is_above = np.zeros(len(row), bool), row < col
         if not (is_above.any() and (row > col).any()):
@@ -54,10 +54,10 @@ class Entries(NamedTuple):
 
 
 class Collector:
-    """Gathers the entries of each block, and remembers their lines for faults that show only at the end."""
+    """Gathers each block's entries, and keeps their line numbers for errors that are found only at the end."""
 
     def __init__(self, expected: int) -> None:
-        """Room for the `expected` entries spares copying them. What is never written takes no memory."""
+        """Reserving the `expected` entries avoids regrowing. Pages that are never written take no memory."""
         self._expected = expected if has_room(64 * expected) and 16 * expected < memory_bytes() else 0
         self._columns: list[Array] = [np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)]
         self._lines: list[tuple[int, Sequence[int]]] = []
@@ -74,11 +74,11 @@ class Collector:
             self._columns[at][start : self.count] = part
 
     def line(self, entry: int) -> int:
-        """Where an entry was listed."""
+        """The line number on which an entry was listed."""
         return next(lines[entry - first] for first, lines in reversed(self._lines) if first <= entry)
 
     def take(self, *, is_weighted: bool) -> Entries:
-        """Hand the entries over."""
+        """Trim the arrays and return them. The collector takes no more entries afterwards."""
         (row, col, values), self._columns = self._columns, []
         for column in (row, col, values)[: 2 + is_weighted]:
             column.resize(self.count, refcheck=False)

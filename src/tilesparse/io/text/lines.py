@@ -1,4 +1,4 @@
-"""Text in chunks of numbered lines, and those sifted into rows and comments."""
+"""Read text in chunks of numbered lines, and separate the data rows from comments and blank lines."""
 
 import io
 import re
@@ -10,11 +10,11 @@ import numpy as np
 from tilesparse.formats.csr import Array
 from tilesparse.io.faults import quote
 
-CHUNK_CHARS = 1 << 19  # It stays in cache, and the Python work for each is negligible.
+CHUNK_CHARS = 1 << 19  # A chunk stays in cache, and its Python overhead is negligible.
 _HEAD_ROWS = 64  # at least, so that a reader finds its header and some data in the head
-_KEPT_COMMENTS = 500  # at each end of a longer run
-# The most blank and comment text, and the longest line: so much, and so much more for each byte of the file. Only a
-# compressed file can have more, and a few kilobytes of bzip2 can have more than could be unpacked in minutes.
+_KEPT_COMMENTS = 500  # kept at each end of a longer list of comments
+# A guard against decompression bombs: the limit on blank and comment text, and on one line, is this base plus this much
+# per byte of the file. Only a compressed file can exceed it, and a few kilobytes of bzip2 can unpack for minutes.
 _SPARE_CHARS, _SPARE_PER_BYTE = 1 << 24, 32
 OUR_COMMENTS = "%tilesparse-"  # These hold labels, in lines of up to 1,024 characters, and count as data.
 
@@ -54,7 +54,7 @@ class Block(NamedTuple):
         return ValueError(f"line {self.lines[row]}: {NOT_UTF8 if NOT_TEXT.search(self.rows[row]) else cause}")
 
     def sizes(self, row: int, names: str, skipped: int = 0) -> list[int]:
-        """The whole numbers of a size line, after so many words. Those that `names` has in brackets are optional."""
+        """Parse a size line's integers, after `skipped` words. Fields that `names` puts in brackets are optional."""
         fields = re.split(r"\s[#%]", self.rows[row])[0].replace(", ", " ").split()[skipped:]
         most = len(names.split())
         if most - names.count("[") <= len(fields) <= most and all(re.fullmatch(r"\+?[0-9]{1,30}", f) for f in fields):
@@ -64,42 +64,42 @@ class Block(NamedTuple):
 
 
 class Text:
-    """A file's text, to be read once. `head` has its first rows, for finding out how to read the rest."""
+    """A file's text, to be read once. The *head* is its first rows, kept for detecting how to read the rest."""
 
     def __init__(self, stream: IO[bytes], file_bytes: int) -> None:
         # Escaping lets a comment hold any bytes. In a number or a name they are refused, with their line.
         self._reader = io.TextIOWrapper(stream, encoding="utf-8", errors="surrogateescape")
         self._spare = self._longest = _SPARE_CHARS + _SPARE_PER_BYTE * file_bytes
         self._chars, self._next_line, self._end = 0, 1, ""
-        self.size = file_bytes  # at least so many characters, as far as is known
+        self.size = file_bytes  # a lower bound on the number of characters
         self._rewrites: list[Callable[[str], str]] = []
-        self.top: list[Chunk] = []  # those that the head was made from
+        self.top: list[Chunk] = []  # the chunks that the head was made from
         self.head = Block([], [])
         while len(self.head.rows) < _HEAD_ROWS and (chunk := self._read()):
             self._add_to_head(chunk)
 
     def head_with(self, what: str) -> Block:
-        """The head, for a format that must have some row."""
+        """The head, or an error that the file holds no `what` if it has no rows."""
         if not self.head.rows:
             raise ValueError(f"the file holds no {what}, only comments or empty lines")
         return self.head
 
     def rewrite(self, function: Callable[[str], str]) -> None:
-        """Pass all of the text through a function of whole lines, which keeps their number."""
+        """Pass all of the text, the head included, through `function`, which must keep the number of lines."""
         self._rewrites.append(function)
         top, self.top, self.head = self.top, [], Block([], [])
         for chunk in top:
             self._add_to_head(chunk._replace(text=function(chunk.text)))
 
     def chunks(self, first_line: int = 1) -> Iterator[Chunk]:
-        """From a line of the head to the end."""
+        """Yield the chunks from `first_line`, which is in the head, to the end of the file."""
         for text, first, lines in self.top:
             if (skipped := max(first_line - first, 0)) < lines:
                 yield Chunk(text.split("\n", skipped)[-1], first + skipped, lines - skipped)
         yield from iter(self._read, None)
 
     def sift(self, chunk: Chunk) -> Block:
-        """Its rows and comments. The lines that are left out cost no Python work."""
+        """Split a chunk into rows and comments. It is vectorised, so skipped lines cost no Python work."""
         text, first, _ = chunk
         codes = f"\n{text}".encode("latin-1", "replace")  # one byte for each character
         marks = _line_starts(codes, " \t")
@@ -165,10 +165,10 @@ def _line_starts(codes: bytes, ignored: str) -> Array:
 
 
 def _check_last_number(end: str, line: int) -> None:
-    """A file without its last line end was cut, if it stops short of the format that all the numbers above have."""
+    """Refuse a file without a final line end whose last number is shorter than the fixed format of those above."""
     tails = [re.search(r"\.(\d*+)(?:[eEdD]([+-]?\d++))?$", row[-64:]) for row in end.split("\n")[2:]]
     digits = [(len(tail[2] or ""), len(tail[1])) if tail else (0, 0) for tail in tails]
-    # Typed numbers share one or two decimals by chance.
+    # Hand-typed numbers may share one or two decimals by chance.
     is_fixed = len(digits) > 3 and len(set(digits[:-1])) == 1 and digits[0] >= (0, 3)
     if is_fixed and digits[-1] < digits[0] and re.search(r"\n[^#%\n]*[\d.eE+-]\Z", end):
         cause = "the last number has fewer digits than those above it and no line end, so the file was cut short"

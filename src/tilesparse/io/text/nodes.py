@@ -27,7 +27,7 @@ _WHOLE_FLOAT = re.compile(r"(?m)^-?[0-9]{1,30}(?:\.0+|(?:\.[0-9]{1,30})?[eE]\+[0
 
 
 class Nodes:
-    """Collects edges whose ends are of a `kind`. `names` has the rows' and the columns', which may be the same."""
+    """Collects edges and numbers their nodes. `names` maps row and column names to ids, as one map unless bipartite."""
 
     def __init__(self, options: Options, least_shape: tuple[int, int] = (0, 0), edges: int = 0) -> None:
         self.kind: Kind = "name" if options.relabel else range(bool(options.one_based), MAX_DIMENSION)
@@ -37,7 +37,7 @@ class Nodes:
         self.names = first, second if options.bipartite else first
 
     def number(self, names: Array, is_column: Array) -> Array:
-        """The ids of names in the order of the file. They are compared as written: `007` and `7` are two nodes."""
+        """Number `names` by first appearance. They are compared as written: `007` and `7` are two nodes."""
         ids = np.empty(len(names), np.int32)
         sides: list[Array | slice] = [~is_column, is_column] if self.options.bipartite else [slice(None)]
         for side, chosen in enumerate(sides):
@@ -46,22 +46,22 @@ class Nodes:
         return ids
 
     def take(self, *, is_weighted: bool) -> Entries:
-        """The collector's entries, unless a name was damaged on its way into the file, or is there in two forms."""
+        """The collected entries. It refuses a name that was corrupted on export, or that appears in two spellings."""
         listed = self.collector.take(is_weighted=is_weighted)
         for name, cause in filter(None, map(_first_fault, self.names[: 1 + bool(self.options.bipartite)])):
             raise ValueError(f"line {self.line_of(name, listed)}: {cause}")
         return listed
 
     def edges_of(self, name: str, listed: Entries) -> Array:
-        """Those that have the name at either end."""
+        """The indices of the edges that have `name` at either end."""
         return np.flatnonzero((listed.row == self.names[0].get(name, -1)) | (listed.col == self.names[1].get(name, -1)))
 
     def line_of(self, name: str, listed: Entries) -> int:
-        """Where a name first stands in an edge."""
+        """The line number of the first edge that has `name`."""
         return next(map(self.collector.line, self.edges_of(name, listed)[:1].tolist()), 1)
 
     def matrix(self, entries: Entries) -> SparseMatrix:
-        """With room for every node, and with their names."""
+        """Build the matrix, large enough for every node, and labelled with their names under `relabel`."""
         sizes = map(max, (int(ids.max(initial=-1)) + 1 for ids in entries[:2]), self.least_shape)
         rows, cols = map(len, self.names) if self.options.relabel else sizes
         with blaming("", "" if self.options.relabel else "; if few of those ids are used, pass relabel=True"):
@@ -90,7 +90,7 @@ def _first_fault(names: dict[str, int]) -> tuple[str, str] | None:
 
 
 def _labels(names: dict[str, int]) -> Array:
-    """int64 if that loses nothing of their spelling, and otherwise text."""
+    """The names as int64 if that keeps their spelling exactly, and otherwise as text."""
     if all(map(re.compile(r"0|-?[1-9][0-9]{0,18}").fullmatch, names)):
         numbers = np.array(list(map(int, names)), object)
         if np.abs(numbers).max(initial=0) < 2**63:

@@ -1,7 +1,7 @@
-"""The one table reader: rows of text as columns of ids, numbers and names.
+"""The table reader of all text formats: it parses rows of text into columns of ids, numbers and names.
 
-NumPy's `loadtxt` takes a block at once, and in a large file a kernel takes the plain ones before it. A block that both
-decline is gone through a row at a time, which either reads a rarer spelling or finds the line at fault.
+In a large file, a compiled kernel tries each block first. Next, NumPy's `loadtxt` tries the whole block. A block that
+both reject is parsed a row at a time, which either reads a rarer spelling or finds the line at fault.
 """
 
 import functools
@@ -24,7 +24,7 @@ from tilesparse.runtime.launch import thread_count
 
 Kind = range | Literal["number", "name", "unused"]  # A range is that of a column of ids.
 KERNEL_CHARS = 1 << 25  # A smaller file is read before the kernel could be compiled, or even loaded.
-_MOST_THREADS = 4  # One thread reads and decodes, and it cannot feed more.
+_MOST_THREADS = 4  # One thread reads and decodes, and it cannot feed more parsers than this.
 
 _NUMBER = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:[ed][+-]?\d+)?|inf|infinity|nan)", re.I | re.A)
 # Between numbers, tabs and blanks may be mixed. After two fields and a blank, a comma is a decimal one.
@@ -33,7 +33,7 @@ _BETWEEN_BLANKS = re.compile(
 )
 _FOR_PYTHON, _SWAP_MARKS = str.maketrans("dD\N{MINUS SIGN}", "ee-"), str.maketrans(",.", ".,")
 _TYPES = {"number": "f8", "name": "O", "unused": "U1"}
-# Older releases read "2.7" into an integer column as 2. There, ids take the slower way through floats.
+# Older NumPy reads "2.7" into an integer column as 2, so there ids are parsed as floats, which is slower.
 _ID_TYPES = ("i8", "f8") if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else ("f8",)
 
 
@@ -44,7 +44,7 @@ def is_number(field: str, *, or_with_comma: bool = False) -> bool:
 
 
 def find_separator(rows: Sequence[str]) -> str | None:
-    """That of the most rows at the top, and in a tie of the later, since titles come first."""
+    """The separator that most of the first rows use. A tie goes to the later rows, since titles come first."""
     votes = Counter[str | None]()
     for row in (re.sub('"[^"]*+"', "_", without_remark(row[:4096])) for row in reversed(rows[:64])):
         found = (each for each in "\t;," if sum(bool(field.strip()) for field in row.split(each)) > 1)
@@ -61,17 +61,17 @@ def split(row: str, separator: str | None) -> list[str]:
 
 
 def trimmed(fields: list[str]) -> list[str]:
-    """Without the empty cells at the end, which programs differ on writing."""
+    """`fields` without trailing empty ones, which only some programs write."""
     return fields[: max((at + 1 for at, field in enumerate(fields) if field), default=0)]
 
 
 def without_remark(row: str) -> str:
-    """The row without a comment at its end. After a name the mark needs a blank behind it, as `#python` is a name."""
+    """Strip a trailing comment. After a name, the `#` needs a blank behind it, since `#python` is a name."""
     return re.split(r'(?<=[\d"])[ \t]++[#%](?![^"]*+")|[ \t]#[ \t](?![^"]*+")', row, maxsplit=1)[0]
 
 
 class _Lines(Sequence[str]):
-    """A chunk's lines, which are only cut apart if a message needs one."""
+    """A chunk's lines, which are split only if an error message needs one."""
 
     def __init__(self, chunk: Chunk) -> None:
         self._lines, self._count = functools.cache(lambda: chunk.text.split("\n")), chunk.lines
@@ -91,11 +91,11 @@ class Table:
     expected: str = "1 field"  # completes "expected ..." for a row with the wrong number of fields
     separator: str | None = None
     decimal_comma: bool = False
-    id_advice: str = ""  # follows a complaint about an id
-    count_advice: str = ""  # and one about the number of fields
+    id_advice: str = ""  # appended to an error about an id
+    count_advice: str = ""  # appended to an error about the number of fields
 
     def read(self, text: Text, first_line: int) -> Iterator[tuple[Block, list[Array]]]:
-        """Each chunk's rows and their `columns`, from a line of the head to the end."""
+        """Yield each chunk's rows and parsed `columns`, from `first_line`, which is in the head, to the end."""
         threads, pending = min(thread_count(), _MOST_THREADS), deque[tuple[Chunk, Future[list[Array] | None] | None]]()
         may_be_plain = "name" not in self.kinds and not self.decimal_comma and has_room(16 * threads * THREAD_BYTES)
         parse = functools.partial(parse_plain_rows, separator=self.separator, columns=self.kinds)
@@ -150,7 +150,7 @@ class Table:
         return None
 
     def _fields(self, row: str) -> list[str]:
-        """A remark is cut off unless it may be a field's."""
+        """A row's fields, without a trailing comment unless that may be part of a field."""
         fields = split(row, self.separator)
         if len(fields) != len(self.kinds) or (self.kinds[-1] != "name" and self.separator):
             shorter = split(without_remark(row), self.separator)
