@@ -12,9 +12,9 @@ from tilesparse.planning.planner import Options
 from tilesparse.planning.vector_planner import analyse_for_vectors
 from tilesparse.planning.vectors.amb import cut_windows, pack
 from tilesparse.planning.vectors.amb_stages import in_stages
-from tilesparse.planning.vectors.blocking import Memory, estimate, ranked_runs
+from tilesparse.planning.vectors.blocking import SpmvCostModel, estimate, ranked_runs
 
-MEMORY = Memory(8, 4, ((32 << 10, 6), (256 << 10, 20)), 0.5, 24, 3, 100)
+MEMORY = SpmvCostModel(8, 4, ((32 << 10, 6), (256 << 10, 20)), 0.5, 24, 3, 100)
 
 
 def generated(name, scale):

@@ -10,18 +10,18 @@ from tilesparse.formats.schedule import TILE, Schedule
 from tilesparse.planning.accelerators.tile import lay_out_padded
 from tilesparse.planning.planner import MODELS, Options, analyse, cost_models_of
 from tilesparse.planning.program import PaddedProgram
-from tilesparse.planning.split import Freedom, split
+from tilesparse.planning.split import SplitOptions, split
 
-BOTH = Freedom(row_engine=True, tile_engine=True, panels=False, prefetch=False)
+BOTH = SplitOptions(row_engine=True, tile_engine=True, panels=False, prefetch=False)
 # A tile of four columns costs as much as ten entries on the row engine.
 CUBE = DEVICE._replace(
     tile_cols=4, row_entry_cost=1.0, segment_cost=0.0, tile_entry_cost=0.0, tile_column_cost=2.5, window_cost=0.0
 )
 
 
-def split_rows(rows, device=CUBE, freedom=BOTH):
+def split_rows(rows, device=CUBE, allowed=BOTH):
     csr = from_lists(rows)
-    labels, savings = split(csr, in_order(csr), np.array([0, csr.rows]), device, freedom)
+    labels, savings = split(csr, in_order(csr), np.array([0, csr.rows]), device, allowed)
     return labels.tolist(), savings.item()
 
 
@@ -50,7 +50,7 @@ def test_a_repeated_entry_fills_no_cell():
 
 
 def test_a_forced_tile_engine_takes_everything():
-    assert split_rows(with_fringe(2), freedom=BOTH._replace(row_engine=False))[0] == [TILE] * 24
+    assert split_rows(with_fringe(2), allowed=BOTH._replace(row_engine=False))[0] == [TILE] * 24
 
 
 def test_tiles_worked_by_hand():

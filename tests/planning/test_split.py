@@ -2,16 +2,16 @@ import numpy as np
 from structures import DEVICE, from_lists, in_order
 
 from tilesparse.formats.schedule import FAR, PANEL, TILE
-from tilesparse.planning.split import Freedom, split
+from tilesparse.planning.split import SplitOptions, split
 
-BOTH = Freedom(row_engine=True, tile_engine=True, panels=False, prefetch=False)
+BOTH = SplitOptions(row_engine=True, tile_engine=True, panels=False, prefetch=False)
 ALIKE = [range(100)] * 4
 APART = [range(100 * k, 100 * k + 100) for k in range(1, 5)]
 
 
-def split_rows(rows, device=DEVICE, freedom=BOTH):
+def split_rows(rows, device=DEVICE, allowed=BOTH):
     csr = from_lists(rows)
-    return split(csr, in_order(csr), np.array([0, csr.rows]), device, freedom)
+    return split(csr, in_order(csr), np.array([0, csr.rows]), device, allowed)
 
 
 def test_alike_rows_go_to_the_tile_engine_and_others_to_the_row_engine():
@@ -26,8 +26,8 @@ def test_the_saving_is_the_difference_of_the_two_engines_costs():
 
 
 def test_a_forced_engine_takes_everything():
-    assert (split_rows(ALIKE + APART, freedom=BOTH._replace(row_engine=False)).labels == TILE).all()
-    assert (split_rows(ALIKE + APART, freedom=BOTH._replace(tile_engine=False, prefetch=True)).labels == FAR).all()
+    assert (split_rows(ALIKE + APART, allowed=BOTH._replace(row_engine=False)).labels == TILE).all()
+    assert (split_rows(ALIKE + APART, allowed=BOTH._replace(tile_engine=False, prefetch=True)).labels == FAR).all()
 
 
 def test_the_devices_costs_move_the_border():

@@ -6,14 +6,14 @@ from tilesparse.formats.cpu_tiles import LABEL
 from tilesparse.formats.pieces import cut_hubs
 from tilesparse.formats.schedule import FAR, Schedule
 from tilesparse.planning.program import Program
-from tilesparse.planning.split import Freedom, split
+from tilesparse.planning.split import SplitOptions, split
 from tilesparse.planning.tune import Setting, tune
 
 # Windows whose rows share from none to all of their 200 columns.
 CSR = from_lists(
     [[*range(shared), *range(200 * r + 200 + shared, 200 * r + 400)] for shared in range(0, 201, 5) for r in range(4)]
 )
-START = Setting(DEVICE._replace(panel_saving=0.0).with_tiles_costing(1.15), Freedom(True, True, False, False))
+START = Setting(DEVICE._replace(panel_saving=0.0).with_tiles_costing(1.15), SplitOptions(True, True, False, False))
 
 
 def build(setting):
@@ -48,5 +48,5 @@ def test_prefetching_is_tried():
 
 
 def test_a_forced_engine_keeps_its_work():
-    rows_alone = START._replace(freedom=START.freedom._replace(tile_engine=False))
+    rows_alone = START._replace(allowed=START.allowed._replace(tile_engine=False))
     assert tile_share(tuned(lambda program: 2 - tile_share(program), rows_alone)) == 0

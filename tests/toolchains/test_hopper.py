@@ -3,7 +3,7 @@
 import pytest
 
 pytestmark = pytest.mark.toolchain
-MESSAGE_KERNELS = ("reduce_segments", "combine_pairs", "attend_segments", "pull_segments")
+MESSAGE_KERNELS = ("reduce_segments", "edge_combine_kernel", "attend_segments", "backward_segments")
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def test_tiles_are_unpacked_by_counting_bits_and_gathered_ahead(report):
 
 
 def test_rows_of_a_wide_operand_are_loaded_16_bytes_at_a_time(report):
-    for kernel in named(report, "sum_segments", "dot_pairs", *MESSAGE_KERNELS):
+    for kernel in named(report, "sum_segments", "edge_dot_kernel", *MESSAGE_KERNELS):
         if kernel["constants"]["BLOCK"] >= (32 if kernel["kernel"] in MESSAGE_KERNELS else 64):
             assert uses(kernel, "ld.global", "v4.b32") or uses(kernel, "ld.global", "v2.b64"), kernel
 

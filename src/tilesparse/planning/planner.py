@@ -16,7 +16,7 @@ from tilesparse.planning.cpu.cost_model import cpu_cost_model
 from tilesparse.planning.ordering.choice import choose_height, choose_order, row_cost
 from tilesparse.planning.ordering.locality import Misses
 from tilesparse.planning.program import AnyProgram, PaddedProgram, Program, Scheduled
-from tilesparse.planning.split import Freedom, split
+from tilesparse.planning.split import SplitOptions, split
 from tilesparse.planning.tune import Race, Setting, tune
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.limits import check_fits
@@ -77,19 +77,19 @@ def analyse(csr: Csr, options: Options, cost_models: list[CostModel], race: Race
     costs, pieces = cost_models[0], cut_hubs(csr)
     automatic, cost = options.strategy == "auto", row_cost(csr, costs)
     is_tiny = cost < costs.task_cost  # The product takes microseconds under any plan.
-    freedom = Freedom(
+    allowed = SplitOptions(
         row_engine=options.strategy != "tiles",
         tile_engine=options.strategy != "rows" and not (automatic and is_tiny),
         panels=False,
         prefetch=False,
     )
-    order, reordered, misses, tile_saving = choose_order(csr, pieces, costs, freedom, options.reorder)
-    if len(cost_models) > 1 and freedom.tile_engine and csr.nnz:
-        costs, tile_saving = choose_height(pieces.csr, order, cost_models, freedom)
+    order, reordered, misses, tile_saving = choose_order(csr, pieces, costs, allowed, options.reorder)
+    if len(cost_models) > 1 and allowed.tile_engine and csr.nnz:
+        costs, tile_saving = choose_height(pieces.csr, order, cost_models, allowed)
     if automatic and race is None and tile_saving < _SAVING_TO_TILE * cost:
-        freedom = freedom._replace(tile_engine=False)
+        allowed = allowed._replace(tile_engine=False)
     if not costs.pads:
-        freedom = freedom._replace(
+        allowed = allowed._replace(
             prefetch=misses.near + misses.first > _MISSES_TO_PREFETCH * csr.nnz,
             panels=options.strategy != "rows" and _waits_for_loads(cost, tile_saving, misses, costs),
         )
@@ -97,7 +97,7 @@ def analyse(csr: Csr, options: Options, cost_models: list[CostModel], race: Race
     def build(setting: Setting) -> Scheduled:
         return build_program(pieces, _schedule(pieces, order, *setting), setting.costs)
 
-    setting = Setting(costs, freedom)
+    setting = Setting(costs, allowed)
     others = [other for other in cost_models if other is not costs]
     program = build(setting) if race is None else tune(setting, build, race, others)
     return Analysis(program, reordered, time.perf_counter() - started)
@@ -110,6 +110,6 @@ def _waits_for_loads(cost: float, tile_saving: float, misses: Misses, costs: Cos
     return misses.near * costs.near_miss_cost > _MISSES_BEYOND_TILES * cost
 
 
-def _schedule(pieces: Pieces, order: Array, costs: CostModel, freedom: Freedom) -> Schedule:
+def _schedule(pieces: Pieces, order: Array, costs: CostModel, allowed: SplitOptions) -> Schedule:
     block_ptr = cut_blocks(np.diff(pieces.csr.indptr)[order], costs)
-    return Schedule(order, block_ptr, split(pieces.csr, order, block_ptr, costs, freedom).labels, costs.window_rows)
+    return Schedule(order, block_ptr, split(pieces.csr, order, block_ptr, costs, allowed).labels, costs.window_rows)

@@ -26,7 +26,7 @@ _CORE_USES = 3  # A column that a block uses less often has too few repeated loa
 _ENTRIES, _COLUMNS, _ROW_SET, _MASK_SET, _LABEL = range(5)
 
 
-class Freedom(NamedTuple):
+class SplitOptions(NamedTuple):
     """Switches for the engines and optimisations that the split may use."""
 
     row_engine: bool
@@ -90,25 +90,25 @@ def _split_block(
     order: Array,
     block_ptr: Array,
     costs: CostModel,
-    freedom: Freedom,
+    allowed: SplitOptions,
     out: Split,
 ) -> None:
     members = order[block_ptr[first + task] : block_ptr[first + task + 1]]
     block = compact(csr, members)
-    panel_of = _assign_panels(block, costs) if freedom.panels else np.zeros(len(block.uses), np.uint8)
+    panel_of = _assign_panels(block, costs) if allowed.panels else np.zeros(len(block.uses), np.uint8)
     panels = 1
     for panel in panel_of:
         panels = max(panels, int(panel) + 1)
     masks, tallies = np.zeros(len(block.uses), np.int32), np.zeros((panels, _LABEL + 1), np.int64)
     for window in range(0, len(members), costs.window_rows):
         end = min(window + costs.window_rows, len(members))
-        if freedom.tile_engine:
+        if allowed.tile_engine:
             _tally(block, window, end, panel_of, masks, tallies)
         for panel in range(panels):
             tally = tallies[panel]
-            tally[_LABEL] = panel * PANEL + (FAR if freedom.prefetch else 0)
+            tally[_LABEL] = panel * PANEL + (FAR if allowed.prefetch else 0)
             saving = _saving(tally, costs)
-            if tally[_ENTRIES] and (saving > 0 or not freedom.row_engine):
+            if tally[_ENTRIES] and (saving > 0 or not allowed.row_engine):
                 tally[_LABEL] += TILE
                 out.savings[first + task] += saving
             tally[_ENTRIES] = tally[_COLUMNS] = tally[_ROW_SET] = tally[_MASK_SET] = 0
@@ -123,18 +123,26 @@ _each_block = parallel(_split_block)
 
 @kernel
 def _split(
-    team: Team, first: int, end: int, csr: Csr, order: Array, ptr: Array, costs: CostModel, freedom: Freedom, out: Split
+    team: Team,
+    first: int,
+    end: int,
+    csr: Csr,
+    order: Array,
+    ptr: Array,
+    costs: CostModel,
+    allowed: SplitOptions,
+    out: Split,
 ) -> None:
-    _each_block(team, end - first, (first, csr, order, ptr, costs, freedom, out))
+    _each_block(team, end - first, (first, csr, order, ptr, costs, allowed, out))
 
 
-def split(csr: Csr, order: Array, block_ptr: Array, costs: CostModel, freedom: Freedom) -> Split:
+def split(csr: Csr, order: Array, block_ptr: Array, costs: CostModel, allowed: SplitOptions) -> Split:
     """Label the entries of the blocks of `order`, which may be only a sample of the rows."""
-    out = Split(np.full(csr.nnz, FAR if freedom.prefetch else 0, np.uint8), np.zeros(len(block_ptr) - 1))
-    if costs.pads and freedom.tile_engine:
+    out = Split(np.full(csr.nnz, FAR if allowed.prefetch else 0, np.uint8), np.zeros(len(block_ptr) - 1))
+    if costs.pads and allowed.tile_engine:
         for_each_block(
-            "Splitting", csr, block_ptr, split_padded, csr, order, block_ptr, costs, freedom.row_engine, *out
+            "Splitting", csr, block_ptr, split_padded, csr, order, block_ptr, costs, allowed.row_engine, *out
         )
-    elif freedom.tile_engine or freedom.panels:
-        for_each_block("Splitting", csr, block_ptr, _split, csr, order, block_ptr, costs, freedom, out)
+    elif allowed.tile_engine or allowed.panels:
+        for_each_block("Splitting", csr, block_ptr, _split, csr, order, block_ptr, costs, allowed, out)
     return out

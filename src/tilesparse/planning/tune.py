@@ -12,7 +12,7 @@ import numpy as np
 
 from tilesparse.planning.cost_model import CostModel
 from tilesparse.planning.program import AnyProgram, Scheduled
-from tilesparse.planning.split import Freedom
+from tilesparse.planning.split import SplitOptions
 from tilesparse.runtime.progress import step
 
 GAIN = 0.98  # A new program must take less than this share of the best one's time, or the gain may be noise.
@@ -25,7 +25,7 @@ class Setting(NamedTuple):
     """The tunable inputs of a program. The row order stays fixed."""
 
     costs: CostModel
-    freedom: Freedom
+    allowed: SplitOptions
 
 
 # Times the best program and a challenger, and returns the challenger's time divided by the best's.
@@ -40,13 +40,13 @@ def _scale_tile_cost(factor: float) -> Move:
 def _scale_panels(factor: float) -> Move:
     def move(setting: Setting) -> Setting:
         costs = setting.costs._replace(panel_cols=max(int(setting.costs.panel_cols * factor), 16))
-        return Setting(costs, setting.freedom._replace(panels=True))
+        return Setting(costs, setting.allowed._replace(panels=True))
 
     return move
 
 
 def _toggle_prefetch(setting: Setting) -> Setting:
-    return setting._replace(freedom=setting.freedom._replace(prefetch=not setting.freedom.prefetch))
+    return setting._replace(allowed=setting.allowed._replace(prefetch=not setting.allowed.prefetch))
 
 
 def _switch_to(costs: CostModel) -> Move:
@@ -62,9 +62,9 @@ def tune(
 ) -> Scheduled:
     """The quickest program found from `setting`, varying one parameter at a time. `others` have other heights."""
     dials: list[tuple[list[Move], int]] = []  # for each parameter: its directions, and the most steps in each
-    if setting.freedom.tile_engine:
+    if setting.allowed.tile_engine:
         dials += [([_switch_to(costs)], 1) for costs in others]
-    if setting.freedom.row_engine and setting.freedom.tile_engine:
+    if setting.allowed.row_engine and setting.allowed.tile_engine:
         factor = _PADDED_COST_STEP if setting.costs.pads else _TILE_COST_STEP
         dials.append(([_scale_tile_cost(1 / factor), _scale_tile_cost(factor)], _STEPS))
     if not setting.costs.pads:

@@ -13,7 +13,7 @@ from tilesparse.planning.ordering.reorder import locality_orders
 from tilesparse.planning.planner import ITEMSIZES, Analysis, Options, analyse, cost_models_of
 from tilesparse.planning.program import AmbProgram, AnyProgram
 from tilesparse.planning.tune import GAIN, Race
-from tilesparse.planning.vectors.blocking import Memory, estimate, memory_of, ranked_runs
+from tilesparse.planning.vectors.blocking import SpmvCostModel, estimate, ranked_runs, spmv_cost_model
 from tilesparse.runtime.limits import check_fits
 from tilesparse.runtime.progress import step
 
@@ -76,8 +76,8 @@ def rebuild(csr: Csr, options: Options, model: str, order: Array | None, blockin
     )
 
 
-def _memory(csr: Csr, model: str, options: Options) -> Memory:
-    return memory_of(model, max(ITEMSIZES[options.dtype], 4), csr.nnz)
+def _memory(csr: Csr, model: str, options: Options) -> SpmvCostModel:
+    return spmv_cost_model(model, max(ITEMSIZES[options.dtype], 4), csr.nnz)
 
 
 def _prepared(csr: Csr, order: Array | None) -> tuple[Pieces, Array | None]:

@@ -58,7 +58,7 @@ def test_any_schedule_gives_the_reference_product(as_if_large, width, seed, rows
 @pytest.mark.parametrize("at_end", [False, True])
 def test_an_operand_half_a_vector_off_gives_the_reference_product(as_if_large, monkeypatch, width, dtype, at_end):
     monkeypatch.setattr(cpu, "host_cover", lambda width, itemsize: choose_cover(width, itemsize, 32))
-    monkeypatch.setattr(cpu, "well_placed", lambda x, loads: x)
+    monkeypatch.setattr(cpu, "aligned_if_worthwhile", lambda x, loads: x)
     rng = np.random.default_rng(0)
     csr = from_lists([rng.integers(0, 50, length) for length in (PIECE + 1, 0, 1, *rng.integers(0, 40, 30))])
     values = small_integers(rng, csr.nnz).astype(dtype)

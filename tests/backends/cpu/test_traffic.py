@@ -2,7 +2,7 @@ import numpy as np
 
 from tilesparse.backends.cpu import traffic
 from tilesparse.backends.cpu.operands import is_aligned
-from tilesparse.backends.cpu.traffic import should_stream, well_placed
+from tilesparse.backends.cpu.traffic import aligned_if_worthwhile, should_stream
 from tilesparse.runtime import memory
 
 
@@ -14,25 +14,25 @@ def test_an_unaligned_operand_is_copied_only_if_it_is_read_often(threads):
     threads(2)
     x = placed(9001, 32, 4)
     x[...] = np.random.default_rng(0).random(x.shape)
-    copy = well_placed(x, 90 * len(x))
+    copy = aligned_if_worthwhile(x, 90 * len(x))
     assert is_aligned(copy)
     assert np.array_equal(copy, x)
-    assert well_placed(x, 2 * len(x)) is x
-    assert well_placed(copy, 90 * len(x)) is copy
+    assert aligned_if_worthwhile(x, 2 * len(x)) is x
+    assert aligned_if_worthwhile(copy, 90 * len(x)) is copy
 
 
 def test_an_operand_too_small_to_be_aligned_is_not_copied():
     x = placed(200, 32, 4)
-    assert well_placed(x, 1000 * len(x)) is x
+    assert aligned_if_worthwhile(x, 1000 * len(x)) is x
 
 
 def test_an_operand_is_not_copied_where_memory_is_short(monkeypatch):
     x = placed(9001, 32, 4)
     with monkeypatch.context() as patch:
         patch.setattr(memory, "SPARE_BYTES", x.nbytes - 1)
-        assert well_placed(x, 90 * len(x)) is x
+        assert aligned_if_worthwhile(x, 90 * len(x)) is x
     monkeypatch.setattr(traffic, "realigned", lambda x: np.empty(1 << 60, np.uint8))
-    assert well_placed(x, 90 * len(x)) is x
+    assert aligned_if_worthwhile(x, 90 * len(x)) is x
 
 
 def test_only_a_large_result_of_aligned_rows_is_streamed():

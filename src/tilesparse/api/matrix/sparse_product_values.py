@@ -12,7 +12,7 @@ from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.executor import HOST, executor_on, forced_backend, index_executor
 from tilesparse.ops.live import Live, Values, current
 from tilesparse.ops.primitive import first_given
-from tilesparse.ops.products.spgemm import Spgemm, contract
+from tilesparse.ops.products.spgemm import Spgemm, numeric_pass
 from tilesparse.ops.products.spgemm_structure import Product
 
 
@@ -103,7 +103,7 @@ def _constants(product: Product, spec: IndexSpec, a: Tensor | None, b: Tensor | 
     wide = _sum_type(element)
     if product.nnz:
         a, b = (None if each is None else _brought(each, on.framework, on.device, wide) for each in (a, b))
-        sums = contract(on, product.with_forced_backend(framework), a, b, wide)
+        sums = numeric_pass(on, product.with_forced_backend(framework), a, b, wide)
     else:
         sums = np.zeros(0, wide)
     with np.errstate(all="ignore"):

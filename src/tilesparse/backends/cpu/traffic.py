@@ -40,7 +40,7 @@ def _has_whole_lines(array: Array) -> bool:
     return not array.shape[1] * array.itemsize % CACHE_LINE
 
 
-def well_placed(x: Array, loads: int) -> Array:
+def aligned_if_worthwhile(x: Array, loads: int) -> Array:
     """`x`, or an aligned copy (in huge pages, if large) where there is room and `loads` row loads repay it."""
     if not memory.SMALL <= x.nbytes <= memory.SPARE_BYTES:
         return x

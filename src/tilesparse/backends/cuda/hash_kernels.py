@@ -78,7 +78,7 @@ def _find_columns(keys: Any, offset: int, job: Any, operands: Any, indptr: Any, 
 
 
 @cuda.jit(device=True)
-def _contract(
+def _numeric_pass(
     keys: Any, sums: Any, offsets: Any, job: Any, operands: Any, result: Any, values: Any, is_gradient: bool
 ) -> None:
     """Accumulate the products of `a` and `b` in `c`, or if `is_gradient`, those of `c` and `b` in `a`."""
@@ -127,17 +127,17 @@ def find_in_global(job: Any, operands: Any, indptr: Any, indices: Any, keys: Any
 
 
 @cuda.jit
-def contract_in_shared(job: Any, operands: Any, result: Any, values: Any, is_gradient: bool) -> None:
+def numeric_in_shared(job: Any, operands: Any, result: Any, values: Any, is_gradient: bool) -> None:
     """The numeric pass in shared memory. Both dynamic arrays alias its start, so the keys are offset past the sums."""
     keys, sums = cuda.shared.array(0, int32), cuda.shared.array(0, values[0].dtype)
     offset = cuda.blockDim.x // job[2] * job[1] * (values[0].itemsize // 4)
-    _contract(keys, sums, (offset, 0), job, operands, result, values, is_gradient)
+    _numeric_pass(keys, sums, (offset, 0), job, operands, result, values, is_gradient)
 
 
 @cuda.jit
-def contract_in_global(
+def numeric_in_global(
     job: Any, operands: Any, result: Any, values: Any, is_gradient: bool, keys: Any, sums: Any
 ) -> None:
     """The numeric pass, with a table in global memory, in `keys` and `sums`, for each block."""
     offset = cuda.blockIdx.x * job[1]
-    _contract(keys, sums, (offset, offset), job, operands, result, values, is_gradient)
+    _numeric_pass(keys, sums, (offset, offset), job, operands, result, values, is_gradient)

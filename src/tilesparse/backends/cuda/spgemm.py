@@ -51,11 +51,11 @@ class Passes:
         return indices
 
     def multiply(self, result: Csr, a: Tensor, b: Tensor) -> Tensor:
-        self._contract(result, (a, b, c := b.new_empty(result.nnz)), is_gradient=False)
+        self._numeric_pass(result, (a, b, c := b.new_empty(result.nnz)), is_gradient=False)
         return c
 
     def left_gradient(self, result: Csr, c: Tensor, b: Tensor) -> Tensor:
-        self._contract(result, (a := b.new_zeros(len(self._operands[1])), b, c), is_gradient=True)
+        self._numeric_pass(result, (a := b.new_zeros(len(self._operands[1])), b, c), is_gradient=True)
         return a
 
     def _bin(self, lengths: Tensor, slot_bytes: int) -> Binned:
@@ -70,13 +70,13 @@ class Passes:
             kernel = kernels.find_in_shared if each.is_shared else kernels.find_in_global
             self._launch(kernel, each, rows, patience or each.size, (torch.int32,), indptr, indices)
 
-    def _contract(self, result: Csr, values: tuple[Any, ...], *, is_gradient: bool) -> None:
+    def _numeric_pass(self, result: Csr, values: tuple[Any, ...], *, is_gradient: bool) -> None:
         values, dtype = tuple(each.resolve_neg().contiguous() for each in values), values[0].dtype
         if dtype.itemsize not in self._by_length:
             indptr = cast(Tensor, result.indptr)
             self._by_length[dtype.itemsize] = self._bin(indptr.diff(), _KEY_BYTES + dtype.itemsize)
         for each, rows in self._by_length[dtype.itemsize]:
-            kernel = kernels.contract_in_shared if each.is_shared else kernels.contract_in_global
+            kernel = kernels.numeric_in_shared if each.is_shared else kernels.numeric_in_global
             self._launch(kernel, each, rows, each.size, (torch.int32, dtype), result[:2], values, is_gradient)
 
     def _launch(self, kernel: Any, shape: Bin, rows: Any, patience: int, slot: tuple[Any, ...], *args: Any) -> None:

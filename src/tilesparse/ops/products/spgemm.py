@@ -71,11 +71,11 @@ def _forward(
         index_executor(caller.framework, caller.device, product.backend),
         caller.framework.type_name(first_given(first, b)),
     )
-    found = contract(on, product, first, b, element, is_gradient=is_gradient)
+    found = numeric_pass(on, product, first, b, element, is_gradient=is_gradient)
     return caller.framework.from_numpy(cast(Array, found)) if on is HOST else found
 
 
-def contract(
+def numeric_pass(
     on: Executor, product: Product, first: Tensor | None, b: Tensor | None, element: str, *, is_gradient: bool = False
 ) -> Tensor:
     """Either primitive without a gradient, for a product that has entries. The host also takes int64 and complex."""

@@ -11,7 +11,7 @@ from tilesparse.planning.cost_model import CostModel
 from tilesparse.planning.ordering.cluster import cluster_rows, neighbourhoods
 from tilesparse.planning.ordering.locality import Misses, count_misses, misses_within_reach
 from tilesparse.planning.ordering.reorder import locality_orders
-from tilesparse.planning.split import Freedom, split
+from tilesparse.planning.split import SplitOptions, split
 
 # A change must save this share of a product's modelled time. Less is within the model's error.
 _WORTHWHILE = 0.03
@@ -39,7 +39,7 @@ def row_cost(csr: Csr, costs: CostModel) -> float:
     return csr.nnz * costs.row_entry_cost + csr.rows * costs.segment_cost
 
 
-def choose_order(csr: Csr, pieces: Pieces, costs: CostModel, freedom: Freedom, reorder: bool | str) -> Choice:
+def choose_order(csr: Csr, pieces: Pieces, costs: CostModel, allowed: SplitOptions, reorder: bool | str) -> Choice:
     """The cheapest order that `reorder` allows. Among near ties, the one closest to the given order wins."""
     rows, candidates = pieces.csr, []
     wants_communities = reorder is True
@@ -48,12 +48,12 @@ def choose_order(csr: Csr, pieces: Pieces, costs: CostModel, freedom: Freedom, r
         misses = count_misses(rows, given, costs)
         wants_communities = bool(reorder) and _has_misses_to_save(pieces, misses, costs)
         choice = Choice(given, False, misses, 0)
-        candidates += _candidates(rows, choice, costs, freedom, may_cluster=bool(reorder) and not wants_communities)
+        candidates += _candidates(rows, choice, costs, allowed, may_cluster=bool(reorder) and not wants_communities)
         wants_communities = wants_communities or (bool(reorder) and _has_tiles_to_fill(rows, candidates, costs))
     if wants_communities:
         order = piece_order(pieces, locality_orders(csr).row_order)
         choice = Choice(order, True, count_misses(rows, order, costs), 0)
-        candidates += _candidates(rows, choice, costs, freedom, may_cluster=True)
+        candidates += _candidates(rows, choice, costs, allowed, may_cluster=True)
     best = candidates[0]
     for candidate in candidates:
         if candidate.cost < (1 - _WORTHWHILE) * best.cost:
@@ -63,10 +63,12 @@ def choose_order(csr: Csr, pieces: Pieces, costs: CostModel, freedom: Freedom, r
     return best.choice
 
 
-def choose_height(csr: Csr, order: Array, cost_models: list[CostModel], freedom: Freedom) -> tuple[CostModel, float]:
+def choose_height(
+    csr: Csr, order: Array, cost_models: list[CostModel], allowed: SplitOptions
+) -> tuple[CostModel, float]:
     """The cost model, one for each window height, whose tiles save most in `order`; and that saving."""
     rows, block_ptr, weights = _sample(csr, order, cost_models[0].window_rows)
-    savings = [float(split(csr, rows, block_ptr, costs, freedom).savings @ weights) for costs in cost_models]
+    savings = [float(split(csr, rows, block_ptr, costs, allowed).savings @ weights) for costs in cost_models]
     return cost_models[savings.index(max(savings))], max(savings)
 
 
@@ -88,19 +90,21 @@ def _has_tiles_to_fill(csr: Csr, given: list[_Candidate], costs: CostModel) -> b
     return clustering_helps and has_distant_rows and not is_local
 
 
-def _candidates(csr: Csr, choice: Choice, costs: CostModel, freedom: Freedom, *, may_cluster: bool) -> list[_Candidate]:
+def _candidates(
+    csr: Csr, choice: Choice, costs: CostModel, allowed: SplitOptions, *, may_cluster: bool
+) -> list[_Candidate]:
     """Price an order as it stands and, if allowed, after clustering."""
 
     def priced(choice: Choice) -> _Candidate:
         scatter = csr.rows * costs.scatter_cost if choice.reordered else 0
         return _Candidate(row_cost(csr, costs) + choice.misses.cost(costs) + scatter - choice.tile_saving, choice)
 
-    if not (freedom.tile_engine and csr.nnz):
+    if not (allowed.tile_engine and csr.nnz):
         return [priced(choice)]
     rows, block_ptr, weights = _sample(csr, choice.order, costs.window_rows)
 
     def saving(trial: Array) -> float:
-        return float(split(csr, trial, block_ptr, costs, freedom).savings @ weights)
+        return float(split(csr, trial, block_ptr, costs, allowed).savings @ weights)
 
     plain = priced(choice._replace(tile_saving=saving(rows)))
     if not may_cluster:

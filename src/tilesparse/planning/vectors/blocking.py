@@ -17,7 +17,7 @@ _MOST_LINES = 1 << 20
 _WORTHWHILE = 0.03  # Narrower segments are tried while misses are this share of the cost.
 
 
-class Memory(NamedTuple):
+class SpmvCostModel(NamedTuple):
     """The cost model of SpMV on a device. The unit is the time to stream one byte of the matrix."""
 
     height: int  # lanes in a chunk
@@ -30,18 +30,18 @@ class Memory(NamedTuple):
     row_cost: float
 
 
-def memory_of(model: str, itemsize: int, nnz: int) -> Memory:
+def spmv_cost_model(model: str, itemsize: int, nnz: int) -> SpmvCostModel:
     """A device's SpMV cost model. The CPU's figures were fitted to timings on AVX2; the others were never timed."""
     if model == "cpu":
         host = describe_host()
         load_cost = 2 if nnz * itemsize < host.l3_bytes else 0.5  # Waiting for main memory hides most of it.
         caches = (host.l1_bytes, 6), (host.l2_bytes // 2, 20)
-        return Memory(chunk_height(itemsize), itemsize, caches, load_cost, 24, 3, 100)
+        return SpmvCostModel(chunk_height(itemsize), itemsize, caches, load_cost, 24, 3, 100)
     # A miss fetches a sector of 32 bytes. The row engine would pad the operand to 16 columns.
-    return Memory(32, itemsize, ((128 << 10, 16),), 0, 8 + 3 * itemsize, 16 * itemsize, 16 * itemsize)
+    return SpmvCostModel(32, itemsize, ((128 << 10, 16),), 0, 8 + 3 * itemsize, 16 * itemsize, 16 * itemsize)
 
 
-def ranked_runs(csr: Csr, memory: Memory) -> list[int]:
+def ranked_runs(csr: Csr, memory: SpmvCostModel) -> list[int]:
     """Every possible run length, cheapest first on a sample of rows. Columns must be sorted within each row."""
     marks = np.linspace(0, csr.nnz, 1 + min(_SAMPLED_ENTRIES * csr.rows // max(csr.nnz, 1), csr.rows), endpoint=False)
     sample = take_rows(Compressed(csr, None), np.unique(np.searchsorted(csr.indptr, marks, "right") - 1)).csr
@@ -53,7 +53,7 @@ def ranked_runs(csr: Csr, memory: Memory) -> list[int]:
     return sorted(range(1, min(MOST_RUN, csr.cols) + 1), key=cost)
 
 
-def _slot_cost(run: int, memory: Memory) -> float:
+def _slot_cost(run: int, memory: SpmvCostModel) -> float:
     return 2 + run * memory.itemsize + memory.load_cost * run.bit_count() ** 2
 
 
@@ -64,7 +64,7 @@ class Estimate(NamedTuple):
     plain: float
 
 
-def estimate(csr: Csr, run: int, memory: Memory) -> Estimate:
+def estimate(csr: Csr, run: int, memory: SpmvCostModel) -> Estimate:
     """Pack a few windows with ever narrower segments, and simulate the caches on each."""
     row_ptr = cut_windows(csr)
     windows = np.unique(((np.arange(_SAMPLED_WINDOWS) + 0.5) / _SAMPLED_WINDOWS * (len(row_ptr) - 1)).astype(int))
@@ -87,7 +87,7 @@ def _columns(layout: Amb) -> Array:
     return np.asarray(np.repeat(layout.bases, np.diff(layout.chunk_ptr) * layout.height) + layout.indices, np.int32)
 
 
-def _miss_cost(columns: Array, memory: Memory) -> float:
+def _miss_cost(columns: Array, memory: SpmvCostModel) -> float:
     """The cost of cache misses in gathering `columns`, less the compulsory ones, which no format can save."""
     shift = (CACHE_LINE // memory.itemsize).bit_length() - 1
 

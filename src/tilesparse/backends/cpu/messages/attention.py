@@ -11,12 +11,12 @@ from tilesparse.backends.cpu.messages.row_schedule import for_pieces, gathered, 
 from tilesparse.backends.cpu.messages.rules import make_rule, rule_code
 from tilesparse.backends.cpu.messages.templates import (
     Span,
+    combine_piece,
     dot_piece,
-    pair_piece,
     prefetch_row,
     reduce_piece,
     slot,
-    soften_piece,
+    softmax_piece,
     upcoming,
 )
 from tilesparse.backends.cpu.operands import flatten
@@ -42,7 +42,7 @@ def _raw_scores(
 ) -> None:
     """Write a piece's unscaled scores to `raw`. One band is None: `keys` if additive, `added` for a dot product."""
     if added is not None:
-        pair_piece(make_rule(_ADDING), added, span, indices, None, own, owner, other, raw, (ahead, False))
+        combine_piece(make_rule(_ADDING), added, span, indices, None, own, owner, other, raw, (ahead, False))
     if keys is not None:
         dot_piece(keys, span, indices, None, own, owner, other, raw, ahead)
 
@@ -81,7 +81,7 @@ def _attend_task(
                 score = _score(heads, vectors, by_sign(vectors, above, below), bias, slot(ids, k, 0) * count + start)
                 store(heads, scores, (k - first) * count + start, score)
         target = item(targets, piece)
-        soften_piece(heads, span, None, scores, weights, stats, target, target < rows)
+        softmax_piece(heads, span, None, scores, weights, stats, target, target < rows)
         if dropout[2]:
             for column in range(0, count, covered):
                 start = min(column, count - covered)
@@ -115,7 +115,7 @@ def _sum_to_query(
 
 
 @hot
-def _pull_task(
+def _backward_task(
     task: int,
     worker: int,
     bands: Any,
@@ -181,7 +181,7 @@ def _pull_task(
     fence()
 
 
-_attend_tasks, _pull_tasks = parallel(_attend_task), parallel(_pull_task)
+_attend_tasks, _backward_tasks = parallel(_attend_task), parallel(_backward_task)
 
 
 @functools.cache
@@ -200,7 +200,7 @@ def _specialised(
             make_band(scratch, values_code, heads, value_depth),
         )
         if backward:
-            _pull_tasks(team, len(pieces[0]) - 1, (bands, pieces, arrays, results, scoring, traffic, scratch))
+            _backward_tasks(team, len(pieces[0]) - 1, (bands, pieces, arrays, results, scoring, traffic, scratch))
         else:
             _attend_tasks(team, len(pieces[0]) - 1, (bands, pieces, arrays, results, scoring, traffic, scratch))
 

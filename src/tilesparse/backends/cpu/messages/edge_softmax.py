@@ -6,7 +6,7 @@ from typing import Any
 
 from tilesparse.backends.cpu.messages.bands import band_code, choose_band, make_band
 from tilesparse.backends.cpu.messages.row_schedule import threads_for
-from tilesparse.backends.cpu.messages.templates import soften_piece
+from tilesparse.backends.cpu.messages.templates import softmax_piece
 from tilesparse.backends.cpu.operands import flatten
 from tilesparse.backends.cpu.simd.vectors import item
 from tilesparse.formats.csr import Array
@@ -23,7 +23,7 @@ _EXP_WORK = 16  # multiply-adds that take as long as an exponential
 def _soften_task(task: int, worker: int, band: Any, rows: Any, scores: Array, weights: Array) -> None:
     task_ptr, indptr, _, ids, _, _ = rows
     for row in range(task_ptr[task], task_ptr[task + 1]):
-        soften_piece(band, (item(indptr, row), item(indptr, row + 1)), ids, scores, weights, None, 0, True)
+        softmax_piece(band, (item(indptr, row), item(indptr, row + 1)), ids, scores, weights, None, 0, True)
 
 
 _soften_tasks = parallel(_soften_task)

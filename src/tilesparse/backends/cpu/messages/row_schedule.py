@@ -7,7 +7,7 @@ import numpy as np
 from tilesparse.backends.cpu import traffic
 from tilesparse.backends.cpu.messages.bands import Band
 from tilesparse.backends.cpu.operands import flatten
-from tilesparse.backends.cpu.traffic import prefetch_distance, should_stream, well_placed
+from tilesparse.backends.cpu.traffic import aligned_if_worthwhile, prefetch_distance, should_stream
 from tilesparse.formats.csr import Array
 from tilesparse.formats.pieces import cut_hubs, even_tasks
 from tilesparse.formats.row_schedule import OrderedRows, RowSchedule, RowTasks
@@ -45,7 +45,7 @@ def gathered(schedule: RowSchedule, array: Array | None, band: Band) -> tuple[An
     """Prepare an operand that is gathered by column: flattened, realigned if that pays, and its prefetch distance."""
     if array is None:
         return None, 0
-    rows = well_placed(flatten(array).reshape(len(array), -1), schedule.nnz)
+    rows = aligned_if_worthwhile(flatten(array).reshape(len(array), -1), schedule.nnz)
     return flatten(rows), prefetch_distance(rows, band.lanes * band.vectors * band.heads)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from tilesparse.backends.cpu.messages.bands import band_code, choose_band, extent, make_band
 from tilesparse.backends.cpu.messages.row_schedule import gathered, streams, threads_for
 from tilesparse.backends.cpu.messages.rules import make_rule, rule_code
-from tilesparse.backends.cpu.messages.templates import dot_piece, pair_piece, prefetch_row, upcoming
+from tilesparse.backends.cpu.messages.templates import combine_piece, dot_piece, prefetch_row, upcoming
 from tilesparse.backends.cpu.operands import flatten, sum_type
 from tilesparse.backends.cpu.simd.halves import converts_float16
 from tilesparse.backends.cpu.simd.vectors import fence, item
@@ -40,7 +40,7 @@ def _pair_task(
     task_ptr, indptr, indices, ids, owners, _ = pieces
     for piece in range(task_ptr[task], task_ptr[task + 1]):
         span = item(indptr, piece), item(indptr, piece + 1)
-        pair_piece(rule, band, span, indices, ids, x, item(owners, piece), y, result, traffic)
+        combine_piece(rule, band, span, indices, ids, x, item(owners, piece), y, result, traffic)
     fence()
 
 

@@ -85,7 +85,7 @@ def reduce_piece(
 
 
 @inline
-def pair_piece(
+def combine_piece(
     rule: Any,
     band: Any,
     span: Span,
@@ -124,7 +124,7 @@ def dot_piece(
 
 
 @inline
-def soften_piece(
+def softmax_piece(
     band: Any,
     span: Span,
     ids: Array | None,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tilesparse.backends.cpu.products.row_kernel import sum_entries
-from tilesparse.backends.cpu.products.sums import Sums, deposit, expect, is_expecting, resume
+from tilesparse.backends.cpu.products.sums import Sums, load_sum, prefetch_result, prefetches_result, store_sum
 from tilesparse.backends.cpu.simd.vectors import item, onward
 from tilesparse.formats.cpu_tiles import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS
 from tilesparse.formats.csr import Array
@@ -34,10 +34,10 @@ def run_segments(
     last_prefetch = len(indices) - ahead if ahead else -1
     k, last = np.int64(0), run[FIRST_ITEM] + run[ITEMS] - 1
     for segment in range(run[FIRST_ITEM], last + 1):
-        if is_expecting(strip, sums):
-            expect(strip, sums, item(segments, 3 * min(segment + _SEGMENTS_AHEAD, last) + 2), start)
+        if prefetches_result(strip, sums):
+            prefetch_result(strip, sums, item(segments, 3 * min(segment + _SEGMENTS_AHEAD, last) + 2), start)
         end = k + item(segments, 3 * segment)
-        vectors = resume(strip, sums, item(segments, 3 * segment + 1), slot_start)
+        vectors = load_sum(strip, sums, item(segments, 3 * segment + 1), slot_start)
         # Each case has its own loop, because one more instruction in it costs a tenth of the time at width 32.
         if end > last_prefetch:
             vectors = sum_entries(strip, vectors, indices, own, x, width, (k, end, 0), 0)
@@ -46,4 +46,4 @@ def run_segments(
         else:
             vectors = sum_entries(strip, vectors, indices, own, x, width, (k, end, ahead), 1)
         k = end
-        deposit(strip, sums, item(segments, 3 * segment + 2), slot_start, start, vectors)
+        store_sum(strip, sums, item(segments, 3 * segment + 2), slot_start, start, vectors)

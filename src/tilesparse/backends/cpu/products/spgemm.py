@@ -3,7 +3,7 @@
 import numpy as np
 
 from tilesparse.backends.cpu.products.spgemm_bins import DISTINCT, Survey, bin_rows, survey_rows
-from tilesparse.backends.cpu.products.spgemm_numeric import contract, gradient_kernel, multiply_kernel
+from tilesparse.backends.cpu.products.spgemm_numeric import gradient_kernel, multiply_kernel, numeric_pass
 from tilesparse.backends.cpu.products.spgemm_symbolic import BitRows, bit_rows, visit
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.runtime import memory
@@ -48,10 +48,10 @@ class Passes:
         return result.indices
 
     def multiply(self, result: Csr, a: Array, b: Array) -> Array:
-        return contract(multiply_kernel, (self._left, self._right, result), self.bins, a, b, result.nnz)
+        return numeric_pass(multiply_kernel, (self._left, self._right, result), self.bins, a, b, result.nnz)
 
     def left_gradient(self, result: Csr, c: Array, b: Array) -> Array:
-        return contract(gradient_kernel, (self._left, self._right, result), self.bins, c, b, self._left.nnz)
+        return numeric_pass(gradient_kernel, (self._left, self._right, result), self.bins, c, b, self._left.nnz)
 
     def _visit(self, result: Csr, *, sort: bool) -> None:
         visit(self._left, self._right, self._survey, self.bins, self._packed, result, sort=sort)

@@ -35,7 +35,9 @@ def _index(columns: Array, table: Array) -> int:
 
 
 @hot
-def _push_task(task: int, worker: int, structures: Any, bins: Any, spaces: Any, a: Array, b: Array, c: Array) -> None:
+def _multiply_task(
+    task: int, worker: int, structures: Any, bins: Any, spaces: Any, a: Array, b: Array, c: Array
+) -> None:
     """Accumulate a task's output rows, each in a hash table or a dense accumulator."""
     (left_ptr, inner), (right_ptr, indices), (indptr, result) = structures
     task_ptr, lows, kinds, sums, table = bins[0], bins[2], bins[4], spaces[0][worker], spaces[1][worker]
@@ -66,7 +68,9 @@ def _push_task(task: int, worker: int, structures: Any, bins: Any, spaces: Any, 
 
 
 @hot
-def _pull_task(task: int, worker: int, structures: Any, bins: Any, spaces: Any, c: Array, b: Array, a: Array) -> None:
+def _gradient_task(
+    task: int, worker: int, structures: Any, bins: Any, spaces: Any, c: Array, b: Array, a: Array
+) -> None:
     """For each row of a task, spread its gradient `c` into the accumulator, and take dot products with rows of `b`."""
     (left_ptr, inner), (right_ptr, indices), (indptr, result) = structures
     task_ptr, lows, kinds, held, table = bins[0], bins[2], bins[4], spaces[0][worker], spaces[1][worker]
@@ -83,22 +87,22 @@ def _pull_task(task: int, worker: int, structures: Any, bins: Any, spaces: Any, 
             a[k] = total
 
 
-_push_tasks, _pull_tasks = parallel(_push_task), parallel(_pull_task)
+_multiply_tasks, _gradient_tasks = parallel(_multiply_task), parallel(_gradient_task)
 
 
 @kernel
 def multiply_kernel(team: Team, structures: Any, bins: Any, spaces: Any, a: Array, b: Array, c: Array) -> None:
     """Compute the result's values `c` from the operands' values `a` and `b`."""
-    _push_tasks(team, len(bins[0]) - 1, (structures, bins, spaces, a, b, c))
+    _multiply_tasks(team, len(bins[0]) - 1, (structures, bins, spaces, a, b, c))
 
 
 @kernel
 def gradient_kernel(team: Team, structures: Any, bins: Any, spaces: Any, c: Array, b: Array, a: Array) -> None:
     """Compute the left operand's gradient `a`: for its entry (i, k), the sum over j of `c[i, j] * b[k, j]`."""
-    _pull_tasks(team, len(bins[0]) - 1, (structures, bins, spaces, c, b, a))
+    _gradient_tasks(team, len(bins[0]) - 1, (structures, bins, spaces, c, b, a))
 
 
-def contract(function: Any, structures: tuple[Csr, ...], bins: Bins, first: Array, b: Array, count: int) -> Array:
+def numeric_pass(function: Any, structures: tuple[Csr, ...], bins: Bins, first: Array, b: Array, count: int) -> Array:
     """Run `multiply_kernel` or `gradient_kernel` for `count` output values. A pattern's values are an empty array."""
     threads, slots = min(bins.threads, thread_count()), 4 * bins.most_hashed + _APART
     sums = np.zeros((threads, max(bins.dense_span + _APART, slots)), b.dtype)

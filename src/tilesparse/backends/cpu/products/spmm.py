@@ -15,7 +15,7 @@ from tilesparse.backends.cpu.products.tile_kernel import WINDOW_ROWS
 from tilesparse.backends.cpu.simd.halves import converts_float16
 from tilesparse.backends.cpu.simd.strips import host_cover
 from tilesparse.backends.cpu.simd.vectors import fence, fma, load, make_strip, span, store, turned_if, zeros
-from tilesparse.backends.cpu.traffic import prefetching, should_stream, should_turn, well_placed
+from tilesparse.backends.cpu.traffic import aligned_if_worthwhile, prefetching, should_stream, should_turn
 from tilesparse.formats.cpu_tiles import LABEL, CpuTiles
 from tilesparse.formats.csr import Array
 from tilesparse.formats.schedule import FAR, TILE
@@ -130,7 +130,7 @@ def spmm(layout: CpuTiles, values: Array, x: Array, out: Array | None = None, di
         arrays = flatten(values), flatten(x), result.reshape(-1)
         specialised(*kind, False)(ALONE, fields, *arrays, width, False, 0, False, divisors)
         return result
-    x = well_placed(x, len(layout.indices))
+    x = aligned_if_worthwhile(x, len(layout.indices))
     arrays = flatten(values), flatten(x), result.reshape(-1)
     multiply = specialised(*kind, should_turn(x, cover))
     launch(multiply, threads, fields, *arrays, width, should_stream(result), *prefetching(x, cover), divisors)

@@ -60,7 +60,7 @@ def finished(vectors: Any, divisors: Array | None, row: int) -> Any:
 
 
 @inline
-def resume(strip: Any, sums: Sums, source: int, slot_start: int) -> Any:
+def load_sum(strip: Any, sums: Sums, source: int, slot_start: int) -> Any:
     """Load a row's sum so far, or zeros if it starts here. `slot_start` is the offset of the thread's first slot."""
     if source >= 0:
         return zeros(strip)
@@ -68,20 +68,20 @@ def resume(strip: Any, sums: Sums, source: int, slot_start: int) -> Any:
 
 
 @inline
-def is_expecting(strip: Any, sums: Sums) -> bool:
-    """Whether prefetching the result with `expect` pays."""
+def prefetches_result(strip: Any, sums: Sums) -> bool:
+    """Whether prefetching the result with `prefetch_result` pays."""
     return bool(span(strip) > _NARROW and not sums.streaming)
 
 
 @inline
-def expect(strip: Any, sums: Sums, target: int, start: int) -> None:
-    """Prefetch the result lines that a later `deposit` writes. Hardware prefetch cannot predict a plan's row order."""
+def prefetch_result(strip: Any, sums: Sums, target: int, start: int) -> None:
+    """Prefetch the result lines that `store_sum` will write. Hardware prefetch cannot predict a plan's row order."""
     if 0 <= target < sums.rows:
         prefetch(strip, sums.result, target * sums.width + start, True)
 
 
 @inline
-def deposit(strip: Any, sums: Sums, target: int, slot_start: int, start: int, vectors: Any) -> None:
+def store_sum(strip: Any, sums: Sums, target: int, slot_start: int, start: int, vectors: Any) -> None:
     """Store a sum to its scratch slot, spill row or result row. `start` is this strip's offset in a row."""
     if target < 0:
         store(unshifted(strip), sums.scratch, slot_start + ~target * span(strip), vectors)

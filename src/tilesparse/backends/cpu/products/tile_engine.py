@@ -3,7 +3,7 @@
 from typing import Any
 
 from tilesparse.backends.cpu.products.gathering import load_operand
-from tilesparse.backends.cpu.products.sums import Sums, deposit, expect, is_expecting, resume
+from tilesparse.backends.cpu.products.sums import Sums, load_sum, prefetch_result, prefetches_result, store_sum
 from tilesparse.backends.cpu.products.tile_kernel import WINDOW_ROWS, sum_group
 from tilesparse.backends.cpu.simd.lanes import add
 from tilesparse.backends.cpu.simd.vectors import item, load, prefetch, span, store, unshifted, zeros
@@ -56,9 +56,9 @@ def run_windows(
     for window in range(run[FIRST_ITEM], run[FIRST_ITEM] + run[ITEMS]):
         at = window * (1 + 2 * WINDOW_ROWS)
         for r in range(WINDOW_ROWS):
-            if is_expecting(strip, sums):
-                expect(strip, sums, item(windows, at + 2 + 2 * r), start)
-            so_far = resume(strip, sums, item(windows, at + 1 + 2 * r), slot_start)
+            if prefetches_result(strip, sums):
+                prefetch_result(strip, sums, item(windows, at + 2 + 2 * r), start)
+            so_far = load_sum(strip, sums, item(windows, at + 1 + 2 * r), slot_start)
             store(unshifted(strip), tile, r * span(strip), so_far)
         for _ in range(item(windows, at)):
             mask, end = item(groups, 2 * group), k + item(groups, 2 * group + 1)
@@ -76,4 +76,4 @@ def run_windows(
                     k += columns
         for r in range(WINDOW_ROWS):
             summed = load(unshifted(strip), tile, r * span(strip))
-            deposit(strip, sums, item(windows, at + 2 + 2 * r), slot_start, start, summed)
+            store_sum(strip, sums, item(windows, at + 2 + 2 * r), slot_start, start, summed)

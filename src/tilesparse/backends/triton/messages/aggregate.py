@@ -147,4 +147,4 @@ def row_counts(schedule: RowSchedule, like: Tensor) -> Tensor:
 
 
 def mean_divisors(schedule: RowSchedule, like: Tensor) -> Tensor:
-    return row_counts(schedule, like).clamp_(min=1)
+    return row_counts(schedule, like).clamp(min=1)

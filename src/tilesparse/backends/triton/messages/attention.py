@@ -133,7 +133,7 @@ def attend_segments(
 
 
 @triton.jit(do_not_specialize=_SCALARS)
-def pull_segments(
+def backward_segments(
     starts: tl.tensor,
     lengths: tl.tensor,
     owners: tl.tensor,
@@ -275,9 +275,9 @@ def attention_backward(
         for_value = it.like(it.value, transposed)
         for_bias = for_value if bias is None else bias.new_empty(bias.shape)
         arrays = it.query, it.key, flow, it.value, *shared, for_query, for_bias
-        it.run(pull_segments, schedule, schedule.stages.first, *arrays, ALONG_ROWS=True)
+        it.run(backward_segments, schedule, schedule.stages.first, *arrays, ALONG_ROWS=True)
         arrays = it.key, it.query, it.value, flow, *shared, for_key, for_value
-        it.run(pull_segments, transposed, transposed.stages.first, *arrays, ALONG_ROWS=False)
+        it.run(backward_segments, transposed, transposed.stages.first, *arrays, ALONG_ROWS=False)
         parts = (schedule, for_query, query), (transposed, for_key, key), (transposed, for_value, value)
         found = [unpadded(merged(along, sums), given.shape[2]) for along, sums, given in parts]
         return *found, *([] if bias is None else [for_bias])

@@ -27,7 +27,7 @@ class Segments(NamedTuple):
     targets: Tensor
 
 
-class Stages(NamedTuple):
+class SegmentStages(NamedTuple):
     first: Segments
     merge: Segments | None  # its starts are spill rows
     targets: int  # the rows, the spill rows, and one for the results of unused segments
@@ -46,7 +46,7 @@ class RowSchedule:
         self.indices, self.ids = (spare if each is None else each.to(device) for each in source[2:])
 
     @cached_property
-    def stages(self) -> Stages:
+    def stages(self) -> SegmentStages:
         return self._cut(self._segment)
 
     @cached_property
@@ -76,10 +76,10 @@ class RowSchedule:
     def _find(self, ends: Any, numbers: Any) -> Tensor:
         return torch.searchsorted(ends, numbers, right=True).clamp_(max=self.rows - 1)
 
-    def _cut(self, size: int) -> Stages:
+    def _cut(self, size: int) -> SegmentStages:
         indptr, order, rows = self._indptr, self._order, self.rows
         if self._longest <= size:
-            return Stages(self._send(Segments(indptr[:-1], indptr.diff(), order, order), rows), None, rows)
+            return SegmentStages(self._send(Segments(indptr[:-1], indptr.diff(), order, order), rows), None, rows)
         counts = ((indptr.diff() + size - 1) // size).clamp_(min=1)
         spilled = torch.where(counts > 1, counts, 0)
         ends, spills = counts.cumsum(0), rows + spilled.cumsum(0) - spilled
@@ -93,7 +93,7 @@ class RowSchedule:
         targets = torch.where(numbers < ends[-1], targets, unused)
         first = Segments(starts, lengths, order[source], targets)
         merge = Segments(spills, spilled, order, torch.where(spilled > 0, order, unused))
-        return Stages(self._send(first, unused), self._send(merge, unused), unused + 1)
+        return SegmentStages(self._send(first, unused), self._send(merge, unused), unused + 1)
 
     def _send(self, segments: Segments, unused: int) -> Segments:
         if self._is_matrix:

@@ -19,7 +19,7 @@ from tilesparse.backends.triton.operands import padded, plain, sum_type
 
 
 @triton.jit(do_not_specialize=["has_ids", "blocks", "tasks", "nnz", "heads"])
-def dot_pairs(
+def edge_dot_kernel(
     owners: tl.tensor,
     indices: tl.tensor,
     ids: tl.tensor,
@@ -52,7 +52,7 @@ def dot_pairs(
 
 
 @triton.jit(do_not_specialize=["has_ids", "op", "tasks", "nnz", "blocks"])
-def combine_pairs(
+def edge_combine_kernel(
     owners: tl.tensor,
     indices: tl.tensor,
     ids: tl.tensor,
@@ -83,19 +83,19 @@ def combine_pairs(
 
 
 def edge_dot(schedule: RowSchedule, x: Tensor, y: Tensor, *, won: bool = False) -> Tensor:
-    """The dot product in each head. `won` is for `scatter_argmax`: see `dot_pairs`."""
+    """The dot product in each head. `won` is for `scatter_argmax`: see `edge_dot_kernel`."""
     heads, depth = x.shape[1:]
     block = 1 if depth < 4 else 8 if depth <= 8 else schedule.target.block(depth)
     with on_device(schedule.device):
         x, y = padded(x, block), padded(y, block)
         result = x.new_empty((schedule.nnz, heads), dtype=sum_type(x))
         args = schedule.owners, schedule.indices, schedule.ids, x, y, result, schedule.has_ids, x.shape[2] // block
-        launch_lanes(dot_pairs, schedule, schedule.nnz, heads, block, *args, WON=won)
+        launch_lanes(edge_dot_kernel, schedule, schedule.nnz, heads, block, *args, WON=won)
         return result
 
 
 def edge_combine(schedule: RowSchedule, x: Tensor, y: Tensor | None, op: str, other: str = "col") -> Tensor:
-    """`op(x[i], y[j])`, or without `y` just `x[i]`. For `other`, see `combine_pairs`."""
+    """`op(x[i], y[j])`, or without `y` just `x[i]`. For `other`, see `edge_combine_kernel`."""
     block = dividing_block(x.shape[1])
     with on_device(schedule.device):
         x, result = plain(x), x.new_empty((schedule.nnz, x.shape[1]))
@@ -110,7 +110,7 @@ def edge_combine(schedule: RowSchedule, x: Tensor, y: Tensor | None, op: str, ot
             OPS.index(op),
         )
         launch_lanes(
-            combine_pairs,
+            edge_combine_kernel,
             schedule,
             schedule.nnz,
             x.shape[1] // block,
