@@ -7,24 +7,45 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeVar
 
-from benchmarks.races import distributed, partition, planning, start, structure, traffic
+from benchmarks.floor import dense_rate
+from benchmarks.peers.unweighted import with_dgl
+from benchmarks.races import distributed, partition, planning, products, start, structure, traffic
 from benchmarks.races.message_cases import DEFAULT_WIDTHS
-from benchmarks.races.spmm import ExtendedWorkload
 from benchmarks.settings import Settings
-from benchmarks.suites import GROWTH_PAIRS, SCALE, TRAINING
+from benchmarks.suites import GROWTH_PAIRS, SCALE, TRAINING, grids
 from benchmarks.tables import costs, scale
+from benchmarks.tables.products import further_figures, show_further
 from tilesparse import get_num_threads
-from tilesparse.cli.bench.reports import PRODUCTS, Report, report_cpu_spmm, report_races, report_spmm
+from tilesparse.cli.bench.peers import Peers
+from tilesparse.cli.bench.peers.catalog import load_peers
+from tilesparse.cli.bench.races import Race
+from tilesparse.cli.bench.reports import Report, report_products, report_races, suite_figures
 from tilesparse.cli.bench.suites import QUICK, Suites, measure_suites
+from tilesparse.cli.bench.tables import show_races
 from tilesparse.cli.common.sources import Source
 
 Case = TypeVar("Case")
+_Measure = Callable[[Source, Settings, Peers], Iterable[Race]]
 
 
 def _spmm(suites: Suites, settings: Settings) -> Report:
-    if settings.backend == "cpu":
-        return report_cpu_spmm(suites, ExtendedWorkload(settings))
-    return report_spmm(suites, settings)
+    if not settings.on_host:
+        return report_products("spmm", suites or QUICK, settings)
+    dense_rate(settings.dtype)  # Cached now, because NumPy's threads spin for a while afterwards.
+    peers = load_peers("spmm", settings)
+    if settings.values != "random" and peers.has_torch:
+        peers = with_dgl(peers, get_num_threads())
+    return _products(products.measure_spmm, suites or QUICK, settings, peers)
+
+
+def _spmv(suites: Suites, settings: Settings) -> Report:
+    peers = load_peers("spmv", settings)
+    return _products(products.measure_spmv, suites or grids("spmv", settings), settings, peers)
+
+
+def _spgemm(suites: Suites, settings: Settings) -> Report:
+    peers = load_peers("spgemm", settings)
+    return _products(products.measure_spgemm, suites or grids("spgemm", settings), settings, peers)
 
 
 def _messages(op: str, suites: Suites, settings: Settings) -> Report:
@@ -32,7 +53,7 @@ def _messages(op: str, suites: Suites, settings: Settings) -> Report:
     from benchmarks.races import messages
 
     peers = load_message_peers(get_num_threads())
-    return report_races(suites or QUICK, peers, lambda source: messages.measure(op, source, settings, peers))
+    return _races(partial(messages.measure, op), suites or QUICK, settings, peers)
 
 
 def _train(suites: Suites, settings: Settings) -> Report:
@@ -40,12 +61,12 @@ def _train(suites: Suites, settings: Settings) -> Report:
     from benchmarks.races import training
 
     peers = load_message_peers(get_num_threads())
-    return report_races(suites or TRAINING, peers, lambda source: training.measure(source, settings, peers))
+    return _races(training.measure, suites or TRAINING, settings, peers)
 
 
 def _structure(suites: Suites, settings: Settings) -> Report:
     peers = structure.load_structure_peers(get_num_threads())
-    return report_races(suites or QUICK, peers, lambda source: structure.measure(source, settings, peers))
+    return _races(structure.measure, suites or QUICK, settings, peers)
 
 
 def _traffic(suites: Suites, settings: Settings) -> Report:
@@ -81,15 +102,33 @@ def _start(suites: Suites, settings: Settings) -> Report:
     return Report({"starts": starts, "tiny": tiny}, partial(costs.show_start, starts, tiny))
 
 
+def _races(measure: _Measure, suites: Suites, settings: Settings, peers: Peers) -> Report:
+    return report_races(measure_suites(suites, lambda source: measure(source, settings, peers)), peers)
+
+
+def _products(measure: _Measure, suites: Suites, settings: Settings, peers: Peers) -> Report:
+    """The report of `tilesparse bench`, with the further summaries."""
+    cases = measure_suites(suites, lambda source: measure(source, settings, peers))
+
+    def show() -> None:
+        for name, races in cases.items():
+            show_races(name, races)
+            show_further(name, races)
+
+    figures = {name: suite_figures(races) | further_figures(races) for name, races in cases.items()}
+    return Report({"suites": figures}, show, peers)
+
+
 def _all_cases(measure: Callable[[Source, Settings], Iterable[Case]], suites: Suites, settings: Settings) -> list[Case]:
     by_suite = measure_suites(suites, lambda source: measure(source, settings))
     return [case for cases in by_suite.values() for case in cases]
 
 
 BENCHMARKS: dict[str, Callable[[Suites, Settings], Report]] = {
-    **PRODUCTS,
     **{op: partial(_messages, op) for op in DEFAULT_WIDTHS},
     "spmm": _spmm,
+    "spmv": _spmv,
+    "spgemm": _spgemm,
     "structure": _structure,
     "train": _train,
     "partition": _partition,

@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from benchmarks.settings import Settings
+from tilesparse.cli.bench.dense_products import Product
 from tilesparse.cli.bench.peers import Call, Forms, Peers
-from tilesparse.cli.bench.peers.dense import csr_as_tensors, forms_with_tensor
+from tilesparse.cli.bench.peers.catalog import dense_forms
+from tilesparse.cli.bench.peers.dense import csr_as_tensors
 from tilesparse.cli.bench.problem import Problem
 from tilesparse.cli.harness.operands import to_framework
 from tilesparse.formats.csr import Array
@@ -18,9 +21,10 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
-def gcn_scales(indptr: Array, indices: Array, cols: int) -> tuple[Array, Array]:
+def gcn_scales(problem: Problem) -> tuple[Array, Array]:
     """One over the root of each row's and each column's count of entries."""
-    return np.diff(indptr).clip(1) ** -0.5, np.bincount(indices, minlength=cols).clip(1) ** -0.5
+    by_row, by_col = np.diff(problem.indptr), np.bincount(problem.indices, minlength=problem.shape[1])
+    return by_row.clip(1) ** -0.5, by_col.clip(1) ** -0.5
 
 
 def with_dgl(peers: Peers, threads: int) -> Peers:
@@ -32,14 +36,14 @@ def with_dgl(peers: Peers, threads: int) -> Peers:
     return Peers(peers.versions | version, peers.absent | found.absent)
 
 
-def forms_with_sums(peers: Peers, problem: Problem) -> dict[str, Forms]:
+def forms_with_sums(product: Product, settings: Settings, peers: Peers) -> dict[str, Forms]:
     """The usual forms of the product, and the unweighted sums of `embedding_bag` and DGL, all on one operand."""
     import torch
 
     from benchmarks.peers.messages import forms_of
 
-    operand = to_framework(problem.operand, "torch", problem.dtype)
-    forms = forms_with_tensor(peers, problem, operand)
+    problem, operand = product.problem, to_framework(product.operand, "torch", settings.dtype)
+    forms = dense_forms(peers, problem, operand)
     bag = partial(torch.nn.functional.embedding_bag, mode="sum", include_last_offset=True)
     for index_type, (indptr, indices, _) in csr_as_tensors(problem).items():
         unweighted = partial(bag, indices, offsets=indptr)
@@ -53,6 +57,5 @@ def forms_with_sums(peers: Peers, problem: Problem) -> dict[str, Forms]:
 def _as_product(problem: Problem, operand: Tensor, unweighted: Callable[[Tensor], Tensor]) -> Call:
     if problem.is_pattern:
         return partial(unweighted, operand)
-    scales = gcn_scales(problem.indptr, problem.indices, len(operand))
-    by_row, by_col = (operand.new_tensor(scale)[:, None] for scale in scales)
+    by_row, by_col = (operand.new_tensor(scale)[:, None] for scale in gcn_scales(problem))
     return lambda: unweighted(operand * by_col).mul_(by_row)

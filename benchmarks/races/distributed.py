@@ -26,7 +26,7 @@ from tilesparse.cli.common.sources import Source
 from tilesparse.cli.harness.memory import peak_resident_bytes
 from tilesparse.cli.harness.operands import random_array, to_framework, to_numpy
 from tilesparse.cli.harness.reference import check, reference_blocks
-from tilesparse.cli.harness.timing import race
+from tilesparse.cli.harness.timing import median_times
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.progress import step
 
@@ -139,7 +139,7 @@ def _run_rank(folder: str, rank: int, width: int, threads: int, settings: Settin
     if rank == 0:
         calls = on_threads(threads * settings.parts, lambda: _one_process(folder, shares, width, settings))
         calls = {name: partial(on_threads, threads * settings.parts, call) for name, call in calls.items()}
-        answer["times"] = race(calls | {"ranks": together}, seconds=settings.seconds)
+        answer["times"] = median_times(calls | {"ranks": together}, seconds=settings.seconds)
     while together(go=False) is not None:
         pass
     dist.destroy_process_group()

@@ -8,19 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from benchmarks.peers import flattened
 from benchmarks.peers.messages import Functions, forms_of
 from benchmarks.races.message_cases import Computation, computations
 from benchmarks.settings import Settings
-from tilesparse import Plan, SparseMatrix, from_csr, get_num_threads, release_memory
+from tilesparse import Plan, SparseMatrix, from_csr, release_memory
 from tilesparse.cli.bench.peers import Peers
-from tilesparse.cli.bench.peers.dense import dense_forms, load_peers
-from tilesparse.cli.bench.problem import Problem, canonical_structure
-from tilesparse.cli.bench.races import Race, flattened, run_race
+from tilesparse.cli.bench.peers.catalog import dense_forms, load_peers, shared_operand
+from tilesparse.cli.bench.problem import Problem, load_problem
+from tilesparse.cli.bench.races import Contenders, Race, run_race
 from tilesparse.cli.common.sources import Source
 from tilesparse.cli.harness.memory import peak_bytes
 from tilesparse.cli.harness.operands import random_array, to_framework
 from tilesparse.cli.harness.reference import WrongResultError
-from tilesparse.formats.csr import Array
 from tilesparse.runtime.progress import step
 
 _AGREEMENT = 1e-4  # of the largest number in a result
@@ -30,7 +30,8 @@ _Passes = Callable[[], tuple[Tensor, ...]]  # gives the result, and any gradient
 
 def measure(op: str, source: Source, settings: Settings, peers: Peers) -> Iterator[Race]:
     """Time each of the operator's computations at each width."""
-    indptr, indices, shape = canonical_structure(source)
+    problem = load_problem(source, settings.dtype)
+    indptr, indices, shape = problem.indptr, problem.indices, problem.shape
     matrix = from_csr(indptr, indices, shape=shape)
     for width in settings.widths:
         wanted = computations(op, shape, matrix.nnz, width)
@@ -39,18 +40,18 @@ def measure(op: str, source: Source, settings: Settings, peers: Peers) -> Iterat
             with step(f"{source.name}, {computation.name}, width {width}"):
                 theirs = {peer: forms_of(peer, computation.name, indptr, indices, shape) for peer in peers.versions}
                 if computation.name == "sum":
-                    theirs |= _product_peers(indptr, indices, computation, settings)
+                    theirs |= _product_peers(problem, computation, settings)
                 if not any(theirs.values()):
                     raise ValueError(f"--op {op} has no peer here: {peers.absent}")
                 yield _measure_case(source.name, computation, width, sides, theirs, settings)
             release_memory()
 
 
-def _product_peers(indptr: Array, indices: Array, computation: Computation, settings: Settings) -> dict[str, Functions]:
+def _product_peers(problem: Problem, computation: Computation, settings: Settings) -> dict[str, Functions]:
     """A sum is also a product with ones, so it has those peers too. They hold the operand themselves."""
-    ones, operand = np.ones(len(indices), settings.dtype), random_array(computation.shapes[0], settings.dtype, seed=0)
-    problem = Problem(indptr, indices, ones, operand, settings.dtype)
-    found = dense_forms(load_peers(settings.dtype, get_num_threads()), problem)
+    peers = load_peers("spmm", settings)
+    operand = shared_operand(peers, random_array(computation.shapes[0], settings.dtype, seed=0), settings)
+    found = dense_forms(peers, problem._replace(values=np.ones_like(problem.values)), operand)
     return {
         f"{peer} product": {form: partial(lambda call, x: call(), call) for form, call in forms.items()}
         for peer, forms in found.items()
@@ -88,7 +89,7 @@ def _measure_case(
         peer: {form: timed(each, tensors) for form, each in found.items()} for peer, found in theirs.items() if found
     }
     _check_agreement(name, ours | flattened(forms))
-    found = run_race(name, f"{computation.name}, width {width}", ours, forms, settings)
+    found = run_race(name, f"{computation.name}, width {width}", Contenders(ours, forms), settings)
     peak = peak_bytes(partial(both_passes, partial(computation.ours, sides["planned"])), "torch", "cpu")
     return replace(
         found, sizes={"memory, both passes": peak, "entries x width": sides["planned"].nnz * width * result.itemsize}

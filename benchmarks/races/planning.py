@@ -10,8 +10,8 @@ from functools import partial
 from benchmarks.process import run_module
 from benchmarks.settings import Settings
 from tilesparse import from_csr, release_memory
+from tilesparse.cli.bench.planning import time_planning
 from tilesparse.cli.bench.problem import matrix_to_time
-from tilesparse.cli.bench.spmm import time_planning
 from tilesparse.cli.common.sources import Source
 from tilesparse.cli.harness.memory import peak_resident_bytes
 from tilesparse.cli.harness.operands import random_array, to_framework

@@ -13,7 +13,7 @@ from benchmarks.settings import Settings
 from tilesparse import from_csr, save
 from tilesparse.cli.common.sources import Source, flag_for
 from tilesparse.cli.harness.operands import random_array, to_framework
-from tilesparse.cli.harness.timing import MIN_ROUNDS, race, seconds_of
+from tilesparse.cli.harness.timing import MIN_ROUNDS, median_times, seconds_of
 from tilesparse.datasets import generate, uniform
 from tilesparse.runtime.progress import step
 
@@ -71,7 +71,7 @@ def measure_tiny(width: int, settings: Settings) -> list[Tiny]:
         calls = {"planned": partial(matmul, planned, operand), "unplanned": partial(matmul, matrix, operand)}
         for call in calls.values():
             call()
-        times = race(calls, seconds=settings.seconds)
+        times = median_times(calls, seconds=settings.seconds)
         found.append(Tiny(TINY_ROWS, matrix.nnz, width, framework, times["planned"], times["unplanned"]))
     return found
 

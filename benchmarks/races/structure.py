@@ -5,15 +5,13 @@ import importlib.util
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import scipy.sparse as sp
 
 from benchmarks.races.structure_cases import Make, tasks
 from benchmarks.settings import Settings
 from tilesparse.cli.bench.peers import Peers
-from tilesparse.cli.bench.problem import canonical_structure
-from tilesparse.cli.bench.races import Race, run_race
+from tilesparse.cli.bench.problem import load_problem
+from tilesparse.cli.bench.races import Contenders, Race, run_race
 from tilesparse.cli.common.sources import Source
-from tilesparse.cli.harness.operands import random_array
 from tilesparse.cli.harness.reference import WrongResultError
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_named
@@ -33,8 +31,7 @@ def load_structure_peers(threads: int) -> Peers:
 
 def measure(source: Source, settings: Settings, peers: Peers) -> Iterator[Race]:
     """Time each computation that the matrix's shape and the installed peers allow."""
-    indptr, indices, shape = canonical_structure(source)
-    csr = sp.csr_array((random_array((len(indices),), settings.dtype, seed=0), indices, indptr), shape=shape)
+    csr = load_problem(source, settings.dtype).to_scipy()
     dgl = importlib.import_module("dgl") if "dgl" in peers.versions else None
     makers: dict[str, Make] = {
         name: framework_named(name).from_numpy for name in ("numpy", "torch") if name in {"numpy", *peers.versions}
@@ -48,7 +45,8 @@ def measure(source: Source, settings: Settings, peers: Peers) -> Iterator[Race]:
             for name, found in digests.items():
                 if not _is_same(found, digests["numpy"]):
                     raise WrongResultError(f"{source.name}, {task.name}: the results of {name} and of ours differ")
-            yield run_race(source.name, task.name, ours, {peer: each[0] for peer, each in task.peers.items()}, settings)
+            theirs = {peer: forms for peer, (forms, _) in task.peers.items()}
+            yield run_race(source.name, task.name, Contenders(ours, theirs), settings)
 
 
 def _is_same(found: Sequence[Tensor], expected: Sequence[Tensor]) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.settings import Settings
 from tilesparse.backends.triton.products.tasks import cut_tasks
-from tilesparse.cli.bench.problem import canonical_structure
+from tilesparse.cli.bench.problem import load_problem
 from tilesparse.cli.common.sources import Source
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.hybrid import Hybrid, rows_only
@@ -42,7 +42,8 @@ class Traffic:
 
 def measure(source: Source, settings: Settings) -> Iterator[Traffic]:
     """Plan the matrix for Hopper, and count at each width."""
-    indptr, indices, (rows, cols) = canonical_structure(source)
+    problem = load_problem(source, settings.dtype)
+    indptr, indices, (rows, cols) = problem.indptr, problem.indices, problem.shape
     csr, itemsize = Csr(indptr.astype(np.int64), indices.astype(np.int32), cols), ITEMSIZES[settings.dtype]
     programs: dict[int, PaddedProgram] = {}
     for width in settings.widths:

@@ -12,11 +12,12 @@ import torch
 from torch import Tensor
 
 from benchmarks.memory import resident_growth
+from benchmarks.peers import flattened
 from benchmarks.peers.models import CLASSES, MODELS, WIDTH, dgl_layers, in_dgl, in_pyg, pyg_layers, trainer
 from benchmarks.settings import Settings
 from tilesparse import dgl as ours
 from tilesparse.cli.bench.peers import Peers
-from tilesparse.cli.bench.races import Race, flattened, run_race
+from tilesparse.cli.bench.races import Contenders, Race, run_race
 from tilesparse.cli.common.sources import Source
 from tilesparse.cli.harness.reference import WrongResultError
 from tilesparse.dgl.relation import USES_TO_PLAN
@@ -51,7 +52,7 @@ def measure(source: Source, settings: Settings, peers: Peers) -> Iterator[Race]:
             _check(source.name, own, theirs)
             for _ in range(USES_TO_PLAN):
                 own["planned"]()
-            found = run_race(source.name, model, own, theirs, settings)
+            found = run_race(source.name, model, Contenders(own, theirs), settings)
             lightest = min(resident_growth(theirs[peer][form]) for peer, form in found.peer_forms.items())
             yield replace(found, sizes={"our memory": resident_growth(own["planned"]), "least of a peer": lightest})
     if real:
@@ -59,13 +60,13 @@ def measure(source: Source, settings: Settings, peers: Peers) -> Iterator[Race]:
             epoch, epochs = _epoch(ours, *data), _in_real_dgl(real, _epoch, *data)
             for call in (epoch, *epochs["dgl"].values()):
                 call()
-            yield run_race(source.name, "sampled epoch", {"at first": epoch}, epochs, settings)
+            yield run_race(source.name, "sampled epoch", Contenders({"at first": epoch}, epochs), settings)
     small = [(_small_edges(draws), torch.randn(_NODES, WIDTH, generator=draws)) for _ in range(_GRAPHS)]
     labels = torch.randint(CLASSES, (_GRAPHS,), generator=draws)
     own, theirs = {"at first": _batched(ours, small, labels)}, _in_real_dgl(real, _batched, small, labels)
     theirs |= {"torch_geometric": {"Batch": _batched_in_pyg(small, labels)}} if has_pyg else {}
     _check("small graphs", own, theirs)
-    yield run_race("small graphs", "batch", own, theirs, settings)
+    yield run_race("small graphs", "batch", Contenders(own, theirs), settings)
 
 
 def _in_real_dgl(real: ModuleType | None, make: Callable[..., Result], *args: object) -> dict[str, dict[str, Result]]:

@@ -1,4 +1,4 @@
-"""`tilesparse bench` for SpMM on the CPU."""
+"""`tilesparse bench` on the CPU."""
 
 import pytest
 
@@ -12,13 +12,21 @@ def test_bench_compares_each_case_with_its_fastest_peer(command):
     assert [(case["matrix"], case["nnz"]) for case in cases] == [("gen:mycielskian7", 1510), ("a.mtx", 3)]
     for case in cases:
         assert case["peers"].keys() == report["peers"].keys()
-        for ours in case["ours"].values():
-            assert ours["planned_ratio"] == min(case["peers"].values()) / ours["planned"]
+        assert case["ratios"] == {name: min(case["peers"].values()) / ours for name, ours in case["ours"].items()}
+
+
+def test_every_product_has_the_same_report(command):
+    reports = [command.json("bench", "a.mtx", "--op", op, "--seconds", 0) for op in ("spmm", "spmv", "spgemm")]
+    for report in reports:
+        assert list(report) == ["op", "host", "device", "threads", "settings", "peers", "absent", "suites"]
+        suite = report["suites"]["given"]
+        assert suite["cases"][0].keys() == reports[0]["suites"]["given"]["cases"][0].keys()
+        assert suite["summary"][report["op"]].keys() == suite["cases"][0]["ours"].keys()
 
 
 def test_bench_prints_its_tables(command):
     text = command.text("bench", ".", *QUICK)
-    for words in ["a.mtx", "peers, in ms", "against the fastest peer", "largest plan"]:
+    for words in ["a.mtx", "peers, in ms", "against the fastest peer", "break even"]:
         assert words in text
 
 
@@ -26,7 +34,7 @@ def test_bench_prints_its_tables(command):
 def test_half_types_race_the_peers_that_have_them(command, dtype, frameworks):
     pytest.importorskip("torch")
     [case] = command.json("bench", "gen:mycielskian7", "--dtype", dtype, *QUICK)["suites"]["given"]["cases"]
-    assert list(case["ours"]) == frameworks
+    assert list(case["ours"]) == [f"{kind}, {each}" for kind in ("planned", "unplanned") for each in frameworks]
     assert "embedding_bag" in case["peers"]
 
 

@@ -29,8 +29,17 @@ def test_it_runs_from_the_checkout(request):
 def test_forced_plans_race_the_measured_one(benchmarks):
     arguments = "gen:mycielskian7", "--against", "rows", *QUICK
     [case] = benchmarks.json(*arguments)["suites"]["given"]["cases"]
-    assert case["forced"]["rows"]["ratio"] == case["forced"]["rows"]["seconds"] / case["ours"]["numpy"]["planned"]
-    assert "against strategy rows" in benchmarks.text(*arguments)
+    assert case["figures"]["rows over planned"] == case["ours"]["rows"] / case["ours"]["planned, numpy"]
+    text = benchmarks.text(*arguments)
+    assert all(words in text for words in ("against rows", "against scipy", "over floor", "costliest"))
+
+
+def test_the_chart_is_drawn_from_a_report(benchmarks, request):
+    pytest.importorskip("matplotlib")
+    Path("report.json").write_text(benchmarks.text("a.mtx", *QUICK, "--json"))
+    chart = request.config.rootpath / "scripts" / "chart"
+    subprocess.run([sys.executable, chart, "report.json", "--output", "chart.svg"], check=True)
+    assert all(words in Path("chart.svg").read_text() for words in ("a.mtx", "width 32"))
 
 
 def test_a_named_suite_stands_beside_the_given_matrices(benchmarks, monkeypatch):
@@ -57,7 +66,7 @@ def test_a_matrix_without_free_values_races_unweighted_sums_too(benchmarks, valu
     pytest.importorskip("torch")
     report = benchmarks.json("gen:mycielskian7", "--values", values, "--against", "unordered", *QUICK)
     [case] = report["suites"]["given"]["cases"]
-    assert (list(case["forced"]), case["peers_dropped"]) == (["unordered", "weighted"], {})
+    assert (list(case["ours"])[4:], case["peers_dropped"]) == (["unordered", "weighted"], {})
     assert ("dgl" in case["peers"]) == ("dgl" not in report["absent"])
 
 

@@ -34,9 +34,10 @@ def test_run_says_which_back_end_multiplied(command, portable):
 def test_bench_races_a_plain_gather(command, portable):
     suite = command.json("bench", "gen:mycielskian8", "--strategy", "tiles", *QUICK)["suites"]["given"]
     [case] = suite["cases"]
-    assert case["planned_ratio"] == case["peers"]["gather (index_add)"] / case["planned"]
-    assert (case["tile_share"], suite["summary"]["planned"]) == (1, pytest.approx(case["planned_ratio"]))
-    assert case["peak_bytes"] > 191 * 32 * 4  # the result
+    ratio = case["peers"]["gather"] / case["ours"]["planned, torch"]
+    assert (case["planning"]["tile_share"], case["ratios"]["planned, torch"]) == (1, ratio)
+    assert suite["summary"]["spmm"]["planned, torch"]["geometric_mean"] == pytest.approx(ratio)
+    assert case["sizes"]["peak memory"] > 191 * 32 * 4  # the result
     assert "portable on cpu" in command.text("bench", "a.mtx", "--dtype", "float16", *QUICK)
 
 
@@ -61,7 +62,7 @@ def test_the_device_check_writes_a_report(tmp_path):
     done = check_device("cpu", "--scale", "0.002", "--graph", "arxiv", "--report", tmp_path / "report.md")
     assert done.returncode == 0, done.stdout + done.stderr
     report = (tmp_path / "report.md").read_text()
-    assert (report.count(": passed, "), report.count("planned, geometric mean")) == (6, 4)
+    assert (report.count(": passed, "), report.count("geometric mean")) == (6, 4)
 
 
 def test_the_device_check_fails_without_the_device_or_the_time(tmp_path):

@@ -7,7 +7,6 @@ import pytest
 
 import tilesparse as ts
 from tilesparse.backends.cpu.products import spgemm, spmv_rows
-from tilesparse.cli.bench import spmv, suites
 
 
 def test_spmv_checks_and_reports(command):
@@ -70,14 +69,5 @@ def test_both_race_their_peers(command, op, ours, backend):
     arguments = "bench", "a.mtx", "--op", op, "--seconds", 0
     with ts.use_backend(backend):
         [case] = command.json(*arguments)["suites"]["given"]["cases"]
-        assert "geometric means" in command.text(*arguments)
+        assert "geometric mean" in command.text(*arguments)
     assert case["ratios"][ours] == min(case["peers"].values()) / case["ours"][ours]
-
-
-def test_the_grids_follow_the_cache_and_are_held_to_the_speed_of_memory(command, monkeypatch):
-    host = suites.describe_host()._replace(l3_bytes=40_000)
-    for module in (suites, spmv):
-        monkeypatch.setattr(module, "describe_host", lambda: host)
-    cases = command.json("bench", "--op", "spmv", "--seconds", 0)["suites"]["grids"]["cases"]
-    assert [case["matrix"] for case in cases] == ["gen:stencil@0.0037", "gen:fem@0.0061"]
-    assert all(case["figures"]["share of that"] > 0 for case in cases)

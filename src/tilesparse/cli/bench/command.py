@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from tilesparse import set_num_threads
 from tilesparse.cli.bench.settings import Settings
-from tilesparse.cli.bench.suites import Suites, gather_suites
+from tilesparse.cli.bench.suites import QUICK, QUICK_GRIDS, Suites, gather_suites
 from tilesparse.cli.common import options
 from tilesparse.cli.common.bars import progress_bars
 from tilesparse.cli.common.placement import find_placement
@@ -54,16 +54,17 @@ def bench(
 ) -> None:
     """Time a product against the other libraries that are installed.
 
-    Without MATRIX, generated matrices are timed. For other operators, named suites and forced plans, run
-    `python -m benchmarks` in a checkout.
+    Without MATRIX, generated matrices are timed. For other operators, named suites, forced plans and further
+    figures, run `python -m benchmarks` in a checkout.
     """
     from tilesparse.cli.bench import reports  # Here, so that the other commands start without it.
 
     settings = set_up(op, width, dtype, device, strategy, tune, seconds, threads)
     if dtype == options.Dtype.bfloat16:
         require_torch("--dtype bfloat16")
+    suites = suites_of(matrices, reading) or (QUICK if op == Op.spmm else QUICK_GRIDS)
     with progress_bars(animated=False):
-        report = reports.PRODUCTS[op](suites_of(matrices, reading), settings)
+        report = reports.report_products(op, suites, settings)
     reports.print_report(op, settings, report, as_json=as_json)
 
 

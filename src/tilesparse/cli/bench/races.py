@@ -1,17 +1,59 @@
-"""One computation's times: ours in several forms, against the fastest peer's."""
+"""A race: one computation by us and by each peer, checked and then timed in turns."""
 
 import statistics
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
+from typing import Any
 
-from tilesparse.cli.bench.peers import Call, Forms
+from tilesparse.cli.bench.peers import Call
+from tilesparse.cli.bench.planning import Planning
 from tilesparse.cli.bench.settings import Settings
-from tilesparse.cli.harness.timing import race
-from tilesparse.frameworks import framework_named
+from tilesparse.cli.harness.reference import WrongResultError
+from tilesparse.cli.harness.timing import finished, median_times
+from tilesparse.runtime.progress import step
 
-Result = TypeVar("Result")
+Verify = Callable[[Any], object]  # takes a result in any library's format, and raises WrongResultError if it is wrong
+
+
+@dataclass
+class Contenders:
+    """Our ways to do a computation, each peer's forms of it, and why any peer has been left out."""
+
+    ours: Mapping[str, Call]
+    peers: Mapping[str, Mapping[str, Call]]
+    dropped: dict[str, str] = field(default_factory=dict)
+
+    def check(self, label: str, verify_ours: Verify, verify_peer: Verify) -> dict[str, float]:
+        """Call everything once, which warms it up. Returns the time of each remaining peer's quickest call.
+
+        A wrong result of ours is an error. A form that fails is removed, and so is a peer that has none left.
+        """
+        passed: dict[str, dict[str, Call]] = {}
+        first_times: dict[str, float] = {}
+        with step("Checking results", len(self.ours) + len(self.peers)) as advance:
+            for name, call in self.ours.items():
+                try:
+                    verify_ours(call())
+                except WrongResultError as error:
+                    raise WrongResultError(f"{label} ({name}): {error}") from None
+                advance(1)
+            for peer, forms in self.peers.items():
+                reason = "it does not take this matrix"
+                for form, call in forms.items():
+                    try:
+                        seconds = _verified_seconds(call, verify_peer)
+                    except (WrongResultError, RuntimeError, MemoryError) as error:
+                        reason = str(error) or "out of memory"
+                        continue
+                    passed.setdefault(peer, {})[form] = call
+                    first_times[peer] = min(seconds, first_times.get(peer, seconds))
+                if peer not in passed:
+                    self.dropped[peer] = reason
+                advance(1)
+        self.peers = passed
+        return first_times
 
 
 @dataclass(frozen=True)
@@ -20,59 +62,84 @@ class Race:
 
     matrix: str
     computation: str
-    peers: dict[str, float]
-    peer_forms: dict[str, str]
     ours: dict[str, float]
     ratios: dict[str, float]
-    sizes: dict[str, int]  # in bytes, by what they are of
-    figures: dict[str, float] = field(default_factory=dict)  # other ratios, where they apply
+    peers: dict[str, float]
+    peer_forms: dict[str, str]
+    peers_dropped: dict[str, str]
+    shape: tuple[int, int] | None = None
+    nnz: int | None = None
+    width: int | None = None
+    planning: Planning | None = None
+    sizes: dict[str, int] = field(default_factory=dict)  # in bytes, by what they are of
+    figures: dict[str, float] = field(default_factory=dict)  # whatever else a benchmark measures
+
+    @property
+    def label(self) -> str:
+        return self.matrix if self.width is None else f"{self.matrix}, width {self.width}"
 
 
-def run_race(
-    matrix: str, computation: str, ours: Mapping[str, Call], peers: Mapping[str, Mapping[str, Call]], settings: Settings
-) -> Race:
-    """Time calls that have been warmed up and checked."""
-    chosen = {peer: quickest(peer, forms, settings) for peer, forms in peers.items()}
-    times = race({**ours, **{peer: peers[peer][form] for peer, form in chosen.items()}}, seconds=settings.seconds)
+@dataclass(frozen=True)
+class Mean:
+    """One ratio over a suite's races. A ratio below 1 is a loss."""
+
+    geometric_mean: float
+    worst: float
+    worst_case: str
+    losses: int
+    cases: int
+
+
+Summary = dict[str, dict[str, Mean]]  # by computation, and then by the name of the ratio
+
+
+def run_race(matrix: str, computation: str, contenders: Contenders, settings: Settings) -> Race:
+    """Time contenders that have been checked. Each peer keeps only its quickest form."""
+    if not contenders.peers:
+        raise ValueError(f"no peer can take the product of {matrix} in {settings.dtype}: {contenders.dropped}")
+    chosen = {peer: _quickest(peer, forms, settings) for peer, forms in contenders.peers.items()}
+    calls = {peer: contenders.peers[peer][form] for peer, form in chosen.items()}
+    contenders.peers = {peer: {chosen[peer]: call} for peer, call in calls.items()}  # The other forms hold memory.
+    times = median_times(_on_device({**contenders.ours, **calls}, settings), seconds=settings.seconds)
     theirs = {peer: times.pop(peer) for peer in chosen}
-    ratios = {key: min(theirs.values()) / seconds for key, seconds in times.items()}
-    return Race(matrix, computation, theirs, chosen, times, ratios, {})
+    ratios = {name: min(theirs.values()) / seconds for name, seconds in times.items()}
+    return Race(matrix, computation, times, ratios, theirs, chosen, contenders.dropped)
 
 
-def quickest(peer: str, forms: Mapping[str, Call], settings: Settings) -> str:
-    """The name of a peer's quickest form."""
+def summarise(
+    races: Sequence[Race], ratios_of: Callable[[Race], Mapping[str, float]] = lambda race: race.ratios
+) -> Summary:
+    """The mean and the worst of each ratio, over the races that have it."""
+    found: dict[str, dict[str, list[tuple[float, str]]]] = {}
+    for race in races:
+        for name, ratio in ratios_of(race).items():
+            found.setdefault(race.computation, {}).setdefault(name, []).append((ratio, race.label))
+    return {computation: {name: _mean(cases) for name, cases in own.items()} for computation, own in found.items()}
+
+
+def _mean(cases: list[tuple[float, str]]) -> Mean:
+    ratios = [ratio for ratio, _ in cases]
+    return Mean(statistics.geometric_mean(ratios), *min(cases), sum(ratio < 1 for ratio in ratios), len(cases))
+
+
+def _verified_seconds(call: Call, verify: Verify) -> float:
+    start = time.perf_counter()
+    result = call()
+    seconds = time.perf_counter() - start
+    verify(result)
+    return seconds
+
+
+def _quickest(peer: str, forms: Mapping[str, Call], settings: Settings) -> str:
     if len(forms) == 1:
         return next(iter(forms))
-    times = race(forms, seconds=settings.seconds / 8, rounds=3, label=f"Choosing the form of {peer}")
+    label = f"Choosing the form of {peer}"
+    times = median_times(_on_device(forms, settings), seconds=settings.seconds / 8, rounds=3, label=label)
     return min(times, key=times.__getitem__)
 
 
-def flattened(peers: Mapping[str, Mapping[str, Callable[[], Result]]]) -> dict[str, Callable[[], Result]]:
-    """Every form of every peer, under a name such as "mkl (plain)"."""
-    return {f"{peer} ({form})": call for peer, forms in peers.items() for form, call in forms.items()}
-
-
-def summarise(races: Sequence[Race]) -> dict[str, dict[str, float]]:
-    """For each computation, the geometric means of the ratios, and of the figures that every case has."""
-    by_name: dict[str, list[dict[str, float]]] = {}
-    for each in races:
-        by_name.setdefault(each.computation, []).append(each.ratios | each.figures)
-    return {
-        name: {
-            key: statistics.geometric_mean(each[key] for each in own)
-            for key in own[0]
-            if all(key in each for each in own)
-        }
-        for name, own in by_name.items()
-    }
-
-
-def finished(calls: Mapping[str, Call], device: str) -> Forms:
-    """The same calls, each of which ends when PyTorch's device is idle."""
-
-    def wait_for(call: Call) -> object:
-        result = call()
-        framework_named("torch").synchronize(device)
-        return result
-
-    return dict(calls) if device == "cpu" else {key: partial(wait_for, call) for key, call in calls.items()}
+def _on_device(calls: Mapping[str, Call], settings: Settings) -> Mapping[str, Call]:
+    """On an accelerator, each call ends when that is idle."""
+    if settings.device == "cpu":
+        return calls
+    return {name: partial(finished, call, "torch", settings.device) for name, call in calls.items()}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tilesparse import Plan, SparseMatrix, plan
+from tilesparse.frameworks import FrameworkName
 from tilesparse.planning.planner import Strategy
 
 
@@ -15,6 +16,19 @@ class Settings:
     device: str = "cpu"
     backend: str = "cpu"
     seconds: float = 2.0  # for the rounds of one case, beyond the least number
+
+    @property
+    def on_host(self) -> bool:
+        return self.backend == "cpu"
+
+    @property
+    def on_cuda(self) -> bool:
+        return self.device.startswith("cuda")
+
+    @property
+    def framework(self) -> FrameworkName:
+        """The one that holds our matrices."""
+        return "numpy" if self.on_host else "torch"
 
     def plan(self, matrix: SparseMatrix, width: int) -> Plan:
         return plan(matrix, width, dtype=self.dtype, strategy=self.strategy, tune=self.tune)

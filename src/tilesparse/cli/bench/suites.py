@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from tilesparse.cli.bench.settings import Settings
 from tilesparse.cli.common.sources import Source
-from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.progress import step
 
 Case = TypeVar("Case")
@@ -15,9 +13,7 @@ Suites = dict[str, list[Source]]
 
 # Long rows, short rows and shared columns, in well under a minute.
 QUICK = {"quick": [Source("gen:reddit@0.03"), Source("gen:arxiv@0.25"), Source("gen:mycielskian12")]}
-
-_GRID_ENTRIES = {"stencil": 13.5e6, "fem": 8.2e6}  # at scale 1
-_DEVICE_CACHE_BYTES = 50 << 20  # an H100's
+QUICK_GRIDS = {"quick": [Source("gen:stencil@0.25"), Source("gen:fem@0.25")]}  # for SpMV and SpGEMM
 
 
 def gather_suites(sources: Sequence[Source]) -> Suites:
@@ -36,17 +32,6 @@ def gather_suites(sources: Sequence[Source]) -> Suites:
         for member in members:
             member.check()
     return suites
-
-
-def grids(op: str, settings: Settings) -> Suites:
-    """A stencil and a finite-element matrix, whose CSR arrays are ten times the last-level cache.
-
-    For SpGEMM they are a twelfth of that, since the result is several times larger than they are.
-    """
-    cache = describe_host().l3_bytes if settings.device == "cpu" else _DEVICE_CACHE_BYTES
-    nbytes = 10 * cache / (12 if op == "spgemm" else 1)
-    nnz = nbytes / (12 if settings.dtype == "float64" else 8)
-    return {"grids": [Source(f"gen:{name}@{nnz / full:.2g}") for name, full in _GRID_ENTRIES.items()]}
 
 
 def measure_suites(suites: Suites, measure: Callable[[Source], Iterable[Case]]) -> dict[str, list[Case]]:

@@ -1,26 +1,21 @@
 """Measure a command's product, and describe it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from tilesparse.api.settings import get_num_threads
 from tilesparse.cli.common.display import duration, figure, size
 from tilesparse.cli.common.placement import Placement
 from tilesparse.cli.harness.memory import peak_bytes, peak_resident_bytes
-from tilesparse.cli.harness.timing import race
-from tilesparse.frameworks import framework_named
+from tilesparse.cli.harness.timing import finished, median_times
 from tilesparse.runtime.host import describe_host
 
 
 def seconds_at(placement: Placement, multiply: Callable[[], object]) -> float:
     """The median time of a product that has compiled its kernels."""
-
-    def finished() -> object:
-        product = multiply()
-        framework_named(placement.framework).synchronize(placement.device)
-        return product
-
-    return race({"product": finished}, seconds=0.05, rounds=3)["product"]
+    call = partial(finished, multiply, placement.framework, placement.device)
+    return median_times({"product": call}, seconds=0.05, rounds=3)["product"]
 
 
 def product_report(placement: Placement, dtype: str, operations: int, seconds: float) -> dict[str, Any]:

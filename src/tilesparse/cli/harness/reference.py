@@ -86,6 +86,16 @@ def check(blocks: Iterable[Block], result: Array, dtype: str, *, random_operand:
     return worst
 
 
+def check_roughly(blocks: Iterable[Block], result: Array, share: float) -> None:
+    """Raise if the norm of the error is more than this share of the right result's."""
+    error = size = 0.0
+    for block in blocks:
+        error += np.square(result[block.rows, block.columns] - block.expected).sum()
+        size += np.square(block.expected).sum()
+    if not error <= share**2 * size:
+        raise WrongResultError(f"the result is wrong by more than {share:.0%} of its norm")
+
+
 def check_no_wrap(expected: Array, unwrapped: Array, rows: Array) -> None:
     """The reference wraps around as the product does, by a multiple of 2^64, so comparing them would pass."""
     wrapped = np.abs(expected - unwrapped) > 2.0**63

@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable, Hashable, Mapping
 from typing import TypeVar
 
+from tilesparse.frameworks import framework_named
 from tilesparse.runtime.progress import step
 
 Key = TypeVar("Key", bound=Hashable)
+Result = TypeVar("Result")
 
 MIN_ROUNDS = 5
 _MAX_ROUNDS = 1000
@@ -25,7 +27,14 @@ def seconds_of(call: Callable[[], object]) -> float:
     return seconds
 
 
-def race(
+def finished(call: Callable[[], Result], framework: str, device: str) -> Result:
+    """The call's result, once the device is idle."""
+    result = call()
+    framework_named(framework).synchronize(device)
+    return result
+
+
+def median_times(
     calls: Mapping[Key, Callable[[], object]],
     *,
     seconds: float,

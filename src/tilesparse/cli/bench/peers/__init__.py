@@ -6,6 +6,8 @@ from dataclasses import dataclass
 Call = Callable[[], object]
 Forms = dict[str, Call]  # by the name of the form
 
+CUSPARSE, CUPY = "cuSPARSE (PyTorch)", "cuSPARSE (CuPy)"
+
 
 @dataclass(frozen=True)
 class Peers:
@@ -16,4 +18,4 @@ class Peers:
 
     @property
     def has_torch(self) -> bool:
-        return "torch.sparse" in self.versions
+        return any(name in self.versions for name in ("torch.sparse", "gather", CUSPARSE))

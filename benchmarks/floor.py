@@ -3,11 +3,11 @@
 import functools
 import math
 import time
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from tilesparse.cli.bench.bandwidth import read_rate
+from benchmarks.bandwidth import read_rate
 from tilesparse.cli.bench.problem import Problem
 from tilesparse.cli.harness.timing import seconds_of
 from tilesparse.planning.planner import ITEMSIZES
@@ -16,13 +16,11 @@ _SIDE = 1024
 _SECONDS = 1  # Other libraries' threads spin for a while after their last work, and take a share of the cores.
 
 
-@dataclass(frozen=True)
-class Floor:
-    """The two bounds in seconds, and the measured time divided by the larger."""
+class Floor(NamedTuple):
+    """The two bounds in seconds. The floor is the larger."""
 
     memory: float
     arithmetic: float
-    distance: float
 
 
 @functools.cache
@@ -35,20 +33,19 @@ def dense_rate(dtype: str) -> float:
     return 2 * _SIDE**3 / best
 
 
-def compulsory_bytes(problem: Problem) -> int:
+def compulsory_bytes(problem: Problem, width: int) -> int:
     """The columns and any values, the operand's rows that are used, and the result."""
-    itemsize, used = ITEMSIZES[problem.dtype], np.zeros(len(problem.operand), bool)
+    itemsize, used = ITEMSIZES[problem.dtype], np.zeros(problem.shape[1], bool)
     used[problem.indices] = True
     per_entry = 4 if problem.is_pattern else 4 + itemsize
     dense_rows = int(used.sum()) + problem.shape[0]
-    return int(len(problem.indices) * per_entry + dense_rows * problem.operand.shape[1] * itemsize)
+    return int(len(problem.indices) * per_entry + dense_rows * width * itemsize)
 
 
-def floor_of(problem: Problem, seconds: float) -> Floor:
+def floor_of(problem: Problem, width: int) -> Floor:
     """The bounds, with the speed of memory measured on as many bytes, so that a small product gets the caches'."""
-    nbytes = compulsory_bytes(problem)
+    nbytes = compulsory_bytes(problem, width)
     memory = nbytes / read_rate(nbytes)
     # A pattern's rows can share their sums, so its arithmetic has no such bound.
-    operations = 0 if problem.is_pattern else 2 * len(problem.indices) * problem.operand.shape[1]
-    arithmetic = operations / dense_rate(problem.dtype)
-    return Floor(memory, arithmetic, seconds / max(memory, arithmetic))
+    operations = 0 if problem.is_pattern else 2 * len(problem.indices) * width
+    return Floor(memory, operations / dense_rate(problem.dtype))

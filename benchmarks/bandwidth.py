@@ -6,7 +6,7 @@ import numpy as np
 
 from tilesparse import get_num_threads
 from tilesparse.cli.bench.peers import Call
-from tilesparse.cli.harness.timing import race
+from tilesparse.cli.harness.timing import median_times
 from tilesparse.formats.csr import Array
 from tilesparse.runtime import memory
 from tilesparse.runtime.jit import hot, kernel
@@ -48,12 +48,12 @@ def _readers(nbytes: int) -> tuple[dict[str, Call], int]:
 def read_rate(nbytes: int) -> float:
     """Bytes a second when reading about `nbytes`, by our loop or by PyTorch's sum if that is quicker."""
     calls, read = _readers(nbytes)
-    return read / min(race(calls, seconds=0, rounds=9).values())
+    return read / min(median_times(calls, seconds=0, rounds=9).values())
 
 
 def read_seconds(nbytes: int, beside: Call, seconds: float) -> tuple[float, float]:
     """The time to read `nbytes`, and that of the call `beside`, which alternates with the reading."""
     calls, read = _readers(nbytes)
-    times = race(calls | {"beside": beside}, seconds=seconds)
+    times = median_times(calls | {"beside": beside}, seconds=seconds)
     other = times.pop("beside")
     return min(times.values()) * nbytes / read, other
