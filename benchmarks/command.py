@@ -122,7 +122,7 @@ def _check(op: Op, settings: Settings) -> None:
         raise ValueError(f"--against is for --op spmm, not --op {op}")
     if settings.values != Values.random and (op, settings.backend) != (Op.spmm, "cpu"):
         raise ValueError("--values is for --op spmm on the cpu back end")
-    if settings.backend != "cpu" and (settings.against or op not in (Op.spmm, Op.spmv, Op.spgemm)):
+    if not settings.on_host and (settings.against or op not in (Op.spmm, Op.spmv, Op.spgemm)):
         asked = "--against" if settings.against else f"--op {op}"
         raise ValueError(f"{asked} is for the cpu back end, not for {settings.backend} on {settings.device}")
     if op == Op.traffic and settings.tune:

@@ -7,7 +7,7 @@ from typer import Argument
 
 from tilesparse.cli.common import options, plans
 from tilesparse.cli.common.bars import progress_bars
-from tilesparse.cli.common.display import print_facts, print_json, size
+from tilesparse.cli.common.display import print_either, size
 from tilesparse.cli.common.outputs import check_output, check_suffix
 from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
@@ -32,7 +32,5 @@ def convert(
         save(target, sparse)
 
     described, nbytes = plans.matrix_report(source, sparse), target.stat().st_size
-    if as_json:
-        print_json({"matrix": described, "output": str(target), "output_bytes": nbytes})
-    else:
-        print_facts([*plans.matrix_facts(described), ("saved", f"{target} ({size(nbytes)})")])
+    report = {"matrix": described, "output": str(target), "output_bytes": nbytes}
+    print_either(report, [*plans.matrix_facts(described), ("saved", f"{target} ({size(nbytes)})")], as_json=as_json)

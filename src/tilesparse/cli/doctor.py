@@ -4,13 +4,12 @@ import importlib.metadata
 import importlib.util
 import os
 import platform
-from typing import Any
 
 import numpy as np
 
 from tilesparse.api.settings import get_num_threads
 from tilesparse.cli.common import options
-from tilesparse.cli.common.display import print_facts, print_json, size
+from tilesparse.cli.common.display import print_either, size
 from tilesparse.cli.common.placement import find_placement
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.limits import memory_bytes
@@ -37,21 +36,32 @@ _ACCELERATORS = {"torch": ("npu", "cuda"), "mindspore": ("ascend",)}
 
 def doctor(as_json: options.Json = False) -> None:
     """Show the processor, threads, frameworks and back ends."""
-    packages = {name: _version(name) for name in _PACKAGES}
-    report: dict[str, Any] = {
-        "host": {**describe_host()._asdict(), "memory_bytes": memory_bytes()},
+    packages, host = {name: _version(name) for name in _PACKAGES}, describe_host()
+    warnings, devices = _warnings(packages), _devices()
+    environment = {name: value for name, value in sorted(os.environ.items()) if name.startswith(_SETTINGS)}
+    report = {
+        "host": {**host._asdict(), "memory_bytes": memory_bytes()},
         "threads": get_num_threads(),
         "python": platform.python_version(),
         "platform": platform.platform(),
         "packages": packages,
-        "warnings": _warnings(packages),
-        "devices": _devices(),
-        "environment": {name: value for name, value in sorted(os.environ.items()) if name.startswith(_SETTINGS)},
+        "warnings": warnings,
+        "devices": devices,
+        "environment": environment,
     }
-    if as_json:
-        print_json(report)
-    else:
-        print_facts(_facts(report))
+    facts = [
+        ("processor", host.cpu),
+        ("instruction set", f"{host.isa}: {host.registers} registers of {8 * host.vector_bytes} bits"),
+        ("caches", f"L1 {size(host.l1_bytes)}, L2 {size(host.l2_bytes)}, L3 {size(host.l3_bytes)}"),
+        ("memory", size(memory_bytes())),
+        ("threads", str(report["threads"])),
+        ("python", f"{report['python']} on {report['platform']}"),
+        *((name, version or "not installed") for name, version in packages.items()),
+    ]
+    for place in devices:
+        outcome = f"{place['backend']} back end" if place["backend"] else f"no back end: {place['problem']}"
+        facts.append((f"{place['framework']} on {place['device']}", outcome))
+    print_either(report, [*facts, *environment.items(), *(("warning", text) for text in warnings)], as_json=as_json)
 
 
 def _version(package: str) -> str | None:
@@ -85,23 +95,3 @@ def _warnings(packages: dict[str, str | None]) -> list[str]:
     if packages["mindspore"] and not np.__version__.startswith("1."):
         return [f"MindSpore is unreliable with NumPy {np.__version__}: pip install 'numpy<2'"]
     return []
-
-
-def _facts(report: dict[str, Any]) -> list[tuple[str, str]]:
-    host = report["host"]
-    facts = [
-        ("processor", host["cpu"]),
-        (
-            "instruction set",
-            f"{host['isa']}: {host['registers']} registers of {8 * host['vector_bytes']} bits",
-        ),
-        ("caches", ", ".join(f"L{level} {size(host[f'l{level}_bytes'])}" for level in (1, 2, 3))),
-        ("memory", size(host["memory_bytes"])),
-        ("threads", str(report["threads"])),
-        ("python", f"{report['python']} on {report['platform']}"),
-        *((name, version or "not installed") for name, version in report["packages"].items()),
-    ]
-    for place in report["devices"]:
-        outcome = f"{place['backend']} back end" if place["backend"] else f"no back end: {place['problem']}"
-        facts.append((f"{place['framework']} on {place['device']}", outcome))
-    return [*facts, *report["environment"].items(), *(("warning", text) for text in report["warnings"])]

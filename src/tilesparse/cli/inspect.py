@@ -1,7 +1,8 @@
 """`tilesparse inspect`: what a matrix looks like, and what the planner makes of it."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from typer import Option
@@ -10,11 +11,23 @@ from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.api.plan.plan import Plan
 from tilesparse.cli.common import options, plans
 from tilesparse.cli.common.bars import progress_bars
-from tilesparse.cli.common.display import figure, print_facts, print_json
+from tilesparse.cli.common.display import Facts, figure, print_either
 from tilesparse.cli.common.outputs import check_output
 from tilesparse.cli.common.plot import check_plot, save_plot
 from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
+
+
+@dataclass(frozen=True)
+class _RowLengths:
+    min: int
+    median: float
+    mean: float
+    p99: int
+    max: int
+    empty: int
+    longest_row: int
+    longest_row_label: str | None
 
 
 @with_reading_options
@@ -43,50 +56,40 @@ def inspect(
             planned = opened
         else:
             planned = plans.make_plan(opened, width or options.DEFAULT_WIDTH, strategy, tune)
-        report: dict[str, Any] = {
-            "matrix": plans.matrix_report(source, planned.matrix),
-            "row_lengths": _row_lengths(planned.matrix),
-            "plan": plans.plan_report(planned, saved=planned is opened),
-            "plot": None if plot is None else str(plot),
-        }
+        described, lengths = plans.matrix_report(source, planned.matrix), _row_lengths(planned.matrix)
         if plot is not None:
             save_plot(plot, planned.matrix, source.name)
 
-    if as_json:
-        print_json(report)
-    else:
-        print_facts(_facts(report))
+    report = {
+        "matrix": described,
+        "row_lengths": lengths,
+        "plan": plans.plan_report(planned.stats, from_file=planned is opened),
+        "plot": None if plot is None else str(plot),
+    }
+    facts = plans.matrix_facts(described) + (_length_facts(lengths) if lengths else [])
+    facts += plans.plan_facts(planned.stats, from_file=planned is opened)
+    print_either(report, [*facts, *([("plot", str(plot))] if plot else [])], as_json=as_json)
 
 
-def _row_lengths(matrix: SparseMatrix) -> dict[str, Any] | None:
+def _row_lengths(matrix: SparseMatrix) -> _RowLengths | None:
     lengths = np.diff(matrix.csr()[0])
     if len(lengths) == 0:
         return None
     longest = int(lengths.argmax())
-    return {
-        "min": lengths.min(),
-        "median": np.median(lengths),
-        "mean": lengths.mean(),
-        "p99": np.percentile(lengths, 99, method="inverted_cdf"),
-        "max": lengths.max(),
-        "empty": np.count_nonzero(lengths == 0),
-        "longest_row": longest,
-        "longest_row_label": None if matrix.row_labels is None else str(matrix.row_labels[longest]),
-    }
+    return _RowLengths(
+        min=int(lengths.min()),
+        median=float(np.median(lengths)),
+        mean=float(lengths.mean()),
+        p99=int(np.percentile(lengths, 99, method="inverted_cdf")),
+        max=int(lengths.max()),
+        empty=int(np.count_nonzero(lengths == 0)),
+        longest_row=longest,
+        longest_row_label=None if matrix.row_labels is None else str(matrix.row_labels[longest]),
+    )
 
 
-def _facts(report: dict[str, Any]) -> list[tuple[str, str]]:
-    facts = plans.matrix_facts(report["matrix"])
-    if lengths := report["row_lengths"]:
-        spread = ", ".join(f"{key} {figure(lengths[key])}" for key in ("min", "median", "mean", "p99", "max"))
-        label = lengths["longest_row_label"]
-        facts += [
-            ("row lengths", spread),
-            ("empty rows", f"{lengths['empty']:,}"),
-            ("longest row", f"{lengths['longest_row']}" + ("" if label is None else f" ({label})")),
-        ]
-    return [
-        *facts,
-        *plans.plan_facts(report["plan"]),
-        *([("plot", report["plot"])] if report["plot"] else []),
-    ]
+def _length_facts(lengths: _RowLengths) -> Facts:
+    spread = ", ".join(f"{name} {figure(getattr(lengths, name))}" for name in ("min", "median", "mean", "p99", "max"))
+    label = "" if lengths.longest_row_label is None else f" ({lengths.longest_row_label})"
+    longest = f"{lengths.longest_row}{label}"
+    return [("row lengths", spread), ("empty rows", f"{lengths.empty:,}"), ("longest row", longest)]

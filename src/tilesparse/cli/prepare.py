@@ -7,7 +7,7 @@ from typer import Option
 
 from tilesparse.cli.common import options, plans
 from tilesparse.cli.common.bars import progress_bars
-from tilesparse.cli.common.display import print_facts, print_json, size
+from tilesparse.cli.common.display import print_either, size
 from tilesparse.cli.common.outputs import check_output
 from tilesparse.cli.common.placement import find_placement
 from tilesparse.cli.common.reading import with_reading_options
@@ -43,10 +43,8 @@ def prepare(
         with step(f"Writing {output.name}"):
             planned.save(output)
 
-    described, stats = plans.matrix_report(source, sparse), plans.plan_report(planned, saved=False)
-    nbytes = output.stat().st_size
-    if as_json:
-        print_json({"matrix": described, "plan": stats, "output": str(output), "output_bytes": nbytes})
-    else:
-        saved = ("saved", f"{output} ({size(nbytes)})")
-        print_facts([*plans.matrix_facts(described), *plans.plan_facts(stats), saved])
+    described, nbytes = plans.matrix_report(source, sparse), output.stat().st_size
+    report = {"matrix": described, "plan": plans.plan_report(planned.stats, from_file=False)}
+    facts = plans.matrix_facts(described) + plans.plan_facts(planned.stats, from_file=False)
+    facts.append(("saved", f"{output} ({size(nbytes)})"))
+    print_either({**report, "output": str(output), "output_bytes": nbytes}, facts, as_json=as_json)

@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tilesparse.cli.common import options
-from tilesparse.cli.common.dense_product import Job, do_job, facts
-from tilesparse.cli.common.display import print_facts, print_json
+from tilesparse.cli.common.dense_product import multiply_and_report
 from tilesparse.cli.common.placement import find_placement
 from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
@@ -33,9 +32,7 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Plan a matrix, multiply it, and check the result."""
-    source = Source(matrix, reading)
-    report = do_job(Job(source, find_placement(device, framework), features, output, dtype, width, strategy, tune))
-    if as_json:
-        print_json(report)
-    else:
-        print_facts(facts(report))
+    source, placement = Source(matrix, reading), find_placement(device, framework)
+    multiply_and_report(
+        source, placement, features, output, dtype, width, strategy, tune, is_vector=False, as_json=as_json
+    )

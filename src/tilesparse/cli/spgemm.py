@@ -1,7 +1,7 @@
 """`tilesparse spgemm`: multiply two sparse matrices, check and report."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from typer import Argument, Option
@@ -10,11 +10,11 @@ from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.api.products import spgemm as api
 from tilesparse.cli.common import options, plans
 from tilesparse.cli.common.bars import progress_bars
-from tilesparse.cli.common.display import print_facts, print_json
-from tilesparse.cli.common.features import common_type, convert
+from tilesparse.cli.common.display import print_either
+from tilesparse.cli.common.features import convert, product_type
 from tilesparse.cli.common.outputs import check_output, check_suffix
 from tilesparse.cli.common.placement import Placement, find_placement
-from tilesparse.cli.common.products import memory_report, product_facts, product_report, seconds_at
+from tilesparse.cli.common.products import Outcome, memory_at, seconds_at
 from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
 from tilesparse.cli.harness.operands import to_numpy
@@ -50,25 +50,21 @@ def spgemm(
 
     with progress_bars():
         opened = [source.matrix() for source in sources]
-        report: dict[str, Any] = {"matrices": [*map(plans.matrix_report, sources, opened)]}
-        kind = common_type(opened, [], dtype, placement.framework)
+        described = list(map(plans.matrix_report, sources, opened))
+        kind = product_type(opened, [], dtype, placement.framework)
         placement.check_type(kind)
         opened = [_in_type(each, kind) for each in opened]
         left, right = opened[0], opened[-1].T if transpose else opened[-1]
         if left.shape[1] != right.shape[0]:
             advice = f"; {'drop' if transpose else 'add'} --transpose" if left.shape[1] == right.shape[1] else ""
             raise ValueError(f"a matrix of shape {left.shape} cannot be multiplied by one of {right.shape}{advice}")
-        result = _multiply(left, right, kind, placement, report)
-        report["output"] = None if output is None else str(output)
-        if output is not None:
-            save(output, result)
+        result, outcome = _multiply(left, right, kind, placement, output)
 
-    if as_json:
-        print_json(report)
-    else:
-        (rows, cols), nnz = result.shape, result.nnz
-        operands = [fact for each in report["matrices"] for fact in plans.matrix_facts(each)]
-        print_facts([*operands, *product_facts(report, f"{rows:,} x {cols:,}, {nnz:,} entries")])
+    (rows, cols), nnz = result.shape, result.nnz
+    sizes = {"shape": result.shape, "nnz": nnz, "products": outcome.multiplications}
+    facts = [fact for each in described for fact in plans.matrix_facts(each)]
+    facts += outcome.facts(f"{rows:,} x {cols:,}, {nnz:,} entries")
+    print_either({"matrices": described, **outcome.report(sizes)}, facts, as_json=as_json)
 
 
 def _in_type(matrix: SparseMatrix, kind: str) -> SparseMatrix:
@@ -76,8 +72,10 @@ def _in_type(matrix: SparseMatrix, kind: str) -> SparseMatrix:
     return matrix if is_ready else matrix.with_values(convert(matrix.values, kind, "the matrix's values"))
 
 
-def _multiply(left: SparseMatrix, right: SparseMatrix, kind: str, placement: Placement, report: Any) -> SparseMatrix:
-    """The checked product. No two results are held at once."""
+def _multiply(
+    left: SparseMatrix, right: SparseMatrix, kind: str, placement: Placement, output: Path | None
+) -> tuple[SparseMatrix, Outcome]:
+    """The product, checked and saved. No two results are held at once."""
     a, b = (placement.holding(each) for each in (left, right))
     if kind == "bfloat16":
         a, b = a.astype(kind), b.astype(kind)
@@ -87,12 +85,10 @@ def _multiply(left: SparseMatrix, right: SparseMatrix, kind: str, placement: Pla
 
     with step("Multiplying"):
         multiply()
-    seconds, memory, result = seconds_at(placement, multiply), memory_report(placement, multiply), multiply()
+    seconds, memory, result = seconds_at(placement, multiply), memory_at(placement, multiply), multiply()
     operands = rows_of(left), rows_of(right)
-    products = count_products(*operands)
-    operations = (8 if kind.startswith("complex") else 2) * products
-    sizes = {"shape": result.shape, "nnz": result.nnz, "products": products}
-    report |= {"product": sizes | product_report(placement, kind, operations, seconds), "memory": memory}
-    worst, not_finite = check_product(*operands, rows_of(result), kind), ~np.isfinite(to_numpy(result.values))
-    report["check"] = {"passed": True, "share_of_bound": worst, "not_finite": np.count_nonzero(not_finite)}
-    return result
+    worst = check_product(*operands, rows_of(result), kind)
+    not_finite = int(np.count_nonzero(~np.isfinite(to_numpy(result.values))))
+    if output is not None:
+        save(output, result)
+    return result, Outcome(placement, kind, count_products(*operands), seconds, memory, worst, not_finite, output)

@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from tilesparse.cli.common import options
-from tilesparse.cli.common.dense_product import Job, do_job, facts
-from tilesparse.cli.common.display import print_facts, print_json
+from tilesparse.cli.common.dense_product import multiply_and_report
 from tilesparse.cli.common.placement import find_placement
 from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
@@ -29,8 +28,6 @@ def spmv(
 ) -> None:
     """Plan a matrix, multiply a vector, and check the result."""
     source, placement = Source(matrix, reading), find_placement(device, framework)
-    report = do_job(Job(source, placement, vector, output, dtype, width, strategy, tune, is_vector=True))
-    if as_json:
-        print_json(report)
-    else:
-        print_facts(facts(report))
+    multiply_and_report(
+        source, placement, vector, output, dtype, width, strategy, tune, is_vector=True, as_json=as_json
+    )

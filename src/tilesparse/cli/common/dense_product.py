@@ -4,7 +4,6 @@ import math
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +12,11 @@ from tilesparse.api.plan.plan import Plan
 from tilesparse.api.settings import get_num_threads
 from tilesparse.cli.common import options, plans
 from tilesparse.cli.common.bars import progress_bars
+from tilesparse.cli.common.display import print_either
 from tilesparse.cli.common.features import convert, product_type, read_features
 from tilesparse.cli.common.outputs import check_output, check_suffix
 from tilesparse.cli.common.placement import Placement
-from tilesparse.cli.common.products import memory_report, product_facts, product_report, seconds_at
+from tilesparse.cli.common.products import Outcome, memory_at, seconds_at
 from tilesparse.cli.common.sources import Source
 from tilesparse.cli.harness.operands import numpy_type, random_array, to_framework, to_numpy
 from tilesparse.cli.harness.reference import check, reference_blocks
@@ -25,23 +25,20 @@ from tilesparse.runtime.progress import step
 from tilesparse.storage.atomic import atomic_write
 
 
-class Job(NamedTuple):
-    """The command's options."""
-
-    source: Source
-    placement: Placement
-    features: Path | None
-    output: Path | None
-    dtype: options.Dtype | None
-    width: int | None
-    strategy: options.Strategy | None
-    tune: bool
-    is_vector: bool = False
-
-
-def do_job(job: Job) -> dict[str, Any]:
-    """Load, plan, multiply and check. The result is the report."""
-    source, placement, features, output, dtype, width, strategy, tune, is_vector = job
+def multiply_and_report(
+    source: Source,
+    placement: Placement,
+    features: Path | None,
+    output: Path | None,
+    dtype: options.Dtype | None,
+    width: int | None,
+    strategy: options.Strategy | None,
+    tune: bool,
+    *,
+    is_vector: bool,
+    as_json: bool,
+) -> None:
+    """Load, plan, multiply, check, and print the outcome."""
     framework = placement.framework
     placement.check_type(dtype)
     source.check()
@@ -62,13 +59,13 @@ def do_job(job: Job) -> dict[str, Any]:
         opened = source.open()
         saved, sparse = (opened, opened.matrix) if isinstance(opened, Plan) else (None, opened)
         del opened
-        report: dict[str, Any] = {"matrix": plans.matrix_report(source, sparse)}
+        described = plans.matrix_report(source, sparse)
         if width is None:
             width = options.DEFAULT_WIDTH if saved is None else saved.stats.width
 
         if saved is not None and given is None and dtype is None:
             dtype = _planned_type(saved, framework)
-        kind = product_type(sparse, given, dtype, framework)
+        kind = product_type([sparse], [np.dtype(np.float32) if given is None else given.dtype], dtype, framework)
         placement.check_type(kind)
         operand = _operand(sparse.shape[1], width, kind, given, features)
         operand = operand.reshape(-1) if is_vector and given is None else operand
@@ -77,23 +74,25 @@ def do_job(job: Job) -> dict[str, Any]:
             saved = None if saved is None else saved.with_values(sparse.values)
         if (planned := saved) is None:
             planned = plans.make_plan(placement.holding(sparse), max(1, width), strategy, tune, kind)
-        report["plan"] = plans.plan_report(planned, saved=saved is not None)
+        stats, from_file = planned.stats, saved is not None
 
         multiply = partial(planned.__matmul__, to_framework(operand, framework, kind, placement.device))
         with step("Multiplying"):
             result = to_numpy(multiply())
-        seconds, memory = seconds_at(placement, multiply), memory_report(placement, multiply) if is_vector else None
+        seconds, memory = seconds_at(placement, multiply), memory_at(placement, multiply) if is_vector else None
         del planned, saved, multiply
-        report["product"] = _product_report(sparse.nnz, width, kind, placement, result, seconds)
-        if memory is not None:
-            report["memory"] = memory
-        report["check"] = _check(sparse, operand, result, kind, random_operand=given is None)
-        report["output"] = None if output is None else str(output)
+        worst = _check(sparse, operand, result, kind, random_operand=given is None)
         if output is not None:
             with step(f"Writing {output.name}"), atomic_write(output) as stream:
                 # Given a real file, NumPy writes it through C, and does not say why that failed.
                 np.save(SimpleNamespace(write=stream.write), result)
-    return report
+
+    not_finite = int(np.count_nonzero(~np.isfinite(result)))
+    outcome = Outcome(placement, kind, sparse.nnz * width, seconds, memory, worst, not_finite, output)
+    report = {"matrix": described, "plan": plans.plan_report(stats, from_file=from_file)}
+    facts = plans.matrix_facts(described) + plans.plan_facts(stats, from_file=from_file)
+    facts += outcome.facts(" x ".join(f"{length:,}" for length in result.shape))
+    print_either(report | outcome.report({"shape": result.shape, "width": width}), facts, as_json=as_json)
 
 
 def _planned_type(saved: Plan, framework: str) -> options.Dtype:
@@ -110,14 +109,7 @@ def _operand(cols: int, width: int, dtype: str, given: Array | None, path: Path 
     return convert(given, dtype, f"the features in {path}")
 
 
-def _product_report(
-    nnz: int, width: int, dtype: str, placement: Placement, result: Array, seconds: float
-) -> dict[str, Any]:
-    operations = (8 if result.dtype.kind == "c" else 2) * nnz * width
-    return {"shape": result.shape, "width": width, **product_report(placement, dtype, operations, seconds)}
-
-
-def _check(matrix: SparseMatrix, operand: Array, result: Array, dtype: str, *, random_operand: bool) -> dict[str, Any]:
+def _check(matrix: SparseMatrix, operand: Array, result: Array, dtype: str, *, random_operand: bool) -> float:
     indptr, indices, entry_ids = matrix.csr()
     ones = np.broadcast_to(np.ones(1, numpy_type(dtype)), matrix.nnz)
     values = ones if matrix.is_pattern else matrix.values[entry_ids]
@@ -125,11 +117,4 @@ def _check(matrix: SparseMatrix, operand: Array, result: Array, dtype: str, *, r
     width = math.prod(operand.shape[1:])
     flat = operand.reshape(len(operand), width)
     blocks = reference_blocks(indptr, indices, values, flat, threads=get_num_threads())
-    worst = check(blocks, result.reshape(matrix.shape[0], width), dtype, random_operand=random_operand)
-    return {"passed": True, "share_of_bound": worst, "not_finite": np.count_nonzero(~np.isfinite(result))}
-
-
-def facts(report: dict[str, Any]) -> list[tuple[str, str]]:
-    """The report in words."""
-    shape = " x ".join(f"{length:,}" for length in report["product"]["shape"])
-    return [*plans.matrix_facts(report["matrix"]), *plans.plan_facts(report["plan"]), *product_facts(report, shape)]
+    return check(blocks, result.reshape(matrix.shape[0], width), dtype, random_operand=random_operand)

@@ -5,13 +5,14 @@ import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
-from typing import Any
 
 import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+Facts = list[tuple[str, str]]  # labelled lines
 
 # A pipe or a file has no edge to wrap at.
 _UNLIMITED_WIDTH = 10_000
@@ -22,12 +23,20 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def print_json(report: Mapping[str, Any]) -> None:
+def print_either(report: Mapping[str, object], facts: Facts, *, as_json: bool) -> None:
+    """Print a command's outcome for a program or for a person."""
+    if as_json:
+        print_json(report)
+    else:
+        print_facts(facts)
+
+
+def print_json(report: Mapping[str, object]) -> None:
     """Print strict JSON, in which infinities and NaN are null."""
     print(json.dumps(_jsonable(report), indent=2, allow_nan=False), flush=True)
 
 
-def print_facts(facts: Iterable[tuple[str, str]]) -> None:
+def print_facts(facts: Facts) -> None:
     """Print labelled lines."""
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
@@ -75,7 +84,7 @@ def _print(*renderables: Text | Table) -> None:
     print(*(line.rstrip() for line in capture.get().splitlines()), sep="\n", flush=True)
 
 
-def _jsonable(value: Any) -> Any:
+def _jsonable(value: object) -> object:
     if is_dataclass(value) and not isinstance(value, type):
         value = asdict(value)
     if isinstance(value, np.generic):

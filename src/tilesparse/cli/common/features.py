@@ -32,13 +32,8 @@ def read_features(path: Path) -> Array:
     return np.asarray(features)
 
 
-def product_type(matrix: SparseMatrix, features: Array | None, asked: Dtype | None, framework: str) -> str:
-    """The type asked for, or else what the matrix and the features promote to. Random features are floats."""
-    return common_type([matrix], [np.dtype(np.float32) if features is None else features.dtype], asked, framework)
-
-
-def common_type(matrices: list[SparseMatrix], others: list[np.dtype[Any]], asked: Dtype | None, framework: str) -> str:
-    """The same for any matrices and other types. Patterns alone give float32."""
+def product_type(matrices: list[SparseMatrix], others: list[np.dtype[Any]], asked: Dtype | None, framework: str) -> str:
+    """The type asked for, or else what the matrices and the other types promote to. Patterns alone give float32."""
     types = [*others, *(matrix.values.dtype for matrix in matrices if not matrix.is_pattern)] or [np.float32]
     natural = np.result_type(*types)
     if natural.kind == "c":

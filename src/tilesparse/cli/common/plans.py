@@ -1,14 +1,21 @@
 """Make or reuse a plan, and describe it and its matrix."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import TypedDict
 
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
-from tilesparse.api.plan.plan import Plan, plan
-from tilesparse.cli.common.display import duration, size
+from tilesparse.api.plan.plan import Plan, PlanStats, plan
+from tilesparse.cli.common.display import Facts, duration, size
 from tilesparse.cli.common.options import Strategy
 from tilesparse.cli.common.sources import Source
 from tilesparse.runtime.progress import step
+
+
+class MatrixReport(TypedDict):
+    source: str
+    shape: tuple[int, int]
+    nnz: int
+    dtype: str | None  # None for a pattern
 
 
 def refuse_replanning(source: Source, options: dict[str, object]) -> None:
@@ -33,38 +40,38 @@ def make_plan(
         return plan(matrix, width, dtype=dtype, device=device, strategy=(strategy or Strategy.auto).value, tune=tune)
 
 
-def matrix_report(source: Source, matrix: SparseMatrix) -> dict[str, Any]:
+def matrix_report(source: Source, matrix: SparseMatrix) -> MatrixReport:
     dtype = None if matrix.is_pattern else str(matrix.dtype)
     return {"source": source.text, "shape": matrix.shape, "nnz": matrix.nnz, "dtype": dtype}
 
 
-def matrix_facts(report: dict[str, Any]) -> list[tuple[str, str]]:
+def matrix_facts(report: MatrixReport) -> Facts:
     rows, cols = report["shape"]
     kind = f"of {report['dtype']}" if report["dtype"] else "without values"
     return [("matrix", report["source"]), ("size", f"{rows:,} x {cols:,}, {report['nnz']:,} entries {kind}")]
 
 
-def plan_report(planned: Plan, *, saved: bool) -> dict[str, Any]:
-    return {**asdict(planned.stats), "from_file": saved}
+def plan_report(stats: PlanStats, *, from_file: bool) -> dict[str, object]:
+    return {**asdict(stats), "from_file": from_file}
 
 
-def plan_facts(report: dict[str, Any]) -> list[tuple[str, str]]:
-    nnz = max(1, report["tile_nnz"] + report["row_nnz"])
+def plan_facts(stats: PlanStats, *, from_file: bool) -> Facts:
+    nnz = max(1, stats.tile_nnz + stats.row_nnz)
     choices = [
-        f"{report['strategy']} for width {report['width']}" + f" on {report['model']}" * (report["model"] != "cpu"),
-        "reordered" if report["reordered"] else "not reordered",
-        "tuned" if report["tuned"] else "not tuned",
+        f"{stats.strategy} for width {stats.width}" + f" on {stats.model}" * (stats.model != "cpu"),
+        "reordered" if stats.reordered else "not reordered",
+        "tuned" if stats.tuned else "not tuned",
     ]
-    tiles = f"{report['tile_nnz']:,} entries ({report['tile_nnz'] / nnz:.1%})"
-    if report["tile_nnz"]:
-        tiles += f" in {report['windows']:,} windows, tile density {report['tile_density']:.2f}"
-    engines = [("tile engine", tiles), ("row engine", f"{report['row_nnz']:,} entries ({report['row_nnz'] / nnz:.1%})")]
-    if report["run"]:
-        engines = [("format", f"runs of {report['run']} in segments of {report['segment']:,} columns")]
-    planning = f"{duration(report['seconds'])}, with the loading or compiling of its kernels"
+    tiles = f"{stats.tile_nnz:,} entries ({stats.tile_nnz / nnz:.1%})"
+    if stats.tile_nnz:
+        tiles += f" in {stats.windows:,} windows, tile density {stats.tile_density:.2f}"
+    engines = [("tile engine", tiles), ("row engine", f"{stats.row_nnz:,} entries ({stats.row_nnz / nnz:.1%})")]
+    if stats.run:
+        engines = [("format", f"runs of {stats.run} in segments of {stats.segment:,} columns")]
+    planning = f"{duration(stats.seconds)}, with the loading or compiling of its kernels"
     return [
         ("plan", ", ".join(choices)),
         *engines,
-        ("plan size", f"{size(report['nbytes'])}, {report['nbytes'] / nnz:.1f} bytes an entry"),
-        ("planning", "none: the plan was saved" if report["from_file"] else planning),
+        ("plan size", f"{size(stats.nbytes)}, {stats.nbytes / nnz:.1f} bytes an entry"),
+        ("planning", "none: the plan was saved" if from_file else planning),
     ]
