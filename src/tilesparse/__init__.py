@@ -1,7 +1,8 @@
-"""Planned sparse matrix products on explicit SIMD kernels.
+"""Fast sparse matrix products and graph neural network operators, for NumPy, PyTorch and MindSpore.
 
 The names in `__all__` are public: here, in `datasets`, `distributed`, `nn` and `ops_gnn`, and in `dgl` and its
-modules. All else is private.
+modules. All else is private. The examples in docstrings assume `import numpy as np`, `import tilesparse as ts` and,
+where they use it, `import torch`.
 """
 
 import importlib
@@ -84,7 +85,7 @@ define_operator_before_loading()
 
 
 def __getattr__(name: str) -> ModuleType:
-    """`nn` imports PyTorch, so it waits until it is asked for, and is not in `__all__`."""
+    """Import `nn` on first use, because it imports PyTorch. For the same reason it is not in `__all__`."""
     if name != "nn":
         raise AttributeError(f"module 'tilesparse' has no attribute {name!r}")
     return importlib.import_module("tilesparse.nn")

@@ -1,4 +1,4 @@
-"""The operators of ops-gnn, Ascend's library for graph neural networks, with its names and meanings."""
+"""The two operators of ops-gnn, Ascend's library for graph neural networks, for any framework and device."""
 
 from tilesparse.api.messages.add_sample import add_sample
 from tilesparse.api.messages.segment_max_csr import segment_max_csr

@@ -1,4 +1,4 @@
-"""Seeded generators of test matrices: stand-ins for well-known graphs, and controls."""
+"""Seeded generators of test matrices: stand-ins for well-known graphs, grids and random matrices."""
 
 from tilesparse.datasets.catalog import NAMES, generate, generate_pattern, planted_communities
 from tilesparse.datasets.communities import community_graph, community_labels

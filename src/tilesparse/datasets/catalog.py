@@ -16,6 +16,7 @@ from tilesparse.datasets.pattern import Pattern
 from tilesparse.runtime.limits import MAX_DIMENSION
 
 NAMES = ("reddit", "products", "arxiv", "mycielskian15", "uniform", "stencil", "fem", "hub")
+"""The names that `generate` takes. Any other `"mycielskianK"` works too."""
 _MYCIELSKIAN = re.compile(r"mycielskian([0-9]+)")
 
 # However far a graph is scaled down, it keeps this many rows, and a stand-in keeps a few communities of
@@ -47,16 +48,58 @@ STAND_INS = {
 
 
 def generate(name: str, *, scale: float = 1.0, seed: int = 0) -> SparseMatrix:
-    """The pattern matrix called `name`, with about `scale` times its full number of rows.
+    """Generate one of the named test matrices.
 
-    `name` is one of `NAMES`, or `mycielskianK` for any K. The same arguments give the same matrix.
+    Parameters
+    ----------
+    name : str
+        One of `NAMES`, or `"mycielskianK"` for any K from 2. "reddit", "products" and "arxiv" are stand-ins, with the
+        size and community structure of the real graphs and none of their data.
+    scale : float
+        Multiplies the number of rows, approximately. It may be above 1.
+    seed : int
+        The same arguments give the same matrix, as long as NumPy's random streams stay the same.
+
+    Returns
+    -------
+    SparseMatrix
+        A square pattern, with sorted columns and no duplicates.
+
+    Raises
+    ------
+    ValueError
+        If the name is unknown, or the matrix cannot fit in memory.
+
+    Examples
+    --------
+    >>> ts.datasets.generate("uniform", scale=0.001)
+    <SparseMatrix 500 x 500, 8,000 entries, pattern>
     """
     indptr, indices, shape = generate_pattern(name, scale=scale, seed=seed)
     return from_csr(indptr, indices, shape=shape)
 
 
 def generate_pattern(name: str, *, scale: float = 1.0, seed: int = 0) -> Pattern:
-    """What `generate` gives, as plain arrays."""
+    """Generate one of the named test matrices as plain CSR arrays.
+
+    Parameters
+    ----------
+    name : str
+        One of `NAMES`, or `"mycielskianK"`.
+    scale : float
+        Multiplies the number of rows, approximately.
+    seed : int
+        With the same arguments, the structure is that of `generate`.
+
+    Returns
+    -------
+    Pattern
+
+    Examples
+    --------
+    >>> ts.datasets.generate_pattern("uniform", scale=0.001).shape
+    (500, 500)
+    """
     check_name(name)
     _check_scale(scale)
     if name in STAND_INS:
@@ -75,7 +118,28 @@ def generate_pattern(name: str, *, scale: float = 1.0, seed: int = 0) -> Pattern
 
 
 def planted_communities(name: str, *, scale: float = 1.0, seed: int = 0) -> NDArray[np.int32]:
-    """The community of each node of the stand-in that `generate` gives for the same arguments."""
+    """The community of each node of a stand-in graph.
+
+    Parameters
+    ----------
+    name : str
+        "reddit", "products" or "arxiv".
+    scale : float
+        As given to `generate`.
+    seed : int
+        As given to `generate`.
+
+    Returns
+    -------
+    int32 array of shape (nodes,)
+        Community ids, from 0.
+
+    Examples
+    --------
+    >>> community = ts.datasets.planted_communities("arxiv", scale=0.01)
+    >>> len(community), len(np.unique(community))
+    (1693, 8)
+    """
     _check_scale(scale)
     if name not in STAND_INS:
         raise ValueError(f"{name!r} has no planted communities; {', '.join(STAND_INS)} have")

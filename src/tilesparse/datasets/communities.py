@@ -31,12 +31,39 @@ class _Layout(NamedTuple):
 
 
 def community_graph(nodes: int, nnz: int, *, communities: int, inside: float, seed: int = 0) -> Pattern:
-    """An undirected graph of about `nnz` entries, with its labels shuffled.
+    """Generate an undirected graph with planted communities, heavy-tailed degrees and shuffled node ids.
 
-    Node weights and community sizes are log-normal. Both ends of an edge are drawn in proportion to weight:
-    the second either from the first's community (and then, 40% of the time, from its block of 400 nodes)
-    or from the whole graph. The odds are set so that, once repeats are merged, about the share `inside` of
-    the edges lies inside a community.
+    Node weights and community sizes are log-normal. Both ends of an edge are drawn in proportion to weight: the second
+    either from the first's community (and then, 40% of the time, from its block of 400 nodes) or from the whole graph.
+
+    Parameters
+    ----------
+    nodes : int
+        At least `communities`.
+    nnz : int
+        The approximate number of entries, which is twice the number of edges.
+    communities : int
+        The number of communities.
+    inside : float
+        The approximate fraction of edges that lie inside a community, after repeated edges are merged.
+    seed : int
+        Fixes the graph.
+
+    Returns
+    -------
+    Pattern
+        Symmetric, and without loops.
+
+    Raises
+    ------
+    ValueError
+        If the communities are too small to hold that many distinct edges.
+
+    Examples
+    --------
+    >>> graph = ts.datasets.community_graph(1000, 10_000, communities=4, inside=0.8)
+    >>> graph.shape, round(len(graph.indices), -3)
+    ((1000, 1000), 10000)
     """
     _check_layout(nodes, communities, seed)
     check_count("nnz", nnz, 0)
@@ -58,7 +85,23 @@ def community_graph(nodes: int, nnz: int, *, communities: int, inside: float, se
 
 
 def community_labels(nodes: int, *, communities: int, seed: int = 0) -> NDArray[np.int32]:
-    """The community of each node of `community_graph` with the same arguments."""
+    """The community of each node of a `community_graph`.
+
+    Parameters
+    ----------
+    nodes, communities, seed : int
+        As given to `community_graph`.
+
+    Returns
+    -------
+    int32 array of shape (nodes,)
+        Community ids, from 0.
+
+    Examples
+    --------
+    >>> np.unique(ts.datasets.community_labels(1000, communities=4)).tolist()
+    [0, 1, 2, 3]
+    """
     _check_layout(nodes, communities, seed)
     layout = _lay_out(nodes, communities, np.random.default_rng(seed))
     labels = np.empty(nodes, np.int32)

@@ -12,7 +12,26 @@ _SHIFTS = list(itertools.product(range(3), repeat=3))
 
 
 def uniform(rows: int, *, per_row: int = 16, seed: int = 0) -> Pattern:
-    """A square matrix with exactly `per_row` entries in each row, in columns drawn uniformly."""
+    """Generate a square matrix with the same number of uniformly random columns in each row.
+
+    Parameters
+    ----------
+    rows : int
+        The number of rows and of columns. At least `per_row`.
+    per_row : int
+        The number of distinct entries in each row.
+    seed : int
+        Fixes the columns.
+
+    Returns
+    -------
+    Pattern
+
+    Examples
+    --------
+    >>> ts.datasets.uniform(4, per_row=2).indptr
+    array([0, 2, 4, 6, 8])
+    """
     check_count("per_row", per_row, 0)
     check_count("rows", rows, per_row)
     check_count("seed", seed, 0)
@@ -26,7 +45,23 @@ def uniform(rows: int, *, per_row: int = 16, seed: int = 0) -> Pattern:
 
 
 def stencil(side: int) -> Pattern:
-    """The 27-point stencil on a cubic grid of `side` points along each axis, in natural order."""
+    """Generate the 27-point stencil on a cubic grid, in natural order.
+
+    Parameters
+    ----------
+    side : int
+        The number of grid points along each axis, so the matrix has `side ** 3` rows.
+
+    Returns
+    -------
+    Pattern
+
+    Examples
+    --------
+    >>> lengths = np.diff(ts.datasets.stencil(3).indptr)
+    >>> lengths[[0, 13]]  # a corner, and the centre
+    array([ 8, 27])
+    """
     check_count("side", side, 1)
     rows = side**3
     check_size(rows, 27 * rows)
@@ -34,9 +69,26 @@ def stencil(side: int) -> Pattern:
 
 
 def fem(side: int, *, unknowns: int = 3) -> Pattern:
-    """Linear finite elements on a cubic grid of `side` nodes along each axis, with each cube cut into six tetrahedra.
+    """Generate the structure of linear finite elements on a cubic grid, with six tetrahedra to a cube.
 
-    A node has so many `unknowns`, so the matrix is made of dense blocks: 15 in a row of them, away from the faces.
+    Parameters
+    ----------
+    side : int
+        The number of nodes along each axis.
+    unknowns : int
+        The number of unknowns at each node, which is the size of the matrix's dense blocks. An interior node's block
+        row has 15 blocks.
+
+    Returns
+    -------
+    Pattern
+        With `side ** 3 * unknowns` rows.
+
+    Examples
+    --------
+    >>> indptr, indices, shape = ts.datasets.fem(3)
+    >>> shape, int(np.diff(indptr).max())
+    ((81, 81), 45)
     """
     check_count("side", side, 1)
     check_count("unknowns", unknowns, 1)
@@ -61,7 +113,26 @@ def _without_gaps(columns: NDArray[np.int32]) -> Pattern:
 
 
 def hub_graph(nodes: int, *, background: int = 8, seed: int = 0) -> Pattern:
-    """An undirected graph with one node joined to all others, which average `background` more edges."""
+    """Generate an undirected random graph with one hub, which is joined to every other node.
+
+    Parameters
+    ----------
+    nodes : int
+        The number of nodes, including the hub.
+    background : int
+        The mean degree of the random graph without the hub's edges, before loops and repeated edges are dropped.
+    seed : int
+        Fixes the hub and the random edges.
+
+    Returns
+    -------
+    Pattern
+
+    Examples
+    --------
+    >>> int(np.diff(ts.datasets.hub_graph(100).indptr).max())
+    99
+    """
     check_count("nodes", nodes, 1)
     check_count("background", background, 0)
     check_count("seed", seed, 0)

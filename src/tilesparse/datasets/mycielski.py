@@ -9,7 +9,26 @@ _MAX_ORDER = 31
 
 
 def mycielskian(order: int, *, shuffle: bool = True, seed: int = 0) -> Pattern:
-    """The Mycielski graph of chromatic number `order`: one edge for 2, the 5-cycle for 3, and so on."""
+    """Generate a Mycielski graph, which has no triangles but many rows that share most of their columns.
+
+    Parameters
+    ----------
+    order : int
+        The chromatic number, from 2 (one edge) to 31. The graph has `3 * 2 ** (order - 2) - 1` nodes.
+    shuffle : bool
+        Permute the node ids at random. Otherwise they are in the order of the construction.
+    seed : int
+        Fixes that permutation.
+
+    Returns
+    -------
+    Pattern
+
+    Examples
+    --------
+    >>> np.diff(ts.datasets.mycielskian(3).indptr)  # the degrees of the 5-cycle
+    array([2, 2, 2, 2, 2])
+    """
     check_count("order", order, 2)
     check_count("seed", seed, 0)
     if order > _MAX_ORDER:

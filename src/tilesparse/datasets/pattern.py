@@ -17,7 +17,23 @@ CHUNK = 1 << 18
 
 
 class Pattern(NamedTuple):
-    """A matrix without values in CSR form, with sorted columns and no duplicates."""
+    """A generated structure as plain CSR arrays, with sorted columns and no duplicates.
+
+    Attributes
+    ----------
+    indptr : int64 array of shape (m + 1,)
+        Row `i` has the entries from `indptr[i]` up to `indptr[i + 1]`.
+    indices : int32 array of shape (nnz,)
+        Each entry's column.
+    shape : (int, int)
+        The numbers of rows and columns.
+
+    Examples
+    --------
+    >>> indptr, indices, shape = ts.datasets.stencil(2)
+    >>> ts.from_csr(indptr, indices, shape=shape)
+    <SparseMatrix 8 x 8, 64 entries, pattern>
+    """
 
     indptr: NDArray[np.int64]
     indices: NDArray[np.int32]

@@ -1,4 +1,4 @@
-"""A matrix cut between the ranks of `torch.distributed`. Cutting it needs no PyTorch."""
+"""Products with a matrix that is partitioned across the ranks of `torch.distributed`. `partition` needs no PyTorch."""
 
 from tilesparse.distributed.loading import load
 from tilesparse.distributed.matrix import DistributedMatrix

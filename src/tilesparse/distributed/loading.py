@@ -30,10 +30,40 @@ _ROOM_TO_REPORT = 2 << 20  # The process group's threads abort if the block has 
 
 @untraced
 def load(directory: str | os.PathLike[str], group: Any = None, **plan_options: Any) -> DistributedMatrix:
-    """This rank's part of what `partition` wrote. Every rank of `group`, by default the world, must call it.
+    """Load and plan this rank's part of a partitioned matrix.
 
-    A rank reads the manifest and its own file alone. If any rank fails to, all of them raise. Further arguments are
-    those of `plan`, whose `device` is by default the group's accelerator, if it has one.
+    This is a collective call: every rank of `group` must make it, and if one fails, all raise. A rank reads only the
+    manifest and its own file.
+
+    Parameters
+    ----------
+    directory : str or path
+        A folder that `partition` wrote, with as many parts as the group has ranks.
+    group : torch.distributed.ProcessGroup, optional
+        By default, the world.
+    **plan_options
+        Options of `tilesparse.plan`, such as `width`. `device` is by default the group's accelerator, if it has one.
+
+    Returns
+    -------
+    DistributedMatrix
+
+    Raises
+    ------
+    ValueError
+        If there is no process group, its size is not the number of parts, a file is damaged, or the ranks have opened
+        different partitions.
+
+    Examples
+    --------
+    A group of one rank stands in here for the one that `torchrun` sets up.
+
+    >>> import torch.distributed as dist
+    >>> stats = ts.distributed.partition(ts.from_coo([0, 1], [1, 0]), 1, "parts")
+    >>> dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    >>> ts.distributed.load("parts", width=4)
+    <DistributedMatrix 2 x 2, 2 entries; rank 0 of 1 owns 2 rows>
+    >>> dist.destroy_process_group()
     """
     from tilesparse.distributed.ranks import Ranks
 

@@ -11,10 +11,35 @@ from tilesparse.frameworks.torch.matmul import torch_function
 
 
 class DistributedMatrix:
-    """One rank's part of a matrix. Make one with `load`.
+    """One rank's part of a partitioned matrix. Make one with `load`.
 
-    `rows` and `cols` are the global ids that this rank owns, and `D @ X[D.cols]` is `(A @ X)[D.rows]`. `shape` and
-    `nnz` are those of the whole matrix, and `labels` are the names of `rows`, if it had any.
+    `D @ X[D.cols]` is `(A @ X)[D.rows]`. Products are collective: all ranks must make the same ones in the same order,
+    backward passes included. The values are constants, and the object cannot be pickled.
+
+    Attributes
+    ----------
+    shape : (int, int)
+        The shape of the whole matrix.
+    nnz : int
+        The number of entries in the whole matrix.
+    rows : int64 array
+        The global ids of the rows that this rank owns, in the order of its rows of a result.
+    cols : int64 array
+        The global ids of the columns that this rank owns, in the order of its rows of `X`.
+    labels : array or None
+        The names of `rows`, if the matrix had any.
+
+    Examples
+    --------
+    >>> import torch.distributed as dist
+    >>> stats = ts.distributed.partition(ts.from_coo([0, 1], [1, 0], [2.0, 3.0]), 1, "parts")
+    >>> dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    >>> D = ts.distributed.load("parts")
+    >>> x, y = np.array([1.0, 10.0]), np.zeros(2)
+    >>> y[D.rows] = D @ x[D.cols]
+    >>> y
+    array([20.,  3.])
+    >>> dist.destroy_process_group()
     """
 
     shape: tuple[int, int]
@@ -39,9 +64,16 @@ class DistributedMatrix:
         return DistributedMatrix(side, self.shape[::-1], self.nnz, self.cols, self.rows, self._labels.transposed())
 
     def __matmul__(self, X: Any) -> Any:
+        """`D @ X`: this rank's rows of the product, from its rows of the dense operand.
+
+        `X` is a NumPy array or a PyTorch tensor of shape `(len(D.cols), ...)`, and a tensor gets gradients. The
+        result has the shape `(len(D.rows), ...)`. If a rank dies or does not take part, the others raise
+        `RuntimeError`.
+        """
         return _multiply(self._operand, X, 0)
 
     def __rmatmul__(self, X: Any) -> Any:
+        """`X @ D`: this rank's columns of the product, for `X` of shape `(..., len(D.rows))`."""
         return _multiply(self._operand.transposed(), X, -1).swapaxes(0, -1)
 
     def __deepcopy__(self, memo: Any) -> "DistributedMatrix":

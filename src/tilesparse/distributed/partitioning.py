@@ -26,7 +26,25 @@ MAX_PARTS = 4096  # Every part has two counts for every other.
 
 @dataclass(frozen=True)
 class PartitionStats:
-    """What each rank owns, and how many rows of the dense operand it fetches in a product."""
+    """The sizes of a partition, as `partition` returns them. Each tuple has one number for each rank.
+
+    Attributes
+    ----------
+    rows : tuple of int
+        The number of rows that the rank owns.
+    cols : tuple of int
+        The number of columns that it owns.
+    nnz : tuple of int
+        The number of entries in its rows.
+    fetched : tuple of int
+        The number of rows of the dense operand that it receives from other ranks in each product.
+
+    Examples
+    --------
+    >>> stats = ts.distributed.partition(ts.from_coo([0, 1], [1, 0]), 2, "parts")
+    >>> stats.nnz, stats.fetched, stats.imbalance
+    ((1, 1), (1, 1), 1.0)
+    """
 
     rows: tuple[int, ...]
     cols: tuple[int, ...]
@@ -35,16 +53,35 @@ class PartitionStats:
 
     @property
     def imbalance(self) -> float:
-        """The most work of any rank over the mean, so 1 is even. A row counts as four entries."""
+        """The busiest rank's work divided by the mean, so 1 is even. Work is the entries plus four for each row."""
         work = np.array(self.nnz) + ROW_WORK * np.array(self.rows)
         return float(work.max() / work.mean()) if work.any() else 1.0
 
 
 @untraced
 def partition(A: Any, parts: int, directory: str | os.PathLike[str]) -> PartitionStats:
-    """Cut `A` along its communities into `parts` of equal work, one file for each rank. Call it in one process.
+    """Partition a matrix's rows into parts of equal work, and write one file for each rank.
 
-    The folder appears whole or not at all. It may replace an empty one or an earlier partition, and nothing else.
+    Rows are ordered by community before they are cut, which reduces communication. Call this once, in one process.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array
+        The parts hold its values, so normalise an adjacency matrix first.
+    parts : int
+        The number of ranks, from 1 to 4,096.
+    directory : str or path
+        The folder to write, atomically. It may replace an empty folder or an earlier partition, and nothing else.
+
+    Returns
+    -------
+    PartitionStats
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 1, 2, 3], [2, 3, 0, 1])  # two components: 0 - 2 and 1 - 3
+    >>> ts.distributed.partition(A, 2, "parts")
+    PartitionStats(rows=(2, 2), cols=(2, 2), nnz=(2, 2), fetched=(0, 0))
     """
     matrix, parts = asmatrix(A), check_count(parts, "parts", 1, MAX_PARTS)
     (rows, cols), nnz = matrix.shape, matrix.nnz

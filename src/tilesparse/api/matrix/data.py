@@ -20,12 +20,12 @@ class MatrixData:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Rows and columns."""
+        """The numbers of rows and columns."""
         return self._operand.shape
 
     @property
     def nnz(self) -> int:
-        """The number of entries."""
+        """The number of entries, counting duplicates and stored zeros."""
         return self._operand.nnz
 
     @property
@@ -35,7 +35,7 @@ class MatrixData:
 
     @property
     def dtype(self) -> Any:
-        """The values' type, or None for a pattern."""
+        """The data type of `values`, as their framework names it, or None for a pattern."""
         return None if self.is_pattern else self._current_values().dtype
 
     def _transposed(self) -> Self:

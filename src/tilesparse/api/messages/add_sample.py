@@ -10,7 +10,23 @@ from tilesparse.ops.messages.add_sample import AddSample
 
 
 def add_sample(src1: TensorT, src2: TensorT) -> TensorT:
-    """`src1 + src2`, for arrays of one shape and type. Integers wrap."""
+    """Add two arrays element by element, without broadcasting or type promotion.
+
+    Parameters
+    ----------
+    src1, src2 : array or tensor
+        Integers or real numbers, of one shape, type, framework and device.
+
+    Returns
+    -------
+    array or tensor of that shape and type
+        Integers wrap on overflow.
+
+    Examples
+    --------
+    >>> ts.ops_gnn.add_sample(np.float32([1, 2]), np.float32([10, 20]))
+    array([11., 22.], dtype=float32)
+    """
     framework, (first, second) = accept_together({"src1": src1, "src2": src2}, required=2)
     element, shape = framework.type_name(first), tuple(first.shape)
     if element not in REAL_TYPES or element == "bool":

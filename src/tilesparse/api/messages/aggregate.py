@@ -26,11 +26,36 @@ def aggregate(
     op: BinaryOp = "mul",
     reduce: Reduction = "sum",
 ) -> TensorT:
-    """Row `i` reduces `op(X[j], E[k])` over its entries `k = (i, j)`. With one operand, that is the message.
+    """Reduce the messages along each row's entries (generalised SpMM).
 
-    `X` is `(cols, ...)` and `E` is `(nnz, ...)`, in entry order, and their trailing axes broadcast. `op` is "add",
-    "sub", "mul" or "div", and `reduce` is "sum", "mean", "max" or "min". An empty row gives 0. Only the structure of
-    `A` counts: to weight by its values, pass them as `E`.
+    Row `i` of the result reduces `op(X[j], E[k])` over the entries `k = (i, j)`. If only one of `X` and `E` is given,
+    it is the message. Their trailing axes broadcast.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+        Only its structure is used. To weight by its values, use `spmm`.
+    X : array or tensor of shape (n, ...), optional
+        Features of the columns, which are the source nodes.
+    E : array or tensor of shape (nnz, ...), optional
+        Features of the entries, in entry order.
+    op : {"mul", "add", "sub", "div"}
+        How `X[j]` and `E[k]` are combined, in that order.
+    reduce : {"sum", "mean", "max", "min"}
+        An empty row gives 0. In a tie, the gradient goes to the lowest entry id.
+
+    Returns
+    -------
+    array or tensor of shape (m, ...)
+
+    Examples
+    --------
+    >>> A = ts.from_edge_index([[0, 1, 1], [2, 2, 0]])  # 0 -> 2, 1 -> 2 and 1 -> 0
+    >>> X = np.array([[1.0, 5.0], [3.0, 2.0], [0.0, 4.0]])
+    >>> ts.aggregate(A, X, reduce="max")
+    array([[3., 2.],
+           [0., 0.],
+           [3., 5.]])
     """
     check_choice(op, "op", BINARY_OPS)
     check_choice(reduce, "reduce", REDUCTIONS)

@@ -12,7 +12,21 @@ from tilesparse.ops.messages import attention as ops
 
 
 class Attention(NamedTuple):
-    """`weights` is `(nnz, heads)`, after dropout."""
+    """The result of `attention` with `return_weights=True`.
+
+    Attributes
+    ----------
+    output : array or tensor of shape (m, heads, dv)
+        The weighted sums.
+    weights : array or tensor of shape (nnz, heads)
+        The attention weights after dropout, in entry order.
+
+    Examples
+    --------
+    >>> H = np.ones((2, 1, 2))
+    >>> ts.attention(ts.from_coo([0, 0, 1], [0, 1, 1]), H, H, H, return_weights=True).weights[:, 0]
+    array([0.5, 0.5, 1. ])
+    """
 
     output: Any
     weights: Any
@@ -32,12 +46,48 @@ def attention(
     seed: int | None = None,
     return_weights: bool = False,
 ) -> Any:
-    """Row `i` sums `value[j]` over its entries `(i, j)`, weighted by the softmax of their scores, for each head.
+    """Fused multi-head attention over the entries of a sparse matrix.
 
-    `value` is `(cols, heads, d)`. A "dot" score is `scale * query[i] . key[j]`, for `(n, heads, d)` operands, and
-    `scale` defaults to `d ** -0.5`. An "additive" one is `leaky_relu(query[i] + key[j], negative_slope)`, for
-    `(n, heads)`. `bias` is `(nnz, heads)` and is added to the scores. `dropout` is the share of weights that become 0,
-    by a mask that `seed` fixes, or else the framework's generator. `return_weights` gives `(output, weights)`.
+    For each head, row `i` sums `value[j]` over its entries `(i, j)`, weighted by the softmax of their scores. An empty
+    row gives 0. An operand with one head is broadcast to all heads.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+        Only its structure is used.
+    query : array or tensor of shape (m, heads, d), or (m, heads) for additive scores
+    key : array or tensor of shape (n, heads, d), or (n, heads) for additive scores
+    value : array or tensor of shape (n, heads, dv)
+    score : {"dot", "additive"}
+        "dot" is `scale` times the dot product of `query[i]` and `key[j]`. "additive" is GAT's
+        `leaky_relu(query[i] + key[j], negative_slope)`.
+    scale : float, optional
+        For "dot" only. By default `d ** -0.5`.
+    negative_slope : float
+        For "additive" only.
+    bias : array or tensor of shape (nnz, heads) or (nnz,), optional
+        Added to the scores before the softmax, in entry order.
+    dropout : float
+        The probability that a weight is zeroed. The others are divided by `1 - dropout`. Pass 0 for evaluation.
+    seed : int, optional
+        Fixes the dropout mask, on every back end. By default it is drawn from PyTorch's generator for its tensors, and
+        otherwise from NumPy's global one.
+    return_weights : bool
+        Also return the weights. This uses unfused operators, which store a few arrays of shape `(nnz, heads)`.
+
+    Returns
+    -------
+    array or tensor of shape (m, heads, dv), or Attention
+        With `return_weights`, the named tuple `(output, weights)`.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 1], [0, 1, 1])
+    >>> query = key = np.ones((2, 1, 2))  # Equal scores give each row's mean.
+    >>> value = np.array([[[0.0, 2.0]], [[4.0, 6.0]]])
+    >>> ts.attention(A, query, key, value)[:, 0]
+    array([[2., 4.],
+           [4., 6.]])
     """
     check_choice(score, "score", ("dot", "additive"))
     check_choice(return_weights, "return_weights", (False, True))

@@ -11,7 +11,27 @@ from tilesparse.ops.messages.edge_softmax import EdgeSoftmax
 
 
 def edge_softmax(A: MatrixLike, scores: TensorT, *, over: Literal["row", "col"] = "row") -> TensorT:
-    """The softmax of `(nnz, ...)` scores among the entries of each "row" or each "col", for each trailing position."""
+    """Softmax of per-entry scores within each row, or each column, of a sparse matrix.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+        Only its structure is used.
+    scores : array or tensor of shape (nnz, ...)
+        In entry order. Each trailing position, such as a head, is normalised separately. A score of minus infinity
+        gets the weight 0, provided that its row has a finite one.
+    over : {"row", "col"}
+        With `from_edge_index`, a row holds the edges into one node.
+
+    Returns
+    -------
+    array or tensor of the shape of `scores`
+
+    Examples
+    --------
+    >>> ts.edge_softmax(ts.from_coo([0, 0, 1], [0, 1, 1]), np.zeros(3))
+    array([0.5, 0.5, 1. ])
+    """
     check_choice(over, "over", ("row", "col"))
     precision, [given] = accept_floats({"scores": scores}, required=1)
     operand = operand_of(A, precision.framework)

@@ -12,10 +12,31 @@ from tilesparse.ops.messages.aggregate import EdgeCombine, EdgeDot
 
 
 def sddmm(A: MatrixLike, X: TensorT, Y: TensorT, *, op: Literal["dot"] | BinaryOp = "dot") -> TensorT:
-    """For each entry `(i, j)`, in entry order, `op(X[i], Y[j])`. The values of `A` are ignored.
+    """Combine row and column features at each entry (sampled dense-dense matrix product, SDDMM).
 
-    `X` is `(rows, ...)` and `Y` is `(cols, ...)`, and their trailing axes broadcast. `op` is "dot", which sums over the
-    last axis, or "add", "sub", "mul" or "div".
+    Entry `(i, j)` gets `op(X[i], Y[j])`. The trailing axes of `X` and `Y` broadcast.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+        Only its structure is used: the result is not scaled by its values.
+    X : array or tensor of shape (m, ...)
+        Features of the rows.
+    Y : array or tensor of shape (n, ...)
+        Features of the columns.
+    op : {"dot", "add", "sub", "mul", "div"}
+        "dot" multiplies and sums over the last axis. For two vectors it only multiplies.
+
+    Returns
+    -------
+    array or tensor of shape (nnz, ...)
+        In entry order. With "dot", the last axis is removed.
+
+    Examples
+    --------
+    >>> X = np.array([[1.0, 2.0], [3.0, 4.0]])
+    >>> ts.sddmm(ts.from_coo([0, 0, 1], [0, 1, 1]), X, X)
+    array([ 5., 11., 25.])
     """
     check_choice(op, "op", ("dot", *BINARY_OPS))
     precision, (x, y) = accept_floats({"X": X, "Y": Y}, required=2)

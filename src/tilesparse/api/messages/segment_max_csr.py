@@ -18,9 +18,28 @@ _LOWEST["bfloat16"] = -(2 - 2**-7) * 2.0**127
 
 
 def segment_max_csr(src: TensorT, indptr: Ids, optional_out: TensorT | None = None) -> TensorT:
-    """The maximum of each segment along axis `indptr.ndim - 1`. Pointers broadcast over the axes before that.
+    """The maximum of each segment of an array, along axis `indptr.ndim - 1`.
 
-    An empty segment gives the type's lowest finite value. `optional_out` seeds the maximum, and is not modified.
+    Parameters
+    ----------
+    src : array or tensor
+        Of a floating-point type, a signed integer type or uint8.
+    indptr : list, array or tensor of integers, of shape (..., segments + 1)
+        Segment `s` runs from `indptr[..., s]` up to `indptr[..., s + 1]`. The leading axes broadcast to those of `src`.
+        The pointers may not decrease, but need not cover the whole axis.
+    optional_out : array or tensor of the result's shape and type, optional
+        Initial values, which take part in each maximum. It is not modified.
+
+    Returns
+    -------
+    array or tensor
+        Like `src`, with `segments` items along the reduced axis. An empty segment gives its initial value, or else the
+        type's lowest finite value.
+
+    Examples
+    --------
+    >>> ts.ops_gnn.segment_max_csr(np.array([1.0, 5.0, 2.0, 4.0]), [0, 2, 4])
+    array([5., 4.])
     """
     framework, (src, seeds) = accept_together({"src": src, "optional_out": optional_out}, required=1)
     element, (axis, pointers) = framework.type_name(src), _pointers(framework, src, indptr)

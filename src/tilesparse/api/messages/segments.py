@@ -18,9 +18,25 @@ from tilesparse.ops.messages.segment_mm import SegmentMm
 
 
 def segment_reduce(values: TensorT, indptr: Ids, *, reduce: Reduction = "sum") -> TensorT:
-    """Row `i` is the "sum", "mean", "max" or "min" of `values[indptr[i]:indptr[i + 1]]`, or 0 if that is empty.
+    """Reduce contiguous segments of an array's first axis.
 
-    `indptr` rises from 0 to `len(values)`. Integers are summed in 64 bits, as by `numpy.sum`.
+    Parameters
+    ----------
+    values : array or tensor of shape (n, ...)
+        Integers are summed exactly, in 64 bits. Their mean is float64 in NumPy and float32 for a tensor.
+    indptr : list, array or tensor of integers, of shape (segments + 1,)
+        Segment `s` is `values[indptr[s]:indptr[s + 1]]`. The pointers run from 0 to `n` and never decrease.
+    reduce : {"sum", "mean", "max", "min"}
+        An empty segment gives 0.
+
+    Returns
+    -------
+    array or tensor of shape (segments, ...)
+
+    Examples
+    --------
+    >>> ts.segment_reduce(np.array([1.0, 2.0, 4.0]), [0, 2, 2, 3])
+    array([3., 0., 4.])
     """
     check_choice(reduce, "reduce", REDUCTIONS)
     framework, [given] = accept_together({"values": values}, required=1)
@@ -52,12 +68,57 @@ def segment_reduce(values: TensorT, indptr: Ids, *, reduce: Reduction = "sum") -
 
 
 def segment_mm(X: TensorT, W: TensorT, indptr: Ids) -> TensorT:
-    """`X[indptr[r]:indptr[r + 1]] @ W[r]` for each `r`, end to end. `X` is `(n, a)` and `W` is `(matrices, a, b)`."""
+    """Multiply each contiguous segment of rows by its own weight matrix.
+
+    Parameters
+    ----------
+    X : array or tensor of shape (n, a)
+    W : array or tensor of shape (segments, a, b)
+    indptr : list, array or tensor of integers, of shape (segments + 1,)
+        `X[indptr[s]:indptr[s + 1]]` is multiplied by `W[s]`. The pointers run from 0 to `n` and never decrease.
+
+    Returns
+    -------
+    array or tensor of shape (n, b)
+
+    Examples
+    --------
+    >>> W = np.stack([np.eye(2), 10 * np.eye(2)])
+    >>> ts.segment_mm(np.ones((3, 2)), W, [0, 2, 3])
+    array([[ 1.,  1.],
+           [ 1.,  1.],
+           [10., 10.]])
+    """
     return _multiply(X, W, indptr, "indptr")
 
 
 def gather_mm(X: TensorT, W: TensorT, index: Ids) -> TensorT:
-    """Row `i` is `X[i] @ W[index[i]]`. `X` is `(n, a)` and `W` is `(matrices, a, b)`."""
+    """Multiply each row by the weight matrix that an index chooses: `X[i] @ W[index[i]]`.
+
+    Parameters
+    ----------
+    X : array or tensor of shape (n, a)
+    W : array or tensor of shape (r, a, b)
+    index : list, array or tensor of integers, of shape (n,)
+        Each from 0 to `r - 1`, in any order.
+
+    Returns
+    -------
+    array or tensor of shape (n, b)
+
+    Raises
+    ------
+    ValueError
+        If an index is out of range.
+
+    Examples
+    --------
+    >>> W = np.stack([np.eye(2), 10 * np.eye(2)])
+    >>> ts.gather_mm(np.ones((3, 2)), W, [1, 0, 1])
+    array([[10., 10.],
+           [ 1.,  1.],
+           [10., 10.]])
+    """
     return _multiply(X, W, index, "index")
 
 

@@ -53,17 +53,36 @@ class SparseOperator(_Operator):  # type: ignore[misc]
         return self.T._matmat(X.swapaxes(0, -1)).swapaxes(0, -1)
 
     def dot(self, x: Scalar) -> Any:
-        """As for any `LinearOperator`, and as `P * x`: a number scales it, and anything else multiplies it."""
+        """Multiply by an array or an operator, or scale by a number. `P * x` is the same.
+
+        Parameters
+        ----------
+        x : number, array or tensor of shape (n, ...), or LinearOperator
+
+        Returns
+        -------
+        Plan, array, tensor or LinearOperator
+            For a number, the same analysis with scaled values. Otherwise `P @ x`.
+
+        Examples
+        --------
+        >>> P = ts.plan(ts.from_coo([0, 0], [0, 1], [2.0, 3.0]))
+        >>> P.dot(np.ones(2)), P.dot(10).matrix.values
+        (array([5.]), array([20., 30.]))
+        """
         return self._scaled(x) if np.ndim(cast(Array, x)) == 0 else self @ x
 
     def __rmul__(self, x: Scalar) -> Any:
+        """`c * P` scales the values by a number and keeps the analysis. For an array, `X * P` is `X @ P`."""
         return self._scaled(x) if np.ndim(cast(Array, x)) == 0 else self.__rmatmul__(cast(Tensor, x))
 
     def __neg__(self) -> Any:
+        """`-P`: the same analysis with negated values."""
         return self._scaled(-1)
 
     @untraced
     def __add__(self, other: "_Operator") -> Any:
+        """`P + Q`: a lazy `LinearOperator` that adds the two products. `Q` is a plan or any `LinearOperator`."""
         if not isinstance(other, LinearOperator):
             raise TypeError(f"a plan adds to a plan or another LinearOperator, got {type(other).__name__}")
         if other.shape != self.shape:
@@ -71,28 +90,87 @@ class SparseOperator(_Operator):  # type: ignore[misc]
         return LazyOperator(self.shape, (*_terms(self), *_terms(other)))
 
     def __sub__(self, other: "_Operator") -> Any:
+        """`P - Q`: a lazy `LinearOperator` that subtracts the two products."""
         return self + (-other if isinstance(other, LinearOperator) else other)
 
     @untraced
     def __pow__(self, exponent: int) -> "LazyOperator":
+        """`P ** k`: a lazy `LinearOperator` that applies a square `P` `k` times. For 0 it is the identity."""
         if self.shape[0] != self.shape[1]:
             raise ValueError(f"an operator must be square to be raised to a power, got shape {self.shape}")
         return LazyOperator(self.shape, (Term(1, (self,) * check_count(exponent, "the exponent", 0)),), self.dtype)
 
     def matvec(self, x: Tensor) -> Any:
-        """`P @ x` for a vector."""
+        """The matrix-vector product `P @ x`, under SciPy's name.
+
+        Parameters
+        ----------
+        x : array or tensor of shape (n,) or (n, 1)
+
+        Returns
+        -------
+        array or tensor of shape (m,) or (m, 1)
+
+        Examples
+        --------
+        >>> ts.plan(ts.from_coo([0, 0], [0, 1], [2.0, 3.0])).matvec(np.ones(2))
+        array([5.])
+        """
         return self._matmat(x) if _is_tensor(x) else super().matvec(x)
 
     def matmat(self, X: Tensor) -> Any:
-        """`P @ X` for a matrix."""
+        """The matrix-matrix product `P @ X`, under SciPy's name.
+
+        Parameters
+        ----------
+        X : array or tensor of shape (n, k)
+
+        Returns
+        -------
+        array or tensor of shape (m, k)
+
+        Examples
+        --------
+        >>> ts.plan(ts.from_coo([0, 0], [0, 1], [2.0, 3.0])).matmat(np.ones((2, 4)))
+        array([[5., 5., 5., 5.]])
+        """
         return self._matmat(X) if _is_tensor(X) else super().matmat(X)
 
     def rmatvec(self, x: Tensor) -> Any:
-        """`P.H @ x` for a vector."""
+        """The product of the conjugate transpose and a vector, `P.H @ x`.
+
+        Parameters
+        ----------
+        x : array or tensor of shape (m,) or (m, 1)
+
+        Returns
+        -------
+        array or tensor of shape (n,) or (n, 1)
+
+        Examples
+        --------
+        >>> ts.plan(ts.from_coo([0, 0], [0, 1], [2.0, 3.0])).rmatvec(np.ones(1))
+        array([2., 3.])
+        """
         return self._rmatmat(x) if _is_tensor(x) else super().rmatvec(x)
 
     def rmatmat(self, X: Tensor) -> Any:
-        """`P.H @ X` for a matrix."""
+        """The product of the conjugate transpose and a matrix, `P.H @ X`.
+
+        Parameters
+        ----------
+        X : array or tensor of shape (m, k)
+
+        Returns
+        -------
+        array or tensor of shape (n, k)
+
+        Examples
+        --------
+        >>> ts.plan(ts.from_coo([0, 0], [0, 1], [2.0, 3.0])).rmatmat(np.ones((1, 4)))
+        array([[2., 2., 2., 2.],
+               [3., 3., 3., 3.]])
+        """
         return self._rmatmat(X) if _is_tensor(X) else super().rmatmat(X)
 
     def _matvec(self, x: Tensor) -> Any:

@@ -38,29 +38,84 @@ from tilesparse.storage.plan_file import PLAN, read_plan_file, write_plan_file
 
 @dataclass(frozen=True)
 class PlanStats:
-    """What the planner did."""
+    """The planner's decisions and their cost, as `Plan.stats` returns them.
 
-    strategy: str  # as asked, or for "auto" what came of it: "rows", "tiles", "hybrid" or "amb"
+    Attributes
+    ----------
+    strategy : str
+        The strategy that was asked for, or the one that "auto" chose: "rows", "tiles", "hybrid" or "amb".
+    reordered : bool
+        Whether rows are visited in a new order.
+    tile_nnz : int
+        The number of entries on the tile engine.
+    row_nnz : int
+        The number of the other entries, which are on the row engine or in the AMB format.
+    tile_density : float
+        The fraction of the tiles' cells that hold an entry, or 0 without tiles.
+    nbytes : int
+        The plan's size with one copy of the values, excluding the matrix and the transpose's plan.
+    seconds : float
+        The time that the analysis took, including any compilation.
+    width : int
+        The number of dense columns that was planned for.
+    dtype : str
+        The floating-point type that was planned for.
+    tuned : bool
+        Whether the plan was made with `tune=True`.
+    windows : int
+        The number of windows of rows on the tile engine.
+    tasks : int
+        The number of units of work that threads share.
+    model : str
+        The cost model: "cpu", "hopper", "ascend" or "portable".
+    run : int or None
+        In the AMB format, the number of consecutive columns that one index stands for.
+    segment : int or None
+        In the AMB format, the number of columns in a segment.
+
+    Examples
+    --------
+    >>> stats = ts.plan(ts.from_coo([0, 0, 1], [0, 2, 1]), width=4).stats
+    >>> stats.strategy, stats.row_nnz, stats.tile_nnz
+    ('rows', 3, 0)
+    """
+
+    strategy: str
     reordered: bool
-    tile_nnz: int  # entries on the tile engine
-    row_nnz: int  # entries on the row engine
-    tile_density: float  # the share of the tiles' cells that hold an entry; 0 without tiles
-    nbytes: int  # beside the matrix and the transpose's plan
-    seconds: float  # that the analysis took, with any compilation
+    tile_nnz: int
+    row_nnz: int
+    tile_density: float
+    nbytes: int
+    seconds: float
     width: int
     dtype: str
     tuned: bool
     windows: int
     tasks: int
-    model: str = "cpu"  # the device that it was planned for: "cpu", "hopper", "ascend" or "portable"
-    run: int | None = None  # in the AMB format, the consecutive columns under one index
-    segment: int | None = None  # and the columns of a segment
+    model: str = "cpu"
+    run: int | None = None
+    segment: int | None = None
 
 
 class Plan(SparseOperator):
-    """A matrix with its analysis. Make one with `plan` or `load_plan`.
+    """A sparse matrix with an analysis that speeds up repeated products.
 
-    It multiplies as its matrix does, only sooner, and is a `LinearOperator` to `scipy.sparse.linalg`.
+    Make one with `plan` or `load_plan`. Every operator that takes a matrix takes a plan, and gives the same result up
+    to rounding. A plan is also a `LinearOperator`, for the solvers of `scipy.sparse.linalg`.
+
+    Attributes
+    ----------
+    shape : (int, int)
+        The numbers of rows and columns.
+
+    Examples
+    --------
+    >>> P = ts.plan(ts.from_coo([0, 1], [0, 1], [2.0, 4.0]))
+    >>> P @ np.ones(2)
+    array([2., 4.])
+    >>> from scipy.sparse.linalg import cg
+    >>> cg(P, np.ones(2))[0].round(6)
+    array([0.5 , 0.25])
     """
 
     def __init__(self, matrix: SparseMatrix, planned: Planned) -> None:
@@ -72,7 +127,7 @@ class Plan(SparseOperator):
 
     @property
     def dtype(self) -> np.dtype[np.generic]:
-        """The values' type as SciPy knows it. A pattern has the type that it was planned for."""
+        """The values' type as a NumPy type, with float32 for bfloat16. A pattern has the type that was planned for."""
         name = self._operand.value_type(current(self._operand.live)) or self._planned.options.dtype
         return np.dtype("float32" if name == "bfloat16" else name)
 
@@ -93,12 +148,12 @@ class Plan(SparseOperator):
 
     @property
     def T(self) -> "Plan":
-        """The transpose's plan. It is analysed on first use, once for this plan and all its copies."""
+        """The plan of the transpose. It is analysed on first use, once for this plan and all those derived from it."""
         return self._derive(self._matrix.T, self._operand.transposed())
 
     @property
     def stats(self) -> PlanStats:
-        """What the planner did."""
+        """The planner's decisions and their cost."""
         options, analysis = self._planned.options, self._planned.analysis(self._operand.is_transposed)
         program = analysis.program
         if isinstance(program, AmbProgram):
@@ -124,19 +179,54 @@ class Plan(SparseOperator):
         )
 
     def with_values(self, values: Numbers | None) -> "Plan":
-        """The same plan for other values, in entry order. Nothing is analysed again."""
+        """The same plan with other values. The analysis is shared, not repeated.
+
+        Parameters
+        ----------
+        values : list, array or tensor of shape (nnz,), or None
+            In entry order. They are copied unless they are live. None gives a pattern.
+
+        Returns
+        -------
+        Plan
+
+        Examples
+        --------
+        >>> P = ts.plan(ts.from_coo([0, 0], [0, 1], [2.0, 3.0]))
+        >>> P.with_values([10.0, 1.0]) @ np.ones(2)
+        array([11.])
+        """
         return self._for(self._matrix.with_values(values))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the plan and its matrix to one file, whole or not at all."""
+        """Write the plan and its matrix to one file, atomically, for `load_plan`.
+
+        Live values are saved as they are now. The transpose's plan is not saved.
+
+        Parameters
+        ----------
+        path : str or path
+            With any suffix. An existing file is replaced.
+
+        Examples
+        --------
+        >>> ts.plan(ts.from_coo([0, 1], [1, 0]), width=4).save("graph.plan")
+        >>> ts.load_plan("graph.plan").stats.width
+        4
+        """
         write_plan_file(path, *to_record(self._matrix, self._planned))
 
     def __matmul__(self, X: "MatrixLike | LinearOperator[Any]") -> Any:
+        """`P @ X`: `spmm` for a dense `X` of shape `(n, ...)`, and `spgemm` for a sparse matrix.
+
+        With a plan or another `LinearOperator`, the result is a lazy `LinearOperator` that applies the two in turn.
+        """
         if isinstance(X, LinearOperator):
             return super().__matmul__(X)
         return wrap(multiply_sparse(self._matrix, X)) if is_sparse(X) else multiply(self._operand, cast(Tensor, X))
 
     def __rmatmul__(self, X: MatrixLike) -> Any:
+        """`X @ P`: the product over the last axis of a dense `X` of shape `(..., m)`, or `spgemm` for a sparse one."""
         return (
             wrap(multiply_sparse(X, self._matrix))
             if is_sparse(X)
@@ -144,29 +234,37 @@ class Plan(SparseOperator):
         )
 
     def __truediv__(self, divisor: Scalar) -> "Plan":
+        """`P / c`: the same analysis with the values divided by a number."""
         return self._for(self._scalable() / divisor)
 
     def __eq__(self, other: object) -> Any:
+        """`P == other` is `P.matrix == other`."""
         return self._matrix.__eq__(other)
 
     def __ne__(self, other: object) -> Any:
+        """`P != other` is `P.matrix != other`."""
         return self._matrix.__ne__(other)
 
     def __lt__(self, other: object) -> Any:
+        """`P < other` is `P.matrix < other`."""
         return self._matrix.__lt__(other)
 
     def __le__(self, other: object) -> Any:
+        """`P <= other` is `P.matrix <= other`."""
         return self._matrix.__le__(other)
 
     def __gt__(self, other: object) -> Any:
+        """`P > other` is `P.matrix > other`."""
         return self._matrix.__gt__(other)
 
     def __ge__(self, other: object) -> Any:
+        """`P >= other` is `P.matrix >= other`."""
         return self._matrix.__ge__(other)
 
     __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
+        """`bool(P)` is `bool(P.matrix)`."""
         return bool(self._matrix)
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -226,14 +324,40 @@ def plan(
     tune: bool = False,
     precision: Literal["tf32"] | None = None,
 ) -> Plan:
-    """Analyse `A` for dense operands of about `width` columns and of `dtype`. Any width and type still work.
+    """Analyse a sparse matrix once, to speed up repeated products with it.
 
-    `strategy` is "rows" (the row engine alone), "tiles" (the tile engine alone), "hybrid", "amb" (a format
-    for vectors, so with `width=1`) or "auto".
-    `reorder="auto"` reorders only where that pays; results are always in the caller's order.
-    With `tune`, the engines are timed and work moves between them until the total time stops falling.
-    Otherwise a cost model decides, the same way every time. `precision="tf32"` allows TF32 on devices that
-    have it, and no CPU does. `device` is by default the matrix's; on any other, the first product analyses again.
+    The planner may reorder the rows, and divides the entries between the tile engine and the row engine. Results are
+    always in the caller's order. A plan needs tens to thousands of products to repay its planning time.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+    width : int
+        The number of columns of the dense operands to plan for, or 1 for SpMV. Other widths still work.
+    dtype : str, or a data type of NumPy, PyTorch or MindSpore, optional
+        The type of those operands: by default that of the values, or float32 for a pattern. Other types still work.
+    device : str or torch.device, optional
+        The device to plan for, by default the matrix's. On another kind of device, the first product plans again.
+    strategy : {"auto", "rows", "tiles", "hybrid", "amb"}
+        "rows" and "tiles" use one engine alone, and "hybrid" gives each window of rows to the faster one. "amb" is a
+        format for SpMV, and needs `width=1`. With "auto", a cost model chooses.
+    reorder : {"auto", True, False}
+        Whether to visit the rows community by community. "auto" does so if the cost model predicts a gain.
+    tune : bool
+        Refine the plan by timing the kernels. Two tuned plans of one matrix may differ, and so round differently.
+    precision : {None, "tf32"}
+        "tf32" lets float32 tiles use TF32 on CUDA. Other devices ignore it.
+
+    Returns
+    -------
+    Plan
+
+    Examples
+    --------
+    >>> P = ts.plan(ts.from_coo([0, 0, 1], [0, 2, 1], [1.0, 2.0, 3.0]), width=4)
+    >>> P @ np.ones((3, 4))
+    array([[3., 3., 3., 3.],
+           [3., 3., 3., 3.]])
     """
     matrix = asmatrix(A)
     spec = matrix._spec if device is None else matrix._spec.moved(device, None)
@@ -250,7 +374,28 @@ def plan(
 
 @untraced
 def load_plan(path: str | os.PathLike[str]) -> Plan:
-    """Open a file that `Plan.save` wrote. Its matrix answers in NumPy arrays."""
+    """Read a plan, with its matrix, from a file that `Plan.save` wrote.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Plan
+        With the decisions that it was saved with. Its matrix's accessors return NumPy arrays.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, altered or of a newer format.
+
+    Examples
+    --------
+    >>> ts.plan(ts.from_coo([0, 1], [1, 0]), width=4).save("graph.plan")
+    >>> ts.load_plan("graph.plan")
+    <Plan for width 4 of SparseMatrix 2 x 2, 2 entries, pattern>
+    """
     record = read_plan_file(path)
     with PLAN.interpreting(path):
         return _ready(*from_record(*record))

@@ -14,7 +14,17 @@ from tilesparse.ops.structure import check_per_entry
 
 
 class SpgemmPlan:
-    """The structure of a product, which `plan_spgemm` found. Call it with values for the two matrices."""
+    """The result of SpGEMM's symbolic phase. Calling it with values runs the numeric phase alone.
+
+    Make one with `plan_spgemm`. It can be pickled, and called inside `torch.compile(fullgraph=True)`.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 1], [0, 1, 0])
+    >>> square = ts.plan_spgemm(A, A)
+    >>> square.shape, square.nnz
+    ((2, 2), 4)
+    """
 
     def __init__(self, product: Product, pattern: SparseMatrix) -> None:
         if not isinstance(product, Product):
@@ -23,12 +33,12 @@ class SpgemmPlan:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The product's rows and columns."""
+        """The product's numbers of rows and columns."""
         return self._pattern.shape
 
     @property
     def nnz(self) -> int:
-        """Its number of entries."""
+        """The product's number of entries."""
         return self._pattern.nnz
 
     @property
@@ -37,7 +47,24 @@ class SpgemmPlan:
         return self._pattern
 
     def __call__(self, a_values: Numbers | None, b_values: Numbers | None) -> SparseMatrix:
-        """The product for these values, each in its matrix's entry order. None stands for ones."""
+        """Compute the product for new values of the two matrices.
+
+        Parameters
+        ----------
+        a_values, b_values : list, array or tensor, or None
+            One value for each entry of `A` and of `B`, in entry order. None stands for ones.
+
+        Returns
+        -------
+        SparseMatrix
+            With the structure of `pattern`. Its values are live if either argument is.
+
+        Examples
+        --------
+        >>> A = ts.from_coo([0, 0, 1], [0, 1, 0])
+        >>> ts.plan_spgemm(A, A)([1.0, 2.0, 3.0], [1.0, 1.0, 1.0]).values
+        array([3., 1., 3., 3.])
+        """
         counts = self._product.shape
         a, b = _accepted(a_values, "a_values", counts[0]), _accepted(b_values, "b_values", counts[1])
         return self._pattern._with_source(product_values(self._product, self._pattern._spec, a, b))
@@ -48,9 +75,32 @@ class SpgemmPlan:
 
 @untraced
 def spgemm(A: MatrixLike, B: MatrixLike, *, sort: bool = True) -> SparseMatrix:
-    """`A @ B` for two sparse matrices, in row order and without duplicates. Entries that cancel to zero stay.
+    """Multiply two sparse matrices (SpGEMM).
 
-    With `sort=False`, the columns of a row may come in any order.
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, k)
+    B : SparseMatrix, Plan or sparse array of shape (k, n)
+    sort : bool
+        Whether each row's columns must be sorted. False can be faster on a CPU.
+
+    Returns
+    -------
+    SparseMatrix of shape (m, n)
+        In row order and without duplicates. Entries that cancel stay as stored zeros. Two patterns give exact counts
+        of paths, and gradients reach the live values of both sides.
+
+    Raises
+    ------
+    ValueError
+        If the inner sizes or their labels differ, or the result cannot fit in memory.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 1], [0, 1, 0], [1.0, 2.0, 3.0])
+    >>> ts.spgemm(A, A).to_dense()
+    array([[7., 2.],
+           [3., 6.]])
     """
     check_choice(sort, "sort", (False, True))
     return wrap(multiply_sparse(A, B, sort=bool(sort)))
@@ -58,7 +108,25 @@ def spgemm(A: MatrixLike, B: MatrixLike, *, sort: bool = True) -> SparseMatrix:
 
 @untraced
 def plan_spgemm(A: MatrixLike, B: MatrixLike) -> SpgemmPlan:
-    """The symbolic half of `spgemm`. Calling the result with `(a_values, b_values)` runs the numeric half alone."""
+    """Run SpGEMM's symbolic phase once, for products whose values change and whose structure does not.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, k)
+    B : SparseMatrix, Plan or sparse array of shape (k, n)
+
+    Returns
+    -------
+    SpgemmPlan
+        Call it with `(a_values, b_values)` for each product. It does not keep the values of `A` and `B`.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 1], [0, 1, 0], [1.0, 2.0, 3.0])
+    >>> square = ts.plan_spgemm(A, A)
+    >>> square(A.values, 10 * A.values).values
+    array([70., 20., 30., 60.])
+    """
     product, pattern = find_structure(A, B)
     return SpgemmPlan(product, wrap(pattern))
 

@@ -26,21 +26,75 @@ def spmm(
     beta: complex = 0,
     reduce: Reduction = "sum",
 ) -> TensorT:
-    """`alpha * A @ X + beta * out`, for `X` of shape `(cols, ...)`.
+    """Multiply a sparse matrix by a dense array (SpMM): `alpha * A @ X + beta * out`.
 
-    `A` is a matrix, a plan, or anything that `asmatrix` takes. The result is of the same framework as `X`.
-    `out` is returned, and with `beta=0` is not read. It may not overlap an input, nor be given while a gradient
-    is being recorded.
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+        Another library's sparse array is converted on every call.
+    X : array or tensor of shape (n, ...)
+        A tensor must have a real floating-point type.
+    out : array or tensor of shape (m, ...), optional
+        Where to write the result, in the framework and on the device of `X`. With `beta=0` it is not read.
+    alpha : number
+        Scales the product. It gets no gradient.
+    beta : number
+        Scales the earlier contents of `out`. It must be 0 without `out`.
+    reduce : {"sum", "mean", "max", "min"}
+        How row `i` combines `values[k] * X[j]` over its entries `k = (i, j)`. An empty row gives 0.
 
-    With `reduce` as "mean", "max" or "min", row `i` takes that of `values[k] * X[j]` over its entries `k = (i, j)`,
-    instead of the sum. An empty row gives 0.
+    Returns
+    -------
+    array or tensor of shape (m, ...)
+        `out` if it is given. Otherwise a tensor has the type of `X`, and a NumPy array has the common type of `X` and
+        the values. With tensors, gradients reach `X` and live values.
+
+    Raises
+    ------
+    ValueError
+        If `out` overlaps an input, or is given while a gradient is being recorded.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 1], [0, 2, 1], [1.0, 2.0, 3.0])
+    >>> ts.spmm(A, np.ones((3, 4)))
+    array([[3., 3., 3., 3.],
+           [3., 3., 3., 3.]])
+    >>> ts.spmm(A, np.ones((3, 4)), reduce="max")[:, 0]
+    array([2., 3.])
     """
     check_choice(reduce, "reduce", REDUCTIONS)
     return cast(TensorT, _scaled_product(operand_of(A), X, out, alpha, beta, reduce))
 
 
 def spmv(A: MatrixLike, x: TensorT, *, out: TensorT | None = None, alpha: complex = 1, beta: complex = 0) -> TensorT:
-    """`alpha * A @ x + beta * out`, for a vector `x`. All else is as for `spmm`. Plan for it with `width=1`."""
+    """Multiply a sparse matrix by a vector (SpMV): `alpha * A @ x + beta * out`.
+
+    Types, gradients and the rules for `out` are those of `spmm`.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+        For many products, use `plan(A, width=1)`.
+    x : array or tensor of shape (n,)
+    out : array or tensor of shape (m,), optional
+        Where to write the result. With `beta=0` it is not read.
+    alpha : number
+        Scales the product.
+    beta : number
+        Scales the earlier contents of `out`. It must be 0 without `out`.
+
+    Returns
+    -------
+    array or tensor of shape (m,)
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 1], [0, 2, 1], [1.0, 2.0, 3.0])
+    >>> b = np.array([10.0, 20.0])
+    >>> ts.spmv(A, np.ones(3), out=b, alpha=-1, beta=1)  # the residual b - A @ x, in place
+    array([ 7., 17.])
+    """
     vector = framework_of(x).accept(x, "x")
     if vector.shape != ((operand := operand_of(A)).shape[1],):
         expected = f"({operand.shape[1]},) to follow a matrix of shape {operand.shape}"

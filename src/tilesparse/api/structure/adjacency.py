@@ -26,7 +26,24 @@ from tilesparse.runtime.limits import check_fits
 
 @untraced
 def add_self_loops(A: MatrixLike) -> SparseMatrix:
-    """`A + I` for a square matrix: every node gains an entry of one, after all the existing entries."""
+    """Add a loop of weight one to every node, which gives `A + I`.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (n, n)
+        A node that has a loop already gets a second entry in that cell.
+
+    Returns
+    -------
+    SparseMatrix
+        The entries of `A` with their ids, and then the `n` loops. A pattern stays a pattern.
+
+    Examples
+    --------
+    >>> ts.add_self_loops(ts.from_coo([0, 0], [0, 1], [5.0, 7.0], shape=(2, 2))).to_dense()
+    array([[6., 7.],
+           [0., 1.]])
+    """
     matrix = asmatrix(A)
     nodes, operand = _check_room_for_loops(matrix), matrix._operand
     values = None if operand.is_pattern else derive(arithmetic.join, 0, operand.source, nodes)
@@ -34,27 +51,47 @@ def add_self_loops(A: MatrixLike) -> SparseMatrix:
 
 
 def normalize(A: MatrixLike, kind: Literal["sym", "row", "col"] = "sym") -> SparseMatrix:
-    """Divide each entry by its row's sum ("row"), its column's ("col"), or the root of both ("sym").
+    """Scale a matrix's values by its row sums, its column sums or both.
 
-    A row or column that sums to zero gives zeros. A pattern gives float32, and integers give float64.
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+    kind : {"sym", "row", "col"}
+        Divide entry `(i, j)` by the sum of row `i` ("row"), by that of column `j` ("col"), or by the square root of
+        their product ("sym"). A sum of zero gives zeros.
+
+    Returns
+    -------
+    SparseMatrix
+        Of the same structure. A pattern gives float32, and integers give float64. Gradients reach live values.
+
+    Raises
+    ------
+    ValueError
+        If `kind` is "sym" and a sum is negative.
+
+    Examples
+    --------
+    >>> ts.normalize(ts.from_coo([0, 0, 1], [0, 1, 1], [1.0, 3.0, 5.0]), "row").values
+    array([0.25, 0.75, 1.  ])
     """
     check_choice(kind, "kind", ("sym", "row", "col"))
     return _normalize(asmatrix(A), kind)
 
 
 def gcn_norm(A: MatrixLike, *, add_self_loops: bool = True, improved: bool = False) -> SparseMatrix:
-    """The adjacency of a graph convolutional network, as PyG's `gcn_norm` gives it.
+    """The normalised adjacency matrix of a graph convolutional network, as PyG's `gcn_norm` gives it.
 
-    Entry `(i, j)` is divided by the roots of the sums of rows `i` and `j`, which are both nodes' in-degrees. A sum of
-    zero gives zeros.
+    Entry `(i, j)` is divided by the square roots of the sums of rows `i` and `j`, which are the two nodes' weighted
+    in-degrees. A sum of zero gives zeros.
 
     Parameters
     ----------
     A : SparseMatrix, Plan or sparse array of shape (n, n)
-        Rows are destinations, as `from_edge_index` has them.
+        Rows are destinations, as in `from_edge_index`.
     add_self_loops : bool
         First give a loop to each node that has none. The other entries keep their order, and one loop for each node
-        follows them. Of several loops on one node, the last stays.
+        follows them. Of several loops on one node, only the last is kept.
     improved : bool
         The new loops weigh 2 instead of 1.
 
@@ -62,6 +99,11 @@ def gcn_norm(A: MatrixLike, *, add_self_loops: bool = True, improved: bool = Fal
     -------
     SparseMatrix
         Of float32 for a pattern, and of float64 for integers. Gradients reach live values.
+
+    Raises
+    ------
+    ValueError
+        If a row's sum is negative.
 
     Examples
     --------

@@ -23,7 +23,25 @@ from tilesparse.runtime.limits import check_dimensions
 
 @untraced
 def sort(A: MatrixLike, *, columns: bool = True) -> Part:
-    """`(matrix, entry_ids)` with the entries by row, and with `columns` then by column. Equals keep their order."""
+    """Sort a matrix's entries by row and column. The sort is stable, and duplicates are kept.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array
+    columns : bool
+        False sorts by row alone.
+
+    Returns
+    -------
+    Part
+        `(matrix, entry_ids)`: the sorted matrix, and the id in `A` of each of its entries.
+
+    Examples
+    --------
+    >>> matrix, entry_ids = ts.sort(ts.from_coo([1, 0, 0], [1, 2, 0], [10.0, 20.0, 30.0]))
+    >>> matrix.values, entry_ids
+    (array([30., 20., 10.]), array([2, 1, 0]))
+    """
     check_choice(columns, "columns", (False, True))
     query = Query(A)
     csr, entry_ids = query.indices.sorted_rows(query.is_transposed) if columns else query.compressed()
@@ -33,7 +51,23 @@ def sort(A: MatrixLike, *, columns: bool = True) -> Part:
 
 @untraced
 def coalesce(A: MatrixLike) -> SparseMatrix:
-    """The matrix sorted by row and column, with duplicates summed. A pattern that has any gets float32 counts."""
+    """Sum duplicate entries, and sort the result by row and column.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array
+
+    Returns
+    -------
+    SparseMatrix
+        With at most one entry in each cell. A pattern that has duplicates gets their counts as floating-point values.
+
+    Examples
+    --------
+    >>> A = ts.coalesce(ts.from_coo([1, 0, 1], [1, 2, 1], [1.0, 2.0, 3.0]))
+    >>> A.coo(), A.values
+    (CooArrays(row=array([0, 1]), col=array([2, 1])), array([2., 4.]))
+    """
     query = Query(A)
     matrix, v, (csr, entry_ids) = query.matrix, query.vectors, query.indices.sorted_rows(query.is_transposed)
     if csr.nnz < 2:
@@ -52,7 +86,26 @@ def coalesce(A: MatrixLike) -> SparseMatrix:
 
 @untraced
 def block_diag(matrices: Iterable[MatrixLike]) -> SparseMatrix:
-    """The matrices along a diagonal, with their entries end to end. It returns indices as the first does."""
+    """Join matrices into one block-diagonal matrix, as for a batch of graphs.
+
+    Parameters
+    ----------
+    matrices : iterable of SparseMatrix, Plan or sparse array
+        At least one, and all on one device. Their types promote, and a pattern among matrices with values counts as
+        ones.
+
+    Returns
+    -------
+    SparseMatrix
+        Each block's entries follow those of the previous one. The framework and index type are the first block's. The
+        rows have labels if those of every block do, and the columns likewise.
+
+    Examples
+    --------
+    >>> ts.block_diag([ts.from_coo([0, 0], [0, 1], [2.0, 3.0]), ts.from_coo([0], [0])]).to_dense()
+    array([[2., 3., 0.],
+           [0., 0., 1.]])
+    """
     if not isinstance(matrices, Iterable) or hasattr(matrices, "shape"):
         raise TypeError(f"matrices must be a sequence of matrices, got {type(matrices).__name__}")
     blocks = [_block(at, each) for at, each in enumerate(matrices)]

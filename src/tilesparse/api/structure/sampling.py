@@ -19,7 +19,20 @@ from tilesparse.runtime.limits import check_fits
 
 
 class Groups(NamedTuple):
-    """`entry_ids[indptr[k]:indptr[k + 1]]` belongs to the `k`-th of the rows that were asked for."""
+    """The entries chosen from each requested row, as `sample_rows` and `topk_rows` return them.
+
+    Attributes
+    ----------
+    indptr : array or tensor of shape (len(rows) + 1,)
+        `entry_ids[indptr[k]:indptr[k + 1]]` comes from row `rows[k]`.
+    entry_ids : array or tensor
+        The chosen entries, row after row.
+
+    Examples
+    --------
+    >>> ts.sample_rows(ts.from_coo([0, 0, 1], [0, 2, 1]), [1, 0], -1)
+    Groups(indptr=array([0, 1, 3]), entry_ids=array([2, 0, 1]))
+    """
 
     indptr: Any
     entry_ids: Any
@@ -36,11 +49,44 @@ def sample_rows(
     exclude: Selection | None = None,
     seed: int | None = None,
 ) -> Groups:
-    """`(indptr, entry_ids)`: `fanout` random entries of each of `rows`, or all that it has. -1 takes all.
+    """Draw random entries from each of some rows (neighbour sampling).
 
-    `weights` has one for each entry, and need not sum to one. Entries of weight 0, or whose ids are in `exclude`, are
-    never drawn. With `replace`, a row that has any entry to draw gives exactly `fanout`. `seed` fixes the draw, which
-    otherwise comes from the generator of the matrix's framework.
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+        Only its structure is used.
+    rows : int, slice, or list, array or tensor of integers
+        A row that is listed twice is sampled twice.
+    fanout : int
+        The number of entries to draw from each row, or -1 for all. Without `replace`, a shorter row gives all it has.
+    weights : list, array or tensor of shape (nnz,), optional
+        Unnormalised probabilities, in entry order. An entry of weight 0 is never drawn. By default draws are uniform.
+    replace : bool
+        Draw with replacement, so that every row with an entry to draw gives exactly `fanout`.
+    exclude : int, slice, or list, array or tensor of integers, optional
+        The ids of entries that must not be drawn.
+    seed : int, optional
+        Fixes the draw on a back end, at any thread count. By default it comes from PyTorch's generator if the matrix's
+        indices are its tensors, and otherwise from NumPy's global one.
+
+    Returns
+    -------
+    Groups
+        `(indptr, entry_ids)`, with one group for each of `rows`.
+
+    Raises
+    ------
+    IndexError
+        If an id is negative or out of range.
+    ValueError
+        If a weight in one of `rows` is negative, infinite or NaN.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 0, 1], [0, 1, 2, 1])
+    >>> indptr, entry_ids = ts.sample_rows(A, [0, 1], 2, seed=0)
+    >>> indptr  # two of row 0's three entries, and row 1's only one
+    array([0, 2, 3])
     """
     check_choice(replace, "replace", (False, True))
     query, count, key = Query(A), check_count(fanout, "fanout", -1, 2**62), key_of(seed)
@@ -67,9 +113,37 @@ def sample_rows(
 
 @untraced
 def topk_rows(A: MatrixLike, rows: Selection, k: int, weights: Numbers, *, largest: bool = True) -> Groups:
-    """`(indptr, entry_ids)`: the `k` entries of each of `rows` with the largest weights, or the smallest. -1 takes all.
+    """Select the `k` entries of largest, or smallest, weight in each of some rows.
 
-    The best comes first, and a tie goes to the lowest entry id.
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+        Only its structure is used. To rank by its values, pass them as `weights`.
+    rows : int, slice, or list, array or tensor of integers
+    k : int
+        The number of entries for each row, or -1 for all. A shorter row gives all it has.
+    weights : list, array or tensor of shape (nnz,)
+        Real numbers, in entry order.
+    largest : bool
+        False selects the smallest weights.
+
+    Returns
+    -------
+    Groups
+        `(indptr, entry_ids)`, with the best of each row first. A tie goes to the lowest entry id.
+
+    Raises
+    ------
+    IndexError
+        If a row is negative or out of range.
+    ValueError
+        If a weight in one of `rows` is NaN.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 0, 1], [0, 1, 2, 1], [0.2, 0.1, 0.7, 1.0])
+    >>> ts.topk_rows(A, [0, 1], 2, A.values)
+    Groups(indptr=array([0, 2, 3]), entry_ids=array([2, 0, 3]))
     """
     check_choice(largest, "largest", (False, True))
     query, count = Query(A), check_count(k, "k", -1, 2**62)

@@ -18,21 +18,60 @@ from tilesparse.ops.executor import HOST
 
 
 class Part(NamedTuple):
-    """A matrix, and which entry of the original each of its entries is."""
+    """A matrix made of another's entries, as `slice_rows`, `submatrix` and `sort` return it.
+
+    Attributes
+    ----------
+    matrix : SparseMatrix
+        The new matrix, with those entries' values.
+    entry_ids : array or tensor of shape (matrix.nnz,)
+        The id of each of its entries in the original, for selecting per-entry features.
+
+    Examples
+    --------
+    >>> ts.slice_rows(ts.from_coo([0, 1, 1], [0, 0, 1]), [1])
+    Part(matrix=<SparseMatrix 1 x 2, 2 entries, pattern>, entry_ids=array([1, 2]))
+    """
 
     matrix: SparseMatrix
     entry_ids: Any
 
 
 class RowEntries(NamedTuple):
-    """One row's columns and entries."""
+    """The entries of one row, as `row_entries` returns them.
+
+    Attributes
+    ----------
+    cols : array or tensor
+        Each entry's column.
+    entry_ids : array or tensor
+        Each entry's id, in increasing order.
+
+    Examples
+    --------
+    >>> ts.row_entries(ts.from_coo([0, 1, 0], [2, 1, 0]), 0).cols
+    array([2, 0])
+    """
 
     cols: Any
     entry_ids: Any
 
 
 class Block(NamedTuple):
-    """A matrix, and which column of the original each of its columns is."""
+    """One layer of a mini-batch, as `to_block` returns it.
+
+    Attributes
+    ----------
+    matrix : SparseMatrix of shape (len(rows), len(col_ids))
+        The chosen entries, with their rows and columns renumbered.
+    col_ids : array or tensor
+        The id of each of its columns in the original, so that `X[col_ids]` is the layer's input.
+
+    Examples
+    --------
+    >>> ts.to_block(ts.from_coo([1, 1], [3, 0], shape=(4, 4)), [1], [0, 1])
+    Block(matrix=<SparseMatrix 1 x 3, 2 entries, pattern>, col_ids=array([1, 3, 0]))
+    """
 
     matrix: SparseMatrix
     col_ids: Any
@@ -40,7 +79,31 @@ class Block(NamedTuple):
 
 @untraced
 def row_nnz(A: MatrixLike, rows: Selection | None = None) -> Any:
-    """The number of entries in each of `rows`, or in every row. One integer gives one integer."""
+    """Count the entries in each row, including duplicates and stored zeros.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array
+        For columns, pass `A.T`.
+    rows : int, slice, or list, array or tensor of integers, optional
+        By default, every row.
+
+    Returns
+    -------
+    array or tensor of integers, or int
+        One count for each of `rows`. A single integer gives an `int`.
+
+    Raises
+    ------
+    IndexError
+        If a row is negative or out of range.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 2], [0, 2, 1])
+    >>> ts.row_nnz(A), ts.row_nnz(A, 0)
+    (array([2, 0, 1]), 2)
+    """
     query = Query(A)
     counts = query.kernels.row_lengths(
         query.compressed(), query.ids(slice(None) if rows is None else rows, "rows", "rows")
@@ -50,7 +113,29 @@ def row_nnz(A: MatrixLike, rows: Selection | None = None) -> Any:
 
 @untraced
 def row_entries(A: MatrixLike, row: int) -> RowEntries:
-    """`(cols, entry_ids)` of one row, in entry order."""
+    """The columns and entry ids of one row.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array
+    row : int
+        For several rows, use `slice_rows`.
+
+    Returns
+    -------
+    RowEntries
+        `(cols, entry_ids)`, in entry order.
+
+    Raises
+    ------
+    IndexError
+        If `row` is negative or out of range.
+
+    Examples
+    --------
+    >>> ts.row_entries(ts.from_coo([0, 1, 0], [2, 1, 0]), 0)
+    RowEntries(cols=array([2, 0]), entry_ids=array([0, 2]))
+    """
     if not is_scalar(row):
         raise TypeError(f"row must be an integer, got {type(row).__name__}; slice_rows takes several")
     query = Query(A)
@@ -60,7 +145,30 @@ def row_entries(A: MatrixLike, row: int) -> RowEntries:
 
 @untraced
 def find_entries(A: MatrixLike, rows: Selection, cols: Selection) -> Any:
-    """The lowest entry id at each `(rows[k], cols[k])`, or -1. An integer stands for as many as are needed."""
+    """Look up the ids of the entries at given coordinates.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array
+    rows, cols : int, slice, or list, array or tensor of integers
+        Equally long, unless one is a single integer, which is then paired with every id in the other.
+
+    Returns
+    -------
+    array or tensor of integers, or int
+        The lowest entry id at each `(rows[k], cols[k])`, or -1 where there is no entry. Two integers give an `int`.
+
+    Raises
+    ------
+    IndexError
+        If a row or a column is negative or out of range.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 1], [0, 2, 1])
+    >>> ts.find_entries(A, 0, [2, 1]), ts.find_entries(A, 1, 1)
+    (array([ 1, -1]), 2)
+    """
     query = Query(A)
     row, col = query.ids(rows, "rows", "rows"), query.ids(cols, "cols", "columns")
     if is_scalar(rows):
@@ -75,7 +183,32 @@ def find_entries(A: MatrixLike, rows: Selection, cols: Selection) -> Any:
 
 @untraced
 def slice_rows(A: MatrixLike, rows: Selection) -> Part:
-    """`(matrix, entry_ids)` for a slice of the rows, or for ids in any order, with repeats."""
+    """Select rows of a matrix, with all their columns.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+    rows : int, slice, or list, array or tensor of integers
+        In any order. They may repeat.
+
+    Returns
+    -------
+    Part
+        `(matrix, entry_ids)`: a matrix of shape `(len(rows), n)`, and the id in `A` of each of its entries. They are
+        ordered by their new rows, and keep their order within a row.
+
+    Raises
+    ------
+    IndexError
+        If a row is negative or out of range.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 1], [0, 2, 1], [1.0, 2.0, 3.0])
+    >>> ts.slice_rows(A, [1, 0]).matrix.to_dense()
+    array([[0., 3., 0.],
+           [1., 0., 2.]])
+    """
     query = Query(A)
     row = query.ids(rows, "rows", "rows")
     return _with_labels(query, _take(query, row, None), row, slice(None))
@@ -83,7 +216,34 @@ def slice_rows(A: MatrixLike, rows: Selection) -> Part:
 
 @untraced
 def submatrix(A: MatrixLike, rows: Selection, cols: Selection) -> Part:
-    """`(matrix, entry_ids)` for some rows and columns, as slices or distinct ids, renumbered in the order given."""
+    """Select rows and columns of a matrix. With the same ids for both, this is the induced subgraph.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array
+    rows, cols : int, slice, or list, array or tensor of integers
+        Distinct ids, which are renumbered from 0 in the order given.
+
+    Returns
+    -------
+    Part
+        `(matrix, entry_ids)`: a matrix of shape `(len(rows), len(cols))`, and the id in `A` of each of its entries.
+        They are ordered by their new rows, and keep their order within a row.
+
+    Raises
+    ------
+    IndexError
+        If an id is negative or out of range.
+    ValueError
+        If an id is repeated.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 1], [0, 2, 1], [1.0, 2.0, 3.0])
+    >>> ts.submatrix(A, slice(None), [2, 1]).matrix.to_dense()
+    array([[2., 0.],
+           [0., 3.]])
+    """
     query = Query(A)
     row = query.ids(rows, "rows", "rows", distinct=True)
     if isinstance(cols, slice) and (span := range(query.cols)[cols]).step == 1 and span:
@@ -96,10 +256,35 @@ def submatrix(A: MatrixLike, rows: Selection, cols: Selection) -> Part:
 
 @untraced
 def to_block(A: MatrixLike, rows: Selection, entry_ids: Selection) -> Block:
-    """`(matrix, col_ids)`: those entries, in that order, as one layer of a mini-batch.
+    """Renumber sampled entries into a compact bipartite matrix, for one layer of a mini-batch.
 
-    Rows are renumbered as in `rows`, which must hold every entry's. Columns are renumbered as in `col_ids`, which
-    begins with `rows` and goes on by first appearance.
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array
+    rows : int, slice, or list, array or tensor of integers
+        The distinct destination nodes. Row `k` of the result is `rows[k]`.
+    entry_ids : int, slice, or list, array or tensor of integers
+        The entries to keep, in the result's entry order, such as those that `sample_rows` drew.
+
+    Returns
+    -------
+    Block
+        `(matrix, col_ids)`. Column `k` of `matrix` is `col_ids[k]`, which begins with `rows` and continues with the
+        other columns in order of first appearance.
+
+    Raises
+    ------
+    IndexError
+        If an id is negative or out of range.
+    ValueError
+        If `rows` repeats an id, or lacks the row of one of the entries.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([1, 1, 2], [3, 0, 1], shape=(4, 4))
+    >>> block, col_ids = ts.to_block(A, [1], [0, 1])
+    >>> block.to_dense().tolist(), col_ids.tolist()
+    ([[0.0, 1.0, 1.0]], [1, 3, 0])
     """
     query = Query(A)
     chosen, ids = query.ids(rows, "rows", "rows", distinct=True), query.ids(entry_ids, "entry_ids", "entries")

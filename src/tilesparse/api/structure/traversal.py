@@ -11,7 +11,20 @@ from tilesparse.frameworks.untraced import untraced
 
 
 class Level(NamedTuple):
-    """The nodes at one distance, and the entry that first reached each."""
+    """One level of a breadth-first search, as `bfs` returns it.
+
+    Attributes
+    ----------
+    nodes : array or tensor
+        The nodes at one distance from the sources.
+    entry_ids : array or tensor
+        The entry that first reached each node. It is empty for the first level.
+
+    Examples
+    --------
+    >>> ts.bfs(ts.from_coo([0, 0], [2, 1], shape=(3, 3)), 0)[1]
+    Level(nodes=array([2, 1]), entry_ids=array([0, 1]))
+    """
 
     nodes: Any
     entry_ids: Any
@@ -19,10 +32,31 @@ class Level(NamedTuple):
 
 @untraced
 def bfs(A: MatrixLike, sources: Selection) -> list[Level]:
-    """A `(nodes, entry_ids)` for each level of a breadth-first search. Entry `(i, j)` leads from `i` to `j`.
+    """Breadth-first search, level by level.
 
-    The first level is the distinct `sources`, and has no entries. A later one is in the order found: by the nodes of
-    the level before, and then by entry id.
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (n, n)
+        Entry `(i, j)` leads from `i` to `j`. To follow the edges of `from_edge_index` forwards, pass `A.T`.
+    sources : int, slice, or list, array or tensor of integers
+        Distinct nodes to start from.
+
+    Returns
+    -------
+    list of Level
+        `(nodes, entry_ids)` for each distance, starting with `sources`. Later levels list their nodes in the order of
+        discovery: by the node of the previous level, and then by entry id.
+
+    Raises
+    ------
+    IndexError
+        If a source is negative or out of range.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 1], [1, 2, 3], shape=(4, 4))
+    >>> [level.nodes.tolist() for level in ts.bfs(A, 0)]
+    [[0], [1, 2], [3]]
     """
     query = Query(A)
     if query.rows != query.cols:
