@@ -7,6 +7,7 @@ where they use it, `import torch`.
 
 import importlib
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from tilesparse import datasets, distributed, ops_gnn
 from tilesparse.api import index_tensor as _index_tensor  # noqa: F401  (Exported programs need its operand.)
@@ -83,12 +84,15 @@ __all__ = [
 
 define_operator_before_loading()
 
+if TYPE_CHECKING:  # A type checker that saw `__getattr__` would accept any misspelt name.
+    from tilesparse import nn as nn
+else:
 
-def __getattr__(name: str) -> ModuleType:
-    """Import `nn` on first use, because it imports PyTorch. For the same reason it is not in `__all__`."""
-    if name != "nn":
-        raise AttributeError(f"module 'tilesparse' has no attribute {name!r}")
-    return importlib.import_module("tilesparse.nn")
+    def __getattr__(name: str) -> ModuleType:
+        """Import `nn` on first use, because it imports PyTorch. For the same reason it is not in `__all__`."""
+        if name != "nn":
+            raise AttributeError(f"module 'tilesparse' has no attribute {name!r}")
+        return importlib.import_module("tilesparse.nn")
 
 
 def __dir__() -> list[str]:

@@ -1,15 +1,16 @@
-"""The types in public signatures. `MatrixLike` is beside `asmatrix`, which defines it."""
+"""The types in public signatures. `MatrixLike` is in `matrix/construct.py`, because it needs `SparseMatrix`."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from tilesparse.formats.tensor import Tensor
 
 
 class FrameworkDType(Protocol):
-    """A type of PyTorch or MindSpore, such as `torch.float32`."""
+    """A data type of PyTorch or MindSpore, such as `torch.float32`."""
 
     @property
     def itemsize(self) -> int: ...
@@ -24,7 +25,8 @@ class FrameworkDevice(Protocol):
 
 DType = DTypeLike | FrameworkDType
 Device = str | FrameworkDevice
-Ids = Tensor | Sequence[int]  # a vector of integers
-Selection = Ids | int | slice  # of rows, columns or entries
+Id = int | np.integer[Any]  # one row, column or entry, which may have been read from an array
+Ids = Tensor | Sequence[Id]  # a vector of integers
+Selection = Ids | Id | slice  # of rows, columns or entries
 Numbers = Tensor | Sequence[complex]  # a vector with a number for each entry
-Scalar = complex | Tensor  # a number, or an array of no axes
+Scalar = complex | np.number[Any] | Tensor  # a number, or a 0-D array

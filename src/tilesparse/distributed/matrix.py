@@ -1,11 +1,12 @@
 """The matrix that each rank holds."""
 
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from tilesparse.api.matrix.dense_product import accept_operand
 from tilesparse.api.matrix.labels import Labels
 from tilesparse.distributed.product import DistributedSpmm, Side
 from tilesparse.formats.csr import Array
+from tilesparse.formats.tensor import TensorT
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.torch.matmul import torch_function
 
@@ -63,7 +64,7 @@ class DistributedMatrix:
         side = self._operand.transposed()
         return DistributedMatrix(side, self.shape[::-1], self.nnz, self.cols, self.rows, self._labels.transposed())
 
-    def __matmul__(self, X: Any) -> Any:
+    def __matmul__(self, X: TensorT) -> TensorT:
         """`D @ X`: this rank's rows of the product, from its rows of the dense operand.
 
         `X` is a NumPy array or a PyTorch tensor of shape `(len(D.cols), ...)`, and a tensor gets gradients. The
@@ -72,11 +73,11 @@ class DistributedMatrix:
         """
         return _multiply(self._operand, X, 0)
 
-    def __rmatmul__(self, X: Any) -> Any:
+    def __rmatmul__(self, X: TensorT) -> TensorT:
         """`X @ D`: this rank's columns of the product, for `X` of shape `(..., len(D.rows))`."""
-        return _multiply(self._operand.transposed(), X, -1).swapaxes(0, -1)
+        return cast(TensorT, _multiply(self._operand.transposed(), X, -1).swapaxes(0, -1))
 
-    def __deepcopy__(self, memo: Any) -> "DistributedMatrix":
+    def __deepcopy__(self, memo: object) -> "DistributedMatrix":
         return self  # So that a model which holds it can be copied.
 
     def __reduce__(self) -> NoReturn:
@@ -90,13 +91,13 @@ class DistributedMatrix:
         )
 
 
-def _multiply(side: Side, x: Any, axis: int) -> Any:
+def _multiply(side: Side, x: TensorT, axis: int) -> TensorT:
     try:
         x = _accept(side, x, axis)
     except (TypeError, ValueError) as error:
         side.share.ranks.refuse(error)
         raise
-    return DistributedSpmm().apply(side, x)
+    return cast(TensorT, DistributedSpmm().apply(side, x))
 
 
 def _accept(side: Side, x: Any, axis: int) -> Any:

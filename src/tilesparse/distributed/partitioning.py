@@ -3,12 +3,11 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from tilesparse.api.checks.arguments import check_count
-from tilesparse.api.matrix.construct import asmatrix
+from tilesparse.api.matrix.construct import MatrixLike, asmatrix
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.distributed.part_record import record_part
 from tilesparse.formats.csr import Array, Csr
@@ -59,7 +58,7 @@ class PartitionStats:
 
 
 @untraced
-def partition(A: Any, parts: int, directory: str | os.PathLike[str]) -> PartitionStats:
+def partition(A: MatrixLike, parts: int, directory: str | os.PathLike[str]) -> PartitionStats:
     """Partition a matrix's rows into parts of equal work, and write one file for each rank.
 
     Rows are ordered by community before they are cut, which reduces communication. Call this once, in one process.

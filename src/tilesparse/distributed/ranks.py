@@ -18,7 +18,7 @@ _in_use: dict[str, threading.Lock] = {}  # by the name of the group
 class Ranks:
     """A process group, as one of its members sees it."""
 
-    def __init__(self, group: Any) -> None:
+    def __init__(self, group: "dist.ProcessGroup | None") -> None:
         if not (dist.is_available() and dist.is_initialized()):
             raise ValueError("there is no process group: start with torchrun, and call init_process_group before load")
         if not (group is None or isinstance(group, dist.ProcessGroup)):

@@ -100,7 +100,7 @@ def check_divisor(value: Scalar) -> complex | Live:
     return number
 
 
-def scale(values: Tensor, factor: Scalar, operation: Operation = operator.mul) -> Tensor:
+def scale(values: Tensor, factor: complex | Tensor, operation: Operation = operator.mul) -> Tensor:
     """`values` times, or over, a Python number or a live array of one number."""
     if isinstance(factor, int | float | complex):
         return _real_if_live(scaled(values, factor, "the factor", operation))

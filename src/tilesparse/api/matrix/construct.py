@@ -1,13 +1,10 @@
 """Making matrices. Constructors check and copy what they are given."""
 
 from collections.abc import Sequence
-from typing import Protocol
-
-from scipy.sparse import sparray, spmatrix
 
 from tilesparse.api.checks.arguments import check_count
 from tilesparse.api.matrix.conversion import data_of, from_compressed, from_pairs
-from tilesparse.api.matrix.sparse_matrix import SparseMatrix, wrap
+from tilesparse.api.matrix.sparse_matrix import SparseLike, SparseMatrix, wrap
 from tilesparse.api.types import Ids, Numbers
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_of
@@ -16,22 +13,11 @@ from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.operand import Operand
 from tilesparse.runtime.limits import MAX_DIMENSION
 
-
-class HasMatrix(Protocol):
-    """A `Plan`."""
-
-    @property
-    def matrix(self) -> SparseMatrix: ...
-
-
-# The tensor is a sparse one of PyTorch or MindSpore.
-MatrixLike = SparseMatrix | HasMatrix | sparray | spmatrix | Tensor
+MatrixLike = SparseLike | Tensor  # The tensor is a sparse one of PyTorch or MindSpore.
 
 
 @untraced
-def from_coo(
-    row: Ids, col: Ids, values: Numbers | None = None, *, shape: tuple[int, int] | None = None
-) -> SparseMatrix:
+def from_coo(row: Ids, col: Ids, values: Numbers | None = None, *, shape: Sequence[int] | None = None) -> SparseMatrix:
     """Make a sparse matrix from coordinates (COO format).
 
     The arguments are checked and copied, except for live values. Entry `k` is `(row[k], col[k])`.
@@ -66,7 +52,7 @@ def from_coo(
 
 @untraced
 def from_csr(
-    indptr: Ids, indices: Ids, values: Numbers | None = None, *, shape: tuple[int, int] | None = None
+    indptr: Ids, indices: Ids, values: Numbers | None = None, *, shape: Sequence[int] | None = None
 ) -> SparseMatrix:
     """Make a sparse matrix from compressed rows (CSR format).
 

@@ -1,6 +1,6 @@
 """A matrix in other libraries' forms. Duplicates are summed."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import scipy.sparse
@@ -14,6 +14,9 @@ from tilesparse.frameworks.adapter import Framework, sum_type_name
 from tilesparse.frameworks.mindspore.fallbacks import needs_numpy, through_numpy
 from tilesparse.ops.operand import Operand
 from tilesparse.runtime.limits import check_fits
+
+if TYPE_CHECKING:
+    import torch
 
 
 def to_scipy(operand: Operand, values: Tensor) -> Any:
@@ -39,11 +42,11 @@ def _summed_by_scipy(operand: Operand, numbers: Array) -> Any:
     return result
 
 
-def to_torch(operand: Operand, values: Tensor, index_type: str) -> Any:
+def to_torch(operand: Operand, values: Tensor, index_type: str) -> "torch.Tensor":
     """A CSR tensor, through which gradients reach live values."""
-    torch = framework_named("torch")
-    arrays = _canonical_csr(torch, operand, values, index_type)
-    return torch.xp.sparse_csr_tensor(*arrays, operand.shape, check_invariants=False)
+    framework = framework_named("torch")
+    arrays = _canonical_csr(framework, operand, values, index_type)
+    return cast("torch.Tensor", framework.xp.sparse_csr_tensor(*arrays, operand.shape, check_invariants=False))
 
 
 def to_mindspore(operand: Operand, values: Tensor, index_type: str) -> Any:

@@ -4,10 +4,10 @@ import operator
 import sys
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol, cast, overload
 
 from numpy.typing import ArrayLike
-from scipy.sparse import sparray, spmatrix
+from scipy.sparse import csr_array, sparray, spmatrix
 
 from tilesparse.api.checks.arguments import type_name_of
 from tilesparse.api.checks.exact_sums import sum_exactly
@@ -19,12 +19,22 @@ from tilesparse.api.matrix.labels import SIDES, Labels
 from tilesparse.api.matrix.sparse_product import multiply_sparse
 from tilesparse.api.types import Device, DType, Numbers, Scalar
 from tilesparse.formats.csr import Array
-from tilesparse.formats.tensor import Tensor
+from tilesparse.formats.tensor import Tensor, TensorT
 from tilesparse.frameworks import NUMPY, FrameworkName, convert, framework_named, framework_of, is_sparse
 from tilesparse.frameworks.torch.matmul import torch_function
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import Live, derive, following
 from tilesparse.ops.operand import Operand
+
+if TYPE_CHECKING:
+    import torch
+
+
+class HasMatrix(Protocol):
+    """A `Plan`, which cannot be named here because its module imports this one."""
+
+    @property
+    def matrix(self) -> "SparseMatrix": ...
 
 
 class CooArrays(NamedTuple):
@@ -323,7 +333,7 @@ class SparseMatrix(MatrixData):
         return derive(arithmetic.total, self._operand, axis, self._current_values())
 
     @untraced
-    def to_scipy(self) -> Any:
+    def to_scipy(self) -> "csr_array[Any, tuple[int, int]]":
         """Copy the matrix to SciPy.
 
         Returns
@@ -337,10 +347,10 @@ class SparseMatrix(MatrixData):
         >>> S.indices.tolist(), S.data.tolist()
         ([0, 1], [2.0, 4.0])
         """
-        return export.to_scipy(self._operand, self._current_values())
+        return cast("csr_array[Any, tuple[int, int]]", export.to_scipy(self._operand, self._current_values()))
 
     @untraced
-    def to_torch(self) -> Any:
+    def to_torch(self) -> "torch.Tensor":
         """Convert the matrix to a PyTorch sparse tensor.
 
         Returns
@@ -393,11 +403,19 @@ class SparseMatrix(MatrixData):
         """
         return export.to_dense(self._operand, self._current_values())
 
-    def __matmul__(self, X: "Tensor | SparseMatrix | sparray | spmatrix") -> Any:
+    @overload
+    def __matmul__(self, X: "SparseLike") -> "SparseMatrix": ...
+    @overload
+    def __matmul__(self, X: TensorT) -> TensorT: ...
+    def __matmul__(self, X: "SparseLike | Tensor") -> Any:
         """`A @ X`: `spmm` for a dense `X` of shape `(n, ...)`, and `spgemm` for a sparse one."""
         return wrap(multiply_sparse(self, X)) if is_sparse(X) else multiply(self._operand, cast(Tensor, X))
 
-    def __rmatmul__(self, X: "Tensor | SparseMatrix | sparray | spmatrix") -> Any:
+    @overload
+    def __rmatmul__(self, X: "SparseLike") -> "SparseMatrix": ...
+    @overload
+    def __rmatmul__(self, X: TensorT) -> TensorT: ...
+    def __rmatmul__(self, X: "SparseLike | Tensor") -> Any:
         """`X @ A`: the product over the last axis of a dense `X` of shape `(..., m)`, or `spgemm` for a sparse one."""
         return wrap(multiply_sparse(X, self)) if is_sparse(X) else multiply_from_left(self._operand, cast(Tensor, X))
 
@@ -484,6 +502,10 @@ class SparseMatrix(MatrixData):
     def _compared(self, other: object, relation: cellwise.Relation) -> Any:
         result = cellwise.compare(self, other, relation)
         return wrap(result) if isinstance(result, MatrixData) else result
+
+
+# The sparse operands that a type checker can tell from dense ones. A sparse tensor has the class of a dense one.
+SparseLike = SparseMatrix | HasMatrix | sparray | spmatrix
 
 
 def wrap(data: MatrixData) -> SparseMatrix:

@@ -1,13 +1,13 @@
 """Attention over a matrix's entries."""
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 from tilesparse.api.checks.arguments import check_choice, check_number, key_of
 from tilesparse.api.checks.dense import accept_floats, check_rows, common_shape, expanded, reshaped
 from tilesparse.api.matrix.construct import MatrixLike, operand_of
 from tilesparse.formats.scoring import Scoring
-from tilesparse.formats.tensor import Tensor
+from tilesparse.formats.tensor import Tensor, TensorT
 from tilesparse.ops.messages import attention as ops
 
 
@@ -32,6 +32,51 @@ class Attention(NamedTuple):
     weights: Any
 
 
+@overload
+def attention(
+    A: MatrixLike,
+    query: Tensor,
+    key: Tensor,
+    value: TensorT,
+    *,
+    score: Literal["dot", "additive"] = ...,
+    scale: float | None = ...,
+    negative_slope: float = ...,
+    bias: Tensor | None = ...,
+    dropout: float = ...,
+    seed: int | None = ...,
+    return_weights: Literal[False] = ...,
+) -> TensorT: ...
+@overload
+def attention(
+    A: MatrixLike,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    *,
+    score: Literal["dot", "additive"] = ...,
+    scale: float | None = ...,
+    negative_slope: float = ...,
+    bias: Tensor | None = ...,
+    dropout: float = ...,
+    seed: int | None = ...,
+    return_weights: Literal[True],
+) -> Attention: ...
+@overload
+def attention(
+    A: MatrixLike,
+    query: Tensor,
+    key: Tensor,
+    value: TensorT,
+    *,
+    score: Literal["dot", "additive"] = ...,
+    scale: float | None = ...,
+    negative_slope: float = ...,
+    bias: Tensor | None = ...,
+    dropout: float = ...,
+    seed: int | None = ...,
+    return_weights: bool,
+) -> TensorT | Attention: ...
 def attention(
     A: MatrixLike,
     query: Tensor,

@@ -11,7 +11,7 @@ from tilesparse.formats.tensor import Tensor, TensorT
 from tilesparse.ops.messages.aggregate import EdgeCombine, EdgeDot
 
 
-def sddmm(A: MatrixLike, X: TensorT, Y: TensorT, *, op: Literal["dot"] | BinaryOp = "dot") -> TensorT:
+def sddmm(A: MatrixLike, X: TensorT, Y: Tensor, *, op: Literal["dot"] | BinaryOp = "dot") -> TensorT:
     """Combine row and column features at each entry (sampled dense-dense matrix product, SDDMM).
 
     Entry `(i, j)` gets `op(X[i], Y[j])`. The trailing axes of `X` and `Y` broadcast.

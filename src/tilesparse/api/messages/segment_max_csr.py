@@ -1,6 +1,7 @@
 """The maxima of segments along any axis, as ops-gnn defines them."""
 
 import math
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
@@ -17,7 +18,7 @@ _LOWEST |= {name: int(np.iinfo(name).min) for name in ("uint8", "int8", "int16",
 _LOWEST["bfloat16"] = -(2 - 2**-7) * 2.0**127
 
 
-def segment_max_csr(src: TensorT, indptr: Ids, optional_out: TensorT | None = None) -> TensorT:
+def segment_max_csr(src: TensorT, indptr: Ids | Sequence[Ids], optional_out: TensorT | None = None) -> TensorT:
     """The maximum of each segment of an array, along axis `indptr.ndim - 1`.
 
     Parameters
@@ -71,7 +72,7 @@ def segment_max_csr(src: TensorT, indptr: Ids, optional_out: TensorT | None = No
     return cast(TensorT, framework.cast(found.reshape(shape), element))
 
 
-def _pointers(framework: Framework, src: Tensor, given: Ids) -> tuple[int, Tensor]:
+def _pointers(framework: Framework, src: Tensor, given: Ids | Sequence[Ids]) -> tuple[int, Tensor]:
     """The axis to reduce, and a row of int64 pointers for each position of those before it, beside `src`."""
     deferred = framework.deferred_ids(given)
     owner = framework_of(given if deferred is None else deferred)

@@ -67,7 +67,7 @@ def segment_reduce(values: TensorT, indptr: Ids, *, reduce: Reduction = "sum") -
     return cast(TensorT, precision.result(found, (groups.shape[0], *trailing)))
 
 
-def segment_mm(X: TensorT, W: TensorT, indptr: Ids) -> TensorT:
+def segment_mm(X: TensorT, W: Tensor, indptr: Ids) -> TensorT:
     """Multiply each contiguous segment of rows by its own weight matrix.
 
     Parameters
@@ -92,7 +92,7 @@ def segment_mm(X: TensorT, W: TensorT, indptr: Ids) -> TensorT:
     return _multiply(X, W, indptr, "indptr")
 
 
-def gather_mm(X: TensorT, W: TensorT, index: Ids) -> TensorT:
+def gather_mm(X: TensorT, W: Tensor, index: Ids) -> TensorT:
     """Multiply each row by the weight matrix that an index chooses: `X[i] @ W[index[i]]`.
 
     Parameters
@@ -122,7 +122,7 @@ def gather_mm(X: TensorT, W: TensorT, index: Ids) -> TensorT:
     return _multiply(X, W, index, "index")
 
 
-def _multiply(X: TensorT, W: TensorT, ids: Ids, name: str) -> TensorT:
+def _multiply(X: TensorT, W: Tensor, ids: Ids, name: str) -> TensorT:
     precision, (x, w) = accept_floats({"X": X, "W": W}, required=2, is_matmul=True)
     if x.ndim != 2 or w.ndim != 3 or x.shape[1] != w.shape[1]:
         raise ValueError(

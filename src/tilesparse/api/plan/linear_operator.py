@@ -1,7 +1,10 @@
 """What makes a plan a SciPy `LinearOperator`, without losing a tensor's framework or gradient on the way."""
 
+# SciPy's stubs allow NumPy operands only, and name SciPy's own classes as results.
+# mypy: disable-error-code="override"
+
 import functools
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, cast, overload
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
@@ -13,30 +16,56 @@ from tilesparse.api.matrix.dense_product import accept_dense
 from tilesparse.api.matrix.labels import NO_LABELS, Labels
 from tilesparse.api.types import Scalar
 from tilesparse.formats.csr import Array
-from tilesparse.formats.tensor import Tensor
+from tilesparse.formats.tensor import Tensor, TensorT
 from tilesparse.frameworks import NUMPY, convert_like, framework_of
 from tilesparse.frameworks.adapter import FLOAT_TYPES, sum_type_name
 from tilesparse.frameworks.torch.matmul import torch_function
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import Live, current
 
-if TYPE_CHECKING:  # SciPy's stubs allow NumPy operands only.
-    _Operator = Any
-else:
-    _Operator = LinearOperator
+if TYPE_CHECKING:
+    _Base = LinearOperator[Any]
+else:  # SciPy's class is generic only in its stubs.
+    _Base = LinearOperator
+_Operator = Any  # one of ours or one of SciPy's
 
 
-class SparseOperator(_Operator):  # type: ignore[misc]
+class SparseOperator(_Base):
     """A plan, or a `LazyOperator` of plans. Each has `T`, `_matmat`, `_unrounded`, `_scaled` and `_conjugated`.
 
     SciPy's methods keep their own checks for NumPy arrays. They would turn a tensor into one, so it skips them.
     """
 
-    shape: tuple[int, int]
+    shape: tuple[int, int]  # type: ignore[misc]
     _labels: Labels
 
     __array_ufunc__ = None  # So that NumPy leaves `X @ P` and `c * P` to us.
     __torch_function__: Any = classmethod(torch_function)
+
+    if TYPE_CHECKING:  # What each subclass defines, and `__mul__`, which SciPy does.
+
+        @property
+        def T(self) -> Self:
+            """The transpose."""
+
+        def _matmat(self, X: TensorT) -> TensorT:
+            """The product with a dense array."""
+
+        def _unrounded(self, X: Tensor) -> Any:
+            """The product without autocast, so that a chain of operators rounds to a half type only once."""
+
+        def _scaled(self, factor: Scalar) -> Self:
+            """The operator times a number."""
+
+        def _conjugated(self) -> Self:
+            """The operator's complex conjugate."""
+
+        @overload
+        def __mul__(self, x: complex | np.number[Any]) -> Self: ...
+        @overload
+        def __mul__(self, x: "Tensor | LinearOperator[Any]") -> Any: ...
+        def __mul__(self, x: Any) -> Any:
+            """`P * x` is `P.dot(x)`."""
 
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         """Without this, `np.dot(P, X)` would scale the operator by each number in `X`."""
@@ -45,7 +74,7 @@ class SparseOperator(_Operator):  # type: ignore[misc]
             "or convert it with matrix.to_dense()"
         )
 
-    def __matmul__(self, X: "Tensor | _Operator") -> Any:
+    def __matmul__(self, X: "Tensor | LinearOperator[Any]") -> Any:
         return _chain(self, X) if isinstance(X, LinearOperator) else self._matmat(X)
 
     def __rmatmul__(self, X: Tensor) -> Any:
@@ -70,18 +99,22 @@ class SparseOperator(_Operator):  # type: ignore[misc]
         >>> P.dot(np.ones(2)), P.dot(10).matrix.values
         (array([5.]), array([20., 30.]))
         """
-        return self._scaled(x) if np.ndim(cast(Array, x)) == 0 else self @ x
+        return self._scaled(x) if np.ndim(cast(Array, x)) == 0 else self @ cast(Tensor, x)
 
+    @overload
+    def __rmul__(self, x: complex | np.number[Any]) -> Self: ...
+    @overload
+    def __rmul__(self, x: Tensor) -> Any: ...
     def __rmul__(self, x: Scalar) -> Any:
         """`c * P` scales the values by a number and keeps the analysis. For an array, `X * P` is `X @ P`."""
         return self._scaled(x) if np.ndim(cast(Array, x)) == 0 else self.__rmatmul__(cast(Tensor, x))
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> Self:
         """`-P`: the same analysis with negated values."""
         return self._scaled(-1)
 
     @untraced
-    def __add__(self, other: "_Operator") -> Any:
+    def __add__(self, other: "SparseOperator | LinearOperator[Any]") -> "LazyOperator":
         """`P + Q`: a lazy `LinearOperator` that adds the two products. `Q` is a plan or any `LinearOperator`."""
         if not isinstance(other, LinearOperator):
             raise TypeError(f"a plan adds to a plan or another LinearOperator, got {type(other).__name__}")
@@ -89,7 +122,7 @@ class SparseOperator(_Operator):  # type: ignore[misc]
             raise ValueError(f"operators must have one shape to be added, got {self.shape} and {other.shape}")
         return LazyOperator(self.shape, (*_terms(self), *_terms(other)))
 
-    def __sub__(self, other: "_Operator") -> Any:
+    def __sub__(self, other: "SparseOperator | LinearOperator[Any]") -> "LazyOperator":
         """`P - Q`: a lazy `LinearOperator` that subtracts the two products."""
         return self + (-other if isinstance(other, LinearOperator) else other)
 
@@ -100,7 +133,7 @@ class SparseOperator(_Operator):  # type: ignore[misc]
             raise ValueError(f"an operator must be square to be raised to a power, got shape {self.shape}")
         return LazyOperator(self.shape, (Term(1, (self,) * check_count(exponent, "the exponent", 0)),), self.dtype)
 
-    def matvec(self, x: Tensor) -> Any:
+    def matvec(self, x: TensorT) -> TensorT:
         """The matrix-vector product `P @ x`, under SciPy's name.
 
         Parameters
@@ -116,9 +149,9 @@ class SparseOperator(_Operator):  # type: ignore[misc]
         >>> ts.plan(ts.from_coo([0, 0], [0, 1], [2.0, 3.0])).matvec(np.ones(2))
         array([5.])
         """
-        return self._matmat(x) if _is_tensor(x) else super().matvec(x)
+        return self._matmat(x) if _is_tensor(x) else super().matvec(x)  # type: ignore[call-overload]
 
-    def matmat(self, X: Tensor) -> Any:
+    def matmat(self, X: TensorT) -> TensorT:
         """The matrix-matrix product `P @ X`, under SciPy's name.
 
         Parameters
@@ -134,9 +167,9 @@ class SparseOperator(_Operator):  # type: ignore[misc]
         >>> ts.plan(ts.from_coo([0, 0], [0, 1], [2.0, 3.0])).matmat(np.ones((2, 4)))
         array([[5., 5., 5., 5.]])
         """
-        return self._matmat(X) if _is_tensor(X) else super().matmat(X)
+        return self._matmat(X) if _is_tensor(X) else super().matmat(X)  # type: ignore[call-overload]
 
-    def rmatvec(self, x: Tensor) -> Any:
+    def rmatvec(self, x: TensorT) -> TensorT:
         """The product of the conjugate transpose and a vector, `P.H @ x`.
 
         Parameters
@@ -152,9 +185,9 @@ class SparseOperator(_Operator):  # type: ignore[misc]
         >>> ts.plan(ts.from_coo([0, 0], [0, 1], [2.0, 3.0])).rmatvec(np.ones(1))
         array([2., 3.])
         """
-        return self._rmatmat(x) if _is_tensor(x) else super().rmatvec(x)
+        return self._rmatmat(x) if _is_tensor(x) else super().rmatvec(x)  # type: ignore[call-overload]
 
-    def rmatmat(self, X: Tensor) -> Any:
+    def rmatmat(self, X: TensorT) -> TensorT:
         """The product of the conjugate transpose and a matrix, `P.H @ X`.
 
         Parameters
@@ -171,15 +204,15 @@ class SparseOperator(_Operator):  # type: ignore[misc]
         array([[2., 2., 2., 2.],
                [3., 3., 3., 3.]])
         """
-        return self._rmatmat(X) if _is_tensor(X) else super().rmatmat(X)
+        return self._rmatmat(X) if _is_tensor(X) else super().rmatmat(X)  # type: ignore[call-overload]
 
     def _matvec(self, x: Tensor) -> Any:
         return self._matmat(x)
 
-    def _rmatmat(self, X: Tensor) -> Any:
-        if _is_tensor(X):  # It is real.
+    def _rmatmat(self, X: TensorT) -> TensorT:
+        if _is_tensor(X):  # Products with tensors are real, so their adjoint is the transpose.
             return self.T._matmat(X)
-        return self.T._matmat(np.conj(cast(Array, X))).conj()
+        return cast(TensorT, self.T._matmat(np.conj(cast(Array, X))).conj())
 
     _rmatvec = _rmatmat
 
@@ -205,7 +238,8 @@ class LazyOperator(SparseOperator):
     ) -> None:
         factors = [factor for term in terms for factor in term.factors]
         numbers = [term.coefficient for term in terms if isinstance(term.coefficient, float | complex)]
-        super().__init__(np.result_type(*[factor.dtype for factor in factors], *numbers, dtype or bool), shape)
+        common = np.result_type(*[factor.dtype for factor in factors], *numbers, dtype or bool)
+        super().__init__(common, shape)  # type: ignore[call-arg]
         self._terms, self._labels = terms, NO_LABELS
         for term in terms:
             labels = [getattr(factor, "_labels", NO_LABELS) for factor in term.factors]

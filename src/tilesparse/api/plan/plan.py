@@ -1,8 +1,11 @@
 """Plans: a matrix analysed once, to be multiplied many times."""
 
+# SciPy's stubs allow NumPy operands only, and name SciPy's own classes as results.
+# mypy: disable-error-code="override"
+
 import os
 from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import Any, Literal, cast, overload
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
@@ -14,14 +17,14 @@ from tilesparse.api.matrix.construct import MatrixLike, asmatrix
 from tilesparse.api.matrix.dense_product import multiply, multiply_from_left
 from tilesparse.api.matrix.index_spec import IndexSpec
 from tilesparse.api.matrix.labels import Labels
-from tilesparse.api.matrix.sparse_matrix import SparseMatrix, wrap
+from tilesparse.api.matrix.sparse_matrix import SparseLike, SparseMatrix, wrap
 from tilesparse.api.matrix.sparse_product import multiply_sparse
-from tilesparse.api.plan.linear_operator import SparseOperator
+from tilesparse.api.plan.linear_operator import LazyOperator, SparseOperator
 from tilesparse.api.plan.options import check_options
 from tilesparse.api.plan.record import from_record, to_record
 from tilesparse.api.types import Device, DType, Numbers, Scalar
 from tilesparse.formats.csr import Array
-from tilesparse.formats.tensor import Tensor
+from tilesparse.formats.tensor import Tensor, TensorT
 from tilesparse.frameworks import framework_named, is_sparse
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.frameworks.untraced import untraced
@@ -123,7 +126,7 @@ class Plan(SparseOperator):
             raise TypeError("make a Plan with plan or load_plan")
         self._matrix, self._planned = matrix, planned
         self._operand = matrix._operand.with_plan(planned)
-        super().__init__(None, matrix.shape)
+        super().__init__(None, matrix.shape)  # type: ignore[call-arg]
 
     @property
     def dtype(self) -> np.dtype[np.generic]:
@@ -216,6 +219,12 @@ class Plan(SparseOperator):
         """
         write_plan_file(path, *to_record(self._matrix, self._planned))
 
+    @overload
+    def __matmul__(self, X: "LinearOperator[Any]") -> LazyOperator: ...
+    @overload
+    def __matmul__(self, X: SparseLike) -> SparseMatrix: ...
+    @overload
+    def __matmul__(self, X: TensorT) -> TensorT: ...
     def __matmul__(self, X: "MatrixLike | LinearOperator[Any]") -> Any:
         """`P @ X`: `spmm` for a dense `X` of shape `(n, ...)`, and `spgemm` for a sparse matrix.
 
@@ -225,6 +234,10 @@ class Plan(SparseOperator):
             return super().__matmul__(X)
         return wrap(multiply_sparse(self._matrix, X)) if is_sparse(X) else multiply(self._operand, cast(Tensor, X))
 
+    @overload
+    def __rmatmul__(self, X: SparseLike) -> SparseMatrix: ...
+    @overload
+    def __rmatmul__(self, X: TensorT) -> TensorT: ...
     def __rmatmul__(self, X: MatrixLike) -> Any:
         """`X @ P`: the product over the last axis of a dense `X` of shape `(..., m)`, or `spgemm` for a sparse one."""
         return (
@@ -275,7 +288,7 @@ class Plan(SparseOperator):
         return f"<Plan for width {self._planned.options.width} of {repr(self._matrix)[1:]}"
 
     @property
-    def _labels(self) -> Labels:  # type: ignore[override]
+    def _labels(self) -> Labels:
         return self._matrix._labels
 
     def _matmat(self, X: Tensor) -> Any:
@@ -305,7 +318,7 @@ class Plan(SparseOperator):
         derived = object.__new__(Plan)
         for name, value in vars(self).items():
             setattr(derived, name, value)
-        derived._matrix, derived._operand, derived.shape = matrix, operand, matrix.shape
+        derived._matrix, derived._operand, derived.shape = matrix, operand, matrix.shape  # type: ignore[misc]
         return derived
 
     def _sum_type(self) -> np.dtype[np.generic]:

@@ -1,6 +1,6 @@
 """Questions about a matrix's rows, and parts of it."""
 
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast, overload
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from tilesparse.api.matrix.construct import MatrixLike
 from tilesparse.api.matrix.labels import NO_LABELS, Labels
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.api.structure.query import Query, is_scalar
-from tilesparse.api.types import Selection
+from tilesparse.api.types import Id, Selection
 from tilesparse.backends.cpu.structure.selection import take_with_values
 from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.formats.tensor import Tensor
@@ -77,6 +77,10 @@ class Block(NamedTuple):
     col_ids: Any
 
 
+@overload
+def row_nnz(A: MatrixLike, rows: Id) -> int: ...
+@overload
+def row_nnz(A: MatrixLike, rows: Selection | None = None) -> Any: ...
 @untraced
 def row_nnz(A: MatrixLike, rows: Selection | None = None) -> Any:
     """Count the entries in each row, including duplicates and stored zeros.
@@ -112,7 +116,7 @@ def row_nnz(A: MatrixLike, rows: Selection | None = None) -> Any:
 
 
 @untraced
-def row_entries(A: MatrixLike, row: int) -> RowEntries:
+def row_entries(A: MatrixLike, row: Id | Tensor) -> RowEntries:
     """The columns and entry ids of one row.
 
     Parameters
@@ -143,6 +147,10 @@ def row_entries(A: MatrixLike, row: int) -> RowEntries:
     return RowEntries(query.result(csr.indices), query.result(entry_ids, query.matrix.nnz))
 
 
+@overload
+def find_entries(A: MatrixLike, rows: Id, cols: Id) -> int: ...
+@overload
+def find_entries(A: MatrixLike, rows: Selection, cols: Selection) -> Any: ...
 @untraced
 def find_entries(A: MatrixLike, rows: Selection, cols: Selection) -> Any:
     """Look up the ids of the entries at given coordinates.
