@@ -33,7 +33,7 @@ class _StandIn(NamedTuple):
     inside: float
 
     def scaled(self, scale: float) -> "_StandIn":
-        """More or fewer communities of the same size and degree, until too few are left; then they shrink."""
+        """Scale the number of communities, keeping their size and degree. Below the minimum number, they shrink."""
         nodes = _scaled_rows(self.nodes, scale)
         communities = max(round(self.communities * scale), min(_MIN_COMMUNITIES, nodes // _MIN_ROWS))
         degree = min(self.nnz / self.nodes, _MAX_DEGREE_PER_MEMBER * nodes / communities)

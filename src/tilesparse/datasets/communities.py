@@ -14,17 +14,17 @@ SIZE_SIGMA = 0.8
 BLOCK_NODES = 400
 BLOCK_CHANCE = 0.4
 
-# A node holds tickets in proportion to its weight, this many on average, so that a weighted draw is one
-# look-up. Fewer than one node in a thousand would round to no ticket; those get one.
-_TICKETS = 32
+# A weighted draw is one look-up in a table where each node has slots in proportion to its weight, this many on
+# average. Fewer than one node in a thousand would round to no slot; those get one.
+_SLOTS = 32
 # Edges drawn to estimate how many repeats the merge will drop. The estimate is then good to about 0.5%.
 _PROBES = 1 << 16
 # A graph that needs more draws than this for each edge that it keeps is too dense for its communities.
 _MAX_DRAWS_PER_EDGE = 16
 
 
-class _Layout(NamedTuple):
-    """Nodes in planted order, where each community is a run of neighbours."""
+class _PlantedOrder(NamedTuple):
+    """The planted order of the nodes, in which each community is a contiguous range, and its shuffle."""
 
     sizes: NDArray[np.int64]  # of each community
     label: NDArray[np.int32]  # the id that each node has in the shuffled graph
@@ -65,21 +65,21 @@ def community_graph(nodes: int, nnz: int, *, communities: int, inside: float, se
     >>> graph.shape, round(len(graph.indices), -3)
     ((1000, 1000), 10000)
     """
-    _check_layout(nodes, communities, seed)
+    _check_sizes(nodes, communities, seed)
     check_count("nnz", nnz, 0)
     if not 0 <= inside <= 1:
         raise ValueError(f"inside must be a share from 0 to 1, got {inside}")
     check_size(nodes, nnz)
-    check_fits(4 * _TICKETS * nodes, f"generating {nodes:,} nodes")
+    check_fits(4 * _SLOTS * nodes, f"generating {nodes:,} nodes")
     rng = np.random.default_rng(seed)
-    layout = _lay_out(nodes, communities, rng)
-    lottery = _Lottery(layout.sizes, rng)
-    draws, stay = _calibrate(lottery, nnz // 2, inside)
+    planted = _plant(nodes, communities, rng)
+    sampler = _EdgeSampler(planted.sizes, rng)
+    draws, stay = _calibrate(sampler, nnz // 2, inside)
     check_size(nodes, 2 * draws)
 
     def batches() -> Iterator[tuple[Ids, Ids]]:
-        for first, second in lottery.sweep(draws, stay):
-            yield layout.label[first], layout.label[second]
+        for first, second in sampler.sweep(draws, stay):
+            yield planted.label[first], planted.label[second]
 
     return mirror_and_merge(nodes, draws, batches())
 
@@ -102,83 +102,87 @@ def community_labels(nodes: int, *, communities: int, seed: int = 0) -> NDArray[
     >>> np.unique(ts.datasets.community_labels(1000, communities=4)).tolist()
     [0, 1, 2, 3]
     """
-    _check_layout(nodes, communities, seed)
-    layout = _lay_out(nodes, communities, np.random.default_rng(seed))
+    _check_sizes(nodes, communities, seed)
+    planted = _plant(nodes, communities, np.random.default_rng(seed))
     labels = np.empty(nodes, np.int32)
-    labels[layout.label] = np.repeat(np.arange(communities, dtype=np.int32), layout.sizes)
+    labels[planted.label] = np.repeat(np.arange(communities, dtype=np.int32), planted.sizes)
     return labels
 
 
-def _check_layout(nodes: int, communities: int, seed: int) -> None:
+def _check_sizes(nodes: int, communities: int, seed: int) -> None:
     check_count("communities", communities, 1)
     check_count("nodes", nodes, communities)
     check_count("seed", seed, 0)
     check_size(nodes, 0)
 
 
-def _lay_out(nodes: int, communities: int, rng: np.random.Generator) -> _Layout:
+def _plant(nodes: int, communities: int, rng: np.random.Generator) -> _PlantedOrder:
     shares = rng.lognormal(sigma=SIZE_SIGMA, size=communities)
     sizes = 1 + rng.multinomial(nodes - communities, shares / shares.sum())
-    return _Layout(sizes, rng.permutation(nodes).astype(np.int32))
+    return _PlantedOrder(sizes, rng.permutation(nodes).astype(np.int32))
 
 
-class _Lottery:
-    """Draws edges between nodes in planted order, where a block or a community is a run of tickets.
+class _EdgeSampler:
+    """Draws edges between nodes in planted order, where a block or a community is a range of the table's slots.
 
-    `stay` is the probability that the second end is drawn from the first's community.
+    `stay` is the probability that an edge's second end is drawn from the community of its first.
     """
 
     def __init__(self, sizes: NDArray[np.int64], rng: np.random.Generator) -> None:
         nodes = int(sizes.sum())
         weights = rng.lognormal(sigma=WEIGHT_SIGMA, size=nodes)
         self._rng = rng
-        self._tickets = np.maximum(1, np.rint(weights * (_TICKETS / weights.mean()))).astype(np.int64)
-        self._holder = np.repeat(np.arange(nodes, dtype=np.int32), self._tickets)
+        self._slots = np.maximum(1, np.rint(weights * (_SLOTS / weights.mean()))).astype(np.int64)
+        self._table = np.repeat(np.arange(nodes, dtype=np.int32), self._slots)
 
-        # For each node, the tickets of its three pools: its block, its community and the whole graph.
+        # For each node, the range of slots of its three pools: its block, its community and the whole graph.
         end = np.repeat(np.cumsum(sizes), sizes)
         start = end - np.repeat(sizes, sizes)
         block = start + (np.arange(nodes) - start) // BLOCK_NODES * BLOCK_NODES
-        before = np.concatenate([[0], np.cumsum(self._tickets)])
+        before = np.concatenate([[0], np.cumsum(self._slots)])
         self._low = before[np.stack([block, start, np.zeros_like(start)], axis=1)]
         stop = np.stack([np.minimum(block + BLOCK_NODES, end), end, np.full_like(end, nodes)], axis=1)
         self._span = before[stop] - self._low
 
     def sweep(self, draws: int, stay: float) -> Iterator[tuple[Ids, Ids]]:
         """Draw edges in batches, ordered by their first end so that most look-ups are near the last."""
-        counts = self._rng.multinomial(draws, self._tickets / len(self._holder))
+        counts = self._rng.multinomial(draws, self._slots / len(self._table))
         cuts = np.searchsorted(np.cumsum(counts), np.arange(CHUNK, draws, CHUNK))
         for run in np.split(np.arange(len(counts)), cuts):
             first = np.repeat(run, counts[run])
             yield first, self._partners(first, stay)
 
     def probe(self, count: int, stay: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Draw pairs, less the loops. For each, the chance that a draw joins it: if it stays, and if not."""
-        first = self._holder[self._rng.integers(len(self._holder), size=count)]
+        """Sample node pairs for calibration, without loops.
+
+        For each pair, returns the probability that one draw gives it if the draw stays in the community, and the
+        probability if the draw is from the whole graph.
+        """
+        first = self._table[self._rng.integers(len(self._table), size=count)]
         second = self._partners(first, stay)
         first, second = first[first != second], second[first != second]
         block, community, graph = ((self._low[first] == self._low[second]) / self._span[first]).T
-        either_way = 2 * self._tickets[first] * self._tickets[second] / len(self._holder)
+        either_way = 2 * self._slots[first] * self._slots[second] / len(self._table)
         return either_way * (BLOCK_CHANCE * block + (1 - BLOCK_CHANCE) * community), either_way * graph
 
     def _partners(self, first: Ids, stay: float) -> Ids:
-        luck = self._rng.random(len(first))
-        pool = 3 * first.astype(np.int64) + (luck >= stay * BLOCK_CHANCE) + (luck >= stay)
+        uniform = self._rng.random(len(first))
+        pool = 3 * first.astype(np.int64) + (uniform >= stay * BLOCK_CHANCE) + (uniform >= stay)
         offset = (self._rng.random(len(first)) * self._span.take(pool)).astype(np.int64)
-        partners: Ids = self._holder.take(self._low.take(pool) + offset)
+        partners: Ids = self._table.take(self._low.take(pool) + offset)
         return partners
 
 
-def _calibrate(lottery: _Lottery, edges: int, inside: float) -> tuple[int, float]:
-    """The draws, and their probability of staying, that leave `edges` edges with the share `inside`.
+def _calibrate(sampler: _EdgeSampler, edges: int, inside: float) -> tuple[int, float]:
+    """The number of draws and the `stay` that leave `edges` distinct edges, with the fraction `inside` in communities.
 
-    Repeats fall mostly inside communities, so merging lowers both figures. After m draws, a pair of chance
+    Repeats fall mostly inside communities, so merging lowers both figures. After m draws, a pair of probability
     q is present with probability 1 - exp(-m q); a weighted sample of pairs estimates the sum of that.
     """
     if edges == 0:
         return 0, inside
     probes = min(_PROBES, 1000 + 4 * edges)
-    staying, leaving = lottery.probe(probes, 0.5)
+    staying, leaving = sampler.probe(probes, 0.5)
     pairs_per_probe = 2 / (staying + leaving) / probes
     most = _MAX_DRAWS_PER_EDGE * edges
 

@@ -1,4 +1,4 @@
-"""Grids, and matrices on which planning has nothing to find or something to trip over."""
+"""Grids, and matrices that test the planner: a random one without locality, and a graph with one very long row."""
 
 import itertools
 from collections.abc import Iterator
@@ -101,12 +101,13 @@ def fem(side: int, *, unknowns: int = 3) -> Pattern:
 
 
 def _neighbours(side: int, shifts: list[tuple[int, ...]]) -> NDArray[np.int32]:
-    """For each point of the grid, the one at each shift, or -1."""
+    """For each grid point, the id of its neighbour at each shift, or -1 outside the grid."""
     ids = np.pad(np.arange(side**3, dtype=np.int32).reshape(side, side, side), 1, constant_values=-1)
     return np.stack([ids[x : x + side, y : y + side, z : z + side].ravel() for x, y, z in shifts], 1)
 
 
 def _without_gaps(columns: NDArray[np.int32]) -> Pattern:
+    """The pattern for a table with a row of columns for each row, in which negative numbers are padding."""
     present = columns >= 0
     indptr = np.concatenate([[0], np.cumsum(present.sum(axis=1))]).astype(np.int64)
     return Pattern(indptr, columns[present], (len(columns), len(columns)))

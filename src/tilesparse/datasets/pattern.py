@@ -1,4 +1,4 @@
-"""What every generator returns, and how a list of edges becomes it."""
+"""The `Pattern` that generators return, their shared checks, and the conversion of edge lists to CSR."""
 
 import operator
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from tilesparse.runtime.progress import step
 
 Ids = NDArray[np.integer[Any]]
 
-# Long arrays are worked on in pieces of this length, so that temporaries stay in the cache.
+# Long arrays are processed in chunks of this length, so that temporaries stay in the cache.
 CHUNK = 1 << 18
 
 
@@ -51,7 +51,7 @@ def check_count(name: str, value: int, least: int) -> None:
 
 
 def check_size(rows: int, nnz: int) -> None:
-    """Refuse a graph that cannot be built here: an entry takes a 64-bit sort key and its column."""
+    """Refuse a matrix that exceeds the limit on dimensions or the memory, at a sort key and a column for each entry."""
     check_dimensions(rows, rows, "the generated matrix")
     check_fits(12 * int(nnz) + 16 * int(rows), f"generating {rows:,} rows with {nnz:,} entries")
 
@@ -77,11 +77,11 @@ def mirror_and_merge(nodes: int, edges: int, batches: Iterable[tuple[Ids, Ids]])
 
 
 def _drop_repeats(keys: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Move one of each sorted key to the front, in place, and return that front."""
+    """Remove duplicates from sorted keys in place, to save memory, and return a view of the distinct ones."""
     kept = 0
     for start in range(0, len(keys), CHUNK):
-        piece = keys[start : start + CHUNK]
-        fresh = piece[np.diff(piece, prepend=keys[kept - 1] if kept else -1) != 0]
+        chunk = keys[start : start + CHUNK]
+        fresh = chunk[np.diff(chunk, prepend=keys[kept - 1] if kept else -1) != 0]
         keys[kept : kept + len(fresh)] = fresh
         kept += len(fresh)
     return keys[:kept]

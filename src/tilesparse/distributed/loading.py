@@ -1,4 +1,4 @@
-"""Each rank opens its own part, and all of them learn whether every other could."""
+"""Collective loading: each rank reads its own part, and a failure on any rank is raised on all."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from tilesparse.api.plan.plan import plan
 from tilesparse.api.structure.selection import submatrix
 from tilesparse.distributed.matrix import DistributedMatrix
 from tilesparse.distributed.part_record import StoredPart, restore_part
-from tilesparse.distributed.product import Share, Side
+from tilesparse.distributed.product import DistributedOperand, RankPart
 from tilesparse.frameworks.handles import Handle
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.runtime.headroom import reserve
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 
     from tilesparse.distributed.ranks import Ranks
 
-_FAILED, _OUT_OF_MEMORY = "!", "?"  # What a rank's word begins with, where a report in JSON would begin with "[".
-_ROOM_TO_REPORT = 2 << 20  # The process group's threads abort if the block has left them no memory.
+_FAILED, _OUT_OF_MEMORY = "!", "?"  # Prefixes of an error message. A successful rank's JSON begins with "[".
+_ROOM_TO_REPORT = 2 << 20  # Bytes held back, since the process group's threads abort if memory has run out.
 
 
 @untraced
@@ -75,41 +75,43 @@ def load(
     ranks = Ranks(group)
     with _all_or_none(ranks) as reports:
         shape, nnz, checksum, part = _open(directory, ranks)
-        reports.append([checksum, _imbalance(part, ranks.rank)])
+        reports.append([checksum, _exchange_checksum(part, ranks.rank)])
     _check_together(directory, reports)
     with _all_or_none(ranks):
-        share = _plan(ranks, checksum[:8], part, plan_options)
-    return DistributedMatrix(Side(share, Handle(share), False), shape, nnz, part.rows, part.cols, part.labels)
+        planned = _plan(ranks, checksum[:8], part, plan_options)
+    return DistributedMatrix(
+        DistributedOperand(planned, Handle(planned), False), shape, nnz, part.rows, part.cols, part.labels
+    )
 
 
 @contextmanager
 def _all_or_none(ranks: "Ranks") -> Iterator[list[Any]]:
-    """A block that fails on every rank if it does on any. Afterwards the list has what all of them put in theirs."""
+    """A block that raises on every rank if it does on any. On exit, the yielded list holds all ranks' items."""
     reports: list[Any] = []
     try:
         with reserve(_ROOM_TO_REPORT, "loading a part"):
             yield reports
     except Exception as error:
         mark = _OUT_OF_MEMORY if isinstance(error, MemoryError) else _FAILED
-        ranks.hear(f"{mark}{str(error) or type(error).__name__}")
+        ranks.all_gather_text(f"{mark}{str(error) or type(error).__name__}")
         raise
-    heard = ranks.hear(json.dumps(reports))
-    for rank, word in enumerate(heard):
-        if word[0] in (_FAILED, _OUT_OF_MEMORY):
-            kind = MemoryError if word[0] == _OUT_OF_MEMORY else ValueError
-            raise kind(f"rank {rank} cannot load its part: {word[1:]}")
-    reports[:] = [report for word in heard for report in json.loads(word)]
+    messages = ranks.all_gather_text(json.dumps(reports))
+    for rank, text in enumerate(messages):
+        if text[0] in (_FAILED, _OUT_OF_MEMORY):
+            kind = MemoryError if text[0] == _OUT_OF_MEMORY else ValueError
+            raise kind(f"rank {rank} cannot load its part: {text[1:]}")
+    reports[:] = [report for text in messages for report in json.loads(text)]
 
 
-def _plan(ranks: "Ranks", name: str, part: StoredPart, options: PlanOptions) -> Share:
+def _plan(ranks: "Ranks", name: str, part: StoredPart, options: PlanOptions) -> RankPart:
     options.setdefault("device", next((kind for kind in ranks.device_types if kind != "cpu"), None))
     owned, everything = len(part.cols), slice(None)
     local, remote = (
         plan(submatrix(part.matrix, everything, columns).matrix, **options)._operand
         for columns in (slice(owned), slice(owned, None))
     )
-    pick = from_csr(np.arange(len(part.send) + 1), part.send, shape=(len(part.send), owned))._operand
-    return Share(ranks, name, local, remote, pick, part.send_counts, part.fetch_counts)
+    gather = from_csr(np.arange(len(part.send) + 1), part.send, shape=(len(part.send), owned))._operand
+    return RankPart(ranks, name, local, remote, gather, part.send_counts, part.fetch_counts)
 
 
 def _open(directory: str | os.PathLike[str], ranks: "Ranks") -> tuple[tuple[int, int], int, str, StoredPart]:
@@ -126,8 +128,8 @@ def _open(directory: str | os.PathLike[str], ranks: "Ranks") -> tuple[tuple[int,
         return shape, nnz, manifest.checksum, restore_part(*record, shape, ranks.size)
 
 
-def _imbalance(part: StoredPart, rank: int) -> int:
-    """A hash of each message that the rank sends, less one of each that it expects. Over all ranks they cancel."""
+def _exchange_checksum(part: StoredPart, rank: int) -> int:
+    """Hashes of the rank's send counts, minus those of its receive counts. They sum to 0 if all the parts agree."""
     return sum(
         zlib.crc32(b"%d %d %d" % (rank, other, sent)) - zlib.crc32(b"%d %d %d" % (other, rank, fetched))
         for other, (sent, fetched) in enumerate(zip(part.send_counts, part.fetch_counts, strict=True))
@@ -135,9 +137,9 @@ def _imbalance(part: StoredPart, rank: int) -> int:
 
 
 def _check_together(directory: str | os.PathLike[str], reports: list[Any]) -> None:
-    checksums, imbalances = zip(*reports, strict=True)
+    checksums, exchanges = zip(*reports, strict=True)
     for rank, checksum in enumerate(checksums):
         if checksum != checksums[0]:
             raise ValueError(f"ranks 0 and {rank} have opened different partitions; here it is {directory}")
-    if sum(imbalances):
+    if sum(exchanges):
         raise ValueError(f"{directory} does not hold a valid partition: its parts disagree on what they exchange")

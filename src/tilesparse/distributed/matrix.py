@@ -4,7 +4,7 @@ from typing import Any, NoReturn, cast
 
 from tilesparse.api.matrix.dense_product import accept_operand
 from tilesparse.api.matrix.labels import Labels
-from tilesparse.distributed.product import DistributedSpmm, Side
+from tilesparse.distributed.product import DistributedOperand, DistributedSpmm
 from tilesparse.formats.csr import Array
 from tilesparse.formats.tensor import TensorT
 from tilesparse.frameworks import framework_of
@@ -52,17 +52,19 @@ class DistributedMatrix:
     __array_ufunc__ = None
     __torch_function__: Any = classmethod(torch_function)
 
-    def __init__(self, side: Side, shape: tuple[int, int], nnz: int, rows: Array, cols: Array, labels: Labels) -> None:
-        if not isinstance(side, Side):
+    def __init__(
+        self, operand: DistributedOperand, shape: tuple[int, int], nnz: int, rows: Array, cols: Array, labels: Labels
+    ) -> None:
+        if not isinstance(operand, DistributedOperand):
             raise TypeError("make a DistributedMatrix with tilesparse.distributed.load")
-        self._operand, self.shape, self.nnz, self.rows, self.cols = side, shape, nnz, rows, cols
+        self._operand, self.shape, self.nnz, self.rows, self.cols = operand, shape, nnz, rows, cols
         self._labels, self.labels = labels, labels.rows
 
     @property
     def T(self) -> "DistributedMatrix":
         """The transpose, on the same ranks: `D.T @ Y[D.rows]` is `(A.T @ Y)[D.cols]`."""
-        side = self._operand.transposed()
-        return DistributedMatrix(side, self.shape[::-1], self.nnz, self.cols, self.rows, self._labels.transposed())
+        operand = self._operand.transposed()
+        return DistributedMatrix(operand, self.shape[::-1], self.nnz, self.cols, self.rows, self._labels.transposed())
 
     def __matmul__(self, X: TensorT) -> TensorT:
         """`D @ X`: this rank's rows of the product, from its rows of the dense operand.
@@ -84,32 +86,32 @@ class DistributedMatrix:
         raise TypeError("a DistributedMatrix belongs to its process group and cannot be pickled; load its folder again")
 
     def __repr__(self) -> str:
-        ranks, (rows, cols) = self._operand.share.ranks, self.shape
+        ranks, (rows, cols) = self._operand.part.ranks, self.shape
         return (
             f"<DistributedMatrix {rows:,} x {cols:,}, {self.nnz:,} entries; "
             f"rank {ranks.rank} of {ranks.size} owns {len(self.rows):,} rows>"
         )
 
 
-def _multiply(side: Side, x: TensorT, axis: int) -> TensorT:
+def _multiply(operand: DistributedOperand, x: TensorT, axis: int) -> TensorT:
     try:
-        x = _accept(side, x, axis)
+        x = _accept(operand, x, axis)
     except (TypeError, ValueError) as error:
-        side.share.ranks.refuse(error)
+        operand.part.ranks.refuse(error)
         raise
-    return cast(TensorT, DistributedSpmm().apply(side, x))
+    return cast(TensorT, DistributedSpmm().apply(operand, x))
 
 
-def _accept(side: Side, x: Any, axis: int) -> Any:
-    """`x` with the axis that meets the matrix first."""
-    x, owned = framework_of(x).accept(x, "X"), side.shape[1]
+def _accept(operand: DistributedOperand, x: Any, axis: int) -> Any:
+    """`x` checked and promoted, with the contracted axis first."""
+    x, owned = framework_of(x).accept(x, "X"), operand.shape[1]
     if not x.shape or x.shape[axis] != owned:
         wanted = f"(..., {owned}), as X[..., D.rows]" if axis else f"({owned}, ...), as X[D.cols]"
         raise ValueError(f"this rank's X must have shape {wanted} has; got {tuple(x.shape)}")
-    framework, x = accept_operand(side.local, x.swapaxes(0, -1) if axis else x)
+    framework, x = accept_operand(operand.local, x.swapaxes(0, -1) if axis else x)
     if framework.NAME == "mindspore":
         raise TypeError("X must be a PyTorch tensor or a NumPy array for torch.distributed, got a MindSpore tensor")
-    device_types, device = side.share.ranks.device_types, "cpu" if framework.NAME == "numpy" else x.device.type
+    device_types, device = operand.part.ranks.device_types, "cpu" if framework.NAME == "numpy" else x.device.type
     if device not in device_types:
         raise ValueError(f"X must be on {' or '.join(device_types)}, where this process group sends, got {device}")
     return x

@@ -1,4 +1,4 @@
-"""A rank's part as a description and plain arrays, and back."""
+"""Serialisation of one rank's part as a JSON description and plain arrays."""
 
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from tilesparse.storage.container import Record
 
 
 class StoredPart(NamedTuple):
-    """As `planning.partition.Part`, with global ids and values."""
+    """A loaded part: the fields of `planning.partition.Part`, with its values, global ids and labels."""
 
     matrix: SparseMatrix
     rows: Array
@@ -29,11 +29,11 @@ class StoredPart(NamedTuple):
 
 
 def record_part(part: Part, rows: Array, cols: Array, values: Array | None, labels: Labels) -> Record:
-    """`values` and `labels` are those of the whole matrix."""
+    """Serialise a part. `rows` and `cols` are its global ids; `values` and `labels` are the whole matrix's."""
     csr, entry_ids = part.entries
-    copy_values = None if values is None else values[entry_ids]
-    matrix = wrap(assemble((csr.rows, csr.cols), Compressed(csr, None), copy_values, IndexSpec("numpy", "int32")))
-    (description, arrays), names = record_matrix(matrix), record_labels(labels.taken(rows, cols))
+    part_values = None if values is None else values[entry_ids]
+    matrix = wrap(assemble((csr.rows, csr.cols), Compressed(csr, None), part_values, IndexSpec("numpy", "int32")))
+    (description, arrays), names = record_matrix(matrix), record_labels(labels.select(rows, cols))
     exchange = {"fetch_counts": part.fetch_counts, "send": part.send, "send_counts": part.send_counts}
     return description | names[0], arrays | names[1] | exchange | {"rows": rows, "cols": cols}
 
@@ -41,7 +41,7 @@ def record_part(part: Part, rows: Array, cols: Array, values: Array | None, labe
 def restore_part(
     description: dict[str, Any], arrays: dict[str, Array], shape: tuple[int, int], parts: int
 ) -> StoredPart:
-    """The reverse, for one of so many parts of a matrix of that shape. Nothing in the record is trusted."""
+    """Rebuild one of the `parts` parts of a matrix of `shape`. It comes from a file, so everything is checked."""
 
     def ids(name: str, size: int) -> Array:
         return copy_ids(integer_vector(arrays[name], name), name, size, "of them")[0]

@@ -1,4 +1,4 @@
-"""Cut a matrix into a folder of parts."""
+"""Partitioning a matrix into a folder with one file for each rank."""
 
 import os
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from tilesparse.storage.atomic import atomic_folder
 from tilesparse.storage.container import Record
 from tilesparse.storage.partition_folder import check_replaceable, write_partition
 
-MAX_PARTS = 4096  # Every part has two counts for every other.
+MAX_PARTS = 4096  # Each part stores a send and a receive count for every other, so the total grows quadratically.
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def partition(A: MatrixLike, parts: int, directory: str | os.PathLike[str]) -> P
 
 
 def describe_cut(csr: Csr, cut: Cut, halos: list[Array]) -> PartitionStats:
-    """The figures of any cut."""
+    """The `PartitionStats` of a cut, which need not have been written."""
     before = np.append(0, np.cumsum(np.diff(csr.indptr)[cut.row_order]))
     counts = (tuple(np.diff(pointers).tolist()) for pointers in (cut.row_ptr, cut.col_ptr, before[cut.row_ptr]))
     return PartitionStats(*counts, fetched=tuple(map(len, halos)))  # type: ignore[misc]

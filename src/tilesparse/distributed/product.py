@@ -1,4 +1,4 @@
-"""One rank's side of Y = A X, and of its transpose, which is its gradient."""
+"""Distributed SpMM on one rank: the halo exchange and the local products, for a matrix and for its transpose."""
 
 import math
 from dataclasses import dataclass
@@ -21,64 +21,65 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False)
-class Share:
-    """A rank's rows as two matrices: `local` over its own columns, and `remote` over those that it fetches.
+class RankPart:
+    """A rank's rows as two matrices: `local` over the columns that it owns, and `remote` over those that it fetches.
 
-    `pick` is a pattern whose product is the rows to send, and whose transpose adds up what comes back for them.
+    `gather` is a selection matrix: `gather @ X` is the rows to send. In a transposed product, its transpose
+    scatter-adds the partial sums that come back.
     """
 
     ranks: "Ranks"
-    name: str  # the same on every rank
+    name: str  # identifies the partition, and is the same on every rank
     local: Operand
     remote: Operand
-    pick: Operand
+    gather: Operand
     send_counts: list[int]
     fetch_counts: list[int]
 
 
-class Side:
-    """The primitive's operand: a share, and which way round it stands."""
+class DistributedOperand:
+    """The operand of `DistributedSpmm`: a rank's part, and whether it is transposed."""
 
-    def __init__(self, share: Share, handle: Handle | None, is_transposed: bool) -> None:
-        self.share, self.handle, self.is_transposed = share, handle, is_transposed
-        self.local = share.local.transposed() if is_transposed else share.local
+    def __init__(self, part: RankPart, handle: Handle | None, is_transposed: bool) -> None:
+        self.part, self.handle, self.is_transposed = part, handle, is_transposed
+        self.local = part.local.transposed() if is_transposed else part.local
         self.shape, self.nnz, self.backend = self.local.shape, self.local.nnz, self.local.backend
 
-    def transposed(self) -> "Side":
-        return Side(self.share, self.handle, not self.is_transposed)
+    def transposed(self) -> "DistributedOperand":
+        return DistributedOperand(self.part, self.handle, not self.is_transposed)
 
     def traced(self, *, is_exported: bool) -> Traced:
         if is_exported:
             raise TypeError("a DistributedMatrix belongs to its process group, so its products cannot be exported")
-        return Traced("share", self.handle.array, self.is_transposed, self.shape, 0)  # type: ignore[union-attr]
+        return Traced("distributed", self.handle.array, self.is_transposed, self.shape, 0)  # type: ignore[union-attr]
 
 
 @dataclass(frozen=True)
-class DistributedSpmm(Primitive[Side, Tensor]):
-    def run(self, operand: Side, arrays: Arrays) -> Tensor:
+class DistributedSpmm(Primitive[DistributedOperand, Tensor]):
+    def run(self, operand: DistributedOperand, arrays: Arrays) -> Tensor:
         """Every rank takes part in the exchange, even one without rows."""
         return self.forward(HOST, operand, first_given(*arrays))  # Each local product finds its own executor.
 
-    def forward(self, on: Executor, side: Side, x: Tensor) -> Tensor:
-        framework, share, trailing = framework_of(x), side.share, tuple(x.shape[1:])
-        operand = f"X of shape ({', '.join(map(str, ('n', *trailing)))}) and type {framework.type_name(x)}"
-        with share.ranks.taking(f"D{'.T' * side.is_transposed} @ {operand} for partition {share.name}"):
-            y: Tensor = _exchange_and_multiply(framework, side, x.reshape(x.shape[0], math.prod(trailing)))
-        return y.reshape(side.shape[0], *trailing)
+    def forward(self, on: Executor, A: DistributedOperand, x: Tensor) -> Tensor:
+        framework, part, trailing = framework_of(x), A.part, tuple(x.shape[1:])
+        description = f"X of shape ({', '.join(map(str, ('n', *trailing)))}) and type {framework.type_name(x)}"
+        with part.ranks.lock_for_product(f"D{'.T' * A.is_transposed} @ {description} for partition {part.name}"):
+            y: Tensor = _exchange_and_multiply(framework, A, x.reshape(x.shape[0], math.prod(trailing)))
+        return y.reshape(A.shape[0], *trailing)
 
-    def result_types(self, side: Side, x: Tensor) -> list[ArrayType]:
-        return [like(x, side.shape[0], *x.shape[1:])]
+    def result_types(self, A: DistributedOperand, x: Tensor) -> list[ArrayType]:
+        return [like(x, A.shape[0], *x.shape[1:])]
 
     def saved_inputs(self, wanted: Wanted) -> Wanted:
         return (False,)
 
-    def backward(self, up: Upstream, side: Side, x: Tensor) -> Arrays:
-        return (self.apply(side.transposed(), up.gradient),)
+    def backward(self, up: Upstream, A: DistributedOperand, x: Tensor) -> Arrays:
+        return (self.apply(A.transposed(), up.gradient),)
 
 
-def _exchange_and_multiply(framework: Framework, side: Side, x: Any) -> Any:
+def _exchange_and_multiply(framework: Framework, A: DistributedOperand, x: Any) -> Any:
     """Messages travel while the local part is multiplied. A half type is rounded once, at the end."""
-    share, element = side.share, framework.type_name(x)
+    part, element = A.part, framework.type_name(x)
 
     def widened(dense: Any) -> Any:
         return framework.cast(dense, sum_type_name(element))
@@ -86,28 +87,30 @@ def _exchange_and_multiply(framework: Framework, side: Side, x: Any) -> Any:
     def times(operand: Operand, dense: Any) -> Any:
         return spmm(framework, operand.with_forced_backend(framework), None, dense)
 
-    if side.is_transposed:
-        x, last = widened(x), share.pick.transposed()
-        finish = _swap(share.ranks, times(share.remote.transposed(), x), share.fetch_counts, share.send_counts)
+    if A.is_transposed:
+        x, halo = widened(x), part.gather.transposed()
+        finish = _start_exchange(part.ranks, times(part.remote.transposed(), x), part.fetch_counts, part.send_counts)
     else:
-        last = share.remote
-        finish = _swap(share.ranks, times(share.pick, x), share.send_counts, share.fetch_counts)
+        halo = part.remote
+        finish = _start_exchange(part.ranks, times(part.gather, x), part.send_counts, part.fetch_counts)
     try:
-        y = times(side.local, widened(x))
+        y = times(A.local, widened(x))
     finally:
         fetched = finish()  # Whatever happens, the buffers must outlive the messages.
     with np.errstate(all="ignore"):
-        if last.nnz:
-            y += times(last, widened(fetched))
+        if halo.nnz:
+            y += times(halo, widened(fetched))
         return framework.cast(y, element)
 
 
-def _swap(ranks: "Ranks", outgoing: Any, send_counts: list[int], fetch_counts: list[int]) -> Any:
-    """NumPy's arrays travel as bytes, since PyTorch lacks some of their types."""
+def _start_exchange(ranks: "Ranks", outgoing: Any, send_counts: list[int], fetch_counts: list[int]) -> Any:
+    """Start `Ranks.exchange` for an array or a tensor. NumPy arrays travel as bytes, as PyTorch lacks some types."""
     if not isinstance(outgoing, np.ndarray):
-        return ranks.swap(outgoing.contiguous(), send_counts, fetch_counts)
-    finish = ranks.swap(framework_named("torch").from_numpy(outgoing.view(np.uint8)), send_counts, fetch_counts)
+        return ranks.exchange(outgoing.contiguous(), send_counts, fetch_counts)
+    finish = ranks.exchange(framework_named("torch").from_numpy(outgoing.view(np.uint8)), send_counts, fetch_counts)
     return lambda: finish().numpy().view(outgoing.dtype)
 
 
-OPERAND_KINDS["share"] = lambda traced: Side(resolve_handle(int(traced.array)), None, traced.is_transposed)
+OPERAND_KINDS["distributed"] = lambda traced: DistributedOperand(
+    resolve_handle(int(traced.array)), None, traced.is_transposed
+)

@@ -1,4 +1,4 @@
-"""All that passes between ranks: `all_gather` of int8, and `batch_isend_irecv`. Gloo, NCCL and HCCL document both."""
+"""All communication between ranks, by `all_gather` and `batch_isend_irecv` alone, which Gloo, NCCL and HCCL have."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ import torch.distributed as dist
 
 from tilesparse.runtime import memory
 
-_WORD_BYTES = 1024
+_TEXT_BYTES = 1024
 _in_use: dict[str, threading.Lock] = {}  # by the name of the group
 
 
@@ -24,47 +24,50 @@ class Ranks:
         if not (group is None or isinstance(group, dist.ProcessGroup)):
             raise TypeError(f"group must be None or a process group that this rank belongs to, got {group!r}")
         self.group, self.rank, self.size = group, dist.get_rank(group), dist.get_world_size(group)
-        carriers = (pair.split(":") for pair in dist.get_backend_config(group).split(","))
+        backends = (pair.split(":") for pair in dist.get_backend_config(group).split(","))
         # Gloo claims CUDA too, but cannot send or receive there.
-        self.device_types = [device for device, library in carriers if device == "cpu" or library != "gloo"]
+        self.device_types = [device for device, library in backends if device == "cpu" or library != "gloo"]
         self._agreed: set[str] = set()
         self._in_use = _in_use.setdefault((group or dist.group.WORLD).group_name, threading.Lock())  # type: ignore[union-attr]
         self._out_of_step: str | None = None
 
-    def hear(self, word: str) -> list[str]:
-        """What every rank says, cut to a few lines."""
-        said = bytearray(word.encode(errors="backslashreplace")[:_WORD_BYTES].ljust(_WORD_BYTES, b"\0"))
-        own = torch.frombuffer(said, dtype=torch.int8).to("cpu" if "cpu" in self.device_types else self.device_types[0])
-        heard = own.new_empty(self.size, _WORD_BYTES)
+    def all_gather_text(self, text: str) -> list[str]:
+        """All-gather one string from each rank, truncated to `_TEXT_BYTES`."""
+        encoded = bytearray(text.encode(errors="backslashreplace")[:_TEXT_BYTES].ljust(_TEXT_BYTES, b"\0"))
+        sent = torch.frombuffer(encoded, dtype=torch.int8).to(
+            "cpu" if "cpu" in self.device_types else self.device_types[0]
+        )
+        received = sent.new_empty(self.size, _TEXT_BYTES)
         with self._naming_failure("the other ranks"):
-            dist.all_gather(list(heard), own, self.group)
-        return [row.tobytes().rstrip(b"\0").decode(errors="ignore") for row in heard.cpu().numpy()]
+            dist.all_gather(list(received), sent, self.group)
+        return [row.tobytes().rstrip(b"\0").decode(errors="ignore") for row in received.cpu().numpy()]
 
     @contextmanager
-    def taking(self, product: str) -> Iterator[None]:
-        """Keep the group for one product, which all ranks must describe alike, or other messages would fool them.
+    def lock_for_product(self, product: str) -> Iterator[None]:
+        """Lock the group for one product, and check that all ranks give the same description of it.
 
-        Without a library for the host, asking would wait for the device, so each description is asked about once.
+        Otherwise a rank could receive messages of another size or type. In a group without a CPU backend the check
+        would synchronise the device, so there each description is checked only once.
         """
         if self.size == 1:
             yield
             return
-        with self._alone():
+        with self._exclusive():
             if product not in self._agreed or "cpu" in self.device_types:
-                _check_same(self.hear(product))
+                _check_same(self.all_gather_text(product))
                 self._agreed.add(product)
             yield
 
     def refuse(self, error: Exception) -> None:
-        """Keep the others from pairing the product that this rank refuses with its next one."""
+        """Report that this rank rejected its operand, so that the others do not pair their product with its next."""
         if "cpu" in self.device_types:
-            with self._alone():
-                self.hear(f"refused it ({error})")
+            with self._exclusive():
+                self.all_gather_text(f"refused it ({error})")
         elif self.size > 1:
             self._out_of_step = "it refused an operand"
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _exclusive(self) -> Iterator[None]:
         if self._out_of_step or not self._in_use.acquire(blocking=False):
             self._out_of_step = self._out_of_step or "two threads used one process group at once"
             raise RuntimeError(f"rank {self.rank} is out of step with the others: {self._out_of_step}")
@@ -73,10 +76,10 @@ class Ranks:
         finally:
             self._in_use.release()
 
-    def swap(self, outgoing: Any, send_counts: list[int], fetch_counts: list[int]) -> Callable[[], Any]:
-        """Start to send each rank so many of these rows. The call returned waits, and gives the rows fetched."""
+    def exchange(self, outgoing: Any, send_counts: list[int], fetch_counts: list[int]) -> Callable[[], Any]:
+        """Start sending `send_counts[r]` rows to each rank `r`. The returned function waits for the rows fetched."""
         shape = sum(fetch_counts), outgoing.shape[1]
-        if outgoing.is_cpu:  # Fresh pages would take as long as the messages.
+        if outgoing.is_cpu:  # A pooled buffer, because faulting in fresh pages would take as long as the messages.
             nbytes = memory.empty((shape[0], shape[1] * outgoing.itemsize), np.dtype(np.uint8))
             incoming = torch.from_numpy(nbytes).view(outgoing.dtype) if nbytes.size else outgoing.new_empty(shape)
         else:
@@ -92,8 +95,8 @@ class Ranks:
 
         def finish() -> Any:
             for request, message in zip(requests, messages, strict=False):  # NCCL has one request for all.
-                is_own = len(requests) == len(messages)
-                with self._naming_failure(f"rank {message.group_peer}" if is_own else "the other ranks"):
+                is_per_peer = len(requests) == len(messages)
+                with self._naming_failure(f"rank {message.group_peer}" if is_per_peer else "the other ranks"):
                     request.wait()
             return incoming
 

@@ -1,4 +1,4 @@
-"""Checks of arguments. Each error names the argument, what was expected and what came."""
+"""Checks of arguments. Each error names the argument, what was expected and what was given."""
 
 import numbers
 import operator
@@ -20,7 +20,7 @@ _PRIMES = (2**31 - 1, 2**31 - 19)
 
 
 def check_count(value: object, name: str, lowest: int, highest: int | None = None) -> int:
-    """An integer within bounds."""
+    """The value as an `int` from `lowest` to `highest`. Booleans are refused."""
     try:
         number = None if isinstance(value, (bool, np.bool_)) else operator.index(cast(int, value))
     except TypeError:
@@ -34,7 +34,7 @@ def check_count(value: object, name: str, lowest: int, highest: int | None = Non
 
 
 def check_number(value: object, name: str) -> complex:
-    """A Python number, which leaves an array's precision as it is. An array of no axes will do."""
+    """A number or a 0-D array as a Python number, which does not promote an array that it multiplies."""
     if type(value) is float or (type(value) is int and -(2**63) <= value < 2**63):
         return value
     if getattr(value, "ndim", None) == 0 and not framework_of(value).needs_gradient(cast(Tensor, value)):
@@ -49,13 +49,13 @@ def check_number(value: object, name: str) -> complex:
 
 
 def check_choice(value: object, name: str, choices: Collection[object]) -> None:
-    """One of a few strings, booleans or None."""
+    """Raise unless the value is one of `choices`, which are strings, booleans or None."""
     if not (value is None or isinstance(value, (str, bool, np.bool_))) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
 
 
 def check_shape(shape: Sequence[int] | Tensor) -> tuple[int, int]:
-    """Two sizes within the limit."""
+    """A matrix's shape as two integers within the limit on dimensions."""
     if not (isinstance(shape, Sequence) or getattr(shape, "ndim", None) == 1) or len(cast(Sequence[int], shape)) != 2:
         raise ValueError(f"shape must be (rows, cols), got {shape!r}")
     rows, cols = check_count(shape[0], "shape[0]", 0), check_count(shape[1], "shape[1]", 0)
@@ -80,7 +80,7 @@ def type_name_of(dtype: object, name: str) -> str:
 
 
 def integers(given: object, name: str) -> Tensor:
-    """A vector of integers, of any framework and device. An empty one may have any type, as an empty list has."""
+    """The argument as a 1-D integer array in its own framework. An empty one may have any type, as `[]` is float64."""
     framework = framework_of(given)
     array = framework.accept(given, name)
     shape = array.shape
@@ -94,15 +94,16 @@ def integers(given: object, name: str) -> Tensor:
 
 
 def integer_vector(given: object, name: str) -> Array:
-    """A vector of integers, as NumPy sees it. It may share the caller's memory."""
+    """The argument as a 1-D NumPy array of integers, which may share the caller's memory."""
     array = integers(given, name)
     return framework_of(array).to_numpy(array) if array.shape[0] else np.empty(0, np.int64)
 
 
 def key_of(seed: int | None) -> int | None:
-    """The key of a counter-based generator.
+    """Hash a seed to the 62-bit key of a counter-based random generator.
 
-    It has 62 bits, both of whose halves differ widely between neighbouring seeds. `torch.compile` can follow it.
+    Both halves of the key differ widely between neighbouring seeds. The hash uses plain integer arithmetic, so that
+    `torch.compile` can trace it.
     """
     if seed is None:
         return None

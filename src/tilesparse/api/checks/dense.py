@@ -20,7 +20,7 @@ class Precision(NamedTuple):
     element: str
 
     def widened(self, array: Tensor) -> Tensor:
-        """An operand in the type that sums the result's."""
+        """The operand cast to the accumulation type, which is float32 for the half types."""
         wide = sum_type_name(self.element)
         if self.framework.type_name(array) == wide:
             return array
@@ -29,12 +29,12 @@ class Precision(NamedTuple):
         return self.framework.cast(array, wide)
 
     def result(self, array: Tensor, shape: Shape) -> Any:
-        """A result in its type and shape. Half types are rounded here, once."""
+        """A kernel's output in the result's shape and type. Half types are rounded here, once."""
         return self.framework.cast(reshaped(array, shape), self.element)
 
 
 def accept_together(named: Mapping[str, object], *, required: int = 0) -> tuple[Framework, list[Any]]:
-    """The arguments as dense arrays of one framework and device. After the `required` ones, a None stays."""
+    """The arguments as dense arrays of one framework and device. All but the first `required` may be None."""
     for name in list(named)[:required]:
         if named[name] is None:
             raise TypeError(f"{name} must be an array, got None")
@@ -42,8 +42,8 @@ def accept_together(named: Mapping[str, object], *, required: int = 0) -> tuple[
     framework = framework_of(named[lead])
     expected = framework.device_of(cast(Tensor, named[lead]))
     for name, given in named.items():
-        if given is not None and (own := framework_of(given)) is not framework:
-            raise TypeError(f"{name} must be an array of {framework.NAME}, as {lead} is, got one of {own.NAME}")
+        if given is not None and (other := framework_of(given)) is not framework:
+            raise TypeError(f"{name} must be an array of {framework.NAME}, as {lead} is, got one of {other.NAME}")
         arrays.append(None if given is None else framework.accept(given, name))
         if given is not None and (device := framework.device_of(cast(Tensor, given))) != expected:
             raise ValueError(f"{name} must be on {expected}, as {lead} is, got {device}")
@@ -53,9 +53,9 @@ def accept_together(named: Mapping[str, object], *, required: int = 0) -> tuple[
 def accept_floats(
     named: Mapping[str, object], *, required: int = 0, is_matmul: bool = False
 ) -> tuple[Precision, list[Any]]:
-    """`accept_together`, with the result's type. NumPy's types promote, and tensors must share theirs.
+    """`accept_together`, and the result's floating-point type. NumPy's types promote, and tensors must share one.
 
-    Under autocast, tensors promote too. As in PyTorch, the result is lowered only if it is a matrix product's.
+    Under autocast, tensors promote too. As in PyTorch, only a matrix product (`is_matmul`) takes the autocast type.
     """
     framework, arrays = accept_together(named, required=required)
     types, may_mix = {}, framework is NUMPY
@@ -76,13 +76,13 @@ def accept_floats(
 
 
 def check_rows(array: Tensor, name: str, count: int, each: str) -> None:
-    """Axis 0, which never broadcasts, has one item for `each` of something."""
+    """Raise unless axis 0, which never broadcasts, has length `count`. `each` names its items in the error."""
     if not array.ndim or array.shape[0] != count:
         raise ValueError(f"{name} must have shape ({count}, ...), a row for each {each}, got {tuple(array.shape)}")
 
 
 def common_shape(named: dict[str, Tensor], shapes: list[Shape] | None = None) -> Shape:
-    """What the arrays' trailing axes broadcast to, or else these `shapes` that stand for them."""
+    """The shape to which the arrays' trailing axes broadcast. `shapes`, if given, is used instead of those axes."""
     shapes = shapes or [tuple(array.shape[1:]) for array in named.values()]
     rank, common = max([len(shape) for shape in shapes]), []
     for sizes in zip(*[aligned(shape, rank) for shape in shapes], strict=True):
@@ -95,7 +95,7 @@ def common_shape(named: dict[str, Tensor], shapes: list[Shape] | None = None) ->
 
 
 def aligned(shape: Shape, rank: int) -> Shape:
-    """Trailing axes, with ones before them."""
+    """The shape padded with leading ones to `rank` axes, as broadcasting does."""
     return (*[1] * (rank - len(shape)), *shape)
 
 
@@ -104,7 +104,7 @@ def reshaped(array: Tensor, shape: Shape) -> Tensor:
 
 
 def expanded(framework: Framework, array: Tensor, name: str, trailing: Shape) -> Tensor:
-    """The array with these trailing axes, as a view."""
+    """A view of the array with its trailing axes broadcast to `trailing`. Raises if a copy of it could not fit."""
     shape = (array.shape[0], *trailing)
     if not framework.is_tracing() and framework.device_of(array) == "cpu":
         check_fits(math.prod(shape) * array.itemsize, f"{name}, as an array of shape {shape},")

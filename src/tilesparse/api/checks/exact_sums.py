@@ -1,4 +1,4 @@
-"""Sums of integers and counts of entries, which must neither wrap nor stall in the type of their terms."""
+"""Exact sums of integers and counts of entries. Narrow integers would overflow, and float32 stops counting at 2**24."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,7 +19,7 @@ def widened_integer(type_name: str, *, is_signed: bool = False) -> str:
 
 
 def integer_sum_type(array: Tensor) -> str:
-    """`widened_integer` for an array. Tensors can do little in uint64, and `torch.sum` gives int64 too."""
+    """`widened_integer` for an array's type. Tensors get int64, as from `torch.sum`: few operators support uint64."""
     framework = framework_of(array)
     return widened_integer(framework.type_name(array), is_signed=framework.NAME != "numpy")
 
@@ -27,7 +27,8 @@ def integer_sum_type(array: Tensor) -> str:
 def sum_exactly(summation: Callable[[Tensor], Tensor], values: Tensor, are_ones: bool) -> Tensor:
     """`summation(values)`, in the values' type if that holds every sum, and otherwise in 64 bits.
 
-    `are_ones` says that the values stand for a pattern's entries. Other floating-point sums round as usual.
+    `are_ones` says that the values are a pattern's ones, whose sums are counts and must be exact. Other
+    floating-point sums round as usual.
     """
     if needs_numpy(values):
         return through_numpy(partial(sum_exactly, summation, are_ones=are_ones), values)

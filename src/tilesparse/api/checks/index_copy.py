@@ -1,4 +1,4 @@
-"""Private copies of the arrays that a matrix is made from, checked where they are."""
+"""Checked, private copies of the arrays that a matrix is made from. Kernels trust them, so no caller may keep one."""
 
 import numpy as np
 
@@ -16,21 +16,21 @@ from tilesparse.runtime.limits import MAX_DIMENSION
 
 
 def copy_ids(ids: Array, name: str, size: int | None, axis: str) -> tuple[Array, int]:
-    """A private int32 copy of ids below `size`, and that size, which by default just holds them."""
+    """A private int32 copy of ids checked to be below `size`, and that size, by default the highest id plus one."""
     limit = MAX_DIMENSION if size is None else size
-    unsigned = ids.view(ids.dtype.str.replace("i", "u"))  # A negative id is then a huge one.
+    unsigned = ids.view(ids.dtype.str.replace("i", "u"))  # Negative ids become huge, so one maximum checks both ends.
     highest = int(unsigned.max()) if len(ids) else -1
     if highest >= min(limit, np.iinfo(ids.dtype).max + 1):
         at = int(np.argmax((ids < 0) | (ids >= limit)))
         bound = f"the limit is {limit:,} {axis}" if size is None else f"the matrix has {size:,} {axis}"
         raise ValueError(f"{name}[{at}] is {ids[at]}, which is out of range: ids start at 0 and {bound}")
-    own = memory.long_lived(len(ids), np.dtype(np.int32))
-    own[:] = ids
-    return own, highest + 1 if size is None else size
+    copy = memory.long_lived(len(ids), np.dtype(np.int32))
+    copy[:] = ids
+    return copy, highest + 1 if size is None else size
 
 
 def copy_indptr(indptr: Array, name: str, end: int, counted: str = "entries") -> Array:
-    """A private int64 copy of pointers that rise from 0 to `end`."""
+    """A private int64 copy of row pointers, checked to run from 0 to `end` without decreasing."""
     if not len(indptr) or indptr[0] != 0:
         raise ValueError(f"{name} must start with 0, got {indptr[0] if len(indptr) else 'an empty array'}")
     falls = indptr[1:] < indptr[:-1]
@@ -43,19 +43,19 @@ def copy_indptr(indptr: Array, name: str, end: int, counted: str = "entries") ->
 
 
 def copy_ids_to(on: Executor, ids: Tensor, name: str, size: int | None, axis: str) -> tuple[Tensor, int]:
-    """`copy_ids` on any device. Faulty ones come to the host, to be named."""
+    """`copy_ids` on the executor's device. Ids already there come to the host only if one is bad, for the error."""
     if on is not HOST and ids.shape[0] and framework_of(ids).device_of(ids) == on.device:
         v = on.vectors
         wide = v.int64(on.fetch(ids))
         highest = v.item(v.ops.amax(v.where(wide < 0, MAX_DIMENSION, wide).reshape(1, -1)))
         if highest < (MAX_DIMENSION if size is None else size):
             return on.framework.cast(wide, "int32"), highest + 1 if size is None else size
-    own, size = copy_ids(integer_vector(ids, name), name, size, axis)
-    return on.fetch(own), size
+    copy, size = copy_ids(integer_vector(ids, name), name, size, axis)
+    return on.fetch(copy), size
 
 
 def copy_indptr_to(on: Executor, indptr: Tensor, name: str, end: int) -> Tensor:
-    """`copy_indptr` on any device."""
+    """`copy_indptr` on the executor's device. Valid pointers that are already there never come to the host."""
     if on is not HOST and indptr.shape[0] > 1 and framework_of(indptr).device_of(indptr) == on.device:
         v = on.vectors
         wide = on.framework.copy(v.int64(on.fetch(indptr)))
@@ -76,6 +76,6 @@ def copy_values(given: Numbers | None, nnz: int, target: Framework, device: str)
     type_name_of(values.dtype, "the type of values")
     if framework.is_live(values):
         return hold(values, "values")
-    # Values that are on an accelerator stay there, beside the operands that they will meet.
+    # Values on an accelerator stay there even if the indices are on the host, since the dense operands will be there.
     stays = framework.device_of(values) != "cpu" and device == "cpu"
     return framework.copy(values) if stays else convert(framework.copy(values), target, device)

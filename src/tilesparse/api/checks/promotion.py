@@ -1,4 +1,4 @@
-"""Which type a result has when types meet."""
+"""Type promotion, between two arrays and between an array and a number."""
 
 import operator
 from collections.abc import Callable
@@ -15,12 +15,12 @@ Operation = Callable[[Tensor, Tensor | complex], Tensor]
 
 
 def promote_types(first: str, second: str) -> str:
-    """NumPy's rule, which is SciPy's. It does not know bfloat16, which float32 holds exactly."""
+    """The common type by NumPy's rule, which SciPy also follows. NumPy lacks bfloat16, so that promotes as float32."""
     if first == second:
         return first
     first, second = ("float32" if name == "bfloat16" else name for name in (first, second))
-    if first in FLOAT_TYPES and second in FLOAT_TYPES:  # Without NumPy, which `torch.compile` cannot follow here.
-        return max(first, second)
+    if first in FLOAT_TYPES and second in FLOAT_TYPES:  # `torch.compile` cannot trace `np.promote_types`.
+        return max(first, second)  # The names sort by width.
     return numpy_adapter.name_of(np.promote_types(first, second))
 
 
@@ -30,7 +30,7 @@ def is_exact(type_name: str) -> bool:
 
 
 def scaled(array: Tensor, factor: complex, name: str, operation: Operation = operator.mul) -> Tensor:
-    """`array` times, or over, a Python number, which may change the array's kind but not its precision."""
+    """`array` multiplied or divided by a Python number. Integers may become floats, but floats keep their precision."""
     framework = framework_of(array)
     element = framework.type_name(array)
     if needs_numpy(array) or (framework.NAME == "mindspore" and isinstance(factor, complex)):

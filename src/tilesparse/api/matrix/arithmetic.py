@@ -1,4 +1,4 @@
-"""Sums and scalings of a matrix's values, in their own framework. They are differentiable where it is."""
+"""Sums and scalings of a matrix's values. They run in the values' framework, so that it can differentiate them."""
 
 import functools
 import operator
@@ -37,8 +37,8 @@ def row_sums(operand: Operand, values: Tensor) -> Tensor:
     return sums
 
 
-def _bins(bins: Array, count: int) -> Operand:
-    """A matrix with `count` rows, which has entry `k` in row `bins[k]`."""
+def _binning_pattern(bins: Array, count: int) -> Operand:
+    """A pattern of `count` rows with entry `k` in row `bins[k]`. Its `row_sums` are a scatter-add by bin."""
     return Operand.of(Structure((count, 1), (bins.astype(np.int32), np.zeros(len(bins), np.int32))), None)
 
 
@@ -61,17 +61,17 @@ def total(operand: Operand, axis: int | None, values: Tensor) -> Tensor:
 
 
 def diagonal(operand: Operand, k: int, values: Tensor) -> Tensor:
-    """The diagonal that starts `k` columns to the right."""
+    """The diagonal of the cells `(i, i + k)`, with duplicates summed."""
     (rows, cols), (row, col) = operand.shape, operand.coordinates()
     k = max(-rows, min(check_count(k, "k", -(2**63)), cols))
-    on_it = np.flatnonzero(col - row == k)
-    places = _bins(np.minimum(row[on_it], col[on_it]), min(rows + min(k, 0), cols - max(k, 0)))
+    entry_ids = np.flatnonzero(col - row == k)
+    bins = _binning_pattern(np.minimum(row[entry_ids], col[entry_ids]), min(rows + min(k, 0), cols - max(k, 0)))
     framework = framework_of(values)
-    if needs_numpy(values) or (framework.NAME == "mindspore" and not len(on_it)):
-        return through_numpy(lambda numbers: row_sums(places, numbers[on_it]), values)
+    if needs_numpy(values) or (framework.NAME == "mindspore" and not len(entry_ids)):
+        return through_numpy(lambda numbers: row_sums(bins, numbers[entry_ids]), values)
     element = framework.type_name(values)
-    picked = framework.cast(values, sum_type_name(element))[convert_like(on_it, values)]
-    return framework.cast(row_sums(places, picked), element)
+    gathered = framework.cast(values, sum_type_name(element))[convert_like(entry_ids, values)]
+    return framework.cast(row_sums(bins, gathered), element)
 
 
 def cast(values: Tensor, type_name: str) -> Tensor:
@@ -85,7 +85,7 @@ def move(values: Tensor, device: str) -> Tensor:
 
 
 def check_factor(value: Scalar, symbol: str) -> complex | Live:
-    """What scales a matrix: a Python number, or a reference to a live one."""
+    """A matrix's scale factor as a Python number, or as a `Live` if it is a parameter or requires gradients."""
     if getattr(value, "ndim", 0) != 0 or is_sparse(value):
         raise TypeError(f"`{symbol}` scales a matrix by a number, got {type(value).__name__}; a product is `@`")
     array = typing.cast(Tensor, value)
@@ -93,7 +93,7 @@ def check_factor(value: Scalar, symbol: str) -> complex | Live:
 
 
 def check_divisor(value: Scalar) -> complex | Live:
-    """A factor other than zero."""
+    """`check_factor` for a divisor, which may not be a constant zero."""
     number = check_factor(value, "/")
     if not isinstance(number, Live) and number == 0:
         raise ValueError(f"a matrix must be divided by a number other than zero, got {number}")
@@ -101,11 +101,12 @@ def check_divisor(value: Scalar) -> complex | Live:
 
 
 def scale(values: Tensor, factor: complex | Tensor, operation: Operation = operator.mul) -> Tensor:
-    """`values` times, or over, a Python number or a live array of one number."""
+    """`values` multiplied or divided by a Python number, or by the 0-D tensor of a live factor."""
     if isinstance(factor, int | float | complex):
         return _real_if_live(scaled(values, factor, "the factor", operation))
     framework = framework_of(factor)
-    # A gradient needs the values, and constants made in inference mode cannot be saved for one.
+    # The factor's gradient needs the values. Constant ones are copied below, since autograd cannot save a tensor
+    # that was made in inference mode.
     values = values if framework_of(values) is framework else convert_like(values, factor)
     if (element := framework.type_name(values)) in HALF_TYPES and framework.type_name(factor) in FLOAT_TYPES:
         # The factor may not fit in the type, and its gradient is a sum over all the entries.
@@ -114,7 +115,7 @@ def scale(values: Tensor, factor: complex | Tensor, operation: Operation = opera
 
 
 def _real_if_live(values: Tensor) -> Tensor:
-    """Complex sums pass through NumPy, where a gradient would be lost without a word."""
+    """Refuse complex values that require gradients: their sums run in NumPy, which would silently drop those."""
     framework = framework_of(values)
     if "complex" in framework.type_name(values) and framework.needs_gradient(values):
         raise TypeError(f"values that require gradients must be one of {', '.join(FLOAT_TYPES)}, got {values.dtype}")
@@ -122,7 +123,7 @@ def _real_if_live(values: Tensor) -> Tensor:
 
 
 def negate(values: Tensor) -> Tensor:
-    """Unsigned integers wrap, so that a difference of matrices comes out as it does for arrays."""
+    """`-values`. Unsigned integers wrap, so that a difference of matrices equals that of the dense arrays."""
     if needs_numpy(values):
         return through_numpy(negate, values)
     element = framework_of(values).type_name(values)
@@ -132,7 +133,7 @@ def negate(values: Tensor) -> Tensor:
 
 
 def conjugate(values: Tensor) -> Tensor:
-    """Complex values have no gradient to lose in NumPy."""
+    """The complex conjugate. It can run in NumPy, because complex values never have gradients."""
     return through_numpy(np.conj, values)
 
 
@@ -140,11 +141,14 @@ def merge_cells(row: Array, col: Array, cols: int) -> tuple[Array, Array, Callab
     """The cells that have entries, by row and then by column, and a function that sums each cell's values."""
     cells, bins = np.unique(row.astype(np.int64) * cols + col, return_inverse=True)
     row, col = np.divmod(cells, max(cols, 1))
-    return row.astype(np.int32), col.astype(np.int32), functools.partial(row_sums, _bins(bins, len(cells)))
+    return row.astype(np.int32), col.astype(np.int32), functools.partial(row_sums, _binning_pattern(bins, len(cells)))
 
 
 def join(lead: int, *sources: Tensor | int) -> Tensor:
-    """Vectors of values end to end, beside the one at `lead`. A number stands for so many ones, of no type."""
+    """Concatenate vectors of values in their common type, in the framework and on the device of `sources[lead]`.
+
+    An integer `n` stands for the `n` ones of a pattern, which take no part in type promotion.
+    """
     model, framework = typing.cast(Tensor, sources[lead]), framework_of(sources[lead])
     parts = [ones_like(model, each) if isinstance(each, int) else convert_like(each, model) for each in sources]
     common = functools.reduce(promote_types, [framework.type_name(part) for part in parts])

@@ -34,7 +34,7 @@ def add(left: MatrixData, right: object, *, subtract: bool) -> MatrixData:
         raise TypeError(f"a SparseMatrix adds to another, got {type(right).__name__}; see asmatrix")
     labels, spec = _labels_of_pair(left, right, "added"), left._spec
     types = [type_name_of(each.dtype, "dtype") for each in (left, right) if not each.is_pattern]
-    # A pattern has no type, so its ones must not wrap the other's narrow integers.
+    # Adding a pattern's ones must not overflow the other's narrow integers, so sum in 64 bits and narrow if exact.
     wide = widened_integer(types[0], is_signed=True) if len(types) == 1 else None
     is_widened = wide is not None and wide != types[0]
     if wide and is_widened:
@@ -48,9 +48,9 @@ def add(left: MatrixData, right: object, *, subtract: bool) -> MatrixData:
 
 
 def _negated(matrix: MatrixData, partner: MatrixData) -> MatrixData:
-    """It takes the type of the sum first, since an unsigned type would wrap before it widened."""
+    """`-matrix`, to be added to `partner`. It is promoted first, or an unsigned type would wrap before it widened."""
     types = [type_name_of(each.dtype, "dtype") for each in (partner, matrix) if not each.is_pattern]
-    # A parameter of floating-point numbers may change its precision later.
+    # Live floating-point values are not cast, because a parameter's precision may change later.
     if not (partner.is_pattern or (matrix._operand.live is not None and not is_exact(types[-1]))):
         matrix = astype(matrix, promote_types(types[0], types[-1]))
     return matrix._with_source(derive(arithmetic.negate, matrix._source()))
@@ -64,7 +64,7 @@ def astype(matrix: MatrixData, element: str) -> MatrixData:
 
 
 def _merge(left: MatrixData, right: MatrixData, *, are_ones: bool) -> tuple[Structure, Values]:
-    # Beside a matrix with a type, a pattern is so many ones of that type, for which `join` takes their number.
+    # A pattern is passed to `join` as its number of entries, which become ones of the other matrix's type.
     first = left.nnz if left.is_pattern and not right.is_pattern else left._source()
     second = right.nnz if right.is_pattern else right._source()
     lead = int(isinstance(first, int) or isinstance(second, Live))
@@ -77,7 +77,7 @@ def _merge(left: MatrixData, right: MatrixData, *, are_ones: bool) -> tuple[Stru
 
 
 def _labels_of_pair(left: MatrixData, right: MatrixData, verb: str) -> Labels:
-    """The labels of a result whose cells are those of both matrices, which must match in shape and labels."""
+    """The labels of a cell-by-cell result. The two matrices must match in shape and in any labels."""
     if left.shape != right.shape:
         raise ValueError(f"matrices must have one shape to be {verb}, got {left.shape} and {right.shape}")
     return left._labels.merged(right._labels)

@@ -151,7 +151,7 @@ def asmatrix(obj: MatrixLike) -> SparseMatrix:
 
 
 def operand_of(A: MatrixLike, framework: Framework | None = None) -> Operand:
-    """What an operator runs on, with its plan if it has one. Given the call's `framework`, with any forced back end."""
+    """The operand of `A`, with its plan if it has one. Given the call's `framework`, a forced back end is applied."""
     operand = getattr(A, "_operand", None)
     operand = operand if isinstance(operand, Operand) else data_of(A)._operand
     return operand if framework is None else operand.with_forced_backend(framework)

@@ -13,6 +13,8 @@ from tilesparse.ops.operand import Operand
 
 
 class MatrixData:
+    """A matrix's operand (structure and values), the `IndexSpec` of its accessors, and its labels."""
+
     def __init__(self, operand: Operand, spec: IndexSpec, labels: Labels = NO_LABELS) -> None:
         if not isinstance(operand, Operand):
             raise TypeError("make a SparseMatrix with from_coo, from_csr, from_edge_index, asmatrix or load")
@@ -42,11 +44,11 @@ class MatrixData:
         return type(self)(self._operand.transposed(), self._spec, self._labels.transposed())
 
     def _with_source(self, values: Values | None) -> Self:
-        """With values that are live, or that nobody else can write to."""
+        """The same structure with these values, which are not copied: they must be live or private."""
         return type(self)(self._operand.with_values(values), self._spec, self._labels)
 
     def _with_copy_of(self, values: Numbers | None) -> Self:
-        """With a caller's values."""
+        """The same structure with a caller's values, which are checked and, unless live, copied."""
         return self._with_source(
             copy_values(values, self.nnz, framework_named(self._spec.framework), self._spec.device)
         )
@@ -55,7 +57,7 @@ class MatrixData:
         return type(self)(self._operand, self._spec, labels)
 
     def _source(self) -> Values:
-        """The values as they are held, live or not. A pattern gives ones."""
+        """The values as they are stored: a `Live` or an array. A pattern gives float32 ones."""
         source = self._operand.source
         if source is None:
             return framework_named(self._spec.framework).ones((self.nnz,), "float32", self._spec.device)

@@ -1,4 +1,4 @@
-"""A product's dense side: its checks, its type and its shape."""
+"""Products with a dense operand: its checks, its type promotion and its reshaping to two axes."""
 
 import math
 from typing import cast
@@ -37,7 +37,7 @@ def multiply(operand: Operand, x: Tensor, *, autocast: bool = True) -> Tensor:
 
 
 def accept_operand(operand: Operand, x: Tensor) -> tuple[Framework, Tensor]:
-    """`x` checked, and in the type of its product with an operand of constant values."""
+    """`x` checked, and cast to the type of its product with `operand`, whose values must be constants."""
     framework, x = accept_dense(operand.shape, x, 0)
     return framework, autocast_operand(framework, promoted(framework, operand, None, x))
 
@@ -49,7 +49,7 @@ def multiply_from_left(operand: Operand, x: Tensor) -> Tensor:
 
 
 def accept_dense(matrix_shape: tuple[int, int], x: Tensor, axis: int) -> tuple[Framework, Tensor]:
-    """`x` as a dense array whose first or last axis meets a matrix."""
+    """`x` as a dense array, checked for `A @ x` if `axis` is 0 and for `x @ A` if it is -1."""
     framework = framework_of(x)
     if framework is NUMPY and is_sparse(x):
         raise TypeError(f"X must be dense, got a {type(x).__name__}; for two sparse matrices there is spgemm")
@@ -84,9 +84,9 @@ def autocast_operand(framework: Framework, x: Tensor) -> Tensor:
 
 
 def as_matrix(framework: Framework, x: Tensor) -> Tensor:
-    """`x` with its trailing axes joined."""
+    """`x` with its trailing axes flattened into one."""
     if x.ndim <= 2:
         return x
     if not framework.is_tracing() and framework.device_of(x) == "cpu":
-        check_fits(x.nbytes, "a contiguous copy of X")  # Joining the axes of an expanded view copies it.
+        check_fits(x.nbytes, "a contiguous copy of X")  # Flattening a broadcast view copies it.
     return x.reshape(x.shape[0], math.prod(x.shape[1:]))

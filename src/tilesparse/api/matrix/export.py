@@ -1,4 +1,4 @@
-"""A matrix in other libraries' forms. Duplicates are summed."""
+"""Conversions of a matrix to SciPy, to sparse tensors and to a dense array. All of them sum duplicates."""
 
 from typing import TYPE_CHECKING, Any, cast
 
@@ -24,7 +24,7 @@ def to_scipy(operand: Operand, values: Tensor) -> Any:
     numbers = framework_of(values).to_numpy(values)
     numbers = numbers.astype(np.float32) if numbers.dtype == np.float16 else numbers
     result = _summed_by_scipy(operand, numbers)
-    if result.nnz < operand.nnz:  # SciPy adds duplicates one by one in their own type, which may wrap or stall.
+    if result.nnz < operand.nnz:  # SciPy summed duplicates in their own type, which may overflow or round.
         wide = {"f": np.float64, "c": np.complex128}.get(numbers.dtype.kind) or integer_sum_type(numbers)
         sums = _summed_by_scipy(operand, numbers.astype(wide)).data
         is_count = operand.is_pattern or numbers.dtype.kind in "iu"

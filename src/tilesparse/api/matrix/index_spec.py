@@ -16,27 +16,27 @@ from tilesparse.runtime import memory
 
 _ID_TYPES = {name: np.dtype(name) for name in ("int32", "int64")}
 _TITLES = {"torch": "PyTorch", "mindspore": "MindSpore"}
-# The framework whose word for a device this is. Any other word but "cpu" is PyTorch's.
-_OWNERS = {"ascend": "mindspore", "gpu": "mindspore"}
+# The framework that each device name implies. Any other name but "cpu" implies PyTorch.
+_DEVICE_FRAMEWORKS = {"ascend": "mindspore", "gpu": "mindspore"}
 
 
 class IndexSpec(NamedTuple):
-    """How a matrix's indices were given, which is how it gives them back."""
+    """The framework, integer type and device of a matrix's given indices, which its accessors also return."""
 
     framework: str
     index_type: str
     device: str = "cpu"
 
     def executor(self, *, can_be_forced: bool = True) -> Executor:
-        """Where operators on the structure run. A new matrix's indices stay on their device whatever is forced."""
+        """The executor for operators on the structure. Constructors ignore a forced back end, to keep the device."""
         return index_executor(framework_named(self.framework), self.device, forced_backend() if can_be_forced else None)
 
     def id_name(self, bound: int) -> str:
-        """The type of ids up to `bound`."""
+        """The integer type for ids up to `bound`: the matrix's own, unless they need int64."""
         return "int64" if bound >= 2**31 else self.index_type
 
     def indices(self, ids: Tensor, bound: int, *, is_fresh: bool = False) -> Any:
-        """Ids up to `bound`, as the caller gets them. They are copied unless they are fresh."""
+        """Ids up to `bound`, converted for the caller. `is_fresh` says that nothing else holds them, to save a copy."""
         element, target = self.id_name(bound), framework_named(self.framework)
         if isinstance(ids, np.ndarray):
             if not (is_fresh and ids.itemsize == _ID_TYPES[element].itemsize):
@@ -50,11 +50,13 @@ class IndexSpec(NamedTuple):
         return (framework.NAME, framework.device_of(array)) == (self.framework, self.device)
 
     def moved(self, device: Device, framework: str | None) -> "IndexSpec":
-        """This on a device that a caller named. Without `framework`, NumPy gives way to one that has devices."""
+        """This spec on another device. By default the framework stays, unless it is NumPy and the device no CPU."""
         check_choice(framework, "framework", (None, *frameworks.NAMES))
         kind = str(device).lower().partition(":")[0]
         if framework is None:
-            framework = self.framework if self.framework != "numpy" or kind == "cpu" else _OWNERS.get(kind, "torch")
+            framework = (
+                self.framework if self.framework != "numpy" or kind == "cpu" else _DEVICE_FRAMEWORKS.get(kind, "torch")
+            )
         if importlib.util.find_spec(framework) is None:
             raise ValueError(
                 f"device {str(device)!r} in {_TITLES[framework]} is not available: "

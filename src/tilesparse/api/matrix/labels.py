@@ -18,7 +18,7 @@ SIDES = ("node", "row", "col")  # What an array of names may be for. Nodes are t
 
 
 class Labels(NamedTuple):
-    """Either side may have none. Where both have the same, they are one array."""
+    """The names of the rows and of the columns, each optional. Equal names are one array, so `is` compares them."""
 
     rows: Array | None = None
     cols: Array | None = None
@@ -35,41 +35,41 @@ class Labels(NamedTuple):
         if "node" in sides:
             if shape[0] != shape[1]:
                 raise ValueError(f"labels must name each node of a square matrix, and this has shape {shape}")
-            nodes = _own(sides["node"], shape[0], "node")
+            nodes = _checked_copy(sides["node"], shape[0], "node")
             return Labels(nodes, nodes)
         rows, cols = (
-            _own(sides[side], shape[at], side) if side in sides else None for at, side in enumerate(SIDES[1:])
+            _checked_copy(sides[side], shape[at], side) if side in sides else None for at, side in enumerate(SIDES[1:])
         )
         return Labels.of(rows, cols)
 
     def by_side(self) -> dict[str, Array]:
-        """The reverse."""
+        """The names that exist, keyed by `SIDES`: the inverse of `from_sides`."""
         named = zip(SIDES, (self.rows, None, None) if self.rows is self.cols else (None, *self), strict=True)
         return {side: names for side, names in named if names is not None}
 
     def transposed(self) -> "Labels":
         return Labels(self.cols, self.rows)
 
-    def taken(self, rows: Array | slice, cols: Array | slice) -> "Labels":
-        """Those of some rows and columns."""
+    def select(self, rows: Array | slice, cols: Array | slice) -> "Labels":
+        """The labels of a selection of rows and columns."""
         return Labels.of(
             *(None if names is None else names[ids] for names, ids in zip(self, (rows, cols), strict=True))
         )
 
     def merged(self, other: "Labels") -> "Labels":
-        """Those of a result whose cells are those of both matrices."""
-        return Labels.of(_shared(self.rows, other.rows), _shared(self.cols, other.cols))
+        """The labels of a cell-by-cell result, such as a sum. Raises if the two matrices' labels differ."""
+        return Labels.of(_matching_names(self.rows, other.rows), _matching_names(self.cols, other.cols))
 
     def times(self, other: "Labels") -> "Labels":
-        """Those of a product."""
-        _shared(self.cols, other.rows)
+        """The labels of a matrix product. Raises if the labels of the inner axes differ."""
+        _matching_names(self.cols, other.rows)
         return Labels.of(self.rows, other.cols)
 
 
 NO_LABELS = Labels()
 
 
-def _own(labels: ArrayLike, count: int, side: str) -> Array:
+def _checked_copy(labels: ArrayLike, count: int, side: str) -> Array:
     names = np.asarray(labels, None if hasattr(labels, "__array__") else object)
     if names.shape != (count,):
         raise ValueError(f"labels must name each {side} of the matrix, so {count:,}, got shape {names.shape}")
@@ -87,8 +87,8 @@ def _first_difference(first: Array, second: Array) -> int | None:
     return int(differs.argmax()) if differs.any() else None
 
 
-def _shared(first: Array | None, second: Array | None) -> Array | None:
-    """The names of two axes that meet by position. If both have some, they must be the same."""
+def _matching_names(first: Array | None, second: Array | None) -> Array | None:
+    """The names of two axes that are matched by position. If both have names, they must be equal."""
     if first is not None and second is not None and (at := _first_difference(first, second)) is not None:
         raise ValueError(
             f"the matrices must have the same labels in the same order, but node {at} is {first.item(at)!r} in one "
@@ -103,7 +103,7 @@ def labels_to_json(labels: Array) -> bytes:
 
 
 def labels_from_json(text: bytes | str) -> Array:
-    """The reverse, for a text that is not trusted."""
+    """Parse and check what `labels_to_json` wrote. The text may come from any file."""
     try:
         names = json.loads(text)
     except (RecursionError, ValueError):

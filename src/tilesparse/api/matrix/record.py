@@ -1,4 +1,4 @@
-"""A matrix as a description and plain arrays, and back, for the files that hold one."""
+"""Serialisation of a matrix as a JSON description and plain arrays, for plan files and partitions."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ _PREFIXES = {"node": "", "row": "row_", "col": "col_"}  # of the arrays of names
 
 
 def record_matrix(matrix: SparseMatrix) -> Record:
-    """Everything that it takes to have this matrix again, with live values as they stand."""
+    """Serialise a matrix. Live values are stored as they are now."""
     (csr, entry_ids), (description, arrays) = matrix._operand.compressed(), record_labels(matrix._labels)
     description |= {"shape": matrix.shape, "index_type": matrix._spec.index_type}
     arrays |= {"indptr": csr.indptr, "indices": csr.indices}
@@ -29,7 +29,7 @@ def record_matrix(matrix: SparseMatrix) -> Record:
 
 
 def restore_matrix(description: Description, arrays: dict[str, Array]) -> SparseMatrix:
-    """The reverse. Nothing in the record is trusted."""
+    """Rebuild a matrix from what `record_matrix` gave. It may come from a file, so everything is checked."""
     rows, cols = check_shape(description["shape"])
     indices = copy_ids(integer_vector(arrays["indices"], "indices"), "indices", cols, "columns")[0]
     csr = Csr(copy_indptr(integer_vector(arrays["indptr"], "indptr"), "indptr", len(indices)), indices, cols)
@@ -45,7 +45,7 @@ def restore_matrix(description: Description, arrays: dict[str, Array]) -> Sparse
 
 
 def record_labels(labels: Labels) -> Record:
-    """The names of the nodes, or else any of the rows and of the columns."""
+    """Serialise labels: one array for the nodes, or else one each for the rows and the columns that have any."""
     description, arrays = {}, {}
     for side, names in labels.by_side().items():
         description[f"{_PREFIXES[side]}name_type"] = names.dtype.kind
@@ -54,7 +54,7 @@ def record_labels(labels: Labels) -> Record:
 
 
 def restore_labels(description: Description, arrays: dict[str, Array], shape: tuple[int, int]) -> Labels:
-    """The reverse."""
+    """Rebuild and check the labels that `record_labels` serialised."""
     sides = {}
     for side, prefix in _PREFIXES.items():
         if f"{prefix}names" in arrays:

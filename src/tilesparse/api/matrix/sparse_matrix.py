@@ -101,7 +101,7 @@ class SparseMatrix(MatrixData):
     array([2., 4., 6.])
     """
 
-    __array_ufunc__ = None  # So that NumPy leaves `X @ A` and `c * A` to us.
+    __array_ufunc__ = None  # NumPy then defers `X @ A` and `c * A` to our reflected operators.
     __torch_function__: Any = classmethod(torch_function)
 
     @property
@@ -172,8 +172,8 @@ class SparseMatrix(MatrixData):
         spec, on = self._spec, self._spec.executor()
         csr, entry_ids = self._operand.structure.indices(on).compressed(self._operand.is_transposed)
         ids = on.vectors.arange(self.nnz) if entry_ids is None else entry_ids
-        own = spec.indices(ids, self.nnz, is_fresh=entry_ids is None)
-        return CsrArrays(spec.indices(csr.indptr, self.nnz), spec.indices(csr.indices, self.nnz), own)
+        ids = spec.indices(ids, self.nnz, is_fresh=entry_ids is None)
+        return CsrArrays(spec.indices(csr.indptr, self.nnz), spec.indices(csr.indices, self.nnz), ids)
 
     def with_values(self, values: Numbers | None) -> "SparseMatrix":
         """A matrix of the same structure and labels with other values.
@@ -509,7 +509,7 @@ SparseLike = SparseMatrix | HasMatrix | sparray | spmatrix
 
 
 def wrap(data: MatrixData) -> SparseMatrix:
-    """The matrix that holds this."""
+    """The data as a public `SparseMatrix`."""
     return data if isinstance(data, SparseMatrix) else _new_matrix(data._operand, data._spec, data._labels)
 
 

@@ -11,7 +11,7 @@ from tilesparse.ops.products.spgemm_structure import Factor, Product, find_produ
 
 @untraced
 def multiply_sparse(A: object, B: object, *, sort: bool = True) -> MatrixData:
-    """`spgemm`."""
+    """The implementation of `spgemm`, and of `@` between sparse matrices."""
     left, right, spec = _operands(A, B)
     a, b = left._operand.source, right._operand.source
     sort = sort or not stays_on_host(spec, a, b)  # Other back ends look for the columns by bisection.
@@ -20,7 +20,7 @@ def multiply_sparse(A: object, B: object, *, sort: bool = True) -> MatrixData:
 
 
 def find_structure(A: object, B: object) -> tuple[Product, MatrixData]:
-    """The symbolic half alone: what the numeric half needs, and the result as a pattern."""
+    """SpGEMM's symbolic phase: the `Product` that the numeric phase needs, and the result as a pattern."""
     return _symbolic(*_operands(A, B), sort=True)
 
 
@@ -32,7 +32,7 @@ def _symbolic(left: MatrixData, right: MatrixData, spec: IndexSpec, *, sort: boo
 
 
 def _operands(A: object, B: object) -> tuple[MatrixData, MatrixData, IndexSpec]:
-    """The two matrices, and how their product returns its indices."""
+    """The two matrices, checked against each other, and the `IndexSpec` of their product."""
     left = data_of(A)
     try:
         right = data_of(B)

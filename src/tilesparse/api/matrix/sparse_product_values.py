@@ -1,4 +1,7 @@
-"""The values of a sparse product: their type, and where they are summed. Each side's are live, an array or None."""
+"""The numeric phase of SpGEMM: the result's type, and the framework and device in which it is summed.
+
+`a` and `b` are the values of the two matrices: a `Live`, an array, or None for a pattern.
+"""
 
 import numpy as np
 
@@ -17,7 +20,7 @@ from tilesparse.ops.products.spgemm_structure import Product
 
 
 def result_type(a: Tensor | None, b: Tensor | None) -> str:
-    """As in SciPy, except that a floating-point tensor decides against anything else.
+    """The product's type: as in SciPy, except that a floating-point tensor's wins over an array's or an integer's.
 
     A pattern widens narrow integers to 64 bits, and two patterns give float32.
     """
@@ -39,12 +42,12 @@ def result_type(a: Tensor | None, b: Tensor | None) -> str:
 
 
 def itemsize(a: Tensor | None, b: Tensor | None) -> int:
-    """The bytes of each sum."""
+    """The size in bytes of the type in which the product is accumulated."""
     return np.dtype(_sum_type(result_type(a, b))).itemsize
 
 
 def stays_on_host(spec: IndexSpec, a: Values | None, b: Values | None) -> bool:
-    """Whether the cpu back end will sum these values, once and for all."""
+    """Whether the values are constants that the cpu back end will sum, so that no other back end needs the result."""
     if isinstance(a, Live) or isinstance(b, Live):
         return False
     return index_executor(*_framework_and_device(spec, a, b), forced_backend()) is HOST
@@ -53,13 +56,13 @@ def stays_on_host(spec: IndexSpec, a: Values | None, b: Values | None) -> bool:
 def product_values(product: Product, spec: IndexSpec, a: Values | None, b: Values | None) -> Values:
     """The product's values, which are live if either side's are."""
     if a is None and b is None:
-        return _counts(product, spec)
+        return _path_counts(product, spec)
     if not (isinstance(a, Live) or isinstance(b, Live)):
-        return _constants(product, spec, a, b)
+        return _constant_values(product, spec, a, b)
     now = current(a), current(b)
     element = result_type(*now)
     if element not in FLOAT_TYPES:  # A frozen parameter may be of a type that has no gradient.
-        return Live(_constants, product, spec, a, b)
+        return Live(_constant_values, product, spec, a, b)
     live = [array for array, source in zip(now, (a, b), strict=True) if isinstance(source, Live) and array is not None]
     framework, device = framework_of(live[0]), framework_of(live[0]).device_of(live[0])
     if (other := framework_of(live[-1])) is not framework:
@@ -69,30 +72,32 @@ def product_values(product: Product, spec: IndexSpec, a: Values | None, b: Value
     a, b = (
         each
         if each is None or isinstance(each, Live)
-        else framework.saveable_copy(_brought(each, framework, device, element))
+        else framework.saveable_copy(_cast_and_move(each, framework, device, element))
         for each in (a, b)
     )
-    return Live(_recorded, product, a, b)
+    return Live(_differentiable_values, product, a, b)
 
 
-def _recorded(product: Product, a: Tensor | None, b: Tensor | None) -> Tensor:
+def _differentiable_values(product: Product, a: Tensor | None, b: Tensor | None) -> Tensor:
+    """The product's values through the differentiable primitive. `Live` calls this at every use."""
     framework, element = framework_of(first_given(a, b)), result_type(a, b)
     a, b = (None if each is None else framework.cast(each, sum_type_name(element)) for each in (a, b))
     return framework.cast(Spgemm().apply(product.with_forced_backend(framework), a, b), element)
 
 
 @untraced
-def _counts(product: Product, spec: IndexSpec) -> Tensor:
-    """The paths through two patterns: in float32 if that holds every count, and otherwise in float64."""
-    counts = _constants(product, spec, None, None)
+def _path_counts(product: Product, spec: IndexSpec) -> Tensor:
+    """The product of two patterns, which counts paths: in float32 if that is exact, and otherwise in float64."""
+    counts = _constant_values(product, spec, None, None)
     if not product.nnz or counts.max() < FLOAT32_COUNTS:
         return counts
-    exact = _constants(product, IndexSpec("numpy", spec.index_type), np.ones(product.shape[0]), None)
+    exact = _constant_values(product, IndexSpec("numpy", spec.index_type), np.ones(product.shape[0]), None)
     return convert_like(narrowed_if_exact(exact, "float32"), counts)
 
 
 @untraced
-def _constants(product: Product, spec: IndexSpec, a: Tensor | None, b: Tensor | None) -> Tensor:
+def _constant_values(product: Product, spec: IndexSpec, a: Tensor | None, b: Tensor | None) -> Tensor:
+    """The product's values without gradients. Integers and complex numbers are summed on the host."""
     element, (framework, device), backend = result_type(a, b), _framework_and_device(spec, a, b), forced_backend()
     if element not in FLOAT_TYPES:  # Sums in int64 wrap as they would in any narrower type.
         on = HOST
@@ -102,7 +107,7 @@ def _constants(product: Product, spec: IndexSpec, a: Tensor | None, b: Tensor | 
         on = index_executor(framework, device, backend)
     wide = _sum_type(element)
     if product.nnz:
-        a, b = (None if each is None else _brought(each, on.framework, on.device, wide) for each in (a, b))
+        a, b = (None if each is None else _cast_and_move(each, on.framework, on.device, wide) for each in (a, b))
         sums = contract(on, product.with_forced_backend(framework), a, b, wide)
     else:
         sums = np.zeros(0, wide)
@@ -117,12 +122,12 @@ def _sum_type(element: str) -> str:
 
 
 def _framework_and_device(spec: IndexSpec, a: Tensor | None, b: Tensor | None) -> tuple[Framework, str]:
-    """That of the indices, unless they are on the host and some values are a tensor."""
+    """Where the result's values go: an accelerator if any array is on one, and a tensor framework before NumPy."""
     options = [(framework_named(spec.framework), spec.device)]
     options += [(framework_of(each), framework_of(each).device_of(each)) for each in (a, b) if each is not None]
     return max(options, key=lambda option: (option[1] != "cpu", option[0] is not NUMPY))
 
 
-def _brought(values: Tensor, framework: Framework, device: str, element: str) -> Tensor:
-    """Cast before they move, since the device may lack their own type."""
+def _cast_and_move(values: Tensor, framework: Framework, device: str, element: str) -> Tensor:
+    """The values in another framework, type and device. They are cast first, since the device may lack their type."""
     return framework.move(framework.cast(convert(values, framework), element), device)

@@ -1,4 +1,4 @@
-"""A matrix's values, following its entries into a new one. The steps are differentiable, and the same everywhere."""
+"""Differentiable gathers and segment sums that carry values into a new matrix, with the same bits on every device."""
 
 from typing import TYPE_CHECKING, cast
 
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     import torch
 
 
-def taken(values: Tensor, entry_ids: Tensor) -> Tensor:
-    """`values[entry_ids]`."""
+def gather_values(values: Tensor, entry_ids: Tensor) -> Tensor:
+    """`values[entry_ids]`, for every element type and wherever the ids are."""
     framework = framework_of(values)
     if framework.NAME == "mindspore" and not entry_ids.shape[0]:
         return framework.ops.zeros((0,), values)
@@ -31,24 +31,25 @@ def taken(values: Tensor, entry_ids: Tensor) -> Tensor:
     if (element := framework.type_name(values)) in ("uint16", "uint32", "uint64") and framework.NAME == "torch":
         signed = cast("torch.Tensor", values).view(getattr(framework.xp, element[1:]))
         return signed[cast("torch.Tensor", convert_like(entry_ids, values))].view(getattr(framework.xp, element))
-    # The gradient of an entry that is taken many times is a sum. MindSpore cannot gather bfloat16 at all.
+    # The gradient of a repeated entry is a sum, which needs float32. MindSpore cannot gather bfloat16 at all.
     if element in HALF_TYPES and (framework.needs_gradient(values) or framework.NAME == "mindspore"):
-        return framework.cast(taken(framework.cast(values, "float32"), entry_ids), element)
+        return framework.cast(gather_values(framework.cast(values, "float32"), entry_ids), element)
     return framework.ops.gather(values, convert_like(entry_ids, values))
 
 
 def ids_for_live(ids: Tensor, values: Values) -> Tensor:
-    """Ids that live values will meet at every use: a private copy, beside them."""
+    """If the values are live, a private copy of the ids on their device, so that each use need not send them."""
     if not isinstance(values, Live):
         return ids
     model = values.compute()
     return framework_of(model).saveable_copy(convert_like(ids, model))
 
 
-def pairing(v: VectorOps, indptr: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:
-    """How to sum groups by adding neighbours, so that the order is the same everywhere.
+def pairwise_rounds(v: VectorOps, indptr: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:
+    """The rounds of a pairwise (tree) sum of each segment, which fix the order of additions on every device.
 
-    Each round is the numbers that go on, the one that is added to each, and whether there is such a one.
+    A round is `(firsts, seconds, is_paired)`: its output `k` is input `firsts[k]`, plus input `seconds[k]` where
+    `is_paired[k]`.
     """
     rounds = []
     while v.item(indptr) >= indptr.shape[0] > 1:
@@ -61,23 +62,23 @@ def pairing(v: VectorOps, indptr: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]
     return rounds
 
 
-def summed(values: Tensor, rounds: list[list[Tensor]]) -> Tensor:
-    """The sums that `pairing` describes, in the values' type. A sum of booleans is their "or"."""
+def pairwise_sum(values: Tensor, rounds: list[list[Tensor]]) -> Tensor:
+    """The segment sums for `pairwise_rounds`, in the values' type. A sum of booleans is their logical or."""
     framework = framework_of(values)
     element = framework.type_name(values)
     if needs_numpy(values) or (framework.NAME == "torch" and element in ("uint16", "uint32", "uint64")):
-        return through_numpy(lambda numbers: summed(numbers, rounds), values)
+        return through_numpy(lambda numbers: pairwise_sum(numbers, rounds), values)
     if framework.NAME == "numpy":
-        with np.errstate(all="ignore"):  # A number without a partner is added to itself, and that sum is dropped.
-            return _in_pairs(values, rounds)
-    return _in_pairs(values, rounds)
+        with np.errstate(all="ignore"):  # An unpaired value is added to itself, which may overflow but is discarded.
+            return _add_pairs(values, rounds)
+    return _add_pairs(values, rounds)
 
 
-def _in_pairs(values: Tensor, rounds: list[list[Tensor]]) -> Tensor:
+def _add_pairs(values: Tensor, rounds: list[list[Tensor]]) -> Tensor:
     framework = framework_of(values)
     element = framework.type_name(values)
     values = framework.cast(values, sum_type_name(element))
     for firsts, seconds, is_paired in rounds:
-        left = taken(values, firsts)
-        values = framework.xp.where(convert_like(is_paired, values), left + taken(values, seconds), left)
+        left = gather_values(values, firsts)
+        values = framework.xp.where(convert_like(is_paired, values), left + gather_values(values, seconds), left)
     return framework.cast(values, element)

@@ -35,7 +35,7 @@ def add_sample(src1: TensorT, src2: TensorT) -> TensorT:
         raise TypeError(f"src2 must be {element}, as src1 is, got {framework.type_name(second)}")
     if tuple(second.shape) != shape:
         raise ValueError(f"src2 must have shape {shape}, as src1 has, got {tuple(second.shape)}")
-    # To the CPU's kernels, 16-bit integers are the half types. Ascend has few unsigned types.
-    carrier = {"int16": "int32", "uint16": "int32", "uint32": "int64", "uint64": "int64"}.get(element, element)
-    left, right = (framework.cast(reshaped(array, (math.prod(shape),)), carrier) for array in (first, second))
+    # The CPU kernels read 16-bit integers as half-precision floats, and Ascend has few unsigned types, so widen these.
+    kernel_type = {"int16": "int32", "uint16": "int32", "uint32": "int64", "uint64": "int64"}.get(element, element)
+    left, right = (framework.cast(reshaped(array, (math.prod(shape),)), kernel_type) for array in (first, second))
     return cast(TensorT, framework.cast(reshaped(AddSample().apply(None, left, right), shape), element))

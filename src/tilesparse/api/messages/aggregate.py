@@ -77,11 +77,12 @@ def aggregate(
         check_rows(e, "E", operand.nnz, "entry of the matrix")
     trailing = common_shape({name: array for name, array in (("X", x), ("E", e)) if array is not None})
 
-    # The axes along which E varies become the heads, and the others the depth.
+    # The kernels take X as (n, heads, depth) and E as (nnz, heads). So the trailing axes along which E varies are
+    # flattened into heads, and the others into depth, after a permutation if the two kinds are interleaved.
     varying = aligned(() if e is None else tuple(e.shape[1:]), len(trailing))
     head_axes = [axis for axis, size in enumerate(varying) if size != 1]
     order = head_axes + [axis for axis, size in enumerate(varying) if size == 1]
-    is_moved = any(trailing[axis] != 1 and varying[axis] == 1 for axis in range(head_axes[-1] if head_axes else 0))
+    is_permuted = any(trailing[axis] != 1 and varying[axis] == 1 for axis in range(head_axes[-1] if head_axes else 0))
     heads, depth = math.prod(varying), math.prod([trailing[axis] for axis in order[len(head_axes) :]])
     e = None if e is None else reshaped(e, (operand.nnz, heads))
     element = precision.element if reduce == "sum" and ops.is_product(x, e, op, reduce) else None
@@ -91,10 +92,10 @@ def aggregate(
     )
     if x is not None:
         x = expanded(framework, x, "X", trailing)
-        x = framework.permute(x, [0, *[axis + 1 for axis in order]]) if is_moved else x
+        x = framework.permute(x, [0, *[axis + 1 for axis in order]]) if is_permuted else x
         x = reshaped(x, (operand.shape[1], heads, depth))
     result = ops.aggregate(operand, x, e, op, reduce)
-    if is_moved:
+    if is_permuted:
         result = result.reshape(operand.shape[0], *[trailing[axis] for axis in order])
         result = framework.contiguous(
             framework.permute(result, [0, *[order.index(axis) + 1 for axis in range(len(order))]])

@@ -1,4 +1,4 @@
-"""Groups of rows that come with a call, as pointers or as an index, made into an operand whose rows are the groups."""
+"""Turns the `indptr` or `index` of a segment operator into a sparse operand with one row for each group."""
 
 from typing import cast
 
@@ -20,7 +20,7 @@ from tilesparse.runtime.limits import MAX_DIMENSION
 
 
 class DeviceGroups:
-    """Groups whose ids stay on the device, for Triton's kernels. It stands for an `Operand`."""
+    """A substitute for `Operand` whose ids stay on the device, so that Triton's kernels need no copy to the host."""
 
     backend = "triton"
 
@@ -34,7 +34,10 @@ class DeviceGroups:
 
 
 def groups_of(framework: Framework, like: Tensor, ids: Ids, name: str, count: int | None = None) -> Operand:
-    """The groups of the rows of `like`, by an "indptr" or by an "index" below `count`."""
+    """The operand whose row `g` has an entry for each row of `like` in group `g`.
+
+    `name` says whether `ids` is an "indptr" or an "index". `count` is the number of groups, which pointers imply.
+    """
     deferred = framework.deferred_ids(ids)
     ids = ids if deferred is None else deferred
     owner = framework_of(ids)

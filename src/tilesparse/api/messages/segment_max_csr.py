@@ -53,7 +53,8 @@ def segment_max_csr(src: TensorT, indptr: Ids | Sequence[Ids], optional_out: Ten
         given = f"{tuple(seeds.shape)} and {framework.type_name(seeds)}"
         raise ValueError(f"optional_out must have the result's shape {shape} and type {element}, got {given}")
 
-    # The batches go end to end. What lies before and after each one's segments makes two more, which are dropped.
+    # Flatten the batches into one segment reduction. The items before a batch's first pointer and after its last form
+    # two extra segments, which are dropped.
     starts = framework.ops.arange(batches + 1, src) * length
     flat = framework.xp.concatenate([starts[:-1, None], pointers + starts[:-1, None]], 1).reshape(batches * (ends + 1))
     width = math.prod(trailing)
@@ -73,7 +74,7 @@ def segment_max_csr(src: TensorT, indptr: Ids | Sequence[Ids], optional_out: Ten
 
 
 def _pointers(framework: Framework, src: Tensor, given: Ids | Sequence[Ids]) -> tuple[int, Tensor]:
-    """The axis to reduce, and a row of int64 pointers for each position of those before it, beside `src`."""
+    """The axis to reduce, and int64 pointers of shape `(batches, segments + 1)` on the device of `src`."""
     deferred = framework.deferred_ids(given)
     owner = framework_of(given if deferred is None else deferred)
     indptr = owner.accept(given if deferred is None else deferred, "indptr")

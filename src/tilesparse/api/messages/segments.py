@@ -61,7 +61,7 @@ def segment_reduce(values: TensorT, indptr: Ids, *, reduce: Reduction = "sum") -
         return aggregate(groups, None, reshaped(array, (given.shape[0], math.prod(trailing))), reduce=reduce)
 
     found = reduced(numbers + flip if flip else numbers)
-    if flip:  # With the highest bit turned over, signed order is unsigned order. An empty segment must still give 0.
+    if flip:  # Flipping the sign bit made int64 compare as uint64. Flip it back, except in an empty segment's 0.
         ones = framework.ones((given.shape[0], 1), "int64", framework.device_of(given))
         found = framework.xp.where(aggregate(groups, None, ones) == 0, 0, found + flip)
     return cast(TensorT, precision.result(found, (groups.shape[0], *trailing)))

@@ -1,4 +1,4 @@
-"""What makes a plan a SciPy `LinearOperator`, without losing a tensor's framework or gradient on the way."""
+"""Plans as SciPy `LinearOperator`s that also take tensors and keep their gradients, and lazy combinations of them."""
 
 # SciPy's stubs allow NumPy operands only, and name SciPy's own classes as results.
 # mypy: disable-error-code="override"
@@ -31,15 +31,15 @@ _Operator = Any  # one of ours or one of SciPy's
 
 
 class SparseOperator(_Base):
-    """A plan, or a `LazyOperator` of plans. Each has `T`, `_matmat`, `_unrounded`, `_scaled` and `_conjugated`.
+    """The base of `Plan` and `LazyOperator`.
 
-    SciPy's methods keep their own checks for NumPy arrays. They would turn a tensor into one, so it skips them.
+    NumPy operands go through SciPy's methods and their checks. Tensors bypass those, which would convert them to NumPy.
     """
 
     shape: tuple[int, int]  # type: ignore[misc]
     _labels: Labels
 
-    __array_ufunc__ = None  # So that NumPy leaves `X @ P` and `c * P` to us.
+    __array_ufunc__ = None  # NumPy then defers `X @ P` and `c * P` to our reflected operators.
     __torch_function__: Any = classmethod(torch_function)
 
     if TYPE_CHECKING:  # What each subclass defines, and `__mul__`, which SciPy does.
@@ -277,7 +277,7 @@ class LazyOperator(SparseOperator):
         return LazyOperator(self.shape, terms, self.dtype)
 
     def _matmat(self, X: Tensor) -> Any:
-        """A half type is rounded once, at the end."""
+        """The product with a dense array. A half type is computed in float32 and rounded once, at the end."""
         framework, X = accept_dense(self.shape, X, 0)
         element = framework.type_name(X)
         if _is_tensor(X) and element not in FLOAT_TYPES:
@@ -290,7 +290,7 @@ class LazyOperator(SparseOperator):
     def _unrounded(self, X: Tensor) -> Any:
         total = None
         for coefficient, factors in self._terms:
-            part = X if factors else X * 1  # A result is never the operand itself.
+            part = X if factors else X * 1  # The identity must return a copy, not the caller's array.
             for factor in reversed(factors):
                 part = _apply(factor, part)
             if isinstance(coefficient, Live):
@@ -302,7 +302,7 @@ class LazyOperator(SparseOperator):
 
 
 def _terms(operator: _Operator) -> tuple[Term, ...]:
-    """Sums stay flat, however many plans are added one by one."""
+    """The operator as a sum of terms. Sums are flattened, so that adding many plans does not nest deeply."""
     return operator._terms if isinstance(operator, LazyOperator) else (Term(1, (operator,)),)
 
 
@@ -314,6 +314,7 @@ def _chain(left: SparseOperator, right: _Operator) -> LazyOperator:
 
 
 def _apply(factor: _Operator, X: Tensor) -> Any:
+    """`factor @ X` for one factor of a term, which is one of our operators or one of SciPy's."""
     if isinstance(factor, SparseOperator):
         return factor._unrounded(X)
     if _is_tensor(X):
@@ -322,7 +323,7 @@ def _apply(factor: _Operator, X: Tensor) -> Any:
 
 
 def _signed(part: Tensor, coefficient: complex) -> Any:
-    """A product in a type that the coefficient can scale."""
+    """The partial product in a type that the coefficient can scale: integers widen, since it may be negative."""
     if _is_tensor(part):
         if isinstance(coefficient, complex):
             raise TypeError(f"an operator that is scaled by {coefficient} needs a NumPy array as X, got a tensor")

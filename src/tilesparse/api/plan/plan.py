@@ -199,7 +199,7 @@ class Plan(SparseOperator):
         >>> P.with_values([10.0, 1.0]) @ np.ones(2)
         array([11.])
         """
-        return self._for(self._matrix.with_values(values))
+        return self._with_matrix(self._matrix.with_values(values))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the plan and its matrix to one file, atomically, for `load_plan`.
@@ -248,7 +248,7 @@ class Plan(SparseOperator):
 
     def __truediv__(self, divisor: Scalar) -> "Plan":
         """`P / c`: the same analysis with the values divided by a number."""
-        return self._for(self._scalable() / divisor)
+        return self._with_matrix(self._scalable() / divisor)
 
     def __eq__(self, other: object) -> Any:
         """`P == other` is `P.matrix == other`."""
@@ -281,8 +281,8 @@ class Plan(SparseOperator):
         return bool(self._matrix)
 
     def __reduce__(self) -> tuple[object, ...]:
-        shell = self._matrix.with_values(None)
-        return _unpickle, (*to_record(shell, self._planned), self._operand.picklable_source(), shell._spec)
+        pattern = self._matrix.with_values(None)
+        return _unpickle, (*to_record(pattern, self._planned), self._operand.picklable_source(), pattern._spec)
 
     def __repr__(self) -> str:
         return f"<Plan for width {self._planned.options.width} of {repr(self._matrix)[1:]}"
@@ -298,10 +298,10 @@ class Plan(SparseOperator):
         return multiply(self._operand, X, autocast=False)
 
     def _scaled(self, factor: Scalar) -> "Plan":
-        return self._for(self._scalable() * factor)
+        return self._with_matrix(self._scalable() * factor)
 
     def _conjugated(self) -> "Plan":
-        return self._for(self._matrix._with_source(derive(conjugate, self._matrix._source())))
+        return self._with_matrix(self._matrix._with_source(derive(conjugate, self._matrix._source())))
 
     def _scalable(self) -> SparseMatrix:
         """The matrix in a type in which scaling its values equals scaling its products, as SciPy's operators do."""
@@ -309,12 +309,12 @@ class Plan(SparseOperator):
             return self._matrix.astype(self._sum_type())
         return self._matrix.astype("int64") if is_exact(self.dtype.name) else self._matrix
 
-    def _for(self, matrix: SparseMatrix) -> "Plan":
-        """This analysis for a matrix of the same structure."""
+    def _with_matrix(self, matrix: SparseMatrix) -> "Plan":
+        """A plan that shares this analysis, for a matrix of the same structure."""
         return self._derive(matrix, self._operand.with_values(matrix._operand.source))
 
     def _derive(self, matrix: SparseMatrix, operand: Operand) -> "Plan":
-        """A copy, made without SciPy's constructor, which `torch.compile` cannot follow."""
+        """A shallow copy with another matrix. It bypasses SciPy's constructor, which `torch.compile` cannot trace."""
         derived = object.__new__(Plan)
         for name, value in vars(self).items():
             setattr(derived, name, value)
@@ -382,7 +382,7 @@ def plan(
         element = "float32" if element == "complex64" else "float64"
     options = check_options(width, element, strategy, reorder, tune, precision)
     model, on = planning_executor(framework_named(spec.framework), spec.device, options.tune)
-    return _ready(matrix, Planned(matrix._operand.structure, options, model, on))
+    return _prepared_plan(matrix, Planned(matrix._operand.structure, options, model, on))
 
 
 @untraced
@@ -411,11 +411,11 @@ def load_plan(path: str | os.PathLike[str]) -> Plan:
     """
     record = read_plan_file(path)
     with PLAN.interpreting(path):
-        return _ready(*from_record(*record))
+        return _prepared_plan(*from_record(*record))
 
 
-def _ready(matrix: SparseMatrix, planned: Planned) -> Plan:
-    """A plan whose first product has nothing left to analyse."""
+def _prepared_plan(matrix: SparseMatrix, planned: Planned) -> Plan:
+    """A plan with its analysis done now, and on a CPU its values packed, so that the first product pays for neither."""
     result = Plan(matrix, planned)
     planned.analysis(matrix._operand.is_transposed)
     if planned.model == "cpu" and result._operand.live is None and result.dtype.kind == "f":

@@ -1,7 +1,7 @@
-"""A plan as a description and plain arrays, and back.
+"""Serialisation of a plan as a JSON description and plain arrays.
 
-The record holds the matrix and the schedule, not the layout. Any schedule that passes a few simple checks is
-safe, whereas a layout would have to be trusted, and the kernels' format stays free to change.
+The record holds the matrix and the planner's schedule, and loading rebuilds the kernels' arrays from them. A few simple
+checks make any schedule safe, whereas those arrays would have to be trusted. Their format also stays free to change.
 """
 
 import numpy as np
@@ -23,7 +23,7 @@ from tilesparse.storage.container import Description, Record
 
 
 def to_record(matrix: SparseMatrix, planned: Planned) -> Record:
-    """Everything that it takes to have this plan again."""
+    """Serialise a plan with its matrix."""
     analysis, (description, arrays) = planned.analysis(matrix._operand.is_transposed), record_matrix(matrix)
     description |= {
         "options": planned.options._asdict(),
@@ -42,7 +42,7 @@ def to_record(matrix: SparseMatrix, planned: Planned) -> Record:
 
 
 def from_record(description: Description, arrays: dict[str, Array]) -> tuple[SparseMatrix, Planned]:
-    """The reverse. Nothing in the record is trusted."""
+    """Rebuild a plan from what `to_record` gave. It may come from a file, so everything is checked."""
     matrix = restore_matrix(description, arrays)
     options = check_options(**description["options"])
     model, csr = description.get("model", "cpu"), matrix._operand.compressed().csr
@@ -57,7 +57,7 @@ def _program(
     csr: Csr, options: Options, model: str, description: Description, arrays: dict[str, Array]
 ) -> AnyProgram | None:
     if (height := description["window_rows"]) not in MODELS.get(model, ()):
-        return None  # A schedule for another tile shape is made anew.
+        return None  # The schedule is for a window height that this release lacks, so plan again on first use.
     pieces = cut_hubs(csr)
     order = restore_permutation(arrays, "order", pieces.csr.rows).astype(np.int32)
     block_ptr = np.unique(copy_indptr(integer_vector(arrays["block_ptr"], "block_ptr"), "block_ptr", len(order)))

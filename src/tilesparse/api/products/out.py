@@ -1,4 +1,4 @@
-"""What an array must be for an operator to write its result there."""
+"""Checks of the `out` argument of a product."""
 
 from typing import Any, cast
 
@@ -22,7 +22,10 @@ def check_out(
     x: Tensor,
     values: Tensor | None,
 ) -> None:
-    """`out` can take a result of `shape` and `element`, scaled by alpha and beta, from `x` and live `values`."""
+    """Raise unless `out` can receive a result of `shape` and type `element`.
+
+    `factors` are alpha and beta. `out` may not overlap `x` or the matrix's live `values`.
+    """
     if framework_of(out) is not framework or (framework is NUMPY and not isinstance(out, np.ndarray)):
         raise TypeError(f"out must be a {framework.NAME} array, as X is, got {type(out).__name__}")
     framework.accept(out, "out")

@@ -1,4 +1,4 @@
-"""The mean, maximum or minimum of `values[k] * X[j]` over each row's entries, where a product has their sum."""
+"""SpMM with a mean, maximum or minimum over each row's `values[k] * X[j]` instead of their sum."""
 
 from typing import cast
 
@@ -20,7 +20,7 @@ from tilesparse.ops.products.spmm import spmm
 def reduce_products(
     framework: Framework, operand: Operand, values: Tensor | None, x: Tensor, reduce: Reduction
 ) -> Tensor:
-    """For an `x` of one or two axes, in the type of the products. None stands for the operand's constants."""
+    """`x` has one or two axes and is already promoted. `values` are the live ones, or None for the constant ones."""
     element, shape = framework.type_name(x), (operand.shape[0], *x.shape[1:])
     if element not in FLOAT_TYPES:
         return _reduce_in_numpy(framework, operand, values, cast(Array, x), reduce)
@@ -33,7 +33,7 @@ def reduce_products(
 def _reduce_in_numpy(
     framework: Framework, operand: Operand, values: Tensor | None, x: Array, reduce: Reduction
 ) -> Array:
-    """What the kernels do not take: a mean of complex numbers, and extremes of integers, a column at a time."""
+    """The cases without a kernel: means of integers or complex numbers, and maxima and minima of integers."""
     if reduce == "mean":
         counts = np.maximum(np.diff(operand.compressed().csr.indptr), 1)
         sums = cast(Array, spmm(framework, operand, values, x))

@@ -123,7 +123,7 @@ def _multiply_and_add(
         raise ValueError(f"beta must be 0 when there is no out to scale, got {beta!r}")
     values = None if operand.live is None else operand.live.compute()
     x = promoted(framework, operand, values, given)
-    if out is None and reduce == "sum":  # PyTorch lowers neither another reduction nor one that names its output.
+    if out is None and reduce == "sum":  # As in PyTorch, autocast skips other reductions and calls with `out`.
         x = autocast_operand(framework, x)
     element = "float64" if reduce == "mean" and is_exact(framework.type_name(x)) else framework.type_name(x)
     plain = alpha == 1 and beta == 0 and reduce == "sum"
@@ -137,7 +137,7 @@ def _multiply_and_add(
         ):
             ops.spmm_into(on, operand, values, as_matrix(framework, x), as_matrix(framework, out))
             return out
-        if framework.NAME == "mindspore" and 0 in out.shape:  # Its kernels complain of empty arrays.
+        if framework.NAME == "mindspore" and 0 in out.shape:  # Its kernels refuse empty arrays.
             return out
     wide = "float32" if element in HALF_TYPES and not plain else element  # A half type is rounded once, at the end.
     flat = as_matrix(framework, framework.cast(x, wide))

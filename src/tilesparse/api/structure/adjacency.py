@@ -1,4 +1,4 @@
-"""The usual preparations of an adjacency matrix."""
+"""Self-loops and normalisation of an adjacency matrix."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -10,7 +10,7 @@ from tilesparse.api.checks.promotion import is_exact
 from tilesparse.api.matrix import arithmetic
 from tilesparse.api.matrix.construct import MatrixLike, asmatrix
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
-from tilesparse.api.matrix.values import ids_for_live, taken
+from tilesparse.api.matrix.values import gather_values, ids_for_live
 from tilesparse.formats.csr import Array
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import convert_like, framework_of
@@ -119,7 +119,7 @@ def gcn_norm(A: MatrixLike, *, add_self_loops: bool = True, improved: bool = Fal
 
 
 def _check_room_for_loops(matrix: SparseMatrix) -> int:
-    """The number of nodes."""
+    """Check that the matrix is square and fits in memory with its loops, and return the number of nodes."""
     nodes = matrix.shape[0]
     if matrix.shape[1] != nodes:
         raise ValueError(f"A must be square to have self-loops, got shape {matrix.shape}")
@@ -139,13 +139,13 @@ def _one_loop_each(matrix: SparseMatrix, new_weight: int) -> SparseMatrix:
     loops, edges = np.flatnonzero(row == col), np.flatnonzero(row != col)
     last_loop = np.full(nodes, -1)
     np.maximum.at(last_loop, row[loops], loops)
-    values = derive(_followed_by, matrix._source(), new_weight)
+    values = derive(_appended, matrix._source(), new_weight)
     sources = np.concatenate([edges, np.where(last_loop < 0, matrix.nnz, last_loop)])
-    return _with_loops(matrix, row[edges], col[edges], derive(taken, values, ids_for_live(sources, values)))
+    return _with_loops(matrix, row[edges], col[edges], derive(gather_values, values, ids_for_live(sources, values)))
 
 
-def _followed_by(values: Tensor, number: int) -> Tensor:
-    """The values and one more. Booleans widen, to hold it."""
+def _appended(values: Tensor, number: int) -> Tensor:
+    """The values with `number` appended. Booleans become integers, since it may be 2."""
     return arithmetic.join(0, values, arithmetic.scale(arithmetic.ones_like(values, 1), number))
 
 
@@ -172,15 +172,15 @@ def _normalized(operand: Operand, values: Tensor, kind: str, is_live: bool) -> T
 
 
 def _divisors(operand: Operand, values: Tensor, kind: str, axis: str, is_live: bool) -> Tensor:
-    """What divides each row of `operand`, which is a row or a column of the matrix as `axis` says."""
+    """The divisor of each row of `operand`, which is the matrix if `axis` is "row" and its transpose if "col"."""
     framework = framework_of(values)
     takes_roots = kind in ("sym", "gcn")
     if kind != axis and not takes_roots:
         return framework.xp.broadcast_to(arithmetic.ones_like(values, 1), operand.shape[:1])
     sums = arithmetic.row_sums(operand, values)
-    # Live values are normalised again in every product, which must not wait for an accelerator.
-    can_look = not framework.is_tracing() and (framework.device_of(sums) == "cpu" or not is_live)
-    if takes_roots and "complex" not in framework.type_name(sums) and can_look and (sums < 0).any():
+    # Live values are normalised again in every product, where checking the sums would synchronise an accelerator.
+    can_check = not framework.is_tracing() and (framework.device_of(sums) == "cpu" or not is_live)
+    if takes_roots and "complex" not in framework.type_name(sums) and can_check and (sums < 0).any():
         at = int(np.argmax(framework.to_numpy(sums) < 0))
         needer = "gcn_norm" if kind == "gcn" else "kind='sym'"
         raise ValueError(f"{needer} needs sums that are not negative, but {axis} {at} sums to {sums[at].item():g}")
@@ -188,6 +188,6 @@ def _divisors(operand: Operand, values: Tensor, kind: str, axis: str, is_live: b
 
 
 def _unless_zero(numbers: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
-    """`function(numbers)`, but zero for a zero. The function never meets one, or its gradient would be NaN."""
+    """`function(numbers)`, with 0 where a number is 0. It never sees that 0, which would make its gradient NaN."""
     where = framework_of(numbers).xp.where
     return where(numbers == 0, 0, function(where(numbers == 0, 1, numbers)))

@@ -9,7 +9,7 @@ from tilesparse.api.checks.arguments import integers
 from tilesparse.api.matrix.construct import MatrixLike, asmatrix
 from tilesparse.api.matrix.labels import NO_LABELS, Labels
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
-from tilesparse.api.matrix.values import ids_for_live, taken
+from tilesparse.api.matrix.values import gather_values, ids_for_live
 from tilesparse.api.types import Selection
 from tilesparse.formats.csr import Compressed, Csr
 from tilesparse.formats.tensor import Tensor
@@ -24,7 +24,7 @@ _OUTSIDE = "which is out of range: ids start at 0 and the matrix has"
 
 
 class Query:
-    """One call of an operator on a matrix's structure."""
+    """The state of one call of a structure operator: the matrix, its executor and its indices on that device."""
 
     def __init__(self, A: MatrixLike) -> None:
         self.matrix = matrix = asmatrix(A)
@@ -36,7 +36,7 @@ class Query:
         return self.indices.compressed(self.is_transposed)
 
     def take_rows(self, rows: Tensor, cols: Tensor | None = None) -> tuple[Csr, Tensor]:
-        """Those rows, or only some columns of them, and the ids that their entries had."""
+        """The CSR arrays of some rows, optionally cut to some columns, and their entries' ids in the matrix."""
         csr, entry_ids = self.kernels.take_rows(self.compressed(), rows, cols)
         return csr, cast(Tensor, entry_ids)
 
@@ -57,19 +57,18 @@ class Query:
         # An unsigned id that is too large for int64 becomes negative.
         framework, given = framework_of(given), integers(given, name)
         if self.on is HOST and framework.device_of(given) == "cpu":
-            ids: Tensor = framework.to_numpy(given).astype(
-                np.int64
-            )  # A copy is of one kind, for which kernels compile once.
+            # A copy is always contiguous and writable, so Numba compiles each kernel for one array type only.
+            ids: Tensor = framework.to_numpy(given).astype(np.int64)
         else:
-            ids = self.vectors.int64(self.local(given, name)) if given.shape[0] else self.vectors.zeros(0)
+            ids = self.vectors.int64(self.on_device(given, name)) if given.shape[0] else self.vectors.zeros(0)
         if (at := self.kernels.first_fault(ids, bound, distinct)) is None:
             return ids
         if 0 <= (number := framework.to_numpy(given)[at]) < bound:
             raise ValueError(f"{name} must not repeat an id, but {name}[{at}] is {number} again")
         raise IndexError(f"{name}[{at}] is {number}, {_OUTSIDE} {bound:,} {axis}")
 
-    def local(self, array: Tensor, name: str) -> Tensor:
-        """An argument on the matrix's device. It may come from the host, but never goes back there unasked."""
+    def on_device(self, array: Tensor, name: str) -> Tensor:
+        """An argument on the matrix's device. It may be sent from the host, but one on another device is refused."""
         device = framework_of(array).device_of(array)
         if device not in ("cpu", self.matrix._spec.device):
             raise ValueError(
@@ -78,22 +77,22 @@ class Query:
         return self.on.fetch(array)
 
     def result(self, ids: Tensor, bound: int = 0) -> Any:
-        """Ids up to `bound` that nothing else refers to, as the caller gets them."""
+        """A newly computed array of ids up to `bound`, in the matrix's framework and index type."""
         return self.matrix._spec.indices(ids, bound, is_fresh=True)
 
     def part(
         self, shape: tuple[int, int], given: Indices, entry_ids: Tensor, *, labels: Labels = NO_LABELS
     ) -> SparseMatrix:
-        """A matrix of some of these entries, with their values."""
+        """A matrix with the indices `given`, whose values are those of this matrix's `entry_ids`."""
         values = self.matrix._operand.source
         if values is not None:
-            values = derive(taken, values, ids_for_live(entry_ids, values))
+            values = derive(gather_values, values, ids_for_live(entry_ids, values))
         return self.new_matrix(shape, given, values, labels)
 
     def new_matrix(
         self, shape: tuple[int, int], given: Indices, values: Values | None, labels: Labels = NO_LABELS
     ) -> SparseMatrix:
-        """A matrix of arrays that nothing else can write to, which returns indices as this one does."""
+        """A matrix with this one's `IndexSpec`. The arrays are not copied, so they must be private."""
         return SparseMatrix(Operand.of(Structure(shape, given, self.on), values), self.matrix._spec, labels)
 
 

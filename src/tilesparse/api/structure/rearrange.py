@@ -1,4 +1,4 @@
-"""The same entries in another order, merged, or beside those of other matrices."""
+"""Sorting a matrix's entries, summing duplicates, and joining matrices along a diagonal."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -9,7 +9,7 @@ from tilesparse.api.checks.exact_sums import sum_exactly
 from tilesparse.api.matrix import arithmetic
 from tilesparse.api.matrix.construct import MatrixLike, asmatrix
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
-from tilesparse.api.matrix.values import ids_for_live, pairing, summed, taken
+from tilesparse.api.matrix.values import gather_values, ids_for_live, pairwise_rounds, pairwise_sum
 from tilesparse.api.structure.query import Query
 from tilesparse.api.structure.selection import Part, part_of
 from tilesparse.formats.csr import Compressed
@@ -45,8 +45,8 @@ def sort(A: MatrixLike, *, columns: bool = True) -> Part:
     check_choice(columns, "columns", (False, True))
     query = Query(A)
     csr, entry_ids = query.indices.sorted_rows(query.is_transposed) if columns else query.compressed()
-    own = query.vectors.arange(csr.nnz) if entry_ids is None else query.on.framework.copy(entry_ids)
-    return part_of(query, csr, own, query.matrix._labels)
+    order = query.vectors.arange(csr.nnz) if entry_ids is None else query.on.framework.copy(entry_ids)
+    return part_of(query, csr, order, query.matrix._labels)
 
 
 @untraced
@@ -76,9 +76,9 @@ def coalesce(A: MatrixLike) -> SparseMatrix:
     firsts = v.nonzero(v.concatenate([v.zeros(1) + 1, v.int64(v.lengths(cells) > 0)]))
     values = matrix._operand.source if firsts.shape[0] == csr.nnz else matrix._source()
     if values is not None:
-        values = values if entry_ids is None else derive(taken, values, ids_for_live(entry_ids, values))
-        rounds = pairing(v, v.concatenate([firsts, v.zeros(1) + csr.nnz]))
-        summation = partial(summed, rounds=[[ids_for_live(ids, values) for ids in each] for each in rounds])
+        values = values if entry_ids is None else derive(gather_values, values, ids_for_live(entry_ids, values))
+        rounds = pairwise_rounds(v, v.concatenate([firsts, v.zeros(1) + csr.nnz]))
+        summation = partial(pairwise_sum, rounds=[[ids_for_live(ids, values) for ids in each] for each in rounds])
         values = derive(sum_exactly, summation, values, matrix.is_pattern)
     merged = Compressed.of(v.searchsorted(firsts, csr.indptr), v.gather(csr.indices, firsts), csr.cols)
     return query.new_matrix(matrix.shape, merged, values, matrix._labels)

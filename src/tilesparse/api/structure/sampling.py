@@ -1,4 +1,4 @@
-"""Some entries of each of some rows: at random, or by weight."""
+"""Neighbour sampling and top-k selection within rows."""
 
 import math
 from typing import Any, NamedTuple, cast
@@ -7,7 +7,7 @@ import numpy as np
 
 from tilesparse.api.checks.arguments import check_choice, check_count, key_of
 from tilesparse.api.matrix.construct import MatrixLike
-from tilesparse.api.matrix.values import taken
+from tilesparse.api.matrix.values import gather_values
 from tilesparse.api.structure.query import Query
 from tilesparse.api.types import Numbers, Selection
 from tilesparse.formats.tensor import Tensor
@@ -100,14 +100,14 @@ def sample_rows(
         ranges = v.take(given.csr.indptr, chosen), query.kernels.row_lengths(given, chosen)
         indptr, drawn = query.kernels.draw_evenly(*ranges, count, bool(replace), key)
         return _groups(query, indptr, v.take(given.entry_ids, drawn))
-    candidates, ids, own = _eligible(query, chosen, weights, exclude)
+    candidates, ids, entry_weights = _eligible(query, chosen, weights, exclude)
     if count < 0:
         return _groups(query, candidates, ids)
-    if own is None:
+    if entry_weights is None:
         ranges = v.slice(candidates, 0, chosen.shape[0]), v.lengths(candidates)
         indptr, drawn = query.kernels.draw_evenly(*ranges, count, bool(replace), key)
     else:
-        indptr, drawn = query.kernels.draw_by_weight(candidates, own, count, bool(replace), key)
+        indptr, drawn = query.kernels.draw_by_weight(candidates, entry_weights, count, bool(replace), key)
     return _groups(query, indptr, v.gather(ids, drawn))
 
 
@@ -148,8 +148,10 @@ def topk_rows(A: MatrixLike, rows: Selection, k: int, weights: Numbers, *, large
     check_choice(largest, "largest", (False, True))
     query, count = Query(A), check_count(k, "k", -1, 2**62)
     csr, ids = query.take_rows(query.ids(rows, "rows", "rows"))
-    own = _weights_of(query, weights, ids, ranked=True)
-    indptr, best = query.kernels.topk(csr.indptr, own, query.matrix.nnz if count < 0 else count, bool(largest))
+    entry_weights = _weights_of(query, weights, ids, ranked=True)
+    indptr, best = query.kernels.topk(
+        csr.indptr, entry_weights, query.matrix.nnz if count < 0 else count, bool(largest)
+    )
     return _groups(query, indptr, query.vectors.gather(ids, best))
 
 
@@ -162,20 +164,27 @@ def _eligible(
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """The entries of the rows that may be drawn: their pointers, their ids, and their weights if there are any."""
     v, (csr, ids) = query.vectors, query.take_rows(rows)
-    own = None if weights is None else _weights_of(query, weights, ids, ranked=False)
-    barred = v.zeros(0) if exclude is None else query.ids(exclude, "exclude", "entries")
-    if not csr.nnz or (own is None and not barred.shape[0]):
-        return csr.indptr, ids, own
-    flags = 1 if own is None else v.int64(own > 0)
-    if barred.shape[0]:
-        barred, wide = v.ops.sort(barred), v.int64(ids)
-        flags = flags * v.int64(v.searchsorted(barred, wide) == v.searchsorted(barred, wide, right=True))
+    entry_weights = None if weights is None else _weights_of(query, weights, ids, ranked=False)
+    excluded = v.zeros(0) if exclude is None else query.ids(exclude, "exclude", "entries")
+    if not csr.nnz or (entry_weights is None and not excluded.shape[0]):
+        return csr.indptr, ids, entry_weights
+    flags = 1 if entry_weights is None else v.int64(entry_weights > 0)
+    if excluded.shape[0]:
+        excluded, wide = v.ops.sort(excluded), v.int64(ids)
+        flags = flags * v.int64(v.searchsorted(excluded, wide) == v.searchsorted(excluded, wide, right=True))
     kept = v.nonzero(cast(Tensor, flags))
-    return v.searchsorted(kept, csr.indptr), v.gather(ids, kept), None if own is None else v.gather(own, kept)
+    return (
+        v.searchsorted(kept, csr.indptr),
+        v.gather(ids, kept),
+        None if entry_weights is None else v.gather(entry_weights, kept),
+    )
 
 
 def _weights_of(query: Query, given: Numbers, entry_ids: Tensor, *, ranked: bool) -> Tensor:
-    """Some entries' weights on the matrix's device, as int64, float32 or float64. No other weight is looked at."""
+    """The checked weights of some entries on the matrix's device, as int64, float32 or float64. No others are read.
+
+    `ranked` weights are only compared, so they may be negative or infinite. Otherwise they are probabilities.
+    """
     framework, v = framework_of(given), query.vectors
     weights = framework.accept(given, "weights")
     element = framework.type_name(weights)
@@ -183,26 +192,30 @@ def _weights_of(query: Query, given: Numbers, entry_ids: Tensor, *, ranked: bool
         raise TypeError(f"weights must hold real numbers, got {element}")
     check_per_entry(weights, "weights", query.matrix.nnz)
     if "float" in element:
-        carrier = sum_type_name(element)
+        kernel_type = sum_type_name(element)
     else:
-        carrier = "float64" if element == "uint64" and not ranked else "int64"
-    if carrier == "float64" and not has_float64(query.on.device):
-        carrier = "float32"
+        kernel_type = "float64" if element == "uint64" and not ranked else "int64"
+    if kernel_type == "float64" and not has_float64(query.on.device):
+        kernel_type = "float32"
     weights = framework.detached(weights)
     if framework.device_of(weights) != query.on.device:
-        weights = query.local(framework.cast(weights, carrier), "weights")
-    own = query.on.fetch(framework_of(weights).cast(taken(weights, entry_ids), carrier))
+        weights = query.on_device(framework.cast(weights, kernel_type), "weights")
+    entry_weights = query.on.fetch(framework_of(weights).cast(gather_values(weights, entry_ids), kernel_type))
     if not entry_ids.shape[0]:
-        return own
+        return entry_weights
     if ranked and element == "uint64":
-        return own + np.iinfo(np.int64).min  # With the highest bit turned over, signed order is unsigned order.
-    faults = own != own
+        return entry_weights + np.iinfo(np.int64).min  # Flipping the sign bit makes int64 compare as uint64.
+    faults = entry_weights != entry_weights
     if not ranked:
-        faults = v.int64(faults) + v.int64(own < 0) + (0 if carrier == "int64" else v.int64(own == math.inf))
+        faults = (
+            v.int64(faults)
+            + v.int64(entry_weights < 0)
+            + (0 if kernel_type == "int64" else v.int64(entry_weights == math.inf))
+        )
     if (at := v.first_nonzero(faults)) is not None:
         expected, number = (
             "not be NaN" if ranked else "be finite and not negative",
-            query.on.framework.to_numpy(own)[at],
+            query.on.framework.to_numpy(entry_weights)[at],
         )
         raise ValueError(f"weights must {expected}, but weights[{v.item(entry_ids, at)}] is {number}")
-    return own
+    return entry_weights

@@ -1,4 +1,4 @@
-"""Questions about a matrix's rows, and parts of it."""
+"""Row queries, slices, submatrices and mini-batch blocks."""
 
 from typing import Any, NamedTuple, cast, overload
 
@@ -255,7 +255,7 @@ def submatrix(A: MatrixLike, rows: Selection, cols: Selection) -> Part:
     query = Query(A)
     row = query.ids(rows, "rows", "rows", distinct=True)
     if isinstance(cols, slice) and (span := range(query.cols)[cols]).step == 1 and span:
-        part = _within(query, row, span)
+        part = _take_column_range(query, row, span)
     else:
         col = row if cols is rows and query.rows == query.cols else query.ids(cols, "cols", "columns", distinct=True)
         part = _take(query, row, col)
@@ -306,16 +306,16 @@ def to_block(A: MatrixLike, rows: Selection, entry_ids: Selection) -> Block:
 
 
 def _with_labels(query: Query, part: Part, row: Tensor, cols: Selection) -> Part:
-    """With the names of those rows, which are checked, and columns, which are as the caller gave them."""
+    """The part with its rows' and columns' labels. `row` holds checked ids, and `cols` is the caller's argument."""
     if not query.matrix._labels.by_side():
         return part
     to_numpy = query.on.framework.to_numpy
     col = cols if isinstance(cols, slice) else to_numpy(query.ids(cols, "cols", "columns"))
-    return part._replace(matrix=part.matrix._with_labels(query.matrix._labels.taken(to_numpy(row), col)))
+    return part._replace(matrix=part.matrix._with_labels(query.matrix._labels.select(to_numpy(row), col)))
 
 
 def _take(query: Query, rows: Tensor, cols: Tensor | None) -> Part:
-    """The CPU's kernel moves constant values of the common sizes as it goes."""
+    """Select rows and columns. On a CPU, constant values of 4 or 8 bytes are gathered along with the indices."""
     values, given = cast(Tensor, query.matrix._operand.source), query.compressed()
     framework = framework_of(values)
     is_plain = getattr(values, "itemsize", 0) in (4, 8) and framework.device_of(values) == "cpu"
@@ -323,15 +323,15 @@ def _take(query: Query, rows: Tensor, cols: Tensor | None) -> Part:
         return part_of(query, *query.take_rows(rows, cols))
     bits = numbers.view(np.int32 if numbers.itemsize == 4 else np.int64)
     id_name = query.matrix._spec.id_name(query.matrix.nnz)
-    (csr, entry_ids), own = take_with_values(given, cast(Array, rows), cast(Array | None, cols), bits, id_name)
+    (csr, entry_ids), gathered = take_with_values(given, cast(Array, rows), cast(Array | None, cols), bits, id_name)
     matrix = query.new_matrix(
-        (csr.rows, csr.cols), Compressed(csr, None), framework.from_numpy(own.view(numbers.dtype))
+        (csr.rows, csr.cols), Compressed(csr, None), framework.from_numpy(gathered.view(numbers.dtype))
     )
     return Part(matrix, query.result(cast(Array, entry_ids), query.matrix.nnz))
 
 
-def _within(query: Query, rows: Tensor, span: range) -> Part:
-    """A range of columns, without listing them."""
+def _take_column_range(query: Query, rows: Tensor, span: range) -> Part:
+    """Select rows and a contiguous range of columns, without making a list of the columns' ids."""
     v, (csr, entry_ids) = query.vectors, query.take_rows(rows)
     indptr: Tensor = csr.indptr
     indices: Tensor = csr.indices
@@ -344,6 +344,6 @@ def _within(query: Query, rows: Tensor, span: range) -> Part:
 
 
 def part_of(query: Query, csr: Csr, entry_ids: Tensor, labels: Labels = NO_LABELS) -> Part:
-    """Compressed rows with the ids that their entries had, as the caller gets them."""
+    """The `Part` for selected CSR arrays and their entries' ids in the original matrix."""
     matrix = query.part((csr.rows, csr.cols), Compressed(csr, None), entry_ids, labels=labels)
     return Part(matrix, query.result(entry_ids, query.matrix.nnz))

@@ -1,4 +1,4 @@
-"""Walking a graph."""
+"""Graph traversal."""
 
 import itertools
 from typing import Any, NamedTuple
