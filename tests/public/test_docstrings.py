@@ -51,7 +51,8 @@ def public_objects():
                 found[path := f"{module.__name__}.{name}"] = thing
                 if inspect.isclass(thing):
                     found |= {f"{path}.{member}": each for member, each in members_of(thing).items()}
-    for function in list(filter(inspect.isfunction, found.values())):
+    functions = list(filter(inspect.isfunction, found.values()))
+    for function in [*functions, *(variant for each in functions for variant in typing.get_overloads(each))]:
         for result in named_tuples_in(inspect.signature(function).return_annotation):
             if result not in found.values():
                 found[f"{result.__module__}.{result.__name__}"] = result
@@ -144,6 +145,8 @@ def test_the_examples_print_what_they_show(name, tmp_path, monkeypatch):
 
 def test_the_reference_pages_list_everything_public():
     pages = Path(__file__).parents[2].glob("docs/reference/*.md")
-    listed = [name for page in pages for name in re.findall(r"^::: (\S+)", page.read_text(encoding="utf-8"), re.M)]
+    listed = [
+        name for page in pages for name in re.findall(r"^::: (\S+)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    ]
     wanted = [name for name in PUBLIC if name.rpartition(".")[0] not in PUBLIC]  # A class brings its members.
     assert sorted(listed) == sorted([*wanted, SPARSE_MODULE, "tilesparse.datasets.NAMES"])

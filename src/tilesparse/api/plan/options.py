@@ -1,6 +1,5 @@
 """The checks of `plan`'s options."""
 
-
 from tilesparse.api.checks.arguments import check_choice, check_count
 from tilesparse.frameworks.adapter import FLOAT_TYPES
 from tilesparse.planning.planner import STRATEGIES, Options
