@@ -89,10 +89,10 @@ def _exchange_and_multiply(framework: Framework, A: DistributedOperand, x: Any) 
 
     if A.is_transposed:
         x, halo = widened(x), part.gather.transposed()
-        finish = _start_exchange(part.ranks, times(part.remote.transposed(), x), part.fetch_counts, part.send_counts)
+        finish = _swap(part.ranks, times(part.remote.transposed(), x), part.fetch_counts, part.send_counts)
     else:
         halo = part.remote
-        finish = _start_exchange(part.ranks, times(part.gather, x), part.send_counts, part.fetch_counts)
+        finish = _swap(part.ranks, times(part.gather, x), part.send_counts, part.fetch_counts)
     try:
         y = times(A.local, widened(x))
     finally:
@@ -103,7 +103,7 @@ def _exchange_and_multiply(framework: Framework, A: DistributedOperand, x: Any) 
         return framework.cast(y, element)
 
 
-def _start_exchange(ranks: "Ranks", outgoing: Any, send_counts: list[int], fetch_counts: list[int]) -> Any:
+def _swap(ranks: "Ranks", outgoing: Any, send_counts: list[int], fetch_counts: list[int]) -> Any:
     """Start `Ranks.exchange` for an array or a tensor. NumPy arrays travel as bytes, as PyTorch lacks some types."""
     if not isinstance(outgoing, np.ndarray):
         return ranks.exchange(outgoing.contiguous(), send_counts, fetch_counts)
