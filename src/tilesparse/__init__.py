@@ -1,11 +1,13 @@
-"""Planned sparse matrix products on explicit SIMD kernels.
+"""Fast sparse matrix products and graph neural network operators, for NumPy, PyTorch and MindSpore.
 
 The names in `__all__` are public: here, in `datasets`, `distributed`, `nn` and `ops_gnn`, and in `dgl` and its
-modules. All else is private.
+modules. All else is private. The examples in docstrings assume `import numpy as np`, `import tilesparse as ts` and,
+where they use it, `import torch`.
 """
 
 import importlib
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from tilesparse import datasets, distributed, ops_gnn
 from tilesparse.api import index_tensor as _index_tensor  # noqa: F401  (Exported programs need its operand.)
@@ -82,12 +84,15 @@ __all__ = [
 
 define_operator_before_loading()
 
+if TYPE_CHECKING:  # A type checker that saw `__getattr__` would accept any misspelt name.
+    from tilesparse import nn as nn
+else:
 
-def __getattr__(name: str) -> ModuleType:
-    """`nn` imports PyTorch, so it waits until it is asked for, and is not in `__all__`."""
-    if name != "nn":
-        raise AttributeError(f"module 'tilesparse' has no attribute {name!r}")
-    return importlib.import_module("tilesparse.nn")
+    def __getattr__(name: str) -> ModuleType:
+        """Import `nn` on first use, because it imports PyTorch. For the same reason it is not in `__all__`."""
+        if name != "nn":
+            raise AttributeError(f"module 'tilesparse' has no attribute {name!r}")
+        return importlib.import_module("tilesparse.nn")
 
 
 def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""What every generator returns, and how a list of edges becomes it."""
+"""The `Pattern` that generators return, their shared checks, and the conversion of edge lists to CSR."""
 
 import operator
 from collections.abc import Iterable
@@ -12,12 +12,28 @@ from tilesparse.runtime.progress import step
 
 Ids = NDArray[np.integer[Any]]
 
-# Long arrays are worked on in pieces of this length, so that temporaries stay in the cache.
+# Long arrays are processed in chunks of this length, so that temporaries stay in the cache.
 CHUNK = 1 << 18
 
 
 class Pattern(NamedTuple):
-    """A matrix without values in CSR form, with sorted columns and no duplicates."""
+    """A generated structure as plain CSR arrays, with sorted columns and no duplicates.
+
+    Attributes
+    ----------
+    indptr : int64 array of shape (m + 1,)
+        Row `i` has the entries from `indptr[i]` up to `indptr[i + 1]`.
+    indices : int32 array of shape (nnz,)
+        Each entry's column.
+    shape : (int, int)
+        The numbers of rows and columns.
+
+    Examples
+    --------
+    >>> indptr, indices, shape = ts.datasets.stencil(2)
+    >>> ts.from_csr(indptr, indices, shape=shape)
+    <SparseMatrix 8 x 8, 64 entries, pattern>
+    """
 
     indptr: NDArray[np.int64]
     indices: NDArray[np.int32]
@@ -35,7 +51,7 @@ def check_count(name: str, value: int, least: int) -> None:
 
 
 def check_size(rows: int, nnz: int) -> None:
-    """Refuse a graph that cannot be built here: an entry takes a 64-bit sort key and its column."""
+    """Refuse a matrix that exceeds the limit on dimensions or the memory, at a sort key and a column for each entry."""
     check_dimensions(rows, rows, "the generated matrix")
     check_fits(12 * int(nnz) + 16 * int(rows), f"generating {rows:,} rows with {nnz:,} entries")
 
@@ -61,11 +77,11 @@ def mirror_and_merge(nodes: int, edges: int, batches: Iterable[tuple[Ids, Ids]])
 
 
 def _drop_repeats(keys: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Move one of each sorted key to the front, in place, and return that front."""
+    """Remove duplicates from sorted keys in place, to save memory, and return a view of the distinct ones."""
     kept = 0
     for start in range(0, len(keys), CHUNK):
-        piece = keys[start : start + CHUNK]
-        fresh = piece[np.diff(piece, prepend=keys[kept - 1] if kept else -1) != 0]
+        chunk = keys[start : start + CHUNK]
+        fresh = chunk[np.diff(chunk, prepend=keys[kept - 1] if kept else -1) != 0]
         keys[kept : kept + len(fresh)] = fresh
         kept += len(fresh)
     return keys[:kept]

@@ -1,14 +1,13 @@
-"""Cut a matrix into a folder of parts."""
+"""Partitioning a matrix into a folder with one file for each rank."""
 
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from tilesparse.api.checks.arguments import check_count
-from tilesparse.api.matrix.construct import asmatrix
+from tilesparse.api.matrix.construct import MatrixLike, asmatrix
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.distributed.part_record import record_part
 from tilesparse.formats.csr import Array, Csr
@@ -21,12 +20,30 @@ from tilesparse.storage.atomic import atomic_folder
 from tilesparse.storage.container import Record
 from tilesparse.storage.partition_folder import check_replaceable, write_partition
 
-MAX_PARTS = 4096  # Every part has two counts for every other.
+MAX_PARTS = 4096  # Each part stores a send and a receive count for every other, so the total grows quadratically.
 
 
 @dataclass(frozen=True)
 class PartitionStats:
-    """What each rank owns, and how many rows of the dense operand it fetches in a product."""
+    """The sizes of a partition, as `partition` returns them. Each tuple has one number for each rank.
+
+    Attributes
+    ----------
+    rows : tuple of int
+        The number of rows that the rank owns.
+    cols : tuple of int
+        The number of columns that it owns.
+    nnz : tuple of int
+        The number of entries in its rows.
+    fetched : tuple of int
+        The number of rows of the dense operand that it receives from other ranks in each product.
+
+    Examples
+    --------
+    >>> stats = ts.distributed.partition(ts.from_coo([0, 1], [1, 0]), 2, "parts")
+    >>> stats.nnz, stats.fetched, stats.imbalance
+    ((1, 1), (1, 1), 1.0)
+    """
 
     rows: tuple[int, ...]
     cols: tuple[int, ...]
@@ -35,16 +52,35 @@ class PartitionStats:
 
     @property
     def imbalance(self) -> float:
-        """The most work of any rank over the mean, so 1 is even. A row counts as four entries."""
+        """The busiest rank's work divided by the mean, so 1 is even. Work is the entries plus four for each row."""
         work = np.array(self.nnz) + ROW_WORK * np.array(self.rows)
         return float(work.max() / work.mean()) if work.any() else 1.0
 
 
 @untraced
-def partition(A: Any, parts: int, directory: str | os.PathLike[str]) -> PartitionStats:
-    """Cut `A` along its communities into `parts` of equal work, one file for each rank. Call it in one process.
+def partition(A: MatrixLike, parts: int, directory: str | os.PathLike[str]) -> PartitionStats:
+    """Partition a matrix's rows into parts of equal work, and write one file for each rank.
 
-    The folder appears whole or not at all. It may replace an empty one or an earlier partition, and nothing else.
+    Rows are ordered by community before they are cut, which reduces communication. Call this once, in one process.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array
+        The parts hold its values, so normalise an adjacency matrix first.
+    parts : int
+        The number of ranks, from 1 to 4,096.
+    directory : str or path
+        The folder to write, atomically. It may replace an empty folder or an earlier partition, and nothing else.
+
+    Returns
+    -------
+    PartitionStats
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 1, 2, 3], [2, 3, 0, 1])  # two components: 0 - 2 and 1 - 3
+    >>> ts.distributed.partition(A, 2, "parts")
+    PartitionStats(rows=(2, 2), cols=(2, 2), nnz=(2, 2), fetched=(0, 0))
     """
     matrix, parts = asmatrix(A), check_count(parts, "parts", 1, MAX_PARTS)
     (rows, cols), nnz = matrix.shape, matrix.nnz
@@ -60,7 +96,7 @@ def partition(A: Any, parts: int, directory: str | os.PathLike[str]) -> Partitio
 
 
 def describe_cut(csr: Csr, cut: Cut, halos: list[Array]) -> PartitionStats:
-    """The figures of any cut."""
+    """The `PartitionStats` of a cut, which need not have been written."""
     before = np.append(0, np.cumsum(np.diff(csr.indptr)[cut.row_order]))
     counts = (tuple(np.diff(pointers).tolist()) for pointers in (cut.row_ptr, cut.col_ptr, before[cut.row_ptr]))
     return PartitionStats(*counts, fetched=tuple(map(len, halos)))  # type: ignore[misc]

@@ -1,6 +1,6 @@
-"""A matrix in other libraries' forms. Duplicates are summed."""
+"""Conversions of a matrix to SciPy, to sparse tensors and to a dense array. All of them sum duplicates."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import scipy.sparse
@@ -15,13 +15,16 @@ from tilesparse.frameworks.mindspore.fallbacks import needs_numpy, through_numpy
 from tilesparse.ops.operand import Operand
 from tilesparse.runtime.limits import check_fits
 
+if TYPE_CHECKING:
+    import torch
+
 
 def to_scipy(operand: Operand, values: Tensor) -> Any:
     """A canonical `csr_array` that shares nothing with the matrix."""
     numbers = framework_of(values).to_numpy(values)
     numbers = numbers.astype(np.float32) if numbers.dtype == np.float16 else numbers
     result = _summed_by_scipy(operand, numbers)
-    if result.nnz < operand.nnz:  # SciPy adds duplicates one by one in their own type, which may wrap or stall.
+    if result.nnz < operand.nnz:  # SciPy summed duplicates in their own type, which may overflow or round.
         wide = {"f": np.float64, "c": np.complex128}.get(numbers.dtype.kind) or integer_sum_type(numbers)
         sums = _summed_by_scipy(operand, numbers.astype(wide)).data
         is_count = operand.is_pattern or numbers.dtype.kind in "iu"
@@ -39,11 +42,11 @@ def _summed_by_scipy(operand: Operand, numbers: Array) -> Any:
     return result
 
 
-def to_torch(operand: Operand, values: Tensor, index_type: str) -> Any:
+def to_torch(operand: Operand, values: Tensor, index_type: str) -> "torch.Tensor":
     """A CSR tensor, through which gradients reach live values."""
-    torch = framework_named("torch")
-    arrays = _canonical_csr(torch, operand, values, index_type)
-    return torch.xp.sparse_csr_tensor(*arrays, operand.shape, check_invariants=False)
+    framework = framework_named("torch")
+    arrays = _canonical_csr(framework, operand, values, index_type)
+    return cast("torch.Tensor", framework.xp.sparse_csr_tensor(*arrays, operand.shape, check_invariants=False))
 
 
 def to_mindspore(operand: Operand, values: Tensor, index_type: str) -> Any:

@@ -1,6 +1,7 @@
 """The maxima of segments along any axis, as ops-gnn defines them."""
 
 import math
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
@@ -17,10 +18,29 @@ _LOWEST |= {name: int(np.iinfo(name).min) for name in ("uint8", "int8", "int16",
 _LOWEST["bfloat16"] = -(2 - 2**-7) * 2.0**127
 
 
-def segment_max_csr(src: TensorT, indptr: Ids, optional_out: TensorT | None = None) -> TensorT:
-    """The maximum of each segment along axis `indptr.ndim - 1`. Pointers broadcast over the axes before that.
+def segment_max_csr(src: TensorT, indptr: Ids | Sequence[Ids], optional_out: TensorT | None = None) -> TensorT:
+    """The maximum of each segment of an array, along axis `indptr.ndim - 1`.
 
-    An empty segment gives the type's lowest finite value. `optional_out` seeds the maximum, and is not modified.
+    Parameters
+    ----------
+    src : array or tensor
+        Of a floating-point type, a signed integer type or uint8.
+    indptr : list, array or tensor of integers, of shape (..., segments + 1)
+        Segment `s` runs from `indptr[..., s]` up to `indptr[..., s + 1]`. The leading axes broadcast to those of `src`.
+        The pointers may not decrease, but need not cover the whole axis.
+    optional_out : array or tensor of the result's shape and type, optional
+        Initial values, which take part in each maximum. It is not modified.
+
+    Returns
+    -------
+    array or tensor
+        Like `src`, with `segments` items along the reduced axis. An empty segment gives its initial value, or else the
+        type's lowest finite value.
+
+    Examples
+    --------
+    >>> ts.ops_gnn.segment_max_csr(np.array([1.0, 5.0, 2.0, 4.0]), [0, 2, 4])
+    array([5., 4.])
     """
     framework, (src, seeds) = accept_together({"src": src, "optional_out": optional_out}, required=1)
     element, (axis, pointers) = framework.type_name(src), _pointers(framework, src, indptr)
@@ -33,7 +53,8 @@ def segment_max_csr(src: TensorT, indptr: Ids, optional_out: TensorT | None = No
         given = f"{tuple(seeds.shape)} and {framework.type_name(seeds)}"
         raise ValueError(f"optional_out must have the result's shape {shape} and type {element}, got {given}")
 
-    # The batches go end to end. What lies before and after each one's segments makes two more, which are dropped.
+    # Flatten the batches into one segment reduction. The items before a batch's first pointer and after its last form
+    # two extra segments, which are dropped.
     starts = framework.ops.arange(batches + 1, src) * length
     flat = framework.xp.concatenate([starts[:-1, None], pointers + starts[:-1, None]], 1).reshape(batches * (ends + 1))
     width = math.prod(trailing)
@@ -52,8 +73,8 @@ def segment_max_csr(src: TensorT, indptr: Ids, optional_out: TensorT | None = No
     return cast(TensorT, framework.cast(found.reshape(shape), element))
 
 
-def _pointers(framework: Framework, src: Tensor, given: Ids) -> tuple[int, Tensor]:
-    """The axis to reduce, and a row of int64 pointers for each position of those before it, beside `src`."""
+def _pointers(framework: Framework, src: Tensor, given: Ids | Sequence[Ids]) -> tuple[int, Tensor]:
+    """The axis to reduce, and int64 pointers of shape `(batches, segments + 1)` on the device of `src`."""
     deferred = framework.deferred_ids(given)
     owner = framework_of(given if deferred is None else deferred)
     indptr = owner.accept(given if deferred is None else deferred, "indptr")

@@ -1,7 +1,10 @@
-"""What makes a plan a SciPy `LinearOperator`, without losing a tensor's framework or gradient on the way."""
+"""Plans as SciPy `LinearOperator`s that also take tensors and keep their gradients, and lazy combinations of them."""
+
+# SciPy's stubs allow NumPy operands only, and name SciPy's own classes as results.
+# mypy: disable-error-code="override"
 
 import functools
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, cast, overload
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
@@ -13,30 +16,56 @@ from tilesparse.api.matrix.dense_product import accept_dense
 from tilesparse.api.matrix.labels import NO_LABELS, Labels
 from tilesparse.api.types import Scalar
 from tilesparse.formats.csr import Array
-from tilesparse.formats.tensor import Tensor
+from tilesparse.formats.tensor import Tensor, TensorT
 from tilesparse.frameworks import NUMPY, convert_like, framework_of
 from tilesparse.frameworks.adapter import FLOAT_TYPES, sum_type_name
 from tilesparse.frameworks.torch.matmul import torch_function
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import Live, current
 
-if TYPE_CHECKING:  # SciPy's stubs allow NumPy operands only.
-    _Operator = Any
-else:
-    _Operator = LinearOperator
+if TYPE_CHECKING:
+    _Base = LinearOperator[Any]
+else:  # SciPy's class is generic only in its stubs.
+    _Base = LinearOperator
+_Operator = Any  # one of ours or one of SciPy's
 
 
-class SparseOperator(_Operator):  # type: ignore[misc]
-    """A plan, or a `LazyOperator` of plans. Each has `T`, `_matmat`, `_unrounded`, `_scaled` and `_conjugated`.
+class SparseOperator(_Base):
+    """The base of `Plan` and `LazyOperator`.
 
-    SciPy's methods keep their own checks for NumPy arrays. They would turn a tensor into one, so it skips them.
+    NumPy operands go through SciPy's methods and their checks. Tensors bypass those, which would convert them to NumPy.
     """
 
-    shape: tuple[int, int]
+    shape: tuple[int, int]  # type: ignore[misc]
     _labels: Labels
 
-    __array_ufunc__ = None  # So that NumPy leaves `X @ P` and `c * P` to us.
+    __array_ufunc__ = None  # NumPy then defers `X @ P` and `c * P` to our reflected operators.
     __torch_function__: Any = classmethod(torch_function)
+
+    if TYPE_CHECKING:  # What each subclass defines, and `__mul__`, which SciPy does.
+
+        @property
+        def T(self) -> Self:
+            """The transpose."""
+
+        def _matmat(self, X: TensorT) -> TensorT:
+            """The product with a dense array."""
+
+        def _unrounded(self, X: Tensor) -> Any:
+            """The product without autocast, so that a chain of operators rounds to a half type only once."""
+
+        def _scaled(self, factor: Scalar) -> Self:
+            """The operator times a number."""
+
+        def _conjugated(self) -> Self:
+            """The operator's complex conjugate."""
+
+        @overload
+        def __mul__(self, x: complex | np.number[Any]) -> Self: ...
+        @overload
+        def __mul__(self, x: "Tensor | LinearOperator[Any]") -> Any: ...
+        def __mul__(self, x: Any) -> Any:
+            """`P * x` is `P.dot(x)`."""
 
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         """Without this, `np.dot(P, X)` would scale the operator by each number in `X`."""
@@ -45,7 +74,7 @@ class SparseOperator(_Operator):  # type: ignore[misc]
             "or convert it with matrix.to_dense()"
         )
 
-    def __matmul__(self, X: "Tensor | _Operator") -> Any:
+    def __matmul__(self, X: "Tensor | LinearOperator[Any]") -> Any:
         return _chain(self, X) if isinstance(X, LinearOperator) else self._matmat(X)
 
     def __rmatmul__(self, X: Tensor) -> Any:
@@ -53,55 +82,137 @@ class SparseOperator(_Operator):  # type: ignore[misc]
         return self.T._matmat(X.swapaxes(0, -1)).swapaxes(0, -1)
 
     def dot(self, x: Scalar) -> Any:
-        """As for any `LinearOperator`, and as `P * x`: a number scales it, and anything else multiplies it."""
-        return self._scaled(x) if np.ndim(cast(Array, x)) == 0 else self @ x
+        """Multiply by an array or an operator, or scale by a number. `P * x` is the same.
 
+        Parameters
+        ----------
+        x : number, array or tensor of shape (n, ...), or LinearOperator
+
+        Returns
+        -------
+        Plan, array, tensor or LinearOperator
+            For a number, the same analysis with scaled values. Otherwise `P @ x`.
+
+        Examples
+        --------
+        >>> P = ts.plan(ts.from_coo([0, 0], [0, 1], [2.0, 3.0]))
+        >>> P.dot(np.ones(2)), P.dot(10).matrix.values
+        (array([5.]), array([20., 30.]))
+        """
+        return self._scaled(x) if np.ndim(cast(Array, x)) == 0 else self @ cast(Tensor, x)
+
+    @overload
+    def __rmul__(self, x: complex | np.number[Any]) -> Self: ...
+    @overload
+    def __rmul__(self, x: Tensor) -> Any: ...
     def __rmul__(self, x: Scalar) -> Any:
+        """`c * P` scales the values by a number and keeps the analysis. For an array, `X * P` is `X @ P`."""
         return self._scaled(x) if np.ndim(cast(Array, x)) == 0 else self.__rmatmul__(cast(Tensor, x))
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> Self:
+        """`-P`: the same analysis with negated values."""
         return self._scaled(-1)
 
     @untraced
-    def __add__(self, other: "_Operator") -> Any:
+    def __add__(self, other: "SparseOperator | LinearOperator[Any]") -> "LazyOperator":
+        """`P + Q`: a lazy `LinearOperator` that adds the two products. `Q` is a plan or any `LinearOperator`."""
         if not isinstance(other, LinearOperator):
             raise TypeError(f"a plan adds to a plan or another LinearOperator, got {type(other).__name__}")
         if other.shape != self.shape:
             raise ValueError(f"operators must have one shape to be added, got {self.shape} and {other.shape}")
         return LazyOperator(self.shape, (*_terms(self), *_terms(other)))
 
-    def __sub__(self, other: "_Operator") -> Any:
+    def __sub__(self, other: "SparseOperator | LinearOperator[Any]") -> "LazyOperator":
+        """`P - Q`: a lazy `LinearOperator` that subtracts the two products."""
         return self + (-other if isinstance(other, LinearOperator) else other)
 
     @untraced
     def __pow__(self, exponent: int) -> "LazyOperator":
+        """`P ** k`: a lazy `LinearOperator` that applies a square `P` `k` times. For 0 it is the identity."""
         if self.shape[0] != self.shape[1]:
             raise ValueError(f"an operator must be square to be raised to a power, got shape {self.shape}")
         return LazyOperator(self.shape, (Term(1, (self,) * check_count(exponent, "the exponent", 0)),), self.dtype)
 
-    def matvec(self, x: Tensor) -> Any:
-        """`P @ x` for a vector."""
-        return self._matmat(x) if _is_tensor(x) else super().matvec(x)
+    def matvec(self, x: TensorT) -> TensorT:
+        """The matrix-vector product `P @ x`, under SciPy's name.
 
-    def matmat(self, X: Tensor) -> Any:
-        """`P @ X` for a matrix."""
-        return self._matmat(X) if _is_tensor(X) else super().matmat(X)
+        Parameters
+        ----------
+        x : array or tensor of shape (n,) or (n, 1)
 
-    def rmatvec(self, x: Tensor) -> Any:
-        """`P.H @ x` for a vector."""
-        return self._rmatmat(x) if _is_tensor(x) else super().rmatvec(x)
+        Returns
+        -------
+        array or tensor of shape (m,) or (m, 1)
 
-    def rmatmat(self, X: Tensor) -> Any:
-        """`P.H @ X` for a matrix."""
-        return self._rmatmat(X) if _is_tensor(X) else super().rmatmat(X)
+        Examples
+        --------
+        >>> ts.plan(ts.from_coo([0, 0], [0, 1], [2.0, 3.0])).matvec(np.ones(2))
+        array([5.])
+        """
+        return self._matmat(x) if _is_tensor(x) else super().matvec(x)  # type: ignore[call-overload]
+
+    def matmat(self, X: TensorT) -> TensorT:
+        """The matrix-matrix product `P @ X`, under SciPy's name.
+
+        Parameters
+        ----------
+        X : array or tensor of shape (n, k)
+
+        Returns
+        -------
+        array or tensor of shape (m, k)
+
+        Examples
+        --------
+        >>> ts.plan(ts.from_coo([0, 0], [0, 1], [2.0, 3.0])).matmat(np.ones((2, 4)))
+        array([[5., 5., 5., 5.]])
+        """
+        return self._matmat(X) if _is_tensor(X) else super().matmat(X)  # type: ignore[call-overload]
+
+    def rmatvec(self, x: TensorT) -> TensorT:
+        """The product of the conjugate transpose and a vector, `P.H @ x`.
+
+        Parameters
+        ----------
+        x : array or tensor of shape (m,) or (m, 1)
+
+        Returns
+        -------
+        array or tensor of shape (n,) or (n, 1)
+
+        Examples
+        --------
+        >>> ts.plan(ts.from_coo([0, 0], [0, 1], [2.0, 3.0])).rmatvec(np.ones(1))
+        array([2., 3.])
+        """
+        return self._rmatmat(x) if _is_tensor(x) else super().rmatvec(x)  # type: ignore[call-overload]
+
+    def rmatmat(self, X: TensorT) -> TensorT:
+        """The product of the conjugate transpose and a matrix, `P.H @ X`.
+
+        Parameters
+        ----------
+        X : array or tensor of shape (m, k)
+
+        Returns
+        -------
+        array or tensor of shape (n, k)
+
+        Examples
+        --------
+        >>> ts.plan(ts.from_coo([0, 0], [0, 1], [2.0, 3.0])).rmatmat(np.ones((1, 4)))
+        array([[2., 2., 2., 2.],
+               [3., 3., 3., 3.]])
+        """
+        return self._rmatmat(X) if _is_tensor(X) else super().rmatmat(X)  # type: ignore[call-overload]
 
     def _matvec(self, x: Tensor) -> Any:
         return self._matmat(x)
 
-    def _rmatmat(self, X: Tensor) -> Any:
-        if _is_tensor(X):  # It is real.
+    def _rmatmat(self, X: TensorT) -> TensorT:
+        if _is_tensor(X):  # Products with tensors are real, so their adjoint is the transpose.
             return self.T._matmat(X)
-        return self.T._matmat(np.conj(cast(Array, X))).conj()
+        return cast(TensorT, self.T._matmat(np.conj(cast(Array, X))).conj())
 
     _rmatvec = _rmatmat
 
@@ -127,7 +238,8 @@ class LazyOperator(SparseOperator):
     ) -> None:
         factors = [factor for term in terms for factor in term.factors]
         numbers = [term.coefficient for term in terms if isinstance(term.coefficient, float | complex)]
-        super().__init__(np.result_type(*[factor.dtype for factor in factors], *numbers, dtype or bool), shape)
+        common = np.result_type(*[factor.dtype for factor in factors], *numbers, dtype or bool)
+        super().__init__(common, shape)  # type: ignore[call-arg]
         self._terms, self._labels = terms, NO_LABELS
         for term in terms:
             labels = [getattr(factor, "_labels", NO_LABELS) for factor in term.factors]
@@ -165,7 +277,7 @@ class LazyOperator(SparseOperator):
         return LazyOperator(self.shape, terms, self.dtype)
 
     def _matmat(self, X: Tensor) -> Any:
-        """A half type is rounded once, at the end."""
+        """The product with a dense array. A half type is computed in float32 and rounded once, at the end."""
         framework, X = accept_dense(self.shape, X, 0)
         element = framework.type_name(X)
         if _is_tensor(X) and element not in FLOAT_TYPES:
@@ -178,7 +290,7 @@ class LazyOperator(SparseOperator):
     def _unrounded(self, X: Tensor) -> Any:
         total = None
         for coefficient, factors in self._terms:
-            part = X if factors else X * 1  # A result is never the operand itself.
+            part = X if factors else X * 1  # The identity must return a copy, not the caller's array.
             for factor in reversed(factors):
                 part = _apply(factor, part)
             if isinstance(coefficient, Live):
@@ -190,7 +302,7 @@ class LazyOperator(SparseOperator):
 
 
 def _terms(operator: _Operator) -> tuple[Term, ...]:
-    """Sums stay flat, however many plans are added one by one."""
+    """The operator as a sum of terms. Sums are flattened, so that adding many plans does not nest deeply."""
     return operator._terms if isinstance(operator, LazyOperator) else (Term(1, (operator,)),)
 
 
@@ -202,6 +314,7 @@ def _chain(left: SparseOperator, right: _Operator) -> LazyOperator:
 
 
 def _apply(factor: _Operator, X: Tensor) -> Any:
+    """`factor @ X` for one factor of a term, which is one of our operators or one of SciPy's."""
     if isinstance(factor, SparseOperator):
         return factor._unrounded(X)
     if _is_tensor(X):
@@ -210,7 +323,7 @@ def _apply(factor: _Operator, X: Tensor) -> Any:
 
 
 def _signed(part: Tensor, coefficient: complex) -> Any:
-    """A product in a type that the coefficient can scale."""
+    """The partial product in a type that the coefficient can scale: integers widen, since it may be negative."""
     if _is_tensor(part):
         if isinstance(coefficient, complex):
             raise TypeError(f"an operator that is scaled by {coefficient} needs a NumPy array as X, got a tensor")

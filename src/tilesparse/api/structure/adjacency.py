@@ -1,4 +1,4 @@
-"""The usual preparations of an adjacency matrix."""
+"""Self-loops and normalisation of an adjacency matrix."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -10,7 +10,7 @@ from tilesparse.api.checks.promotion import is_exact
 from tilesparse.api.matrix import arithmetic
 from tilesparse.api.matrix.construct import MatrixLike, asmatrix
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
-from tilesparse.api.matrix.values import ids_for_live, taken
+from tilesparse.api.matrix.values import gather_values, ids_for_live
 from tilesparse.formats.csr import Array
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import convert_like, framework_of
@@ -26,7 +26,24 @@ from tilesparse.runtime.limits import check_fits
 
 @untraced
 def add_self_loops(A: MatrixLike) -> SparseMatrix:
-    """`A + I` for a square matrix: every node gains an entry of one, after all the existing entries."""
+    """Add a loop of weight one to every node, which gives `A + I`.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (n, n)
+        A node that has a loop already gets a second entry in that cell.
+
+    Returns
+    -------
+    SparseMatrix
+        The entries of `A` with their ids, and then the `n` loops. A pattern stays a pattern.
+
+    Examples
+    --------
+    >>> ts.add_self_loops(ts.from_coo([0, 0], [0, 1], [5.0, 7.0], shape=(2, 2))).to_dense()
+    array([[6., 7.],
+           [0., 1.]])
+    """
     matrix = asmatrix(A)
     nodes, operand = _check_room_for_loops(matrix), matrix._operand
     values = None if operand.is_pattern else derive(arithmetic.join, 0, operand.source, nodes)
@@ -34,27 +51,47 @@ def add_self_loops(A: MatrixLike) -> SparseMatrix:
 
 
 def normalize(A: MatrixLike, kind: Literal["sym", "row", "col"] = "sym") -> SparseMatrix:
-    """Divide each entry by its row's sum ("row"), its column's ("col"), or the root of both ("sym").
+    """Scale a matrix's values by its row sums, its column sums or both.
 
-    A row or column that sums to zero gives zeros. A pattern gives float32, and integers give float64.
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+    kind : {"sym", "row", "col"}
+        Divide entry `(i, j)` by the sum of row `i` ("row"), by that of column `j` ("col"), or by the square root of
+        their product ("sym"). A sum of zero gives zeros.
+
+    Returns
+    -------
+    SparseMatrix
+        Of the same structure. A pattern gives float32, and integers give float64. Gradients reach live values.
+
+    Raises
+    ------
+    ValueError
+        If `kind` is "sym" and a sum is negative.
+
+    Examples
+    --------
+    >>> ts.normalize(ts.from_coo([0, 0, 1], [0, 1, 1], [1.0, 3.0, 5.0]), "row").values
+    array([0.25, 0.75, 1.  ])
     """
     check_choice(kind, "kind", ("sym", "row", "col"))
     return _normalize(asmatrix(A), kind)
 
 
 def gcn_norm(A: MatrixLike, *, add_self_loops: bool = True, improved: bool = False) -> SparseMatrix:
-    """The adjacency of a graph convolutional network, as PyG's `gcn_norm` gives it.
+    """The normalised adjacency matrix of a graph convolutional network, as PyG's `gcn_norm` gives it.
 
-    Entry `(i, j)` is divided by the roots of the sums of rows `i` and `j`, which are both nodes' in-degrees. A sum of
-    zero gives zeros.
+    Entry `(i, j)` is divided by the square roots of the sums of rows `i` and `j`, which are the two nodes' weighted
+    in-degrees. A sum of zero gives zeros.
 
     Parameters
     ----------
     A : SparseMatrix, Plan or sparse array of shape (n, n)
-        Rows are destinations, as `from_edge_index` has them.
+        Rows are destinations, as in `from_edge_index`.
     add_self_loops : bool
         First give a loop to each node that has none. The other entries keep their order, and one loop for each node
-        follows them. Of several loops on one node, the last stays.
+        follows them. Of several loops on one node, only the last is kept.
     improved : bool
         The new loops weigh 2 instead of 1.
 
@@ -62,6 +99,11 @@ def gcn_norm(A: MatrixLike, *, add_self_loops: bool = True, improved: bool = Fal
     -------
     SparseMatrix
         Of float32 for a pattern, and of float64 for integers. Gradients reach live values.
+
+    Raises
+    ------
+    ValueError
+        If a row's sum is negative.
 
     Examples
     --------
@@ -77,7 +119,7 @@ def gcn_norm(A: MatrixLike, *, add_self_loops: bool = True, improved: bool = Fal
 
 
 def _check_room_for_loops(matrix: SparseMatrix) -> int:
-    """The number of nodes."""
+    """Check that the matrix is square and fits in memory with its loops, and return the number of nodes."""
     nodes = matrix.shape[0]
     if matrix.shape[1] != nodes:
         raise ValueError(f"A must be square to have self-loops, got shape {matrix.shape}")
@@ -97,13 +139,13 @@ def _one_loop_each(matrix: SparseMatrix, new_weight: int) -> SparseMatrix:
     loops, edges = np.flatnonzero(row == col), np.flatnonzero(row != col)
     last_loop = np.full(nodes, -1)
     np.maximum.at(last_loop, row[loops], loops)
-    values = derive(_followed_by, matrix._source(), new_weight)
+    values = derive(_appended, matrix._source(), new_weight)
     sources = np.concatenate([edges, np.where(last_loop < 0, matrix.nnz, last_loop)])
-    return _with_loops(matrix, row[edges], col[edges], derive(taken, values, ids_for_live(sources, values)))
+    return _with_loops(matrix, row[edges], col[edges], derive(gather_values, values, ids_for_live(sources, values)))
 
 
-def _followed_by(values: Tensor, number: int) -> Tensor:
-    """The values and one more. Booleans widen, to hold it."""
+def _appended(values: Tensor, number: int) -> Tensor:
+    """The values with `number` appended. Booleans become integers, since it may be 2."""
     return arithmetic.join(0, values, arithmetic.scale(arithmetic.ones_like(values, 1), number))
 
 
@@ -130,15 +172,15 @@ def _normalized(operand: Operand, values: Tensor, kind: str, is_live: bool) -> T
 
 
 def _divisors(operand: Operand, values: Tensor, kind: str, axis: str, is_live: bool) -> Tensor:
-    """What divides each row of `operand`, which is a row or a column of the matrix as `axis` says."""
+    """The divisor of each row of `operand`, which is the matrix if `axis` is "row" and its transpose if "col"."""
     framework = framework_of(values)
     takes_roots = kind in ("sym", "gcn")
     if kind != axis and not takes_roots:
         return framework.xp.broadcast_to(arithmetic.ones_like(values, 1), operand.shape[:1])
     sums = arithmetic.row_sums(operand, values)
-    # Live values are normalised again in every product, which must not wait for an accelerator.
-    can_look = not framework.is_tracing() and (framework.device_of(sums) == "cpu" or not is_live)
-    if takes_roots and "complex" not in framework.type_name(sums) and can_look and (sums < 0).any():
+    # Live values are normalised again in every product, where checking the sums would synchronise an accelerator.
+    can_check = not framework.is_tracing() and (framework.device_of(sums) == "cpu" or not is_live)
+    if takes_roots and "complex" not in framework.type_name(sums) and can_check and (sums < 0).any():
         at = int(np.argmax(framework.to_numpy(sums) < 0))
         needer = "gcn_norm" if kind == "gcn" else "kind='sym'"
         raise ValueError(f"{needer} needs sums that are not negative, but {axis} {at} sums to {sums[at].item():g}")
@@ -146,6 +188,6 @@ def _divisors(operand: Operand, values: Tensor, kind: str, axis: str, is_live: b
 
 
 def _unless_zero(numbers: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
-    """`function(numbers)`, but zero for a zero. The function never meets one, or its gradient would be NaN."""
+    """`function(numbers)`, with 0 where a number is 0. It never sees that 0, which would make its gradient NaN."""
     where = framework_of(numbers).xp.where
     return where(numbers == 0, 0, function(where(numbers == 0, 1, numbers)))

@@ -1,4 +1,4 @@
-"""The same entries in another order, merged, or beside those of other matrices."""
+"""Sorting a matrix's entries, summing duplicates, and joining matrices along a diagonal."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -9,7 +9,7 @@ from tilesparse.api.checks.exact_sums import sum_exactly
 from tilesparse.api.matrix import arithmetic
 from tilesparse.api.matrix.construct import MatrixLike, asmatrix
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
-from tilesparse.api.matrix.values import ids_for_live, pairing, summed, taken
+from tilesparse.api.matrix.values import gather_values, ids_for_live, pairwise_rounds, pairwise_sum
 from tilesparse.api.structure.query import Query
 from tilesparse.api.structure.selection import Part, part_of
 from tilesparse.formats.csr import Compressed
@@ -23,17 +23,51 @@ from tilesparse.runtime.limits import check_dimensions
 
 @untraced
 def sort(A: MatrixLike, *, columns: bool = True) -> Part:
-    """`(matrix, entry_ids)` with the entries by row, and with `columns` then by column. Equals keep their order."""
+    """Sort a matrix's entries by row and column. The sort is stable, and duplicates are kept.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array
+    columns : bool
+        False sorts by row alone.
+
+    Returns
+    -------
+    Part
+        `(matrix, entry_ids)`: the sorted matrix, and the id in `A` of each of its entries.
+
+    Examples
+    --------
+    >>> matrix, entry_ids = ts.sort(ts.from_coo([1, 0, 0], [1, 2, 0], [10.0, 20.0, 30.0]))
+    >>> matrix.values, entry_ids
+    (array([30., 20., 10.]), array([2, 1, 0]))
+    """
     check_choice(columns, "columns", (False, True))
     query = Query(A)
     csr, entry_ids = query.indices.sorted_rows(query.is_transposed) if columns else query.compressed()
-    own = query.vectors.arange(csr.nnz) if entry_ids is None else query.on.framework.copy(entry_ids)
-    return part_of(query, csr, own, query.matrix._labels)
+    order = query.vectors.arange(csr.nnz) if entry_ids is None else query.on.framework.copy(entry_ids)
+    return part_of(query, csr, order, query.matrix._labels)
 
 
 @untraced
 def coalesce(A: MatrixLike) -> SparseMatrix:
-    """The matrix sorted by row and column, with duplicates summed. A pattern that has any gets float32 counts."""
+    """Sum duplicate entries, and sort the result by row and column.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array
+
+    Returns
+    -------
+    SparseMatrix
+        With at most one entry in each cell. A pattern that has duplicates gets their counts as floating-point values.
+
+    Examples
+    --------
+    >>> A = ts.coalesce(ts.from_coo([1, 0, 1], [1, 2, 1], [1.0, 2.0, 3.0]))
+    >>> A.coo(), A.values
+    (CooArrays(row=array([0, 1]), col=array([2, 1])), array([2., 4.]))
+    """
     query = Query(A)
     matrix, v, (csr, entry_ids) = query.matrix, query.vectors, query.indices.sorted_rows(query.is_transposed)
     if csr.nnz < 2:
@@ -42,9 +76,9 @@ def coalesce(A: MatrixLike) -> SparseMatrix:
     firsts = v.nonzero(v.concatenate([v.zeros(1) + 1, v.int64(v.lengths(cells) > 0)]))
     values = matrix._operand.source if firsts.shape[0] == csr.nnz else matrix._source()
     if values is not None:
-        values = values if entry_ids is None else derive(taken, values, ids_for_live(entry_ids, values))
-        rounds = pairing(v, v.concatenate([firsts, v.zeros(1) + csr.nnz]))
-        summation = partial(summed, rounds=[[ids_for_live(ids, values) for ids in each] for each in rounds])
+        values = values if entry_ids is None else derive(gather_values, values, ids_for_live(entry_ids, values))
+        rounds = pairwise_rounds(v, v.concatenate([firsts, v.zeros(1) + csr.nnz]))
+        summation = partial(pairwise_sum, rounds=[[ids_for_live(ids, values) for ids in each] for each in rounds])
         values = derive(sum_exactly, summation, values, matrix.is_pattern)
     merged = Compressed.of(v.searchsorted(firsts, csr.indptr), v.gather(csr.indices, firsts), csr.cols)
     return query.new_matrix(matrix.shape, merged, values, matrix._labels)
@@ -52,7 +86,26 @@ def coalesce(A: MatrixLike) -> SparseMatrix:
 
 @untraced
 def block_diag(matrices: Iterable[MatrixLike]) -> SparseMatrix:
-    """The matrices along a diagonal, with their entries end to end. It returns indices as the first does."""
+    """Join matrices into one block-diagonal matrix, as for a batch of graphs.
+
+    Parameters
+    ----------
+    matrices : iterable of SparseMatrix, Plan or sparse array
+        At least one, and all on one device. Their types promote, and a pattern among matrices with values counts as
+        ones.
+
+    Returns
+    -------
+    SparseMatrix
+        Each block's entries follow those of the previous one. The framework and index type are the first block's. The
+        rows have labels if those of every block do, and the columns likewise.
+
+    Examples
+    --------
+    >>> ts.block_diag([ts.from_coo([0, 0], [0, 1], [2.0, 3.0]), ts.from_coo([0], [0])]).to_dense()
+    array([[2., 3., 0.],
+           [0., 0., 1.]])
+    """
     if not isinstance(matrices, Iterable) or hasattr(matrices, "shape"):
         raise TypeError(f"matrices must be a sequence of matrices, got {type(matrices).__name__}")
     blocks = [_block(at, each) for at, each in enumerate(matrices)]

@@ -1,4 +1,4 @@
-"""Some entries of each of some rows: at random, or by weight."""
+"""Neighbour sampling and top-k selection within rows."""
 
 import math
 from typing import Any, NamedTuple, cast
@@ -7,7 +7,7 @@ import numpy as np
 
 from tilesparse.api.checks.arguments import check_choice, check_count, key_of
 from tilesparse.api.matrix.construct import MatrixLike
-from tilesparse.api.matrix.values import taken
+from tilesparse.api.matrix.values import gather_values
 from tilesparse.api.structure.query import Query
 from tilesparse.api.types import Numbers, Selection
 from tilesparse.formats.tensor import Tensor
@@ -19,7 +19,20 @@ from tilesparse.runtime.limits import check_fits
 
 
 class Groups(NamedTuple):
-    """`entry_ids[indptr[k]:indptr[k + 1]]` belongs to the `k`-th of the rows that were asked for."""
+    """The entries chosen from each requested row, as `sample_rows` and `topk_rows` return them.
+
+    Attributes
+    ----------
+    indptr : array or tensor of shape (len(rows) + 1,)
+        `entry_ids[indptr[k]:indptr[k + 1]]` comes from row `rows[k]`.
+    entry_ids : array or tensor
+        The chosen entries, row after row.
+
+    Examples
+    --------
+    >>> ts.sample_rows(ts.from_coo([0, 0, 1], [0, 2, 1]), [1, 0], -1)
+    Groups(indptr=array([0, 1, 3]), entry_ids=array([2, 0, 1]))
+    """
 
     indptr: Any
     entry_ids: Any
@@ -36,11 +49,44 @@ def sample_rows(
     exclude: Selection | None = None,
     seed: int | None = None,
 ) -> Groups:
-    """`(indptr, entry_ids)`: `fanout` random entries of each of `rows`, or all that it has. -1 takes all.
+    """Draw random entries from each of some rows (neighbour sampling).
 
-    `weights` has one for each entry, and need not sum to one. Entries of weight 0, or whose ids are in `exclude`, are
-    never drawn. With `replace`, a row that has any entry to draw gives exactly `fanout`. `seed` fixes the draw, which
-    otherwise comes from the generator of the matrix's framework.
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+        Only its structure is used.
+    rows : int, slice, or list, array or tensor of integers
+        A row that is listed twice is sampled twice.
+    fanout : int
+        The number of entries to draw from each row, or -1 for all. Without `replace`, a shorter row gives all it has.
+    weights : list, array or tensor of shape (nnz,), optional
+        Unnormalised probabilities, in entry order. An entry of weight 0 is never drawn. By default draws are uniform.
+    replace : bool
+        Draw with replacement, so that every row with an entry to draw gives exactly `fanout`.
+    exclude : int, slice, or list, array or tensor of integers, optional
+        The ids of entries that must not be drawn.
+    seed : int, optional
+        Fixes the draw on a back end, at any thread count. By default it comes from PyTorch's generator if the matrix's
+        indices are its tensors, and otherwise from NumPy's global one.
+
+    Returns
+    -------
+    Groups
+        `(indptr, entry_ids)`, with one group for each of `rows`.
+
+    Raises
+    ------
+    IndexError
+        If an id is negative or out of range.
+    ValueError
+        If a weight in one of `rows` is negative, infinite or NaN.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 0, 1], [0, 1, 2, 1])
+    >>> indptr, entry_ids = ts.sample_rows(A, [0, 1], 2, seed=0)
+    >>> indptr  # two of row 0's three entries, and row 1's only one
+    array([0, 2, 3])
     """
     check_choice(replace, "replace", (False, True))
     query, count, key = Query(A), check_count(fanout, "fanout", -1, 2**62), key_of(seed)
@@ -54,28 +100,58 @@ def sample_rows(
         ranges = v.take(given.csr.indptr, chosen), query.kernels.row_lengths(given, chosen)
         indptr, drawn = query.kernels.draw_evenly(*ranges, count, bool(replace), key)
         return _groups(query, indptr, v.take(given.entry_ids, drawn))
-    candidates, ids, own = _eligible(query, chosen, weights, exclude)
+    candidates, ids, entry_weights = _eligible(query, chosen, weights, exclude)
     if count < 0:
         return _groups(query, candidates, ids)
-    if own is None:
+    if entry_weights is None:
         ranges = v.slice(candidates, 0, chosen.shape[0]), v.lengths(candidates)
         indptr, drawn = query.kernels.draw_evenly(*ranges, count, bool(replace), key)
     else:
-        indptr, drawn = query.kernels.draw_by_weight(candidates, own, count, bool(replace), key)
+        indptr, drawn = query.kernels.draw_by_weight(candidates, entry_weights, count, bool(replace), key)
     return _groups(query, indptr, v.gather(ids, drawn))
 
 
 @untraced
 def topk_rows(A: MatrixLike, rows: Selection, k: int, weights: Numbers, *, largest: bool = True) -> Groups:
-    """`(indptr, entry_ids)`: the `k` entries of each of `rows` with the largest weights, or the smallest. -1 takes all.
+    """Select the `k` entries of largest, or smallest, weight in each of some rows.
 
-    The best comes first, and a tie goes to the lowest entry id.
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array of shape (m, n)
+        Only its structure is used. To rank by its values, pass them as `weights`.
+    rows : int, slice, or list, array or tensor of integers
+    k : int
+        The number of entries for each row, or -1 for all. A shorter row gives all it has.
+    weights : list, array or tensor of shape (nnz,)
+        Real numbers, in entry order.
+    largest : bool
+        False selects the smallest weights.
+
+    Returns
+    -------
+    Groups
+        `(indptr, entry_ids)`, with the best of each row first. A tie goes to the lowest entry id.
+
+    Raises
+    ------
+    IndexError
+        If a row is negative or out of range.
+    ValueError
+        If a weight in one of `rows` is NaN.
+
+    Examples
+    --------
+    >>> A = ts.from_coo([0, 0, 0, 1], [0, 1, 2, 1], [0.2, 0.1, 0.7, 1.0])
+    >>> ts.topk_rows(A, [0, 1], 2, A.values)
+    Groups(indptr=array([0, 2, 3]), entry_ids=array([2, 0, 3]))
     """
     check_choice(largest, "largest", (False, True))
     query, count = Query(A), check_count(k, "k", -1, 2**62)
     csr, ids = query.take_rows(query.ids(rows, "rows", "rows"))
-    own = _weights_of(query, weights, ids, ranked=True)
-    indptr, best = query.kernels.topk(csr.indptr, own, query.matrix.nnz if count < 0 else count, bool(largest))
+    entry_weights = _weights_of(query, weights, ids, ranked=True)
+    indptr, best = query.kernels.topk(
+        csr.indptr, entry_weights, query.matrix.nnz if count < 0 else count, bool(largest)
+    )
     return _groups(query, indptr, query.vectors.gather(ids, best))
 
 
@@ -88,20 +164,27 @@ def _eligible(
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """The entries of the rows that may be drawn: their pointers, their ids, and their weights if there are any."""
     v, (csr, ids) = query.vectors, query.take_rows(rows)
-    own = None if weights is None else _weights_of(query, weights, ids, ranked=False)
-    barred = v.zeros(0) if exclude is None else query.ids(exclude, "exclude", "entries")
-    if not csr.nnz or (own is None and not barred.shape[0]):
-        return csr.indptr, ids, own
-    flags = 1 if own is None else v.int64(own > 0)
-    if barred.shape[0]:
-        barred, wide = v.ops.sort(barred), v.int64(ids)
-        flags = flags * v.int64(v.searchsorted(barred, wide) == v.searchsorted(barred, wide, right=True))
+    entry_weights = None if weights is None else _weights_of(query, weights, ids, ranked=False)
+    excluded = v.zeros(0) if exclude is None else query.ids(exclude, "exclude", "entries")
+    if not csr.nnz or (entry_weights is None and not excluded.shape[0]):
+        return csr.indptr, ids, entry_weights
+    flags = 1 if entry_weights is None else v.int64(entry_weights > 0)
+    if excluded.shape[0]:
+        excluded, wide = v.ops.sort(excluded), v.int64(ids)
+        flags = flags * v.int64(v.searchsorted(excluded, wide) == v.searchsorted(excluded, wide, right=True))
     kept = v.nonzero(cast(Tensor, flags))
-    return v.searchsorted(kept, csr.indptr), v.gather(ids, kept), None if own is None else v.gather(own, kept)
+    return (
+        v.searchsorted(kept, csr.indptr),
+        v.gather(ids, kept),
+        None if entry_weights is None else v.gather(entry_weights, kept),
+    )
 
 
 def _weights_of(query: Query, given: Numbers, entry_ids: Tensor, *, ranked: bool) -> Tensor:
-    """Some entries' weights on the matrix's device, as int64, float32 or float64. No other weight is looked at."""
+    """The checked weights of some entries on the matrix's device, as int64, float32 or float64. No others are read.
+
+    `ranked` weights are only compared, so they may be negative or infinite. Otherwise they are probabilities.
+    """
     framework, v = framework_of(given), query.vectors
     weights = framework.accept(given, "weights")
     element = framework.type_name(weights)
@@ -109,26 +192,30 @@ def _weights_of(query: Query, given: Numbers, entry_ids: Tensor, *, ranked: bool
         raise TypeError(f"weights must hold real numbers, got {element}")
     check_per_entry(weights, "weights", query.matrix.nnz)
     if "float" in element:
-        carrier = sum_type_name(element)
+        kernel_type = sum_type_name(element)
     else:
-        carrier = "float64" if element == "uint64" and not ranked else "int64"
-    if carrier == "float64" and not has_float64(query.on.device):
-        carrier = "float32"
+        kernel_type = "float64" if element == "uint64" and not ranked else "int64"
+    if kernel_type == "float64" and not has_float64(query.on.device):
+        kernel_type = "float32"
     weights = framework.detached(weights)
     if framework.device_of(weights) != query.on.device:
-        weights = query.local(framework.cast(weights, carrier), "weights")
-    own = query.on.fetch(framework_of(weights).cast(taken(weights, entry_ids), carrier))
+        weights = query.on_device(framework.cast(weights, kernel_type), "weights")
+    entry_weights = query.on.fetch(framework_of(weights).cast(gather_values(weights, entry_ids), kernel_type))
     if not entry_ids.shape[0]:
-        return own
+        return entry_weights
     if ranked and element == "uint64":
-        return own + np.iinfo(np.int64).min  # With the highest bit turned over, signed order is unsigned order.
-    faults = own != own
+        return entry_weights + np.iinfo(np.int64).min  # Flipping the sign bit makes int64 compare as uint64.
+    faults = entry_weights != entry_weights
     if not ranked:
-        faults = v.int64(faults) + v.int64(own < 0) + (0 if carrier == "int64" else v.int64(own == math.inf))
+        faults = (
+            v.int64(faults)
+            + v.int64(entry_weights < 0)
+            + (0 if kernel_type == "int64" else v.int64(entry_weights == math.inf))
+        )
     if (at := v.first_nonzero(faults)) is not None:
         expected, number = (
             "not be NaN" if ranked else "be finite and not negative",
-            query.on.framework.to_numpy(own)[at],
+            query.on.framework.to_numpy(entry_weights)[at],
         )
         raise ValueError(f"weights must {expected}, but weights[{v.item(entry_ids, at)}] is {number}")
-    return own
+    return entry_weights
