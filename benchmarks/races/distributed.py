@@ -20,6 +20,7 @@ import numpy as np
 from benchmarks.process import run_module
 from benchmarks.settings import Settings
 from tilesparse import SparseMatrix, distributed, get_num_threads, load, save, set_num_threads, submatrix
+from tilesparse.api.plan.options import PlanOptions
 from tilesparse.cli.bench.peers import Forms
 from tilesparse.cli.bench.problem import matrix_to_time
 from tilesparse.cli.common.sources import Source
@@ -125,7 +126,12 @@ def _run_rank(folder: str, rank: int, width: int, threads: int, settings: Settin
     store = Path(folder, f"store-{width}").as_uri()
     dist.init_process_group("gloo", store, timedelta(hours=1), settings.parts, rank)
     started = time.perf_counter()
-    options = {"width": width, "dtype": settings.dtype, "strategy": settings.strategy, "tune": settings.tune}
+    options: PlanOptions = {
+        "width": width,
+        "dtype": settings.dtype,
+        "strategy": settings.strategy,
+        "tune": settings.tune,
+    }
     part = on_threads(threads, lambda: distributed.load(Path(folder, "parts"), **options))
     answer: dict[str, object] = {"load_seconds": time.perf_counter() - started}
     x = _features(part.cols, width, settings.dtype)

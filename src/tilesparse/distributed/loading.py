@@ -5,12 +5,13 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from tilesparse.api.checks.arguments import check_count, check_shape
 from tilesparse.api.matrix.construct import from_csr
+from tilesparse.api.plan.options import PlanOptions
 from tilesparse.api.plan.plan import plan
 from tilesparse.api.structure.selection import submatrix
 from tilesparse.distributed.matrix import DistributedMatrix
@@ -22,6 +23,8 @@ from tilesparse.runtime.headroom import reserve
 from tilesparse.storage.partition_folder import PART, PARTITION, part_path, read_manifest, read_part
 
 if TYPE_CHECKING:
+    from torch.distributed import ProcessGroup
+
     from tilesparse.distributed.ranks import Ranks
 
 _FAILED, _OUT_OF_MEMORY = "!", "?"  # Prefixes of an error message. A successful rank's JSON begins with "[".
@@ -29,7 +32,9 @@ _ROOM_TO_REPORT = 2 << 20  # Bytes held back, since the process group's threads 
 
 
 @untraced
-def load(directory: str | os.PathLike[str], group: Any = None, **plan_options: Any) -> DistributedMatrix:
+def load(
+    directory: str | os.PathLike[str], group: "ProcessGroup | None" = None, **plan_options: Unpack[PlanOptions]
+) -> DistributedMatrix:
     """Load and plan this rank's part of a partitioned matrix.
 
     This is a collective call: every rank of `group` must make it, and if one fails, all raise. A rank reads only the
@@ -98,7 +103,7 @@ def _all_or_none(ranks: "Ranks") -> Iterator[list[Any]]:
     reports[:] = [report for text in messages for report in json.loads(text)]
 
 
-def _plan(ranks: "Ranks", name: str, part: StoredPart, options: dict[str, Any]) -> RankPart:
+def _plan(ranks: "Ranks", name: str, part: StoredPart, options: PlanOptions) -> RankPart:
     options.setdefault("device", next((kind for kind in ranks.device_types if kind != "cpu"), None))
     owned, everything = len(part.cols), slice(None)
     local, remote = (

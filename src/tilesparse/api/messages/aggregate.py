@@ -1,7 +1,7 @@
 """Each row's reduction of its entries' messages."""
 
 import math
-from typing import cast
+from typing import cast, overload
 
 from tilesparse.api.checks.arguments import check_choice
 from tilesparse.api.checks.dense import (
@@ -14,14 +14,22 @@ from tilesparse.api.checks.dense import (
 )
 from tilesparse.api.matrix.construct import MatrixLike, operand_of
 from tilesparse.backends.contract import BINARY_OPS, REDUCTIONS, BinaryOp, Reduction
-from tilesparse.formats.tensor import TensorT
+from tilesparse.formats.tensor import Tensor, TensorT
 from tilesparse.ops.messages import aggregate as ops
 
 
+@overload
+def aggregate(
+    A: MatrixLike, X: TensorT, E: Tensor | None = None, *, op: BinaryOp = ..., reduce: Reduction = ...
+) -> TensorT: ...
+@overload
+def aggregate(
+    A: MatrixLike, X: TensorT | None = None, E: TensorT | None = None, *, op: BinaryOp = ..., reduce: Reduction = ...
+) -> TensorT: ...
 def aggregate(
     A: MatrixLike,
     X: TensorT | None = None,
-    E: TensorT | None = None,
+    E: Tensor | None = None,
     *,
     op: BinaryOp = "mul",
     reduce: Reduction = "sum",

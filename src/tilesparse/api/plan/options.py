@@ -1,9 +1,24 @@
-"""The checks of `plan`'s options."""
+"""The options of `plan`: their types and their checks."""
+
+from typing import Literal, TypedDict
 
 from tilesparse.api.checks.arguments import check_choice, check_count
+from tilesparse.api.types import Device, DType
 from tilesparse.frameworks.adapter import FLOAT_TYPES
-from tilesparse.planning.planner import STRATEGIES, Options
+from tilesparse.planning.planner import STRATEGIES, Options, Strategy
 from tilesparse.runtime.limits import MAX_DIMENSION
+
+
+class PlanOptions(TypedDict, total=False):
+    """The keyword arguments of `plan`, for functions that pass them on."""
+
+    width: int
+    dtype: DType | None
+    device: Device | None
+    strategy: Strategy
+    reorder: bool | Literal["auto"]
+    tune: bool
+    precision: Literal["tf32"] | None
 
 
 def check_options(

@@ -19,7 +19,7 @@ def reduce_messages(relation: Relation, op: str, reducer: str, x: Tensor | None,
     """Each destination's reduction of `op(x[source], e[edge])`, or of the one that is given. No edges give 0."""
     _check_tensors(*(each for each in (x, e) if each is not None))
     operand = relation.matrix if x is None else relation.operand(x)
-    return ts.aggregate(operand, x, e, op=op if op in ARITHMETIC else "mul", reduce=reducer)  # type: ignore[arg-type]
+    return ts.aggregate(operand, x, e, op=op if op in ARITHMETIC else "mul", reduce=reducer)  # type: ignore[call-overload]
 
 
 def mark_unreached(relation: Relation, reducer: str, reduced: Tensor) -> Tensor:
