@@ -1,7 +1,7 @@
-"""What is left under `ulimit -v` and `ulimit -d`, for code that cannot report a lack of memory.
+"""Checks of the memory left under `ulimit -v` and `ulimit -d`, made before calling code that cannot fail cleanly.
 
-LLVM aborts when an allocation fails, and native thread pools exit or hang when a thread's stack is refused. So we
-ask for the room first.
+LLVM aborts when an allocation fails, and native thread pools exit or hang when a thread's stack is refused. A trial
+mapping of the same size shows beforehand whether that would happen.
 """
 
 import mmap
@@ -12,7 +12,7 @@ THREAD_BYTES = max(resource.getrlimit(resource.RLIMIT_STACK)[0], 8 << 20) + (2 <
 
 
 def reserve(nbytes: int, what: str) -> mmap.mmap:
-    """Hold so many bytes of the process's limits until the result is closed. No page is touched."""
+    """Map `nbytes`, which count against the process's limits until the result is closed. No page is touched."""
     try:
         return mmap.mmap(-1, nbytes, flags=mmap.MAP_PRIVATE)
     except OSError:
@@ -20,7 +20,7 @@ def reserve(nbytes: int, what: str) -> mmap.mmap:
 
 
 def has_room(nbytes: int) -> bool:
-    """Whether the process's limits allow so much more memory just now."""
+    """Whether the process's limits allow another `nbytes` at this moment."""
     limits = resource.getrlimit(resource.RLIMIT_AS)[0], resource.getrlimit(resource.RLIMIT_DATA)[0]
     if limits == (resource.RLIM_INFINITY, resource.RLIM_INFINITY):
         return True
@@ -32,6 +32,6 @@ def has_room(nbytes: int) -> bool:
 
 
 def check_room(nbytes: int, what: str) -> None:
-    """Raise `MemoryError` unless there is that much room."""
+    """Raise `MemoryError` unless the process's limits allow another `nbytes`."""
     if not has_room(nbytes):
         raise MemoryError(f"{what} needs {nbytes >> 20} MiB, and less is left of the memory that this process may use")

@@ -1,15 +1,14 @@
 """The prefetch instruction, for the planner's kernels and the CPU back end's."""
 
-from typing import Any
-
 from llvmlite import ir
-from numba.core import cgutils
+
+from tilesparse.runtime.numba_private import cgutils
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
-def emit_hint(builder: Any, pointer: Any, offset: int, level: int = 1) -> None:
-    """Ask for the line at `offset` bytes from a pointer, for reading, in the cache of this `level`."""
+def emit_hint(builder: ir.IRBuilder, pointer: ir.Value, offset: int, level: int = 1) -> None:
+    """Prefetch for reading the cache line `offset` bytes past a pointer, into the cache of this `level`."""
     prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
     prefetch = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
     address = builder.gep(builder.bitcast(pointer, cgutils.voidptr_t), [_I64(offset)])

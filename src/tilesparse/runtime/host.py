@@ -7,9 +7,11 @@ from typing import NamedTuple
 import llvmlite.binding as llvm
 import numba
 
+from tilesparse.runtime.numba_private import host_cpu_features
+
 CACHE_LINE = 64
 
-# Intel's servers since 2017, by LLVM's names. Only the first has been measured.
+# Processors with a mesh interconnect: Intel's servers since 2017, by LLVM's names. Only the first has been measured.
 _MESH_CPUS = ("skylake-avx512", "cascadelake", "cooperlake", "icelake-server", "sapphire", "emerald", "granite")
 
 
@@ -26,7 +28,7 @@ class Host(NamedTuple):
 
     @property
     def has_mesh(self) -> bool:
-        """Whether the last cache lies across a mesh, which makes it several times slower for one core to read."""
+        """Whether the cores reach L3 over a mesh interconnect, through which one core reads it several times slower."""
         return self.cpu.startswith(_MESH_CPUS)
 
 
@@ -44,7 +46,7 @@ SSE2 = InstructionSet("SSE2", 16, 16)
 NEON = InstructionSet("NEON", 16, 32)
 GENERIC = InstructionSet("generic", 16, 16)
 
-# Assumed where the system does not say: a middling server core.
+# Assumed where the system does not say: the sizes of a typical server core, by cache level.
 _TYPICAL_CACHES = {1: 32 << 10, 2: 1 << 20, 3: 16 << 20}
 
 
@@ -61,7 +63,7 @@ def cpu_features() -> frozenset[str]:
     """LLVM's names for the features that compiled code may use."""
     listed = numba.config.CPU_FEATURES
     if listed is None:
-        listed = numba.core.codegen.get_host_cpu_features()
+        listed = host_cpu_features()
     return frozenset(name[1:] for name in listed.split(",") if name.startswith("+"))
 
 

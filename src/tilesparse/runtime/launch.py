@@ -1,4 +1,4 @@
-"""The one launcher: it finds threads for a kernel, under any number of callers and after a fork."""
+"""Starts every parallel kernel, on PyTorch's OpenMP threads or our own pool. Safe for concurrent callers and forks."""
 
 import os
 import threading
@@ -11,8 +11,11 @@ from tilesparse.runtime.pool import Pool
 
 T = TypeVar("T")
 
-# How many threads, the C function that runs a job on them, that function's last argument, and the C function that
-# tells a thread its number, or 0 if threads are numbered as they arrive.
+# The threads of one launch, as integers that a kernel can take:
+#   - how many there are;
+#   - the address of a C function with the signature of `GOMP_parallel`, which runs a job on them;
+#   - that function's last argument;
+#   - the address of a C function that gives a thread its number, or 0 to number threads as they arrive.
 Team = tuple[int, int, int, int]
 ALONE: Team = (1, 0, 0, 0)
 
@@ -26,7 +29,7 @@ def _default_threads() -> int:
             raise ValueError(f"TILESPARSE_NUM_THREADS must be from 1 to {MAX_THREADS}, got {asked!r}")
         return int(asked)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    # Launchers such as torchrun share a machine out between processes with this variable.
+    # Launchers such as torchrun divide a machine's cores between processes with this variable.
     shared = os.environ.get("OMP_NUM_THREADS", "")
     return min(int(shared) if shared.isdecimal() and int(shared) else cores, cores, MAX_THREADS)
 
@@ -52,14 +55,15 @@ def thread_count() -> int:
 
 
 def set_thread_count(threads: int) -> None:
-    """Change that number for the whole process."""
+    """Set the most threads that one kernel uses, for the whole process."""
     _launcher.threads = threads
 
 
 def launch(kernel: Callable[..., T], threads: int, *args: Any) -> T:
     """Call `kernel(team, *args)` with a team of at most `threads`.
 
-    A caller who finds the workers busy runs alone: the cores are taken anyway, and the result is the same.
+    If another caller has the workers, the kernel runs on this thread alone: the cores are busy, and results do not
+    depend on the number of threads.
     """
     threads = min(threads, thread_count())
     busy = _launcher.busy
@@ -72,14 +76,14 @@ def launch(kernel: Callable[..., T], threads: int, *args: Any) -> T:
 
 
 def _team(threads: int) -> Team:
-    """Under a limit on memory it may have fewer threads than were asked for."""
+    """A team of `threads`, or of fewer if a limit on memory leaves no room for their stacks."""
     if openmp := borrowed_entry():
         while threads > 1 and not has_room((threads - 1) * THREAD_BYTES):  # OpenMP exits if a thread cannot start.
             threads //= 2
         return threads, openmp.parallel, 0, openmp.thread_number
     try:
         pool = _launcher.pool = _launcher.pool or Pool()
-    except MemoryError:  # The workers' loop is a kernel too.
+    except MemoryError:  # There is no room to load the kernel that the workers run.
         return ALONE
     pool.wake(threads - 1)
     return threads, pool.entry, pool.mailbox, 0

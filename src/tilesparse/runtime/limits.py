@@ -1,4 +1,4 @@
-"""The sizes that tilesparse accepts. Past them it refuses before it allocates."""
+"""Limits on dimensions and memory, checked before anything is allocated."""
 
 import functools
 import os
@@ -9,12 +9,12 @@ from pathlib import Path
 # Kernels read 32-bit row and column ids. Entries are counted in 64 bits and limited by memory alone.
 MAX_DIMENSION = 2**31 - 1
 
-# By the controller that a line of /proc/self/cgroup names, which in version 2 is none: its folder and its limit.
+# For each controller in /proc/self/cgroup (version 2 names none): its folder, and the file that holds its limit.
 _CGROUP_LIMITS = {"": ("", "memory.max"), "memory": ("memory", "memory.limit_in_bytes")}
 
 
 class TooLargeError(MemoryError, ValueError):
-    """A job that cannot fit in memory. To one caller that is a bad argument, and to another a lack of memory."""
+    """A job that cannot fit in memory. Callers may catch it as a bad argument or as a lack of memory."""
 
 
 def check_dimensions(rows: int, cols: int, what: str) -> None:
@@ -43,7 +43,7 @@ def memory_bytes() -> int:
 def cgroup_limits(root: Path) -> Iterator[int]:
     """The memory limits of the process's control group and of those above it.
 
-    A container may have its own group mounted at the top, and then sees no folder for the path that it is told.
+    A container may have its own group mounted as the root, so the path in /proc/self/cgroup need not exist.
     """
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controller, group = line.split(":", 2)

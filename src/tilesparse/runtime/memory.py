@@ -1,7 +1,7 @@
-"""Aligned arrays for results and scratch space, with the memory of large dead ones used again.
+"""Aligned arrays for results and scratch space, from a small pool of reused buffers.
 
 The operating system clears every fresh page on first touch, which takes as long as a whole product of short
-rows. So a few large buffers are kept after their arrays die, as GPU frameworks do.
+rows. So a few large buffers are kept after their arrays are freed, as GPU frameworks' caching allocators do.
 """
 
 import math
@@ -18,7 +18,7 @@ _HUGE_PAGE = 2 << 20
 SMALL = 32 << 10  # Below this, aligning an array takes longer than it saves.
 _LARGE = 128 << 10  # From here, malloc may go to the operating system for the memory.
 _KEPT_BUFFERS = 8
-SPARE_BYTES = min(memory_bytes() // 8, 4 << 30)  # what may be spent on speed alone
+SPARE_BYTES = min(memory_bytes() // 8, 4 << 30)  # the most that a cache or an optional copy may hold
 
 # Only a deque's atomic operations touch this, because a finaliser may run on any thread, at any moment.
 _idle: deque["_Buffer"] = deque(maxlen=_KEPT_BUFFERS)
@@ -33,7 +33,7 @@ class _Buffer:
 
 
 class _Lease:
-    """What an array and all its views refer to. When the last of them dies, the buffer is idle."""
+    """The `base` of an array and of all its views. When the last of them is freed, the buffer returns to the pool."""
 
     def __init__(self, buffer: _Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
         self._buffer, self._idle, self._limit = buffer, _idle, SPARE_BYTES
@@ -57,13 +57,13 @@ def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     if nbytes < _LARGE:
         memory = np.empty(nbytes + CACHE_LINE, np.uint8)
         return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
-    # NumPy asks for huge pages from 4 MiB, and they serve only whole aligned stretches.
+    # NumPy asks for huge pages from 4 MiB, and the system grants them only for whole, aligned 2 MiB ranges.
     alignment = _HUGE_PAGE if nbytes >= _HUGE_PAGE // 2 else CACHE_LINE
     return np.asarray(_Lease(_take(nbytes, 2, alignment), shape, dtype))
 
 
 def long_lived(count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """A vector that may live long. Unlike `empty`, it holds little more memory than it needs."""
+    """An uninitialised vector to be kept. Its buffer is at most 25% too large, where that of `empty` may be double."""
     nbytes = count * dtype.itemsize
     if nbytes < _LARGE:
         return np.empty(count, dtype)
@@ -76,11 +76,12 @@ def release_idle() -> None:
 
 
 def _take(nbytes: int, slack: float, alignment: int) -> _Buffer:
+    """An idle buffer of between `nbytes` and `slack * nbytes`, or else a new one."""
     for buffer in reversed(tuple(_idle)):  # The last one used is the likeliest to be in cache.
         if nbytes <= buffer.nbytes <= slack * nbytes and not buffer.address % alignment:
             try:
                 _idle.remove(buffer)
-            except ValueError:  # Another thread was quicker.
+            except ValueError:  # Another thread took it first.
                 continue
             return buffer
     return _Buffer(nbytes, alignment)

@@ -1,7 +1,7 @@
-"""PyTorch's OpenMP threads, on loan.
+"""Finds PyTorch's OpenMP runtime, so that our kernels can run on its threads.
 
-They spin for milliseconds after each PyTorch operator. A second pool would have to fight them for the cores,
-so where they exist we hand our jobs to them.
+Those threads spin for milliseconds after each PyTorch operator. A second pool would compete with them for the cores,
+so once PyTorch is imported we use them instead of our own.
 """
 
 import ctypes
@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 _FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC
 _PAUSE_SOFT = 1  # OpenMP's omp_pause_soft
+_LIBTORCH = "libtorch_cpu.so"  # the library that C++ extensions of PyTorch link against
 
 
 class Entry(NamedTuple):
@@ -23,15 +24,19 @@ class Entry(NamedTuple):
 
 
 def borrowed_entry() -> Entry | None:
-    """The way to PyTorch's threads, or None where there is none that is safe to take."""
-    return _find_entry() if "torch._C" in sys.modules else None
+    """The functions of PyTorch's OpenMP, or None without PyTorch, without GNU's interface, or in a forked child."""
+    is_loaded = hasattr(sys.modules.get("torch"), "Tensor")  # Another thread may be halfway through importing it.
+    return _find_entry() if is_loaded else None
 
 
 @functools.cache
 def _find_entry() -> Entry | None:
     if sys.platform != "linux" or _is_forked():
         return None
-    library = ctypes.CDLL(sys.modules["torch._C"].__file__)
+    try:
+        library = ctypes.CDLL(_LIBTORCH, os.RTLD_NOLOAD)  # A symbol is looked up in its dependencies too.
+    except OSError:
+        return None
     if not (hasattr(library, "GOMP_parallel") and hasattr(library, "omp_pause_resource_all")):
         return None
     # GNU OpenMP hangs in a child whose parent had threads. We may be the ones who started them, so we stop
@@ -42,7 +47,7 @@ def _find_entry() -> Entry | None:
 
 
 def _is_forked() -> bool:
-    """Ask the kernel, since the fork may have happened before tilesparse was imported."""
+    """Whether this process is a forked child. Linux is asked, since the fork may predate our import."""
     status = Path("/proc/self/stat")
     if not status.exists():
         return True

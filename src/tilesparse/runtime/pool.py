@@ -8,16 +8,17 @@ from tilesparse.runtime.atomics import call, exchange, fetch_add, give_way, read
 from tilesparse.runtime.headroom import THREAD_BYTES, has_room
 from tilesparse.runtime.jit import c_function, kernel
 
-# The mailbox's words, as byte offsets.
+# The mailbox's words, as byte offsets: the function to run, its argument, how many more workers may join the job
+# (each takes a seat by decrementing that word), and how many of those that joined have finished.
 _FUNCTION, _JOB, _SEATS, _FINISHED = 0, 8, 16, 24
 
-# A worker polls this often, about half a millisecond, before it sleeps. Waking it costs tens of
+# A worker polls this many times, for about half a millisecond, before it sleeps. Waking it costs tens of
 # microseconds, which would be much of a small product in a loop.
 _POLLS = 2000
 
 
 def _share(function: int, job: int, threads: int, mailbox: int) -> None:
-    """Run `function(job)` here and on up to `threads - 1` workers. One that comes late is not waited for."""
+    """Run `function(job)` here and on up to `threads - 1` workers. Only those that joined in time are waited for."""
     exchange(mailbox + _FUNCTION, function)
     exchange(mailbox + _JOB, job)
     exchange(mailbox + _FINISHED, 0)
@@ -30,6 +31,7 @@ def _share(function: int, job: int, threads: int, mailbox: int) -> None:
 
 @kernel
 def _serve(mailbox: int, polls: int) -> None:
+    """Run jobs from the mailbox, and return once `polls` polls in a row have found none."""
     idle = 0
     while idle < polls:
         seats = read(mailbox + _SEATS)
@@ -43,12 +45,12 @@ def _serve(mailbox: int, polls: int) -> None:
 
 
 class Pool:
-    """Workers for one caller at a time. `entry` is a C function shaped like OpenMP's `GOMP_parallel`."""
+    """Workers for one caller at a time. `entry` is a C function with the signature of `GOMP_parallel`."""
 
     def __init__(self) -> None:
         self._words = np.zeros(4, np.int64)
         self._share = c_function("void(int64, int64, int64, int64)", _share)
-        self._alarms: list[threading.Lock] = []
+        self._alarms: list[threading.Lock] = []  # A worker sleeps on its lock, and releasing that wakes it.
         self.mailbox: int = self._words.ctypes.data
         self.entry: int = self._share.address
         _serve(self.mailbox, 0)  # Compile now: a fork must not find a worker holding the compiler's lock.

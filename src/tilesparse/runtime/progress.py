@@ -1,4 +1,4 @@
-"""Long steps say how far they are. Nobody listens unless a caller, such as the command line, asks to."""
+"""Progress reports from long steps. They are dropped unless a caller, such as the command line, sets a listener."""
 
 import io
 from collections.abc import Callable, Iterator

@@ -1,7 +1,7 @@
 """A digest of all the source that a kernel may be compiled from.
 
 Numba's cache checks only the file that defines a kernel, and not the helpers and constants that are compiled into it.
-With this digest in the kernel's name, no edit or upgrade can meet stale machine code.
+With this digest in the kernel's name, no edit or upgrade can load stale machine code.
 """
 
 import functools
@@ -16,9 +16,9 @@ _IMPORT = re.compile(rb"(?m)^(?:from (\S+) )?import (\([^)]*|.*)")
 
 @functools.cache
 def source_digest(file: str, module: str, *settings: object) -> str:
-    """Of a module's file, of the files of its package that it imports directly or not, and of some settings.
+    """A digest of a module's file, the files of its package that it imports directly or indirectly, and `settings`.
 
-    The package of a script is the modules beside it.
+    For a script, the modules in its folder count as its package.
     """
     root = str(Path(file).parents[module.count(".") + file.endswith("__init__.py")])
     package = module[: module.find(".") + 1].encode()
