@@ -11,6 +11,7 @@ from tilesparse.api.matrix.index_spec import IndexSpec
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.api.products.spmm import spmm
 from tilesparse.frameworks import convert, framework_named, framework_of
+from tilesparse.frameworks.torch.private import assert_on_device, write_count
 from tilesparse.ops.live import Live, hold
 from tilesparse.ops.operand import Constants
 
@@ -66,20 +67,22 @@ class Sparse(torch.nn.Module):
         self._key = MatrixKey(matrix.shape, operand.constants.plan_options())
         self._index_type, self._labels = matrix._spec.index_type, matrix._labels
         pattern = Constants(operand.structure, operand.constants.planned, None).operand(operand.is_transposed)
-        # Only held, so that the analysis outlives the buffer when that is replaced.
+        # Never read. This reference keeps the plan's analysis alive when the buffer is replaced, as `to` does.
         self._checked: CheckedIndices | None = remember(CheckedIndices(self._key, indices, pattern), indices)
         self.register_load_state_dict_pre_hook(_refuse_other_shapes)  # type: ignore[no-untyped-call]
 
     @property
     def matrix(self) -> SparseMatrix:
-        """The matrix as it is now, with its plan. It refers to `values`, and answers in tensors beside `indices`."""
+        """The matrix as it is now, with its plan. It refers to `values`, and its ids are on the device of `indices`."""
         deferred = _TORCH.deferred_ids(self.indices)
         values = None if self.values is None else hold(self.values, "values")
         if deferred is None:
             checked = self._look_up()
             operand = checked.operand
             if values is not None:
-                values = Live(_while_in_place, values, self.indices, _writes_to(self.indices), checked.indices)
+                values = Live(
+                    _values_if_indices_unchanged, values, self.indices, write_count(self.indices), checked.indices
+                )
         else:
             operand = deferred_operand(self._key, cast(torch.Tensor, deferred))
         spec = IndexSpec("torch", self._index_type, _TORCH.device_of(self.indices))
@@ -101,24 +104,20 @@ class Sparse(torch.nn.Module):
         return f"{rows:,} x {cols:,}, {self.indices.shape[1]:,} entries, planned={bool(self._key.options)}"
 
     def __getstate__(self) -> dict[str, object]:
-        """The analysis stays behind. A copy in this process finds it again, and one elsewhere plans on first use."""
+        """The analysis is not pickled. A copy in this process finds it again, and one elsewhere plans on first use."""
         return super().__getstate__() | {"_checked": None}  # type: ignore[no-any-return,no-untyped-call]
 
 
-def _while_in_place(
+def _values_if_indices_unchanged(
     values: torch.Tensor, indices: torch.Tensor, writes: int | None, known: torch.Tensor
 ) -> torch.Tensor:
-    """The values, for a matrix that was read earlier. Those of another state must not land on its entries."""
+    """The values for a matrix that was read from the module earlier, unless the module's indices have changed since."""
     message = "the module's indices have changed since its matrix was read; read module.matrix again"
     if _TORCH.is_tracing():
-        torch._assert_async((indices == known.to(indices.device)).all(), message)
-    elif (writes is None or writes != _writes_to(indices)) and not indices.equal(known.to(indices.device)):
+        assert_on_device((indices == known.to(indices.device)).all(), message)
+    elif (writes is None or writes != write_count(indices)) and not indices.equal(known.to(indices.device)):
         raise ValueError(message)
     return values
-
-
-def _writes_to(tensor: torch.Tensor) -> int | None:
-    return None if tensor.is_inference() else tensor._version
 
 
 def _parameter_of(matrix: SparseMatrix, device: str) -> torch.nn.Parameter:
@@ -146,7 +145,7 @@ def _own_tensor(matrix: SparseMatrix, device: str) -> torch.Tensor:
 
 
 def _refuse_other_shapes(module: Sparse, state: dict[str, torch.Tensor], prefix: str, *_: object) -> None:
-    """Before anything is copied. PyTorch itself compares the sizes of the tensors alone, and copies those that fit."""
+    """Refuse another matrix's state before any of it is loaded. PyTorch would copy each tensor whose size fits."""
     own_shape, own_nnz = module._key.shape, module.indices.shape[1]
     stored = state.get(f"{prefix}shape")
     shape = own_shape if stored is None or stored.is_meta else tuple(stored.tolist())

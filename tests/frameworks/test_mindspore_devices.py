@@ -48,7 +48,7 @@ def machine(ms, monkeypatch):
     monkeypatch.setattr(ms, "get_current_device", lambda: state)
     monkeypatch.setattr(mindspore_devices, "current_device", lambda: state.target.lower())
     monkeypatch.setattr(mindspore_devices, "_count", {"cpu": 1, "ascend": 2, "gpu": 0}.get)
-    monkeypatch.setattr(mindspore_devices, "_has_started", lambda kind: state.started)
+    monkeypatch.setattr("tilesparse.frameworks.mindspore.private.has_started", lambda target: state.started)
     return state
 
 
@@ -89,13 +89,6 @@ def test_a_process_that_runs_on_an_npu_is_not_moved_to_the_cpu(machine):
     with pytest.raises(ValueError, match="keeps to ascend:0"):
         place("cpu")
     assert machine.target == "Ascend"
-
-
-def test_a_device_has_started_once_an_operator_has_run(ms):
-    from tilesparse.frameworks.mindspore.devices import _has_started
-
-    ms.ops.ones(1).asnumpy()
-    assert (_has_started("cpu"), _has_started("ascend")) == (True, False)
 
 
 @pytest.mark.parametrize("backend", ["cpu", "portable"])

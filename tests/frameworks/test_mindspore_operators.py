@@ -140,22 +140,22 @@ def test_a_product_reads_at_most_one_flag_on_the_host(ms, make_entries, rng, str
 
 
 def test_rows_are_added_in_place_so_that_the_others_take_no_time(ms):
-    from tilesparse.frameworks.mindspore.adapter import steps
+    from tilesparse.frameworks.mindspore.adapter import ops
 
     ids, parts = ms.Tensor([1, 1], ms.int32), ms.ops.ones((2, 64))
-    total = steps.zeros((3, 64), parts)
-    steps.add_rows(total, ids, parts).asnumpy()
+    total = ops.zeros((3, 64), parts)
+    ops.index_add(total, ids, parts).asnumpy()
     assert total.asnumpy()[:, 0].tolist() == [0, 2, 0]
 
 
 def test_tiles_are_left_out_where_matmul_rounds_its_operands(ms, monkeypatch):
-    from tilesparse.frameworks.mindspore import array_ops as mindspore_steps
+    from tilesparse.frameworks.mindspore import array_ops
 
     def rounding(left, right):
         return ms.ops.bmm(left.half().float(), right.half().float())
 
-    monkeypatch.setattr(mindspore_steps, "matmul", rounding)
-    monkeypatch.setattr(mindspore_steps, "_matmul_keeps", mindspore_steps._matmul_keeps.__wrapped__)
+    monkeypatch.setattr(array_ops, "matmul", rounding)
+    monkeypatch.setattr(array_ops, "_matmul_keeps", array_ops._matmul_keeps.__wrapped__)
     P = ts.plan(ts.from_coo([0], [0]), device="ascend", strategy="tiles")
     assert (P @ ms.Tensor([1 + 2**-20])).item() == 1 + 2**-20
 

@@ -153,7 +153,7 @@ def test_an_x_that_fits_only_on_the_other_side_is_refused_as_in_eager_mode(plann
 
 
 def test_a_compiler_whose_sides_cannot_be_told_ends_the_graph(make_entries, rng, monkeypatch):
-    monkeypatch.setattr("tilesparse.frameworks.torch.sides._SWAPPED", "renamed")
+    monkeypatch.setattr("tilesparse.frameworks.torch.private._SWAPPED", "renamed")
     A, X = make_entries(9, 9).matrix(), torch.tensor(rng.normal(size=(9, 9)))
     assert_close(compiled(lambda X: (A @ X, X @ A), fullgraph=False)(X), (A @ X, X @ A))
 

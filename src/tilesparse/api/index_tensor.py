@@ -31,7 +31,7 @@ class MatrixKey(NamedTuple):
 
 
 class CheckedIndices:
-    """The operand, without values, that was made from some indices, and a copy of those to know them by."""
+    """The operand, without values, that was made from some indices, and a copy of them to detect changes."""
 
     def __init__(self, key: MatrixKey, indices: "Tensor", operand: Operand) -> None:
         self.key, self.indices, self.operand = key, indices.clone(), operand
@@ -52,9 +52,10 @@ _BY_KEY: weakref.WeakValueDictionary[tuple[MatrixKey, int], CheckedIndices] = we
 @untraced
 def look_up(key: MatrixKey, indices: "Tensor") -> CheckedIndices:
     """The checked copy of the indices as they are now."""
-    framework = framework_named("torch")
-    with framework.xp._C._DisableFuncTorch():
-        framework.accept(indices, "indices")
+    from tilesparse.frameworks.torch.private import outside_transforms  # It imports PyTorch.
+
+    with outside_transforms():
+        framework_named("torch").accept(indices, "indices")
         if indices.ndim != 2 or indices.shape[0] != 2:
             raise ValueError(f"indices must have shape (2, entries), got {tuple(indices.shape)}")
         last, stamp = _BY_STORAGE.get(indices.untyped_storage(), (None, None))
@@ -74,13 +75,15 @@ def remember(checked: CheckedIndices, indices: "Tensor") -> CheckedIndices:
 
 
 def _stamp(indices: "Tensor") -> object:
-    """What stays the same until PyTorch writes to a tensor on a device, where a comparison would have to wait.
+    """A value that changes when PyTorch writes to a device tensor. It saves a comparison, which waits for the device.
 
-    On the host there is none, since NumPy, `.data` and collectives write without PyTorch's counting it.
+    None on the host, where NumPy, `.data` and collectives can write to a tensor without PyTorch counting it.
     """
     if indices.is_cpu or indices.is_inference():
         return None
-    return indices._version, indices.data_ptr(), indices.shape, indices.stride(), indices.dtype
+    from tilesparse.frameworks.torch.private import write_count  # It imports PyTorch.
+
+    return write_count(indices), indices.data_ptr(), indices.shape, indices.stride(), indices.dtype
 
 
 def _operand_of(key: MatrixKey, indices: "Tensor") -> Operand:

@@ -1,4 +1,4 @@
-"""Array frameworks behind one adapter. A framework is imported only once one of its arrays has turned up."""
+"""Array frameworks behind one adapter. A framework's adapter is imported when it is first needed."""
 
 import functools
 import sys
@@ -17,7 +17,7 @@ NAMES = get_args(FrameworkName)
 NUMPY: Framework = numpy_adapter
 
 
-def framework_of(array: Any) -> Framework:
+def framework_of(array: object) -> Framework:
     """The adapter for an array. Lists, and whatever else NumPy can read, count as NumPy's."""
     if isinstance(array, np.ndarray):
         return NUMPY
@@ -43,7 +43,8 @@ def framework_named(name: str) -> Framework:
         return NUMPY
     if name == "mindspore":
         return _load_mindspore()
-    # An import statement takes a microsecond. A compiler's second trace must take the same path as its first.
+    # An import statement takes a microsecond, so it is skipped once the adapter is loaded. Under `torch.compile` it
+    # always runs, so that every trace takes the same path.
     torch = sys.modules.get("torch")
     if torch is not None and not torch.compiler.is_dynamo_compiling() and hasattr(torch_package, "adapter"):
         return torch_package.adapter
@@ -54,10 +55,10 @@ def framework_named(name: str) -> Framework:
 
 @functools.cache
 def _load_mindspore() -> Framework:
-    from tilesparse.frameworks.mindspore import adapter, hooks
+    from tilesparse.frameworks.mindspore import adapter, compiler, private
 
-    hooks.yield_matmul()
-    hooks.explain_to_parser(framework_of, framework_named)
+    private.defer_matmul_to_our_types()
+    compiler.refuse_when_parsed(framework_of, framework_named)
     return adapter
 
 
@@ -81,5 +82,5 @@ def convert_like(array: Tensor, model: Tensor) -> Tensor:
 
 
 def upload(framework: Framework, device: str, array: Array) -> Tensor:
-    """A NumPy array that nobody will write to, on a device."""
+    """A NumPy array as a tensor on a device. It may share the array's memory, so neither may be written to."""
     return framework.move(framework.from_numpy(array), device)

@@ -1,4 +1,8 @@
-"""What tilesparse needs from an array framework. Each adapter is a module with these names."""
+"""What tilesparse needs from an array framework. Each adapter is a module with these names.
+
+An adapter is only ever given its own framework's arrays. A protocol cannot say that, so an adapter's parameter is typed
+`Any` where it uses more of an array than `Tensor` has.
+"""
 
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -15,7 +19,7 @@ HALF_TYPES = FLOAT_TYPES[:2]
 REAL_TYPES = (*FLOAT_TYPES, "bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
 TYPES = (*REAL_TYPES, "complex64", "complex128")
 
-# The CPU's kernels know the half types as these.
+# Numba has no half types, so the CPU's kernels take their bits as these integer types.
 CARRIERS = {"float16": np.uint16, "bfloat16": np.int16}
 # PyTorch's kinds of device that have streams.
 STREAMED = ("cuda", "npu", "xpu")
@@ -27,12 +31,12 @@ def sum_type_name(type_name: str) -> str:
 
 
 def has_float64(device: str) -> bool:
-    """Ascend has none, under either framework's name for it."""
+    """Whether a device computes in float64. Ascend, which PyTorch calls "npu", does not."""
     return not device.startswith(("npu", "ascend"))
 
 
 def address_view_at(address: int, tensor: Any) -> Array:
-    """`Framework.address_view` for a tensor at an address. That of an empty tensor may be 0, which NumPy refuses."""
+    """`Framework.address_view` for a tensor at an address. An empty tensor's may be 0, which NumPy refuses."""
     interface = {
         "version": 3,
         "shape": tuple(tensor.shape),
@@ -44,13 +48,14 @@ def address_view_at(address: int, tensor: Any) -> Array:
 
 
 def in_order() -> None:
-    """What `Framework.record_event` gives for a device that has one queue of work, or none."""
+    """The wait that `Framework.record_event` returns for a device without streams, where work is already in order."""
 
 
 class ArrayOps(Protocol):
-    """The framework's operators from which the portable back end is made, beside Python's and `reshape`.
+    """The array operators that the portable back end uses, besides Python's arithmetic, indexing and `reshape`.
 
-    Ids are vectors of integers on the arrays' device. None needs a gradient, and only `zeros` meets an empty shape.
+    Ids are vectors of integers on the arrays' device. No operator needs a gradient, and only `zeros` is ever given an
+    empty shape.
     """
 
     ROW_IDS: str  # the type of ids with which `index_add` is quickest on a matrix, or the only one that it takes
@@ -59,7 +64,7 @@ class ArrayOps(Protocol):
         """An array that `index_add` can add to, of the type and on the device of `like`."""
 
     def index_add(self, total: Tensor, ids: Tensor, parts: Tensor) -> Tensor:
-        """`total` with each of `parts` added to the row that its id names. It takes no time for the other rows."""
+        """`total` with each of `parts` added to the row that its id names. Other rows are not copied."""
 
     def gather(self, array: Tensor, ids: Tensor) -> Tensor:
         """The rows that `ids` name."""
@@ -80,7 +85,7 @@ class ArrayOps(Protocol):
         """The sums along the last axis. This operator alone is differentiable."""
 
     def amax(self, array: Tensor) -> Tensor:
-        """The maxima along axis 1. Beside a NaN they may be anything."""
+        """The maxima along axis 1. Where there is a NaN, the result is unspecified."""
 
     def exp(self, array: Tensor) -> Tensor:
         """e to the power of each number."""
@@ -92,34 +97,34 @@ class ArrayOps(Protocol):
         """float32 or float64, read as signed integers of their size."""
 
     def sort(self, vector: Tensor) -> Tensor:
-        """int64 in rising order."""
+        """A vector of int64, sorted in ascending order."""
 
     def searchsorted(self, ordered: Tensor, items: Tensor) -> Tensor:
-        """How many of `ordered` are not above each item. MindSpore 2.7 searches from this side whichever it is told."""
+        """How many of `ordered` are at most each item. This is `side="right"`, the only side that MindSpore 2.7 has."""
 
     def cumsum(self, vector: Tensor) -> Tensor:
         """The running sums of int64."""
 
     def split(self, vector: Tensor, lengths: list[int]) -> list[Tensor]:
-        """Its parts of these lengths."""
+        """The vector cut into consecutive parts of these lengths."""
 
     def xor(self, left: Tensor, right: Tensor) -> Tensor:
         """The exclusive or of two arrays of int64."""
 
     def low_bits(self, array: Tensor, count: int) -> Tensor:
-        """So many of the lowest bits of each int64."""
+        """The lowest `count` bits of each int64."""
 
     def shift_right(self, array: Tensor, count: int) -> Tensor:
-        """Each int64, which is not negative, without so many of its lowest bits."""
+        """Each int64, which must not be negative, shifted right by `count` bits."""
 
     def matmul(self, left: Tensor, right: Tensor) -> Tensor:
         """A batch of matrix products, in the arrays' own type."""
 
     def is_matmul_exact(self, like: Tensor, tf32: bool) -> bool:
-        """Whether the framework's settings leave `matmul` the type's whole precision, or at least TF32's."""
+        """Whether `matmul`, as the framework is set up, keeps the type's full precision, or with `tf32` TF32's."""
 
     def is_finite(self, array: Tensor) -> bool:
-        """True only if no number is infinite or NaN. This one flag is read on the host."""
+        """True only if no number is infinite or NaN. The host waits for the device to read it."""
 
 
 class Namespace(Protocol):
@@ -133,7 +138,7 @@ class Namespace(Protocol):
 
 
 class Framework(Protocol):
-    """An adapter.
+    """The functions of one framework's adapter.
 
     A device is named by a string such as "cpu", "cuda:0" or "ascend", and "cpu" alone means host memory.
     """
@@ -143,10 +148,10 @@ class Framework(Protocol):
 
     @property
     def ops(self) -> ArrayOps:
-        """What the portable back end is made from."""
+        """The array operators of the portable back end."""
 
     def find_device(self, device: object) -> str:
-        """The name of a device as a caller gave it, or an error that says what it would take to have one."""
+        """Our name for a device that a caller gave. If it is not available, the error says what to install."""
 
     def native_device(self, device: str) -> object:
         """A device in the framework's own terms."""
@@ -158,10 +163,13 @@ class Framework(Protocol):
         """The array on that device, differentiably. It is not copied if it is there already."""
 
     def record_event(self, device: str) -> Callable[[], None] | None:
-        """A call that puts any later stream behind the work queued so far. None while work is only being captured."""
+        """A function that makes its caller's stream wait for the work queued so far. None during a graph capture."""
 
     def record_stream(self, device: str, record: object, borrowers: set[object]) -> None:
-        """Keep the memory of the arrays in a record from reuse until the current stream has read it."""
+        """Stop the allocator reusing the arrays in `record` before the current stream has read them.
+
+        `borrowers` holds the streams that have used the record, and gains the current one.
+        """
 
     def synchronize(self, device: str) -> None:
         """Wait until the device is idle."""
@@ -173,7 +181,7 @@ class Framework(Protocol):
         """A new array of ones."""
 
     def number(self, value: float, like: Tensor, type_name: str | None = None) -> Tensor:
-        """An array of no axes on the device of `like`, and by default of its type."""
+        """A 0-d array on the device of `like`, and by default of its type."""
 
     def random_bits(self, like: Tensor) -> Tensor:
         """A `number` of 62 random bits, from the generator that the framework's users seed."""
@@ -200,7 +208,7 @@ class Framework(Protocol):
         """A contiguous copy."""
 
     def contiguous(self, array: Tensor) -> Tensor:
-        """The array without gaps, differentiably."""
+        """The array in C order, differentiably. It is not copied if it is so already."""
 
     def saveable_copy(self, array: Tensor) -> Tensor:
         """A copy that a later gradient can save, whatever mode the framework is in now."""
@@ -209,22 +217,22 @@ class Framework(Protocol):
         """The same numbers without a gradient."""
 
     def protected(self, array: Tensor) -> Tensor:
-        """What a caller may have of an array that we go on relying on."""
+        """A read-only view or else a copy, so that a caller cannot change an array that we keep."""
 
     def to_numpy(self, array: Tensor) -> Array:
         """The numbers in host memory, without their history, shared where possible. bfloat16 becomes float32."""
 
     def from_numpy(self, array: Array) -> Tensor:
-        """The reverse, shared where possible."""
+        """A NumPy array as this framework's, shared where possible."""
 
     def to_kernel(self, array: Tensor) -> Array:
         """A view of host memory for the CPU kernels: float16 as uint16, and bfloat16 as int16."""
 
     def from_kernel(self, array: Array, like: Tensor) -> Tensor:
-        """The reverse, with the element type of `like`."""
+        """The inverse of `to_kernel`, with the element type of `like`."""
 
     def plain_view(self, array: Tensor) -> Array | None:
-        """The numbers of a plain array in host memory, if no gradient, transform or autocast would follow a product."""
+        """A NumPy view for the fast path. None for an array on a device, or under autograd, tracing or autocast."""
 
     def takes_kernel_writes(self, array: Tensor) -> bool:
         """Whether `to_kernel` gives the array's own memory, contiguous and aligned."""
@@ -236,7 +244,7 @@ class Framework(Protocol):
         """Whether values must be held by reference: they need a gradient, or are a parameter, frozen or not."""
 
     def needs_gradient(self, array: Tensor) -> bool:
-        """Whether autograd, a transform or a compiler follows the array."""
+        """Whether autograd, a transform or a compiler tracks the array."""
 
     def is_recording(self, *arrays: Tensor | None) -> bool:
         """Whether an operation on these arrays, or Nones, would be recorded for a gradient."""
@@ -245,13 +253,13 @@ class Framework(Protocol):
         """Whether work on the device is being recorded for replay, so that none of its numbers can be read."""
 
     def is_tracing(self) -> bool:
-        """Whether a compiler is following the code, with arrays that hold no numbers."""
+        """Whether a compiler is tracing the code, with arrays that have shapes but no data."""
 
     def is_exporting(self) -> bool:
         """Whether the graph that is being recorded may run in another process, and so must carry its matrices."""
 
     def deferred_ids(self, ids: object) -> Tensor | None:
-        """Ids as an array for a graph or a transform to check when it runs. None if they can be read now."""
+        """The ids as a tensor, if a trace or a transform puts off checking them until it runs. Otherwise None."""
 
     def apply(self, primitive: Differentiable, operand: SparseOperand | None, arrays: Arrays) -> Results:
         """Run a primitive, hooked into the framework's gradients and compiler."""

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from tilesparse.formats.tensor import Tensor
 
-MOST_ARRAYS = 8  # that one primitive takes
+MOST_ARRAYS = 8  # the most dense arrays that one primitive takes
 Arrays = tuple[Tensor | None, ...]
 Results = Tensor | tuple[Tensor, ...]  # Of several, the first alone has a gradient.
-Wanted = tuple[bool, ...]  # for each array, whether its gradient is
+Wanted = tuple[bool, ...]  # for each array, whether its gradient is needed
 
 
 class ArrayType(NamedTuple):
@@ -18,7 +18,7 @@ class ArrayType(NamedTuple):
 
 
 class SparseOperand(Protocol):
-    """The argument of a primitive that is no dense array."""
+    """A primitive's sparse argument, such as a matrix or a set of segments."""
 
     def traced(self, *, is_exported: bool) -> "Traced":
         """Its stand-in for a compiled graph."""
@@ -32,7 +32,7 @@ class Traced(NamedTuple):
     is_transposed: bool
     shape: tuple[int, int]
     nnz: int
-    options: str = ""  # those of its plan, in JSON, where `array` does not lead to them
+    options: str = ""  # its plan's options in JSON, if `array` holds indices and so cannot supply them
 
     def traced(self, *, is_exported: bool) -> "Traced":
         return self
@@ -42,7 +42,7 @@ class Traced(NamedTuple):
         return Traced(self.kind, self.array, not self.is_transposed, shape, self.nnz, self.options)
 
 
-# A compiled graph can hold only names and numbers, so it finds classes and operands here.
+# A compiled graph can hold only names and numbers, so classes and operands are looked up in these tables.
 PRIMITIVES: dict[str, type["Differentiable"]] = {}
 OPERAND_KINDS: dict[str, Callable[[Traced], object]] = {"none": lambda traced: None}
 
@@ -97,7 +97,7 @@ class Call:
         return saved
 
     def backward(self, gradient: Tensor, wanted: Wanted, saved: Arrays) -> Arrays:
-        """A tensor may be given other data between the two passes, and the kernels trust its shape and type."""
+        """The gradients. Shapes and types are checked again: `.data` may have been replaced, and kernels trust them."""
         for array, before in zip(saved, self._saved_types, strict=True):
             if array is not None and before is not None and before != (array.shape, array.dtype):
                 raise ValueError(

@@ -16,15 +16,20 @@ _wrap: Callable[[Array], Any] = np.asarray
 
 
 class _Anchor(bytearray):
-    target: Any
+    """The memory of a handle's array, with a strong reference to the target."""
+
+    target: object
 
 
 class Handle:
-    """`array` holds the target's number. Its memory keeps the target alive, so the target must not keep it."""
+    """A random number that identifies `target`, and an `array` of one int64 that holds it.
+
+    The array's memory keeps the target alive, so the target must not refer to the array: that cycle is never freed.
+    """
 
     @untraced
-    def __init__(self, target: Any) -> None:
-        self.number = number = secrets.randbits(63)  # In no process will a stale number name another object.
+    def __init__(self, target: object) -> None:
+        self.number = number = secrets.randbits(63)  # Random, so that a stale number finds no other object.
         anchor = _Anchor(np.int64(number).tobytes())
         anchor.target = _targets[number] = target
         self.memory = self.array = np.frombuffer(anchor, np.int64)
@@ -33,7 +38,7 @@ class Handle:
 
 
 def wrap_handles(wrap: Callable[[Array], Any]) -> None:
-    """Give every handle, present and future, a compiler's own kind of array over the same memory."""
+    """Make the `array` of every handle, present and future, a framework's tensor over the same memory."""
     global _wrap
     _wrap = wrap
     for reference in _handles.valuerefs():

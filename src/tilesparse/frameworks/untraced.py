@@ -5,20 +5,22 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from tilesparse.frameworks.torch.private_modules import COMPILER
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def untraced(function: F) -> F:
     """Inside a compiled function, end the graph at this call and run it as plain Python.
 
-    PyTorch would otherwise follow it through NumPy and into Numba's compiler. Its own decorator cannot be applied
-    in advance, because that imports PyTorch.
+    PyTorch would otherwise follow it through NumPy and into Numba's compiler. `torch.compiler.disable` is applied
+    only once the compiler is loaded, because applying it in advance would import PyTorch.
     """
     shielded: list[Callable[..., Any]] = []
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if "torch._dynamo" not in sys.modules:
+        if COMPILER not in sys.modules:
             return function(*args, **kwargs)
         if not shielded:
             shielded.append(sys.modules["torch"].compiler.disable(function))

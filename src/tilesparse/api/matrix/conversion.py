@@ -35,7 +35,7 @@ def from_pairs(
     *,
     square: bool = False,
 ) -> MatrixData:
-    """`from_coo`, with the arguments' `names` for errors."""
+    """The implementation of `from_coo`. Errors call the two index arguments by `names`."""
     row_ids, col_ids = integers(row, names[0]), integers(col, names[1])
     if row_ids.shape != col_ids.shape:
         lengths = f"{row_ids.shape[0]:,} and {col_ids.shape[0]:,}"
@@ -48,7 +48,7 @@ def from_pairs(
 
 
 def from_compressed(indptr: Ids, indices: Ids, values: Numbers | None, shape: Sequence[int] | None) -> MatrixData:
-    """`from_csr`."""
+    """The implementation of `from_csr`."""
     pointers, ids = integers(indptr, "indptr"), integers(indices, "indices")
     spec, ends = _spec_of(pointers, ids), pointers.shape[0]
     rows, cols = (max(ends - 1, 0), None) if shape is None else check_shape(shape)
@@ -61,14 +61,14 @@ def from_compressed(indptr: Ids, indices: Ids, values: Numbers | None, shape: Se
 
 
 def assemble(shape: tuple[int, int], indices: Indices, values: Numbers | None, spec: IndexSpec) -> MatrixData:
-    """From checked, private indices and the caller's values."""
+    """A matrix's data from indices that are already checked and copied, and from the caller's values."""
     structure = Structure(shape, indices, spec.executor(can_be_forced=False))
     own = copy_values(values, structure.nnz, framework_named(spec.framework), spec.device)
     return MatrixData(Operand.of(structure, own), spec)
 
 
 def data_of(obj: Any) -> MatrixData:
-    """`asmatrix`."""
+    """The implementation of `asmatrix`."""
     if isinstance(obj, MatrixData):
         return obj
     if isinstance(getattr(obj, "_operand", None), Operand):  # a plan
@@ -146,12 +146,13 @@ def _torch_parts(tensor: "torch.Tensor") -> tuple["torch.Tensor", ...]:
     if is_live:  # PyTorch differentiates the values of a coalesced tensor only.
         tensor = tensor.coalesce()
         return tensor.indices()[0], tensor.indices()[1], tensor.values()
+    # Despite the underscores, PyTorch documents these as the way to read an uncoalesced tensor.
     return tensor._indices()[0], tensor._indices()[1], tensor._values()
 
 
 @untraced
 def _torch_values(tensor: "torch.Tensor", first: "torch.Tensor", second: "torch.Tensor") -> Tensor:
-    """The values of the moment. An optimiser's step replaces a sparse tensor's arrays, so none can be held."""
+    """A sparse tensor's current values. An optimiser's step replaces its arrays, so they are read at each use."""
     parts = _torch_parts(tensor)
     if not (parts[0].equal(first) and parts[1].equal(second)):
         raise ValueError("a sparse tensor must keep its entries' places while a matrix refers to it; convert it again")

@@ -11,7 +11,7 @@ from mindspore import Tensor
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks.adapter import CARRIERS, TYPES, ArrayOps, sum_type_name
 from tilesparse.frameworks.autodiff import Arrays, Differentiable, Results, SparseOperand
-from tilesparse.frameworks.mindspore import array_ops, devices, gradients, hooks
+from tilesparse.frameworks.mindspore import array_ops, compiler, devices, gradients
 from tilesparse.runtime.limits import memory_bytes
 
 NAME = "mindspore"
@@ -38,12 +38,12 @@ _TYPES = {name: getattr(mindspore, "bool_" if name == "bool" else name) for name
 _NAMES = {dtype: name for name, dtype in _TYPES.items()}
 
 
-def record_stream(device: str, record: Any, borrowers: set[Any]) -> None:
+def record_stream(device: str, record: object, borrowers: set[object]) -> None:
     """Only MindSpore's default stream is supported."""
 
 
-def accept(array: Any, name: str) -> Any:
-    hooks.refuse_compilers()
+def accept(array: Tensor, name: str) -> Tensor:
+    compiler.refuse_if_compiling()
     if array.dtype not in _NAMES:
         raise TypeError(f"{name} must hold numbers, got a tensor of {array.dtype}")
     if array.has_init:
@@ -52,11 +52,11 @@ def accept(array: Any, name: str) -> Any:
     return array
 
 
-def type_name(array: Any) -> str:
+def type_name(array: Tensor) -> str:
     return _NAMES[array.dtype]
 
 
-def cast(array: Any, type_name: str) -> Any:
+def cast(array: Tensor, type_name: str) -> Tensor:
     if array.dtype == _TYPES[type_name]:
         return array
     if not array.size:  # The operator would log a warning.
@@ -64,7 +64,7 @@ def cast(array: Any, type_name: str) -> Any:
     return mindspore.ops.cast(array, _TYPES[type_name])
 
 
-def autocast_type(array: Any) -> str | None:
+def autocast_type(array: Tensor) -> str | None:
     return None
 
 
@@ -72,87 +72,90 @@ def capacity(device: str) -> int:
     return memory_bytes()
 
 
-def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:
+def ones(shape: tuple[int, ...], type_name: str, device: str) -> Tensor:
     return mindspore.ops.ones(shape, _TYPES[type_name])
 
 
-def number(value: float, like: Any, type_name: str | None = None) -> Any:
+def number(value: float, like: Tensor, type_name: str | None = None) -> Tensor:
     """It goes through NumPy, because an operator would round a Python number to float32."""
     element = type_name or _NAMES[like.dtype]
     return cast(Tensor(np.array(value, sum_type_name(element))), element)
 
 
-def random_bits(like: Any) -> Any:
+def random_bits(like: Tensor) -> Tensor:
     return number(int(np.random.randint(2**62, dtype=np.int64)), like, "int64")  # noqa: NPY002 (`set_seed` seeds it)
 
 
-def permute(array: Any, axes: list[int]) -> Any:
+def permute(array: Tensor, axes: list[int]) -> Tensor:
     return mindspore.ops.transpose(array, tuple(axes))
 
 
-def copy(array: Any) -> Any:
-    """On the CPU an operator would be queued, and could see a later write to a NumPy array that the tensor shares."""
+def copy(array: Tensor) -> Tensor:
+    """On the CPU, NumPy makes the copy at once.
+
+    MindSpore would queue it, and it could then see a later write to memory that the tensor shares with a NumPy array.
+    """
     return Tensor.from_numpy(array.asnumpy().copy()) if device_of(array) == "cpu" else array.copy()
 
 
-def contiguous(array: Any) -> Any:
+def contiguous(array: Tensor) -> Tensor:
     return array.contiguous()
 
 
-def saveable_copy(array: Any) -> Any:
+def saveable_copy(array: Tensor) -> Tensor:
     return copy(array) if array.size else array
 
 
-def detached(array: Any) -> Any:
+def detached(array: Tensor) -> Tensor:
     return mindspore.ops.stop_gradient(array)
 
 
-def protected(array: Any) -> Any:
+def protected(array: Tensor) -> Tensor:
     return copy(array)  # No tensor is read-only.
 
 
-def to_numpy(array: Any) -> Array:
+def to_numpy(array: Tensor) -> Array:
     numbers: Array = (cast(array, "float32") if array.dtype == mindspore.bfloat16 else array).asnumpy()
     return numbers
 
 
-def from_numpy(array: Array) -> Any:
+def from_numpy(array: Array) -> Tensor:
     return Tensor.from_numpy(np.require(array, requirements=("C", "A", "W")))
 
 
-def to_kernel(array: Any) -> Array:
+def to_kernel(array: Tensor) -> Array:
     numbers: Array = array.asnumpy()
     return numbers.view(CARRIERS[type_name(array)]) if numbers.itemsize == 2 else numbers
 
 
-def plain_view(array: Any) -> Array | None:
-    """Asking would take as long as it could save."""
+def plain_view(array: Tensor) -> Array | None:
+    """There is no fast path: the checks that it needs would take as long as it saves."""
     return None
 
 
-def from_kernel(array: Array, like: Any) -> Any:
+def from_kernel(array: Array, like: Tensor) -> Tensor:
     return Tensor.from_numpy(array.view(_numpy_type(like.dtype)) if array.itemsize == 2 else array)
 
 
 @functools.cache
 def _numpy_type(dtype: Any) -> Any:
-    """MindSpore has a bfloat16 of its own for NumPy."""
+    """The NumPy type of a MindSpore type, found from a tensor because MindSpore defines its own bfloat16 for NumPy."""
     return mindspore.ops.ones((1,), dtype).asnumpy().dtype
 
 
-def takes_kernel_writes(array: Any) -> bool:
+def takes_kernel_writes(array: Tensor) -> bool:
     return False  # `asnumpy` copies a view, and in MindSpore 2.7 any result of an operator.
 
 
-def mark_written(array: Any) -> None:
+def mark_written(array: Tensor) -> None:
     """No kernel writes to a tensor."""
 
 
-def is_live(array: Any) -> bool:
+def is_live(array: Tensor) -> bool:
     return isinstance(array, mindspore.Parameter) or is_recording(array)
 
 
-def needs_gradient(array: Any) -> bool:
+def needs_gradient(array: Tensor) -> bool:
     return array.requires_grad if isinstance(array, mindspore.Parameter) else is_recording(array)
 
 
@@ -164,7 +167,7 @@ def is_exporting() -> bool:
     return False
 
 
-def deferred_ids(ids: Any) -> Any:
+def deferred_ids(ids: object) -> None:
     return None
 
 

@@ -1,20 +1,18 @@
 """MindSpore's device, for its adapter.
 
-A process has one, which runs every operator. A tensor made from host memory goes there on first use, and stays.
+A process has one device, which runs every operator. A tensor made from host memory is moved there on first use.
 """
 
 import contextlib
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import mindspore
-
-# The public forms of these questions log warnings, or take tens of microseconds.
-from mindspore._c_expression import DeviceContextManager, MSContext, ms_ctx_param
+from mindspore import Tensor
 
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks.adapter import address_view_at, in_order
+from tilesparse.frameworks.mindspore import private
 
 _TARGETS = {"cpu": "CPU", "ascend": "Ascend", "gpu": "GPU"}
 _SPELLINGS = {"npu": "ascend", "cuda": "gpu"}
@@ -23,15 +21,14 @@ _ADVICE = {
     "whose set_env.sh must be sourced first (https://www.mindspore.cn/install/en)",
     "gpu": "it takes an NVIDIA GPU with its driver, and the CUDA 11 and cuDNN that MindSpore was built for",
 }
-_CONTEXT = MSContext.get_instance()
 
 
 def current_device() -> str:
     """Where MindSpore runs its operators."""
-    return str(_CONTEXT.get_param(ms_ctx_param.device_target)).lower()
+    return private.device_target().lower()
 
 
-def find_device(device: Any) -> str:
+def find_device(device: object) -> str:
     kind, _, number = str(device).lower().partition(":")
     kind = _SPELLINGS.get(kind, kind)
     if kind not in _TARGETS or not (number or "0").isdecimal():
@@ -57,7 +54,7 @@ def find_device(device: Any) -> str:
 def _count(kind: str) -> int:
     if kind == "cpu":
         return 1
-    if not _CONTEXT.is_pkg_support_device(_TARGETS[kind]):
+    if not private.is_built_for(_TARGETS[kind]):
         return 0
     try:
         return int(getattr(mindspore.device_context, kind).device_count())
@@ -65,32 +62,29 @@ def _count(kind: str) -> int:
         return 0
 
 
-def _has_started(kind: str) -> bool:
-    context = DeviceContextManager.get_instance().get_device_context(_TARGETS[kind])
-    return context is not None and bool(context.initialized())
-
-
 def _select(kind: str, index: int | None, before: str, number_before: int) -> bool:
-    if before != "cpu" and _has_started(before):  # MindSpore would let the caller's whole model drop to the CPU.
+    """Try to make a device the current one. If MindSpore refuses, restore the earlier one and return False."""
+    # MindSpore would allow leaving an accelerator that is in use, and the caller's whole model would move to the CPU.
+    if before != "cpu" and private.has_started(_TARGETS[before]):
         return False
     try:
         mindspore.set_device(_TARGETS[kind], *([] if index is None else [index]))
     except RuntimeError:
-        with contextlib.suppress(RuntimeError):  # It changes the target before it refuses, both times.
+        with contextlib.suppress(RuntimeError):  # `set_device` changes the target even when it raises.
             mindspore.set_device(_TARGETS[before], number_before)
         return False
     return True
 
 
-def native_device(device: str) -> Any:
+def native_device(device: str) -> str:
     return _TARGETS[device]
 
 
-def device_of(array: Any) -> str:
+def device_of(array: Tensor) -> str:
     return current_device()
 
 
-def move(array: Any, device: str) -> Any:
+def move(array: Tensor, device: str) -> Tensor:
     return array
 
 
@@ -109,13 +103,13 @@ def synchronize(device: str) -> None:
         mindspore.runtime.synchronize()
 
 
-def address_view(array: Any) -> Array:
+def address_view(array: Tensor) -> Array:
     offset = 0 if _counts_offset() else array.storage_offset() * array.itemsize
     return address_view_at(_address(array) + offset if array.size else 0, array)
 
 
-def _address(array: Any) -> int:
-    """Through a view, since a tensor may have no memory on the device until an operator has met it."""
+def _address(array: Tensor) -> int:
+    """A tensor's address, read from a view, since a tensor may have no device memory until an operator uses it."""
     return int(mindspore.ops.expand_dims(array, 0).data_ptr())
 
 

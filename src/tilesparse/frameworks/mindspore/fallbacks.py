@@ -1,6 +1,6 @@
-"""Arithmetic that MindSpore's kernels lack: most have no integers or complex numbers, and many no empty arrays.
+"""NumPy fallbacks for MindSpore's operators: most take no integers or complex numbers, many no empty arrays.
 
-None of these has a gradient to lose, so NumPy does the work.
+Such arrays carry no gradient, so nothing is lost by leaving MindSpore.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,7 @@ def needs_numpy(array: Tensor) -> bool:
 
 
 def through_numpy(function: Callable[[Array], Any], array: Tensor) -> Tensor:
-    """`function` of the array's numbers, beside the array."""
+    """Apply `function` to the array in NumPy, and return the result in the array's framework and on its device."""
     framework = framework_of(array)
     result = convert_like(np.asarray(function(framework.to_numpy(array))), array)
     was_widened = (framework.type_name(array), framework.type_name(result)) == ("bfloat16", "float32")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tilesparse.formats.csr import Array
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks.adapter import CARRIERS, TYPES, ArrayOps, in_order
 from tilesparse.frameworks.autodiff import Arrays, Differentiable, Results, SparseOperand
 from tilesparse.frameworks.numpy import array_ops
@@ -18,24 +19,24 @@ xp: Any = np
 ops: ArrayOps = array_ops
 
 _NAMES: dict[np.dtype[Any], str] = {}  # `dtype.name` takes microseconds
-_READY = frozenset(np.dtype(name) for name in TYPES if name != "bfloat16")
+_READY = frozenset(np.dtype(name) for name in TYPES if name != "bfloat16")  # accepted without conversion
 
 
-def find_device(device: Any) -> str:
+def find_device(device: object) -> str:
     if str(device).lower() not in ("cpu", "cpu:0"):
         raise ValueError(f"device must be 'cpu' for NumPy arrays, got {str(device)!r}")
     return "cpu"
 
 
-def native_device(device: str) -> Any:
+def native_device(device: str) -> str:
     return device
 
 
-def device_of(array: Any) -> str:
+def device_of(array: Tensor) -> str:
     return "cpu"
 
 
-def move(array: Any, device: str) -> Any:
+def move(array: Tensor, device: str) -> Tensor:
     return array
 
 
@@ -43,7 +44,7 @@ def record_event(device: str) -> Callable[[], None] | None:
     return in_order
 
 
-def record_stream(device: str, record: Any, borrowers: set[Any]) -> None:
+def record_stream(device: str, record: object, borrowers: set[object]) -> None:
     """There are no streams."""
 
 
@@ -55,15 +56,15 @@ def capacity(device: str) -> int:
     return memory_bytes()
 
 
-def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:
+def ones(shape: tuple[int, ...], type_name: str, device: str) -> Array:
     return np.ones(shape, type_name)
 
 
-def number(value: float, like: Any, type_name: str | None = None) -> Any:
+def number(value: float, like: Any, type_name: str | None = None) -> Array:
     return np.array(value, type_name or like.dtype)
 
 
-def random_bits(like: Any) -> Any:
+def random_bits(like: Tensor) -> Array:
     return np.array(np.random.randint(2**62, dtype=np.int64))  # noqa: NPY002
 
 
@@ -71,11 +72,11 @@ def permute(array: Any, axes: list[int]) -> Any:
     return array.transpose(axes)
 
 
-def address_view(array: Any) -> Array:
+def address_view(array: Tensor) -> Array:
     return np.asarray(array)
 
 
-def accept(array: Any, name: str) -> Any:
+def accept(array: object, name: str) -> Array:
     if type(array) is np.ndarray and array.dtype in _READY:
         return array
     if type(array) is not np.ndarray:
@@ -99,7 +100,7 @@ def is_supported(dtype: np.dtype[Any]) -> bool:
 
 
 def name_of(dtype: np.dtype[Any]) -> str:
-    """`dtype.name`, sooner."""
+    """`dtype.name`, cached."""
     return _NAMES.get(dtype) or _NAMES.setdefault(dtype, dtype.name)
 
 
@@ -113,7 +114,7 @@ def cast(array: Any, type_name: str) -> Any:
     return array.astype(type_name, copy=False)
 
 
-def autocast_type(array: Any) -> str | None:
+def autocast_type(array: Tensor) -> str | None:
     return None
 
 
@@ -121,7 +122,7 @@ def copy(array: Any) -> Any:
     return array.copy()
 
 
-def contiguous(array: Any) -> Any:
+def contiguous(array: Tensor) -> Array:
     return np.ascontiguousarray(array)
 
 
@@ -129,32 +130,32 @@ def saveable_copy(array: Any) -> Any:
     return array.copy()
 
 
-def detached(array: Any) -> Any:
+def detached(array: Tensor) -> Tensor:
     return array
 
 
-def protected(array: Any) -> Any:
+def protected(array: Any) -> Array:
     return np.lib.stride_tricks.as_strided(array, writeable=False)
 
 
-def to_numpy(array: Any) -> Array:
+def to_numpy(array: Tensor) -> Array:
     return np.asarray(array, np.float32 if type_name(array) == "bfloat16" else None)
 
 
-def from_numpy(array: Array) -> Any:
+def from_numpy(array: Array) -> Array:
     return array
 
 
-def to_kernel(array: Any) -> Array:
+def to_kernel(array: Tensor) -> Array:
     plain = np.asarray(array)  # An `np.matrix` could not be flattened.
     return plain.view(CARRIERS[type_name(plain)]) if plain.itemsize == 2 else plain
 
 
-def plain_view(array: Any) -> Array | None:
+def plain_view(array: Tensor) -> Array | None:
     return array if type(array) is np.ndarray else None
 
 
-def from_kernel(array: Array, like: Any) -> Any:
+def from_kernel(array: Array, like: Tensor) -> Any:
     return array.view(like.dtype) if array.itemsize == 2 else array
 
 
@@ -162,19 +163,19 @@ def takes_kernel_writes(array: Any) -> bool:
     return bool(array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative)
 
 
-def mark_written(array: Any) -> None:
+def mark_written(array: Tensor) -> None:
     """NumPy keeps no record of writes."""
 
 
-def is_live(array: Any) -> bool:
+def is_live(array: Tensor) -> bool:
     return False
 
 
-def needs_gradient(array: Any) -> bool:
+def needs_gradient(array: Tensor) -> bool:
     return False
 
 
-def is_recording(*arrays: Any) -> bool:
+def is_recording(*arrays: Tensor | None) -> bool:
     return False
 
 
@@ -186,7 +187,7 @@ def is_exporting() -> bool:
     return False
 
 
-def deferred_ids(ids: Any) -> Any:
+def deferred_ids(ids: object) -> None:
     return None
 
 

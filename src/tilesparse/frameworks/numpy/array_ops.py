@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from tilesparse.formats.csr import Array
+from tilesparse.formats.tensor import Tensor
+
 ROW_IDS = "int32"
 
 
-def zeros(shape: tuple[int, ...], like: Any) -> Any:
+def zeros(shape: tuple[int, ...], like: Tensor) -> Any:
     return np.zeros(shape, like.dtype)
 
 
@@ -21,19 +24,19 @@ def gather(array: Any, ids: Any) -> Any:
     return array.take(ids, axis=0) if array.flags.c_contiguous else array[ids]  # `take` would copy it whole.
 
 
-def arange(count: int, like: Any) -> Any:
+def arange(count: int, like: Tensor) -> Array:
     return np.arange(count, dtype=np.int64)
 
 
-def rows(array: Any, first: int, end: int) -> Any:
+def rows(array: Tensor, first: int, end: int) -> Any:
     return array[first:end]
 
 
-def columns(array: Any, first: int, end: int) -> Any:
+def columns(array: Tensor, first: int, end: int) -> Array:
     return np.ascontiguousarray(array[:, first:end])
 
 
-def concatenate(arrays: list[Any], axis: int) -> Any:
+def concatenate(arrays: list[Any], axis: int) -> Array:
     return np.concatenate(arrays, axis)
 
 
@@ -57,7 +60,7 @@ def view_as_integers(vector: Any) -> Any:
     return vector.view(f"i{vector.itemsize}")
 
 
-def sort(vector: Any) -> Any:
+def sort(vector: Any) -> Array:
     return np.sort(vector)
 
 
@@ -65,11 +68,11 @@ def searchsorted(ordered: Any, items: Any) -> Any:
     return np.searchsorted(ordered, items, "right")
 
 
-def cumsum(vector: Any) -> Any:
+def cumsum(vector: Any) -> Array:
     return np.cumsum(vector)
 
 
-def split(vector: Any, lengths: list[int]) -> list[Any]:
+def split(vector: Tensor, lengths: list[int]) -> list[Tensor]:
     return [vector[end - length : end] for end, length in zip(itertools.accumulate(lengths), lengths, strict=True)]
 
 
@@ -77,7 +80,7 @@ def xor(left: Any, right: Any) -> Any:
     return left ^ right
 
 
-def low_bits(array: Any, count: int) -> Any:
+def low_bits(array: Tensor, count: int) -> Any:
     return array & (2**count - 1)
 
 
@@ -89,7 +92,7 @@ def matmul(left: Any, right: Any) -> Any:
     return left @ right
 
 
-def is_matmul_exact(like: Any, tf32: bool) -> bool:
+def is_matmul_exact(like: Tensor, tf32: bool) -> bool:
     return True
 
 

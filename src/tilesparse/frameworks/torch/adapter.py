@@ -7,9 +7,10 @@ import torch
 from torch.autograd import forward_ad
 
 from tilesparse.formats.csr import Array
+from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks.adapter import TYPES, ArrayOps
 from tilesparse.frameworks.autodiff import Arrays, Call, Differentiable, Results, SparseOperand
-from tilesparse.frameworks.torch import array_ops, devices, graphs
+from tilesparse.frameworks.torch import array_ops, devices, graphs, private
 from tilesparse.frameworks.torch.gradients import Recorded, Transformed
 
 NAME = "torch"
@@ -40,7 +41,7 @@ def accept(array: Any, name: str) -> Any:
     return array
 
 
-def type_name(array: Any) -> str:
+def type_name(array: Tensor) -> str:
     return _NAMES.get(array.dtype) or str(array.dtype).removeprefix("torch.")
 
 
@@ -57,15 +58,15 @@ def autocast_type(array: Any) -> str | None:
     return None
 
 
-def ones(shape: tuple[int, ...], type_name: str, device: str) -> Any:
+def ones(shape: tuple[int, ...], type_name: str, device: str) -> torch.Tensor:
     return torch.ones(shape, dtype=getattr(torch, type_name), device=device)
 
 
-def number(value: float, like: Any, type_name: str | None = None) -> Any:
+def number(value: float, like: Any, type_name: str | None = None) -> torch.Tensor:
     return torch.full((), value, dtype=getattr(torch, type_name) if type_name else like.dtype, device=like.device)
 
 
-def random_bits(like: Any) -> Any:
+def random_bits(like: Any) -> torch.Tensor:
     return torch.randint(2**62, (), device=like.device)
 
 
@@ -95,20 +96,20 @@ def protected(array: Any) -> Any:
 
 
 def to_numpy(array: Any) -> Array:
-    if _is_transforming():
+    if private.is_transforming():
         plain = _unwrapped(array)
-        with torch._C._DisableFuncTorch():
+        with private.outside_transforms():
             return _numbers(plain)
     return _numbers(array)
 
 
-def _numbers(array: Any) -> Array:
+def _numbers(array: torch.Tensor) -> Array:
     is_plain = array.is_cpu and not (array.requires_grad or array.is_neg() or array.is_conj())  # `force` is slow.
     numbers: Array = (array.float() if array.dtype == torch.bfloat16 else array).numpy(force=not is_plain)
     return numbers
 
 
-def from_numpy(array: Array) -> Any:
+def from_numpy(array: Array) -> torch.Tensor:
     return torch.from_numpy(array if array.flags.carray else np.require(array, requirements=("C", "W")))
 
 
@@ -119,19 +120,16 @@ def to_kernel(array: Any) -> Array:
     return view
 
 
-def plain_view(array: Any) -> Array | None:
-    if type(array) is not torch.Tensor or array.requires_grad or forward_ad._current_level >= 0:
-        return None
-    state = torch._C
-    if state._len_torch_dispatch_stack() or state._are_functorch_transforms_active() or state._is_tracing():
+def plain_view(array: Tensor) -> Array | None:
+    if type(array) is not torch.Tensor or array.requires_grad or private.is_intercepted():
         return None
     try:
         return None if torch.is_autocast_enabled("cpu") else array.numpy()
-    except (RuntimeError, TypeError):  # It is elsewhere, or of a kind that NumPy lacks.
+    except (RuntimeError, TypeError):  # It is on a device, or has a type or layout that NumPy lacks.
         return None
 
 
-def from_kernel(array: Array, like: Any) -> Any:
+def from_kernel(array: Array, like: Any) -> torch.Tensor:
     tensor = torch.from_numpy(array)
     return tensor.view(like.dtype) if array.itemsize == 2 else tensor
 
@@ -145,17 +143,17 @@ def mark_written(array: Any) -> None:
     torch.autograd.graph.increment_version(array)
 
 
-def is_live(array: Any) -> bool:
+def is_live(array: Tensor) -> bool:
     return isinstance(array, torch.nn.Parameter) or needs_gradient(array) or _is_taped()
 
 
 def needs_gradient(array: Any) -> bool:
-    return array.requires_grad or is_tracing() or _is_transforming() or _has_tangent(array)
+    return array.requires_grad or is_tracing() or private.is_transforming() or _has_tangent(array)
 
 
-def is_recording(*arrays: Any) -> bool:
-    """A transform or a trace may record the operation later."""
-    return _is_recorded(arrays) or (not is_tracing() and (_is_transforming() or torch._C._is_tracing()))
+def is_recording(*arrays: Tensor | None) -> bool:
+    """True under a transform or `torch.jit.trace` too, since those may record the operation later."""
+    return _is_recorded(arrays) or (not is_tracing() and (private.is_transforming() or private.is_jit_tracing()))
 
 
 def _is_recorded(arrays: tuple[Any, ...]) -> bool:
@@ -170,47 +168,41 @@ def is_tracing() -> bool:
 
 
 def _is_taped() -> bool:
-    """Whether `torch.jit.trace` or `make_fx` is recording. To them, a copy that a matrix keeps would be a constant."""
-    return torch._C._is_tracing() or graphs.is_proxied()
+    """Whether `torch.jit.trace` or `make_fx` is recording. They would store a matrix's own copy as a constant."""
+    return private.is_jit_tracing() or private.is_proxied()
 
 
-def deferred_ids(ids: Any) -> Any:
+def deferred_ids(ids: object) -> torch.Tensor | None:
     if is_tracing():
         return torch.as_tensor(ids)
-    if not (_is_taped() or _is_transforming()):
+    if not (_is_taped() or private.is_transforming()):
         return None
     return _unwrapped(torch.as_tensor(ids))
 
 
-def _unwrapped(array: Any) -> Any:
-    """The tensor with memory inside the wrappers of `torch.func`. Of a batch of equal ones, it is the first."""
-    functorch = torch._C._functorch
-    if not functorch.is_functorch_wrapped_tensor(array):
+def _unwrapped(array: torch.Tensor) -> torch.Tensor:
+    """The plain tensor inside the wrappers of `torch.func`. Under `vmap` the batch's items must all be equal."""
+    if (wrapped := private.unwrap_once(array)) is None:
         return array
-    inner = _unwrapped(functorch.get_unwrapped(array))
-    if not functorch.is_batchedtensor(array):
+    inner, batch_axis = _unwrapped(wrapped[0]), wrapped[1]
+    if batch_axis is None:
         return inner
-    with torch._C._DisableFuncTorch():
-        items = inner.unbind(functorch.maybe_get_bdim(array))
+    with private.outside_transforms():
+        items = inner.unbind(batch_axis)
         if not items or not all(items[0].equal(item) for item in items[1:]):
             raise ValueError("ids, pointers and weights must be the same throughout a vmap, got a batch that differs")
     return items[0]
 
 
-def _has_tangent(array: Any) -> bool:
-    """Whether forward-mode differentiation is following the tensor."""
-    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(array).tangent is not None  # type: ignore[no-untyped-call]
-
-
-def _is_transforming() -> bool:
-    """Whether `torch.func` is at work, with wrapped tensors that have no memory of their own."""
-    return torch._C._are_functorch_transforms_active()
+def _has_tangent(array: torch.Tensor) -> bool:
+    """Whether forward-mode differentiation is tracking the tensor."""
+    return private.is_forward_mode() and forward_ad.unpack_dual(array).tangent is not None  # type: ignore[no-untyped-call]
 
 
 def apply(primitive: Differentiable, operand: SparseOperand | None, arrays: Arrays) -> Results:
-    if is_tracing() or torch._C._is_tracing():  # The last is for `torch.jit.trace`.
+    if is_tracing() or private.is_jit_tracing():
         return graphs.call(primitive, operand, arrays)
-    if _is_transforming():
+    if private.is_transforming():
         return Transformed.apply(Call(primitive, operand), *arrays)  # type: ignore[no-any-return,no-untyped-call]
     if _is_recorded(arrays):
         return Recorded.apply(Call(primitive, operand), *arrays)  # type: ignore[no-any-return,no-untyped-call]

@@ -5,14 +5,16 @@ from typing import Any
 
 import torch
 
-ROW_IDS = "int64"  # With int32, the CPU adds each row by a call of its own.
+from tilesparse.formats.tensor import Tensor
+
+ROW_IDS = "int64"  # With int32, `index_add` on the CPU makes a separate call for each row.
 
 
-def zeros(shape: tuple[int, ...], like: Any) -> Any:
+def zeros(shape: tuple[int, ...], like: Any) -> torch.Tensor:
     return torch.zeros(shape, dtype=like.dtype, device=like.device)
 
 
-def index_add(total: Any, ids: Any, parts: Any) -> Any:
+def index_add(total: Any, ids: Any, parts: Any) -> torch.Tensor:
     return torch.index_add(total, 0, ids, parts, out=total)
 
 
@@ -20,19 +22,19 @@ def gather(array: Any, ids: Any) -> Any:
     return array.index_select(0, ids)
 
 
-def arange(count: int, like: Any) -> Any:
+def arange(count: int, like: Any) -> torch.Tensor:
     return torch.arange(count, device=like.device)
 
 
-def rows(array: Any, first: int, end: int) -> Any:
+def rows(array: Tensor, first: int, end: int) -> Any:
     return array[first:end]
 
 
-def columns(array: Any, first: int, end: int) -> Any:
+def columns(array: Tensor, first: int, end: int) -> Any:
     return array[:, first:end].contiguous()
 
 
-def concatenate(arrays: list[Any], axis: int) -> Any:
+def concatenate(arrays: list[Any], axis: int) -> torch.Tensor:
     return torch.cat(arrays, axis)
 
 
@@ -60,7 +62,7 @@ def sort(vector: Any) -> Any:
     return vector.sort().values
 
 
-def searchsorted(ordered: Any, items: Any) -> Any:
+def searchsorted(ordered: Any, items: Any) -> torch.Tensor:
     return torch.searchsorted(ordered.contiguous(), items.contiguous(), right=True)
 
 
@@ -68,7 +70,7 @@ def cumsum(vector: Any) -> Any:
     return vector.cumsum(0)
 
 
-def split(vector: Any, lengths: list[int]) -> list[Any]:
+def split(vector: Any, lengths: list[int]) -> list[Tensor]:
     return list(vector.split(lengths))
 
 
@@ -76,7 +78,7 @@ def xor(left: Any, right: Any) -> Any:
     return left ^ right
 
 
-def low_bits(array: Any, count: int) -> Any:
+def low_bits(array: Tensor, count: int) -> Any:
     return array & (2**count - 1)
 
 
@@ -84,9 +86,9 @@ def shift_right(array: Any, count: int) -> Any:
     return array >> count
 
 
-def matmul(left: Any, right: Any) -> Any:
+def matmul(left: Any, right: Any) -> torch.Tensor:
     result = torch.empty((*left.shape[:2], right.shape[2]), dtype=left.dtype, device=left.device)
-    return torch.bmm(left, right, out=result)  # Autocast leaves alone a call that names its output.
+    return torch.bmm(left, right, out=result)  # Autocast does not apply to a call with `out=`.
 
 
 def is_matmul_exact(like: Any, tf32: bool) -> bool:
@@ -102,4 +104,4 @@ def is_matmul_exact(like: Any, tf32: bool) -> bool:
 
 def is_finite(array: Any) -> bool:
     wide = torch.float32 if array.itemsize == 2 else array.dtype
-    return math.isfinite(array.sum(dtype=wide).item())  # A sum that overflows only costs the tiles' speed.
+    return math.isfinite(array.sum(dtype=wide).item())  # If only the sum overflows, we merely forgo tiles.

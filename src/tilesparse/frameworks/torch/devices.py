@@ -15,7 +15,7 @@ _ADVICE = {
 }
 
 
-def find_device(device: Any) -> str:
+def find_device(device: object) -> str:
     kind, _, number = str(device).lower().partition(":")
     kind = "npu" if kind == "ascend" else kind
     if kind == "cpu" and number in ("", "0"):
@@ -33,7 +33,7 @@ def find_device(device: Any) -> str:
     return f"{kind}:{index}"
 
 
-def native_device(device: str) -> Any:
+def native_device(device: str) -> torch.device:
     return torch.device(device)
 
 
@@ -70,8 +70,8 @@ def record_event(device: str) -> Callable[[], None] | None:
     return wait
 
 
-def record_stream(device: str, record: Any, borrowers: set[Any]) -> None:
-    """The allocator takes a tensor to be idle once its own stream is, unless it is told of others."""
+def record_stream(device: str, record: object, borrowers: set[object]) -> None:
+    """PyTorch reuses a freed tensor's memory in the order of its own stream, unless it is told of other streams."""
     if streams := streams_of(device):
         stream = streams.current_stream(device)
         borrowers.add(stream)
@@ -81,7 +81,7 @@ def record_stream(device: str, record: Any, borrowers: set[Any]) -> None:
 
 
 def _tensors_in(item: object, seen: set[int]) -> Iterator[torch.Tensor]:
-    """Those in containers, and in the attributes of our own objects."""
+    """The tensors inside `item`, searching containers and the attributes of our own objects."""
     if isinstance(item, torch.Tensor):
         yield item
     elif id(item) not in seen:

@@ -3,17 +3,16 @@
 from typing import Any
 
 import torch
-from torch.autograd import forward_ad
 
 from tilesparse.frameworks.autodiff import Call, as_tuple
-from tilesparse.frameworks.torch import graphs
+from tilesparse.frameworks.torch import graphs, private
 
 
 def _forward(call: Call, arrays: tuple[Any, ...]) -> Any:
-    """Autograd would let nobody write to a result that is a view."""
+    """Run the primitive. Views are detached, since autograd forbids writing to a view that a `Function` returns."""
     results: Any = graphs.run(call.primitive, call.operand, arrays)
     own: tuple[Any, ...] = as_tuple(results)
-    own = tuple(each.detach() if each._is_view() else each for each in own)
+    own = tuple(each.detach() if private.is_view(each) else each for each in own)
     return own if len(own) > 1 else own[0]
 
 
@@ -23,7 +22,10 @@ def _apply(call: Call, arrays: tuple[Any, ...]) -> Any:
 
 
 def _save(ctx: Any, call: Call, arrays: tuple[Any, ...], results: Any, *, everything: bool) -> None:
-    """Without `everything`, a product with constant values does not keep its dense operand alive."""
+    """Save what the wanted gradients need, or with `everything` what any derivative needs, as forward mode does.
+
+    So a product with constant values does not usually keep its dense operand alive.
+    """
     wanted = tuple(array is not None for array in arrays) if everything else ctx.needs_input_grad[1:]
     ctx.call, saved = call, call.save(wanted, arrays, results)
     ctx.save_for_backward(*saved)
@@ -41,16 +43,15 @@ class _Derivatives(torch.autograd.Function):
         wanted = ctx.needs_input_grad[1:]
         if gradient is None:
             return None, *[None] * len(wanted)
-        if gradient._is_zerotensor():  # It has no memory.
+        if private.is_symbolic_zero(gradient):  # Kernels need real memory.
             gradient = torch.zeros_like(gradient)
         return None, *ctx.call.backward(gradient, wanted, ctx.saved_tensors)
 
     @staticmethod
     def jvp(ctx: Any, _: Any, *tangents: Any) -> Any:
-        """The backward pass is linear in the gradient, and this is its transpose."""
+        """The product rule for a bilinear primitive. Otherwise the transpose of the backward pass, which is linear."""
         (shape, dtype, device, others), wanted = ctx.results, tuple(each is not None for each in tangents)
-        stack = torch._C._functorch.get_interpreter_stack() or ()
-        if sum(level.key() == torch._C._functorch.TransformType.Jvp for level in stack) > 1:
+        if private.jvp_depth() > 1:
             raise ValueError(
                 "forward mode can be applied to these operators only once, because PyTorch would lose the outer "
                 "tangent; use reverse mode for one of the two derivatives, as torch.func.hessian does"
@@ -74,17 +75,17 @@ class _Derivatives(torch.autograd.Function):
 
 
 class Recorded(_Derivatives):
-    """The usual form."""
+    """A primitive in eager autograd."""
 
     @staticmethod
     def forward(ctx: Any, call: Call, *arrays: Any) -> Any:
         results = _forward(call, arrays)
-        _save(ctx, call, arrays, results, everything=forward_ad._current_level >= 0)
+        _save(ctx, call, arrays, results, everything=private.is_forward_mode())
         return results
 
 
 class Transformed(_Derivatives):
-    """The form that `torch.func` needs, which takes tens of microseconds longer to call."""
+    """A primitive under `torch.func`, which needs `setup_context`. That takes tens of microseconds longer to call."""
 
     @staticmethod
     def forward(call: Call, *arrays: Any) -> Any:

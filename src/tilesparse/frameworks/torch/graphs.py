@@ -19,8 +19,8 @@ from tilesparse.frameworks.autodiff import (
     as_tuple,
 )
 from tilesparse.frameworks.handles import wrap_handles
+from tilesparse.frameworks.torch.private import is_jit_tracing, is_proxied
 
-_PROXY = torch._C._TorchDispatchModeKey.PROXY
 _NAME = "tilesparse::apply"
 _SCHEMA = (
     f"({''.join(f'Tensor? array{k}, ' for k in range(MOST_ARRAYS))} Tensor? operand, int count, str primitive, "
@@ -30,7 +30,10 @@ _parse = functools.cache(ast.literal_eval)
 
 
 def call(primitive: Differentiable, operand: SparseOperand | None, arrays: Arrays) -> Results:
-    """Put a primitive in the graph, as a literal of its name and options. Floats may be symbolic, so they go apart."""
+    """Put a primitive in the graph, as a call of our custom operator.
+
+    Its name and options become the text of a tuple. Floats may be symbolic, so they are passed in a separate list.
+    """
     traced = Traced("none", None, False, (0, 0), 0) if operand is None else operand.traced(is_exported=is_exporting())
     literal, floats = f"{type(primitive).__name__!r},", []
     for name in primitive.__match_args__:
@@ -48,23 +51,18 @@ def call(primitive: Differentiable, operand: SparseOperand | None, arrays: Array
 
 def is_exporting() -> bool:
     """Whether the graph may be saved and run in another process, as `torch.export`'s and `torch.jit.trace`'s are."""
-    return torch.compiler.is_exporting() or (not torch.compiler.is_compiling() and torch._C._is_tracing())
-
-
-def is_proxied() -> bool:
-    """Whether `make_fx` is recording operators, as it does for `torch.func.linearize`."""
-    return torch._C._len_torch_dispatch_stack() > 0 and torch._C._get_dispatch_mode(_PROXY) is not None
+    return torch.compiler.is_exporting() or (not torch.compiler.is_compiling() and is_jit_tracing())
 
 
 def run(primitive: Differentiable, operand: SparseOperand | None, arrays: Arrays) -> Results:
-    """A primitive's results, outside autograd. A recorder would not see the kernels, so it gets the operator."""
+    """A primitive's results, outside autograd. A tracer cannot see our kernels, so it gets the custom operator."""
     if type(operand) is Traced or is_proxied():
         return call(primitive, operand, arrays)
     return primitive.run(operand, arrays)
 
 
 def _unpack(inputs: tuple[Any, ...]) -> tuple[Differentiable, Traced, tuple[Any, ...]]:
-    """The reverse of `call`."""
+    """The primitive, the sparse operand and the arrays that `call` packed into the operator's inputs."""
     array, count, literal, floats, kind, is_transposed, rows, cols, nnz, plan = inputs[MOST_ARRAYS:]
     (name, *options), numbers = _parse(literal), iter(floats)
     primitive = PRIMITIVES[name](*(next(numbers) if option is ... else option for option in options))
@@ -103,8 +101,8 @@ def _differentiate(ctx: Any, gradients: list[torch.Tensor]) -> tuple[Any, ...]:
     return *found, *unused
 
 
-def _wrap_handle(memory: Array) -> Any:
-    """A graph saves its handles for the backward pass, which it could not do with inference tensors."""
+def _wrap_handle(memory: Array) -> torch.Tensor:
+    """A handle's memory as a tensor. It is never an inference tensor, which a graph could not save for backward."""
     if not torch.is_inference_mode_enabled():
         return torch.from_numpy(memory)
     with torch.inference_mode(False):
@@ -112,7 +110,7 @@ def _wrap_handle(memory: Array) -> Any:
 
 
 def define() -> None:
-    """Make the operator known to PyTorch."""
+    """Register the custom operator, with its shape function and its gradient."""
     wrap_handles(_wrap_handle)
     torch.library.define(_NAME, _SCHEMA)
     torch.library.impl(_NAME, "default", _run)

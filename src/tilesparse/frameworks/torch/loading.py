@@ -1,24 +1,23 @@
-"""`import tilesparse` is enough to load an exported program, although it does not import PyTorch."""
+"""Makes `import tilesparse` enough for `torch.export.load` to find our operator, without importing PyTorch."""
 
 import sys
 from importlib.abc import MetaPathFinder
 
 from tilesparse.frameworks import framework_named
-
-_LOADER = "torch.export.pt2_archive"  # `torch.export.load` imports it, and then looks for the program's operators.
+from tilesparse.frameworks.torch.private_modules import EXPORT_LOADER
 
 
 class _Watcher(MetaPathFinder):
-    """It finds no module itself, and only sees that one being imported."""
+    """An import hook that finds no modules. It loads our adapter when PyTorch imports its loader of programs."""
 
     def find_spec(self, fullname: str, *_: object, **__: object) -> None:
-        if fullname == _LOADER:
+        if fullname == EXPORT_LOADER:
             framework_named("torch")
 
 
 def define_operator_before_loading() -> None:
     """Have PyTorch's adapter, which defines our operator, loaded by the time that a saved program needs it."""
-    if _LOADER in sys.modules:
+    if EXPORT_LOADER in sys.modules:
         framework_named("torch")
     else:
         sys.meta_path.insert(0, _Watcher())

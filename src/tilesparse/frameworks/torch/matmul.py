@@ -6,17 +6,17 @@ from typing import Any
 
 
 def torch_function(cls: type, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
-    """The operator's result, or `NotImplemented`, which leaves the operator to Python and so ends a graph."""
+    """The result of `@`. Anything else gives `NotImplemented`, which breaks the graph and leaves it to Python."""
     torch = sys.modules["torch"]
     if not torch.compiler.is_dynamo_compiling() or kwargs or len(args) != 2:
         return NotImplemented
     first, second = args
-    if function is operator.matmul:  # A strict export passes them as they were written.
+    if function is operator.matmul:  # A strict export passes the operands as they were written.
         return second.__rmatmul__(first) if isinstance(first, torch.Tensor) else first.__matmul__(second)
     if function is torch.Tensor.__rmatmul__:
         return second.__matmul__(first)
     if function is torch.Tensor.matmul:
-        from tilesparse.frameworks.torch.sides import side_of_matrix  # It needs the compiler.
+        from tilesparse.frameworks.torch.constants import side_of_matrix  # It imports the compiler.
 
         side = side_of_matrix()
         if side != "unknown":

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tilesparse.backends.triton.messages.row_schedule import RowSchedule, of_groups
 from tilesparse.formats.csr import id_type
+from tilesparse.frameworks.torch.private import assert_on_device
 
 
 def from_pointers(device: str, indptr: Tensor, count: int, nnz: int, wait: bool) -> RowSchedule | None:
@@ -32,7 +33,7 @@ def _checked(
 ) -> RowSchedule | None:
     longest = nnz
     if not wait:
-        torch._assert_async(is_valid, fault)
+        assert_on_device(is_valid, fault)
     elif (longest := int(torch.where(is_valid, indptr.diff(prepend=indptr[:1]).max(), -1))) < 0:
         return None
     return of_groups(device, torch.where(is_valid, indptr, 0), ids, nnz, longest)

@@ -12,8 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from tilesparse.dgl.precision import HALF_TYPES, autocast_type, widened, without_autocast
-
-_HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
+from tilesparse.dgl.torch_private import has_hooks
 
 
 def wide_products(features: Tensor) -> AbstractContextManager[object]:
@@ -72,4 +71,4 @@ def apply_to_sums(function: Callable[[Tensor], Tensor], sums: Tensor, dtype: tor
 
 def is_plain(part: nn.Module, *kinds: type[nn.Module]) -> bool:
     """Whether it is of exactly one of these classes, and nothing is lost by using its weights without calling it."""
-    return type(part) in kinds and not any(getattr(part, name) for name in _HOOKS)
+    return type(part) in kinds and not has_hooks(part)

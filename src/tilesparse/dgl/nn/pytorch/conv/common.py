@@ -9,6 +9,7 @@ from tilesparse.dgl.nn.pytorch.wide import run
 from tilesparse.dgl.ops.kernels import reduce_messages
 from tilesparse.dgl.precision import widened
 from tilesparse.dgl.relation import NORMS, Relation
+from tilesparse.dgl.torch_private import is_view
 
 RELU_GAIN = nn.init.calculate_gain("relu")
 
@@ -54,4 +55,4 @@ def dropped(dropout: nn.Module, feat: Any) -> Any:
 
 def plus(fresh: Tensor, other: Tensor) -> Tensor:
     """The sum, in the place of a tensor that nothing else has seen, where that can hold it."""
-    return fresh.add_(other) if fresh.dtype == other.dtype and not fresh._is_view() else fresh + other
+    return fresh.add_(other) if fresh.dtype == other.dtype and not is_view(fresh) else fresh + other
