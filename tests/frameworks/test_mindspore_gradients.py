@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import textwrap
+import typing
 from pathlib import Path
 
 import numpy as np
@@ -169,7 +170,10 @@ def test_jit_refuses_what_it_would_take_for_a_constant(ms, elsewhere, mode):
     def derived(x):
         return learnt.values * x
 
-    for function in (product, weighted, derived):
+    def left_to_python(x):  # The compiler does not look inside a call of another library's function.
+        return typing.cast(object, ts.spmm(A, x))
+
+    for function in (product, weighted, derived, left_to_python):
         with pytest.raises(TypeError, match="tilesparse runs in PyNative mode only"):
             ms.jit(function, capture_mode=mode)(x)
     assert product(x).item() == 2

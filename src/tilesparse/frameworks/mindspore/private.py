@@ -20,10 +20,14 @@ Function = _Function
 # Whether operators are being recorded for a gradient.
 is_grad_enabled: Callable[[], bool] = _EXECUTOR.requires_grad
 
-# Functions of MindSpore that we look for on the call stack, each with the end of its module's name. The first three
-# are there while `jit` captures a syntax tree, bytecode or a trace, and the last while `grad` runs a function.
-_COMPILERS = {"compile": ".api", "_fn": "pijit_context", "jit_trace_wrap": ".jit_trace"}
-_DIFFERENTIATORS = {"_pynative_forward_run": ".composite.base"}
+# Functions of MindSpore that we look for on the call stack, each with the end of its module's name.
+_COMPILERS = {
+    "compile": ".api",  # `jit` captures a syntax tree
+    "_fn": "pijit_context",  # or bytecode
+    "jit_trace_wrap": ".jit_trace",  # or a trace
+    "eval_script": ".parser",  # A compiled graph runs an expression that it left to Python, and drops its gradient.
+}
+_DIFFERENTIATORS = {"_pynative_forward_run": ".composite.base"}  # `grad` runs a function
 # The module that holds the parser's tables has moved between releases.
 _PARSER_TABLES = "mindspore.graph._parse.resources", "mindspore._extends.parse.resources"
 
@@ -45,7 +49,7 @@ def has_started(target: str) -> bool:
 
 
 def is_compiling() -> bool:
-    """Whether `mindspore.jit` or graph mode is capturing the caller."""
+    """Whether `mindspore.jit` or graph mode is capturing the caller, or running it from a compiled graph."""
     return _count_callers(_COMPILERS) > 0
 
 
