@@ -25,17 +25,34 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+# --quick takes every test but those with one of these marks or fixtures, or whose id starts with one of these paths.
+SLOW_MARKS = {"slow", "long", "triton", "mindspore", "toolchain"}
+SLOW_FIXTURES = {"fresh_python", "hubs"}
+SLOW_PATHS = (
+    # They start many processes.
+    *("distributed/", "robustness/", "toolchains/", "runtime/test_jit", "runtime/test_launch"),
+    *("cli/test_devices", "cli/test_manners"),
+    # They run benchmarks, examples or the manual.
+    *("cli/bench/", "cli/test_bench", "test_examples", "public/test_manual", "frameworks/test_pyg_example"),
+    *("dgl_layer/test_against", "dgl_layer/test_data"),
+    # They use torch.compile.
+    *(f"frameworks/test_torch_{name}" for name in ("compile", "devices", "export", "messages", "module")),
+    # They sweep many sizes and types, or need large inputs.
+    *("backends/", "datasets/", "ops/test_spmm", "planning/test_growth", "dgl_layer/test_narrow_types"),
+    *("api/test_exact_sums", "api/test_messages", "conformance/test_sampling"),
+)
+
 
 def pytest_addoption(parser):
     parser.addoption("--device", choices=["cpu", "cuda", "npu", "ascend"], default="cpu", help="for tests/conformance")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+    parser.addoption("--quick", action="store_true", help="run a broad subset, and count the rest as deselected")
     parser.addoption("--long", action="store_true", help="add the tests marked long, and use Hypothesis's long profile")
     parser.addoption("--examples", type=int, default=2000, help="for each property under --long")
 
 
 def pytest_configure(config):
     os.environ["TRITON_INTERPRET"] = str(int(config.getoption("device") == "cpu"))
-    config.addinivalue_line("markers", "long: too slow or too large for CI; runs under --long")
     examples = config.getoption("examples")
     settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=examples)
     if config.getoption("long"):
@@ -43,9 +60,21 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("long"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
-        items[:] = [item for item in items if not item.get_closest_marker("long")]
+    def is_selected(item):
+        if item.get_closest_marker("long") and not config.getoption("long"):
+            return False
+        return not config.getoption("quick") or _is_quick(item)
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_selected(item)])
+    items[:] = filter(is_selected, items)
+
+
+def _is_quick(item):
+    return not (
+        any(mark.name in SLOW_MARKS for mark in item.iter_markers())
+        or SLOW_FIXTURES.intersection(item.fixturenames)
+        or item.nodeid.removeprefix("tests/").startswith(SLOW_PATHS)
+    )
 
 
 @pytest.hookimpl(wrapper=True)

@@ -75,6 +75,10 @@ HOST_RIGS = [
 ]
 
 
+# The parameter of a test that no rig takes. With no parameters at all, pytest would report the test as skipped.
+NO_RIG = object()
+
+
 def rigs_for(device):
     if device == "cpu":
         return HOST_RIGS
@@ -87,15 +91,29 @@ def pytest_generate_tests(metafunc):
     """A test takes every rig that its `rigs` mark allows, and with a `dtype` argument each type of each."""
     if "rig" not in metafunc.fixturenames:
         return
-    mark = metafunc.definition.get_closest_marker("rigs")
-    rigs = [rig for rig in rigs_for(metafunc.config.getoption("device")) if not mark or mark.kwargs["where"](rig)]
+    mark, device = metafunc.definition.get_closest_marker("rigs"), metafunc.config.getoption("device")
+    rigs = [rig for rig in rigs_for(device) if not mark or mark.kwargs["where"](rig)]
+    if metafunc.definition.path.name == "test_device.py" and device not in ("cuda", "npu"):
+        rigs = []
     typed = "dtype" in metafunc.fixturenames
     cases = []
     for rig in rigs:
         marks = [getattr(pytest.mark, name) for name in ("triton", "mindspore") if name in rig]
         for values in [(rig, dtype) for dtype in rig.types] if typed else [(rig,)]:
-            cases.append(pytest.param(*values, marks=marks, id="-".join(map(str, values))))
-    metafunc.parametrize(["rig", "dtype"] if typed else ["rig"], cases, indirect=["rig"])
+            slow = [pytest.mark.slow] if typed and values[1] != "float32" else []  # Each type has its own kernels.
+            cases.append(pytest.param(*values, marks=marks + slow, id="-".join(map(str, values))))
+    names = ["rig", "dtype"] if typed else ["rig"]
+    metafunc.parametrize(names, cases or [pytest.param(*[NO_RIG] * len(names), id="no-rig")], indirect=["rig"])
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test that no rig of this device takes is counted as deselected. It is no skip, so --no-skips allows it."""
+
+    def has_no_rig(item):
+        return hasattr(item, "callspec") and item.callspec.params.get("rig") is NO_RIG
+
+    config.hook.pytest_deselected(items=[item for item in items if has_no_rig(item)])
+    items[:] = [item for item in items if not has_no_rig(item)]
 
 
 @pytest.fixture
@@ -123,15 +141,6 @@ def rig(request, monkeypatch):
 def prepare(request, rig):
     """From a matrix to what is multiplied."""
     return lambda A: A if request.param == "unplanned" else rig.plan(A, strategy=request.param)
-
-
-def pytest_ignore_collect(collection_path, config):
-    return (collection_path.name == "test_device.py" and config.getoption("device") not in ("cuda", "npu")) or None
-
-
-def pytest_collection_modifyitems(items):
-    """A test that no rig of this device takes is left out, which is not a skip."""
-    items[:] = [item for item in items if not (item.get_closest_marker("rigs") and item.get_closest_marker("skip"))]
 
 
 @pytest.fixture
