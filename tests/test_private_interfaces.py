@@ -12,7 +12,7 @@ PACKAGE = ROOT / "src" / "tilesparse"
 PRIVATE_FILES = {
     "runtime/numba_private.py": "numba",
     "frameworks/torch/private.py": "torch",
-    "frameworks/torch/private_modules.py": "torch",
+    "frameworks/torch_private_modules.py": "torch",
     "dgl/torch_private.py": "torch",
     "frameworks/mindspore/private.py": "mindspore",
 }

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from tilesparse.frameworks.torch.private_modules import COMPILER
+from tilesparse.frameworks.torch_private_modules import COMPILER
 
 F = TypeVar("F", bound=Callable[..., Any])
 

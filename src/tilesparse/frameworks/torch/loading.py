@@ -4,7 +4,7 @@ import sys
 from importlib.abc import MetaPathFinder
 
 from tilesparse.frameworks import framework_named
-from tilesparse.frameworks.torch.private_modules import EXPORT_LOADER
+from tilesparse.frameworks.torch_private_modules import EXPORT_LOADER
 
 
 class _Watcher(MetaPathFinder):

@@ -1,6 +1,6 @@
 """Internal modules of PyTorch whose import we watch for. They hold for `torch>=2.7,<2.14`.
 
-They belong with `private`, but `import tilesparse` needs them, and must not import PyTorch.
+They belong with `torch.private`, but `import tilesparse` needs them, and must not import PyTorch.
 """
 
 # TorchDynamo. Until it has been imported, `torch.compile` cannot be tracing anything.
