@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import tilesparse as ts
-from tilesparse.frameworks.torch import private_modules
+from tilesparse.frameworks import torch_private_modules
 from tilesparse.runtime.openmp import borrowed_entry
 
 torch = pytest.importorskip("torch")
@@ -162,11 +162,11 @@ def test_compiling_and_loading_import_the_modules_that_we_watch_for(fresh_python
         print({module!r} in sys.modules)
     """
     steps = {
-        private_modules.COMPILER: "torch.compile(lambda x: x, backend='eager')",
-        private_modules.EXPORT_LOADER: f"torch.export.load({str(tmp_path / 'relu.pt2')!r})",
+        torch_private_modules.COMPILER: "torch.compile(lambda x: x, backend='eager')",
+        torch_private_modules.EXPORT_LOADER: f"torch.export.load({str(tmp_path / 'relu.pt2')!r})",
     }
     if torch.__version__ < "2.8":
-        del steps[private_modules.EXPORT_LOADER]
+        del steps[torch_private_modules.EXPORT_LOADER]
     for module, step in steps.items():
         assert fresh_python(script.format(module=module, step=step)).split() == ["False", "True"]
 

@@ -1,7 +1,8 @@
 """The private interfaces of PyTorch that the package uses. They hold for `torch>=2.7,<2.14`.
 
 Before raising that bound, here and in pyproject.toml, run tests/frameworks on the new release. The few that cannot be
-here are in `torch_private_modules`, which does not import PyTorch, and in `dgl.torch_private`, which may not import this.
+here are in `torch_private_modules`, which must not import PyTorch, and in `dgl.torch_private`, which must not import
+this layer.
 """
 
 import inspect
