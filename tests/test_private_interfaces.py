@@ -24,7 +24,6 @@ DOCUMENTED = {"_asdict", "_fields", "_make", "_replace", "_exit"}  # Python's na
 DOCUMENTED |= {"_indices", "_values"}  # PyTorch's way to read an uncoalesced sparse tensor
 DOCUMENTED |= {"_getvalue"}  # in Numba's guide to extensions
 DOCUMENTED |= {"torch.utils._python_dispatch.TorchDispatchMode"}  # in PyTorch's guide to extensions
-ELSEWHERE = {"cli/harness/torch_memory.py": {"_schema"}}  # It measures memory for the commands; no operator uses it.
 
 
 def names_defined(tree):
@@ -76,7 +75,7 @@ def scan(sources):
 
 def test_no_other_file_uses_a_private_interface(sources, scan):
     found = {file: scan(tree) for file, tree in sources.items() if file not in PRIVATE_FILES}
-    assert {file: names for file, names in found.items() if names} == ELSEWHERE
+    assert {file: names for file, names in found.items() if names} == {}
 
 
 @pytest.mark.parametrize(

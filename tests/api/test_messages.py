@@ -137,6 +137,7 @@ def test_dropout_is_fair_and_independent_between_entries_heads_and_seeds():
         assert chi2_contingency(np.bincount((2 * (left > 0) + (right > 0)).ravel()).reshape(2, 2)).pvalue > 0.001
 
 
+@pytest.mark.slow
 def test_no_array_of_entries_times_width_is_made(rng):
     torch = pytest.importorskip("torch")
     from tilesparse.cli.harness.torch_memory import peak_bytes

@@ -93,8 +93,6 @@ def pytest_generate_tests(metafunc):
         return
     mark, device = metafunc.definition.get_closest_marker("rigs"), metafunc.config.getoption("device")
     rigs = [rig for rig in rigs_for(device) if not mark or mark.kwargs["where"](rig)]
-    if metafunc.definition.path.name == "test_device.py" and device not in ("cuda", "npu"):
-        rigs = []
     typed = "dtype" in metafunc.fixturenames
     cases = []
     for rig in rigs:

@@ -5,7 +5,7 @@ import pytest
 
 import tilesparse as ts
 
-pytestmark = pytest.mark.rigs(where=lambda rig: rig.framework == "torch")
+pytestmark = pytest.mark.rigs(where=lambda rig: rig.device in ("cuda", "npu"))
 
 
 @pytest.fixture

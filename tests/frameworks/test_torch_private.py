@@ -175,3 +175,8 @@ def test_compiling_and_loading_import_the_modules_that_we_watch_for(fresh_python
 def test_the_openmp_that_we_find_is_the_one_that_pytorch_uses():
     library = ctypes.CDLL(torch._C.__file__)
     assert borrowed_entry().parallel == ctypes.cast(library.GOMP_parallel, ctypes.c_void_p).value
+
+
+def test_an_operator_that_makes_new_memory_is_told_from_one_that_does_not():
+    aten = torch.ops.aten
+    assert [*map(private.is_aliasing, (aten.add.Tensor, aten.add_.Tensor, aten.t.default))] == [False, True, True]

@@ -38,7 +38,7 @@ class Compressed(NamedTuple):
     @staticmethod
     def of(indptr: Tensor, indices: Tensor, cols: int, entry_ids: Tensor | None = None) -> "Compressed":
         """Build one from tensors of any framework. The fields are typed as NumPy arrays, which they are on the host."""
-        return Compressed(Csr(cast(Array, indptr), cast(Array, indices), cols), cast(Array | None, entry_ids))
+        return Compressed(Csr(cast(Array, indptr), cast(Array, indices), cols), cast("Array | None", entry_ids))
 
 
 def id_type(count: int) -> type[np.int32 | np.int64]:

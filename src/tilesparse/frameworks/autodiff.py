@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import Field
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from tilesparse.formats.tensor import Tensor
@@ -50,13 +51,15 @@ OPERAND_KINDS: dict[str, Callable[[Traced], object]] = {"none": lambda traced: N
 class Differentiable(ABC):
     """A function of a sparse operand and dense arrays. A subclass is a dataclass whose fields are its options."""
 
-    __match_args__: ClassVar[tuple[str, ...]] = ()
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+    qualified_name: ClassVar[str]  # its key in `PRIMITIVES`
     # Whether it is linear in each of its two arrays. Forward-mode differentiation then needs no backward pass.
     is_bilinear: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        PRIMITIVES[cls.__name__] = cls
+        cls.qualified_name = f"{cls.__module__}.{cls.__qualname__}"
+        PRIMITIVES[cls.qualified_name] = cls
 
     @abstractmethod
     def record(self, operand: Any, arrays: Arrays) -> Results:

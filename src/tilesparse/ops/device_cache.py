@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import TypeVar, cast
 
-from tilesparse.ops.executor import Executor
+from tilesparse.ops.executor import HOST, Executor
 
 Record = TypeVar("Record")
 
@@ -20,5 +20,6 @@ class DeviceCache:
     def get(self, on: Executor, key: Hashable, make: Callable[[], Record]) -> Record:
         """The record, made on first use. Its memory is not reused until the current stream has read it."""
         record, streams = self._records.get((on, key)) or self._records.setdefault((on, key), (make(), set()))
-        on.framework.record_stream(on.device, record, streams)
+        if on is not HOST:
+            on.framework.record_stream(on.device, record, streams)
         return cast(Record, record)

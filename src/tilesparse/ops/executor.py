@@ -126,19 +126,20 @@ class Executor:
         framework, native = self.framework, self.native
         to_kernel = framework.to_kernel if native is HOST else functools.partial(convert, target=native.framework)
 
-        def argument(given: object) -> object:
-            if type(given) is Rows:
-                return given.schedule_on(native)
-            return to_kernel(cast(Tensor, given)) if hasattr(given, "shape") else given
-
         def call(*args: object) -> object:
+            converted, like = list(args), None
+            for at, given in enumerate(args):
+                if type(given) is Rows:
+                    converted[at] = given.schedule_on(native)
+                elif hasattr(given, "shape"):
+                    array = cast(Tensor, given)
+                    converted[at], like = to_kernel(array), array if like is None else like
             with np.errstate(all="ignore"):
-                results = kernel(*map(argument, args))
-            like = next((cast(Tensor, given) for given in args if hasattr(given, "shape")), None)
+                results = kernel(*converted)
             if like is None:
                 return results
             if isinstance(results, tuple):
-                return tuple(self._from_kernel(result, like) for result in results)
+                return tuple([self._from_kernel(result, like) for result in results])
             return self._from_kernel(cast(Array, results), like)
 
         return call
@@ -147,7 +148,15 @@ class Executor:
         return self.framework.from_kernel(result, like) if self.backend == "cpu" else convert(result, self.framework)
 
 
-_executor = cast(type[Executor], functools.cache(Executor))
+_EXECUTORS: dict[tuple[str, Framework, str, str], Executor] = {}
+
+
+def _executor(backend: str, framework: Framework, device: str, model: str) -> Executor:
+    """Caches compare executors by identity, so threads that ask at once must get the same one."""
+    key = backend, framework, device, model
+    return _EXECUTORS.get(key) or _EXECUTORS.setdefault(key, Executor(*key))
+
+
 HOST = _executor("cpu", NUMPY, "cpu", "cpu")
 
 

@@ -67,13 +67,13 @@ class Primitive(Differentiable, Generic[SparseT, *Inputs]):
         return framework_of(first_given(*arrays)).apply(self, operand, arrays)
 
     def run(self, operand: SparseT, arrays: Arrays) -> Results:
-        like, described = first_given(*arrays), self.describe(operand, arrays)
-        framework = framework_of(like)
+        inputs, like = cast("tuple[*Inputs]", arrays), first_given(*arrays)
+        framework, described = framework_of(like), self.result_types(operand, *inputs)
         if framework.device_of(like) == "cpu":
             check_fits(math.prod(described[0].shape) * like.itemsize, f"a result of shape {described[0].shape}")
         if (operand is None or operand.nnz) and all(array is None or 0 not in array.shape for array in arrays):
             on = executor_for(framework, like, forced_backend() if operand is None else operand.backend)
-            return self.forward(on, operand, *cast("tuple[*Inputs]", arrays))
+            return self.forward(on, operand, *inputs)
         zeros = tuple(framework.cast(framework.ops.zeros(shape, like), element) for shape, element in described)
         return zeros if len(zeros) > 1 else zeros[0]
 
@@ -81,8 +81,8 @@ class Primitive(Differentiable, Generic[SparseT, *Inputs]):
         return self.result_types(operand, *cast("tuple[*Inputs]", arrays))
 
     def save(self, wanted: Wanted, arrays: Arrays, results: tuple[Tensor, ...]) -> Arrays:
-        inputs = (array if is_read else None for array, is_read in zip(arrays, self.saved_inputs(wanted), strict=True))
-        return *inputs, *(results[at] for at in self.saved_results)
+        inputs = [array if is_read else None for array, is_read in zip(arrays, self.saved_inputs(wanted), strict=True)]
+        return *inputs, *[results[at] for at in self.saved_results]
 
     def differentiate(self, operand: SparseT, gradient: Tensor, wanted: Wanted, saved: Arrays) -> Arrays:
         up = Upstream(framework_of(gradient), gradient, wanted, cast("tuple[Tensor, ...]", saved[len(wanted) :]))

@@ -4,13 +4,12 @@ A structure serves its transpose too. Nothing here takes a lock: two threads may
 first to finish is kept.
 """
 
-from collections import defaultdict
 from collections.abc import Callable
 from typing import TypeVar, cast
 
 import numpy as np
 
-from tilesparse.formats.csr import Array, Compressed
+from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.formats.tensor import Tensor
 from tilesparse.ops.device_cache import DeviceCache
 from tilesparse.ops.executor import HOST, Executor
@@ -26,22 +25,17 @@ class DeviceIndices:
 
     def __init__(self, on: Executor, shape: tuple[int, int], given: Indices) -> None:
         self.on, self.shape, self.given = on, shape, given
-        self.spgemm_caches = defaultdict[bool, dict[str, object]](dict)  # by whether it is transposed
+        self.spgemm_caches: tuple[dict[str, object], ...] = {}, {}  # by whether it is transposed
         self._forms: dict[tuple[str, bool], object] = {("rows", False): given} if isinstance(given, Compressed) else {}
 
     def coordinates(self, transposed: bool) -> Coordinates:
-        given, v = self.given, self.on.vectors
-
-        def in_entry_order(csr: Compressed, entry_ids: Tensor) -> Coordinates:
-            positions = v.argsort(entry_ids)
-            return v.gather(self.on.structure.expand_rows(csr.csr), positions), v.gather(csr.csr.indices, positions)
-
+        given = self.given
         if not isinstance(given, Compressed):
             row, col = given
         elif (entry_ids := given.entry_ids) is None:
             row, col = self.on.structure.expand_rows(given.csr), given.csr.indices
         else:  # as in a saved plan
-            row, col = self._form(("coordinates", False), lambda: in_entry_order(given, entry_ids))
+            row, col = self._form(("coordinates", False), lambda: self._in_entry_order(given.csr, entry_ids))
         return (col, row) if transposed else (row, col)
 
     def coordinates_of(self, transposed: bool, entry_ids: Tensor, likely_rows: Tensor) -> Coordinates:
@@ -55,13 +49,7 @@ class DeviceIndices:
 
     def compressed(self, transposed: bool) -> Compressed:
         """Compressed rows. Within a row, entries keep their order."""
-
-        def compress() -> Compressed:
-            (rows, cols), (row, col) = self.shape[::-1] if transposed else self.shape, self.coordinates(transposed)
-            check_fits(48 * rows + 16 * row.shape[0], f"indexing the rows of a {rows:,} x {cols:,} matrix")
-            return self.on.structure.compress(row, col, rows, cols)
-
-        return self._form(("rows", transposed), compress)
+        return self._form(("rows", transposed), lambda: self._compress(transposed))
 
     def sorted_rows(self, transposed: bool) -> Compressed:
         """Compressed rows, each sorted by column and then by entry id."""
@@ -73,6 +61,16 @@ class DeviceIndices:
             return DeviceIndices(on, self.shape, (on.fetch(given[0]), on.fetch(given[1])))
         (indptr, indices, cols), entry_ids = given.csr, None if given.entry_ids is None else on.fetch(given.entry_ids)
         return DeviceIndices(on, self.shape, Compressed.of(on.fetch(indptr), on.fetch(indices), cols, entry_ids))
+
+    def _in_entry_order(self, csr: Csr, entry_ids: Tensor) -> Coordinates:
+        v = self.on.vectors
+        positions = v.argsort(entry_ids)
+        return v.gather(self.on.structure.expand_rows(csr), positions), v.gather(csr.indices, positions)
+
+    def _compress(self, transposed: bool) -> Compressed:
+        (rows, cols), (row, col) = self.shape[::-1] if transposed else self.shape, self.coordinates(transposed)
+        check_fits(48 * rows + 16 * row.shape[0], f"indexing the rows of a {rows:,} x {cols:,} matrix")
+        return self.on.structure.compress(row, col, rows, cols)
 
     def _form(self, key: tuple[str, bool], make: Callable[[], Form]) -> Form:
         if key not in self._forms:

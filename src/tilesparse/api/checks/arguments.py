@@ -56,7 +56,7 @@ def check_choice(value: object, name: str, choices: Collection[object]) -> None:
 
 def check_shape(shape: Sequence[int] | Tensor) -> tuple[int, int]:
     """A matrix's shape as two integers within the limit on dimensions."""
-    if not (isinstance(shape, Sequence) or getattr(shape, "ndim", None) == 1) or len(cast(Sequence[int], shape)) != 2:
+    if not (isinstance(shape, Sequence) or getattr(shape, "ndim", None) == 1) or len(cast("Sequence[int]", shape)) != 2:
         raise ValueError(f"shape must be (rows, cols), got {shape!r}")
     rows, cols = check_count(shape[0], "shape[0]", 0), check_count(shape[1], "shape[1]", 0)
     check_dimensions(rows, cols, "the matrix")

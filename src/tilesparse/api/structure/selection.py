@@ -323,7 +323,7 @@ def _take(query: Query, rows: Tensor, cols: Tensor | None) -> Part:
         return part_of(query, *query.take_rows(rows, cols))
     bits = numbers.view(np.int32 if numbers.itemsize == 4 else np.int64)
     id_name = query.matrix._spec.id_name(query.matrix.nnz)
-    (csr, entry_ids), gathered = take_with_values(given, cast(Array, rows), cast(Array | None, cols), bits, id_name)
+    (csr, entry_ids), gathered = take_with_values(given, cast(Array, rows), cast("Array | None", cols), bits, id_name)
     matrix = query.new_matrix(
         (csr.rows, csr.cols), Compressed(csr, None), framework.from_numpy(gathered.view(numbers.dtype))
     )

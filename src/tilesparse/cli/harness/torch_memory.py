@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from tilesparse.frameworks.torch.private import is_aliasing
+
 
 class _Ledger(TorchDispatchMode):
     """Counts the storage that operators make, until it dies. What an operator uses inside itself is not seen."""
@@ -18,7 +20,7 @@ class _Ledger(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **kwargs or {})
-        if isinstance(result, torch.Tensor) and func._schema.returns[0].alias_info is None:
+        if isinstance(result, torch.Tensor) and not is_aliasing(func):
             self.held.add(result.untyped_storage())
             self.peak = max(self.peak, sum(storage.nbytes() for storage in self.held))
         return result

@@ -1,6 +1,7 @@
 """Primitives in PyTorch's compiled graphs, for its adapter. One custom operator carries them all."""
 
 import ast
+import dataclasses
 import functools
 from typing import Any
 
@@ -35,13 +36,13 @@ def call(primitive: Differentiable, operand: SparseOperand | None, arrays: Array
     Its name and options become the text of a tuple. Floats may be symbolic, so they are passed in a separate list.
     """
     traced = Traced("none", None, False, (0, 0), 0) if operand is None else operand.traced(is_exported=is_exporting())
-    literal, floats = f"{type(primitive).__name__!r},", []
-    for name in primitive.__match_args__:
-        option = getattr(primitive, name)
+    literal, floats = f"{primitive.qualified_name!r},", []
+    for field in dataclasses.fields(primitive):
+        option = getattr(primitive, field.name)
         if option is None or isinstance(option, (str, int)):
-            literal += f"{option!r},"
+            literal += f"({field.name!r}, {option!r}),"
         else:
-            literal += "...,"
+            literal += f"({field.name!r}, ...),"
             floats.append(option)
     slots = [*arrays, *[None] * (MOST_ARRAYS - len(arrays))]
     matrix = traced.kind, traced.is_transposed, *traced.shape, traced.nnz, traced.options
@@ -65,7 +66,7 @@ def _unpack(inputs: tuple[Any, ...]) -> tuple[Differentiable, Traced, tuple[Any,
     """The primitive, the sparse operand and the arrays that `call` packed into the operator's inputs."""
     array, count, literal, floats, kind, is_transposed, rows, cols, nnz, plan = inputs[MOST_ARRAYS:]
     (name, *options), numbers = _parse(literal), iter(floats)
-    primitive = PRIMITIVES[name](*(next(numbers) if option is ... else option for option in options))
+    primitive = PRIMITIVES[name](**{key: next(numbers) if option is ... else option for key, option in options})
     return primitive, Traced(kind, array, is_transposed, (rows, cols), nnz, plan), inputs[:count]
 
 

@@ -66,6 +66,11 @@ def is_symbolic_zero(tensor: Tensor) -> bool:
     return tensor._is_zerotensor()
 
 
+def is_aliasing(overload: torch._ops.OpOverload) -> bool:  # type: ignore[type-arg,unused-ignore]
+    """Whether an operator's first result is one of its arguments, or a view of one."""
+    return overload._schema.returns[0].alias_info is not None
+
+
 def write_count(tensor: Tensor) -> int | None:
     """A number that rises when PyTorch writes to the tensor or to a view of it. Inference tensors have none."""
     return None if tensor.is_inference() else tensor._version
