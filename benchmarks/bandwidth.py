@@ -9,27 +9,19 @@ from tilesparse.cli.bench.peers import Call
 from tilesparse.cli.harness.timing import median_times
 from tilesparse.formats.csr import Array
 from tilesparse.runtime import memory
-from tilesparse.runtime.jit import hot, kernel
-from tilesparse.runtime.launch import Team, launch
-from tilesparse.runtime.parallel import parallel
+from tilesparse.runtime.generator import Team, kernel, parallel, vectorised
+from tilesparse.runtime.launch import launch
 
 _STREAMS, _STRETCH = 4, 1 << 16  # A task reads four stretches side by side, which keeps more loads under way.
 
 
-@hot
-def _read_task(task: int, worker: int, words: Array, totals: Array) -> None:
-    own, total = words[task], 0
-    for k in range(_STRETCH):
-        total += own[0, k] + own[1, k] + own[2, k] + own[3, k]
-    totals[task] = total
-
-
-_read_tasks = parallel(_read_task)
-
-
 @kernel
 def _read(team: Team, words: Array, totals: Array) -> None:
-    _read_tasks(team, len(words), (words, totals))
+    for task, _ in parallel(team, len(words)):
+        own, total = words[task], 0
+        for k in vectorised(range(_STRETCH)):
+            total += own[0, k] + own[1, k] + own[2, k] + own[3, k]
+        totals[task] = total
 
 
 def _readers(nbytes: int) -> tuple[dict[str, Call], int]:

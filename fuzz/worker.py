@@ -9,7 +9,6 @@ from types import FunctionType
 
 import atheris
 
-# Numba compiles from bytecode, so no module with a kernel may be instrumented.
 GUIDED = tuple(
     f"tilesparse.{name}"
     for name in ("io", "storage", "api", "distributed", "dgl.files", "dgl.construct", "dgl.frames", "dgl.schema")

@@ -1,4 +1,4 @@
-"""Private interfaces of Numba, PyTorch and MindSpore stay in their own files, under a declared version bound."""
+"""Private interfaces of PyTorch and MindSpore stay in their own files, under a declared version bound."""
 
 import ast
 import re
@@ -10,7 +10,6 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "tilesparse"
 PRIVATE_FILES = {
-    "runtime/numba_private.py": "numba",
     "frameworks/torch/private.py": "torch",
     "frameworks/torch_private_modules.py": "torch",
     "dgl/torch_private.py": "torch",
@@ -22,7 +21,6 @@ PRIVATE_NAME = re.compile(r"_[A-Za-z]\w*")
 # Names that their libraries document, despite the underscore.
 DOCUMENTED = {"_asdict", "_fields", "_make", "_replace", "_exit"}  # Python's named tuples and `os`
 DOCUMENTED |= {"_indices", "_values"}  # PyTorch's way to read an uncoalesced sparse tensor
-DOCUMENTED |= {"_getvalue"}  # in Numba's guide to extensions
 DOCUMENTED |= {"torch.utils._python_dispatch.TorchDispatchMode"}  # in PyTorch's guide to extensions
 
 
@@ -88,7 +86,7 @@ def test_no_other_file_uses_a_private_interface(sources, scan):
         "'torch._dynamo' in sys.modules",
         "from numba.core import cgutils",
         "import numba.core.caching",
-        "numba.njit(function, _nrt=False)",
+        "compiled(function, _unchecked=True)",
         "from mindspore.common import _Function",
         "from mindspore._c_expression import MSContext",
     ],

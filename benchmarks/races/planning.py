@@ -72,7 +72,7 @@ def _measure_here(source: Source, width: int, settings: Settings) -> Cost:
 
     matrix = build()
     release_memory()
-    tracemalloc.start()  # NumPy and Numba both allocate through it.
+    tracemalloc.start()  # NumPy and the kernels both allocate through it.
     stats = settings.plan(matrix, width).stats
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

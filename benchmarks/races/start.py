@@ -49,7 +49,7 @@ def measure(source: Source | None, width: int, settings: Settings) -> Start:
             source = Source(str(Path(folder, "small.mtx")))
             graph = generate("arxiv", scale=0.02)
             save(source.text, graph.with_values(random_array((graph.nnz,), "float32", seed=0)))
-        run = partial(run_module, "tilesparse", _arguments(source, width, settings), {"NUMBA_CACHE_DIR": folder})
+        run = partial(run_module, "tilesparse", _arguments(source, width, settings), {"TILESPARSE_CACHE_DIR": folder})
         reports = []
         with step(f"Starting cold, then warm, on {source.name}", 1 + MIN_ROUNDS) as advance:
             times = []

@@ -92,7 +92,7 @@ def test_every_start_is_a_run_with_the_same_private_kernel_cache(benchmarks, mon
     caches = []
 
     def run_module(module, arguments, environment):
-        caches.append(environment["NUMBA_CACHE_DIR"])
+        caches.append(environment["TILESPARSE_CACHE_DIR"])
         # One real run, on the shared cache, because compiling everything afresh is slow.
         return process.run_module(module, arguments) if len(caches) == 1 else None
 

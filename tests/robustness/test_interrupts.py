@@ -75,7 +75,7 @@ def test_an_interrupt_inside_a_kernel_that_returns_arrays_is_a_keyboard_interrup
 def test_a_command_stops_with_one_message_and_no_output(tmp_path, cache, seconds):
     (folder := tmp_path / "output").mkdir()
     command = [sys.executable, "-m", "tilesparse", "prepare", "gen:products@0.1", "--tune", "--output", folder / "a"]
-    environment = os.environ | ({"NUMBA_CACHE_DIR": str(tmp_path / "cache")} if cache == "cold" else {})
+    environment = os.environ | ({"TILESPARSE_CACHE_DIR": str(tmp_path / "cache")} if cache == "cold" else {})
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
         with pytest.raises(subprocess.TimeoutExpired):
             run.wait(seconds)

@@ -35,7 +35,7 @@ KINDS = pytest.mark.parametrize(
 def act_as_if_large(patch, is_far):
     """Have small matrices cut into many tasks, shared between threads, prefetched and streamed.
 
-    Only names that Python reads may be patched. One that a kernel reads would be compiled in, and cached.
+    Only names that Python reads may be patched. One that a kernel reads would be compiled in, and outlast the test.
     """
     for module in (direct, row_schedule, spgemm_bins):
         patch.setattr(module, "_TASK_WORK", 16)

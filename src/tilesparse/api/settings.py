@@ -70,7 +70,7 @@ def use_backend(name: BackendName) -> Iterator[None]:
     Parameters
     ----------
     name : str
-        "cpu" for the Numba kernels, "triton" for the Triton kernels, or "portable" for the framework's own array
+        "cpu" for the generated kernels, "triton" for the Triton kernels, or "portable" for the framework's own array
         operations.
 
     Examples

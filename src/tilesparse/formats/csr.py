@@ -52,6 +52,11 @@ def expand(counts: Array) -> tuple[Array, Array]:
     return groups, np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups]
 
 
+def entry_at(entry_ids: Array | None, position: int) -> int:
+    """`entry_ids[position]`, where None is the identity. Kernels call it too."""
+    return position if entry_ids is None else cast(int, entry_ids[position])
+
+
 def entries_at(positions: Array | None, entry_ids: Array | None) -> Array | None:
     """`entry_ids[positions]`, where None on either side is the identity. The padding position `nnz` maps to itself."""
     if positions is None or entry_ids is None:

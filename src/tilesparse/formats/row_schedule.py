@@ -19,7 +19,7 @@ class RowTasks(NamedTuple):
     task_ptr: Array
     indptr: Array
     indices: Array
-    entry_ids: Array  # empty for the identity
+    entry_ids: Array | None  # None for the identity
     owners: Array  # each piece's row
     targets: Array  # where its result goes: that row, or for a piece of a hub a spill row after the last
 

@@ -19,7 +19,7 @@ HALF_TYPES = FLOAT_TYPES[:2]
 REAL_TYPES = (*FLOAT_TYPES, "bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
 TYPES = (*REAL_TYPES, "complex64", "complex128")
 
-# Numba has no half types, so the CPU's kernels take their bits as these integer types.
+# NumPy has no bfloat16, so the CPU's kernels take the bits of both half types as these integer types.
 CARRIERS = {"float16": np.uint16, "bfloat16": np.int16}
 # PyTorch's kinds of device that have streams.
 STREAMED = ("cuda", "npu", "xpu")

@@ -13,7 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 def untraced(function: F) -> F:
     """Inside a compiled function, end the graph at this call and run it as plain Python.
 
-    PyTorch would otherwise follow it through NumPy and into Numba's compiler. `torch.compiler.disable` is applied
+    PyTorch would otherwise follow it through NumPy and into the kernel generator. `torch.compiler.disable` is applied
     only once the compiler is loaded, because applying it in advance would import PyTorch.
     """
     shielded: list[Callable[..., Any]] = []

@@ -1,12 +1,12 @@
 """Column compaction: a block of rows as a small matrix of its own, over only the columns that it uses."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tilesparse.formats.csr import Array, Csr
-from tilesparse.planning.lookahead import touch_coming_rows
-from tilesparse.runtime.jit import helper, intrinsic
+from tilesparse.planning.lookahead import prefetch_coming_rows
+from tilesparse.runtime.generator import inline
 
 
 class Block(NamedTuple):
@@ -17,7 +17,7 @@ class Block(NamedTuple):
     uses: Array  # the number of entries in each of those columns
 
 
-@helper
+@inline
 def compact(csr: Csr, rows: Array) -> Block:
     """Compact `rows` through a hash table, so that time and memory depend on their entries, not the matrix's width."""
     indptr = np.empty(len(rows) + 1, np.int64)
@@ -35,7 +35,7 @@ def compact(csr: Csr, rows: Array) -> Block:
     uses = np.zeros(len(column_of), np.int32)
     distinct = 0
     for r in range(len(rows)):
-        touch_coming_rows(csr.indptr, csr.indices, rows, r)
+        prefetch_coming_rows(csr.indptr, csr.indices, rows, r)
         offset = csr.indptr[rows[r]] - indptr[r]
         for k in range(indptr[r], indptr[r + 1]):
             column = csr.indices[offset + k]
@@ -51,7 +51,7 @@ def compact(csr: Csr, rows: Array) -> Block:
     return Block(indptr, local, uses[:distinct])
 
 
-@helper
+@inline
 def rank_descending(counts: Array) -> Array:
     """Each item's rank from the highest count down, by a stable counting sort."""
     highest = 0
@@ -67,9 +67,3 @@ def rank_descending(counts: Array) -> Array:
         rank[i] = starts[highest - counts[i]]
         starts[highest - counts[i]] += 1
     return rank
-
-
-@intrinsic
-def count_bits(typing: Any, word: Any) -> Any:
-    """Population count: the number of set bits in a word."""
-    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from tilesparse.backends.cpu.products.tile_kernel import WINDOW_ROWS
+from tilesparse.backends.cpu.products.tile_engine import WINDOW_ROWS
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.pieces import cut_hubs
 from tilesparse.formats.schedule import Pieces, Schedule

@@ -13,11 +13,9 @@ from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.schedule import FAR, LABELS, PANEL, TILE
 from tilesparse.planning.accelerators.split import split_padded
 from tilesparse.planning.batches import for_each_block
-from tilesparse.planning.compact import Block, compact, count_bits, rank_descending
+from tilesparse.planning.compact import Block, compact, rank_descending
 from tilesparse.planning.cost_model import CostModel
-from tilesparse.runtime.jit import helper, hot, kernel
-from tilesparse.runtime.launch import Team
-from tilesparse.runtime.parallel import parallel
+from tilesparse.runtime.generator import Team, count_bits, inline, kernel, parallel
 
 _PANELS = LABELS // PANEL
 _CORE_USES = 3  # A column that a block uses less often has too few repeated loads to save.
@@ -42,7 +40,7 @@ class Split(NamedTuple):
     savings: Array
 
 
-@helper
+@inline
 def _assign_panels(block: Block, costs: CostModel) -> Array:
     """Each compacted column's panel. Every further panel costs each row another segment, and must repay it."""
     panel_of = np.zeros(len(block.uses), np.uint8)
@@ -58,7 +56,7 @@ def _assign_panels(block: Block, costs: CostModel) -> Array:
     return panel_of
 
 
-@hot
+@inline
 def _tally(block: Block, first_row: int, end_row: int, panel_of: Array, masks: Array, tallies: Array) -> None:
     """Count a window's entries, columns, rows and masks in each panel. `masks` is scratch, zero before and after."""
     for r in range(first_row, end_row):
@@ -73,7 +71,7 @@ def _tally(block: Block, first_row: int, end_row: int, panel_of: Array, masks: A
         tallies[panel, _MASK_SET] |= (mask != 0) << mask % 61  # exact for windows of up to five rows
 
 
-@hot
+@inline
 def _saving(tally: Array, costs: CostModel) -> float:
     """The row engine's cost for a window's entries in one panel, less the tile engine's."""
     on_rows = tally[_ENTRIES] * costs.row_entry_cost + count_bits(tally[_ROW_SET]) * costs.segment_cost
@@ -81,22 +79,12 @@ def _saving(tally: Array, costs: CostModel) -> float:
     return float(on_rows - on_tiles - count_bits(tally[_MASK_SET]) * costs.group_cost)
 
 
-@helper
-def _split_block(
-    task: int,
-    worker: int,
-    first: int,
-    csr: Csr,
-    order: Array,
-    block_ptr: Array,
-    costs: CostModel,
-    allowed: SplitOptions,
-    out: Split,
-) -> None:
-    members = order[block_ptr[first + task] : block_ptr[first + task + 1]]
+@inline
+def _split_block(csr: Csr, members: Array, costs: CostModel, allowed: SplitOptions, labels: Array) -> float:
+    """Label one block's entries, and return its modelled saving from tiles."""
     block = compact(csr, members)
     panel_of = _assign_panels(block, costs) if allowed.panels else np.zeros(len(block.uses), np.uint8)
-    panels = 1
+    panels, saved = 1, 0.0
     for panel in panel_of:
         panels = max(panels, int(panel) + 1)
     masks, tallies = np.zeros(len(block.uses), np.int32), np.zeros((panels, _LABEL + 1), np.int64)
@@ -110,15 +98,13 @@ def _split_block(
             saving = _saving(tally, costs)
             if tally[_ENTRIES] and (saving > 0 or not allowed.row_engine):
                 tally[_LABEL] += TILE
-                out.savings[first + task] += saving
+                saved += saving
             tally[_ENTRIES] = tally[_COLUMNS] = tally[_ROW_SET] = tally[_MASK_SET] = 0
         for r in range(window, end):
             offset = csr.indptr[members[r]] - block.indptr[r]
             for k in range(block.indptr[r], block.indptr[r + 1]):
-                out.labels[offset + k] = tallies[panel_of[block.local[k]], _LABEL]
-
-
-_each_block = parallel(_split_block)
+                labels[offset + k] = tallies[panel_of[block.local[k]], _LABEL]
+    return saved
 
 
 @kernel
@@ -133,7 +119,9 @@ def _split(
     allowed: SplitOptions,
     out: Split,
 ) -> None:
-    _each_block(team, end - first, (first, csr, order, ptr, costs, allowed, out))
+    for task, _ in parallel(team, end - first):
+        members = order[ptr[first + task] : ptr[first + task + 1]]
+        out.savings[first + task] = _split_block(csr, members, costs, allowed, out.labels)
 
 
 def split(csr: Csr, order: Array, block_ptr: Array, costs: CostModel, allowed: SplitOptions) -> Split:

@@ -1,13 +1,11 @@
 """What the processor offers: vector width, registers and caches."""
 
 import functools
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 import llvmlite.binding as llvm
-import numba
-
-from tilesparse.runtime.numba_private import host_cpu_features
 
 CACHE_LINE = 64
 
@@ -32,6 +30,14 @@ class Host(NamedTuple):
         return self.cpu.startswith(_MESH_CPUS)
 
 
+class Target(NamedTuple):
+    """A processor as LLVM names it. `features` is a list such as "+avx2,-avx512f"."""
+
+    triple: str
+    cpu: str
+    features: str
+
+
 class InstructionSet(NamedTuple):
     """A family of vector instructions."""
 
@@ -51,25 +57,31 @@ _TYPICAL_CACHES = {1: 32 << 10, 2: 1 << 20, 3: 16 << 20}
 
 
 @functools.cache
+def host_target() -> Target:
+    """What kernels are compiled for: this processor, or an older one that the environment names."""
+    cpu = os.environ.get("TILESPARSE_CPU_NAME") or llvm.get_host_cpu_name()
+    features = os.environ.get("TILESPARSE_CPU_FEATURES")
+    return Target(
+        llvm.get_process_triple(), cpu, llvm.get_host_cpu_features().flatten() if features is None else features
+    )
+
+
+@functools.cache
 def describe_host() -> Host:
-    """Describe the processor as Numba targets it, so `NUMBA_CPU_NAME` and `NUMBA_CPU_FEATURES` count."""
+    """The vectors of `host_target`, and this machine's caches."""
     caches = _TYPICAL_CACHES | _cache_sizes()
-    cpu = numba.config.CPU_NAME or llvm.get_host_cpu_name()
-    return Host(cpu, *_instruction_set(), caches[1], caches[2], caches[3])
+    return Host(host_target().cpu, *_instruction_set(), caches[1], caches[2], caches[3])
 
 
 @functools.cache
 def cpu_features() -> frozenset[str]:
     """LLVM's names for the features that compiled code may use."""
-    listed = numba.config.CPU_FEATURES
-    if listed is None:
-        listed = host_cpu_features()
-    return frozenset(name[1:] for name in listed.split(",") if name.startswith("+"))
+    return frozenset(name[1:] for name in host_target().features.split(",") if name.startswith("+"))
 
 
 def is_arm() -> bool:
     """Whether this is a 64-bit Arm processor."""
-    return bool(llvm.get_process_triple().startswith(("aarch64", "arm64")))
+    return host_target().triple.startswith(("aarch64", "arm64"))
 
 
 def _instruction_set() -> InstructionSet:
@@ -79,7 +91,7 @@ def _instruction_set() -> InstructionSet:
         return AVX512
     if "avx2" in cpu_features():
         return AVX2
-    return SSE2 if llvm.get_process_triple().startswith("x86_64") else GENERIC
+    return SSE2 if host_target().triple.startswith("x86_64") else GENERIC
 
 
 def _cache_sizes() -> dict[int, int]:

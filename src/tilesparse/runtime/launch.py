@@ -1,24 +1,24 @@
 """Starts every parallel kernel, on PyTorch's OpenMP threads or our own pool. Safe for concurrent callers and forks."""
 
+import functools
 import os
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
+import numpy as np
+
+from tilesparse.runtime.generator import Team
+from tilesparse.runtime.generator.specialisation import CFunction
 from tilesparse.runtime.headroom import THREAD_BYTES, has_room
 from tilesparse.runtime.openmp import borrowed_entry
 from tilesparse.runtime.pool import Pool
+from tilesparse.runtime.stealing import distribute
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
-# The threads of one launch, as integers that a kernel can take:
-#   - how many there are;
-#   - the address of a C function with the signature of `GOMP_parallel`, which runs a job on them;
-#   - that function's last argument;
-#   - the address of a C function that gives a thread its number, or 0 to number threads as they arrive.
-Team = tuple[int, int, int, int]
-ALONE: Team = (1, 0, 0, 0)
-
+ALONE = Team(1)
 MAX_THREADS = 1024
 
 
@@ -59,8 +59,8 @@ def set_thread_count(threads: int) -> None:
     _launcher.threads = threads
 
 
-def launch(kernel: Callable[..., T], threads: int, *args: Any) -> T:
-    """Call `kernel(team, *args)` with a team of at most `threads`.
+def launch(kernel: Callable[Concatenate[Team, P], T], threads: int, *args: P.args, **constants: P.kwargs) -> T:
+    """Call `kernel(team, ...)` with a team of at most `threads`.
 
     If another caller has the workers, the kernel runs on this thread alone: the cores are busy, and results do not
     depend on the number of threads.
@@ -68,22 +68,36 @@ def launch(kernel: Callable[..., T], threads: int, *args: Any) -> T:
     threads = min(threads, thread_count())
     busy = _launcher.busy
     if threads <= 1 or not busy.acquire(blocking=False):
-        return kernel(ALONE, *args)
+        return kernel(ALONE, *args, **constants)
     try:
-        return kernel(_team(threads), *args)
+        return kernel(_team(threads), *args, **constants)
     finally:
         busy.release()
 
 
 def _team(threads: int) -> Team:
-    """A team of `threads`, or of fewer if a limit on memory leaves no room for their stacks."""
-    if openmp := borrowed_entry():
-        while threads > 1 and not has_room((threads - 1) * THREAD_BYTES):  # OpenMP exits if a thread cannot start.
-            threads //= 2
-        return threads, openmp.parallel, 0, openmp.thread_number
+    """A team of `threads`, or of fewer if a limit on memory leaves no room for their stacks or their code."""
     try:
+        if openmp := borrowed_entry():
+            # OpenMP exits if a thread cannot start.
+            while threads > 1 and not has_room((threads - 1) * THREAD_BYTES):
+                threads //= 2
+            return Team(threads, _distributor().address, _crew(openmp.parallel, 0, openmp.thread_number)[0])
         pool = _launcher.pool = _launcher.pool or Pool()
-    except MemoryError:  # There is no room to load the kernel that the workers run.
+        team = Team(threads, _distributor().address, _crew(pool.entry, pool.mailbox, 0)[0])
+    except MemoryError:
         return ALONE
     pool.wake(threads - 1)
-    return threads, pool.entry, pool.mailbox, 0
+    return team
+
+
+@functools.cache
+def _distributor() -> CFunction:
+    return CFunction(distribute, 5)
+
+
+@functools.cache
+def _crew(*words: int) -> tuple[int, object]:
+    """The address of a crew, which `stealing` defines, and the array that holds it."""
+    crew = np.array(words, np.int64)
+    return crew.ctypes.data, crew

@@ -4,43 +4,46 @@ import threading
 
 import numpy as np
 
-from tilesparse.runtime.atomics import call, exchange, fetch_add, give_way, read, replace_if
+from tilesparse.runtime.generator import inline, kernel
+from tilesparse.runtime.generator.native import Words, array_at, atomic_read, c_call, exchange, fetch_add, replace_if
+from tilesparse.runtime.generator.specialisation import CFunction
 from tilesparse.runtime.headroom import THREAD_BYTES, has_room
-from tilesparse.runtime.jit import c_function, kernel
 
-# The mailbox's words, as byte offsets: the function to run, its argument, how many more workers may join the job
+# The mailbox's words: the function to run, its argument, how many more workers may join the job
 # (each takes a seat by decrementing that word), and how many of those that joined have finished.
-_FUNCTION, _JOB, _SEATS, _FINISHED = 0, 8, 16, 24
+_FUNCTION, _JOB, _SEATS, _FINISHED = range(4)
 
 # A worker polls this many times, for about half a millisecond, before it sleeps. Waking it costs tens of
 # microseconds, which would be much of a small product in a loop.
 _POLLS = 2000
 
 
-def _share(function: int, job: int, threads: int, mailbox: int) -> None:
+@inline
+def _share(function: int, job: int, threads: int, address: int) -> None:
     """Run `function(job)` here and on up to `threads - 1` workers. Only those that joined in time are waited for."""
-    exchange(mailbox + _FUNCTION, function)
-    exchange(mailbox + _JOB, job)
-    exchange(mailbox + _FINISHED, 0)
-    exchange(mailbox + _SEATS, threads - 1)
-    call(function, job)
-    seated = threads - 1 - exchange(mailbox + _SEATS, 0)
-    while read(mailbox + _FINISHED) < seated:
-        give_way()
+    mailbox = array_at(address, 4)
+    exchange(mailbox, _FUNCTION, function)
+    exchange(mailbox, _JOB, job)
+    exchange(mailbox, _FINISHED, 0)
+    exchange(mailbox, _SEATS, threads - 1)
+    c_call(function, job)
+    seated = threads - 1 - exchange(mailbox, _SEATS, 0)
+    while atomic_read(mailbox, _FINISHED) < seated:
+        c_call("sched_yield")
 
 
 @kernel
-def _serve(mailbox: int, polls: int) -> None:
+def _serve(mailbox: Words, polls: int) -> None:
     """Run jobs from the mailbox, and return once `polls` polls in a row have found none."""
     idle = 0
     while idle < polls:
-        seats = read(mailbox + _SEATS)
-        if seats > 0 and replace_if(mailbox + _SEATS, seats, seats - 1):
-            call(read(mailbox + _FUNCTION), read(mailbox + _JOB))
-            fetch_add(mailbox + _FINISHED, 1)
+        seats = atomic_read(mailbox, _SEATS)
+        if seats > 0 and replace_if(mailbox, _SEATS, seats, seats - 1):
+            c_call(atomic_read(mailbox, _FUNCTION), atomic_read(mailbox, _JOB))
+            fetch_add(mailbox, _FINISHED, 1)
             idle = 0
         else:
-            give_way()
+            c_call("sched_yield")
             idle += 1
 
 
@@ -49,11 +52,11 @@ class Pool:
 
     def __init__(self) -> None:
         self._words = np.zeros(4, np.int64)
-        self._share = c_function("void(int64, int64, int64, int64)", _share)
+        self._share = CFunction(_share, 4)
         self._alarms: list[threading.Lock] = []  # A worker sleeps on its lock, and releasing that wakes it.
         self.mailbox: int = self._words.ctypes.data
         self.entry: int = self._share.address
-        _serve(self.mailbox, 0)  # Compile now: a fork must not find a worker holding the compiler's lock.
+        _serve(self._words, 0)  # Compile now: a fork must not find a worker holding the compiler's lock.
 
     def wake(self, workers: int) -> None:
         """Have that many workers poll the mailbox, or as many as the system lets us start."""
@@ -70,4 +73,4 @@ class Pool:
 
     def _work(self, alarm: threading.Lock) -> None:
         while alarm.acquire():
-            _serve(self.mailbox, _POLLS)
+            _serve(self._words, _POLLS)

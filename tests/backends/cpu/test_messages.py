@@ -47,9 +47,9 @@ def graph(entries, rng, fenced, monkeypatch):
 
 def test_a_band_fits_half_the_registers_and_lies_within_its_row():
     for heads, depth in np.ndindex(20, 300):
-        band = choose_band(heads + 1, depth + 1, 4)
-        assert band.vectors * band.heads <= 8
-        assert band.heads <= heads + 1
+        band = choose_band(heads + 1, depth + 1, np.dtype(np.float32))
+        assert band.vectors * band.together <= 8
+        assert band.together <= heads + 1
         assert band.lanes * max(band.vectors - 1, 1) <= depth + 1
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import reference
@@ -9,7 +11,7 @@ from structures import any_schedule, from_lists, guarded, ragged, rows_of
 from tilesparse.backends.cpu import traffic
 from tilesparse.backends.cpu.products import spmm as cpu
 from tilesparse.backends.cpu.products.direct import direct_layout
-from tilesparse.backends.cpu.simd.strips import choose_cover
+from tilesparse.backends.cpu.simd.strips import choose_strip
 from tilesparse.formats.pieces import cut_hubs
 from tilesparse.formats.schedule import PIECE
 from tilesparse.planning.program import Program
@@ -57,7 +59,7 @@ def test_any_schedule_gives_the_reference_product(as_if_large, width, seed, rows
 @pytest.mark.parametrize(("width", "dtype"), [(8, np.float32), (128, np.float32), (248, np.float32), (12, np.float64)])
 @pytest.mark.parametrize("at_end", [False, True])
 def test_an_operand_half_a_vector_off_gives_the_reference_product(as_if_large, monkeypatch, width, dtype, at_end):
-    monkeypatch.setattr(cpu, "host_cover", lambda width, itemsize: choose_cover(width, itemsize, 32))
+    monkeypatch.setattr(cpu, "host_strip", lambda width, dtype: choose_strip(width, dtype, 32))
     monkeypatch.setattr(cpu, "aligned_if_worthwhile", lambda x, loads: x)
     rng = np.random.default_rng(0)
     csr = from_lists([rng.integers(0, 50, length) for length in (PIECE + 1, 0, 1, *rng.integers(0, 40, 30))])
@@ -65,7 +67,7 @@ def test_an_operand_half_a_vector_off_gives_the_reference_product(as_if_large, m
     half = 16 // values.itemsize
     x = guarded(np.full(csr.cols * width + 2 * half, np.nan, dtype), at_end=at_end)[half:-half].reshape(csr.cols, width)
     x[...] = small_integers(rng, *x.shape)
-    assert traffic.should_turn(x, cpu.host_cover(width, x.itemsize))
+    assert traffic.should_turn(x, cpu.host_strip(width, x.dtype))
     for layout, arranged in both_layouts(rng, csr, values):
         np.testing.assert_array_equal(cpu.spmm(layout, arranged, x), expected(csr, values, x))
         if width == 8:
@@ -74,13 +76,15 @@ def test_an_operand_half_a_vector_off_gives_the_reference_product(as_if_large, m
 
 @pytest.mark.parametrize("vector_bytes", [32, 64])
 def test_bfloat16_loaded_in_pairs_gives_the_reference_product(as_if_large, monkeypatch, vector_bytes):
-    monkeypatch.setattr(cpu, "host_cover", lambda width, itemsize: choose_cover(32, itemsize, vector_bytes))
+    monkeypatch.setattr(
+        cpu, "host_strip", lambda width, dtype: replace(choose_strip(32, dtype, vector_bytes), width=width)
+    )
     rng = np.random.default_rng(0)
     csr = from_lists([rng.integers(0, 50, length) for length in (PIECE + 1, 0, 1, *rng.integers(0, 40, 30))])
     values, x = small_integers(rng, csr.nnz), small_integers(rng, csr.cols, 71)
     x[3, 4], x[5, 7] = np.inf, np.nan
     bits = guarded(x.astype(bfloat16).view(np.int16), at_end=True)
-    assert traffic.should_turn(bits, cpu.host_cover(71, 4))
+    assert traffic.should_turn(bits, strip)
     for layout, arranged in both_layouts(rng, csr, values):
         product = cpu.spmm(layout, arranged, bits).view(bfloat16).astype(np.float32)
         np.testing.assert_array_equal(product, expected(csr, values, x).astype(bfloat16).astype(np.float32))

@@ -57,7 +57,7 @@ class Query:
         # An unsigned id that is too large for int64 becomes negative.
         framework, given = framework_of(given), integers(given, name)
         if self.on is HOST and framework.device_of(given) == "cpu":
-            # A copy is always contiguous and writable, so Numba compiles each kernel for one array type only.
+            # A copy is always contiguous, so each kernel is compiled for one kind of array only.
             ids: Tensor = framework.to_numpy(given).astype(np.int64)
         else:
             ids = self.vectors.int64(self.on_device(given, name)) if given.shape[0] else self.vectors.zeros(0)

@@ -1,1 +1,1 @@
-"""The CPU back end: Numba kernels with explicit SIMD vectors."""
+"""The CPU back end: generated kernels with explicit SIMD vectors."""

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from tilesparse.formats.csr import Array
+from tilesparse.formats.csr import Array, Csr
 from tilesparse.runtime import memory
+from tilesparse.runtime.generator import Team, broadcast, copy_items, kernel, load, parallel
 from tilesparse.runtime.host import CACHE_LINE
-from tilesparse.runtime.jit import hot, kernel
-from tilesparse.runtime.launch import Team, launch
-from tilesparse.runtime.parallel import parallel
+from tilesparse.runtime.launch import launch
 
 _CHUNK = 1 << 15  # items in a task
 _FLOAT32 = np.dtype(np.float32)
@@ -21,11 +20,18 @@ def sum_type(array: Array) -> np.dtype[Any]:
     return _FLOAT32 if array.itemsize == 2 else array.dtype
 
 
+def contiguous(array: Array) -> Array:
+    """The array, or a copy if it is strided."""
+    return array if array.flags.c_contiguous else realigned(array)
+
+
+def contiguous_csr(csr: Csr) -> Csr:
+    return Csr(contiguous(csr.indptr), contiguous(csr.indices), csr.cols)
+
+
 def flatten(array: Array) -> Array:
-    """A flat, read-only view, or a copy if the array is strided or unaligned. One array type means one compilation."""
-    flat = (array if array.flags.c_contiguous and array.flags.aligned else realigned(array)).reshape(-1)
-    flat.setflags(write=False)
-    return flat
+    """A flat view, or a copy if the array is strided."""
+    return contiguous(array).reshape(-1)
 
 
 def is_aligned(array: Array) -> bool:
@@ -33,19 +39,10 @@ def is_aligned(array: Array) -> bool:
     return bool(array.ctypes.data % CACHE_LINE == 0)
 
 
-@hot
-def _copy_chunk(task: int, worker: int, source: Array, target: Array) -> None:
-    source, target = source[task * _CHUNK : (task + 1) * _CHUNK], target[task * _CHUNK :]
-    for k in range(len(source)):
-        target[k] = source[k]
-
-
-_copy_chunks = parallel(_copy_chunk)
-
-
 @kernel
 def _copy(team: Team, source: Array, target: Array) -> None:
-    _copy_chunks(team, -(-len(source) // _CHUNK), (source, target))
+    for task, _ in parallel(team, -(-len(source) // _CHUNK)):
+        copy_items(source[task * _CHUNK :], target[task * _CHUNK : (task + 1) * _CHUNK])
 
 
 def realigned(array: Array) -> Array:
@@ -55,25 +52,18 @@ def realigned(array: Array) -> Array:
 
 def copied(array: Array, copy: Array) -> Array:
     """Fill and return `copy`, which is contiguous and may be of another type. Large arrays are copied in parallel."""
-    if array.size >= 4 * _CHUNK and array.flags.c_contiguous and array.flags.aligned:
+    if array.size >= 4 * _CHUNK and array.flags.c_contiguous:
         launch(_copy, array.size // (2 * _CHUNK), flatten(array), copy.reshape(-1))
     else:
         copy[...] = array
     return copy
 
 
-@hot
-def _gather_chunk(task: int, worker: int, source: Array, ids: Array, target: Array) -> None:
-    for k in range(task * _CHUNK, min((task + 1) * _CHUNK, len(ids))):
-        target[k] = source[ids[k]]
-
-
-_gather_chunks = parallel(_gather_chunk)
-
-
 @kernel
 def _gather(team: Team, source: Array, ids: Array, target: Array) -> None:
-    _gather_chunks(team, -(-len(ids) // _CHUNK), (source, ids, target))
+    for task, _ in parallel(team, -(-len(ids) // _CHUNK)):
+        for k in range(task * _CHUNK, min((task + 1) * _CHUNK, len(ids))):
+            target[k] = source[ids[k]]
 
 
 def gather(source: Array, ids: Array | None) -> Array:
@@ -87,21 +77,15 @@ def gather(source: Array, ids: Array | None) -> Array:
     return target
 
 
-@hot
-def _compare_chunk(task: int, worker: int, first: Array, second: Array, differences: Array) -> None:
-    first, second = first[task * _COMPARED_BYTES : (task + 1) * _COMPARED_BYTES], second[task * _COMPARED_BYTES :]
-    differs = np.uint8(0)
-    for k in range(len(first)):
-        differs = np.uint8(differs | (first[k] ^ second[k]))
-    differences[task] = differs
-
-
-_compare_chunks = parallel(_compare_chunk)
-
-
 @kernel
 def _compare(team: Team, first: Array, second: Array, differences: Array) -> None:
-    _compare_chunks(team, len(differences), (first, second, differences))
+    for task, _ in parallel(team, len(differences)):
+        start, end = task * _COMPARED_BYTES, min((task + 1) * _COMPARED_BYTES, len(first))
+        differing = broadcast(0, np.uint8, CACHE_LINE)
+        for k in range(start, end, CACHE_LINE):
+            at = min(k, end - CACHE_LINE)
+            differing |= load(first, at, CACHE_LINE) ^ load(second, at, CACHE_LINE)
+        differences[task] = (differing != 0).bits() != 0
 
 
 def same_bits(first: Array, second: Array) -> bool:

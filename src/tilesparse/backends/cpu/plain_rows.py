@@ -1,14 +1,14 @@
 """A fast parser for lines of plain numbers in large text files. It rejects anything else, for a slower reader."""
 
 import functools
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
 
-from tilesparse.backends.cpu.products.column_sets import lowest_bit
 from tilesparse.formats.csr import Array
-from tilesparse.runtime.jit import hot, inline, kernel
+from tilesparse.runtime.generator import inline, kernel, load, lowest_bit
 
 _LINE_END, _TAB, _BLANK, _QUOTE, _HASH, _PERCENT, _PLUS, _COMMA, _MINUS, _POINT, _E = b'\n\t "#%+,-.e'
 _MOST_EXPONENT = 250  # Within it, no step below overflows or underflows.
@@ -38,22 +38,13 @@ def _scaled(digits: int, more: float, power: float, rest_of_power: float) -> flo
     error = ((a * b - product) + a * (power - b) + (high - a) * b) + (high - a) * (power - b)  # Dekker's product
     error += high * rest_of_power + (float(digits - int(high)) + more) * power
     doubt = product * 2.0**-80  # `more` is off by 2**-50 at most, and then `digits` is over 2**33.
-    return product + error if product + (error + doubt) == product + (error - doubt) else np.nan
-
-
-@inline
-def _byte(text: Array, at: int) -> int:
-    """`text[at]`, with an unsigned index to skip Numba's test for a negative one."""
-    return np.int64(text[np.uint64(at)])  # type: ignore[return-value]
+    return product + error if product + (error + doubt) == product + (error - doubt) else math.nan
 
 
 @inline
 def _digits(text: Array, at: int) -> tuple[int, int]:
     """Parse up to 8 digits at once in a 64-bit word (SWAR). Returns their value and their count."""
-    word = 0
-    for k in range(8):
-        word |= _byte(text, np.uint64(at) + np.uint64(k)) << 8 * k  # type: ignore[arg-type]
-    word ^= 0x3030303030303030
+    word = int(load(text, at, 8).view(np.int64).lane(0)) ^ 0x3030303030303030
     count = lowest_bit((word + 0x7676767676767676) & -0x7F7F7F7F7F7F7F80) >> 3  # ASCII above 9 reaches the top bit.
     word = word << 32 - 4 * count << 32 - 4 * count
     word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF
@@ -64,8 +55,8 @@ def _digits(text: Array, at: int) -> tuple[int, int]:
 @inline
 def _past_sign(text: Array, at: int) -> tuple[int, int]:
     """The sign, 1 or -1, and where the digits start. It is branchless, since signs are unpredictable."""
-    is_minus = _byte(text, at) == _MINUS
-    return 1 - 2 * is_minus, at + (is_minus | (_byte(text, at) == _PLUS))
+    is_minus = text[at] == _MINUS
+    return 1 - 2 * is_minus, at + (is_minus | (text[at] == _PLUS))
 
 
 @inline
@@ -77,9 +68,9 @@ def _number(text: Array, at: int, powers: Array) -> tuple[float, int]:
     if count == 8:
         later, count = _digits(text, at)
         digits, at = digits * _TENS[count] + later, at + count
-    has_point = _byte(text, at) == _POINT
-    if not has_point and _byte(text, at) | 32 != _E:
-        return sign * float(digits) if at > start else np.nan, at
+    has_point = text[at] == _POINT
+    if not has_point and text[at] | 32 != _E:
+        return sign * float(digits) if at > start else math.nan, at
     exponent, more, weight, count, at = 0, 0.0, 1.0, 8 * has_point, at + has_point
     while count == 8:
         later, count = _digits(text, at)
@@ -90,12 +81,12 @@ def _number(text: Array, at: int, powers: Array) -> tuple[float, int]:
             more += weight * later
         at += count
     is_whole = at - start > has_point
-    if _byte(text, at) | 32 == _E:
+    if text[at] | 32 == _E:
         direction, at = _past_sign(text, at + 1)
         written, count = _digits(text, at)
         exponent, at, is_whole = exponent + direction * written, at + count, is_whole and count > 0
     if not is_whole or abs(exponent) > _MOST_EXPONENT:
-        return np.nan, at
+        return math.nan, at
     if digits < 10**15 and weight == 1 and -22 <= exponent <= 0:  # Exact operands, so one correct rounding.
         return sign * (digits / powers[_MOST_EXPONENT - exponent, 0]), at
     return sign * _scaled(digits, more, powers[exponent + _MOST_EXPONENT, 0], powers[exponent + _MOST_EXPONENT, 1]), at
@@ -103,52 +94,47 @@ def _number(text: Array, at: int, powers: Array) -> tuple[float, int]:
 
 @inline
 def _past_blanks(text: Array, at: int, separator: int) -> int:
-    while _byte(text, at) == _BLANK or (_byte(text, at) == _TAB and separator != _TAB):
+    while text[at] == _BLANK or (text[at] == _TAB and separator != _TAB):
         at += 1
     return at
 
 
-@hot
-def _rows(text: Array, separator: int, kinds: Array, spans: Array, powers: Array, ids: Array, numbers: Array) -> bool:
+@kernel
+def _parse(text: Array, separator: int, kinds: Array, spans: Array, powers: Array, ids: Array, numbers: Array) -> bool:
     """Parse every line, or return False. Loops need no bounds test: they stop at a line end or the zero padding."""
     at = 0
     for row in range(ids.shape[1]):
         next_id, next_number = 0, 0
         for column in range(len(kinds)):
             end, at = at, _past_blanks(text, at, separator)
-            if column and (at == end if separator == _BLANK else _byte(text, at) != separator):
+            if column and (at == end if separator == _BLANK else text[at] != separator):
                 return False
             at = start = _past_blanks(text, at + 1, separator) if column and separator != _BLANK else at
             if kinds[column] == _UNUSED:  # It may hold a word, without quotes or a comment's mark.
-                while _byte(text, at) > _BLANK and _byte(text, at) not in (separator, _QUOTE, _HASH, _PERCENT):
+                while text[at] > _BLANK and text[at] not in (separator, _QUOTE, _HASH, _PERCENT):
                     at += 1
                 if at == start and separator == _BLANK:
                     return False
                 continue
             digits, count = _digits(text, at)
-            if kinds[column] == _ID and 0 < count < 8 and _byte(text, at + count) <= _COMMA:  # the commonest field
+            if kinds[column] == _ID and 0 < count < 8 and text[at + count] <= _COMMA:  # the commonest field
                 if not spans[column, 0] <= digits < spans[column, 1]:
                     return False
                 ids[next_id, row], next_id, at = digits - spans[column, 0], next_id + 1, at + count
                 continue
             number, at = _number(text, at, powers)
-            if kinds[column] == _NUMBER and not np.isnan(number):
+            if kinds[column] == _NUMBER and not math.isnan(number):
                 numbers[next_number, row], next_number = number, next_number + 1
             elif kinds[column] == _ID and spans[column, 0] <= number < spans[column, 1] and number == int(number):
                 ids[next_id, row], next_id = int(number) - spans[column, 0], next_id + 1
             else:
                 return False
-        while _byte(text, at) in (_BLANK, _TAB, separator):
+        while text[at] in (_BLANK, _TAB, separator):
             at += 1
-        if _byte(text, at) != _LINE_END:
+        if text[at] != _LINE_END:
             return False
         at += 1
     return at == len(text) - 8
-
-
-@kernel
-def _parse(text: Array, separator: int, kinds: Array, spans: Array, powers: Array, ids: Array, numbers: Array) -> bool:
-    return _rows(text, separator, kinds, spans, powers, ids, numbers)
 
 
 def parse_plain_rows(

@@ -1,9 +1,10 @@
 """Memory heuristics for SpMM: prefetch distance, non-temporal stores and operand copies. None changes the result."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from tilesparse.backends.cpu.operands import is_aligned, realigned
-from tilesparse.backends.cpu.simd.strips import Cover
+from tilesparse.backends.cpu.simd.strips import Strip
 from tilesparse.formats.csr import Array
 from tilesparse.runtime import memory
 from tilesparse.runtime.host import CACHE_LINE, describe_host
@@ -36,6 +37,25 @@ _LOADS_TO_ALIGN = 8 if describe_host().vector_bytes == CACHE_LINE else 20
 _LOADS_TO_MOVE, _TLB_REACH = 100, 8 << 20
 
 
+class Prefetch(NamedTuple):
+    """How many loads of a strip ahead to prefetch the operand, and into the cache of which level."""
+
+    distance: int
+    level: int
+
+
+class Traffic(NamedTuple):
+    """The choices for one product, which are constants of its kernel."""
+
+    prefetch: Prefetch | None = None
+    is_turned: bool = False
+    streaming: bool = False
+
+
+def choose_traffic(x: Array, result: Array, strip: Strip) -> Traffic:
+    return Traffic(prefetching(x, strip), should_turn(x, strip), should_stream(result))
+
+
 def _has_whole_lines(array: Array) -> bool:
     return not array.shape[1] * array.itemsize % CACHE_LINE
 
@@ -53,14 +73,13 @@ def aligned_if_worthwhile(x: Array, loads: int) -> Array:
     return x
 
 
-def prefetching(x: Array, cover: Cover) -> tuple[int, bool]:
-    """SpMM's prefetch distance, in loads of a strip, and whether to prefetch into the L2 cache alone."""
-    nbytes = cover.span * x.itemsize
+def prefetching(x: Array, strip: Strip) -> Prefetch | None:
+    """How SpMM is to prefetch its operand, if at all."""
+    nbytes = strip.span * x.itemsize
     if x.nbytes > _FAR_BYTES:
-        return min(_FAR_AHEAD_BYTES // nbytes, _MOST_AHEAD), _FAR_STOPS_AT_L2
-    if nbytes <= _NARROW_BYTES and (cover.vectors <= _FEW_VECTORS or x.nbytes <= _PARTLY_NEAR_BYTES):
-        return 0, False
-    return prefetch_distance(x, cover.span) // 2, False
+        return Prefetch(min(_FAR_AHEAD_BYTES // nbytes, _MOST_AHEAD), 2 if _FAR_STOPS_AT_L2 else 1)
+    is_narrow = nbytes <= _NARROW_BYTES and (strip.vectors <= _FEW_VECTORS or x.nbytes <= _PARTLY_NEAR_BYTES)
+    return None if is_narrow or x.nbytes <= _NEAR_BYTES else Prefetch(prefetch_distance(x, strip.span) // 2, 1)
 
 
 def prefetch_distance(x: Array, span: int) -> int:
@@ -68,12 +87,12 @@ def prefetch_distance(x: Array, span: int) -> int:
     return min(_AHEAD_BYTES // (span * x.itemsize), _MOST_AHEAD) if x.nbytes > _NEAR_BYTES else 0
 
 
-def should_turn(x: Array, cover: Cover) -> bool:
+def should_turn(x: Array, strip: Strip) -> bool:
     """Whether to load the operand in permuted lane order: see *turned* strips in `products/gathering.py`."""
     width = x.shape[1]
     if x.itemsize == 2:
-        return x.dtype.char == "h" and cover.lanes > 1 and not cover.vectors % 2 and width >= cover.span
-    has_whole_vectors = cover.lanes * x.itemsize == 32 and not width % cover.lanes and x.flags.c_contiguous
+        return x.dtype.char == "h" and strip.lanes > 1 and not strip.vectors % 2 and width >= strip.span
+    has_whole_vectors = strip.lanes * x.itemsize == 32 and not width % strip.lanes and x.flags.c_contiguous
     return bool(has_whole_vectors and x.ctypes.data % 32 == 16)
 
 

@@ -10,15 +10,13 @@ from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.schedule import TILE
 from tilesparse.planning.compact import Block, compact, rank_descending
 from tilesparse.planning.cost_model import CostModel
-from tilesparse.runtime.jit import helper, kernel
-from tilesparse.runtime.launch import Team
-from tilesparse.runtime.parallel import parallel
+from tilesparse.runtime.generator import Team, full, inline, kernel, parallel
 
 
-@helper
+@inline
 def _users(window: Block) -> Array:
     """How many rows use each column. Unlike `window.uses`, this counts a repeated entry once."""
-    users, last_row = np.zeros(len(window.uses), np.int32), np.full(len(window.uses), -1, np.int32)
+    users, last_row = np.zeros(len(window.uses), np.int32), full(len(window.uses), -1, np.int32)
     for r in range(len(window.indptr) - 1):
         for k in range(window.indptr[r], window.indptr[r + 1]):
             users[window.local[k]] += last_row[window.local[k]] != r
@@ -26,7 +24,7 @@ def _users(window: Block) -> Array:
     return users
 
 
-@helper
+@inline
 def _split_window(csr: Csr, members: Array, costs: CostModel, row_engine: bool, labels: Array) -> float:
     """Label one window's entries with their engine, and return the modelled saving over the row engine alone."""
     window = compact(csr, members)
@@ -49,7 +47,7 @@ def _split_window(csr: Csr, members: Array, costs: CostModel, row_engine: bool, 
     if not entries or (saving <= 0 and row_engine):
         return 0.0
 
-    last_row = np.full(len(users), -1, np.int32)
+    last_row = full(len(users), -1, np.int32)
     for r in range(len(members)):
         offset = csr.indptr[members[r]] - window.indptr[r]
         for k in range(window.indptr[r], window.indptr[r + 1]):
@@ -58,29 +56,6 @@ def _split_window(csr: Csr, members: Array, costs: CostModel, row_engine: bool, 
                 labels[offset + k] = TILE
             last_row[column] = r
     return float(saving)
-
-
-@helper
-def _split_block(
-    task: int,
-    worker: int,
-    first: int,
-    csr: Csr,
-    order: Array,
-    block_ptr: Array,
-    costs: CostModel,
-    row_engine: bool,
-    labels: Array,
-    savings: Array,
-) -> None:
-    members = order[block_ptr[first + task] : block_ptr[first + task + 1]]
-    for start in range(0, len(members), costs.window_rows):
-        savings[first + task] += _split_window(
-            csr, members[start : start + costs.window_rows], costs, row_engine, labels
-        )
-
-
-_each_block = parallel(_split_block)
 
 
 @kernel
@@ -97,4 +72,8 @@ def split_padded(
     savings: Array,
 ) -> None:
     """Split a range of the blocks. `labels` and `savings` start as zeros."""
-    _each_block(team, end - first, (first, csr, order, block_ptr, costs, row_engine, labels, savings))
+    for task, _ in parallel(team, end - first):
+        members = order[block_ptr[first + task] : block_ptr[first + task + 1]]
+        for start in range(0, len(members), costs.window_rows):
+            window = members[start : start + costs.window_rows]
+            savings[first + task] += _split_window(csr, window, costs, row_engine, labels)

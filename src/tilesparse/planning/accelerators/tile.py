@@ -11,10 +11,8 @@ from tilesparse.formats.csr import Array, Csr, id_type
 from tilesparse.formats.hybrid import STRIP, Hybrid, Tiles
 from tilesparse.formats.schedule import TILE, Pieces, Schedule
 from tilesparse.planning.batches import for_each_block
-from tilesparse.planning.compact import Block, compact, count_bits
-from tilesparse.runtime.jit import helper, kernel
-from tilesparse.runtime.launch import Team
-from tilesparse.runtime.parallel import parallel
+from tilesparse.planning.compact import Block, compact
+from tilesparse.runtime.generator import Team, count_bits, full, inline, kernel, parallel
 
 
 class _Output(NamedTuple):
@@ -29,15 +27,14 @@ class _Output(NamedTuple):
     writing: bool
 
 
-@helper
+@inline
 def _assign_slots(csr: Csr, members: Array, window: Block, labels: Array) -> tuple[Array, int]:
     """Each entry's *slot*, its column in the window's tiles, or -1 on the row engine; and the number of slots.
 
     No two entries may share a cell, so a duplicate entry takes the next slot in a linked list for its column.
     """
-    slots, following = np.full(len(window.local), -1, np.int32), np.full(len(window.local), -1, np.int32)
-    state = np.full((3, len(window.uses)), -1, np.int32)
-    head, latest, latest_row = state[0], state[1], state[2]
+    slots, following = full(len(window.local), -1, np.int32), full(len(window.local), -1, np.int32)
+    head, latest, latest_row = (full(len(window.uses), -1, np.int32) for _ in range(3))
     count = 0
     for r in range(len(members)):
         offset = csr.indptr[members[r]] - window.indptr[r]
@@ -53,7 +50,7 @@ def _assign_slots(csr: Csr, members: Array, window: Block, labels: Array) -> tup
     return slots, count
 
 
-@helper
+@inline
 def _write_tiles(csr: Csr, members: Array, window: Block, slots: Array, number: int, out: _Output) -> None:
     tiles, first, end = out.tiles, out.strips[number], out.strips[number + 1]
     for r in range(len(members)):
@@ -67,7 +64,7 @@ def _write_tiles(csr: Csr, members: Array, window: Block, slots: Array, number: 
         tiles.strip_ptr[strip] = at
         for r in range(tiles.masks.shape[1]):
             tiles.starts[strip, r] = at - tiles.strip_ptr[strip]
-            at += count_bits(tiles.masks[strip, r])
+            at += count_bits(tiles.masks[strip, r] & ((1 << STRIP) - 1))  # The mask is signed.
         for bit in range(STRIP):
             if tiles.columns[strip, bit] < 0:
                 tiles.columns[strip, bit] = tiles.columns[first, 0]
@@ -79,9 +76,8 @@ def _write_tiles(csr: Csr, members: Array, window: Block, slots: Array, number: 
                 out.positions[tiles.strip_ptr[strip] + before] = csr.indptr[members[r]] + k - window.indptr[r]
 
 
-@helper
-def _lay_out_window(task: int, worker: int, first: int, csr: Csr, schedule: Schedule, out: _Output) -> None:
-    number = first + task
+@inline
+def _lay_out_window(number: int, csr: Csr, schedule: Schedule, out: _Output) -> None:
     start = number * schedule.window_rows
     members, tiled = schedule.order[start : start + schedule.window_rows], 0
     for r in range(len(members)):
@@ -106,12 +102,10 @@ def _lay_out_window(task: int, worker: int, first: int, csr: Csr, schedule: Sche
             out.values[number + 1] = tiled
 
 
-_each_window = parallel(_lay_out_window)
-
-
 @kernel
 def _lay_out(team: Team, first: int, end: int, csr: Csr, schedule: Schedule, out: _Output) -> None:
-    _each_window(team, end - first, (first, csr, schedule, out))
+    for task, _ in parallel(team, end - first):
+        _lay_out_window(first + task, csr, schedule, out)
 
 
 def _blank_tiles(window_ptr: Array, rows: Array, nnz: int, depth: int) -> Tiles:

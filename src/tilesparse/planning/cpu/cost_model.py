@@ -1,7 +1,9 @@
 """The planner's cost model of a CPU."""
 
-from tilesparse.backends.cpu.products.tile_kernel import WINDOW_ROWS
-from tilesparse.backends.cpu.simd.strips import choose_cover
+import numpy as np
+
+from tilesparse.backends.cpu.products.tile_engine import WINDOW_ROWS
+from tilesparse.backends.cpu.simd.strips import choose_strip
 from tilesparse.planning.cost_model import CostModel
 from tilesparse.runtime.host import Host
 
@@ -12,11 +14,11 @@ def cpu_cost_model(host: Host, width: int, itemsize: int) -> CostModel:
     Loads are priced by cache lines and arithmetic by vectors. The factors were fitted by least squares to products with
     each engine alone and with both, at widths 32 and 128, on AVX2, and checked on AVX-512.
     """
-    cover = choose_cover(width, max(itemsize, 4), host.vector_bytes)
-    row_bytes = min(width, cover.span) * itemsize
+    strip = choose_strip(width, np.dtype(f"f{max(itemsize, 4)}"), host.vector_bytes)
+    row_bytes = min(width, strip.span) * itemsize
     lines = max(row_bytes / 64, 1.0)
     segment_cost = 8.0 + 1.5 * lines
-    spilled = max(cover.vectors + 2 - host.registers, 0)  # roughly the accumulators that spill to the stack
+    spilled = max(strip.vectors + 2 - host.registers, 0)  # roughly the accumulators that spill to the stack
     # On a mesh interconnect a miss costs far more, and a row out of order adds two that hardware prefetch would have
     # hidden: its result and its first load. `panel_saving` ignores the mesh, or short rows would get too many panels.
     near_miss_cost = (3.6 if host.has_mesh else 0.6) * lines
@@ -26,10 +28,10 @@ def cpu_cost_model(host: Host, width: int, itemsize: int) -> CostModel:
         row_entry_cost=0.85 + 0.41 * lines + 0.6 * spilled,
         segment_cost=segment_cost,
         scatter_cost=2 * near_miss_cost if host.has_mesh else 3.0,
-        tile_entry_cost=0.17 + 0.085 * cover.vectors,
+        tile_entry_cost=0.17 + 0.085 * strip.vectors,
         tile_column_cost=0.55 + 0.42 * lines,
-        group_cost=14.0 + 0.3 * cover.vectors,
-        window_cost=WINDOW_ROWS * (segment_cost + 0.4 * cover.vectors),
+        group_cost=14.0 + 0.3 * strip.vectors,
+        window_cost=WINDOW_ROWS * (segment_cost + 0.4 * strip.vectors),
         merge_cost=0.0,
         near_rows=max(host.l2_bytes * 3 // 4 // row_bytes, 1),
         far_rows=max(host.l3_bytes // 2 // row_bytes, 1),

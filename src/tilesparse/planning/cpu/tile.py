@@ -21,12 +21,11 @@ from tilesparse.formats.csr import Array, Csr, id_type
 from tilesparse.formats.schedule import LABELS, TILE, Pieces, Schedule
 from tilesparse.planning.batches import for_each_block
 from tilesparse.planning.compact import Block, compact, rank_descending
-from tilesparse.runtime.jit import helper, hot, kernel
-from tilesparse.runtime.launch import Team
-from tilesparse.runtime.parallel import parallel
+from tilesparse.runtime.generator import Team, copy_items, fill, full, inline, kernel, parallel, stack_array
 
 # A block's cursors: its counts after the first pass, and its write offsets in the layout during the second.
 _RUN, _SEGMENT, _WINDOW, _GROUP, _INDEX, _VALUE, _SLOT = range(7)
+_CURSORS = 7
 
 _UNUSED_SLOT = 0  # A dummy scratch slot, written by the rows of a window that have no entries in the run.
 
@@ -63,13 +62,13 @@ class _Rows(NamedTuple):
     target: Array
 
 
-@helper
+@inline
 def _sort_entries(csr: Csr, members: Array, block: Block, labels: Array, rows: _Rows) -> _Entries:
     label_ptr = np.zeros(LABELS + 2, np.int64)
     for r in range(len(members)):
         first, last = LABELS, 0
         for position in range(csr.indptr[members[r]], csr.indptr[members[r] + 1]):
-            label = int(labels[position])
+            label = labels[position]
             label_ptr[label + 2] += 1
             first, last = min(first, label), max(last, label)
         if first == LABELS:
@@ -93,14 +92,14 @@ def _sort_entries(csr: Csr, members: Array, block: Block, labels: Array, rows: _
     return entries
 
 
-@hot
+@inline
 def _route(rows: _Rows, r: int, label: int, record: Array, at: int) -> None:
     """Write a row's source and target for this run: its scratch slot, unless the run is its first or last."""
     record[at] = 0 if label == rows.first_label[r] else ~rows.slot[r]
     record[at + 1] = rows.target[r] if label == rows.last_label[r] else ~rows.slot[r]
 
 
-@hot
+@inline
 def _add_segment(
     csr: Csr, entries: _Entries, start: int, end: int, rows: _Rows, label: int, at: Array, out: _Output
 ) -> None:
@@ -116,7 +115,7 @@ def _add_segment(
     at[_VALUE] += length
 
 
-@helper
+@inline
 def _add_segments(
     csr: Csr, entries: _Entries, start: int, end: int, rows: _Rows, label: int, at: Array, out: _Output
 ) -> None:
@@ -137,7 +136,7 @@ def _add_segments(
             _add_segment(csr, entries, starts[segment], starts[segment + 1], rows, label, at, out)
 
 
-@helper
+@inline
 def _gather_columns(entries: _Entries, start: int, end: int, window_rows: int, column_at: Array) -> tuple[Array, Array]:
     """For each tile column of a window: the mask of rows that use it, and the position of each such row's entry.
 
@@ -159,14 +158,15 @@ def _gather_columns(entries: _Entries, start: int, end: int, window_rows: int, c
     return masks[:count], cells
 
 
-@helper
+@inline
 def _order_by_mask(masks: Array, window_rows: int) -> Array:
     """A stable radix sort, four bits at a time."""
     order, spare = np.empty(len(masks), np.int32), np.empty(len(masks), np.int32)
     for k in range(len(masks)):
         order[k] = k
     for shift in range(0, window_rows, 4):
-        starts = np.zeros(17, np.int32)
+        starts = stack_array(17, np.int32)
+        fill(starts, 0)
         for mask in masks:
             starts[(mask >> shift & 15) + 1] += 1
         for digit in range(16):
@@ -178,7 +178,7 @@ def _order_by_mask(masks: Array, window_rows: int) -> Array:
     return order
 
 
-@hot
+@inline
 def _add_window(
     csr: Csr,
     masks: Array,
@@ -215,7 +215,7 @@ def _add_window(
     at[_WINDOW] += 1
 
 
-@helper
+@inline
 def _add_windows(
     csr: Csr,
     entries: _Entries,
@@ -239,12 +239,11 @@ def _add_windows(
         start = end
 
 
-@helper
-def _lay_out_block(
-    task: int, worker: int, first: int, pieces: Pieces, schedule: Schedule, cursors: Array, out: _Output
-) -> None:
-    csr, window_rows, at = pieces.csr, schedule.window_rows, cursors[first + task].copy()
-    members = schedule.order[schedule.block_ptr[first + task] : schedule.block_ptr[first + task + 1]]
+@inline
+def _lay_out_block(pieces: Pieces, schedule: Schedule, members: Array, cursors: Array, out: _Output) -> None:
+    csr, window_rows = pieces.csr, schedule.window_rows
+    at, before = stack_array(_CURSORS, np.int64), stack_array(_CURSORS, np.int64)
+    copy_items(cursors, at)
     block = compact(csr, members)
     table = np.empty((4, len(members)), np.int32)
     rows = _Rows(table[0], table[1], table[2], table[3])
@@ -253,12 +252,13 @@ def _lay_out_block(
     for r in range(len(members)):
         rows.target[r], rows.slot[r] = pieces.targets[members[r]], at[_SLOT]
         at[_SLOT] += rows.first_label[r] != rows.last_label[r]
-    column_at = np.full(len(block.uses), -1, np.int32)
+    column_at = full(len(block.uses), -1, np.int32)
     for label in range(LABELS):
         start, run_end = entries.label_ptr[label], entries.label_ptr[label + 1]
         if start == run_end:
             continue
-        kind, before = _WINDOW if label & TILE else _SEGMENT, at.copy()
+        kind = _WINDOW if label & TILE else _SEGMENT
+        copy_items(at, before)
         if label & TILE:
             _add_windows(csr, entries, start, run_end, rows, label, at, out, window_rows, column_at)
         else:
@@ -268,18 +268,16 @@ def _lay_out_block(
             run[LABEL], run[FIRST_ITEM], run[ITEMS] = label, before[kind], at[kind] - before[kind]
             run[FIRST_INDEX], run[FIRST_VALUE], run[FIRST_GROUP] = before[_INDEX], before[_VALUE], before[_GROUP]
         at[_RUN] += 1
-    for cursor in range(len(at)):
-        cursors[first + task, cursor] = at[cursor]
-
-
-_each_block = parallel(_lay_out_block)
+    copy_items(at, cursors)
 
 
 @kernel
 def _lay_out(
     team: Team, first: int, end: int, pieces: Pieces, schedule: Schedule, cursors: Array, out: _Output
 ) -> None:
-    _each_block(team, end - first, (first, pieces, schedule, cursors, out))
+    for task, _ in parallel(team, end - first):
+        members = schedule.order[schedule.block_ptr[first + task] : schedule.block_ptr[first + task + 1]]
+        _lay_out_block(pieces, schedule, members, cursors[first + task], out)
 
 
 def _allocate(counts: Array, window_rows: int, nnz: int, *, writing: bool) -> _Output:
@@ -297,10 +295,10 @@ def _allocate(counts: Array, window_rows: int, nnz: int, *, writing: bool) -> _O
 def lay_out(pieces: Pieces, schedule: Schedule) -> tuple[CpuTiles, Array]:
     """The CPU's layout, and the CSR position of each of its values."""
     sizes = (schedule.window_rows, pieces.csr.nnz)
-    counts = np.zeros((len(schedule.block_ptr) - 1, _SLOT + 1), np.int64)
+    counts = np.zeros((len(schedule.block_ptr) - 1, _CURSORS), np.int64)
     work = (pieces.csr, schedule.block_ptr, _lay_out, pieces, schedule)
     for_each_block("Measuring tiles", *work, counts, _allocate(counts.sum(0), *sizes, writing=False))
-    starts = np.zeros((len(counts) + 1, _SLOT + 1), np.int64)
+    starts = np.zeros((len(counts) + 1, _CURSORS), np.int64)
     np.cumsum(counts, axis=0, out=starts[1:])
     out = _allocate(starts[-1], *sizes, writing=True)
     for_each_block("Building tiles", *work, starts.copy(), out)

@@ -9,17 +9,15 @@ import numpy as np
 
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.planning.batches import for_each_block
-from tilesparse.planning.compact import Block, compact, count_bits, rank_descending
-from tilesparse.runtime.jit import helper, hot, kernel
-from tilesparse.runtime.launch import Team
-from tilesparse.runtime.parallel import parallel
+from tilesparse.planning.compact import Block, compact, rank_descending
+from tilesparse.runtime.generator import Team, count_bits, full, inline, kernel, parallel, vectorised
 
 # A neighbourhood's size grows with the mean row length: long rows can afford a wider search, and gain more from it.
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_ENTRY = 1024, 8192, 16
 _EFFORT = 1024  # limits a neighbourhood's rows times the words of a bit set, per entry of an average row
 
 
-@helper
+@inline
 def _bit_sets(block: Block, row_rank: Array) -> Array:
     """Each row's set of the most used columns, as `bits[word, rank]`. Rows are the inner axis, so loops vectorise."""
     rows, shared = len(row_rank), 0
@@ -36,7 +34,7 @@ def _bit_sets(block: Block, row_rank: Array) -> Array:
     return bits
 
 
-@hot
+@inline
 def _join(bits: Array, row: int, union: Array, overlaps: Array, first: int) -> None:
     """Add a row's columns to the window, and bring the overlaps of the rows from `first` up to date."""
     later = overlaps[first:]
@@ -45,11 +43,11 @@ def _join(bits: Array, row: int, union: Array, overlaps: Array, first: int) -> N
         if fresh:
             union[word] |= fresh
             theirs = bits[word][first:]
-            for other in range(len(later)):
+            for other in vectorised(range(len(later))):
                 later[other] += count_bits(theirs[other] & fresh)
 
 
-@hot
+@inline
 def _most_similar(lengths: Array, overlaps: Array, window_columns: int, first: int) -> int:
     best, best_shared, best_union = first, -1, 1
     for row in range(first, len(lengths)):
@@ -59,19 +57,9 @@ def _most_similar(lengths: Array, overlaps: Array, window_columns: int, first: i
     return best
 
 
-@helper
-def _cluster_neighbourhood(
-    task: int,
-    worker: int,
-    first: int,
-    csr: Csr,
-    order: Array,
-    bounds: Array,
-    window_rows: int,
-    result: Array,
-) -> None:
-    start, end = bounds[first + task], bounds[first + task + 1]
-    block, rows = compact(csr, order[start:end]), end - start
+@inline
+def _cluster_neighbourhood(csr: Csr, members: Array, window_rows: int, result: Array) -> None:
+    block, rows = compact(csr, members), len(members)
     lengths = np.empty(rows, np.int32)
     for r in range(rows):
         lengths[r] = block.indptr[r + 1] - block.indptr[r]
@@ -80,7 +68,7 @@ def _cluster_neighbourhood(
     for r in range(rows):
         ranked[rank[r]], free_lengths[rank[r]] = r, lengths[r]
     bits = _bit_sets(block, rank)
-    follower = np.full(rows, -1, np.int32)  # the next row of the same window
+    follower = full(rows, -1, np.int32)  # the next row of the same window
     anchors = np.zeros(rows, np.bool_)
     left, short_window = rows, -1
     for anchor in range(rows):
@@ -100,29 +88,21 @@ def _cluster_neighbourhood(
             anchors[ranked[anchor]] = True
         left -= window_rows
     # Windows keep the order of their anchors, and with it the global order's locality.
-    at = start
+    at = 0
     for r in range(rows + 1):
         member = short_window if r == rows else r if anchors[r] else -1
         while member >= 0:
-            result[at] = order[start + member]
+            result[at] = members[member]
             member, at = follower[member], at + 1
-
-
-_each_neighbourhood = parallel(_cluster_neighbourhood)
 
 
 @kernel
 def _cluster(
-    team: Team,
-    first: int,
-    end: int,
-    csr: Csr,
-    order: Array,
-    bounds: Array,
-    window_rows: int,
-    result: Array,
+    team: Team, first: int, end: int, csr: Csr, order: Array, bounds: Array, window_rows: int, result: Array
 ) -> None:
-    _each_neighbourhood(team, end - first, (first, csr, order, bounds, window_rows, result))
+    for task, _ in parallel(team, end - first):
+        start = bounds[first + task]
+        _cluster_neighbourhood(csr, order[start : bounds[first + task + 1]], window_rows, result[start:])
 
 
 def neighbourhoods(csr: Csr, rows: int, window_rows: int) -> Array:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesparse.formats.csr import Array
-from tilesparse.planning.lookahead import entries_of, touch, touch_coming_rows
-from tilesparse.runtime.jit import hot, kernel
+from tilesparse.planning.lookahead import entries_of, prefetch_coming_rows
+from tilesparse.runtime.generator import inline, kernel, prefetch
 
 _NODES_PER_CALL = 1 << 18  # Ctrl-C is handled between kernel calls.
 _SWEEPS_UP, _SWEEPS_DOWN = 6, 2  # More changed the cache misses by under 1% on every graph tried.
@@ -45,20 +45,20 @@ class Communities(NamedTuple):
     order: Array
 
 
-@hot
-def _touch_batch(graph: Graph, first: int, last: int, labels: Array, state: Array, active: Array) -> int:
+@inline
+def _prefetch_batch(graph: Graph, first: int, last: int, labels: Array, state: Array, active: Array) -> int:
     """Prefetch what the next few active nodes will read, and return the end of that batch of nodes."""
     end, edges = first, 0
     while end < last and edges < _BATCH_EDGES:
         if active[end]:
             edges += graph.indptr[end + 1] - graph.indptr[end] + 1
             for k in range(graph.indptr[end], graph.indptr[end + 1]):
-                touch(labels, graph.neighbours[k])
+                prefetch(labels, graph.neighbours[k])
         end += 1
     for node in range(first, end):
         if active[node]:
             for k in range(graph.indptr[node], graph.indptr[node + 1]):
-                touch(state, 2 * labels[graph.neighbours[k]])
+                prefetch(state, 2 * labels[graph.neighbours[k]])
     return end
 
 
@@ -69,10 +69,10 @@ def _move(graph: Graph, first: int, last: int, labels: Array, state: Array, acti
     `state` has two numbers for each community, adjacent to share a cache line: the weight of its edges to the current
     node, which is reset to zero between nodes, and its members' total `share`.
     """
-    moved, touched = 0, first if len(labels) > _CACHED_NODES else last
+    state, moved, prefetched = state.reshape(-1, 2), 0, first if len(labels) > _CACHED_NODES else last
     for node in range(first, last):
-        if node == touched:
-            touched = _touch_batch(graph, node, last, labels, state, active)
+        if node == prefetched:
+            prefetched = _prefetch_batch(graph, node, last, labels, state, active)
         if not active[node]:
             continue
         active[node] = False
@@ -114,15 +114,16 @@ def _settle(graph: Graph, labels: Array, sweeps: int) -> None:
 def _merge_edges(graph: Graph, labels: Array, members: Array, place: Array, coarse: Graph) -> None:
     """Sum the edges between each pair of communities. `members` lists the nodes community by community."""
     filled = 0
-    for at, node in enumerate(members):
-        touch_coming_rows(graph.indptr, graph.neighbours, members, at)
-        touch_coming_rows(graph.indptr, graph.weights, members, at)
+    for at in range(len(members)):
+        prefetch_coming_rows(graph.indptr, graph.neighbours, members, at)
+        prefetch_coming_rows(graph.indptr, graph.weights, members, at)
         start, end = entries_of(graph.indptr, members, at + 4)
         for k in range(start, end):
-            touch(labels, graph.neighbours[k])
+            prefetch(labels, graph.neighbours[k])
         start, end = entries_of(graph.indptr, members, at + 2)
         for k in range(start, end):
-            touch(place, labels[graph.neighbours[k]])
+            prefetch(place, labels[graph.neighbours[k]])
+        node = members[at]
         label = labels[node]
         for k in range(graph.indptr[node], graph.indptr[node + 1]):
             other = labels[graph.neighbours[k]]

@@ -7,8 +7,8 @@ import numpy as np
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.schedule import Pieces
 from tilesparse.planning.cost_model import CostModel
-from tilesparse.planning.lookahead import entries_of, touch, touch_coming_rows
-from tilesparse.runtime.jit import kernel
+from tilesparse.planning.lookahead import entries_of, prefetch_coming_rows
+from tilesparse.runtime.generator import kernel, prefetch
 
 
 class Misses(NamedTuple):
@@ -26,12 +26,13 @@ class Misses(NamedTuple):
 def _simulate(csr: Csr, order: Array, near_rows: int, far_rows: int, loaded_at: Array) -> tuple[int, int, int]:
     """Simulate two FIFO caches. A dense row is still cached if fewer misses than the capacity followed its own."""
     near = far = first = 0
-    for at, row in enumerate(order):
-        touch_coming_rows(csr.indptr, csr.indices, order, at)
+    loaded_at = loaded_at.reshape(-1, 2)
+    for at in range(len(order)):
+        prefetch_coming_rows(csr.indptr, csr.indices, order, at)
         start, end = entries_of(csr.indptr, order, at + 3)
         for k in range(start, end):
-            touch(loaded_at, 2 * csr.indices[k])
-        for k in range(csr.indptr[row], csr.indptr[row + 1]):
+            prefetch(loaded_at, 2 * csr.indices[k])
+        for k in range(csr.indptr[order[at]], csr.indptr[order[at] + 1]):
             column = csr.indices[k]
             near_at, far_at = loaded_at[column, 0], loaded_at[column, 1]
             fresh = near_at == 0

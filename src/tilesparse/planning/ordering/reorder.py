@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilesparse.backends.cpu.operands import flatten
 from tilesparse.backends.cpu.structure.convert import compress, expand_rows
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.planning.ordering.communities import Graph, find_communities
-from tilesparse.runtime.jit import kernel
+from tilesparse.runtime.generator import kernel
 from tilesparse.runtime.limits import MAX_DIMENSION
 from tilesparse.runtime.memory import release_idle
 from tilesparse.runtime.progress import step
@@ -105,8 +104,7 @@ def _undirected(csr: Csr) -> Csr:
     if _is_symmetric(csr):
         return csr
     transposed, indices = _transposed(csr), np.empty(2 * csr.nnz, np.int32)
-    first, second = (Csr(flatten(each.indptr), flatten(each.indices), csr.cols) for each in (csr, transposed))
-    _join_rows(first, second, indices)
+    _join_rows(csr, transposed, indices)
     return Csr(csr.indptr + transposed.indptr, indices, csr.cols)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tilesparse.formats.amb import LANE_SLOTS, MOST_WINDOW, SPARE_CELLS, Amb, Blocking
 from tilesparse.formats.csr import Array, Csr, id_type
-from tilesparse.runtime.jit import kernel
+from tilesparse.runtime.generator import kernel
 from tilesparse.runtime.limits import check_fits
 
 # Each window is one task. Aim for `_WINDOWS`, each with at least `_WINDOW_WORK`: its entries plus two for each row.

@@ -9,8 +9,8 @@ from tilesparse.backends.cpu.structure.selection import take_rows
 from tilesparse.formats.amb import MOST_RUN, MOST_SEGMENT, Amb, Blocking
 from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.planning.vectors.amb import cut_lanes, cut_windows, pack
+from tilesparse.runtime.generator import kernel
 from tilesparse.runtime.host import CACHE_LINE, describe_host
-from tilesparse.runtime.jit import kernel
 
 _SAMPLED_WINDOWS, _SAMPLED_ENTRIES = 4, 1 << 17
 _MOST_LINES = 1 << 20
@@ -104,7 +104,7 @@ def _count_misses(columns: Array, shift: int, held: Array) -> int:
     misses = 0
     for column in columns:
         line = column >> shift
-        place = np.uint32(line) % np.uint32(len(held))
+        place = line % len(held)
         misses += held[place] != line
         held[place] = line
     return misses

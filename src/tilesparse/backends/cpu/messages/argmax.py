@@ -4,8 +4,6 @@
 is (cols, heads, depth), and with "entry" it is (nnz, heads).
 """
 
-from typing import Any
-
 import numpy as np
 
 from tilesparse.backends.contract import Axis
@@ -15,43 +13,41 @@ from tilesparse.backends.cpu.operands import flatten
 from tilesparse.formats.csr import Array
 from tilesparse.formats.row_schedule import RowSchedule
 from tilesparse.runtime import memory
+from tilesparse.runtime.generator import Team, kernel, parallel
 from tilesparse.runtime.host import CACHE_LINE
-from tilesparse.runtime.jit import hot, kernel
-from tilesparse.runtime.launch import Team, launch
-from tilesparse.runtime.parallel import parallel
+from tilesparse.runtime.launch import launch
 
 _ROWS = 256  # in a task
 _SCATTER_WORK = 32  # multiply-adds that take as long as one scattered number
 
 
-@hot
-def _move_task(
-    task: int, worker: int, cut: Any, axes: Any, argmax: Array, source: Array, target: Array, scatters: bool
-) -> None:
-    """Gather or scatter one rectangle of `argmax`. `here` indexes it, and `there` the operand."""
-    (rows, columns, width), (col, places, axis_width) = cut, axes
-    across = -(-width // columns)
-    first_row, first = task // across * rows, task % across * columns
-    for row in range(first_row, min(first_row + rows, len(argmax) // width)):
-        for column in range(first, min(first + columns, width)):
-            here = np.uint64(row * width + column)
-            if argmax[here] >= 0:
-                entry = np.uint64(argmax[here])
-                there = np.uint64((col[entry] if len(col) else argmax[here]) * axis_width + places[np.uint64(column)])
-                if scatters:
-                    target[there] += source[here]
-                else:
-                    target[here] = source[there]
-
-
-_move_tasks = parallel(_move_task)
-
-
 @kernel
 def _move(
-    team: Team, tasks: int, cut: Any, axes: Any, argmax: Array, source: Array, target: Array, scatters: bool
+    team: Team,
+    cut: tuple[int, int],
+    col: Array | None,
+    places: Array,
+    axis_width: int,
+    argmax: Array,
+    source: Array,
+    target: Array,
+    *,
+    scatters: bool,
 ) -> None:
-    _move_tasks(team, tasks, (cut, axes, argmax, source, target, scatters))
+    """Each task gathers or scatters one rectangle of `argmax`. `here` indexes that, and `there` the operand."""
+    (rows, columns), width = cut, len(places)
+    across, height = -(-width // columns), len(argmax) // width
+    for task, _ in parallel(team, -(-height // rows) * across):
+        first_row, first = task // across * rows, task % across * columns
+        for row in range(first_row, min(first_row + rows, height)):
+            for column in range(first, min(first + columns, width)):
+                here = row * width + column
+                if argmax[here] >= 0:
+                    there = (argmax[here] if col is None else col[argmax[here]]) * axis_width + places[column]
+                    if scatters:
+                        target[there] += source[here]
+                    else:
+                        target[here] = source[there]
 
 
 def _run(
@@ -60,16 +56,13 @@ def _run(
     (rows, heads, depth), target = argmax.shape, memory.empty(shape, source.dtype)
     target.fill(0)
     width, cut = heads * depth, (_ROWS, heads * depth)
-    axes = np.empty(0, np.int32), np.arange(width) // depth, heads
+    axes: tuple[Array | None, Array, int] = None, np.arange(width) // depth, heads
     if axis == "col":
         axes = columns_by_entry(schedule), np.arange(width), width
         if scatters:  # Rows would race on a column, so each thread takes whole cache lines of the width instead.
             cut = rows, CACHE_LINE // source.itemsize
-    tasks, threads = (
-        -(-rows // cut[0]) * -(-width // cut[1]),
-        1 + argmax.size * _SCATTER_WORK // traffic.WORK_PER_THREAD,
-    )
-    launch(_move, threads, tasks, (*cut, width), axes, flatten(argmax), flatten(source), target.reshape(-1), scatters)
+    threads = 1 + argmax.size * _SCATTER_WORK // traffic.WORK_PER_THREAD
+    launch(_move, threads, cut, *axes, flatten(argmax), flatten(source), target.reshape(-1), scatters=scatters)
     return target
 
 

@@ -1,69 +1,49 @@
 """SDDMM: for each entry (i, j), a dot product or an elementwise operation of X[i] and Y[j]."""
 
-import functools
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
-from tilesparse.backends.cpu.messages.bands import band_code, choose_band, extent, make_band
+from tilesparse.backends.cpu.messages.bands import Band, choose_band
 from tilesparse.backends.cpu.messages.row_schedule import gathered, streams, threads_for
-from tilesparse.backends.cpu.messages.rules import make_rule, rule_code
-from tilesparse.backends.cpu.messages.templates import combine_piece, dot_piece, prefetch_row, upcoming
+from tilesparse.backends.cpu.messages.rules import Rule
+from tilesparse.backends.cpu.messages.templates import combine_piece, dot_piece, piece_of
 from tilesparse.backends.cpu.operands import flatten, sum_type
 from tilesparse.backends.cpu.simd.halves import converts_float16
-from tilesparse.backends.cpu.simd.vectors import fence, item
+from tilesparse.backends.cpu.simd.lookahead import prefetch_row, upcoming
 from tilesparse.formats.csr import Array
-from tilesparse.formats.row_schedule import RowSchedule
+from tilesparse.formats.row_schedule import RowSchedule, RowTasks
 from tilesparse.runtime import memory
-from tilesparse.runtime.jit import hot, kernel
-from tilesparse.runtime.launch import Team, launch
-from tilesparse.runtime.parallel import parallel
+from tilesparse.runtime.generator import Team, fence, kernel, parallel
+from tilesparse.runtime.launch import launch
 
 
-@hot
-def _dot_task(task: int, worker: int, band: Any, pieces: Any, x: Array, y: Array, result: Array, ahead: int) -> None:
-    task_ptr, indptr, indices, ids, owners, _ = pieces
-    heads, depth, _, _ = extent(band)
-    for piece in range(task_ptr[task], task_ptr[task + 1]):
-        span = item(indptr, piece), item(indptr, piece + 1)
-        if len(ids):
-            prefetch_row(x, upcoming(owners, piece), heads * depth)
-            prefetch_row(result, upcoming(ids, upcoming(indptr, piece), 0), heads)
-        dot_piece(band, span, indices, ids, x, item(owners, piece), y, result, ahead)
+@kernel
+def _dot(team: Team, pieces: RowTasks, x: Array, y: Array, result: Array, *, band: Band, ahead: int) -> None:
+    for task, _ in parallel(team, len(pieces.task_ptr) - 1):
+        for number in range(pieces.task_ptr[task], pieces.task_ptr[task + 1]):
+            if pieces.entry_ids is not None:
+                prefetch_row(x, upcoming(pieces.owners, number), band.width)
+                prefetch_row(result, upcoming(pieces.entry_ids, upcoming(pieces.indptr, number), 0), band.heads)
+            dot_piece(band, piece_of(pieces, number), x, pieces.owners[number], y, result, ahead)
 
 
-@hot
-def _pair_task(
-    task: int, worker: int, rule: Any, band: Any, pieces: Any, x: Array, y: Any, result: Array, traffic: Any
+@kernel
+def _combine(
+    team: Team,
+    pieces: RowTasks,
+    x: Array,
+    y: Array | None,
+    result: Array,
+    *,
+    rule: Rule,
+    band: Band,
+    ahead: int,
+    streaming: bool,
 ) -> None:
-    task_ptr, indptr, indices, ids, owners, _ = pieces
-    for piece in range(task_ptr[task], task_ptr[task + 1]):
-        span = item(indptr, piece), item(indptr, piece + 1)
-        combine_piece(rule, band, span, indices, ids, x, item(owners, piece), y, result, traffic)
-    fence()
-
-
-_dot_tasks, _pair_tasks = parallel(_dot_task), parallel(_pair_task)
-
-
-@functools.cache
-def _dot_kernel(band: str) -> Callable[..., None]:
-    @kernel
-    def dot(team: Team, pieces: Any, x: Array, y: Array, result: Array, heads: int, depth: int, ahead: int) -> None:
-        _dot_tasks(team, len(pieces[0]) - 1, (make_band(result, band, heads, depth), pieces, x, y, result, ahead))
-
-    return dot
-
-
-@functools.cache
-def _pair_kernel(rule: str, band: str) -> Callable[..., None]:
-    @kernel
-    def pair(team: Team, pieces: Any, x: Array, y: Any, result: Array, width: int, traffic: Any) -> None:
-        shape = make_band(result, band, 1, width)
-        _pair_tasks(team, len(pieces[0]) - 1, (make_rule(rule), shape, pieces, x, y, result, traffic))
-
-    return pair
+    for task, _ in parallel(team, len(pieces.task_ptr) - 1):
+        for number in range(pieces.task_ptr[task], pieces.task_ptr[task + 1]):
+            combine_piece(rule, band, piece_of(pieces, number), x, pieces.owners[number], y, result, ahead, streaming)
+        if streaming:
+            fence()
 
 
 def edge_dot(schedule: RowSchedule, x: Array, y: Array) -> Array:
@@ -71,20 +51,16 @@ def edge_dot(schedule: RowSchedule, x: Array, y: Array) -> Array:
         return edge_dot(schedule, *(operand.view(np.float16).astype(np.float32) for operand in (x, y)))
     heads, depth = x.shape[1:]
     result = memory.empty((schedule.nnz, heads), sum_type(x))
-    band = choose_band(heads, depth, result.itemsize)
-    (neighbours, ahead), threads = (
-        gathered(schedule, y, band),
-        threads_for(schedule, heads * depth),
-    )
-    arrays = flatten(x), neighbours, result.reshape(-1)
-    launch(_dot_kernel(band_code(band)), threads, tuple(schedule.pieces), *arrays, heads, depth, ahead)
+    band, threads = choose_band(heads, depth, result.dtype), threads_for(schedule, heads * depth)
+    neighbours, ahead = gathered(schedule, y, band)
+    launch(_dot, threads, schedule.pieces, flatten(x), neighbours, result.reshape(-1), band=band, ahead=ahead)
     return result
 
 
 def edge_combine(schedule: RowSchedule, x: Array, y: Array | None, op: str) -> Array:
     width = x.shape[1]
-    result, band = memory.empty((schedule.nnz, width), x.dtype), choose_band(1, width, x.itemsize)
-    (neighbours, ahead), threads = gathered(schedule, y, band), threads_for(schedule, width)
-    arrays, traffic = (flatten(x), neighbours, result.reshape(-1)), (ahead, streams(result, band))
-    launch(_pair_kernel(rule_code(op), band_code(band)), threads, tuple(schedule.pieces), *arrays, width, traffic)
+    result, band = memory.empty((schedule.nnz, width), x.dtype), choose_band(1, width, x.dtype)
+    neighbours, ahead = (None, 0) if y is None else gathered(schedule, y, band)
+    threads, arrays = threads_for(schedule, width), (schedule.pieces, flatten(x), neighbours, result.reshape(-1))
+    launch(_combine, threads, *arrays, rule=Rule(op), band=band, ahead=ahead, streaming=streams(result, band))
     return result

@@ -1,162 +1,155 @@
 """The four loops over a piece of a row from which every message-passing kernel is made.
 
-`span` is the piece's range of positions. Per-entry data is indexed by `ids`; if `ids` is None, it is a scratch buffer
-that starts at the piece's first entry. No loop works in place, because overlapping passes compute some lanes twice.
+No loop works in place, because overlapping passes compute some lanes twice.
 """
 
-from typing import Any
+from typing import NamedTuple
 
-from tilesparse.backends.cpu.messages.bands import extent, load_neighbour, store_dots
-from tilesparse.backends.cpu.messages.rules import begin, finish, fold, load_weights, message
-from tilesparse.backends.cpu.simd.lanes import add, divide, exp, larger, lowest, multiply, subtract
-from tilesparse.backends.cpu.simd.vectors import item, load, make_strip, prefetch, store, stream, zeros
-from tilesparse.formats.csr import Array
-from tilesparse.runtime.host import CACHE_LINE
-from tilesparse.runtime.jit import inline
+import numpy as np
 
-Span = tuple[int, int]
-_PREFETCHED, _PIECES_AHEAD = 512, 3
+from tilesparse.backends.cpu.messages.bands import Band
+from tilesparse.backends.cpu.messages.rules import Rule
+from tilesparse.backends.cpu.simd.exponential import exp
+from tilesparse.formats.csr import Array, entry_at
+from tilesparse.formats.row_schedule import RowTasks
+from tilesparse.runtime.generator import Vector, broadcast, inline, joined, where
+
 _BLOCK = 1024  # Softmax sums in blocks of this many terms, or rounding would lose a hub's terms in their total.
 
 
-@inline
-def slot(ids: Array | None, position: int, first: int) -> Any:
-    """A position's row in per-entry data: its entry id, or if `ids` is None its offset from `first`."""
-    if ids is None:
-        return position - first
-    return item(ids, position) if len(ids) else position
+class Piece(NamedTuple):
+    """A range of positions. A position's row in per-entry data is its entry id, or else its offset from `base`."""
+
+    first: int
+    end: int
+    indices: Array
+    entry_ids: Array | None
+    base: int = 0
+
+    def entry(self, position: int) -> int:
+        return entry_at(self.entry_ids, position - self.base)
+
+    def buffered(self) -> "Piece":
+        """The same positions, for per-entry data in a scratch buffer that starts with the first of them."""
+        return Piece(self.first, self.end, self.indices, None, self.first)
+
+
+def piece_of(rows: RowTasks, number: int) -> Piece:
+    return Piece(rows.indptr[number], rows.indptr[number + 1], rows.indices, rows.entry_ids)
 
 
 @inline
-def prefetch_row(array: Array, row: int, width: int) -> None:
-    """Prefetch a row of a flat array, or only the start of a long one, after which hardware prefetch takes over."""
-    for at in range(0, min(width, _PREFETCHED // array.itemsize), CACHE_LINE // array.itemsize):
-        prefetch(make_strip(array, 1, 1, 0), array, row * width + at, False)
+def _load_neighbour(band: Band, x: Array, indices: Array, position: int, start: int, ahead: int) -> Vector:
+    """The band at `start` of the row `x[indices[position]]`. With `ahead` it prefetches for a later position."""
+    if ahead and position < len(indices) - ahead:
+        band.prefetch(x, indices[position + ahead] * band.width + start)
+    return band.load(x, indices[position] * band.width + start)
 
 
-@inline
-def upcoming(items: Array, position: int, ahead: int = _PIECES_AHEAD) -> Any:
-    """`items[position + ahead]`, clamped, for software prefetch: hardware prefetch cannot predict a plan's order."""
-    return item(items, min(position + ahead, len(items) - 1))
-
-
-@inline
-def _write(band: Any, array: Array, start: int, vectors: Any, streaming: bool) -> None:
-    """Store a band, with non-temporal stores if `streaming`."""
-    if streaming:
-        stream(band, array, start, vectors)
-    else:
-        store(band, array, start, vectors)
+def _load_weights(rule: Rule, band: Band, e: Array, entry: int, head: int, start: int) -> Vector:
+    return band.per_head(e, entry * band.heads + head) if rule.per_head else band.load(e, entry * band.width + start)
 
 
 @inline
 def reduce_piece(
-    rule: Any,
-    band: Any,
-    span: Span,
-    indices: Array,
-    ids: Array | None,
+    rule: Rule,
+    band: Band,
+    piece: Piece,
     x: Array | None,
     e: Array | None,
     result: Array,
-    argmax: Array | None,
     target: int,
-    divisor: int,
-    traffic: tuple[int, bool],
+    *,
+    argmax: Array | None = None,
+    divisor: int = 1,
+    ahead: int = 0,
+    streaming: bool = False,
 ) -> None:
-    """Reduce `op(x[j], e[k])` to row `target`. `traffic` is (prefetch distance, whether stores are non-temporal)."""
-    (first, end), (ahead, streaming), (heads, depth, together, covered) = span, traffic, extent(band)
-    for next_head in range(0, heads, together):
-        head = min(next_head, heads - together)
-        for column in range(0, depth, covered):
-            start = head * depth + min(column, depth - covered)
-            state = begin(rule, band, argmax, slot(ids, first, first) if first < end else 0, first == end)
-            for k in range(first, end):
-                entry = slot(ids, k, first)
-                left, right = (
-                    load_neighbour(band, x, indices, k, start, ahead),
-                    load_weights(rule, band, e, entry, head, start),
-                )
-                state = fold(rule, state, left, right, entry)
-            reduced = finish(rule, state[0], divisor)
-            _write(band, result, target * heads * depth + start, reduced, streaming)
+    """Reduce `op(x[j], e[k])` to row `target`. An empty piece gives zeros, and an `argmax` of -1."""
+    is_empty = piece.first == piece.end
+    for head in band.first_heads():
+        for column in band.starts():
+            start = head * band.depth + column
+            best = band.filled(0 if is_empty else rule.neutral(band.dtype))
             if argmax is not None:
-                store(band, argmax, target * heads * depth + start, state[1])
+                earliest = broadcast(-1 if is_empty else piece.entry(piece.first), argmax.dtype, band.lanes)
+                winners = joined([earliest] * len(band.offsets))
+            for k in range(piece.first, piece.end):
+                entry = piece.entry(k)
+                left = None if x is None else _load_neighbour(band, x, piece.indices, k, start, ahead)
+                right = None if e is None else _load_weights(rule, band, e, entry, head, start)
+                if argmax is None:
+                    best = rule.fold(best, left, right)
+                else:
+                    message = rule.message(left, right)
+                    wins = rule.beats(message, best)
+                    best, winners = where(wins, message, best), where(wins, winners.filled(entry), winners)
+            band.store(
+                result, target * band.width + start, best / divisor if rule.reduce == "mean" else best, streaming
+            )
+            if argmax is not None:
+                band.store(argmax, target * band.width + start, winners)
 
 
 @inline
 def combine_piece(
-    rule: Any,
-    band: Any,
-    span: Span,
-    indices: Array,
-    ids: Array | None,
+    rule: Rule,
+    band: Band,
+    piece: Piece,
     x: Array,
     owner: int,
     y: Array | None,
     result: Array,
-    traffic: tuple[int, bool],
+    ahead: int,
+    streaming: bool = False,
 ) -> None:
     """For each entry, `op(x[owner], y[j])`. The band must treat a row as one head."""
-    (first, end), (ahead, streaming), (_, width, _, covered) = span, traffic, extent(band)
-    for column in range(0, width, covered):
-        start = min(column, width - covered)
-        own = load(band, x, owner * width + start)
-        for k in range(first, end):
-            paired = message(rule, own, load_neighbour(band, y, indices, k, start, ahead))
-            _write(band, result, slot(ids, k, first) * width + start, paired, streaming)
+    for start in band.starts():
+        own = band.load(x, owner * band.width + start)
+        for k in range(piece.first, piece.end):
+            other = None if y is None else _load_neighbour(band, y, piece.indices, k, start, ahead)
+            band.store(result, piece.entry(k) * band.width + start, rule.message(own, other), streaming)
 
 
 @inline
-def dot_piece(
-    band: Any, span: Span, indices: Array, ids: Array | None, x: Array, owner: int, y: Array, dots: Array, ahead: int
-) -> None:
+def dot_piece(band: Band, piece: Piece, x: Array, owner: int, y: Array, dots: Array, ahead: int) -> None:
     """For each entry and head, the dot product of `x[owner]` and `y[j]`."""
-    (first, end), (heads, depth, together, covered) = span, extent(band)
-    for next_head in range(0, heads, together):
-        head = min(next_head, heads - together)
-        for counted in range(0, depth, covered):
-            column = min(counted, depth - covered)
-            own = load(band, x, (owner * heads + head) * depth + column)
-            for k in range(first, end):
-                other = load_neighbour(band, y, indices, k, head * depth + column, ahead)
-                store_dots(band, dots, slot(ids, k, first) * heads + head, own, other, column, counted)
+    for head in band.first_heads():
+        for counted in range(0, band.depth, band.covered):
+            column = min(counted, band.depth - band.covered)
+            own = band.load(x, owner * band.width + head * band.depth + column)
+            for k in range(piece.first, piece.end):
+                other = _load_neighbour(band, y, piece.indices, k, head * band.depth + column, ahead)
+                band.store_dots(dots, piece.entry(k) * band.heads + head, own, other, column, counted)
 
 
 @inline
 def softmax_piece(
-    band: Any,
-    span: Span,
-    ids: Array | None,
-    scores: Array,
-    weights: Array,
-    stats: Array | None,
-    target: int,
-    divided: bool,
+    band: Band, piece: Piece, scores: Array, weights: Array, stats: Array | None, target: int, divided: bool
 ) -> None:
     """Softmax over a piece's entries. Row `target` of `stats` gets the maxima, and then the sums of exponentials.
 
     A maximum is finite even if every score is minus infinity, so that such a piece adds nothing to its hub. For a piece
     of a hub `divided` is false, and the weights are left unnormalised.
     """
-    (first, end), (_, width, _, covered) = span, extent(band)
-    for column in range(0, width, covered):
-        start = min(column, width - covered)
-        peak, total = lowest(band), zeros(band)
+    first, end, width = piece.first, piece.end, band.width
+    for start in band.starts():
+        peak, total = band.filled(float(np.finfo(band.dtype.name).min)), band.zeros()
         for k in range(first, end):
-            peak = larger(peak, load(band, scores, slot(ids, k, first) * width + start))
+            score = band.load(scores, piece.entry(k) * width + start)
+            peak = where(score > peak, score, peak)
         for block in range(first, end, _BLOCK):
-            part = zeros(band)
+            part = band.zeros()
             for k in range(block, min(block + _BLOCK, end)):
-                at = slot(ids, k, first) * width + start
-                term = exp(subtract(load(band, scores, at), peak))
-                store(band, weights, at, term)
-                part = add(part, term)
-            total = add(total, part)
-        share = divide(1.0, total)
+                at = piece.entry(k) * width + start
+                term = exp(band.load(scores, at) - peak)
+                band.store(weights, at, term)
+                part += term
+            total += part
+        share = 1 / total
         for k in range(first, end if divided else first):
-            at = slot(ids, k, first) * width + start
-            store(band, weights, at, multiply(load(band, weights, at), share))
+            at = piece.entry(k) * width + start
+            band.store(weights, at, band.load(weights, at) * share)
         if stats is not None:
-            store(band, stats, 2 * target * width + start, peak)
-            store(band, stats, (2 * target + 1) * width + start, total)
+            band.store(stats, 2 * target * width + start, peak)
+            band.store(stats, (2 * target + 1) * width + start, total)

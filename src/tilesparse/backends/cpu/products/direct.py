@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tilesparse.backends.cpu.products.tile_kernel import WINDOW_ROWS
+from tilesparse.backends.cpu.products.tile_engine import WINDOW_ROWS
 from tilesparse.formats.cpu_tiles import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, LABEL, RUN_FIELDS, CpuTiles
 from tilesparse.formats.pieces import even_tasks
 from tilesparse.formats.schedule import FAR, Pieces

@@ -1,49 +1,67 @@
 """The row engine: CSR SpMM that keeps a strip of one output row in registers while it adds the row's entries."""
 
-from typing import Any
-
-import numpy as np
-
-from tilesparse.backends.cpu.products.row_kernel import sum_entries
-from tilesparse.backends.cpu.products.sums import Sums, load_sum, prefetch_result, prefetches_result, store_sum
-from tilesparse.backends.cpu.simd.vectors import item, onward
-from tilesparse.formats.cpu_tiles import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS
+from tilesparse.backends.cpu.products.gathering import Operand
+from tilesparse.backends.cpu.products.sums import Sums
+from tilesparse.backends.cpu.traffic import Prefetch
+from tilesparse.formats.cpu_tiles import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, LABEL, CpuTiles
 from tilesparse.formats.csr import Array
-from tilesparse.runtime.jit import hot
+from tilesparse.formats.schedule import FAR
+from tilesparse.runtime.generator import Vector, fma, inline, joined, keep_in_memory, load, stack_array, store
+from tilesparse.runtime.host import describe_host
 
 _SEGMENTS_AHEAD = 4
+_LENGTH, _SOURCE, _TARGET = range(3)
 
 
-@hot
+def _sums_in_registers(x: Operand, values: Array | None) -> int:
+    """How many accumulators fit in registers. The value takes one; turning and widening one each, shared by spills."""
+    free = describe_host().registers - (values is not None)
+    spare = x.is_turned + (x.numbers.dtype != x.strip.dtype)
+    return x.strip.vectors if x.strip.vectors + spare <= free else free - max(spare, 1)
+
+
+@inline
+def _add_entries(
+    sums: Vector, indices: Array, values: Array | None, x: Operand, first: int, end: int, ahead: Prefetch | None
+) -> Vector:
+    """Add a range of a row's entries to `sums`.
+
+    Accumulators for which there is no register stay on the stack. Left to choose what to spill, LLVM often moves every
+    other accumulator as well.
+    """
+    lanes, count = x.strip.lanes, _sums_in_registers(x, values)
+    held, spilled = sums.parts[:count], tuple(range(count, x.strip.vectors))
+    stack = stack_array(x.strip.span, sums.dtype)
+    for i in spilled:
+        store(stack, i * lanes, sums.parts[i])
+    for k in range(first, end):
+        if ahead:
+            x.prefetch(indices[k + ahead.distance], level=ahead.level)
+        factor, row = held[0].filled(1 if values is None else values[k]), x.row(indices[k])
+        held = tuple(fma(factor, x.vector(row, i), partial) for i, partial in enumerate(held))
+        for i in spilled:
+            store(stack, i * lanes, fma(factor, x.vector(row, i), load(stack, i * lanes, lanes)))
+        if spilled:
+            keep_in_memory(stack)
+    return joined([*held, *[load(stack, i * lanes, lanes) for i in spilled]])
+
+
+@inline
 def run_segments(
-    strip: Any,
-    run: Array,
-    segments: Array,
-    indices: Array,
-    values: Array | None,
-    x: Array,
-    sums: Sums,
-    slot_start: int,
-    start: int,
-    ahead: int,
-    is_far: bool,
+    layout: CpuTiles, run: Array, values: Array | None, x: Operand, sums: Sums, ahead: Prefetch | None
 ) -> None:
-    """Sum one strip of a run's segments, prefetching the operand `ahead` entries early unless that is 0."""
-    width = sums.width
-    indices, own, x = indices[run[FIRST_INDEX] :], onward(values, run[FIRST_VALUE]), x[start:]
-    last_prefetch = len(indices) - ahead if ahead else -1
-    k, last = np.int64(0), run[FIRST_ITEM] + run[ITEMS] - 1
-    for segment in range(run[FIRST_ITEM], last + 1):
-        if prefetches_result(strip, sums):
-            prefetch_result(strip, sums, item(segments, 3 * min(segment + _SEGMENTS_AHEAD, last) + 2), start)
-        end = k + item(segments, 3 * segment)
-        vectors = load_sum(strip, sums, item(segments, 3 * segment + 1), slot_start)
+    """Sum one strip of a run's segments. A pattern's `values` are None."""
+    segments = layout.segments.reshape(-1, 3)[run[FIRST_ITEM] :][: run[ITEMS]]
+    indices, own = layout.indices[run[FIRST_INDEX] :], None if values is None else values[run[FIRST_VALUE] :]
+    last_prefetch = len(indices) - ahead.distance if ahead and run[LABEL] & FAR else -1
+    k = 0
+    for segment in range(len(segments)):
+        sums.prefetch(segments[min(segment + _SEGMENTS_AHEAD, len(segments) - 1), _TARGET])
+        end, so_far = k + segments[segment, _LENGTH], sums.load(segments[segment, _SOURCE])
         # Each case has its own loop, because one more instruction in it costs a tenth of the time at width 32.
-        if end > last_prefetch:
-            vectors = sum_entries(strip, vectors, indices, own, x, width, (k, end, 0), 0)
-        elif is_far:
-            vectors = sum_entries(strip, vectors, indices, own, x, width, (k, end, ahead), 2)
+        if ahead and end <= last_prefetch:
+            summed = _add_entries(so_far, indices, own, x, k, end, ahead)
         else:
-            vectors = sum_entries(strip, vectors, indices, own, x, width, (k, end, ahead), 1)
+            summed = _add_entries(so_far, indices, own, x, k, end, None)
+        sums.store(segments[segment, _TARGET], summed, x)
         k = end
-        store_sum(strip, sums, item(segments, 3 * segment + 2), slot_start, start, vectors)

@@ -1,17 +1,15 @@
 """SpGEMM's first step: choose each output row's accumulator from its number of products and its span of columns."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from tilesparse.backends.cpu.operands import flatten
+from tilesparse.backends.cpu.operands import contiguous, contiguous_csr
 from tilesparse.backends.cpu.products.column_sets import NO_COLUMN, WORD
-from tilesparse.backends.cpu.simd.vectors import item
 from tilesparse.formats.csr import Array, Csr
+from tilesparse.runtime.generator import Team, kernel, parallel
 from tilesparse.runtime.host import describe_host
-from tilesparse.runtime.jit import hot, kernel, kernel_of_arrays
-from tilesparse.runtime.launch import Team, launch
-from tilesparse.runtime.parallel import parallel
+from tilesparse.runtime.launch import launch
 
 # The bins, by how the symbolic pass finds a row's columns. COPY copies one row of the right operand. LIST sets a flag
 # for each column, and lists the new ones. SCAN sets flags and then scans them. HASH uses a hash table. The numeric pass
@@ -59,66 +57,55 @@ class Bins(NamedTuple):
         return 1 + int(self.work[-1]) // _TASK_WORK
 
 
-def arrays_of(csr: Csr) -> tuple[Array, Array]:
-    """The pointers and indices as flat, read-only arrays for the kernels."""
-    return flatten(csr.indptr), flatten(csr.indices)
-
-
-@hot
-def _survey_block(block: int, worker: int, right: Any, rows: Array, falls: Array) -> None:
-    (indptr, indices), fell = right, False
-    for row in range(block * _BLOCK, min((block + 1) * _BLOCK, len(rows))):
-        low, high = NO_COLUMN, -1
-        for k in range(indptr[row], indptr[row + 1]):
-            column = item(indices, k)
-            fell, low, high = fell | (column <= high), min(low, column), max(high, column)
-        rows[row, LOW], rows[row, HIGH], rows[row, DISTINCT] = low, high, indptr[row + 1] - indptr[row]
-    falls[block] = fell
-
-
-_survey_blocks = parallel(_survey_block)
-
-
 @kernel
-def _survey(team: Team, right: Any, rows: Array, falls: Array) -> None:
-    _survey_blocks(team, len(falls), (right, rows, falls))
+def _survey(team: Team, right: Csr, rows: Array, falls: Array) -> None:
+    for block, _ in parallel(team, len(falls)):
+        fell = False
+        for row in range(block * _BLOCK, min((block + 1) * _BLOCK, len(rows))):
+            low, high, first, end = NO_COLUMN, -1, right.indptr[row], right.indptr[row + 1]
+            for k in range(first, end):
+                column = right.indices[k]
+                fell, low, high = fell | (column <= high), min(low, column), max(high, column)
+            rows[row, LOW], rows[row, HIGH], rows[row, DISTINCT] = low, high, end - first
+        falls[block] = fell
 
 
 def survey_rows(right: Csr) -> Survey:
     """Survey the right operand. Unless it is canonical, `DISTINCT` includes duplicates and the caller must recount."""
     rows, falls = np.empty((right.rows, 3), np.int32), np.empty(-(-right.rows // _BLOCK), np.bool_)
-    launch(_survey, 1 + right.nnz // (4 * _TASK_WORK), arrays_of(right), rows, falls)
+    launch(_survey, 1 + right.nnz // (4 * _TASK_WORK), contiguous_csr(right), rows, falls)
     return Survey(rows, not falls.any())
 
 
-@hot
-def _measure_block(block: int, worker: int, left: Any, right_ptr: Array, rows: Array, found: Any) -> None:
-    (indptr, indices), (work, lows, spans, leasts), least = left, found, 0
-    for row in range(block * _BLOCK, min((block + 1) * _BLOCK, len(lows))):
-        products, low, high, longest = 0, NO_COLUMN, -1, 0
-        for k in range(indptr[row], indptr[row + 1]):
-            inner = np.int64(item(indices, k))
-            products += item(right_ptr, inner + 1) - item(right_ptr, inner)
-            low, high = min(low, item(rows, 3 * inner + LOW)), max(high, item(rows, 3 * inner + HIGH))
-            longest = max(longest, item(rows, 3 * inner + DISTINCT))
-        low = low & -WORD if products else 0
-        work[row + 1], lows[row], spans[row], least = products, low, high + 1 - low, least + longest
-    leasts[block] = least
+@kernel
+def _measure(
+    team: Team, left: Csr, right_ptr: Array, survey: Survey, work: Array, lows: Array, spans: Array, leasts: Array
+) -> None:
+    """Each row's products, and the range of its columns. `leasts` gets a lower bound on each block's entries."""
+    for block, _ in parallel(team, len(leasts)):
+        least, rows = 0, survey.rows.reshape(-1, 3)
+        for row in range(block * _BLOCK, min((block + 1) * _BLOCK, len(lows))):
+            products, low, high, longest = 0, NO_COLUMN, -1, 0
+            for k in range(left.indptr[row], left.indptr[row + 1]):
+                inner = left.indices[k]
+                products += right_ptr[inner + 1] - right_ptr[inner]
+                low, high = min(low, rows[inner, LOW]), max(high, rows[inner, HIGH])
+                longest = max(longest, rows[inner, DISTINCT])
+            low = low & -WORD if products else 0
+            work[row + 1], lows[row], spans[row], least = products, low, high + 1 - low, least + longest
+        leasts[block] = least
 
 
-_measure_blocks = parallel(_measure_block)
-
-
-@kernel_of_arrays
-def _bin(team: Team, left: Any, right_ptr: Array, rows: Array, is_canonical: bool, found: Any, kinds: Array) -> Any:
-    work, _, spans, leasts = found
-    _measure_blocks(team, len(leasts), (left, right_ptr, rows, found))
+@kernel
+def _bin(
+    left_ptr: Array, is_canonical: bool, work: Array, spans: Array, kinds: Array
+) -> tuple[int, int, int, int, int]:
     total = dense_span = most_hashed = most_listed = most = uncounted = 0
     for products in work:
         total += products
     widest = min(_DENSE_SPAN, _SPAN_TO_CLEAR * total)
     for row in range(len(kinds)):
-        products, span, is_single = work[row + 1], spans[row], left[0][row + 1] - left[0][row] == 1
+        products, span, is_single = work[row + 1], spans[row], left_ptr[row + 1] - left_ptr[row] == 1
         if span > max(widest, _SPAN_TO_HASH * products):
             kinds[row], most_hashed = HASH, max(most_hashed, products)
         else:
@@ -132,9 +119,10 @@ def _bin(team: Team, left: Any, right_ptr: Array, rows: Array, is_canonical: boo
 def bin_rows(left: Csr, right: Csr, survey: Survey) -> Bins:
     """Bin the rows, and cut them into tasks of about equal work. Tasks keep the row order, for its locality."""
     work, kinds = np.zeros(left.rows + 1, np.int64), np.empty(left.rows, np.uint8)
-    found = work, *np.empty((2, left.rows), np.int32), np.empty(-(-left.rows // _BLOCK), np.int64)
-    given = arrays_of(left), flatten(right.indptr), *survey
-    *largest, most, uncounted = launch(_bin, 1 + left.nnz // _TASK_WORK, *given, found, kinds)
+    (lows, spans), leasts = np.empty((2, left.rows), np.int32), np.empty(-(-left.rows // _BLOCK), np.int64)
+    threads = 1 + left.nnz // _TASK_WORK
+    launch(_measure, threads, contiguous_csr(left), contiguous(right.indptr), survey, work, lows, spans, leasts)
+    *largest, most, uncounted = _bin(left.indptr, survey.is_canonical, work, spans, kinds)
     marks = np.arange(0, work[-1], max(work[-1] // _TASKS, _TASK_WORK))
     task_ptr = np.unique(np.append(np.searchsorted(work, marks), left.rows))
-    return Bins._make([task_ptr, *found[:3], kinds, *largest, int(found[3].sum()), most, uncounted])
+    return Bins._make([task_ptr, work, lows, spans, kinds, *largest, int(leasts.sum()), most, uncounted])

@@ -1,113 +1,82 @@
 """SpMM, Y = A X: run a layout's tasks on the row engine and the tile engine, then merge the hubs."""
 
-import functools
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
-from tilesparse.backends.cpu import traffic
-from tilesparse.backends.cpu.operands import flatten
+from tilesparse.backends.cpu import traffic as heuristics
+from tilesparse.backends.cpu.operands import contiguous
+from tilesparse.backends.cpu.products.gathering import Operand
 from tilesparse.backends.cpu.products.row_engine import run_segments
-from tilesparse.backends.cpu.products.sums import Sums, finished, make_sums
-from tilesparse.backends.cpu.products.tile_engine import run_windows
-from tilesparse.backends.cpu.products.tile_kernel import WINDOW_ROWS
+from tilesparse.backends.cpu.products.sums import Sums, finished
+from tilesparse.backends.cpu.products.tile_engine import WINDOW_ROWS, run_windows
 from tilesparse.backends.cpu.simd.halves import converts_float16
-from tilesparse.backends.cpu.simd.strips import host_cover
-from tilesparse.backends.cpu.simd.vectors import fence, fma, load, make_strip, span, store, turned_if, zeros
-from tilesparse.backends.cpu.traffic import aligned_if_worthwhile, prefetching, should_stream, should_turn
+from tilesparse.backends.cpu.simd.strips import Strip, host_strip
+from tilesparse.backends.cpu.traffic import Traffic, aligned_if_worthwhile, choose_traffic
 from tilesparse.formats.cpu_tiles import LABEL, CpuTiles
 from tilesparse.formats.csr import Array
-from tilesparse.formats.schedule import FAR, TILE
+from tilesparse.formats.schedule import TILE
 from tilesparse.runtime import memory
-from tilesparse.runtime.jit import hot, kernel
-from tilesparse.runtime.launch import ALONE, Team, launch
-from tilesparse.runtime.parallel import parallel
+from tilesparse.runtime.generator import Team, address_of, fence, inline, kernel, parallel
+from tilesparse.runtime.host import CACHE_LINE
+from tilesparse.runtime.launch import ALONE, launch
+
+_PLAIN = Traffic()
 
 
-@hot
-def _run_task(
-    task: int,
-    worker: int,
-    strip: Any,
-    tiles: Any,
-    shift: int,
-    layout: Any,
-    weights: Any,
+@inline
+def spill_rows(hubs: Array) -> int:
+    """The number of pieces that the hubs are cut into."""
+    return int(hubs[-1, 1] + hubs[-1, 2]) if len(hubs) else 0
+
+
+@inline
+def _scratch(threads: int, each: int, dtype: np.dtype[np.generic]) -> Array:
+    """A row of at least `each` numbers for each thread. No two share a pair of cache lines, which is fetched whole."""
+    pair = 2 * CACHE_LINE // dtype.itemsize
+    size = -(-each // pair) * pair
+    space = np.empty(pair + threads * size, dtype)
+    return space[-(address_of(space) // dtype.itemsize) % pair :].reshape(threads, size)
+
+
+@inline
+def _merge_hubs(strip: Strip, hubs: Array, spill: Array, result: Array, divisors: Array | None) -> None:
+    for hub in hubs:
+        for start in strip.starts():
+            sums = strip.zeros()
+            for piece in range(hub[1], hub[1] + hub[2]):
+                sums += strip.load(spill, piece * strip.width + start)
+            strip.store(result, hub[0] * strip.width + start, finished(sums, divisors, hub[0]))
+
+
+@kernel
+def multiply(
+    team: Team,
+    layout: CpuTiles,
+    values: Array | None,
     x: Array,
-    sums: Sums,
-    ahead: int,
-    is_far: bool,
+    result: Array,
+    divisors: Array | None,
+    *,
+    strip: Strip,
+    has_tiles: bool,
+    traffic: Traffic,
 ) -> None:
-    task_ptr, runs, segments, windows, groups, indices = layout[:6]
-    slot_start = worker * sums.worker_size + (0 if tiles is None else WINDOW_ROWS * span(strip))
-    covered = span(strip) - shift
-    for first in range(0, sums.width, covered):
-        start = min(first, sums.width - covered)
-        for r in range(task_ptr[task], task_ptr[task + 1]):
-            run = runs[r]
-            distance = ahead if run[LABEL] & FAR else 0
-            if tiles is not None and run[LABEL] & TILE:
-                distance >>= is_far  # The tile engine always prefetches into the L1 cache, which holds less.
-                run_windows(
-                    strip, run, windows, groups, indices, weights[0], weights[1], x, sums, slot_start, start, distance
-                )
-            else:
-                run_segments(strip, run, segments, indices, weights[0], x, sums, slot_start, start, distance, is_far)
-    if sums.streaming:
-        fence()
-
-
-_run_tasks = parallel(_run_task)
-
-
-@hot
-def _merge_hubs(strip: Any, shift: int, hubs: Array, sums: Sums) -> None:
-    covered = span(strip) - shift
-    for hub in range(len(hubs)):
-        for first in range(0, sums.width, covered):
-            start = min(first, sums.width - covered)
-            vectors = zeros(strip)
-            for piece in range(hubs[hub, 1], hubs[hub, 1] + hubs[hub, 2]):
-                vectors = fma(1, load(strip, sums.spill, piece * sums.width + start), vectors)
-            store(strip, sums.result, hubs[hub, 0] * sums.width + start, finished(vectors, sums.divisors, hubs[hub, 0]))
-
-
-@functools.cache
-def specialised(
-    lanes: int, count: int, tiles: bool, pattern: bool = False, turned: bool = False
-) -> Callable[..., None]:
-    """The kernel for one strip shape. Without `tiles` it leaves the tile engine out, and compiles much sooner."""
-
-    @kernel
-    def multiply(
-        team: Team,
-        layout: Any,
-        values: Array,
-        x: Array,
-        result: Array,
-        width: int,
-        streaming: bool,
-        ahead: int,
-        is_far: bool,
-        divisors: Any,
-    ) -> None:
-        task_ptr, hubs, rows, slots = layout[0], layout[6], layout[7], layout[8]
-        shift = max(lanes * count - width, 0)
-        strip = turned_if(make_strip(values, lanes, count, shift), turned)
-        slots += WINDOW_ROWS * tiles
-        sums = make_sums(strip, values, result, hubs, rows, width, team[0], slots, streaming, divisors)
-        if pattern:
-            weights: Any = None, values
-        else:
-            weights = values, None
-        if tiles:
-            _run_tasks(team, len(task_ptr) - 1, (strip, tiles, shift, layout, weights, x, sums, ahead, is_far))
-        else:
-            _run_tasks(team, len(task_ptr) - 1, (strip, None, shift, layout, weights, x, sums, ahead, is_far))
-        _merge_hubs(strip, shift, hubs, sums)
-
-    return multiply
+    """A pattern's `values` are None. Without `has_tiles` the tile engine is left out, and it compiles much sooner."""
+    x, result, tile_size = x.reshape(-1), result.reshape(-1), WINDOW_ROWS * strip.span * has_tiles
+    scratch = _scratch(team.threads, tile_size + layout.slots * strip.span, strip.dtype)
+    spill = np.empty(spill_rows(layout.hubs) * strip.width, strip.dtype)
+    for task, worker in parallel(team, len(layout.task_ptr) - 1):
+        tile, slots = scratch[worker][:tile_size], scratch[worker][tile_size:]
+        for start in strip.starts():
+            operand = Operand(x[start:], strip, traffic.is_turned)
+            sums = Sums(strip, result[start:], spill[start:], slots, layout.rows, divisors, traffic.streaming)
+            for run in layout.runs[layout.task_ptr[task] : layout.task_ptr[task + 1]]:
+                if has_tiles and run[LABEL] & TILE:
+                    run_windows(layout, run, values, operand, sums, tile, traffic.prefetch)
+                else:
+                    run_segments(layout, run, values, operand, sums, traffic.prefetch)
+        if traffic.streaming:
+            fence()
+    _merge_hubs(strip, layout.hubs, spill, result, divisors)
 
 
 def spmm(layout: CpuTiles, values: Array, x: Array, out: Array | None = None, divisors: Array | None = None) -> Array:
@@ -122,16 +91,20 @@ def spmm(layout: CpuTiles, values: Array, x: Array, out: Array | None = None, di
     result = memory.empty((layout.rows, width), dtype) if out is None else out
     if not result.size:
         return result
-    cover = host_cover(width, values.itemsize)
-    kind = (*cover, len(layout.windows) > 0, not len(values))
-    threads = 1 + (max(len(values), len(layout.indices)) + 4 * layout.rows) * max(width, 16) // traffic.WORK_PER_THREAD
-    fields = tuple(layout)  # Numba dispatches on a plain tuple in C, but on a named one in slower Python.
+    strip, has_tiles, weights = (
+        host_strip(width, values.dtype),
+        len(layout.windows) > 0,
+        values if len(values) else None,
+    )
+    threads = (
+        1 + (max(len(values), len(layout.indices)) + 4 * layout.rows) * max(width, 16) // heuristics.WORK_PER_THREAD
+    )
     if threads == 1:  # So little work gains nothing from the choices below.
-        arrays = flatten(values), flatten(x), result.reshape(-1)
-        specialised(*kind, False)(ALONE, fields, *arrays, width, False, 0, False, divisors)
+        multiply(
+            ALONE, layout, weights, contiguous(x), result, divisors, strip=strip, has_tiles=has_tiles, traffic=_PLAIN
+        )
         return result
-    x = aligned_if_worthwhile(x, len(layout.indices))
-    arrays = flatten(values), flatten(x), result.reshape(-1)
-    multiply = specialised(*kind, should_turn(x, cover))
-    launch(multiply, threads, fields, *arrays, width, should_stream(result), *prefetching(x, cover), divisors)
+    x = contiguous(aligned_if_worthwhile(x, len(layout.indices)))
+    traffic = choose_traffic(x, result, strip)
+    launch(multiply, threads, layout, weights, x, result, divisors, strip=strip, has_tiles=has_tiles, traffic=traffic)
     return result

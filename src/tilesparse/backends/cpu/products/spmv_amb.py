@@ -1,21 +1,16 @@
 """SpMV in the AMB format (`formats/amb.py`). One thread sums a whole window, so no atomics are needed."""
 
-import functools
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from tilesparse.backends.cpu.operands import flatten, gather
-from tilesparse.backends.cpu.products.chunk_kernel import add_chunk, make_shape
-from tilesparse.backends.cpu.simd.vectors import item, onward
+from tilesparse.backends.cpu.products.chunk_kernel import ChunkShape, add_chunk
+from tilesparse.backends.cpu.products.spmm import spill_rows
 from tilesparse.formats.amb import MOST_WINDOW, Amb
 from tilesparse.formats.csr import Array
 from tilesparse.runtime import memory
+from tilesparse.runtime.generator import Team, copy_items, fill, inline, kernel, parallel
 from tilesparse.runtime.host import describe_host
-from tilesparse.runtime.jit import helper, hot, kernel
-from tilesparse.runtime.launch import Team, launch
-from tilesparse.runtime.parallel import parallel
+from tilesparse.runtime.launch import launch
 
 SLOTS_PER_THREAD = 1 << 15  # some ten microseconds
 _SCRATCH = MOST_WINDOW + 16  # a window's sums, one for its unused lanes, and the rest of that cache line
@@ -36,13 +31,7 @@ def arrange(values: Array, cells: Array) -> Array:
     return gather(padded, cells)
 
 
-@helper
-def spill_for(hubs: Array, like: Array) -> Array:
-    """Allocate a spill slot for each piece of a hub."""
-    return np.empty(hubs[-1, 1] + hubs[-1, 2] if len(hubs) else 0, like.dtype)
-
-
-@hot
+@inline
 def merge_hubs(hubs: Array, spill: Array, result: Array) -> None:
     """Add up each hub's partial sums from `spill`, in a fixed order."""
     for hub in range(len(hubs)):
@@ -51,59 +40,35 @@ def merge_hubs(hubs: Array, spill: Array, result: Array) -> None:
             result[hubs[hub, 0]] += spill[piece]
 
 
-@hot
+@inline
 def _store(sums: Array, targets: Array, first: int, result: Array, spill: Array) -> None:
     if not len(targets):
-        result = onward(result, first)
-        for row in range(len(sums)):
-            result[row] = sums[row]
+        copy_items(sums, result[first : first + len(sums)])
         return
     for row in range(len(sums)):
-        target = item(targets, first + row)
+        target = targets[first + row]
         if target < len(result):
-            result[np.uint32(target)] = sums[row]
+            result[target] = sums[row]
         else:
             spill[target - len(result)] = sums[row]
 
 
-@hot
-def _sum_window(
-    window: int,
-    worker: int,
-    shape: Any,
-    layout: Any,
-    values: Array,
-    x: Array,
-    result: Array,
-    spill: Array,
-    scratch: Array,
-) -> None:
-    row_ptr, window_ptr, chunk_ptr, bases, lanes, indices, targets = layout[:7]
-    count = row_ptr[window + 1] - row_ptr[window]
-    sums = scratch[worker * _SCRATCH : worker * _SCRATCH + count + 1]
-    for row in range(len(sums)):
-        sums[row] = 0
-    for chunk in range(window_ptr[window], window_ptr[window + 1]):
-        steps = item(chunk_ptr, chunk), item(chunk_ptr, chunk + 1)
-        add_chunk(shape, indices, values, onward(x, item(bases, chunk)), lanes, sums, chunk, steps)
-    _store(sums[:count], targets, row_ptr[window], result, spill)
-
-
-_sum_windows = parallel(_sum_window)
-
-
-@functools.cache
-def specialised(height: int, run: int, lanes: int) -> Callable[..., None]:
-    """The kernel for one shape of chunk."""
-
-    @kernel
-    def multiply_vector(team: Team, layout: Any, values: Array, x: Array, result: Array) -> None:
-        shape, spill = make_shape(height, run, lanes), spill_for(layout[7], x)
-        scratch = np.empty(team[0] * _SCRATCH, x.dtype)
-        _sum_windows(team, len(layout[0]) - 1, (shape, layout, values, x, result, spill, scratch))
-        merge_hubs(layout[7], spill, result)
-
-    return multiply_vector
+@kernel
+def _multiply_vector(team: Team, layout: Amb, values: Array, x: Array, result: Array, *, shape: ChunkShape) -> None:
+    spill, scratch = np.empty(spill_rows(layout.hubs), x.dtype), np.empty((team.threads, _SCRATCH), x.dtype)
+    for window, worker in parallel(team, len(layout.row_ptr) - 1):
+        count = layout.row_ptr[window + 1] - layout.row_ptr[window]
+        sums = scratch[worker][: count + 1]
+        fill(sums, 0)
+        for chunk in range(layout.window_ptr[window], layout.window_ptr[window + 1]):
+            first, end, rows = (
+                layout.chunk_ptr[chunk],
+                layout.chunk_ptr[chunk + 1],
+                layout.lanes[chunk * shape.height :],
+            )
+            add_chunk(shape, layout.indices, values, x[layout.bases[chunk] :], first, end, rows, sums)
+        _store(sums[:count], layout.targets, layout.row_ptr[window], result, spill)
+    merge_hubs(layout.hubs, spill, result)
 
 
 def result_for(rows: int, x: Array) -> Array:
@@ -114,7 +79,7 @@ def result_for(rows: int, x: Array) -> Array:
 def spmv(layout: Amb, values: Array, x: Array, out: Array | None = None) -> Array:
     """The product, for `values` that `arrange` gave."""
     result = result_for(layout.rows, x) if out is None else out
-    multiply = specialised(layout.height, layout.run, min(_VECTOR_BYTES // x.itemsize, layout.height))
+    shape = ChunkShape(layout.height, layout.run, min(_VECTOR_BYTES // x.itemsize, layout.height))
     threads = 1 + (len(layout.indices) + layout.rows) // SLOTS_PER_THREAD
-    launch(multiply, threads, layout[:8], values, flatten(x), result.reshape(-1))
+    launch(_multiply_vector, threads, layout, values, flatten(x), result.reshape(-1), shape=shape)
     return result

@@ -1,95 +1,53 @@
 """Load and store a row's accumulators in SpMM, at the sources and targets that `formats/cpu_tiles.py` defines."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from tilesparse.backends.cpu.products.gathering import straightened
-from tilesparse.backends.cpu.simd.lanes import divide
-from tilesparse.backends.cpu.simd.vectors import item, load, prefetch, span, store, stream, unshifted, zeros
+from tilesparse.backends.cpu.products.gathering import Operand
+from tilesparse.backends.cpu.simd.strips import Strip
 from tilesparse.formats.csr import Array
-from tilesparse.runtime.host import CACHE_LINE
-from tilesparse.runtime.jit import helper, inline
+from tilesparse.runtime.generator import Vector, inline
 
 _NARROW = 32  # In strips of at most this many numbers, prefetching the result costs more than it saves.
 
 
 class Sums(NamedTuple):
-    """The flat arrays that a task writes."""
+    """Where one strip of the rows' sums goes. The arrays are flat, and the first two begin at the strip's column."""
 
+    strip: Strip
     result: Array
     spill: Array
-    scratch: Array
+    slots: Array  # this thread's scratch space, with a packed strip in each slot
     rows: int
-    width: int
-    worker_size: int  # of each thread's part of `scratch`, which is a row of slots, each one strip long
-    streaming: bool  # whether the result takes non-temporal stores
     divisors: Array | None  # one for each row, for a mean
+    streaming: bool  # a constant: whether the result takes non-temporal stores
+
+    @inline
+    def load(self, source: int) -> Vector:
+        """A row's sum so far, or zeros if it starts here."""
+        if source >= 0:
+            return self.strip.zeros()
+        return self.strip.packed.load(self.slots, ~source * self.strip.span)
+
+    @inline
+    def prefetch(self, target: int) -> None:
+        """Prefetch the result lines that `store` will write. Hardware prefetch cannot predict a plan's row order."""
+        if self.strip.span > _NARROW and not self.streaming and 0 <= target < self.rows:
+            self.strip.prefetch(self.result, target * self.strip.width)
+
+    @inline
+    def store(self, target: int, sums: Vector, x: Operand) -> None:
+        """Store a sum of rows of `x` to its scratch slot, spill row or result row."""
+        strip = self.strip
+        if target < 0:
+            strip.packed.store(self.slots, ~target * strip.span, sums)
+            return
+        sums = x.straightened(sums)
+        if target >= self.rows:
+            strip.store(self.spill, (target - self.rows) * strip.width, sums)
+        else:
+            strip.store(self.result, target * strip.width, finished(sums, self.divisors, target), self.streaming)
 
 
-@helper
-def make_sums(
-    strip: Any,
-    like: Array,
-    result: Array,
-    hubs: Array,
-    rows: int,
-    width: int,
-    workers: int,
-    slots: int,
-    streaming: bool,
-    divisors: Array | None,
-) -> Sums:
-    """Allocate spill rows and scratch slots. Threads share no pair of cache lines, since pairs are fetched together."""
-    pair = 2 * CACHE_LINE // like.itemsize
-    worker_size = -(-slots * span(strip) // pair) * pair
-    spill_rows = hubs[len(hubs) - 1, 1] + hubs[len(hubs) - 1, 2] if len(hubs) else 0
-    space = np.empty(pair + workers * worker_size + spill_rows * width, like.dtype)
-    start = -np.int64(space.ctypes.data // like.itemsize) % pair
-    end = start + workers * worker_size
-    spill = space[end : end + spill_rows * width]
-    return Sums(result, spill, space[start:end], rows, width, worker_size, streaming, divisors)
-
-
-@inline
-def finished(vectors: Any, divisors: Array | None, row: int) -> Any:
+def finished(sums: Vector, divisors: Array | None, row: int) -> Vector:
     """A row's final value: its sum, divided by its divisor for a mean."""
-    if divisors is None:
-        return vectors
-    return divide(vectors, item(divisors, row))
-
-
-@inline
-def load_sum(strip: Any, sums: Sums, source: int, slot_start: int) -> Any:
-    """Load a row's sum so far, or zeros if it starts here. `slot_start` is the offset of the thread's first slot."""
-    if source >= 0:
-        return zeros(strip)
-    return load(unshifted(strip), sums.scratch, slot_start + ~source * span(strip))
-
-
-@inline
-def prefetches_result(strip: Any, sums: Sums) -> bool:
-    """Whether prefetching the result with `prefetch_result` pays."""
-    return bool(span(strip) > _NARROW and not sums.streaming)
-
-
-@inline
-def prefetch_result(strip: Any, sums: Sums, target: int, start: int) -> None:
-    """Prefetch the result lines that `store_sum` will write. Hardware prefetch cannot predict a plan's row order."""
-    if 0 <= target < sums.rows:
-        prefetch(strip, sums.result, target * sums.width + start, True)
-
-
-@inline
-def store_sum(strip: Any, sums: Sums, target: int, slot_start: int, start: int, vectors: Any) -> None:
-    """Store a sum to its scratch slot, spill row or result row. `start` is this strip's offset in a row."""
-    if target < 0:
-        store(unshifted(strip), sums.scratch, slot_start + ~target * span(strip), vectors)
-        return
-    vectors = straightened(strip, vectors, sums.result)
-    if target >= sums.rows:
-        store(strip, sums.spill, (target - sums.rows) * sums.width + start, vectors)
-    elif sums.streaming:
-        stream(strip, sums.result, target * sums.width + start, finished(vectors, sums.divisors, target))
-    else:
-        store(strip, sums.result, target * sums.width + start, finished(vectors, sums.divisors, target))
+    return sums if divisors is None else sums / divisors[row]

@@ -1,79 +1,133 @@
-"""The tile engine: register-blocked SpMM, in which one load of the operand serves up to four rows of a window."""
+"""The tile engine: register-blocked SpMM, in which one load of the operand serves up to four rows of a window.
 
-from typing import Any
+The fewer the rows of a group, the more of each row's sum fits in registers. So each count of rows has loops of its own,
+one for each part of the strip, and all of them have enough independent sums to keep the FMA units busy.
+"""
 
-from tilesparse.backends.cpu.products.gathering import load_operand
-from tilesparse.backends.cpu.products.sums import Sums, load_sum, prefetch_result, prefetches_result, store_sum
-from tilesparse.backends.cpu.products.tile_kernel import WINDOW_ROWS, sum_group
-from tilesparse.backends.cpu.simd.lanes import add
-from tilesparse.backends.cpu.simd.vectors import item, load, prefetch, span, store, unshifted, zeros
-from tilesparse.formats.cpu_tiles import FIRST_GROUP, FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS
+from collections.abc import Sequence
+
+from tilesparse.backends.cpu.products.gathering import Operand
+from tilesparse.backends.cpu.products.sums import Sums
+from tilesparse.backends.cpu.traffic import Prefetch
+from tilesparse.formats.cpu_tiles import FIRST_GROUP, FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, LABEL, CpuTiles
 from tilesparse.formats.csr import Array
-from tilesparse.runtime.jit import hot, inline
+from tilesparse.formats.schedule import FAR
+from tilesparse.runtime.generator import Vector, broadcast, count_bits, fma, inline, joined, load, lowest_bit, store
+from tilesparse.runtime.host import describe_host
+
+# Four values and 24 accumulators fill 32 registers. More rows would share few columns, in ever shorter groups.
+WINDOW_ROWS = 4
 
 # A long group is cut into chunks that read this much of the operand, which stays in L1 for every part of the strip.
 _CHUNK_BYTES = 12 << 10
 
+Accumulators = tuple[tuple[Vector, ...], ...]  # for each row, those of one part of the strip
+
+
+def split_strip(count: int, rows: int, registers: int) -> list[range]:
+    """Cut a strip of `count` vectors into the fewest even parts whose accumulators, for `rows` rows, fit in registers.
+
+    The registers also hold either the rows' values and one loaded vector, or the loaded vectors and one value.
+    """
+    most = max((registers - rows - (rows > 1)) // rows, (registers - 1) // (rows + 1))
+    parts = -(-count // most)
+    return [range(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
+def _add_column(sums: Accumulators, values: Array, x: Operand, row: Array, part: range) -> Accumulators:
+    """Add a value times the operand's `row` to each row of `sums`.
+
+    Whichever are fewer, the vectors or the values, stay in registers while the others stream through.
+    """
+    cells = [(r, at) for r in range(len(sums)) for at in range(len(part))]
+    factors: dict[int, Vector] = {}
+    loaded: dict[int, Vector] = {}
+    added = [list(each) for each in sums]
+    for r, at in cells if len(part) < len(sums) else sorted(cells, key=lambda cell: cell[1]):
+        if r not in factors:
+            factors[r] = broadcast(values[r], x.strip.dtype, x.strip.lanes)
+        if at not in loaded:
+            loaded[at] = x.vector(row, part[at])
+        added[r][at] = fma(factors[r], loaded[at], sums[r][at])
+    return tuple(map(tuple, added))
+
 
 @inline
-def _share_sum(
-    strip: Any, mask: int, tile: Array, indices: Array, x: Array, width: int, first: int, end: int, ahead: int
-) -> None:
+def _add_columns(homes: Sequence[Array], columns: Array, count: int, values: Array, x: Operand, ahead: int) -> None:
+    """The micro-kernel: add `count` columns to the sums at `homes`. `values` has one for each column and home."""
+    lanes, rows = x.strip.lanes, len(homes)
+    for part in split_strip(x.strip.vectors, rows, describe_host().registers):
+        sums = tuple(tuple(load(home, i * lanes, lanes) for i in part) for home in homes)
+        for k in range(count):
+            if ahead:
+                x.prefetch(columns[k + ahead], part)
+            sums = _add_column(sums, values[k * rows :], x, x.row(columns[k]), part)
+        for home, partials in zip(homes, sums, strict=True):
+            for i, partial in zip(part, partials, strict=True):
+                store(home, i * lanes, partial)
+
+
+def _homes(tile: Array, mask: int, rows: int, span: int) -> list[Array]:
+    """The sums of the `rows` rows in a mask."""
+    homes = []
+    for _ in range(rows):
+        homes.append(tile[lowest_bit(mask) * span :])
+        mask &= mask - 1
+    return homes
+
+
+@inline
+def _share_sum(tile: Array, mask: int, columns: Array, count: int, x: Operand, ahead: int) -> None:
     """For a pattern: every row of a group gains the same sum, so compute it once and add it to each."""
-    shared = zeros(strip)
-    for k in range(first, end):
+    packed, shared = x.strip.packed, x.strip.zeros()
+    for k in range(count):
         if ahead:
-            prefetch(strip, x, item(indices, k + ahead) * width, True)
-        shared = add(shared, load_operand(strip, x, item(indices, k) * width))
-    for r in range(WINDOW_ROWS):
+            x.prefetch(columns[k + ahead])
+        row = x.row(columns[k])
+        shared += joined(x.vector(row, i) for i in range(packed.vectors))
+    for r in tuple(range(WINDOW_ROWS)):
         if mask >> r & 1:
-            store(unshifted(strip), tile, r * span(strip), add(load(unshifted(strip), tile, r * span(strip)), shared))
+            packed.store(tile, r * packed.span, packed.load(tile, r * packed.span) + shared)
 
 
-@hot
-def run_windows(
-    strip: Any,
-    run: Array,
-    windows: Array,
-    groups: Array,
-    indices: Array,
-    values: Array | None,
-    pattern: Array | None,
-    x: Array,
-    sums: Sums,
-    slot_start: int,
-    start: int,
-    ahead: int,
+@inline
+def _add_group(
+    tile: Array, mask: int, columns: Array, count: int, values: Array | None, x: Operand, ahead: int
 ) -> None:
-    """Sum one strip of a run's windows. The current window's sums are in the scratch slots before `slot_start`.
+    """Add `count` columns to the rows of `tile` that are in `mask`."""
+    if values is None:
+        _share_sum(tile, mask, columns, count, x, ahead)
+        return
+    for rows in tuple(range(1, WINDOW_ROWS + 1)):
+        if count_bits(mask) == rows:
+            _add_columns(_homes(tile, mask, rows, x.strip.span), columns, count, values, x, ahead)
+            return
 
-    Either `values` or `pattern` is None, so that Numba prunes the other branch at compile time.
-    """
-    k, v, group = run[FIRST_INDEX], run[FIRST_VALUE], run[FIRST_GROUP]
-    x, tile = x[start:], sums.scratch[slot_start - WINDOW_ROWS * span(strip) : slot_start]
-    last_prefetch = len(indices) - ahead if ahead else -1
-    chunk = _CHUNK_BYTES // (span(strip) * x.itemsize)
-    for window in range(run[FIRST_ITEM], run[FIRST_ITEM] + run[ITEMS]):
-        at = window * (1 + 2 * WINDOW_ROWS)
+
+@inline
+def run_windows(
+    layout: CpuTiles, run: Array, values: Array | None, x: Operand, sums: Sums, tile: Array, ahead: Prefetch | None
+) -> None:
+    """Sum one strip of a run's windows. `tile` is scratch space, with a packed strip for each row of a window."""
+    k, v, group, packed = run[FIRST_INDEX], run[FIRST_VALUE], run[FIRST_GROUP], x.strip.packed
+    indices, groups = layout.indices, layout.groups.reshape(-1, 2)
+    distance = ahead.distance >> (ahead.level - 1) if ahead else 0  # This engine prefetches into L1, which holds less.
+    last_prefetch = len(indices) - distance if run[LABEL] & FAR else -1
+    chunk = _CHUNK_BYTES // (packed.span * x.numbers.itemsize)
+    for window in layout.windows.reshape(-1, 1 + 2 * WINDOW_ROWS)[run[FIRST_ITEM] :][: run[ITEMS]]:
         for r in range(WINDOW_ROWS):
-            if prefetches_result(strip, sums):
-                prefetch_result(strip, sums, item(windows, at + 2 + 2 * r), start)
-            so_far = load_sum(strip, sums, item(windows, at + 1 + 2 * r), slot_start)
-            store(unshifted(strip), tile, r * span(strip), so_far)
-        for _ in range(item(windows, at)):
-            mask, end = item(groups, 2 * group), k + item(groups, 2 * group + 1)
+            sums.prefetch(window[2 + 2 * r])
+            packed.store(tile, r * packed.span, sums.load(window[1 + 2 * r]))
+        for _ in range(window[0]):
+            mask, end = groups[group, 0], k + groups[group, 1]
             group += 1
-            if pattern is not None:
-                _share_sum(strip, mask, tile, indices, x, sums.width, k, end, ahead if end <= last_prefetch else 0)
-                k = end
-            if values is not None:
-                while k < end:
-                    columns = min(end - k, chunk)
-                    if end <= last_prefetch:
-                        v = sum_group(strip, mask, tile, indices, values, x, sums.width, (k, columns, v, ahead))
-                    else:
-                        v = sum_group(strip, mask, tile, indices, values, x, sums.width, (k, columns, v, None))
-                    k += columns
+            while k < end:
+                count = end - k if values is None else min(end - k, chunk)
+                own = None if values is None else values[v:]
+                if distance and end <= last_prefetch:
+                    _add_group(tile, mask, indices[k:], count, own, x, distance)
+                else:
+                    _add_group(tile, mask, indices[k:], count, own, x, 0)
+                k, v = k + count, v + count * count_bits(mask)
         for r in range(WINDOW_ROWS):
-            summed = load(unshifted(strip), tile, r * span(strip))
-            store_sum(strip, sums, item(windows, at + 2 + 2 * r), slot_start, start, summed)
+            sums.store(window[2 + 2 * r], packed.load(tile, r * packed.span), x)

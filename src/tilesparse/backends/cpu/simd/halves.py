@@ -1,48 +1,37 @@
 """Conversion between float16 or bfloat16 in memory and float32 in registers.
 
-Numba has neither half type, so arrays of them reach a kernel as 16-bit integers: float16 as uint16 and
-bfloat16 as int16. Integer products use neither, because they run in int64.
+NumPy has no bfloat16, so arrays of either half type reach a kernel as 16-bit integers: float16 as uint16 and bfloat16
+as int16. Integer products use neither, because they run in int64.
 """
 
-from typing import Any
+import numpy as np
 
-from llvmlite import ir
-from numba import types
-
-from tilesparse.backends.cpu.simd.instructions import emit_constant
+from tilesparse.runtime.generator import Vector, where
 from tilesparse.runtime.host import cpu_features, is_arm
 
-_I16, _I32, _F16, _F32 = ir.IntType(16), ir.IntType(32), ir.HalfType(), ir.FloatType()
-
-
-def _like(vector: Any, element: Any) -> Any:
-    return ir.VectorType(element, vector.type.count)
+FLOAT16, BFLOAT16 = np.dtype(np.uint16), np.dtype(np.int16)
 
 
 def converts_float16() -> bool:
-    """Whether the processor has instructions for float16. Without them LLVM calls helpers that Numba lacks."""
+    """Whether the processor has instructions for float16. Without them LLVM calls helpers that may be missing."""
     return is_arm() or "f16c" in cpu_features()
 
 
-def widen(builder: Any, vector: Any, stored: Any) -> Any:
-    """Emit the conversion of a vector from the `stored` type to its accumulation type."""
-    if stored == types.uint16:
-        return builder.fpext(builder.bitcast(vector, _like(vector, _F16)), _like(vector, _F32))
-    if stored == types.int16:
-        bits = builder.zext(vector, _like(vector, _I32))
-        return builder.bitcast(builder.shl(bits, emit_constant(bits, 16)), _like(vector, _F32))
-    return vector
+def widen(stored: Vector) -> Vector:
+    """Numbers as they are stored, in their accumulation type."""
+    if stored.dtype == FLOAT16:
+        return stored.view(np.float16).astype(np.float32)
+    if stored.dtype == BFLOAT16:
+        return (stored.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    return stored
 
 
-def narrow(builder: Any, vector: Any, stored: Any) -> Any:
+def narrow(numbers: Vector, stored: np.dtype[np.generic]) -> Vector:
     """The reverse of `widen`, rounding to nearest, ties to even."""
-    if stored == types.uint16:
-        return builder.bitcast(builder.fptrunc(vector, _like(vector, _F16)), _like(vector, _I16))
-    if stored == types.int16:
-        bits = builder.bitcast(vector, _like(vector, _I32))
-        sixteen = emit_constant(bits, 16)
-        odd = builder.and_(builder.lshr(bits, sixteen), emit_constant(bits, 1))
-        rounded = builder.lshr(builder.add(bits, builder.add(odd, emit_constant(bits, 0x7FFF))), sixteen)
-        is_nan = builder.fcmp_unordered("uno", vector, vector)  # Rounding could carry a NaN into a zero.
-        return builder.trunc(builder.select(is_nan, emit_constant(bits, 0x7FC0), rounded), _like(vector, _I16))
-    return vector
+    if stored == FLOAT16:
+        return numbers.astype(np.float16).view(FLOAT16)
+    if stored == BFLOAT16:
+        bits = numbers.view(np.uint32)
+        rounded = (bits + ((bits >> 16 & 1) + 0x7FFF)) >> 16
+        return where(numbers == numbers, rounded, 0x7FC0).astype(BFLOAT16)  # Rounding could carry a NaN into a zero.
+    return numbers

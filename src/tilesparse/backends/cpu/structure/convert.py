@@ -1,65 +1,59 @@
 """Conversion between COO and CSR, and sorting of columns, by counting sorts."""
 
-from typing import Any
-
 import numpy as np
 
-from tilesparse.backends.cpu.messages.templates import upcoming
 from tilesparse.backends.cpu.operands import flatten, gather
-from tilesparse.backends.cpu.simd.vectors import item, make_strip, prefetch
+from tilesparse.backends.cpu.simd.lookahead import upcoming
 from tilesparse.formats.csr import Array, Compressed, Csr, id_type
 from tilesparse.runtime import memory
-from tilesparse.runtime.jit import hot, kernel
-from tilesparse.runtime.launch import Team, launch, thread_count
-from tilesparse.runtime.parallel import parallel
+from tilesparse.runtime.generator import Team, broadcast, fill, inline, kernel, parallel, prefetch, store
+from tilesparse.runtime.launch import launch, thread_count
 
 _PER_THREAD = 1 << 15  # entries
 _AHEAD = 16
 _CACHED_ROWS = 1 << 16  # Up to this many rows, the scatter's cache lines arrive soon enough without prefetching.
 
 
-@hot
-def _count_part(part: int, worker: int, keys: Array, counts: Array, falls: Array) -> None:
-    own, size, last, fell = counts[part], -(-len(keys) // len(counts)), 0, False
-    own[:] = 0
-    for k in range(part * size, min((part + 1) * size, len(keys))):
-        key = item(keys, k)
-        own[np.uint32(key)] += 1
+@inline
+def _count_part(keys: Array, first: int, end: int, counts: Array) -> bool:
+    """Make a histogram of a range of the keys, and say whether one of them is below the key before it."""
+    last, fell = keys[first - 1] if 0 < first < end else 0, False
+    fill(counts, 0)
+    for k in range(first, end):
+        key = keys[k]
+        counts[key] += 1
         fell, last = fell | (key < last), key
-    falls[part] = fell or (0 < part * size < len(keys) and keys[part * size] < keys[part * size - 1])
+    return fell
 
 
-@hot
-def _scatter_part(part: int, worker: int, keys: Array, items: Array, places: Array, results: Any) -> None:
-    (_, indices, ids), own, size, line = results, places[part], -(-len(keys) // len(places)), make_strip(items, 1, 1, 0)
-    for k in range(part * size, min((part + 1) * size, len(keys))):
-        if len(own) > _CACHED_ROWS:
-            soon = item(own, upcoming(keys, k, _AHEAD))
-            prefetch(line, indices, min(soon, len(keys) - 1), False)
-            prefetch(line, ids, min(soon, len(keys) - 1), False)
-        key = np.uint32(item(keys, k))
-        place = np.uint64(own[key])
-        own[key] += 1
-        indices[place], ids[place] = item(items, k), k
-
-
-_count_parts, _scatter_parts = parallel(_count_part), parallel(_scatter_part)
+@inline
+def _scatter_part(keys: Array, items: Array, first: int, end: int, places: Array, indices: Array, ids: Array) -> None:
+    for k in range(first, end):
+        if len(places) > _CACHED_ROWS:
+            soon = places[upcoming(keys, k, _AHEAD)]
+            prefetch(indices, soon)
+            prefetch(ids, soon)
+        key = keys[k]
+        place = places[key]
+        places[key], indices[place], ids[place] = place + 1, items[k], k
 
 
 @kernel
-def _compress(team: Team, keys: Array, items: Array, counts: Array, falls: Array, results: Any) -> bool:
+def _compress(team: Team, keys: Array, items: Array, counts: Array, indptr: Array, indices: Array, ids: Array) -> bool:
     """A parallel counting sort, with a histogram for each part of the entries. True if they were already sorted."""
-    indptr, (parts, rows), total, is_sorted = results[0], counts.shape, 0, True
-    _count_parts(team, parts, (keys, counts, falls))
+    (parts, rows), total, is_sorted = counts.shape, 0, True
+    size, falls = -(-len(keys) // parts), np.empty(parts, np.bool_)
+    for part, _ in parallel(team, parts):
+        falls[part] = _count_part(keys, part * size, min((part + 1) * size, len(keys)), counts[part])
     for row in range(rows):
         indptr[row] = total
-        for part in range(parts):
-            counts[part, row], total = total, total + counts[part, row]
+        for each in range(parts):
+            counts[each, row], total = total, total + counts[each, row]
     indptr[rows] = total
     for fell in falls:
         is_sorted &= not fell
-    if not is_sorted:
-        _scatter_parts(team, parts, (keys, items, counts, results))
+    for part, _ in parallel(team, 0 if is_sorted else parts):
+        _scatter_part(keys, items, part * size, min((part + 1) * size, len(keys)), counts[part], indices, ids)
     return is_sorted
 
 
@@ -72,8 +66,7 @@ def compress(row: Array, col: Array, rows: int, cols: int) -> Compressed:
         memory.long_lived(nnz, col.dtype),
         memory.long_lived(nnz, ids),
     )
-    scratch = np.empty((parts, rows), ids), np.empty(parts, np.bool_)
-    if launch(_compress, parts, flatten(row), flatten(col), *scratch, results):
+    if launch(_compress, parts, flatten(row), flatten(col), np.empty((parts, rows), ids), *results):
         return Compressed(Csr(results[0], col, cols), None)
     return Compressed(Csr(*results[:2], cols), results[2])
 
@@ -84,8 +77,7 @@ def _expand(indptr: Array, rows: Array) -> None:
     for row in range(len(indptr) - 1):
         at, end = indptr[row], indptr[row + 1]
         while True:
-            for k in range(8):
-                rows[np.uint64(at + k)] = row
+            store(rows, at, broadcast(row, rows.dtype, 8))
             at += 8
             if at >= end:
                 break

@@ -5,60 +5,56 @@ state.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from tilesparse.backends.cpu.structure.rows import cut_tasks, pointers_to
 from tilesparse.formats.csr import Array
 from tilesparse.runtime import memory
-from tilesparse.runtime.jit import hot, inline, kernel
-from tilesparse.runtime.launch import Team, launch
-from tilesparse.runtime.parallel import parallel
+from tilesparse.runtime.generator import Team, inline, kernel, parallel
+from tilesparse.runtime.launch import launch
 
 # SplitMix64's constants, from Steele, Lea and Flood.
-_STEP, _FIRST, _SECOND = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+_STEP, _FIRST, _SECOND = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 _INT64 = np.dtype(np.int64)
 
 
-@inline
-def _bits(key: Any, counter: int) -> Any:
-    bits = np.uint64(key) + np.uint64(counter + 1) * _STEP
-    bits = (bits ^ bits >> np.uint64(30)) * _FIRST
-    bits = (bits ^ bits >> np.uint64(27)) * _SECOND
-    return bits ^ bits >> np.uint64(31)
+def _high_bits(word: int, dropped: int) -> int:
+    """An unsigned shift to the right."""
+    return word >> dropped & (1 << 64 - dropped) - 1
 
 
-@inline
-def _uniform(stream: Any, counter: int) -> float:
+def _bits(key: int, counter: int) -> int:
+    bits = key + (counter + 1) * _STEP
+    bits = (bits ^ _high_bits(bits, 30)) * _FIRST
+    bits = (bits ^ _high_bits(bits, 27)) * _SECOND
+    return bits ^ _high_bits(bits, 31)
+
+
+def _uniform(stream: int, counter: int) -> float:
     """A uniform random number strictly between 0 and 1."""
-    return (float(np.int64(_bits(stream, counter) >> np.uint64(12))) + 0.5) * 2.0**-52
+    return (_high_bits(_bits(stream, counter), 12) + 0.5) * 2.0**-52
 
 
-@hot
-def _even_task(
-    task: int, worker: int, cuts: Array, groups: Any, indptr: Array, key: int, replace: bool, drawn: Array
-) -> None:
-    for group in range(cuts[task], cuts[task + 1]):
-        first, length, stream = groups[0][group], groups[1][group], _bits(key, group)
-        own = drawn[indptr[group] : indptr[group + 1]]
-        count = len(own)
-        if replace:
-            for k in range(count):
-                own[k] = first + int(_uniform(stream, k) * length)
-        elif count * count < 8 * length and count < length:  # Floyd's algorithm, in O(count**2) time.
-            for k in range(count):
-                last = length - count + k
-                choice, is_taken = first + int(_uniform(stream, k) * (last + 1)), False
-                for earlier in range(k):
-                    is_taken |= own[earlier] == choice
-                own[k] = first + last if is_taken else choice
-        else:  # Selection sampling: take each candidate with probability (still needed) / (still left).
-            k = seen = 0
-            while k < count:
-                own[k] = first + seen
-                k += count == length or _uniform(stream, seen) * (length - seen) < count - k
-                seen += 1
+@inline
+def _draw_group(first: int, length: int, stream: int, replace: bool, own: Array) -> None:
+    count = len(own)
+    if replace:
+        for k in range(count):
+            own[k] = first + int(_uniform(stream, k) * length)
+    elif count * count < 8 * length and count < length:  # Floyd's algorithm, in O(count**2) time.
+        for k in range(count):
+            last = length - count + k
+            choice, is_taken = first + int(_uniform(stream, k) * (last + 1)), False
+            for earlier in range(k):
+                is_taken |= own[earlier] == choice
+            own[k] = first + last if is_taken else choice
+    else:  # Selection sampling: take each candidate with probability (still needed) / (still left).
+        k = seen = 0
+        while k < count:
+            own[k] = first + seen
+            k += count == length or _uniform(stream, seen) * (length - seen) < count - k
+            seen += 1
 
 
 @inline
@@ -78,7 +74,7 @@ def _sink(heap: Array, size: int, keys: Array, at: int, position: int) -> None:
     heap[at] = position
 
 
-@hot
+@inline
 def _rank(keys: Array, first: int, end: int, best: Array) -> None:
     """Top-k by a heap: fill `best` with the positions of the largest keys, largest first. Ties go to the earlier."""
     count = len(best)
@@ -92,64 +88,52 @@ def _rank(keys: Array, first: int, end: int, best: Array) -> None:
         _sink(best, size, keys, 0, last)
 
 
-@hot
-def _top_task(task: int, worker: int, cuts: Array, candidates: Array, keys: Array, indptr: Array, best: Array) -> None:
-    for group in range(cuts[task], cuts[task + 1]):
-        _rank(keys, candidates[group], candidates[group + 1], best[indptr[group] : indptr[group + 1]])
-
-
-@hot
-def _weighted_task(
-    task: int,
-    worker: int,
-    cuts: Array,
-    candidates: Array,
-    weights: Array,
-    indptr: Array,
-    key: int,
-    replace: bool,
-    drawn: Array,
-) -> None:
+@inline
+def _draw_weighted_group(weights: Array, first: int, end: int, stream: int, replace: bool, own: Array) -> None:
     """Overwrites the weights: with prefix sums to draw with replacement, and otherwise with keys for Gumbel top-k."""
-    for group in range(cuts[task], cuts[task + 1]):
-        first, end, stream = candidates[group], candidates[group + 1], _bits(key, group)
-        own = drawn[indptr[group] : indptr[group + 1]]
-        if not replace:
-            for k in range(first, end):
-                weights[k] = math.log(weights[k]) - math.log(-math.log(_uniform(stream, k - first)))
-            _rank(weights, first, end, own)
-            continue
-        largest = total = 0.0
+    if not replace:
         for k in range(first, end):
-            largest = max(largest, weights[k])
-        for k in range(first, end):
-            weights[k] = total = total + weights[k] / largest  # The plain sum might overflow.
-        for k in range(len(own)):
-            mark, low, high = _uniform(stream, k) * total, first, end - 1
-            while low < high:
-                middle = (low + high) // 2
-                low, high = (middle + 1, high) if weights[middle] <= mark else (low, middle)
-            own[k] = low
-
-
-_even_tasks, _top_tasks, _weighted_tasks = parallel(_even_task), parallel(_top_task), parallel(_weighted_task)
+            weights[k] = math.log(weights[k]) - math.log(-math.log(_uniform(stream, k - first)))
+        _rank(weights, first, end, own)
+        return
+    largest = total = 0.0
+    for k in range(first, end):
+        largest = max(largest, weights[k])
+    for k in range(first, end):
+        weights[k] = total = total + weights[k] / largest  # The plain sum might overflow.
+    for k in range(len(own)):
+        mark, low, high = _uniform(stream, k) * total, first, end - 1
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if weights[middle] <= mark else (low, middle)
+        own[k] = low
 
 
 @kernel
-def _even(team: Team, cuts: Array, groups: Any, indptr: Array, key: int, replace: bool, drawn: Array) -> None:
-    _even_tasks(team, len(cuts) - 1, (cuts, groups, indptr, key, replace, drawn))
+def _even(
+    team: Team, cuts: Array, starts: Array, lengths: Array, indptr: Array, key: int, drawn: Array, *, replace: bool
+) -> None:
+    for task, _ in parallel(team, len(cuts) - 1):
+        for group in range(cuts[task], cuts[task + 1]):
+            own = drawn[indptr[group] : indptr[group + 1]]
+            _draw_group(starts[group], lengths[group], _bits(key, group), replace, own)
 
 
 @kernel
 def _top(team: Team, cuts: Array, candidates: Array, keys: Array, indptr: Array, best: Array) -> None:
-    _top_tasks(team, len(cuts) - 1, (cuts, candidates, keys, indptr, best))
+    for task, _ in parallel(team, len(cuts) - 1):
+        for group in range(cuts[task], cuts[task + 1]):
+            _rank(keys, candidates[group], candidates[group + 1], best[indptr[group] : indptr[group + 1]])
 
 
 @kernel
 def _weighted(
-    team: Team, cuts: Array, candidates: Array, weights: Array, indptr: Array, key: int, replace: bool, drawn: Array
+    team: Team, cuts: Array, candidates: Array, weights: Array, indptr: Array, key: int, drawn: Array, *, replace: bool
 ) -> None:
-    _weighted_tasks(team, len(cuts) - 1, (cuts, candidates, weights, indptr, key, replace, drawn))
+    for task, _ in parallel(team, len(cuts) - 1):
+        for group in range(cuts[task], cuts[task + 1]):
+            own = drawn[indptr[group] : indptr[group + 1]]
+            _draw_weighted_group(weights, candidates[group], candidates[group + 1], _bits(key, group), replace, own)
 
 
 def _places(lengths: Array, count: int, replace: bool) -> tuple[Array, Array]:
@@ -160,27 +144,21 @@ def _places(lengths: Array, count: int, replace: bool) -> tuple[Array, Array]:
 def draw_evenly(starts: Array, lengths: Array, count: int, replace: bool, key: int) -> tuple[Array, Array]:
     indptr, drawn = _places(lengths, count, replace)
     cuts = cut_tasks(indptr)
-    launch(_even, len(cuts) - 1, cuts, (starts, lengths), indptr, key, replace, drawn)
+    launch(_even, len(cuts) - 1, cuts, starts, lengths, indptr, key, drawn, replace=replace)
     return indptr, drawn
 
 
 def draw_by_weight(candidates: Array, weights: Array, count: int, replace: bool, key: int) -> tuple[Array, Array]:
     (indptr, drawn), cuts = _places(np.diff(candidates), count, replace), cut_tasks(candidates)
-    launch(_weighted, len(cuts) - 1, cuts, candidates, weights.astype(np.float64), indptr, key, replace, drawn)
+    launch(_weighted, len(cuts) - 1, cuts, candidates, weights.astype(np.float64), indptr, key, drawn, replace=replace)
     return indptr, drawn
 
 
 def topk(candidates: Array, weights: Array, count: int, largest: bool) -> tuple[Array, Array]:
     """Each group's `count` best weights, best first. The weights are int64 or floats, without NaN."""
     (indptr, best), cuts = _places(np.diff(candidates), count, False), cut_tasks(candidates)
-    keys: Any = weights if weights.dtype == np.int64 else weights.astype(np.float64)
-    launch(
-        _top,
-        len(cuts) - 1,
-        cuts,
-        candidates,
-        keys if largest else ~keys if keys.dtype == np.int64 else -keys,
-        indptr,
-        best,
-    )
+    keys: Array = weights if weights.dtype == np.int64 else weights.astype(np.float64)
+    if not largest:
+        keys = ~keys if keys.dtype == np.int64 else -keys
+    launch(_top, len(cuts) - 1, cuts, candidates, keys, indptr, best)
     return indptr, best

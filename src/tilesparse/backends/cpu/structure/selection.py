@@ -1,162 +1,134 @@
 """Select rows and columns of a CSR structure. Ids are int64, and the work depends only on the rows selected."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from tilesparse.backends.cpu.messages.templates import prefetch_row, slot, upcoming
-from tilesparse.backends.cpu.simd.vectors import item, load, make_strip, store
-from tilesparse.backends.cpu.structure.rows import NO_IDS, TASK_WORK, arrays_of, cut_tasks, pointers_to, row_lengths
-from tilesparse.backends.cpu.structure.tables import number_of, table_of
-from tilesparse.formats.csr import Array, Compressed, Csr, id_type
+from tilesparse.backends.cpu.operands import contiguous
+from tilesparse.backends.cpu.simd.lookahead import upcoming
+from tilesparse.backends.cpu.structure.rows import TASK_WORK, cut_tasks, pointers_to, row_lengths
+from tilesparse.backends.cpu.structure.tables import Table, number_of, table_of
+from tilesparse.formats.csr import Array, Compressed, Csr, entry_at, id_type
 from tilesparse.runtime import memory
-from tilesparse.runtime.jit import hot, inline, kernel, kernel_of_arrays
-from tilesparse.runtime.launch import Team, launch
-from tilesparse.runtime.parallel import parallel
+from tilesparse.runtime.generator import Team, inline, kernel, load, parallel, prefetch, store, vectorised
+from tilesparse.runtime.launch import launch
 
 _TASKS_PER_THREAD = 4
+
+
+class _Taken(NamedTuple):
+    """For each selected entry: its column, its id, and its value if values were given."""
+
+    columns: Array
+    entries: Array
+    values: Array
 
 
 @inline
 def _copy(source: Array, first: int, target: Array, at: int, count: int) -> None:
     """Copy `count` items in whole vectors, the last of which may overlap its neighbour."""
-    strip = make_strip(source, 8, 1, 0)
     if count < 8:
         for k in range(count):
-            target[np.uint64(at + k)] = item(source, first + k)
+            target[at + k] = source[first + k]
     else:
         for k in range(0, count, 8):
             within = min(k, count - 8)
-            store(strip, target, at + within, load(strip, source, first + within))
+            store(target, at + within, load(source, first + within, 8))
 
 
-@inline
-def _prefetch_rows(source: Any, values: Array, rows: Array, group: int) -> None:
-    indptr, indices, ids = source
-    first = min(item(indptr, upcoming(rows, group, 6)), len(indices) - 1)
-    prefetch_row(indptr, upcoming(rows, group, 12), 1)
-    prefetch_row(indices, first, 1)
-    if len(ids):
-        prefetch_row(ids, first, 1)
-    elif len(values):
-        prefetch_row(values, first, 1)
-
-
-@hot
-def _take_task(
-    task: int, worker: int, cuts: Array, source: Any, values: Array, rows: Array, starts: Array, results: Any
-) -> None:
-    (indptr, indices, ids), (columns, entries, taken) = source, results
-    for group in range(cuts[task], cuts[task + 1]):
-        _prefetch_rows(source, values, rows, group)
-        first, at, count = (
-            item(indptr, item(rows, group)),
-            item(starts, group),
-            item(starts, group + 1) - item(starts, group),
-        )
-        _copy(indices, first, columns, at, count)
-        if len(ids):
-            for k in range(count):
-                entries[np.uint64(at + k)] = item(ids, first + k)
-            for k in range(count if len(values) else 0):
-                taken[np.uint64(at + k)] = item(values, item(ids, first + k))
-        else:
-            for k in range(count):
-                entries[np.uint64(at + k)] = first + k
-            _copy(values, first, taken, at, count if len(values) else 0)
-
-
-@hot
-def _sift_task(
-    task: int,
-    worker: int,
-    cuts: Array,
-    source: Any,
-    rows: Array,
-    table: Any,
-    starts: Array,
-    lengths: Array,
-    kept: Array,
-) -> None:
-    """Filter by column: pack the positions whose column is in `table` at the start of this task's range of `kept`."""
-    (indptr, indices, _), at = source, item(starts, cuts[task])
-    for group in range(cuts[task], cuts[task + 1]):
-        _prefetch_rows(source, indices, rows, group)
-        before = at
-        for k in range(item(indptr, item(rows, group)), item(indptr, item(rows, group) + 1)):
-            kept[np.uint64(at)] = k
-            at += number_of(table, item(indices, k)) >= 0
-        lengths[group] = at - before
-
-
-@hot
-def _close_task(
-    task: int,
-    worker: int,
-    cuts: Array,
-    source: Any,
-    values: Array,
-    table: Any,
-    pointers: Any,
-    kept: Array,
-    results: Any,
-) -> None:
-    """Copy the entries that `_sift_task` kept into the result, with their columns renumbered."""
-    (_, indices, ids), (starts, indptr), (columns, entries, taken) = source, pointers, results
-    offset = item(starts, cuts[task]) - item(indptr, cuts[task])
-    for at in range(item(indptr, cuts[task]), item(indptr, cuts[task + 1])):
-        position, place = item(kept, at + offset), np.uint64(at)
-        entry = slot(ids, position, 0)
-        columns[place], entries[place] = number_of(table, item(indices, position)), entry
-        if len(values):
-            taken[place] = item(values, entry)
-
-
-_take_tasks, _sift_tasks, _close_tasks = parallel(_take_task), parallel(_sift_task), parallel(_close_task)
+def _prefetch_rows(given: Compressed, values: Array | None, rows: Array, group: int) -> None:
+    (indptr, indices, _), ids = given
+    first = indptr[upcoming(rows, group, 6)]
+    prefetch(indptr, upcoming(rows, group, 12))
+    prefetch(indices, first)
+    if (beside := values if ids is None else ids) is not None:
+        prefetch(beside, first)
 
 
 @kernel
-def _take(team: Team, source: Any, values: Array, rows: Array, starts: Array, results: Any) -> None:
-    cuts = cut_tasks(starts)
-    _take_tasks(team, len(cuts) - 1, (cuts, source, values, rows, starts, results))
+def _take(
+    team: Team, cuts: Array, given: Compressed, values: Array | None, rows: Array, starts: Array, taken: _Taken
+) -> None:
+    (indptr, indices, _), ids = given
+    for task, _ in parallel(team, len(cuts) - 1):
+        for group in range(cuts[task], cuts[task + 1]):
+            _prefetch_rows(given, values, rows, group)
+            first, at, count = indptr[rows[group]], starts[group], starts[group + 1] - starts[group]
+            _copy(indices, first, taken.columns, at, count)
+            for k in vectorised(range(count)):
+                taken.entries[at + k] = entry_at(ids, first + k)
+            if values is not None and ids is None:
+                _copy(values, first, taken.values, at, count)
+            if values is not None and ids is not None:
+                for k in range(count):
+                    taken.values[at + k] = values[ids[first + k]]
 
 
-@kernel_of_arrays
-def _sift(team: Team, source: Any, rows: Array, cols: Array, bound: int, starts: Array, kept: Array) -> Any:
-    cuts, table, lengths = cut_tasks(starts), table_of(cols, 0, bound, len(kept)), np.zeros(len(rows), np.int64)
-    _sift_tasks(team, len(cuts) - 1 if len(kept) else 0, (cuts, source, rows, table, starts, lengths, kept))
-    return cuts, table, pointers_to(lengths)
+@kernel
+def _sift(
+    team: Team, cuts: Array, given: Compressed, rows: Array, table: Table, starts: Array, lengths: Array, kept: Array
+) -> None:
+    """Filter by column: each task packs the positions whose column is in `table` at the start of its part of `kept`."""
+    indptr, indices, _ = given.csr
+    for task, _ in parallel(team, len(cuts) - 1 if len(kept) else 0):
+        at = starts[cuts[task]]
+        for group in range(cuts[task], cuts[task + 1]):
+            _prefetch_rows(given, None, rows, group)
+            before = at
+            for k in range(indptr[rows[group]], indptr[rows[group] + 1]):
+                kept[at] = k
+                at += number_of(table, indices[k]) >= 0
+            lengths[group] = at - before
 
 
 @kernel
 def _close(
-    team: Team, cuts: Array, source: Any, values: Array, table: Any, pointers: Any, kept: Array, results: Any
+    team: Team,
+    cuts: Array,
+    given: Compressed,
+    values: Array | None,
+    table: Table,
+    starts: Array,
+    indptr: Array,
+    kept: Array,
+    taken: _Taken,
 ) -> None:
-    _close_tasks(team, len(cuts) - 1, (cuts, source, values, table, pointers, kept, results))
+    """Copy the entries that `_sift` kept into the result, with their columns renumbered."""
+    for task, _ in parallel(team, len(cuts) - 1):
+        offset = starts[cuts[task]] - indptr[cuts[task]]
+        for at in range(indptr[cuts[task]], indptr[cuts[task + 1]]):
+            position = kept[at + offset]
+            entry = entry_at(given.entry_ids, position)
+            taken.columns[at], taken.entries[at] = number_of(table, given.csr.indices[position]), entry
+            if values is not None:
+                taken.values[at] = values[entry]
 
 
 def take_with_values(
     given: Compressed, rows: Array, cols: Array | None, values: Array, id_name: str
 ) -> tuple[Compressed, Array]:
     """`take_rows` with entry ids of type `id_name`. It also gathers any `values`, passed as integers of their size."""
-    source, indptr = arrays_of(given), pointers_to(row_lengths(given, rows))
-    starts, count = indptr, int(indptr[-1])
+    starts = indptr = pointers_to(row_lengths(given, rows))
+    count, cuts, numbers = int(starts[-1]), cut_tasks(starts), contiguous(values) if len(values) else None
     threads = (count + 4 * len(rows)) // (_TASKS_PER_THREAD * TASK_WORK)
     if cols is not None:
-        kept = memory.long_lived(count, np.dtype(id_type(given.csr.nnz)))
-        cuts, table, indptr = launch(_sift, threads, source, rows, cols, given.csr.cols, starts, kept)
+        kept, lengths = memory.long_lived(count, np.dtype(id_type(given.csr.nnz))), np.zeros(len(rows), np.int64)
+        table = table_of(cols, 0, given.csr.cols, count)
+        launch(_sift, threads, cuts, given, rows, table, starts, lengths, kept)
+        indptr = pointers_to(lengths)
         count = int(indptr[-1])
-    results = (
-        memory.long_lived(count, NO_IDS.dtype),
+    taken = _Taken(
+        memory.long_lived(count, given.csr.indices.dtype),
         memory.long_lived(count, np.dtype(id_name)),
-        memory.long_lived(count * bool(len(values)), values.dtype),
+        memory.long_lived(0 if numbers is None else count, values.dtype),
     )
     if cols is not None:
-        launch(_close, threads, cuts, source, values, table, (starts, indptr), kept, results)
+        launch(_close, threads, cuts, given, numbers, table, starts, indptr, kept, taken)
     elif count:
-        launch(_take, threads, source, values, rows, starts, results)
-    return Compressed(Csr(indptr, results[0], given.csr.cols if cols is None else len(cols)), results[1]), results[2]
+        launch(_take, threads, cuts, given, numbers, rows, starts, taken)
+    width = given.csr.cols if cols is None else len(cols)
+    return Compressed(Csr(indptr, taken.columns, width), taken.entries), taken.values
 
 
 def take_rows(given: Compressed, rows: Array, cols: Array | None = None) -> Compressed:
-    return take_with_values(given, rows, cols, NO_IDS, id_type(given.csr.nnz).__name__)[0]
+    return take_with_values(given, rows, cols, np.empty(0), id_type(given.csr.nnz).__name__)[0]

@@ -1,31 +1,31 @@
 """Hash tables that renumber ids. Their size depends on the ids inserted, and not on the size of the graph."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from tilesparse.backends.cpu.simd.vectors import item
 from tilesparse.formats.csr import Array
-from tilesparse.runtime.jit import helper, inline
+from tilesparse.runtime.generator import inline, kernel
 
 _GOLDEN = 0x9E3779B9
 _SLACK = 4  # slots for each id, so that most probes end at once
 
-# (slots, ids, shift): each slot holds a number or -1, and `ids` has the id of each number. Linear probing starts at `id
-# * _GOLDEN >> shift` in 32 bits. A shift of 0 means direct addressing, with a slot for every possible id.
-Table = tuple[Array, Array, int]
+
+class Table(NamedTuple):
+    """Linear probing starts at `id * _GOLDEN >> shift` in 32 bits. With a shift of 0 every possible id has a slot."""
+
+    slots: Array  # each holds a number or -1
+    ids: Array  # the id of each number
+    shift: int
 
 
-@helper
 def empty_table(capacity: int, bound: int, lookups: int) -> Table:
     """A table for at most `capacity` ids below `bound`. Many `lookups` repay a larger, directly addressed one."""
-    bits = 1
-    while 1 << bits < _SLACK * capacity:
-        bits += 1
+    bits = max(_SLACK * capacity - 1, 1).bit_length()
     is_direct = bound <= max(2 << bits, 2 * _SLACK * lookups)
-    return (
-        np.full(bound if is_direct else 1 << bits, -1, np.int32),
-        np.empty(capacity + 1, np.int64),
-        0 if is_direct else 32 - bits,
-    )
+    slots = np.empty(bound if is_direct else 1 << bits, np.int32)
+    slots.fill(-1)
+    return Table(slots, np.empty(capacity + 1, np.int64), 0 if is_direct else 32 - bits)
 
 
 @inline
@@ -35,7 +35,7 @@ def _slot_of(table: Table, key: int) -> int:
     if not shift:
         return key
     at = (key * _GOLDEN & 0xFFFFFFFF) >> shift
-    while item(slots, at) >= 0 and item(ids, item(slots, at)) != key:
+    while slots[at] >= 0 and ids[slots[at]] != key:
         at = (at + 1) & (len(slots) - 1)
     return at
 
@@ -43,22 +43,29 @@ def _slot_of(table: Table, key: int) -> int:
 @inline
 def number_of(table: Table, key: int) -> int:
     """An id's number, or -1."""
-    return item(table[0], _slot_of(table, key))  # type: ignore[no-any-return]
+    return int(table.slots[_slot_of(table, key)])
 
 
 @inline
 def add_id(table: Table, key: int, count: int) -> int:
     """Insert an id and return its number, which is `count` if it is new. Branchless, since that is unpredictable."""
-    at = np.uint64(_slot_of(table, key))
-    number = count if table[0][at] < 0 else table[0][at]
-    table[0][at], table[1][np.uint64(count)] = number, key
+    at = _slot_of(table, key)
+    number = count if table.slots[at] < 0 else table.slots[at]
+    table.slots[at], table.ids[count] = number, key
     return number
 
 
-@helper
+@kernel
+def add_ids(table: Table, ids: Array) -> int:
+    """Number distinct `ids` in order, in an empty table. Returns -1, or where an id first comes again."""
+    for k in range(len(ids)):
+        if add_id(table, ids[k], k) != k:
+            return k
+    return -1
+
+
 def table_of(ids: Array, spare: int, bound: int, lookups: int) -> Table:
     """A table that numbers distinct `ids` in order, with room for `spare` more."""
     table = empty_table(len(ids) + spare, bound, lookups)
-    for k in range(len(ids)):
-        add_id(table, ids[k], k)
+    add_ids(table, ids)
     return table

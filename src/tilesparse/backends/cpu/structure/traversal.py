@@ -1,15 +1,10 @@
 """Breadth-first search. It runs on one thread, to keep the order within each level that a single queue gives."""
 
-from typing import Any
-
 import numpy as np
 
-from tilesparse.backends.cpu.messages.templates import prefetch_row
-from tilesparse.backends.cpu.simd.vectors import item
-from tilesparse.backends.cpu.structure.rows import arrays_of
 from tilesparse.formats.csr import Array, Compressed, id_type
 from tilesparse.runtime import memory
-from tilesparse.runtime.jit import inline, kernel
+from tilesparse.runtime.generator import inline, kernel, prefetch
 
 _GLANCE = 8  # neighbours that are tested together for an unvisited one
 
@@ -21,30 +16,30 @@ def _visit(indices: Array, first: int, end: int, is_new: Array, queue: Array, fo
     They go four at a time, repeating the last, so that a short row has no branch to mispredict.
     """
     for four in range(first, end, 4):
-        for k in range(4):
+        for k in tuple(range(4)):
             position = min(four + k, end - 1)
-            neighbour = np.uint32(item(indices, position))
-            queue[np.uint64(tail)], found[np.uint64(tail)] = neighbour, position
+            neighbour = indices[position]
+            queue[tail], found[tail] = neighbour, position
             tail += is_new[neighbour]
             is_new[neighbour] = 0
     return tail
 
 
 @kernel
-def _search(source: Any, sources: Array, is_new: Array, queue: Array, entries: Array, ends: Array) -> int:
-    (indptr, indices, ids), head, tail, levels = source, 0, len(sources), 0
+def _search(given: Compressed, sources: Array, is_new: Array, queue: Array, entries: Array, ends: Array) -> int:
+    ((indptr, indices, _), ids), head, tail, levels = given, 0, len(sources), 0
     for k in range(tail):
         queue[k], is_new[sources[k]] = sources[k], 0
     while head < tail:
         ends[levels], levels, end = tail, levels + 1, tail
         for at in range(head, end):
-            prefetch_row(indptr, item(queue, min(at + 16, tail - 1)), 1)
-            prefetch_row(indices, min(item(indptr, item(queue, min(at + 8, tail - 1))), len(indices) - 1), 1)
-            first, last = item(indptr, item(queue, at)), item(indptr, item(queue, at) + 1)
+            prefetch(indptr, queue[min(at + 16, tail - 1)])
+            prefetch(indices, indptr[queue[min(at + 8, tail - 1)]])
+            first, last = indptr[queue[at]], indptr[queue[at] + 1]
             while first + _GLANCE <= last:  # In a long row most neighbours are visited already, and need no store.
                 any_new = 0
-                for k in range(_GLANCE):
-                    any_new |= item(is_new, item(indices, first + k))
+                for k in tuple(range(_GLANCE)):
+                    any_new |= is_new[indices[first + k]]
                 if any_new:
                     tail = _visit(indices, first, first + _GLANCE, is_new, queue, entries, tail)
                 first += _GLANCE
@@ -52,8 +47,9 @@ def _search(source: Any, sources: Array, is_new: Array, queue: Array, entries: A
             if tail == len(is_new):
                 break
         head = end
-    for at in range(len(sources), tail if len(ids) else 0):
-        entries[at] = item(ids, entries[at])
+    if ids is not None:
+        for at in range(len(sources), tail):
+            entries[at] = ids[entries[at]]
     return levels
 
 
@@ -64,5 +60,5 @@ def bfs(given: Compressed, sources: Array) -> tuple[Array, Array, list[int]]:
     queue, entries, ends = (
         memory.long_lived(nodes + 1, np.dtype(id_type(max(given.csr.nnz, nodes)))) for _ in range(3)
     )
-    levels = _search(arrays_of(given), sources, np.ones(nodes, np.uint8), queue, entries, ends)
+    levels = _search(given, sources, np.ones(nodes, np.uint8), queue, entries, ends)
     return queue[: ends[levels - 1]], entries[len(sources) : ends[levels - 1]], ends[:levels].tolist()

@@ -1,0 +1,59 @@
+"""The kernel generator: compiles a subset of Python, with vectors, to machine code through LLVM.
+
+docs/kernels.md lists the subset and the vocabulary. These are the names that kernels use.
+"""
+
+from tilesparse.runtime.generator.arrays import stack_array
+from tilesparse.runtime.generator.bulk import copy_items, fill, full
+from tilesparse.runtime.generator.loops import passes, unrolled, vectorised
+from tilesparse.runtime.generator.native import address_of, count_bits, keep_in_memory, lowest_bit, prefetch, rarely
+from tilesparse.runtime.generator.specialisation import kernel
+from tilesparse.runtime.generator.statements import KernelError, inline
+from tilesparse.runtime.generator.tasks import Team, parallel
+from tilesparse.runtime.generator.vectors import (
+    Vector,
+    broadcast,
+    concatenate,
+    constant,
+    fence,
+    fma,
+    joined,
+    load,
+    shuffle,
+    store,
+    stream,
+    where,
+)
+
+__all__ = [
+    "KernelError",
+    "Team",
+    "Vector",
+    "address_of",
+    "broadcast",
+    "concatenate",
+    "constant",
+    "copy_items",
+    "count_bits",
+    "fence",
+    "fill",
+    "fma",
+    "full",
+    "inline",
+    "joined",
+    "keep_in_memory",
+    "kernel",
+    "load",
+    "lowest_bit",
+    "parallel",
+    "passes",
+    "prefetch",
+    "rarely",
+    "shuffle",
+    "stack_array",
+    "store",
+    "stream",
+    "unrolled",
+    "vectorised",
+    "where",
+]

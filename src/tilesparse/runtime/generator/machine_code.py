@@ -1,0 +1,89 @@
+"""Turns a module's text into machine code in this process, through llvmlite."""
+
+import functools
+import hashlib
+import itertools
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from tilesparse.runtime.generator.disk_cache import read_kernel, write_kernel
+from tilesparse.runtime.headroom import check_room
+from tilesparse.runtime.host import Target, host_target
+
+ENTRY = "entry"  # the one function that a module exports
+
+SLOW_SECONDS = 2.0
+_ROOM_TO_LOAD, _ROOM_TO_COMPILE = 8 << 20, 32 << 20
+_SETTINGS = "O2, without unrolling or vectorising"  # Change this with `optimised`: it is part of the disk cache's key.
+
+# A child that was forked while another thread compiled would wait for that thread's lock for ever.
+compiler_lock = threading.RLock()
+os.register_at_fork(
+    before=compiler_lock.acquire, after_in_parent=compiler_lock.release, after_in_child=compiler_lock.release
+)
+
+_library_names = map("kernel{}".format, itertools.count())
+
+
+@functools.cache
+def target_machine(target: Target) -> llvm.TargetMachine:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()
+    found = llvm.Target.from_triple(target.triple)
+    return found.create_target_machine(target.cpu, target.features, opt=2, reloc="pic", codemodel="small")
+
+
+def optimised(text: str, machine: llvm.TargetMachine) -> llvm.ModuleRef:
+    """Parse and optimise a module. Kernels bring their own vectors, and ask for each loop to unroll or vectorise."""
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_unrolling = options.loop_vectorization = options.loop_interleaving = options.slp_vectorization = False
+    passes = llvm.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(module, passes)
+    return module
+
+
+@functools.cache
+def _linker() -> llvm.LLJIT:
+    """JITLink keeps a module's code and constants together, as the small code model needs."""
+    return llvm.create_lljit_compiler(target_machine(host_target()), use_jit_link=True)
+
+
+@contextmanager
+def _saying_if_slow(name: str) -> Iterator[None]:
+    """Print a line on a terminal if the block is still running after `SLOW_SECONDS`."""
+    say = functools.partial(print, f"tilesparse is compiling its kernel `{name}`, once", file=sys.stderr)
+    timer = threading.Timer(SLOW_SECONDS, say)
+    with suppress(RuntimeError, AttributeError, ValueError):  # No thread can start, or there is no open stderr.
+        if sys.stderr.isatty():
+            timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+def load_module(text: str, name: str) -> llvm.ResourceTracker:
+    """Compile a module, or find it on disk, and link it. The address `result[ENTRY]` lasts as the result does."""
+    target = host_target()
+    key = hashlib.sha256(
+        f"{llvmlite.__version__} {llvm.llvm_version_info} {target} {_SETTINGS} {text}".encode()
+    ).digest()
+    with compiler_lock:
+        if (code := read_kernel(key)) is None:
+            check_room(_ROOM_TO_COMPILE, "compiling a kernel")
+            with _saying_if_slow(name):
+                code = target_machine(target).emit_object(optimised(text, target_machine(target)))
+            write_kernel(key, code)
+        check_room(_ROOM_TO_LOAD, "loading a kernel")
+        library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(ENTRY)
+        return library.link(_linker(), next(_library_names))
