@@ -20,6 +20,7 @@ from tilesparse.formats.pieces import cut_hubs
 from tilesparse.planning.program import Program
 from tilesparse.runtime.generator import Team, kernel, specialisation
 from tilesparse.runtime.generator.machine_code import optimised
+from tilesparse.runtime.generator.source import Source
 from tilesparse.runtime.host import AVX2, AVX512, NEON, describe_host
 
 TARGETS = {
@@ -62,7 +63,7 @@ def test_both_engines_are_right_and_loop_over_vector_fmas(isa, monkeypatch):
     triple, processor, instruction = TARGETS[isa]
     strip, arguments = choose_strip(128, x.dtype, isa.vector_bytes), (Team(1), program.layout, values, x, x, None)
     constants = {"strip": strip, "has_tiles": True, "traffic": Traffic()}
-    code = specialisation.module_text(cpu.multiply.__wrapped__, arguments, constants)
+    code = specialisation.module_text(Source(cpu.multiply.__wrapped__), arguments, constants)
     counts = fmas_in_loops(assembly(code, triple, processor), instruction)
     assert strip.vectors in counts  # the row engine
     for rows in (1, 2, 3, 4):

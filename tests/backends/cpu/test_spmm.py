@@ -76,9 +76,8 @@ def test_an_operand_half_a_vector_off_gives_the_reference_product(as_if_large, m
 
 @pytest.mark.parametrize("vector_bytes", [32, 64])
 def test_bfloat16_loaded_in_pairs_gives_the_reference_product(as_if_large, monkeypatch, vector_bytes):
-    monkeypatch.setattr(
-        cpu, "host_strip", lambda width, dtype: replace(choose_strip(32, dtype, vector_bytes), width=width)
-    )
+    strip = replace(choose_strip(32, np.dtype(np.float32), vector_bytes), width=71)
+    monkeypatch.setattr(cpu, "host_strip", lambda width, dtype: strip)
     rng = np.random.default_rng(0)
     csr = from_lists([rng.integers(0, 50, length) for length in (PIECE + 1, 0, 1, *rng.integers(0, 40, 30))])
     values, x = small_integers(rng, csr.nnz), small_integers(rng, csr.cols, 71)

@@ -7,8 +7,9 @@ from tilesparse.runtime.generator.arrays import stack_array
 from tilesparse.runtime.generator.bulk import copy_items, fill, full
 from tilesparse.runtime.generator.loops import passes, unrolled, vectorised
 from tilesparse.runtime.generator.native import address_of, count_bits, keep_in_memory, lowest_bit, prefetch, rarely
+from tilesparse.runtime.generator.source import KernelError
 from tilesparse.runtime.generator.specialisation import kernel
-from tilesparse.runtime.generator.statements import KernelError, inline
+from tilesparse.runtime.generator.statements import inline
 from tilesparse.runtime.generator.tasks import Team, parallel
 from tilesparse.runtime.generator.vectors import (
     Vector,

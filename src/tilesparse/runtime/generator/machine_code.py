@@ -61,7 +61,7 @@ def _linker() -> llvm.LLJIT:
 @contextmanager
 def _saying_if_slow(name: str) -> Iterator[None]:
     """Print a line on a terminal if the block is still running after `SLOW_SECONDS`."""
-    say = functools.partial(print, f"tilesparse is compiling its kernel `{name}`, once", file=sys.stderr)
+    say = functools.partial(print, f"tilesparse: compiling the kernel `{name}` for this processor", file=sys.stderr)
     timer = threading.Timer(SLOW_SECONDS, say)
     with suppress(RuntimeError, AttributeError, ValueError):  # No thread can start, or there is no open stderr.
         if sys.stderr.isatty():

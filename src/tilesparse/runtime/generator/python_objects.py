@@ -13,7 +13,8 @@ from tilesparse.runtime.generator.arrays import ArrayValue, free_allocations, st
 from tilesparse.runtime.generator.builder import Module, current, emit, emit_call, end_block, enter, fork, writing
 from tilesparse.runtime.generator.control import Unusable, rebuilt
 from tilesparse.runtime.generator.native import address_of, array_at, c_call, c_int, go_to_failure, pointer_to
-from tilesparse.runtime.generator.statements import KernelError, inline
+from tilesparse.runtime.generator.source import KernelError
+from tilesparse.runtime.generator.statements import inline
 from tilesparse.runtime.generator.values import BOOL, FLOAT64, INT64, Scalar, integer, llvm_type_of, scalar, type_of
 
 MOST_ARGUMENTS = 256  # counting each tuple and all that it holds
@@ -86,7 +87,7 @@ def _building_format(result: object) -> tuple[str, list[tuple[str, str]]]:
     if isinstance(result, Unusable):
         raise KernelError(f"a kernel's result {result.reason}")
     if result is None:
-        return "", []
+        return "z", [("ptr", "null")]
     if isinstance(result, tuple):
         letters, arguments = zip(*map(_building_format, result), strict=True)
         return f"({''.join(letters)})", [argument for each in arguments for argument in each]

@@ -5,7 +5,6 @@ import functools
 import os
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
-from types import FunctionType
 from typing import ParamSpec, TypeVar, cast
 
 import numpy as np
@@ -14,6 +13,7 @@ from tilesparse.runtime.generator.builder import Module, is_building
 from tilesparse.runtime.generator.machine_code import ENTRY, compiler_lock, load_module
 from tilesparse.runtime.generator.native import define_c_function
 from tilesparse.runtime.generator.python_objects import MOST_ARGUMENTS, define_entry, signature_of
+from tilesparse.runtime.generator.source import Source
 from tilesparse.runtime.generator.statements import translate
 
 P = ParamSpec("P")
@@ -32,7 +32,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     Positional arguments are run-time values: numbers, NumPy arrays, None, and tuples of those. Keyword arguments are
     constants, and may be anything hashable. Another kernel that calls it gets its body in line.
     """
-    source = cast(FunctionType, function)
+    source = Source(function)
     entries: dict[Hashable, Entry] = {}
 
     @functools.wraps(function)
@@ -46,15 +46,15 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     return call
 
 
-def module_text(function: FunctionType, args: tuple[object, ...], constants: dict[str, object]) -> str:
-    """The LLVM IR of a kernel's undecorated function, for arguments like these."""
+def module_text(source: Source, args: tuple[object, ...], constants: dict[str, object]) -> str:
+    """The LLVM IR of a kernel, for arguments like these."""
     module = Module(is_checked=IS_CHECKED)
-    define_entry(module, ENTRY, args, lambda *values: translate(function, values, constants))
+    define_entry(module, ENTRY, args, lambda *values: translate(source, values, constants))
     return str(module)
 
 
 def _specialise(
-    function: FunctionType,
+    source: Source,
     args: tuple[object, ...],
     constants: dict[str, object],
     entries: dict[Hashable, Entry],
@@ -66,7 +66,7 @@ def _specialise(
     with compiler_lock:
         if key in entries:
             return entries[key]
-        library = load_module(module_text(function, args, constants), function.__name__)
+        library = load_module(module_text(source, args, constants), source.function.__name__)
         entry = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(library[ENTRY])
         # A running call holds the entry, and so its code. The key has the addresses of the types.
         vars(entry).update(library=library, types=set(types))

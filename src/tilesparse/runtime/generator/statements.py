@@ -2,11 +2,8 @@
 
 import ast
 import functools
-import inspect
-import linecache
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from types import FunctionType
 from typing import ParamSpec, TypeVar, cast
 
 from tilesparse.runtime.generator.arrays import ArrayValue
@@ -14,67 +11,33 @@ from tilesparse.runtime.generator.builder import current, emit, enter, fork, is_
 from tilesparse.runtime.generator.control import UNASSIGNED, Edge, Loop, join, leave, truth
 from tilesparse.runtime.generator.expressions import Scope, apply, unsupported
 from tilesparse.runtime.generator.loops import Outlined, Range
+from tilesparse.runtime.generator.source import KernelError, Source, names_in
 from tilesparse.runtime.generator.values import INT64, Scalar, integer, require, select
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class KernelError(TypeError):
-    """A kernel uses something outside the subset of Python that is compiled. The message names the line."""
-
-
 def inline(function: Callable[P, R]) -> Callable[P, R]:
     """Mark a function with run-time branches or loops, which kernels call. Outside a kernel it is plain Python."""
+    source = Source(function)
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         if not is_building():
             return function(*args, **kwargs)
-        return cast(R, translate(cast(FunctionType, function), args, kwargs))
+        return cast(R, translate(source, args, kwargs))
 
     return call
 
 
-def translate(function: FunctionType, args: Sequence[object], kwargs: dict[str, object]) -> object:
+def translate(source: Source, args: Sequence[object], kwargs: dict[str, object]) -> object:
     """Write the function's body at the current place, and return its result."""
-    signature, definition = _definition(function)
-    bound = signature.bind(*args, **kwargs)
+    bound = source.signature.bind(*args, **kwargs)
     bound.apply_defaults()
-    body = _Body(function, dict(bound.arguments))
-    body.run(definition.body)
+    body = _Body(source, dict(bound.arguments))
+    body.run(source.statements)
     return join(body.returns + leave(None))
-
-
-@functools.lru_cache(maxsize=1024)
-def _definition(function: FunctionType) -> tuple[inspect.Signature, ast.FunctionDef]:
-    code = function.__code__
-    source = "".join(linecache.getlines(code.co_filename, function.__globals__))
-    if (found := _definitions(source).get((code.co_name, code.co_firstlineno))) is None:
-        raise KernelError(f"the source of `{code.co_name}` is no longer at {code.co_filename}:{code.co_firstlineno}")
-    return inspect.signature(function), found
-
-
-@functools.lru_cache(maxsize=64)
-def _definitions(source: str) -> dict[tuple[str, int], ast.FunctionDef]:
-    """A file's functions, by name and first line."""
-    found, pending = {}, list(ast.parse(source).body)
-    while pending:
-        node = pending.pop()
-        pending += getattr(node, "body", ())
-        if isinstance(node, ast.FunctionDef):
-            found[node.name, (node.decorator_list[0] if node.decorator_list else node).lineno] = node
-    return found
-
-
-@functools.lru_cache(maxsize=4096)
-def _names(node: ast.stmt, context: type[ast.expr_context]) -> tuple[str, ...]:
-    """The variables that a statement reads (`ast.Load`) or assigns (`ast.Store`), outside its comprehensions."""
-    inner = {
-        id(name) for each in ast.walk(node) if isinstance(each, ast.comprehension) for name in ast.walk(each.target)
-    }
-    names = (each for each in ast.walk(node) if isinstance(each, ast.Name) and id(each) not in inner)
-    return tuple(dict.fromkeys(name.id for name in names if isinstance(name.ctx, context)))
 
 
 @dataclass
@@ -88,13 +51,14 @@ class _Exits:
 class _Body(Scope):
     """One call of a function."""
 
-    def __init__(self, function: FunctionType, variables: dict[str, object]) -> None:
-        super().__init__(function, variables)
+    def __init__(self, source: Source, variables: dict[str, object]) -> None:
+        super().__init__(source.function, variables)
+        self._source = source
         self.returns: list[Edge] = []
         self._loops: list[_Exits] = []
 
     def run(self, statements: Iterable[ast.stmt]) -> None:
-        module, file = current().module, self.function.__code__.co_filename
+        module, file = current().module, self._source.file
         around = module.place
         for statement in statements:
             if current().block is None:
@@ -107,7 +71,7 @@ class _Body(Scope):
                     error.add_note(f"called from {place}")
                 raise
             except (TypeError, ValueError, LookupError, AttributeError, NameError, ArithmeticError) as error:
-                line = linecache.getline(file, statement.lineno).strip()
+                line = self._source.lines[statement.lineno - 1].strip()
                 raise KernelError(f"{place}: {error}\n    {line}") from error
         module.place = around
 
@@ -223,7 +187,7 @@ class _Body(Scope):
         advance: Callable[[], None] = lambda: None,
         hints: Sequence[str] = (),
     ) -> None:
-        changed = {name: self.variables.get(name, UNASSIGNED) for name in _names(node, ast.Store)}
+        changed = {name: self.variables.get(name, UNASSIGNED) for name in names_in(node, ast.Store)}
         loop, exits = Loop(changed | counters), _Exits()
         self.variables = self.variables | loop.variables
         condition = truth(goes_on())
@@ -240,13 +204,13 @@ class _Body(Scope):
         self._join(exits.breaks)
 
     def _outline(self, node: ast.For, items: Outlined) -> None:
-        for name in _names(node, ast.Store):
+        for name in names_in(node, ast.Store):
             if name in self.variables and name != "_" and self.variables[name] is not UNASSIGNED:
                 raise TypeError(f"the tasks of this loop cannot assign `{name}`, which belongs to the code around it")
-        used = [name for name in _names(node, ast.Load) if name in self.variables]
+        used = [name for name in names_in(node, ast.Load) if name in self.variables]
 
         def write_task(values: tuple[object, ...], item: object) -> None:
-            task, exits = _Body(self.function, dict(zip(used, values, strict=True))), _Exits()
+            task, exits = _Body(self._source, dict(zip(used, values, strict=True))), _Exits()
             task.assign(node.target, item)
             task._iteration(exits, lambda: task.run(node.body))
             if task.returns or exits.breaks:
