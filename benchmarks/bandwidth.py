@@ -9,19 +9,20 @@ from tilesparse.cli.bench.peers import Call
 from tilesparse.cli.harness.timing import median_times
 from tilesparse.formats.csr import Array
 from tilesparse.runtime import memory
-from tilesparse.runtime.generator import Team, kernel, parallel, vectorised
+from tilesparse.runtime.generator import Team, broadcast, kernel, load, parallel, store
 from tilesparse.runtime.launch import launch
 
 _STREAMS, _STRETCH = 4, 1 << 16  # A task reads four stretches side by side, which keeps more loads under way.
+_LANES = 8
 
 
 @kernel
 def _read(team: Team, words: Array, totals: Array) -> None:
     for task, _ in parallel(team, len(words)):
-        own, total = words[task], 0
-        for k in vectorised(range(_STRETCH)):
-            total += own[0, k] + own[1, k] + own[2, k] + own[3, k]
-        totals[task] = total
+        sums = [broadcast(0, np.int64, _LANES)] * _STREAMS
+        for k in range(0, _STRETCH, _LANES):
+            sums = [each + load(words[task, stream], k, _LANES) for stream, each in enumerate(sums)]
+        store(totals[task], 0, sum(sums[1:], sums[0]))
 
 
 def _readers(nbytes: int) -> tuple[dict[str, Call], int]:
@@ -30,7 +31,7 @@ def _readers(nbytes: int) -> tuple[dict[str, Call], int]:
     tasks = -(-nbytes // (8 * _STREAMS * _STRETCH * threads)) * threads
     words = memory.empty((tasks, _STREAMS, _STRETCH), np.dtype(np.int64))
     words.fill(0)
-    calls: dict[str, Call] = {"loop": lambda: launch(_read, threads, words, np.empty(tasks, np.int64))}
+    calls: dict[str, Call] = {"loop": lambda: launch(_read, threads, words, np.empty((tasks, _LANES), np.int64))}
     if torch := sys.modules.get("torch"):
         calls["sum"] = torch.from_numpy(words.view(np.float32)).sum
     calls["loop"]()

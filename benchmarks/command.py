@@ -133,8 +133,8 @@ def _check(op: Op, settings: Settings) -> None:
         raise ValueError(
             f"--op distributed needs a thread for each rank: give --threads {settings.parts} or fewer --parts"
         )
-    if op == Op.train and settings.dtype != "float32":
-        raise ValueError(f"--op train is for float32, not for {settings.dtype}")
+    if op in (Op.train, Op.start) and settings.dtype != "float32":
+        raise ValueError(f"--op {op} is for float32, not for {settings.dtype}")
     if op in (*DEFAULT_WIDTHS, Op.structure):
         bench.require_full_precision(op, settings.dtype)
     if op in (*DEFAULT_WIDTHS, Op.train, Op.distributed):

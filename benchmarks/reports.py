@@ -96,9 +96,9 @@ def _plan(suites: Suites, settings: Settings) -> Report:
 
 
 def _start(suites: Suites, settings: Settings) -> Report:
-    sources: list[Source | None] = [source for members in suites.values() for source in members]
-    starts = [start.measure(source, width, settings) for source in sources or [None] for width in settings.widths]
-    tiny = [case for width in settings.widths for case in start.measure_tiny(width, settings)]
+    sources = [source for members in suites.values() for source in members] or [start.DEFAULT_MATRIX]
+    starts = [case for source in sources for width in settings.widths for case in start.measure(source, width)]
+    tiny = list(start.measure_tiny(settings))
     return Report({"starts": starts, "tiny": tiny}, partial(costs.show_start, starts, tiny))
 
 

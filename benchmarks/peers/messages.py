@@ -1,36 +1,21 @@
 """The message-passing operators of other libraries, each in every form that is ever its quickest."""
 
-import contextlib
 import importlib
 import importlib.metadata
 import importlib.util
-import io
-import os
-import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
-from types import ModuleType
-from unittest import mock
 
 import torch
 from torch import Tensor
 
+from benchmarks.dgl_release import import_dgl
 from tilesparse.cli.bench.peers import Peers
 from tilesparse.cli.bench.peers.dense import csr_tensor
 from tilesparse.formats.csr import Array
 
 Functions = dict[str, Callable[..., Tensor]]  # Each takes the operands. The key names the form.
-
-
-def import_dgl() -> ModuleType:
-    """DGL's last release for PyPI, without its two parts that need the PyTorch of its time."""
-    os.environ.setdefault("DGLBACKEND", "pytorch")
-    if importlib.util.find_spec("dgl"):
-        for name in ("dgl.graphbolt", "dgl.distributed"):
-            sys.modules.setdefault(name, mock.MagicMock(DistGraph=type("DistGraph", (), {})))
-    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        return importlib.import_module("dgl")
 
 
 def load_message_peers(threads: int, names: tuple[str, ...] = ("dgl", "torch_geometric")) -> Peers:

@@ -1,35 +1,52 @@
-"""Fixed costs: from a cold start to a result, and the overhead of one call."""
+"""Fixed costs: whole programs from launch to exit, and the overhead of one call."""
 
 import importlib.util
+import math
 import statistics
+import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from operator import matmul
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
+
+import scipy.sparse
 
 from benchmarks.process import run_module
 from benchmarks.settings import Settings
-from tilesparse import from_csr, save
-from tilesparse.cli.common.sources import Source, flag_for
-from tilesparse.cli.harness.operands import random_array, to_framework
+from tilesparse import from_csr
+from tilesparse.cli.common.sources import Source
+from tilesparse.cli.harness.operands import random_array
 from tilesparse.cli.harness.timing import MIN_ROUNDS, median_times, seconds_of
-from tilesparse.datasets import generate, uniform
+from tilesparse.datasets import uniform
 from tilesparse.runtime.progress import step
 
-TINY_ROWS = 32
-TINY_PER_ROW = 4
+DEFAULT_MATRIX = Source("gen:arxiv@0.1")
+TINY_ROWS, TINY_PER_ROW, TINY_WIDTH = 100, 5, 16
+_TINY_CALLS = 100  # timed together, since the clock and a turn to the next contender take as long as one
+
+# Each of our programs in `benchmarks.programs`, and its peer's.
+PEERS = {
+    "product": "scipy_product",
+    "ten_products": "scipy_product",
+    "planned_product": "scipy_product",
+    "training": "dgl_training",
+}
 
 
 @dataclass(frozen=True)
 class Start:
-    """Seconds for `tilesparse run` from launch to exit, with an empty kernel cache and a filled one."""
+    """Seconds from a program's launch to its exit, with an empty kernel cache and with a filled one."""
 
     matrix: str
     nnz: int
     width: int
+    program: str
     cold_seconds: float
     warm_seconds: float
+    peer: str
+    peer_seconds: float
 
 
 @dataclass(frozen=True)
@@ -40,49 +57,62 @@ class Tiny:
     framework: str
     planned_seconds: float
     unplanned_seconds: float
+    peer_seconds: dict[str, float]
 
 
-def measure(source: Source | None, width: int, settings: Settings) -> Start:
-    """Time `tilesparse run` on a matrix, or else on a small Matrix Market file, with a kernel cache of its own."""
+def measure(source: Source, width: int) -> Iterator[Start]:
+    """Time each program and its peer in turn, on the matrix as an `.npz` file with random float32 values."""
+    matrix = source.matrix()
     with TemporaryDirectory(prefix="tilesparse-") as folder:
-        if source is None:
-            source = Source(str(Path(folder, "small.mtx")))
-            graph = generate("arxiv", scale=0.02)
-            save(source.text, graph.with_values(random_array((graph.nnz,), "float32", seed=0)))
-        run = partial(run_module, "tilesparse", _arguments(source, width, settings), {"TILESPARSE_CACHE_DIR": folder})
-        reports = []
-        with step(f"Starting cold, then warm, on {source.name}", 1 + MIN_ROUNDS) as advance:
-            times = []
-            for _ in range(1 + MIN_ROUNDS):
-                times.append(seconds_of(lambda: reports.append(run())))
-                advance(1)
-    return Start(source.name, reports[0]["matrix"]["nnz"], width, times[0], statistics.median(times[1:]))
+        file = Path(folder, "matrix.npz")
+        scipy.sparse.save_npz(file, matrix.with_values(random_array((matrix.nnz,), "float32", seed=0)).to_scipy())
+        can_train = matrix.shape[0] == matrix.shape[1] and importlib.util.find_spec("dgl") is not None
+        for program, peer in PEERS.items():
+            if program != "training" or can_train:
+                cold, warm, peers = _medians(program, peer, [str(file), str(width)], folder)
+                yield Start(source.name, matrix.nnz, width, program, cold, warm, peer, peers)
 
 
-def measure_tiny(width: int, settings: Settings) -> list[Tiny]:
+def _medians(program: str, peer: str, arguments: list[str], folder: str) -> list[float]:
+    results: list[float] = []
+
+    def seconds(name: str, cache: str) -> float:
+        run = partial(run_module, "benchmarks.programs", [name, *arguments], {"TILESPARSE_CACHE_DIR": cache})
+        return seconds_of(lambda: results.append(run()))
+
+    with step(f"Starting {program}", MIN_ROUNDS) as advance:
+        rounds = []
+        for _ in range(MIN_ROUNDS):
+            cache = mkdtemp(dir=folder)
+            rounds.append([seconds(name, cache) for name in (program, program, peer)])
+            advance(1)
+    if not all(math.isclose(result, results[0], rel_tol=1e-3) for result in results):
+        raise RuntimeError(f"{program} and {peer} disagree: {results[:3]}")
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def measure_tiny(settings: Settings) -> Iterator[Tiny]:
     """A product so small that its time is that of the call, in each framework that is installed."""
     indptr, indices, shape = uniform(TINY_ROWS, per_row=TINY_PER_ROW)
-    matrix = from_csr(indptr, indices, random_array((len(indices),), settings.dtype, seed=0), shape=shape)
-    planned = settings.plan(matrix, width)
-    usable = {"numpy": settings.dtype != "bfloat16", "torch": importlib.util.find_spec("torch") is not None}
-    found = []
-    for framework in filter(usable.__getitem__, usable):
-        operand = to_framework(random_array((TINY_ROWS, width), settings.dtype, seed=1), framework, settings.dtype)
-        calls = {"planned": partial(matmul, planned, operand), "unplanned": partial(matmul, matrix, operand)}
+    matrix = from_csr(indptr, indices, random_array((len(indices),), "float32", seed=0), shape=shape)
+    planned, x = settings.plan(matrix, TINY_WIDTH), random_array((TINY_ROWS, TINY_WIDTH), "float32", seed=1)
+    cases: dict[str, tuple[object, dict[str, object]]] = {"numpy": (x, {"scipy": matrix.to_scipy()})}
+    if importlib.util.find_spec("torch"):
+        import torch
+
+        with warnings.catch_warnings(action="ignore"):  # that CSR tensors are new
+            wide = torch.tensor(matrix.to_scipy().toarray()).to_sparse_csr()
+            narrow = torch.sparse_csr_tensor(wide.crow_indices().int(), wide.col_indices().int(), wide.values(), shape)
+        cases["torch"] = torch.tensor(x), {"torch.sparse, int64": wide, "torch.sparse, int32": narrow}
+    for framework, (operand, peers) in cases.items():
+        contenders = {"planned": planned, "unplanned": matrix} | peers
+        calls = {name: partial(_repeat, partial(matmul, each, operand)) for name, each in contenders.items()}
         for call in calls.values():
             call()
-        times = median_times(calls, seconds=settings.seconds)
-        found.append(Tiny(TINY_ROWS, matrix.nnz, width, framework, times["planned"], times["unplanned"]))
-    return found
+        times = {name: each / _TINY_CALLS for name, each in median_times(calls, seconds=settings.seconds).items()}
+        yield Tiny(TINY_ROWS, matrix.nnz, TINY_WIDTH, framework, times.pop("planned"), times.pop("unplanned"), times)
 
 
-def _arguments(source: Source, width: int, settings: Settings) -> list[str]:
-    reading = [flag_for(name, value) for name, value in source.reading.items()]
-    arguments = ["run", "--json", "--width", str(width), "--dtype", settings.dtype, *reading]
-    if settings.dtype == "bfloat16":
-        arguments += ["--framework", "torch"]
-    if settings.strategy != "auto":
-        arguments += ["--strategy", settings.strategy]
-    if settings.tune:
-        arguments.append("--tune")
-    return [*arguments, "--", source.text]
+def _repeat(call: Callable[[], object]) -> None:
+    for _ in range(_TINY_CALLS):
+        call()

@@ -40,29 +40,28 @@ def show_planning(costs: list[Cost], growths: list[Growth]) -> None:
 
 
 def show_start(starts: list[Start], tiny: list[Tiny]) -> None:
-    """The times of a whole run, and of one call."""
+    """The times of whole programs, and of one call."""
     rows = [
         [
             each.matrix,
-            str(each.width),
-            f"{each.nnz:,}",
-            duration(each.cold_seconds),
-            duration(each.warm_seconds),
+            each.program,
+            *map(duration, (each.cold_seconds, each.warm_seconds, each.peer_seconds)),
+            f"{each.cold_seconds / each.peer_seconds:.2f}x {each.peer}",
         ]
         for each in starts
     ]
-    headers = ["matrix", "width", "entries", "cold cache", "warm cache"]
-    print_table("From launch to a checked result", headers, rows)
+    print_table(
+        "From launch to exit", ["matrix", "program", "cold cache", "warm cache", "peer", "cold over peer"], rows
+    )
     rows = [
         [
             each.framework,
-            str(each.width),
-            str(each.nnz),
             *map(duration, (each.planned_seconds, each.unplanned_seconds)),
+            "; ".join(f"{name} {duration(seconds)}" for name, seconds in each.peer_seconds.items()),
         ]
         for each in tiny
     ]
-    print_table("A tiny product", ["operand", "width", "entries", "planned", "unplanned"], rows)
+    print_table("A tiny product", ["operand", "planned", "unplanned", "peers"], rows)
 
 
 def show_traffic(cases: list[Traffic]) -> None:

@@ -6,10 +6,9 @@ where they use it, `import torch`.
 """
 
 import importlib
-from types import ModuleType
 from typing import TYPE_CHECKING
 
-from tilesparse import datasets, distributed, ops_gnn
+from tilesparse import datasets, ops_gnn
 from tilesparse.api import index_tensor as _index_tensor  # noqa: F401  (Exported programs need its operand.)
 from tilesparse.api.matrix.construct import asmatrix, from_coo, from_csr, from_edge_index
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
@@ -18,7 +17,6 @@ from tilesparse.api.messages.attention import attention
 from tilesparse.api.messages.edge_softmax import edge_softmax
 from tilesparse.api.messages.sddmm import sddmm
 from tilesparse.api.messages.segments import gather_mm, segment_mm, segment_reduce
-from tilesparse.api.plan.plan import Plan, PlanStats, load_plan, plan
 from tilesparse.api.plan.reorder import reorder
 from tilesparse.api.products.spgemm import SpgemmPlan, plan_spgemm, spgemm
 from tilesparse.api.products.spmm import spmm, spmv
@@ -85,14 +83,21 @@ __all__ = [
 define_operator_before_loading()
 
 if TYPE_CHECKING:  # A type checker that saw `__getattr__` would accept any misspelt name.
+    from tilesparse import distributed
     from tilesparse import nn as nn
+    from tilesparse.api.plan.plan import Plan, PlanStats, load_plan, plan
 else:
 
-    def __getattr__(name: str) -> ModuleType:
-        """Import `nn` on first use, because it imports PyTorch. For the same reason it is not in `__all__`."""
-        if name != "nn":
+    def __getattr__(name: str) -> object:
+        """Import on first use what takes long: `nn` imports PyTorch, and a plan is a SciPy `LinearOperator`.
+
+        `nn` is not in `__all__`, since PyTorch may be absent.
+        """
+        if name in ("nn", "distributed"):
+            return importlib.import_module(f"tilesparse.{name}")
+        if name not in ("Plan", "PlanStats", "load_plan", "plan"):
             raise AttributeError(f"module 'tilesparse' has no attribute {name!r}")
-        return importlib.import_module("tilesparse.nn")
+        return globals().setdefault(name, getattr(importlib.import_module("tilesparse.api.plan.plan"), name))
 
 
 def __dir__() -> list[str]:

@@ -88,19 +88,19 @@ def test_the_fresh_process_reads_a_file_as_the_flags_say(benchmarks):
     assert "sent.txt" in benchmarks.text("--op", "plan", "sent.txt", "--columns=0,1")
 
 
-def test_every_start_is_a_run_with_the_same_private_kernel_cache(benchmarks, monkeypatch):
-    caches = []
+def test_each_cold_start_has_an_empty_kernel_cache_and_agrees_with_its_peer(benchmarks, monkeypatch):
+    runs = []
 
     def run_module(module, arguments, environment):
-        caches.append(environment["TILESPARSE_CACHE_DIR"])
-        # One real run, on the shared cache, because compiling everything afresh is slow.
-        return process.run_module(module, arguments) if len(caches) == 1 else None
+        runs.append((arguments[0], any(Path(environment["TILESPARSE_CACHE_DIR"]).iterdir())))
+        return process.run_module(module, arguments, environment)
 
     monkeypatch.setattr(start, "run_module", run_module)
-    text = benchmarks.text("--op", "start", *QUICK)
-    assert "small.mtx" in text
+    monkeypatch.setattr(start, "MIN_ROUNDS", 1)
+    text = benchmarks.text("gen:arxiv@0.002", "--op", "start", *QUICK)
+    assert "planned_product" in text
     assert "A tiny product" in text
-    assert caches == [caches[0]] * 6
+    assert runs[3:6] == [("ten_products", False), ("ten_products", True), ("scipy_product", True)]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ def real():
     """DGL itself."""
     if not importlib.util.find_spec("dgl"):
         pytest.skip("DGL is not installed: see docs/benchmarks.md")
-    from benchmarks.peers.messages import import_dgl
+    from benchmarks.dgl_release import import_dgl
 
     return import_dgl()
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 import torch
 from torch import Tensor
 
@@ -91,6 +90,8 @@ def bipartite_from_scipy(
     device: Any = None,
 ) -> DGLGraph:
     """The same, with rows and columns of two types."""
+    import scipy.sparse
+
     if not bool(scipy.sparse.issparse(sp_mat)):
         raise DGLError(f"sp_mat must be a SciPy sparse matrix, got {type(sp_mat).__name__}")
     entries, (rows, cols) = sp_mat.tocoo(), sp_mat.shape

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 import torch
 from torch import Tensor
 
@@ -111,6 +110,8 @@ class Queries(Schema):
                 ends, torch.ones(relation.num_edges), shape, device=ctx, check_invariants=False
             )
         ones = np.ones(relation.num_edges, np.int64)
+        import scipy.sparse
+
         if scipy_fmt == "coo":
             return scipy.sparse.coo_matrix((ones, tuple(ends.numpy(force=True))), shape)
         indptr, indices, _ = (each.numpy(force=True) for each in relation.side("out").csr())

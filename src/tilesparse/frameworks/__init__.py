@@ -37,6 +37,12 @@ def is_sparse(x: Any) -> bool:
     return hasattr(x, "nnz") or (hasattr(x, "indices") and framework_of(x) is NUMPY)
 
 
+def is_scipy_sparse(x: object) -> bool:
+    """`scipy.sparse.issparse`, without importing SciPy, which takes longer than many whole programs."""
+    issparse = getattr(sys.modules.get("scipy.sparse"), "issparse", None)
+    return issparse is not None and bool(issparse(x))
+
+
 def framework_named(name: str) -> Framework:
     """The adapter with one of `NAMES`."""
     if name == "numpy":

@@ -4,10 +4,10 @@ import struct
 import zlib
 
 import numpy as np
-import scipy.sparse
 
 from tilesparse.api.matrix.construct import asmatrix
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
+from tilesparse.frameworks import is_scipy_sparse
 from tilesparse.io.faults import check_size, quote, trusting_no_parser
 from tilesparse.io.unpacking import Contents
 
@@ -24,6 +24,7 @@ def has_marks(contents: Contents) -> bool:
 def read(contents: Contents) -> SparseMatrix:
     """Read a MATLAB file, with entries in column order. The zeros of a dense matrix are not entries."""
     from scipy.io import loadmat
+    from scipy.sparse import csc_array
 
     with trusting_no_parser("the MATLAB file"):
         if order := {b"IM": "<", b"MI": ">"}.get(contents.start[126:128]):
@@ -40,13 +41,13 @@ def read(contents: Contents) -> SparseMatrix:
     check_size(chosen.shape, 0, "the matrix")
     # MATLAB stores doubles in narrower types where that loses nothing.
     dtype = "complex128" if chosen.dtype.kind == "c" else "float64"
-    sparse = scipy.sparse.csc_array(chosen.astype(dtype)) if isinstance(chosen, np.ndarray) else chosen
+    sparse = csc_array(chosen.astype(dtype)) if isinstance(chosen, np.ndarray) else chosen
     return asmatrix(sparse).astype(dtype)
 
 
 def _is_matrix(variable: object) -> bool:
     is_numeric = isinstance(variable, np.ndarray) and variable.dtype.kind in "biufc" and variable.ndim == 2
-    return scipy.sparse.issparse(variable) or (is_numeric and min(variable.shape) > 1)  # type: ignore[attr-defined]
+    return is_scipy_sparse(variable) or (is_numeric and min(variable.shape) > 1)  # type: ignore[attr-defined]
 
 
 def _checked_types(data: memoryview, order: str) -> list[int]:

@@ -5,9 +5,8 @@ import zipfile
 from typing import IO
 
 import numpy as np
-import scipy.sparse
 
-from tilesparse.api.matrix.construct import asmatrix, from_coo
+from tilesparse.api.matrix.construct import asmatrix, from_coo, from_csr
 from tilesparse.api.matrix.labels import SIDES, labels_from_json, labels_to_json
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.formats.csr import Array
@@ -75,7 +74,7 @@ def _read_array(stream: IO[bytes], nbytes: int) -> Array:
 
 
 def _matrix(arrays: dict[str, Array], shape: tuple[int, int]) -> SparseMatrix:
-    """Assemble with SciPy, and let `asmatrix` check the indices. `load_npz` refuses other byte orders and writers."""
+    """SciPy's `load_npz` refuses other byte orders and writers, and trusts the indices."""
     layout = "coo" if "indptr" not in arrays else "csc" if np.any(arrays.get("compressed_axes", 0)) else "csr"
     layout, data = str(arrays["format"].astype(str)) if "format" in arrays else layout, arrays["data"]
     if layout == "coo":
@@ -87,6 +86,11 @@ def _matrix(arrays: dict[str, Array], shape: tuple[int, int]) -> SparseMatrix:
     indices = [arrays[name] for name in (["offsets"] if layout == "dia" else ["indices", "indptr"])]
     if layout != "dia" and indices[1][-1] != len(data):  # SciPy would drop the rest.
         raise ValueError(f"'indptr' ends at {indices[1][-1]}, and there are {len(data):,} items in 'data'")
+    if layout in ("csr", "csc"):
+        rows = from_csr(indices[1], indices[0], data, shape=shape if layout == "csr" else shape[::-1])
+        return rows if layout == "csr" else rows.T
+    import scipy.sparse
+
     values = data.astype("float32" if data.dtype.name == "float16" else data.dtype.name, copy=False)
     return asmatrix(getattr(scipy.sparse, f"{layout}_array")((values, *indices), shape=shape)).astype(data.dtype.name)
 

@@ -1,6 +1,6 @@
 """The sparse side of an operator: a structure, perhaps a plan of it, values, and whether it is transposed."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import partial
 
 import numpy as np
@@ -33,6 +33,7 @@ class Constants:
         self.shape, self.nnz = structure.shape, structure.nnz
         self.value_type = None if values is None else framework_of(values).type_name(values)
         self.on_cpu: dict[Hashable, tuple[CpuMatrix, Array]] = {}  # see `prepared.prepare_on_cpu`
+        self.products: dict[Hashable, Callable[[Array], Array]] = {}  # see `fast_path`
         self.cache = DeviceCache()  # the values on any other back end
         self.pattern: Constants | None = None
         self.snapshot: Constants | None = None  # see `Operand.with_snapshot`

@@ -20,7 +20,6 @@ from tilesparse.formats.pieces import cut_hubs
 from tilesparse.planning.program import Program
 from tilesparse.runtime.generator import Team, kernel, specialisation
 from tilesparse.runtime.generator.machine_code import optimised
-from tilesparse.runtime.generator.source import Source
 from tilesparse.runtime.host import AVX2, AVX512, NEON, describe_host
 
 TARGETS = {
@@ -49,7 +48,7 @@ def test_both_engines_are_right_and_loop_over_vector_fmas(isa, monkeypatch):
     for module in (row_engine, tile_engine):
         monkeypatch.setattr(module, "describe_host", lambda: describe_host()._replace(registers=isa.registers))
     monkeypatch.setattr(cpu, "host_strip", lambda width, dtype: choose_strip(width, dtype, isa.vector_bytes))
-    monkeypatch.setattr(cpu, "multiply", kernel(cpu.multiply.__wrapped__))  # which has compiled nothing yet
+    monkeypatch.setattr(cpu, "multiply", kernel(cpu.multiply.source.function))  # which has compiled nothing yet
 
     rng = np.random.default_rng(0)
     csr = ragged(rng, 200, 12, 150)
@@ -63,7 +62,7 @@ def test_both_engines_are_right_and_loop_over_vector_fmas(isa, monkeypatch):
     triple, processor, instruction = TARGETS[isa]
     strip, arguments = choose_strip(128, x.dtype, isa.vector_bytes), (Team(1), program.layout, values, x, x, None)
     constants = {"strip": strip, "has_tiles": True, "traffic": Traffic()}
-    code = specialisation.module_text(Source(cpu.multiply.__wrapped__), arguments, constants)
+    code = specialisation.module_text(cpu.multiply.source, arguments, constants)
     counts = fmas_in_loops(assembly(code, triple, processor), instruction)
     assert strip.vectors in counts  # the row engine
     for rows in (1, 2, 3, 4):

@@ -64,8 +64,8 @@ def test_a_kernel_is_compiled_from_the_source_that_was_imported(tmp_path):
 
 
 def test_an_error_in_a_helper_names_its_caller_too(run):
-    with pytest.raises(KernelError, match=r"bulk\.py:\d+: a float must be rounded") as caught:
-        run("n += 1\nfill(x, n / 2)")
+    with pytest.raises(KernelError, match=r"bulk\.py:\d+: expected a number") as caught:
+        run("n += 1\nfill(x, None)")
     assert caught.value.__notes__[0].endswith("program.py:5")
 
 

@@ -5,8 +5,6 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import scipy.sparse
-
 from tilesparse.api.checks.arguments import check_shape, integers
 from tilesparse.api.checks.index_copy import copy_ids_to, copy_indptr, copy_indptr_to, copy_values
 from tilesparse.api.matrix.data import MatrixData
@@ -14,7 +12,7 @@ from tilesparse.api.matrix.index_spec import IndexSpec
 from tilesparse.api.types import Ids, Numbers
 from tilesparse.formats.csr import Compressed
 from tilesparse.formats.tensor import Tensor
-from tilesparse.frameworks import framework_named, framework_of
+from tilesparse.frameworks import framework_named, framework_of, is_scipy_sparse
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.live import Live
 from tilesparse.ops.operand import Operand
@@ -73,7 +71,7 @@ def data_of(obj: Any) -> MatrixData:
         return obj
     if isinstance(getattr(obj, "_operand", None), Operand):  # a plan
         return data_of(obj.matrix)
-    if scipy.sparse.issparse(obj):
+    if is_scipy_sparse(obj):
         return _from_scipy(obj)
     if framework_of(obj).NAME == "torch" and str(obj.layout).startswith("torch.sparse"):
         return _from_torch(obj)

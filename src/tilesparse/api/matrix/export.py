@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-import scipy.sparse
 
 from tilesparse.api.checks.exact_sums import integer_sum_type, narrowed_if_exact, sum_exactly
 from tilesparse.api.matrix.arithmetic import merge_cells
@@ -33,6 +32,8 @@ def to_scipy(operand: Operand, values: Tensor) -> Any:
 
 
 def _summed_by_scipy(operand: Operand, numbers: Array) -> Any:
+    import scipy.sparse
+
     csr, entry_ids = operand.compressed()
     data, index_type = numbers.copy() if entry_ids is None else numbers[entry_ids], id_type(csr.nnz)
     result = scipy.sparse.csr_array(

@@ -7,7 +7,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol, cast, overload
 
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array, sparray, spmatrix
 
 from tilesparse.api.checks.arguments import type_name_of
 from tilesparse.api.checks.exact_sums import sum_exactly
@@ -28,6 +27,7 @@ from tilesparse.ops.operand import Operand
 
 if TYPE_CHECKING:
     import torch
+    from scipy.sparse import csr_array, sparray, spmatrix
 
 
 class HasMatrix(Protocol):
@@ -505,7 +505,10 @@ class SparseMatrix(MatrixData):
 
 
 # The sparse operands that a type checker can tell from dense ones. A sparse tensor has the class of a dense one.
-SparseLike = SparseMatrix | HasMatrix | sparray | spmatrix
+if TYPE_CHECKING:
+    SparseLike = SparseMatrix | HasMatrix | sparray | spmatrix
+else:  # SciPy is imported only by what needs it.
+    SparseLike = SparseMatrix | HasMatrix
 
 
 def wrap(data: MatrixData) -> SparseMatrix:

@@ -52,7 +52,7 @@ def realigned(array: Array) -> Array:
 
 def copied(array: Array, copy: Array) -> Array:
     """Fill and return `copy`, which is contiguous and may be of another type. Large arrays are copied in parallel."""
-    if array.size >= 4 * _CHUNK and array.flags.c_contiguous:
+    if array.size >= 4 * _CHUNK and array.flags.c_contiguous and array.dtype.kind in "iuf":
         launch(_copy, array.size // (2 * _CHUNK), flatten(array), copy.reshape(-1))
     else:
         copy[...] = array

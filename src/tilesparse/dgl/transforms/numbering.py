@@ -4,7 +4,6 @@ import itertools
 from typing import Any
 
 import torch
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 from torch import Tensor
 
 from tilesparse.dgl.base import EID, ETYPE, NID, NTYPE, DGLError, check_choice, lacking
@@ -61,6 +60,8 @@ def reorder_graph(
         raise DGLError("only a graph of one type can be reordered")
     relation, nodes = g._relation(), g._count_to(g.num_nodes())
     if node_permute_algo == "rcmk":
+        from scipy.sparse.csgraph import reverse_cuthill_mckee
+
         nodes = g._ids(reverse_cuthill_mckee(g.adj_external(scipy_fmt="csr")), "the order")
     elif node_permute_algo == "custom":
         nodes = _permutation(g, permute_config, "nodes_perm", g._nodes(None))

@@ -1,20 +1,27 @@
 """Products on the CPU that need no checks, because the same matrix has met the same kind of operand before.
 
-A small product takes tens of microseconds, and the general path would add a tenth or more.
+A small product takes a microsecond or two, and the general path would add twenty.
 """
 
+import ctypes
+from collections.abc import Callable
+
+from tilesparse.formats.csr import Array
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.untraced import untraced
-from tilesparse.ops.executor import forced_backend
+from tilesparse.ops.executor import FORCED, forced_backend
 from tilesparse.ops.operand import Operand
+
+# `os.environ.get` takes over a microsecond to find that a variable is not set.
+_getenv = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_char_p)(("getenv", ctypes.pythonapi))
 
 
 def try_fast_path(A: Operand, x: Tensor) -> Tensor | None:
     """The product, if the values are arranged already and nothing needs converting or recording. Otherwise None."""
     framework = framework_of(x)
-    if A.live is not None or framework.is_tracing() or framework.is_exporting():
+    if A.live is not None or framework.is_tracing():
         return None
     return _multiply(framework, A, x)
 
@@ -22,9 +29,18 @@ def try_fast_path(A: Operand, x: Tensor) -> Tensor | None:
 @untraced
 def _multiply(framework: Framework, A: Operand, x: Tensor) -> Tensor | None:
     dense = framework.plain_view(x)
-    if dense is None or dense.ndim > 2 or dense.shape[:1] != A.shape[1:] or dense.dtype.kind != "f":
+    if dense is None or ((FORCED.get() or _getenv(b"TILESPARSE_BACKEND")) and forced_backend() != "cpu"):
         return None
-    if A.constants.value_type not in (None, framework.type_name(x)) or forced_backend() not in (None, "cpu"):
+    key = A.is_transposed, dense.dtype, dense.shape
+    product = A.constants.products.get(key)
+    if product is None and (product := _product_for(A, dense)):
+        A.constants.products[key] = product
+    return None if product is None else framework.from_kernel(product(dense), x)
+
+
+def _product_for(A: Operand, x: Array) -> Callable[[Array], Array] | None:
+    is_shaped = x.ndim <= 2 and x.shape[:1] == A.shape[1:]
+    if not is_shaped or x.dtype.kind != "f" or A.constants.value_type not in (None, x.dtype.name):
         return None
-    known = A.constants.on_cpu.get((A.is_transposed, dense.ndim == 1 or dense.shape[1] == 1, dense.dtype, False))
-    return None if known is None else framework.from_kernel(known[0].multiply(known[1], dense), x)
+    known = A.constants.on_cpu.get((A.is_transposed, x.ndim == 1 or x.shape[1] == 1, x.dtype, False))
+    return None if known is None else known[0].for_operands_like(known[1], x)

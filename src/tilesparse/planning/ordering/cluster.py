@@ -10,7 +10,17 @@ import numpy as np
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.planning.batches import for_each_block
 from tilesparse.planning.compact import Block, compact, rank_descending
-from tilesparse.runtime.generator import Team, count_bits, full, inline, kernel, parallel, vectorised
+from tilesparse.runtime.generator import (
+    Team,
+    count_bits,
+    full,
+    in_vectors,
+    inline,
+    kernel,
+    load,
+    parallel,
+    store,
+)
 
 # A neighbourhood's size grows with the mean row length: long rows can afford a wider search, and gain more from it.
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_ENTRY = 1024, 8192, 16
@@ -19,7 +29,7 @@ _EFFORT = 1024  # limits a neighbourhood's rows times the words of a bit set, pe
 
 @inline
 def _bit_sets(block: Block, row_rank: Array) -> Array:
-    """Each row's set of the most used columns, as `bits[word, rank]`. Rows are the inner axis, so loops vectorise."""
+    """Each row's set of the most used columns, as `bits[word, rank]`. Rows are the inner axis, for vector loads."""
     rows, shared = len(row_rank), 0
     for uses in block.uses:
         shared += uses > 1
@@ -43,8 +53,9 @@ def _join(bits: Array, row: int, union: Array, overlaps: Array, first: int) -> N
         if fresh:
             union[word] |= fresh
             theirs = bits[word][first:]
-            for other in vectorised(range(len(later))):
-                later[other] += count_bits(theirs[other] & fresh)
+            for lanes, starts in in_vectors(len(later), 8):
+                for at in starts:
+                    store(later, at, load(later, at, lanes) + count_bits(load(theirs, at, lanes) & fresh))
 
 
 @inline

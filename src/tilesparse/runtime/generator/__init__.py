@@ -5,8 +5,8 @@ docs/kernels.md lists the subset and the vocabulary. These are the names that ke
 
 from tilesparse.runtime.generator.arrays import stack_array
 from tilesparse.runtime.generator.bulk import copy_items, fill, full
-from tilesparse.runtime.generator.loops import passes, unrolled, vectorised
-from tilesparse.runtime.generator.native import address_of, count_bits, keep_in_memory, lowest_bit, prefetch, rarely
+from tilesparse.runtime.generator.loops import in_vectors, passes
+from tilesparse.runtime.generator.native import address_of, count_bits, keep_in_memory, lowest_bit, prefetch
 from tilesparse.runtime.generator.source import KernelError
 from tilesparse.runtime.generator.specialisation import kernel
 from tilesparse.runtime.generator.statements import inline
@@ -40,6 +40,7 @@ __all__ = [
     "fill",
     "fma",
     "full",
+    "in_vectors",
     "inline",
     "joined",
     "keep_in_memory",
@@ -49,12 +50,9 @@ __all__ = [
     "parallel",
     "passes",
     "prefetch",
-    "rarely",
     "shuffle",
     "stack_array",
     "store",
     "stream",
-    "unrolled",
-    "vectorised",
     "where",
 ]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tilesparse.runtime.generator.arrays import ArrayValue, Pointer
-from tilesparse.runtime.generator.builder import Block, Phi, current, end_block, enter, fork
+from tilesparse.runtime.generator.builder import Block, Phi, current, current_block, end_block, enter, fork
 from tilesparse.runtime.generator.values import BOOL, CONSTANTS, INT64, Scalar, Value, common_type, scalar, type_of
 
 
@@ -181,16 +181,11 @@ class Loop:
         self.variables = {name: mapped(value, carried) for name, value in variables.items()}
         enter(self._header)
 
-    def repeat(self, variables: dict[str, object], hints: Sequence[str] = ()) -> None:
-        """Go back to the loop's start. `hints` are LLVM's `llvm.loop` options."""
+    def repeat(self, variables: dict[str, object]) -> None:
+        """Go back to the loop's start."""
         for name, value in self.variables.items():
             self._carry(name, value, variables[name])
-        module, attached = current().module, ""
-        if hints:
-            number = module.name("!")
-            module.declare(f"{number} = distinct !{{{', '.join([number, *(f'!{{{hint}}}' for hint in hints)])}}}")
-            attached = f", !llvm.loop {number}"
-        end_block(f"br label %{self._header.label}{attached}")
+        end_block(f"br label %{self._header.label}")
 
     def _carry(self, name: str, held: object, value: object) -> None:
         if isinstance(held, Unusable):
@@ -207,7 +202,7 @@ class Loop:
         elif isinstance(held, Value):
             following = scalar(value, held.dtype) if isinstance(held, Scalar) else value
             assert isinstance(following, Value)
-            _feed(self._phis[id(held)], following, current().block or self._header)
+            _feed(self._phis[id(held)], following, current_block())
 
 
 def _can_hold(variable: Scalar, number: object) -> bool:

@@ -1,7 +1,7 @@
 """What a `for` statement can loop over at run time. A loop over a tuple is unrolled instead."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import cast
 
 from tilesparse.runtime.generator.arrays import Size, smaller
@@ -15,7 +15,6 @@ class Range:
     stop: Size
     step: Size = 1
     item: Callable[[Size], object] = lambda index: index
-    hints: tuple[str, ...] = ()
 
     def constant(self) -> range | None:
         """The numbers, if they are known now."""
@@ -44,17 +43,7 @@ def passes(total: int, each: int) -> Iterable[int]:
     return cast(Iterable[int], Range(0, total, each, lambda start: smaller(start, total - each)))
 
 
-def vectorised(numbers: Iterable[int]) -> Iterable[int]:
-    """A range whose loop LLVM is to vectorise. It vectorises no other, since that is most of the time to compile."""
-    return _hinted(numbers, '!"llvm.loop.vectorize.enable", i1 true')
-
-
-def unrolled(numbers: Iterable[int], times: int) -> Iterable[int]:
-    """A range whose loop LLVM is to unroll so many times. It unrolls no other."""
-    return _hinted(numbers, f'!"llvm.loop.unroll.count", i32 {times}')
-
-
-def _hinted(numbers: Iterable[int], hint: str) -> Iterable[int]:
-    if not isinstance(numbers, Range):
-        return numbers
-    return cast(Iterable[int], replace(numbers, hints=(*numbers.hints, hint)))
+def in_vectors(count: int, lanes: int) -> tuple[tuple[int, Iterable[int]], ...]:
+    """Cut `range(count)` into whole vectors and then single items. Each part is its lanes and its starts."""
+    whole = count - count % lanes
+    return (lanes, cast(Iterable[int], Range(0, whole, lanes))), (1, cast(Iterable[int], Range(whole, count)))

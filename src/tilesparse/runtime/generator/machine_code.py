@@ -19,8 +19,9 @@ from tilesparse.runtime.host import Target, host_target
 ENTRY = "entry"  # the one function that a module exports
 
 SLOW_SECONDS = 2.0
+_LIBRARIES_PER_LINKER = 256  # A linker keeps 10 KiB for each library that it has unloaded, until it is freed itself.
 _ROOM_TO_LOAD, _ROOM_TO_COMPILE = 8 << 20, 32 << 20
-_SETTINGS = "O2, without unrolling or vectorising"  # Change this with `optimised`: it is part of the disk cache's key.
+_SETTINGS = "function simplification, O2"  # Change this with `_pipeline`: it is part of the disk cache's key.
 
 # A child that was forked while another thread compiled would wait for that thread's lock for ever.
 compiler_lock = threading.RLock()
@@ -28,7 +29,7 @@ os.register_at_fork(
     before=compiler_lock.acquire, after_in_parent=compiler_lock.release, after_in_child=compiler_lock.release
 )
 
-_library_names = map("kernel{}".format, itertools.count())
+_library_numbers = itertools.count()
 
 
 @functools.cache
@@ -40,20 +41,34 @@ def target_machine(target: Target) -> llvm.TargetMachine:
     return found.create_target_machine(target.cpu, target.features, opt=2, reloc="pic", codemodel="small")
 
 
+@functools.cache
+def _pipeline(machine: llvm.TargetMachine) -> llvm.FunctionPassManager:
+    """LLVM's simplifications at O2. Kernels bring their own vectors and inlining, so they need no other passes.
+
+    It is made once, since llvmlite never frees one.
+    """
+    return _pass_builder(machine).getFunctionPassManager()
+
+
+def _pass_builder(machine: llvm.TargetMachine) -> llvm.PassBuilder:
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_unrolling = False
+    return llvm.create_pass_builder(machine, options)
+
+
 def optimised(text: str, machine: llvm.TargetMachine) -> llvm.ModuleRef:
-    """Parse and optimise a module. Kernels bring their own vectors, and ask for each loop to unroll or vectorise."""
+    """Parse and optimise a module."""
     module = llvm.parse_assembly(text, llvm.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
-    options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_unrolling = options.loop_vectorization = options.loop_interleaving = options.slp_vectorization = False
-    passes = llvm.create_pass_builder(machine, options)
-    passes.getModulePassManager().run(module, passes)
+    for function in module.functions:
+        if not function.is_declaration:
+            _pipeline(machine).run(function, _pass_builder(machine))
     return module
 
 
-@functools.cache
-def _linker() -> llvm.LLJIT:
+@functools.lru_cache(maxsize=1)
+def _linker(generation: int) -> llvm.LLJIT:
     """JITLink keeps a module's code and constants together, as the small code model needs."""
     return llvm.create_lljit_compiler(target_machine(host_target()), use_jit_link=True)
 
@@ -85,5 +100,8 @@ def load_module(text: str, name: str) -> llvm.ResourceTracker:
                 code = target_machine(target).emit_object(optimised(text, target_machine(target)))
             write_kernel(key, code)
         check_room(_ROOM_TO_LOAD, "loading a kernel")
-        library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(ENTRY)
-        return library.link(_linker(), next(_library_names))
+        number = next(_library_numbers)
+        linker, parts = _linker(number // _LIBRARIES_PER_LINKER), llvm.JITLibraryBuilder().add_object_img(code)
+        library = parts.add_current_process().export_symbol(ENTRY).link(linker, f"kernel{number}")
+        vars(library).update(linker=linker)
+        return library

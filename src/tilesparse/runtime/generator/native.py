@@ -1,7 +1,7 @@
 """Operations below Python's level: bits, raw addresses, atomics and C functions. Addresses are plain integers."""
 
 from collections.abc import Callable
-from typing import cast
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -9,8 +9,10 @@ from numpy.typing import DTypeLike, NDArray
 from tilesparse.runtime.generator.arrays import ArrayValue, Pointer, array_value, free_allocations
 from tilesparse.runtime.generator.builder import Module, current, emit, emit_call, end_block, perform, writing
 from tilesparse.runtime.generator.control import Edge, join
-from tilesparse.runtime.generator.values import BOOL, INT64, Scalar, integer, scalar
+from tilesparse.runtime.generator.values import BOOL, INT64, Scalar, integer
+from tilesparse.runtime.generator.vectors import Vector
 
+Bits = TypeVar("Bits", int, Vector)
 Words = NDArray[np.int64]
 
 
@@ -18,20 +20,14 @@ def _integer(register: str) -> int:
     return cast(int, Scalar(INT64, register))
 
 
-def count_bits(word: int) -> int:
-    """Population count: the number of set bits."""
-    return cast(int, integer(word).intrinsic("ctpop"))
+def count_bits(word: Bits) -> Bits:
+    """Population count: the number of set bits, in a word or in each lane of a vector."""
+    return word.intrinsic("ctpop") if isinstance(word, Vector) else cast(int, integer(word).intrinsic("ctpop"))
 
 
 def lowest_bit(word: int) -> int:
     """The index of the lowest set bit, or 64 if there is none."""
     return _integer(emit_call("i64", "llvm.cttz.i64", integer(word).typed, ("i1", "false")))
-
-
-def rarely(condition: bool) -> bool:
-    """The condition itself. The code for when it holds is placed out of the way."""
-    expected = emit_call("i1", "llvm.expect.i1", scalar(condition, BOOL).typed, ("i1", "false"))
-    return cast(bool, Scalar(BOOL, expected))
 
 
 def prefetch(array: NDArray[np.generic], index: int, level: int = 1) -> None:

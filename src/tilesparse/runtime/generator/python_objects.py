@@ -4,6 +4,7 @@ It relies on the layouts that C extensions compile in, which NumPy 1 and 2 share
 `PyArray_Descr`, and a tuple's size and items. Doing the same in Python would take longer than a small product does.
 """
 
+import ctypes
 from collections.abc import Callable, Sequence
 from typing import cast
 
@@ -24,7 +25,9 @@ _HEADER, _TUPLE_ITEMS = object.__basicsize__, tuple.__basicsize__
 _TYPE, _TUPLE_SIZE = _HEADER - 8, _HEADER
 _DATA, _NDIM, _SHAPE, _STRIDES, _BASE, _DESCRIPTOR, _FLAGS = range(_HEADER, _HEADER + 56, 8)
 _TYPE_LETTERS = _HEADER + 8  # in a descriptor: its kind, its type's letter and its byte order
-_C_CONTIGUOUS = 1
+_C_CONTIGUOUS = 1  # in an array's flags
+_TUPLE_SUBCLASS = 1 << 26  # in a type's flags
+_ONE_ARGUMENT = 8  # `METH_O`
 
 
 def _word(address: int, dtype: type[np.integer] = np.int64) -> int:
@@ -32,8 +35,12 @@ def _word(address: int, dtype: type[np.integer] = np.int64) -> int:
 
 
 @inline
-def signature_of(array_type: int, tuple_type: int, arguments: int) -> int:
-    """A `bytes` that is the same for two tuples of arguments if one kernel serves both. It is empty for too many."""
+def signature_of(owner: int, arguments: int) -> int:
+    """A `bytes` that is the same for two tuples of arguments if one kernel serves both. It is empty for too many.
+
+    The first item of `owner` is `np.ndarray`.
+    """
+    array_type = _word(owner + _TUPLE_ITEMS)
     pending, words = stack_array(MOST_ARGUMENTS, np.int64), stack_array(2 * MOST_ARGUMENTS, np.int64)
     pending[0], done, found = arguments, 0, 1
     while done < found:
@@ -42,7 +49,7 @@ def signature_of(array_type: int, tuple_type: int, arguments: int) -> int:
         if kind == array_type or c_int(c_call("PyType_IsSubtype", kind, array_type)):
             letters = _word(_word(item + _DESCRIPTOR) + _TYPE_LETTERS, np.uint32) & 0xFFFFFF
             detail = letters << 8 | _word(item + _NDIM, np.int32) << 1 | _word(item + _FLAGS, np.int32) & _C_CONTIGUOUS
-        elif c_int(c_call("PyType_IsSubtype", kind, tuple_type)):
+        elif c_call("PyType_GetFlags", kind) & _TUPLE_SUBCLASS:
             detail = _word(item + _TUPLE_SIZE)
             if found + detail > MOST_ARGUMENTS:
                 done = 0
@@ -99,7 +106,7 @@ def _building_format(result: object) -> tuple[str, list[tuple[str, str]]]:
 
 def define_entry(module: Module, name: str, example: Sequence[object], body: Callable[..., object]) -> None:
     """Write a function that takes a tuple like `example`, and calls `body` on its members with the GIL released."""
-    with writing(module, f"i64 @{name}(i64 %arguments)"):
+    with writing(module, f"i64 @{name}(i64 %owner, i64 %arguments)"):
         arguments = cast(tuple[object, ...], _unpacked(cast(int, Scalar(INT64, "%arguments")), tuple(example)))
         fits, overflows = fork(scalar(c_call("PyErr_Occurred") == 0).register, is_likely=True)
         enter(overflows)
@@ -117,3 +124,23 @@ def define_entry(module: Module, name: str, example: Sequence[object], body: Cal
             record = array_at(cast(int, failure), 2)
             c_call("PyErr_SetString", _word(record[0]), record[1])
             end_block("ret i64 0")
+
+
+class _Method(ctypes.Structure):
+    """Python's `PyMethodDef`."""
+
+    _fields_ = (("name", ctypes.c_char_p), ("code", ctypes.c_void_p), ("flags", ctypes.c_int), ("doc", ctypes.c_char_p))
+
+
+_new_function = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.POINTER(_Method), ctypes.py_object, ctypes.c_void_p)(
+    ("PyCFunction_NewEx", ctypes.pythonapi)
+)
+
+
+def builtin_function(name: str, address: int, *held: object) -> Callable[[tuple[object, ...]], object]:
+    """A Python function of one argument for the C function `(owner, argument)`. It is quicker to call than ctypes.
+
+    `owner` is a tuple that begins with `held`, which lives as long as the result does.
+    """
+    method = _Method(name.encode(), address, _ONE_ARGUMENT, None)
+    return cast(Callable[[tuple[object, ...]], object], _new_function(method, (*held, method), None))

@@ -175,7 +175,7 @@ class _Body(Scope):
             following = emit(f"add nsw i64 {integer(self.variables[counter]).register}, {integer(step).register}")
             self.variables[counter] = Scalar(INT64, following)
 
-        self._loop(node, {counter: integer(items.start)}, goes_on, body, advance, items.hints)
+        self._loop(node, {counter: integer(items.start)}, goes_on, body, advance)
         self.variables.pop(counter, None)
 
     def _loop(
@@ -185,7 +185,6 @@ class _Body(Scope):
         goes_on: Callable[[], object],
         body: Callable[[], None],
         advance: Callable[[], None] = lambda: None,
-        hints: Sequence[str] = (),
     ) -> None:
         changed = {name: self.variables.get(name, UNASSIGNED) for name in names_in(node, ast.Store)}
         loop, exits = Loop(changed | counters), _Exits()
@@ -200,7 +199,7 @@ class _Body(Scope):
         self._iteration(exits, body)
         if current().block is not None:
             advance()
-            loop.repeat(self.variables, hints)
+            loop.repeat(self.variables)
         self._join(exits.breaks)
 
     def _outline(self, node: ast.For, items: Outlined) -> None:

@@ -134,6 +134,8 @@ def fma(first: Vector | float, second: Vector | float, sums: Vector) -> Vector:
 def load(array: NDArray[np.generic], start: int, lanes: int) -> Vector:
     """A register with `array.flat[start : start + lanes]`, which need not be aligned."""
     source = array_value(array)
+    if source.dtype.kind not in "iuf":
+        raise TypeError(f"a vector cannot be loaded from {source}")
     like = Vector(source.dtype, lanes, ())
     return like.held_in([emit(f"load {like.llvm_type}, ptr {source.address(start, lanes)}, align 1")])
 
@@ -150,7 +152,7 @@ def stream(array: NDArray[np.generic], start: int, vector: Vector) -> None:
 
 def _store(array: NDArray[np.generic], start: int, vector: Vector, options: str) -> None:
     target = array_value(array)
-    if target.dtype != vector.dtype:
+    if target.dtype != vector.dtype or target.dtype == BOOL:
         raise TypeError(f"{vector} cannot be stored in {target}")
     perform(f"store {' '.join(vector.typed)}, ptr {target.address(start, vector.lanes)}, {options}")
 

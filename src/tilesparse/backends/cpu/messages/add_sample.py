@@ -7,7 +7,7 @@ from tilesparse.backends.cpu.simd.halves import converts_float16
 from tilesparse.backends.cpu.simd.strips import Strip
 from tilesparse.formats.csr import Array
 from tilesparse.runtime import memory
-from tilesparse.runtime.generator import Team, kernel, parallel
+from tilesparse.runtime.generator import Team, in_vectors, kernel, parallel
 from tilesparse.runtime.launch import launch
 
 _CHUNK = 1 << 15  # elements in a task
@@ -17,12 +17,11 @@ _LANES = 32  # LLVM splits a vector this long into the processor's native ones.
 @kernel
 def _add(team: Team, first: Array, second: Array, result: Array) -> None:
     for task, _ in parallel(team, -(-len(result) // _CHUNK)):
-        start, end = task * _CHUNK, min((task + 1) * _CHUNK, len(result))
-        whole = end - end % _LANES
-        for lanes, places in ((_LANES, range(start, whole, _LANES)), (1, range(whole, end))):
+        start = task * _CHUNK
+        for lanes, places in in_vectors(min(_CHUNK, len(result) - start), _LANES):
             strip = Strip(sum_type(result), lanes, 1, lanes)
             for at in places:
-                strip.store(result, at, strip.load(first, at) + strip.load(second, at))
+                strip.store(result, start + at, strip.load(first, start + at) + strip.load(second, start + at))
 
 
 def add_sample(first: Array, second: Array) -> Array:

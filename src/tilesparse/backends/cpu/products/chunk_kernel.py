@@ -19,7 +19,6 @@ from tilesparse.runtime.generator import (
     joined,
     load,
     prefetch,
-    rarely,
     shuffle,
     where,
 )
@@ -115,7 +114,7 @@ def add_chunk(
     A chunk that gives a NaN is recomputed with its padding masked out, since padding times an infinity is NaN too.
     """
     found = _lane_sums(shape, indices, values, x, first, end, False)
-    if rarely((found != found).bits() != 0):
+    if (found != found).bits():
         found = _lane_sums(shape, indices, values, x, first, end, True)
     for lane in tuple(range(shape.height)):
         sums[rows[lane]] += found.lane(lane)

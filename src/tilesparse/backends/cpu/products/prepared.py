@@ -1,8 +1,12 @@
 """The CPU's prepared matrix, which picks the SpMM or SpMV kernel for its layout and the operand."""
 
+import functools
+import math
+from collections.abc import Callable
+
 import numpy as np
 
-from tilesparse.backends.cpu.operands import gather
+from tilesparse.backends.cpu.operands import gather, realigned
 from tilesparse.backends.cpu.products import spmm, spmv_amb, spmv_rows
 from tilesparse.backends.cpu.products.direct import direct_layout
 from tilesparse.formats.amb import Amb
@@ -10,6 +14,7 @@ from tilesparse.formats.cpu_tiles import CpuTiles
 from tilesparse.formats.csr import Array, Compressed
 from tilesparse.formats.pieces import cut_hubs
 from tilesparse.frameworks.adapter import sum_type_name
+from tilesparse.runtime import memory
 
 
 class CpuMatrix:
@@ -46,7 +51,34 @@ class CpuMatrix:
             return spmv_amb.spmv(layout, values, x, out)
         if x.ndim == 2 and (x.shape[1] != 1 or x.dtype.kind != "f" or divisors is not None):
             return spmm.spmm(layout, values, x, out, divisors)
-        if layout.slots > 1 or len(layout.windows):  # Some row spans runs, or is in a tile. Slot 0 is a dummy.
+        if not _has_plain_rows(layout):
             result = spmm.spmm(layout, values, x.reshape(len(x), 1), None if out is None else out.reshape(len(out), 1))
             return result.reshape(layout.rows, *x.shape[1:])
         return spmv_rows.spmv(layout, values, x, out)
+
+    def for_operands_like(self, values: Array, x: Array) -> Callable[[Array], Array]:
+        """`multiply`, for float32 or float64 operands of this type and shape. A small product makes its choices now."""
+        shape, dtype = (self.layout.rows, *x.shape[1:]), x.dtype
+        if not math.prod(shape) or (run := self._small_product(values, x)) is None:
+            return functools.partial(self.multiply, values)
+        is_plain = math.prod(shape) * x.itemsize < memory.SMALL or math.prod(shape) == self.layout.rows
+        empty: Callable[..., Array] = np.empty if is_plain else memory.empty
+
+        def multiply(x: Array) -> Array:
+            result = empty(shape, dtype)
+            run(x if x.flags.c_contiguous else realigned(x), result)
+            return result
+
+        return multiply
+
+    def _small_product(self, values: Array, x: Array) -> Callable[[Array, Array], object] | None:
+        if isinstance(self.layout, Amb):
+            return spmv_amb.small_product(self.layout, values, x)
+        if x.ndim == 2 and x.shape[1] > 1:
+            return spmm.small_product(self.layout, values, x)
+        return spmv_rows.small_product(self.layout, values) if _has_plain_rows(self.layout) else None
+
+
+def _has_plain_rows(layout: CpuTiles) -> bool:
+    """Whether no row spans runs, or is in a tile. Slot 0 is a dummy."""
+    return layout.slots <= 1 and not len(layout.windows)

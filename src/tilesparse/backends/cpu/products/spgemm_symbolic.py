@@ -9,7 +9,18 @@ from tilesparse.backends.cpu.products import column_sets as sets
 from tilesparse.backends.cpu.products.column_sets import FEW, FLAG, NO_COLUMN, WORD, list_bits, slot_of, table_size
 from tilesparse.backends.cpu.products.spgemm_bins import COPY, DISTINCT, HASH, HIGH, LOW, ROW_WORK, SCAN, Bins, Survey
 from tilesparse.formats.csr import Array, Csr
-from tilesparse.runtime.generator import Team, copy_items, count_bits, fill, inline, kernel, parallel, vectorised
+from tilesparse.runtime.generator import (
+    Team,
+    copy_items,
+    count_bits,
+    fill,
+    in_vectors,
+    inline,
+    kernel,
+    load,
+    parallel,
+    store,
+)
 from tilesparse.runtime.launch import launch, thread_count
 from tilesparse.runtime.limits import memory_bytes
 
@@ -94,8 +105,9 @@ def _by_scanning(inner: Array, right: _Right, low: int, span: int, scratch: _Scr
         marked += indptr[row + 1] - indptr[row]
         if len(bits) and bit_ptr[row] < bit_ptr[row + 1]:
             source, target = bits[bit_ptr[row] :], words[(rows.reshape(-1, 3)[row, LOW] - low) // WORD :]
-            for at in vectorised(range(bit_ptr[row + 1] - bit_ptr[row])):
-                target[at] |= source[at]
+            for lanes, starts in in_vectors(bit_ptr[row + 1] - bit_ptr[row], 8):
+                for at in starts:
+                    store(target, at, load(target, at, lanes) | load(source, at, lanes))
         else:
             for at in range(indptr[row], indptr[row + 1]):
                 flags[indices[at] - low] = FLAG

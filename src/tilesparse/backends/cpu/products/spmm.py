@@ -1,5 +1,7 @@
 """SpMM, Y = A X: run a layout's tasks on the row engine and the tile engine, then merge the hubs."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tilesparse.backends.cpu import traffic as heuristics
@@ -91,20 +93,24 @@ def spmm(layout: CpuTiles, values: Array, x: Array, out: Array | None = None, di
     result = memory.empty((layout.rows, width), dtype) if out is None else out
     if not result.size:
         return result
-    strip, has_tiles, weights = (
-        host_strip(width, values.dtype),
-        len(layout.windows) > 0,
-        values if len(values) else None,
-    )
-    threads = (
-        1 + (max(len(values), len(layout.indices)) + 4 * layout.rows) * max(width, 16) // heuristics.WORK_PER_THREAD
-    )
-    if threads == 1:  # So little work gains nothing from the choices below.
-        multiply(
-            ALONE, layout, weights, contiguous(x), result, divisors, strip=strip, has_tiles=has_tiles, traffic=_PLAIN
-        )
-        return result
-    x = contiguous(aligned_if_worthwhile(x, len(layout.indices)))
-    traffic = choose_traffic(x, result, strip)
-    launch(multiply, threads, layout, weights, x, result, divisors, strip=strip, has_tiles=has_tiles, traffic=traffic)
+    strip, has_tiles = host_strip(width, values.dtype), len(layout.windows) > 0
+    threads, traffic = _threads(layout, values, width), _PLAIN
+    if threads > 1:  # Less work gains nothing from these choices.
+        x = contiguous(aligned_if_worthwhile(x, len(layout.indices)))
+        traffic = choose_traffic(x, result, strip)
+    arrays = layout, values if len(values) else None, contiguous(x), result, divisors
+    launch(multiply, threads, *arrays, strip=strip, has_tiles=has_tiles, traffic=traffic)
     return result
+
+
+def small_product(layout: CpuTiles, values: Array, x: Array) -> Callable[[Array, Array], object] | None:
+    """A function of a contiguous operand like `x` and its result, if their product is too small for threads."""
+    if _threads(layout, values, x.shape[1]) > 1:
+        return None
+    strip, weights = host_strip(x.shape[1], values.dtype), values if len(values) else None
+    run = multiply.with_constants(strip=strip, has_tiles=len(layout.windows) > 0, traffic=_PLAIN)
+    return lambda x, result: run((ALONE, layout, weights, x, result, None))
+
+
+def _threads(layout: CpuTiles, values: Array, width: int) -> int:
+    return 1 + (max(len(values), len(layout.indices)) + 4 * layout.rows) * max(width, 16) // heuristics.WORK_PER_THREAD

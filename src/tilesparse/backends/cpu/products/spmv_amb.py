@@ -1,8 +1,10 @@
 """SpMV in the AMB format (`formats/amb.py`). One thread sums a whole window, so no atomics are needed."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from tilesparse.backends.cpu.operands import flatten, gather
+from tilesparse.backends.cpu.operands import contiguous, gather
 from tilesparse.backends.cpu.products.chunk_kernel import ChunkShape, add_chunk
 from tilesparse.backends.cpu.products.spmm import spill_rows
 from tilesparse.formats.amb import MOST_WINDOW, Amb
@@ -10,7 +12,7 @@ from tilesparse.formats.csr import Array
 from tilesparse.runtime import memory
 from tilesparse.runtime.generator import Team, copy_items, fill, inline, kernel, parallel
 from tilesparse.runtime.host import describe_host
-from tilesparse.runtime.launch import launch
+from tilesparse.runtime.launch import ALONE, launch
 
 SLOTS_PER_THREAD = 1 << 15  # some ten microseconds
 _SCRATCH = MOST_WINDOW + 16  # a window's sums, one for its unused lanes, and the rest of that cache line
@@ -55,6 +57,7 @@ def _store(sums: Array, targets: Array, first: int, result: Array, spill: Array)
 
 @kernel
 def _multiply_vector(team: Team, layout: Amb, values: Array, x: Array, result: Array, *, shape: ChunkShape) -> None:
+    x, result = x.reshape(-1), result.reshape(-1)
     spill, scratch = np.empty(spill_rows(layout.hubs), x.dtype), np.empty((team.threads, _SCRATCH), x.dtype)
     for window, worker in parallel(team, len(layout.row_ptr) - 1):
         count = layout.row_ptr[window + 1] - layout.row_ptr[window]
@@ -79,7 +82,19 @@ def result_for(rows: int, x: Array) -> Array:
 def spmv(layout: Amb, values: Array, x: Array, out: Array | None = None) -> Array:
     """The product, for `values` that `arrange` gave."""
     result = result_for(layout.rows, x) if out is None else out
-    shape = ChunkShape(layout.height, layout.run, min(_VECTOR_BYTES // x.itemsize, layout.height))
-    threads = 1 + (len(layout.indices) + layout.rows) // SLOTS_PER_THREAD
-    launch(_multiply_vector, threads, layout, values, flatten(x), result.reshape(-1), shape=shape)
+    launch(_multiply_vector, _threads(layout), layout, values, contiguous(x), result, shape=_shape(layout, x))
     return result
+
+
+def small_product(layout: Amb, values: Array, x: Array) -> Callable[[Array, Array], object] | None:
+    """A function of a contiguous operand like `x` and its result, if their product is too small for threads."""
+    run = _multiply_vector.with_constants(shape=_shape(layout, x))
+    return None if _threads(layout) > 1 else lambda x, result: run((ALONE, layout, values, x, result))
+
+
+def _shape(layout: Amb, x: Array) -> ChunkShape:
+    return ChunkShape(layout.height, layout.run, min(_VECTOR_BYTES // x.itemsize, layout.height))
+
+
+def _threads(layout: Amb) -> int:
+    return 1 + (len(layout.indices) + layout.rows) // SLOTS_PER_THREAD

@@ -1,16 +1,17 @@
 """SpMV on plain CSR. Each row uses four accumulators, to hide the latency of addition."""
 
+from collections.abc import Callable
 from typing import cast
 
 import numpy as np
 
-from tilesparse.backends.cpu.operands import flatten
+from tilesparse.backends.cpu.operands import contiguous
 from tilesparse.backends.cpu.products.spmm import spill_rows
 from tilesparse.backends.cpu.products.spmv_amb import SLOTS_PER_THREAD, merge_hubs, result_for
 from tilesparse.formats.cpu_tiles import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, CpuTiles
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.generator import Team, inline, kernel, parallel
-from tilesparse.runtime.launch import launch
+from tilesparse.runtime.launch import ALONE, launch
 
 
 def _term(values: Array | None, indices: Array, x: Array, k: int) -> float:
@@ -31,7 +32,7 @@ def _row_sum(values: Array | None, indices: Array, x: Array, k: int, end: int) -
 
 @kernel
 def _multiply(team: Team, layout: CpuTiles, values: Array | None, x: Array, result: Array) -> None:
-    spill = np.empty(spill_rows(layout.hubs), x.dtype)
+    x, result, spill = x.reshape(-1), result.reshape(-1), np.empty(spill_rows(layout.hubs), x.dtype)
     for task, _ in parallel(team, len(layout.task_ptr) - 1):
         for run in layout.runs[layout.task_ptr[task] : layout.task_ptr[task + 1]]:
             indices, own = layout.indices[run[FIRST_INDEX] :], None if values is None else values[run[FIRST_VALUE] :]
@@ -49,7 +50,15 @@ def _multiply(team: Team, layout: CpuTiles, values: Array | None, x: Array, resu
 def spmv(layout: CpuTiles, values: Array, x: Array, out: Array | None = None) -> Array:
     """The product, for a layout in which each piece of a row is one segment. A pattern's `values` are empty."""
     result = result_for(layout.rows, x) if out is None else out
-    arrays = flatten(values) if len(values) else None, flatten(x), result.reshape(-1)
-    threads = 1 + (len(layout.indices) + 4 * layout.rows) // SLOTS_PER_THREAD
-    launch(_multiply, threads, layout, *arrays)
+    launch(_multiply, _threads(layout), layout, values if len(values) else None, contiguous(x), result)
     return result
+
+
+def small_product(layout: CpuTiles, values: Array) -> Callable[[Array, Array], object] | None:
+    """A function of a contiguous operand and its result, if the product is too small for threads."""
+    run, weights = _multiply.with_constants(), values if len(values) else None
+    return None if _threads(layout) > 1 else lambda x, result: run((ALONE, layout, weights, x, result))
+
+
+def _threads(layout: CpuTiles) -> int:
+    return 1 + (len(layout.indices) + 4 * layout.rows) // SLOTS_PER_THREAD

@@ -10,10 +10,11 @@ from tilesparse.backends.cpu.structure.rows import TASK_WORK, cut_tasks, pointer
 from tilesparse.backends.cpu.structure.tables import Table, number_of, table_of
 from tilesparse.formats.csr import Array, Compressed, Csr, entry_at, id_type
 from tilesparse.runtime import memory
-from tilesparse.runtime.generator import Team, inline, kernel, load, parallel, prefetch, store, vectorised
+from tilesparse.runtime.generator import Team, constant, inline, kernel, load, parallel, prefetch, store
 from tilesparse.runtime.launch import launch
 
 _TASKS_PER_THREAD = 4
+_LANES = 8
 
 
 class _Taken(NamedTuple):
@@ -25,15 +26,18 @@ class _Taken(NamedTuple):
 
 
 @inline
-def _copy(source: Array, first: int, target: Array, at: int, count: int) -> None:
-    """Copy `count` items in whole vectors, the last of which may overlap its neighbour."""
-    if count < 8:
+def _copy(source: Array | None, first: int, target: Array, at: int, count: int) -> None:
+    """Copy `count` items in whole vectors, the last of which may overlap its neighbour. None is the identity."""
+    if count < _LANES:
         for k in range(count):
-            target[at + k] = source[first + k]
-    else:
-        for k in range(0, count, 8):
-            within = min(k, count - 8)
-            store(target, at + within, load(source, first + within, 8))
+            target[at + k] = entry_at(source, first + k)
+        return
+    for k in range(0, count, _LANES):
+        within = min(k, count - _LANES)
+        if source is None:
+            store(target, at + within, constant(range(_LANES), target.dtype) + (first + within))
+        else:
+            store(target, at + within, load(source, first + within, _LANES).astype(target.dtype))
 
 
 def _prefetch_rows(given: Compressed, values: Array | None, rows: Array, group: int) -> None:
@@ -55,8 +59,7 @@ def _take(
             _prefetch_rows(given, values, rows, group)
             first, at, count = indptr[rows[group]], starts[group], starts[group + 1] - starts[group]
             _copy(indices, first, taken.columns, at, count)
-            for k in vectorised(range(count)):
-                taken.entries[at + k] = entry_at(ids, first + k)
+            _copy(ids, first, taken.entries, at, count)
             if values is not None and ids is None:
                 _copy(values, first, taken.values, at, count)
             if values is not None and ids is not None:
