@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from tilesparse.dgl.base import DGLError
 
@@ -37,7 +36,9 @@ class Citations(NamedTuple):
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if name == "csr_matrix":
-            return scipy.sparse.csr_matrix
+            from scipy.sparse import csr_matrix
+
+            return csr_matrix
         if name in _NUMPY_NAMES and module.startswith("numpy"):
             return {"_reconstruct": np.empty(0).__reduce__()[0], "scalar": np.int64(0).__reduce__()[0]}.get(
                 name
@@ -75,6 +76,8 @@ def read_citations(folder: Path, name: str) -> Citations:
 
 
 def _from_npz(path: Path) -> Citations:
+    import scipy.sparse
+
     with np.load(path) as arrays:
         parts = arrays["feat_data"], arrays["feat_indices"], arrays["feat_indptr"]
         features = scipy.sparse.csr_matrix(parts, tuple(arrays["feat_shape"]))
@@ -85,6 +88,8 @@ def _from_npz(path: Path) -> Citations:
 
 
 def _from_planetoid(path: Path) -> Citations:
+    import scipy.sparse
+
     def part(suffix: str) -> Any:
         with path.with_suffix(suffix).open("rb") as stream:
             found = _Unpickler(stream, encoding="latin1").load()

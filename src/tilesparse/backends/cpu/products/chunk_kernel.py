@@ -59,15 +59,15 @@ def _columns(indices: Array, slot: int, height: int) -> list[int]:
 
 
 def _add_step(
-    shape: ChunkShape, sums: Vector, indices: Array, planes: tuple[Array, ...], x: Array, step: int, careful: bool
+    shape: ChunkShape, sums: Vector, indices: Array, planes: tuple[Array, ...], x: Array, slot: int, careful: bool
 ) -> Vector:
-    """Add one slot of each lane to `sums`. If `careful`, padding is masked out."""
+    """Add a step, from `slot` on, to `sums`. If `careful`, padding is masked out."""
     size, plane_lanes = shape.group * shape.span, shape.height // len(planes)
-    cells, step_cells = [plane[step * (plane_lanes * shape.run) :] for plane in planes], plane_lanes * shape.run
+    cells, step_cells = [plane[slot // len(planes) * shape.run :] for plane in planes], plane_lanes * shape.run
     for plane in () if careful else cells:
         for line in range(0, step_cells, CACHE_LINE // x.itemsize):
             prefetch(plane, _AHEAD_BYTES // len(planes) // x.itemsize + line)
-    columns, added = _columns(indices, step * shape.height, shape.height), []
+    columns, added = _columns(indices, slot, shape.height), []
     for partial, first in zip(sums.parts, range(0, shape.height, shape.group), strict=True):
         for part in range(0, shape.run, shape.span):
             count = min(shape.span, shape.run - part)
@@ -100,8 +100,8 @@ def _lane_sums(
     count = planes_of(shape.run)
     planes = tuple(values[plane * (len(indices) // count * shape.run) :] for plane in range(count))
     sums = joined([broadcast(0, x.dtype, shape.group * shape.span)] * (shape.height // shape.group))
-    for step in range(first, end):
-        sums = _add_step(shape, sums, indices, planes, x, step, careful)
+    for slot in range(first * shape.height, end * shape.height, shape.height):
+        sums = _add_step(shape, sums, indices, planes, x, slot, careful)
     return _totals(shape, sums)
 
 

@@ -27,9 +27,11 @@ def _count_part(keys: Array, first: int, end: int, counts: Array) -> bool:
 
 
 @inline
-def _scatter_part(keys: Array, items: Array, first: int, end: int, places: Array, indices: Array, ids: Array) -> None:
+def _scatter_part(
+    keys: Array, items: Array, first: int, end: int, places: Array, indices: Array, ids: Array, is_far: bool
+) -> None:
     for k in range(first, end):
-        if len(places) > _CACHED_ROWS:
+        if is_far:
             soon = places[upcoming(keys, k, _AHEAD)]
             prefetch(indices, soon)
             prefetch(ids, soon)
@@ -39,7 +41,9 @@ def _scatter_part(keys: Array, items: Array, first: int, end: int, places: Array
 
 
 @kernel
-def _compress(team: Team, keys: Array, items: Array, counts: Array, indptr: Array, indices: Array, ids: Array) -> bool:
+def _compress(
+    team: Team, keys: Array, items: Array, counts: Array, indptr: Array, indices: Array, ids: Array, *, is_far: bool
+) -> bool:
     """A parallel counting sort, with a histogram for each part of the entries. True if they were already sorted."""
     (parts, rows), total, is_sorted = counts.shape, 0, True
     size, falls = -(-len(keys) // parts), np.empty(parts, np.bool_)
@@ -53,7 +57,7 @@ def _compress(team: Team, keys: Array, items: Array, counts: Array, indptr: Arra
     for fell in falls:
         is_sorted &= not fell
     for part, _ in parallel(team, 0 if is_sorted else parts):
-        _scatter_part(keys, items, part * size, min((part + 1) * size, len(keys)), counts[part], indices, ids)
+        _scatter_part(keys, items, part * size, min((part + 1) * size, len(keys)), counts[part], indices, ids, is_far)
     return is_sorted
 
 
@@ -66,7 +70,9 @@ def compress(row: Array, col: Array, rows: int, cols: int) -> Compressed:
         memory.long_lived(nnz, col.dtype),
         memory.long_lived(nnz, ids),
     )
-    if launch(_compress, parts, flatten(row), flatten(col), np.empty((parts, rows), ids), *results):
+    if launch(
+        _compress, parts, flatten(row), flatten(col), np.empty((parts, rows), ids), *results, is_far=rows > _CACHED_ROWS
+    ):
         return Compressed(Csr(results[0], col, cols), None)
     return Compressed(Csr(*results[:2], cols), results[2])
 

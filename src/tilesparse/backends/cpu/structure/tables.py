@@ -12,11 +12,11 @@ _SLACK = 4  # slots for each id, so that most probes end at once
 
 
 class Table(NamedTuple):
-    """Linear probing starts at `id * _GOLDEN >> shift` in 32 bits. With a shift of 0 every possible id has a slot."""
+    """Linear probing starts at `id * _GOLDEN >> shift` in 32 bits. Without a shift, every possible id has a slot."""
 
     slots: Array  # each holds a number or -1
     ids: Array  # the id of each number
-    shift: int
+    shift: int | None
 
 
 def empty_table(capacity: int, bound: int, lookups: int) -> Table:
@@ -25,14 +25,14 @@ def empty_table(capacity: int, bound: int, lookups: int) -> Table:
     is_direct = bound <= max(2 << bits, 2 * _SLACK * lookups)
     slots = np.empty(bound if is_direct else 1 << bits, np.int32)
     slots.fill(-1)
-    return Table(slots, np.empty(capacity + 1, np.int64), 0 if is_direct else 32 - bits)
+    return Table(slots, np.empty(capacity + 1, np.int64), None if is_direct else 32 - bits)
 
 
 @inline
 def _slot_of(table: Table, key: int) -> int:
     """The slot that has an id's number, or the free one where it would go."""
     slots, ids, shift = table
-    if not shift:
+    if shift is None:
         return key
     at = (key * _GOLDEN & 0xFFFFFFFF) >> shift
     while slots[at] >= 0 and ids[slots[at]] != key:
