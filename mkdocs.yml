@@ -80,5 +80,6 @@ nav:
   - Development:
       - design.md
       - adding-an-operator.md
+      - kernels.md
       - testing.md
       - benchmarks.md

@@ -11,6 +11,7 @@ from tilesparse.api.settings import get_num_threads
 from tilesparse.cli.common import options
 from tilesparse.cli.common.display import print_either, size
 from tilesparse.cli.common.placement import find_placement
+from tilesparse.runtime.generator.disk_cache import cache_folder
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.limits import memory_bytes
 
@@ -18,11 +19,11 @@ _PACKAGES = (
     "tilesparse",
     "numpy",
     "scipy",
-    "numba",
     "llvmlite",
     "torch",
     "torch-npu",
     "triton",
+    "numba",
     "numba-cuda",
     "triton-ascend",
     "mindspore",
@@ -42,6 +43,7 @@ def doctor(as_json: options.Json = False) -> None:
     report = {
         "host": {**host._asdict(), "memory_bytes": memory_bytes()},
         "threads": get_num_threads(),
+        "kernel_cache": str(cache_folder()),
         "python": platform.python_version(),
         "platform": platform.platform(),
         "packages": packages,
@@ -55,6 +57,7 @@ def doctor(as_json: options.Json = False) -> None:
         ("caches", f"L1 {size(host.l1_bytes)}, L2 {size(host.l2_bytes)}, L3 {size(host.l3_bytes)}"),
         ("memory", size(memory_bytes())),
         ("threads", str(report["threads"])),
+        ("kernel cache", str(cache_folder())),
         ("python", f"{report['python']} on {report['platform']}"),
         *((name, version or "not installed") for name, version in packages.items()),
     ]
