@@ -36,3 +36,13 @@ def test_importing_and_multiplying_import_no_framework(fresh_python):
         print(sorted({"torch", "mindspore", "triton", "ml_dtypes"} & set(sys.modules)))
     """
     assert fresh_python(script) == "[]"
+
+
+def test_loading_and_multiplying_do_not_import_scipy(fresh_python, tmp_path):
+    ts.save(tmp_path / "a.npz", ts.from_coo([0, 1], [1, 0], [2.0, 3.0]))
+    script = f"""
+        import sys, numpy as np, tilesparse as ts
+        print((ts.load({str(tmp_path / "a.npz")!r}) @ np.ones((2, 2))).sum())
+        print("scipy" in sys.modules)
+    """
+    assert fresh_python(script).split() == ["10.0", "False"]

@@ -7,6 +7,7 @@ it prints.
 import ast
 import contextlib
 import functools
+import linecache
 import logging
 import re
 import shlex
@@ -70,7 +71,9 @@ def run(page, program):
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "print":
             node.args.insert(0, ast.Constant(node.end_lineno))
     names = {"__name__": "__main__", "print": checked_print}
-    exec(compile(ast.fix_missing_locations(tree), ROOT / page, "exec"), names)
+    name = f"<{page}>"
+    linecache.cache[name] = len(program), None, program.splitlines(True), name  # A kernel is made from its source.
+    exec(compile(ast.fix_missing_locations(tree), name, "exec"), names)
     return names
 
 

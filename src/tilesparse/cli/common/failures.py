@@ -34,8 +34,6 @@ def run_and_exit(app: typer.Typer, name: str, arguments: Sequence[str] | None) -
             _show_usage(error)
         if os.environ.get("TILESPARSE_TRACEBACK") == "1":
             raise
-        if _was_interrupt(error):
-            _interrupted(arguments)
         _fail(_describe(error), 1)
 
 
@@ -55,11 +53,6 @@ def _show_usage(error: Any) -> NoReturn:
 
 def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
     print(f"warning: {printable(str(message))}", file=sys.stderr)
-
-
-def _was_interrupt(error: BaseException | None) -> bool:
-    """Ctrl-C inside compiled code surfaces as another error, with the interrupt behind it."""
-    return error is not None and (isinstance(error, KeyboardInterrupt) or _was_interrupt(error.__context__))
 
 
 def _describe(error: Exception) -> str:
