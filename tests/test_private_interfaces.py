@@ -1,4 +1,4 @@
-"""Private interfaces of PyTorch and MindSpore stay in their own files, under a declared version bound."""
+"""Private interfaces of llvmlite, PyTorch and MindSpore stay in their own files, under a declared version bound."""
 
 import ast
 import re
@@ -10,6 +10,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "tilesparse"
 PRIVATE_FILES = {
+    "runtime/generator/llvmlite_private.py": "llvmlite",
     "frameworks/torch/private.py": "torch",
     "frameworks/torch_private_modules.py": "torch",
     "dgl/torch_private.py": "torch",

@@ -59,11 +59,9 @@ _TYPICAL_CACHES = {1: 32 << 10, 2: 1 << 20, 3: 16 << 20}
 @functools.cache
 def host_target() -> Target:
     """What kernels are compiled for: this processor, or an older one that the environment names."""
-    cpu = os.environ.get("TILESPARSE_CPU_NAME") or llvm.get_host_cpu_name()
-    features = os.environ.get("TILESPARSE_CPU_FEATURES")
-    return Target(
-        llvm.get_process_triple(), cpu, llvm.get_host_cpu_features().flatten() if features is None else features
-    )
+    named = os.environ.get("TILESPARSE_CPU_NAME")
+    features = os.environ.get("TILESPARSE_CPU_FEATURES", "" if named else llvm.get_host_cpu_features().flatten())
+    return Target(llvm.get_process_triple(), named or llvm.get_host_cpu_name(), features)
 
 
 @functools.cache

@@ -41,12 +41,7 @@ def _work(address: int) -> None:
 def distribute(crew: int, threads: int, tasks: int, function: int, job: int) -> int:
     """The C function of `Team.distribute`."""
     launch, words = np.zeros((threads + 1) * _SPACING, np.int64), array_at(crew, 3)
-    launch[_CREW], launch[_THREADS], launch[_TASKS], launch[_FUNCTION], launch[_JOB] = (
-        crew,
-        threads,
-        tasks,
-        function,
-        job,
-    )
+    launch[_CREW], launch[_THREADS], launch[_TASKS] = crew, threads, tasks
+    launch[_FUNCTION], launch[_JOB] = function, job
     c_call(words[_START], function_address(_work, 1), address_of(launch), threads, words[_START_ARGUMENT])
     return int(launch[_FAILURE])

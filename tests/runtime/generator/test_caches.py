@@ -101,7 +101,8 @@ def plus(number, *, constant):
     return number + constant
 
 
-def test_memory_keeps_only_the_newest_kernels(monkeypatch):
+@pytest.mark.parametrize("is_bound", [False, True])
+def test_memory_keeps_only_the_newest_kernels(monkeypatch, is_bound):
     kernel(plus)(0, constant=0)
     libraries, load_module = [], specialisation.load_module
 
@@ -113,7 +114,9 @@ def test_memory_keeps_only_the_newest_kernels(monkeypatch):
     monkeypatch.setattr(specialisation, "MOST_KERNELS", 2)
     monkeypatch.setattr(specialisation, "_oldest_first", deque())
     compiled = kernel(plus)
-    assert [compiled(1, constant=each) for each in (1, 2, 2, 3, 1)] == [2, 3, 3, 4, 2]
+    bound = {each: compiled.with_constants(constant=each) for each in (1, 2, 3)}
+    results = [bound[each]((1,)) if is_bound else compiled(1, constant=each) for each in (1, 2, 2, 3, 1)]
+    assert results == [2, 3, 3, 4, 2]
     assert [library() is not None for library in libraries] == [False, False, True, True]
 
 
@@ -149,9 +152,10 @@ FORK = """
 import os, signal, threading, time
 from tilesparse.runtime.generator import kernel
 from tilesparse.runtime.generator.machine_code import compiler_lock
+from llvmlite.binding import ffi
 
 def compile_slowly():
-    with compiler_lock:
+    with LOCK:
         compiling.set()
         time.sleep(0.5)
 
@@ -170,6 +174,7 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
 """
 
 
-def test_a_child_forked_while_another_thread_compiles_can_compile(tmp_path):
-    (tmp_path / "main.py").write_text(FORK)
+@pytest.mark.parametrize("lock", ["compiler_lock", "ffi.lib._lock"], ids=["with tilesparse", "with llvmlite"])
+def test_a_child_forked_while_another_thread_compiles_can_compile(tmp_path, lock):
+    (tmp_path / "main.py").write_text(FORK.replace("LOCK", lock))
     assert subprocess.check_output([sys.executable, tmp_path / "main.py"], text=True).strip() == "42"

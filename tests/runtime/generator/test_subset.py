@@ -48,6 +48,14 @@ def run(tmp_path):
         ("for task, _ in parallel(Team(1), 4):\n    n += 1", 4, "cannot assign `n`"),
         ("for task, _ in parallel(Team(1), 4):\n    break", 4, "cannot `break` or `return`"),
         ("store(x, 0, load(x, 0, 4) + load(x, 0, 2))", 4, "do not match"),
+        ("return x == 0", 4, "arrays cannot be compared"),
+        ("return np.complex64(n) != np.complex64(n)", 4, "cannot be compared"),
+        ("return (n > 0) is True", 4, "only with None"),
+        ("return isinstance(n, int)", 4, "needs a constant"),
+        ("table = dict()", 4, "cannot hold a dict"),
+        ("if range(n):\n    pass", 4, "neither true nor false"),
+        ("return n / 1 // 2", 4, "expected an integer"),
+        ("if n:\n    return 1", 3, "the result is 1 on one path to here and None on another"),
         ("return missing", 4, "`missing` is not defined"),
     ],
 )
@@ -79,6 +87,11 @@ def test_an_error_in_a_helper_names_its_caller_too(run):
         ("return n > 2, (None, n / 2), x[-1]", (True, (None, 1.5), 4)),
         ("return len(x[4:2]), len(x[2:99]), x[-2:][0], x[1:].reshape(-1, 2)[1, 0]", (0, 3, 3, 3)),
         ("return count_bits(n - 4), lowest_bit(n - 3), lowest_bit(n * 8)", (64, 64, 3)),
+        ("return len(x[-9:]), x[-9:][0], len(x[:-9])", (5, 0, 0)),
+        ("return (n << 63) // (2 - n), (n << 63) % (2 - n), 7 // (2 - n)", (-(2**63), 0, -7)),
+        ("pairs = zip((1, 2), (3, 4))\nfor _ in (0, 1):\n    for a, b in pairs:\n        n += a * b\nreturn n", 25),
+        ("for k in range(n) if n < 0 else range(1, 2 * n):\n    x[0] += k\nreturn x[0]", 15),
+        ("ks = range(n)\nfor _ in parallel(Team(1), 2):\n    for k in ks:\n        x[0] += k\nreturn x[0]", 6),
         ("while True:\n    n *= 2\n    if n > 40:\n        return n", 48),
     ],
 )
@@ -103,8 +116,9 @@ def test_an_array_that_would_be_misread_is_refused(run, dtype):
 def test_run_time_failures_are_exceptions(run):
     with pytest.raises(ZeroDivisionError):
         run("return 1 // (n - 3)")
-    with pytest.raises(MemoryError):
-        run("return np.zeros(n << 61, np.int64)[n]")
+    for shape in ("n << 61", "(n << 32, n << 32)", "(-n, -n)"):
+        with pytest.raises(MemoryError):
+            run(f"return len(np.zeros({shape}, np.int64))")
     with pytest.raises(OverflowError):
         run("return n", n=2**63)
 

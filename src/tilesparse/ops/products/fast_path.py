@@ -14,6 +14,8 @@ from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.executor import FORCED, forced_backend
 from tilesparse.ops.operand import Operand
 
+_MOST_SHAPES = 64  # of operands, that one matrix remembers
+
 # `os.environ.get` takes over a microsecond to find that a variable is not set.
 _getenv = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_char_p)(("getenv", ctypes.pythonapi))
 
@@ -34,6 +36,8 @@ def _multiply(framework: Framework, A: Operand, x: Tensor) -> Tensor | None:
     key = A.is_transposed, dense.dtype, dense.shape
     product = A.constants.products.get(key)
     if product is None and (product := _product_for(A, dense)):
+        if len(A.constants.products) >= _MOST_SHAPES:
+            A.constants.products.clear()
         A.constants.products[key] = product
     return None if product is None else framework.from_kernel(product(dense), x)
 

@@ -1,9 +1,10 @@
 """NumPy arrays inside a kernel: indexing, slicing, and allocation."""
 
+import functools
 import math
 import operator
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias, cast
+from typing import NoReturn, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -12,6 +13,7 @@ from tilesparse.runtime.generator.builder import current, emit, emit_call, perfo
 from tilesparse.runtime.generator.complexes import Complex, part_type
 from tilesparse.runtime.generator.values import (
     BOOL,
+    FLOAT64,
     INT64,
     DType,
     Scalar,
@@ -56,6 +58,9 @@ class ArrayValue:
 
     def __bool__(self) -> bool:
         raise TypeError("an array is neither true nor false")
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError("arrays cannot be compared")
 
     @property
     def size(self) -> Size:
@@ -122,6 +127,9 @@ class ArrayValue:
         """Only a constant counts from the end when it is negative, so that no loop has to test for that."""
         return self.shape[0] + index if isinstance(index, int) and index < 0 else index
 
+    def _bound(self, index: Size) -> Size:
+        return larger(self._from_end(index), 0) if isinstance(index, int) and index < 0 else index
+
     def _advanced(self, rows: Size, *, is_inside: bool = False) -> Pointer:
         if self.strides:
             return _step(self.data, "i8", rows * self.strides[0], is_inside=False)
@@ -130,9 +138,9 @@ class ArrayValue:
     def _slice(self, cut: slice) -> "ArrayValue":
         if cut.step is not None:
             raise TypeError("a slice cannot have a step")
-        start, stop = 0 if cut.start is None else self._from_end(cut.start), self.shape[0]
+        start, stop = 0 if cut.start is None else self._bound(cut.start), self.shape[0]
         if cut.stop is not None:
-            stop = smaller(self._from_end(cut.stop), stop)
+            stop = smaller(self._bound(cut.stop), stop)
         if current().module.is_checked:
             require((start >= 0) & (stop >= 0), IndexError, f"{current().module.place}: a slice has a negative bound")
         return ArrayValue(self.dtype, self._advanced(start), (larger(stop - start, 0), *self.shape[1:]), self.strides)
@@ -187,7 +195,8 @@ def allocate(shape: Size | tuple[Size, ...], dtype: DTypeLike = float, *, zeroed
     function.allocations.append(slot)
     _free(slot)
     perform(f"store ptr null, ptr {slot}")
-    count = ("i64", select((items >= 0) & (items < _MOST_ITEMS), items, _MOST_ITEMS).register)
+    fits = math.prod((scalar(size, FLOAT64) for size in shape), start=scalar(1.0)) < _MOST_ITEMS  # Floats do not wrap.
+    count = select(functools.reduce(operator.and_, (size >= 0 for size in shape), fits), items, _MOST_ITEMS).typed
     if zeroed:
         data = emit_call("noalias ptr", "PyMem_RawCalloc", count, integer(element.itemsize).typed)
     else:

@@ -70,9 +70,7 @@ class Function:
         self._blocks: list[Block] = []
         self._first = self.new_block()
         self.block: Block | None = self._first
-        self.failures: list[
-            tuple[str, Block]
-        ] = []  # open blocks that raise, each with its record: see `failure_record`
+        self.failures: list[tuple[str, Block]] = []  # open blocks that raise, each with its `failure_record`
         self.allocations: list[str] = []  # for each place that allocates, a stack slot that holds its memory or null
 
     def new_block(self) -> Block:

@@ -1,5 +1,7 @@
 """Complex numbers that are known only at run time. They can be loaded, added, multiplied and stored."""
 
+from typing import NoReturn
+
 import numpy as np
 
 from tilesparse.runtime.generator.values import DType, Scalar, Value, scalar
@@ -38,5 +40,8 @@ class Complex(Value):
             return Complex(self.dtype, self.real * other, self.imag * other)
         real = self.real * other.real - self.imag * other.imag
         return Complex(self.dtype, real, self.real * other.imag + self.imag * other.real)
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError("complex numbers cannot be compared")
 
     __radd__, __rmul__ = __add__, __mul__

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tilesparse.runtime.generator.arrays import ArrayValue, Pointer
 from tilesparse.runtime.generator.builder import Block, Phi, current, current_block, end_block, enter, fork
+from tilesparse.runtime.generator.loops import Range
 from tilesparse.runtime.generator.values import BOOL, CONSTANTS, INT64, Scalar, Value, common_type, scalar, type_of
 
 
@@ -31,7 +32,9 @@ UNASSIGNED = Unusable("is not assigned on every path to here")
 
 
 def parts_of(value: object) -> Sequence[object] | None:
-    """What a tuple or an array is made of, or None for anything else."""
+    """What a tuple, an array or a range is made of, or None for anything else."""
+    if isinstance(value, Range):
+        return value.start, value.stop, value.step, value.item
     if isinstance(value, ArrayValue):
         return value.data, value.shape, value.strides
     return value if isinstance(value, tuple) else None
@@ -39,6 +42,8 @@ def parts_of(value: object) -> Sequence[object] | None:
 
 def rebuilt(like: object, parts: Sequence[object]) -> object:
     """The inverse of `parts_of`."""
+    if isinstance(like, Range):
+        return Range(*parts)  # type: ignore[arg-type]
     if isinstance(like, ArrayValue):
         return ArrayValue(like.dtype, *parts)  # type: ignore[arg-type]
     assert isinstance(like, tuple)
@@ -70,6 +75,8 @@ def _have_one_form(first: object, second: object) -> bool:
         return True
     if type(first) is not type(second):
         return False
+    if isinstance(first, Range):
+        return True
     if isinstance(first, Value | ArrayValue):
         return isinstance(first, Pointer) or repr(first) == repr(second)
     return len(first) == len(second) if isinstance(first, tuple) else bool(first == second)  # type: ignore[arg-type]

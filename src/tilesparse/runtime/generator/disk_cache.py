@@ -20,7 +20,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 def cache_folder() -> Path:
     """Where compiled kernels are kept."""
     if chosen := os.environ.get("TILESPARSE_CACHE_DIR"):
-        return Path(chosen)
+        return Path(os.path.expanduser(chosen))  # noqa: PTH111
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "tilesparse")  # noqa: PTH111
 
 

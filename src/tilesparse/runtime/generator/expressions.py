@@ -24,6 +24,12 @@ def _is_among(value: object, options: Iterable[object]) -> object:
     return functools.reduce(operator.or_, (value == option for option in options), False)
 
 
+def _is_same(first: object, second: object) -> bool:
+    if any(isinstance(each, Value | ArrayValue) for each in (first, second)) and not (first is None or second is None):
+        raise TypeError("`is` can compare a run-time value only with None")
+    return first is second
+
+
 OPERATORS: dict[type[ast.AST], Callable[..., object]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -46,8 +52,8 @@ OPERATORS: dict[type[ast.AST], Callable[..., object]] = {
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
-    ast.Is: operator.is_,
-    ast.IsNot: operator.is_not,
+    ast.Is: _is_same,
+    ast.IsNot: lambda first, second: not _is_same(first, second),
     ast.In: _is_among,
     ast.NotIn: lambda value, options: _negation(_is_among(value, options)),
 }
@@ -77,7 +83,7 @@ class Scope:
         self.function, self.variables = function, variables
 
     def value(self, node: ast.expr) -> object:
-        """The value of an expression. Lists become tuples, since a change to one could not follow a run-time branch."""
+        """The value of an expression. Lists and iterators become tuples: no change to one could follow a branch."""
         match node:
             case ast.Name(name):
                 return _usable(self._look_up(name), f"`{name}`")
@@ -151,7 +157,9 @@ class Scope:
         if any(keyword.arg is None for keyword in keywords):
             raise TypeError("a kernel cannot use `**` in a call")
         result = function(*arguments, **{str(keyword.arg): self.value(keyword.value) for keyword in keywords})
-        return tuple(result) if isinstance(result, list) else _usable(result, "the result of this call")
+        if isinstance(result, dict | set):
+            raise TypeError(f"a kernel cannot hold a {type(result).__name__}")
+        return tuple(result) if isinstance(result, list | Iterator) else _usable(result, "the result of this call")
 
     def _compare(self, left: object, symbols: Sequence[ast.cmpop], rights: Sequence[ast.expr]) -> object:
         right = self.value(rights[0])

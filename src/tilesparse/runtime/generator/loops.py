@@ -7,7 +7,7 @@ from typing import cast
 from tilesparse.runtime.generator.arrays import Size, smaller
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Range:
     """A `range` whose bounds may be run-time values. The loop's variable is `item` of each of its numbers."""
 
@@ -21,6 +21,9 @@ class Range:
         if isinstance(self.start, int) and isinstance(self.stop, int) and isinstance(self.step, int):
             return range(self.start, self.stop, self.step)
         return None
+
+    def __bool__(self) -> bool:
+        raise TypeError("a range is neither true nor false")
 
     def __iter__(self) -> Iterator[object]:
         if (numbers := self.constant()) is None:

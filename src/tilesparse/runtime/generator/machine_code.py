@@ -13,6 +13,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from tilesparse.runtime.generator.disk_cache import read_kernel, write_kernel
+from tilesparse.runtime.generator.llvmlite_private import llvm_lock
 from tilesparse.runtime.headroom import check_room
 from tilesparse.runtime.host import Target, host_target
 
@@ -25,9 +26,8 @@ _SETTINGS = "function simplification, O2"  # Change this with `_pipeline`: it is
 
 # A child that was forked while another thread compiled would wait for that thread's lock for ever.
 compiler_lock = threading.RLock()
-os.register_at_fork(
-    before=compiler_lock.acquire, after_in_parent=compiler_lock.release, after_in_child=compiler_lock.release
-)
+for lock in (llvm_lock, compiler_lock):  # A fork takes them in the reverse order, as a compilation does.
+    os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
 
 _library_numbers = itertools.count()
 
@@ -74,7 +74,7 @@ def _linker(generation: int) -> llvm.LLJIT:
 
 
 @contextmanager
-def _saying_if_slow(name: str) -> Iterator[None]:
+def saying_if_slow(name: str) -> Iterator[None]:
     """Print a line on a terminal if the block is still running after `SLOW_SECONDS`."""
     say = functools.partial(print, f"tilesparse: compiling the kernel `{name}` for this processor", file=sys.stderr)
     timer = threading.Timer(SLOW_SECONDS, say)
@@ -87,7 +87,7 @@ def _saying_if_slow(name: str) -> Iterator[None]:
         timer.cancel()
 
 
-def load_module(text: str, name: str) -> llvm.ResourceTracker:
+def load_module(text: str) -> llvm.ResourceTracker:
     """Compile a module, or find it on disk, and link it. The address `result[ENTRY]` lasts as the result does."""
     target = host_target()
     key = hashlib.sha256(
@@ -96,8 +96,7 @@ def load_module(text: str, name: str) -> llvm.ResourceTracker:
     with compiler_lock:
         if (code := read_kernel(key)) is None:
             check_room(_ROOM_TO_COMPILE, "compiling a kernel")
-            with _saying_if_slow(name):
-                code = target_machine(target).emit_object(optimised(text, target_machine(target)))
+            code = target_machine(target).emit_object(optimised(text, target_machine(target)))
             write_kernel(key, code)
         check_room(_ROOM_TO_LOAD, "loading a kernel")
         number = next(_library_numbers)

@@ -12,9 +12,8 @@ import numpy as np
 
 from tilesparse.runtime.generator.arrays import ArrayValue, free_allocations, stack_array
 from tilesparse.runtime.generator.builder import Module, current, emit, emit_call, end_block, enter, fork, writing
-from tilesparse.runtime.generator.control import Unusable, rebuilt
+from tilesparse.runtime.generator.control import rebuilt
 from tilesparse.runtime.generator.native import address_of, array_at, c_call, c_int, go_to_failure, pointer_to
-from tilesparse.runtime.generator.source import KernelError
 from tilesparse.runtime.generator.statements import inline
 from tilesparse.runtime.generator.values import BOOL, FLOAT64, INT64, Scalar, integer, llvm_type_of, scalar, type_of
 
@@ -91,8 +90,6 @@ def _packed(result: object) -> int:
 
 
 def _building_format(result: object) -> tuple[str, list[tuple[str, str]]]:
-    if isinstance(result, Unusable):
-        raise KernelError(f"a kernel's result {result.reason}")
     if result is None:
         return "z", [("ptr", "null")]
     if isinstance(result, tuple):

@@ -10,7 +10,7 @@ from tilesparse.runtime.generator.arrays import ArrayValue, Size, allocate, larg
 from tilesparse.runtime.generator.complexes import Complex
 from tilesparse.runtime.generator.control import truth
 from tilesparse.runtime.generator.loops import Range
-from tilesparse.runtime.generator.values import FLOAT32, FLOAT64, INT64, DType, Scalar, scalar
+from tilesparse.runtime.generator.values import FLOAT32, FLOAT64, INT64, DType, Scalar, Value, scalar
 
 
 def _length(value: ArrayValue | tuple[object, ...]) -> Size:
@@ -29,6 +29,12 @@ def _extreme(choose: Callable[[Size, Size], Size]) -> Callable[..., Size]:
     return extreme
 
 
+def _is_instance(value: object, kind: type | tuple[type, ...]) -> bool:
+    if isinstance(value, Value | ArrayValue):
+        raise TypeError("`isinstance` needs a constant")
+    return isinstance(value, kind)
+
+
 def _converter(plain: Callable[[float], object], dtype: DType) -> Callable[[float], object]:
     return lambda number: scalar(number, dtype) if isinstance(number, Scalar) else plain(number)
 
@@ -38,6 +44,7 @@ SUBSTITUTES: dict[object, Callable[..., object]] = {
     range: _range,
     min: _extreme(smaller),
     max: _extreme(larger),
+    isinstance: _is_instance,
     bool: truth,
     int: _converter(int, INT64),
     float: _converter(float, FLOAT64),

@@ -252,13 +252,13 @@ class Scalar(Numeric):
         return self.intrinsic("fabs") if self.dtype.kind == "f" else select(self < 0, -self, self)
 
     def __floordiv__(self, other: "Scalar | int") -> "Scalar":
-        return self >> other.bit_length() - 1 if _is_power_of_two(other) else _divide(self, other)[0]
+        return integer(self) >> other.bit_length() - 1 if _is_power_of_two(other) else _divide(self, other)[0]
 
     def __rfloordiv__(self, other: int) -> "Scalar":
         return _divide(other, self)[0]
 
     def __mod__(self, other: "Scalar | int") -> "Scalar":
-        return self & other - 1 if _is_power_of_two(other) else _divide(self, other)[1]
+        return integer(self) & other - 1 if _is_power_of_two(other) else _divide(self, other)[1]
 
     def __rmod__(self, other: int) -> "Scalar":
         return _divide(other, self)[1]
@@ -321,6 +321,8 @@ def _divide(dividend: Scalar | int, divisor: Scalar | int) -> tuple[Scalar, Scal
     """`divmod`. The processor rounds the quotient toward zero, where Python rounds it down."""
     left, right = integer(dividend), integer(divisor)
     require(divisor != 0, ZeroDivisionError, "integer division by zero in a kernel")
+    if isinstance(divisor, Scalar) or divisor == -1:  # The processor would trap on the lowest int64 over -1.
+        left, right = select(right == -1, -left, left), select(right == -1, 1, right)
     quotient, rest = (Scalar(INT64, emit(f"{name} i64 {left.register}, {right.register}")) for name in ("sdiv", "srem"))
     is_over = rest < 0 if isinstance(divisor, int) and divisor > 0 else (rest != 0) & ((rest ^ right) < 0)
     return quotient - is_over, select(is_over, rest + right, rest)
