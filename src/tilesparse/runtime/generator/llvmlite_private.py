@@ -1,4 +1,4 @@
-"""The one private interface of llvmlite that is used. `pyproject.toml` bounds its version for that reason."""
+"""The one private interface of llvmlite that is used. It is the reason for the bound `llvmlite>=0.45,<0.51`."""
 
 from llvmlite.binding import ffi
 
