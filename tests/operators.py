@@ -14,6 +14,10 @@ def _attention(query, key, value, bias=None, **options):
     return ts.attention(A, query, key, value, bias=bias, **options)
 
 
+def _graph_conv(x, weight, root_weight, bias, **options):
+    return ts.graph_conv(A, x, weight, root_weight=root_weight, bias=bias, **options)
+
+
 def _spgemm(a, b):
     return SQUARE(a, b).values
 
@@ -41,6 +45,8 @@ OPERATORS = {
     "segment_mm": (partial(ts.segment_mm, indptr=[0, 1, 1, 3]), [(3, 5), (3, 5, 7)]),
     "gather_mm": (partial(ts.gather_mm, index=[1, 0, 1]), [(3, 5), (3, 5, 7)]),
     "spmm-max": (lambda values, x: ts.spmm(A.with_values(values), x, reduce="max"), [(7,), X]),
+    "graph_conv-widens": (partial(_graph_conv, activation="relu"), [(5, 2), (2, 3), (2, 3), (3,)]),
+    "graph_conv-narrows": (partial(_graph_conv, reduce="mean"), [(5, 3), (3, 2), (3, 2), (2,)]),
     "spmv": (_spmv, [(7,), (5,)]),
     "spgemm": (_spgemm, [(7,), (7,)]),
     "add_sample": (ts.ops_gnn.add_sample, [X, X]),

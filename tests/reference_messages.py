@@ -27,6 +27,15 @@ def aggregate(entries, X=None, E=None, *, op="mul", reduce="sum"):
     return Y
 
 
+def graph_conv(entries, X, weight, root_weight=None, bias=None, *, values=None, activation=None, reduce="sum"):
+    result = aggregate(entries, X, None if values is None else values[:, None], reduce=reduce) @ weight
+    if root_weight is not None:
+        result = result + X[: entries[0][0]] @ root_weight
+    if bias is not None:
+        result = result + bias
+    return np.where(result < 0, 0, result) if activation == "relu" else result
+
+
 def sddmm(entries, X, Y, *, op="dot"):
     _, row, col, _ = entries
     shape = np.broadcast_shapes(X.shape[1:], Y.shape[1:])

@@ -63,3 +63,11 @@ def test_the_comparisons_can_fail():
     reference.assert_gradients([2 * X], np.square, [X], np.ones(2))
     with pytest.raises(AssertionError):
         reference.assert_gradients([2.01 * X], np.square, [X], np.ones(2))
+
+
+def test_graph_conv(A):
+    x, weight = X[:, None], np.array([[1.0, -2]])
+    assert reference.graph_conv(A, x, weight, values=E).tolist() == [[-19, 38], [0, 0], [-32, 64]]
+    wide = (1, 2), [0, 0], [1, 0], None
+    found = reference.graph_conv(wide, x, weight, weight, np.array([1, 0.5]), activation="relu", reduce="mean")
+    assert found.tolist() == [[1.5, 0]]

@@ -18,6 +18,7 @@ from tilesparse.api.messages.edge_softmax import edge_softmax
 from tilesparse.api.messages.sddmm import sddmm
 from tilesparse.api.messages.segments import gather_mm, segment_mm, segment_reduce
 from tilesparse.api.plan.reorder import reorder
+from tilesparse.api.products.graph_conv import graph_conv
 from tilesparse.api.products.spgemm import SpgemmPlan, plan_spgemm, spgemm
 from tilesparse.api.products.spmm import spmm, spmv
 from tilesparse.api.settings import get_num_threads, release_memory, set_num_threads, use_backend
@@ -53,6 +54,7 @@ __all__ = [
     "gather_mm",
     "gcn_norm",
     "get_num_threads",
+    "graph_conv",
     "load",
     "load_plan",
     "normalize",

@@ -91,16 +91,33 @@ class Relation:
             return ts.aggregate(operand, features, reduce="mean")
         if norm == "none" or 2 * self.num_edges > _DEGREE_TO_SCALE * (self.num_src + self.num_dst):
             return self.scale(ts.aggregate(operand, self.scale(features, "out", before)), "in", after)
+        with without_autocast(features):
+            return ts.spmm(self._weighted(operand, norm, features.dtype), features)
 
-        def weighted() -> Any:
-            ends = [("out", before, self.src), ("in", after, self.dst)]
-            parts = [
-                self._factors(way, power, features.dtype).index_select(0, ids) for way, power, ids in ends if power
-            ]
+    def convolve(
+        self, features: Tensor, norm: str, weight: Tensor, root_weight: Tensor | None, bias: Tensor | None, relu: bool
+    ) -> Tensor:
+        """`product`, and the rest of a layer as in `ts.graph_conv`."""
+        operand = self.operand(features[:, : weight.shape[1]])
+        return ts.graph_conv(
+            operand if norm in ("none", "right") else self._weighted(operand, norm, features.dtype),
+            features,
+            weight,
+            root_weight=root_weight,
+            bias=bias,
+            activation="relu" if relu else None,
+            reduce="mean" if norm == "right" else "sum",
+        )
+
+    def _weighted(self, operand: ts.SparseMatrix | ts.Plan, norm: str, dtype: torch.dtype) -> ts.SparseMatrix | ts.Plan:
+        """With a norm's factors as its values."""
+
+        def make() -> ts.SparseMatrix | ts.Plan:
+            ends = zip(("out", "in"), NORMS[norm], (self.src, self.dst), strict=True)
+            parts = [self._factors(way, power, dtype).index_select(0, ids) for way, power, ids in ends if power]
             return operand.with_values(parts[0] if len(parts) == 1 else parts[0] * parts[1])
 
-        with without_autocast(features):
-            return ts.spmm(self.kept((norm, type(operand), features.dtype), weighted), features)
+        return self.kept((norm, type(operand), dtype), make)
 
     def _factors(self, direction: str, power: float, dtype: torch.dtype) -> Tensor:
         return self.kept((direction, power, dtype), lambda: self.degrees(direction).to(dtype).clamp(min=1).pow(power))

@@ -36,6 +36,7 @@ class CpuTiles(NamedTuple):
     hubs: NDArray[np.int32]  # (hubs, 3): row, first spill row, spill row count
     rows: int
     slots: int  # of scratch space, for each thread
+    task_rows: int  # the most that one task has
 
     @property
     def nbytes(self) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar, TypeVarTuple, cast
+from typing import Generic, NamedTuple, Protocol, TypeVar, TypeVarTuple, cast
 
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_of
@@ -37,7 +37,10 @@ class Primitive(Differentiable, Generic[SparseT, *Inputs]):
     Under a compiler, every method but `forward` gets a stand-in for `A`, with only `shape`, `nnz` and `transposed`.
     """
 
-    saved_results: ClassVar[tuple[int, ...]] = ()  # the places of those that `backward` reads
+    @property
+    def saved_results(self) -> tuple[int, ...]:
+        """The places of those that `backward` reads."""
+        return ()
 
     @abstractmethod
     def forward(self, on: Executor, A: SparseT, /, *arrays: *Inputs) -> Results:

@@ -61,7 +61,7 @@ def test_both_engines_are_right_and_loop_over_vector_fmas(isa, monkeypatch):
 
     triple, processor, instruction = TARGETS[isa]
     strip, arguments = choose_strip(128, x.dtype, isa.vector_bytes), (Team(1), program.layout, values, x, x, None)
-    constants = {"strip": strip, "has_tiles": True, "traffic": Traffic()}
+    constants = {"variant": cpu.Variant(strip, True, Traffic())}
     code = specialisation.module_text(cpu.multiply.source, arguments, constants)
     counts = fmas_in_loops(assembly(code, triple, processor), instruction)
     assert strip.vectors in counts  # the row engine

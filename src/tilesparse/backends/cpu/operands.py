@@ -6,7 +6,7 @@ import numpy as np
 
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.runtime import memory
-from tilesparse.runtime.generator import Team, broadcast, copy_items, kernel, load, parallel
+from tilesparse.runtime.generator import Team, address_of, broadcast, copy_items, inline, kernel, load, parallel
 from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.launch import launch
 
@@ -37,6 +37,15 @@ def flatten(array: Array) -> Array:
 def is_aligned(array: Array) -> bool:
     """Whether the array starts on a cache line."""
     return bool(array.ctypes.data % CACHE_LINE == 0)
+
+
+@inline
+def scratch_rows(threads: int, each: int, dtype: np.dtype[np.generic]) -> Array:
+    """A row of at least `each` numbers for each thread. No two share a pair of cache lines, which is fetched whole."""
+    pair = 2 * CACHE_LINE // dtype.itemsize
+    size = -(-each // pair) * pair
+    space = np.empty(pair + threads * size, dtype)
+    return space[-(address_of(space) // dtype.itemsize) % pair :].reshape(threads, size)
 
 
 @kernel

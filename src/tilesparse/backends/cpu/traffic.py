@@ -52,8 +52,9 @@ class Traffic(NamedTuple):
     streaming: bool = False
 
 
-def choose_traffic(x: Array, result: Array, strip: Strip) -> Traffic:
-    return Traffic(prefetching(x, strip), should_turn(x, strip), should_stream(result))
+def choose_traffic(x: Array, result: Array | None, strip: Strip) -> Traffic:
+    """`result` is None where the sums stay in scratch space."""
+    return Traffic(prefetching(x, strip), should_turn(x, strip), result is not None and should_stream(result))
 
 
 def _has_whole_lines(array: Array) -> bool:

@@ -56,12 +56,15 @@ class Spmm(Primitive[Operand, Tensor | None, Tensor]):
         return True, wanted[0]
 
     def backward(self, up: Upstream, A: Operand, values: Tensor | None, x: Tensor) -> Arrays:
-        for_values = None
-        if up.wanted[0] and values is not None:
-            one_head = (array.reshape(array.shape[0], 1, *(array.shape[1:] or (1,))) for array in (up.gradient, x))
-            dots = EdgeDot().apply(A, next(one_head), next(one_head)).reshape(A.nnz)
-            for_values = up.framework.cast(dots, up.framework.type_name(values))
+        for_values = values_gradient(A, values, up.gradient, x) if up.wanted[0] and values is not None else None
         return for_values, self.apply(A.transposed(), values, up.gradient) if up.wanted[1] else None
+
+
+def values_gradient(A: Operand, values: Tensor, gradient: Tensor, x: Tensor) -> Tensor:
+    """The gradient of the values in `A @ x`, from that of the product."""
+    one_head = (array.reshape(array.shape[0], 1, *(array.shape[1:] or (1,))) for array in (gradient, x))
+    dots, framework = EdgeDot().apply(A, next(one_head), next(one_head)).reshape(A.nnz), framework_of(values)
+    return framework.cast(dots, framework.type_name(values))
 
 
 @untraced

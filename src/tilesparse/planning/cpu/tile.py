@@ -302,8 +302,8 @@ def lay_out(pieces: Pieces, schedule: Schedule) -> tuple[CpuTiles, Array]:
     np.cumsum(counts, axis=0, out=starts[1:])
     out = _allocate(starts[-1], *sizes, writing=True)
     for_each_block("Building tiles", *work, starts.copy(), out)
-    slots = int(counts[:, _SLOT].max(initial=0))
-    return CpuTiles(starts[:, _RUN].copy(), *out[:5], pieces.hubs, pieces.rows, slots), out.positions
+    slots, task_rows = int(counts[:, _SLOT].max(initial=0)), int(np.diff(schedule.block_ptr).max(initial=0))
+    return CpuTiles(starts[:, _RUN].copy(), *out[:5], pieces.hubs, pieces.rows, slots, task_rows), out.positions
 
 
 def labels_of(layout: CpuTiles, positions: Array) -> Array:

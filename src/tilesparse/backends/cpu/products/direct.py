@@ -20,5 +20,5 @@ def direct_layout(pieces: Pieces) -> CpuTiles:
     segments = np.zeros((count, 3), np.int32)
     segments[:, 0], segments[:, 2] = np.diff(indptr), pieces.targets
     windows, groups = np.empty((0, 1 + 2 * WINDOW_ROWS), np.int32), np.empty((0, 2), np.uint16)
-    task_ptr = np.arange(len(cuts))
-    return CpuTiles(task_ptr, runs, segments, windows, groups, pieces.csr.indices, pieces.hubs, pieces.rows, 0)
+    arrays = np.arange(len(cuts)), runs, segments, windows, groups, pieces.csr.indices, pieces.hubs
+    return CpuTiles(*arrays, pieces.rows, 0, int(runs[:, ITEMS].max(initial=0)))

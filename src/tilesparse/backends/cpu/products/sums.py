@@ -20,6 +20,8 @@ class Sums(NamedTuple):
     rows: int
     divisors: Array | None  # one for each row, for a mean
     streaming: bool  # a constant: whether the result takes non-temporal stores
+    # With this, finished rows are stored one after another. It holds their count, and then which rows they are.
+    arrivals: Array | None = None
 
     @inline
     def load(self, source: int) -> Vector:
@@ -31,7 +33,7 @@ class Sums(NamedTuple):
     @inline
     def prefetch(self, target: int) -> None:
         """Prefetch the result lines that `store` will write. Hardware prefetch cannot predict a plan's row order."""
-        if self.strip.span > _NARROW and not self.streaming and 0 <= target < self.rows:
+        if self.strip.span > _NARROW and not self.streaming and self.arrivals is None and 0 <= target < self.rows:
             self.strip.prefetch(self.result, target * self.strip.width)
 
     @inline
@@ -45,7 +47,16 @@ class Sums(NamedTuple):
         if target >= self.rows:
             strip.store(self.spill, (target - self.rows) * strip.width, sums)
         else:
-            strip.store(self.result, target * strip.width, finished(sums, self.divisors, target), self.streaming)
+            sums = finished(sums, self.divisors, target)
+            strip.store(self.result, self._place(target) * strip.width, sums, self.streaming)
+
+    @inline
+    def _place(self, row: int) -> int:
+        if self.arrivals is None:
+            return row
+        place = int(self.arrivals[0])
+        self.arrivals[0], self.arrivals[1 + place] = place + 1, row
+        return place
 
 
 def finished(sums: Vector, divisors: Array | None, row: int) -> Vector:

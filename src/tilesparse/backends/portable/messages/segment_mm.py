@@ -1,23 +1,8 @@
 """Segmented matrix product and its weights' gradient, as batched matmuls over padded pieces of the groups."""
 
-import functools
-import operator
-
 from tilesparse.backends.portable.messages.row_schedule import RowSchedule
+from tilesparse.backends.portable.products.matmul import exact_matmul
 from tilesparse.formats.tensor import Tensor
-
-
-def _matmul(schedule: RowSchedule, left: Tensor, right: Tensor) -> Tensor:
-    """An exact batched matmul. If the framework is set to round matmul's operands, it sums outer products instead."""
-    framework, ops = schedule.framework, schedule.ops
-    if ops.is_matmul_exact(left, False):
-        return ops.matmul(left, right)
-    (count, rows, inner), width = left.shape, right.shape[2]
-    left, right = framework.permute(left, [2, 0, 1]), framework.permute(right, [1, 0, 2])
-    terms = ((ops.rows(left, k, k + 1), ops.rows(right, k, k + 1)) for k in range(inner))
-    return functools.reduce(
-        operator.add, (column.reshape(count, rows, 1) * row.reshape(count, 1, width) for column, row in terms)
-    )
 
 
 def segment_mm(schedule: RowSchedule, x: Tensor, w: Tensor) -> Tensor:
@@ -25,7 +10,7 @@ def segment_mm(schedule: RowSchedule, x: Tensor, w: Tensor) -> Tensor:
     for size, items, owners, _ in schedule.buckets.stages[0]:
         for ids, groups in schedule.batches(size * (inner + width) + inner * width, items, owners):
             rows = ops.gather(x, ids.reshape(-1)).reshape(-1, size, inner)
-            parts.append(_matmul(schedule, rows, ops.gather(w, groups)).reshape(-1, width))
+            parts.append(exact_matmul(schedule.framework, rows, ops.gather(w, groups)).reshape(-1, width))
     return ops.gather(ops.concatenate(parts, 0), schedule.places)
 
 
@@ -37,6 +22,6 @@ def segment_outer(schedule: RowSchedule, x: Tensor, g: Tensor) -> Tensor:
             is_padding = (ops.arange(size, x) >= lengths.reshape(-1, 1)).reshape(-1, 1)
             left, right = (framework.xp.where(is_padding, 0, ops.gather(each, ids.reshape(-1))) for each in (x, g))
             left = framework.permute(left.reshape(-1, size, inner), [0, 2, 1])
-            sums = _matmul(schedule, left, right.reshape(-1, size, width))
+            sums = exact_matmul(schedule.framework, left, right.reshape(-1, size, width))
             total = ops.index_add(total, framework.cast(groups, ops.ROW_IDS), sums.reshape(-1, inner * width))
     return total.reshape(schedule.rows, inner, width)

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from tilesparse.dgl.base import DGLError, translated
-from tilesparse.dgl.nn.pytorch.wide import run
+from tilesparse.dgl.nn.pytorch.wide import is_plain, run
 from tilesparse.dgl.ops.kernels import reduce_messages
-from tilesparse.dgl.precision import widened
+from tilesparse.dgl.precision import autocast_type, widened
 from tilesparse.dgl.relation import NORMS, Relation
 from tilesparse.dgl.torch_private import is_view
 
@@ -44,6 +45,24 @@ def neighbour_sum(relation: Relation, features: Tensor, norm: str, edge_weight: 
     before, after = NORMS[norm]
     summed = reduce_messages(relation, "mul", "sum", relation.scale(features, "out", before), widened(edge_weight))
     return relation.scale(summed, "in", after)
+
+
+def can_fuse(relation: Relation, features: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    """Whether to give these wide features to `Relation.convolve`.
+
+    On other devices and under autocast, PyTorch's settings choose the precision of the dense products.
+    """
+    is_alike = all(each is None or widened(each).dtype == features.dtype for each in (weight, bias))
+    is_shaped = weight.ndim == 2 and features.shape == (relation.num_src, weight.shape[0])
+    is_shaped = is_shaped and (bias is None or bias.shape == weight.shape[1:])
+    return is_alike and is_shaped and features.is_cpu and autocast_type(features) is None
+
+
+def is_relu(activation: object) -> bool:
+    """Whether it is PyTorch's ReLU, with nothing attached."""
+    if isinstance(activation, nn.Module):
+        return is_plain(activation, nn.ReLU)
+    return activation is torch.relu or activation is nn.functional.relu
 
 
 def dropped(dropout: nn.Module, feat: Any) -> Any:

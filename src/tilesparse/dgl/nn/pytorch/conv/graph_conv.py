@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from tilesparse.dgl.base import DGLError, check_choice
-from tilesparse.dgl.nn.pytorch.conv.common import NeedsEdges, neighbour_sum, plus
+from tilesparse.dgl.nn.pytorch.conv.common import NeedsEdges, can_fuse, is_relu, neighbour_sum, plus
 from tilesparse.dgl.nn.pytorch.wide import times, wide_products
 from tilesparse.dgl.precision import autocast_type, common_type, widened
 from tilesparse.dgl.relation import NORMS
@@ -52,12 +52,17 @@ class GraphConv(NeedsEdges):
         h = h if h.is_floating_point() else h.to(torch.get_default_dtype())
         weight = self.weight if weight is None else weight
         dtype, h = self._output_type(h, weight), widened(h)
+        bias = None if self.bias is None else widened(self.bias)
+        if weight is not None and edge_weight is None and can_fuse(relation, h, weight, bias):
+            has_relu = is_relu(self._activation)
+            h = relation.convolve(h, self._norm, widened(weight), None, bias, has_relu).to(dtype)
+            return h if has_relu or self._activation is None else self._activation(h)
         with wide_products(h):
             if weight is not None and self._in_feats > self._out_feats:  # The sum is taken at the narrower width.
                 h, weight = times(h, weight), None
             h = neighbour_sum(relation, h, self._norm, edge_weight)
             h = h if weight is None else times(h, weight)
-        h = (h if self.bias is None else plus(h, widened(self.bias))).to(dtype)
+        h = (h if bias is None else plus(h, bias)).to(dtype)
         return h if self._activation is None else self._activation(h)
 
     def _output_type(self, features: Tensor, weight: Tensor | None) -> torch.dtype:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from tilesparse.dgl.base import check_choice
 from tilesparse.dgl.frames import Frame
-from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, dropped, neighbour_sum, plus
+from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, can_fuse, dropped, is_relu, neighbour_sum, plus
 from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, wide_lstm, wide_products
 from tilesparse.dgl.ops.kernels import combine, on_edges, reduce_messages
 from tilesparse.dgl.precision import widened, without_autocast
@@ -68,10 +68,31 @@ class SAGEConv(nn.Module):
             dtype = output_type(self, given)
         weights = None if edge_weight is None else widened(edge_weight)
         with wide_products(given):
-            combined = self._mean_with_self if self._aggre_type == "gcn" else self._self_plus_neighbours
-            h = combined(graph, dropped(self.feat_drop, feat), weights).to(dtype)
-        h = h if self.activation is None else self.activation(h)
+            feat = dropped(self.feat_drop, feat)
+            is_fused = weights is None and self._can_fuse(graph, feat)
+            has_relu = is_fused and is_relu(self.activation)
+            if is_fused:
+                neighbours, own = (widened(each.weight).T for each in (self.fc_neigh, self.fc_self))
+                bias = None if self.fc_self.bias is None else widened(self.fc_self.bias)
+                h = graph._relation().convolve(feat, "right", neighbours, own, bias, has_relu)
+            elif self._aggre_type == "gcn":
+                h = self._mean_with_self(graph, feat, weights)
+            else:
+                h = self._self_plus_neighbours(graph, feat, weights)
+        h = h.to(dtype) if has_relu or self.activation is None else self.activation(h.to(dtype))
         return h if self.norm is None else self.norm(h)
+
+    def _can_fuse(self, graph: Any, feat: Any) -> bool:
+        """For a mean, where the destinations' features are the first of the sources'."""
+        if self._aggre_type != "mean" or isinstance(feat, tuple):
+            return False
+        relation, maps = graph._relation(), (self.fc_neigh, self.fc_self)
+        return (
+            (graph.is_block or relation.num_src == relation.num_dst)
+            and all(is_plain(each, nn.Linear) for each in maps)
+            and self.fc_neigh.bias is None
+            and all(can_fuse(relation, feat, each.weight.T, each.bias) for each in maps)
+        )
 
     @property
     def _maps_first(self) -> bool:
@@ -93,13 +114,7 @@ class SAGEConv(nn.Module):
 
     def _self_plus_neighbours(self, graph: Any, feat: Any, edge_weight: Tensor | None) -> Tensor:
         relation, (src, dst) = graph._relation(), expand_as_pair(feat, graph)
-        if self._maps_first and dst is src and is_plain(self.fc_neigh, nn.Linear) and is_plain(self.fc_self, nn.Linear):
-            # One product reads the features once, and gives their gradient at once.
-            weights = torch.cat([widened(self.fc_neigh.weight), widened(self.fc_self.weight)])
-            sent, mapped = widened(nn.functional.linear(src, weights)).split(self._out_feats, -1)
-            mapped = mapped if self.fc_self.bias is None else mapped + widened(self.fc_self.bias)
-        else:
-            sent, mapped = run(self.fc_neigh, src) if self._maps_first else src, run(self.fc_self, dst)
+        sent, mapped = run(self.fc_neigh, src) if self._maps_first else src, run(self.fc_self, dst)
         if self._aggre_type == "mean":
             h = neighbour_sum(relation, sent, "right", edge_weight)
         elif self._aggre_type == "pool":

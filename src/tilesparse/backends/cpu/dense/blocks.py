@@ -1,0 +1,42 @@
+"""Register blocking for dense products: a few rows of the result, by a strip of a few vectors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tilesparse.backends.cpu.simd.strips import Strip, choose_strip
+from tilesparse.formats.csr import Array
+from tilesparse.runtime.generator import Vector, fma, inline
+from tilesparse.runtime.host import describe_host
+
+# The sums take 12 of 16 registers, or 24 of 32. The rest hold a strip of the right operand and one number of the left.
+BLOCK_ROWS, _BLOCK_VECTORS = 6, describe_host().registers // 8
+
+
+def block_strip(width: int, dtype: np.dtype[np.generic]) -> Strip:
+    """The strip of a block, for a result of this width."""
+    return choose_strip(width, dtype, describe_host().vector_bytes, _BLOCK_VECTORS)
+
+
+def strip_count(strip: Strip) -> int:
+    """How many strips cover a row."""
+    return -(-strip.width // strip.covered)
+
+
+def strip_start(strip: Strip, number: int) -> int:
+    """The first column of one of a row's strips."""
+    return number * strip.covered - (number == strip_count(strip) - 1) * (-strip.width % strip.covered)
+
+
+@inline
+def add_terms(
+    strip: Strip, sums: Sequence[Vector], lefts: Sequence[Array], step: int, panel: Array, count: int
+) -> Sequence[Vector]:
+    """The micro-kernel: add to each of `sums` the first `count` rows of `panel`, times every `step`th number of a left.
+
+    A *panel* is one packed strip of each row of the right operand. In place, those would share a few sets of the cache.
+    """
+    for term in range(count):
+        vector = strip.packed.load(panel, term * strip.span)
+        sums = [fma(left[term * step], vector, partial) for left, partial in zip(lefts, sums, strict=True)]
+    return sums

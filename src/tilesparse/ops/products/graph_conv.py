@@ -1,0 +1,213 @@
+"""A graph convolution: `activation(A @ x @ weight + x[:rows] @ root_weight + bias)`.
+
+The CPU has fused kernels. The definition in other primitives serves where they cannot: on other back ends, for the
+gradient of a matrix's values, and for second derivatives.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tilesparse.backends.cpu.products import graph_conv as kernels
+from tilesparse.formats.csr import Array
+from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks import convert_like, framework_of
+from tilesparse.frameworks.autodiff import Arrays, ArrayType, as_tuple
+from tilesparse.ops.executor import HOST, Executor
+from tilesparse.ops.messages.aggregate import row_counts
+from tilesparse.ops.operand import Operand
+from tilesparse.ops.prepared import prepare_on_cpu
+from tilesparse.ops.primitive import Primitive, Upstream, like
+from tilesparse.ops.products.matmul import matmul
+from tilesparse.ops.products.spmm import Spmm, values_gradient
+
+_SPARSE_COST = 3  # of a multiply-add in the sparse product, in those of a dense one
+
+
+class Inputs(NamedTuple):
+    """All but the values are float32, or all are float64."""
+
+    values: Tensor | None  # live ones, or None for the operand's constants
+    x: Tensor
+    weight: Tensor
+    root_weight: Tensor | None
+    bias: Tensor | None
+
+
+def graph_conv(A: Operand, inputs: Inputs, *, is_mean: bool, has_relu: bool) -> Tensor:
+    """The result, recorded for its gradient."""
+    framework = framework_of(inputs.x)
+    values = A.values_for(framework, inputs.values)
+    inputs = Inputs(None if values is None else convert_like(values, inputs.x), *inputs[1:])
+    is_empty = not A.nnz or 0 in inputs.weight.shape
+    if is_empty or framework.device_of(inputs.x) != "cpu" or A.backend not in (None, "cpu"):
+        return _by_definition(A, inputs, is_mean, has_relu)
+    # The weight's gradient is `(A @ x).T @ g`, or `x.T @ (A.T @ g)`, whose sparse product may come free with that of x.
+    saving = _saving_from_mapping_first(A, inputs.weight)
+    keeps_sums = framework.is_recording(inputs.weight) and (
+        saving < 0 or (saving == 0 and not framework.is_recording(inputs.x))
+    )
+    return GraphConv(is_mean, has_relu, keeps_sums).apply(A, *inputs)
+
+
+def _saving_from_mapping_first(A: Operand, weight: Tensor) -> int:
+    """The work of `(A @ x) @ weight`, less that of `A @ (x @ weight)`."""
+    (rows, cols), (inner, width) = A.shape, weight.shape
+    return _SPARSE_COST * A.nnz * (inner - width) - (cols - rows) * inner * width
+
+
+def maps_first(A: Operand, weight: Tensor) -> bool:
+    return _saving_from_mapping_first(A, weight) > 0
+
+
+@dataclass(frozen=True)
+class GraphConv(Primitive[Operand, Tensor | None, Tensor, Tensor, Tensor | None, Tensor | None]):
+    """The output, and if it `keeps_sums` for the weight's gradient, `A @ x`. Otherwise that result has no rows."""
+
+    is_mean: bool
+    has_relu: bool
+    keeps_sums: bool
+
+    def forward(
+        self,
+        on: Executor,
+        A: Operand,
+        values: Tensor | None,
+        x: Tensor,
+        weight: Tensor,
+        root_weight: Tensor | None,
+        bias: Tensor | None,
+    ) -> tuple[Tensor, Tensor]:
+        if on.backend != "cpu":  # A compiled graph has met a forced back end.
+            sums = _aggregated(A, values, x, self.is_mean) if self.keeps_sums else on.framework.copy(x[:0])
+            return _by_definition(A, Inputs(values, x, weight, root_weight, bias), self.is_mean, self.has_relu), sums
+        layer = _layer(on, A, Inputs(values, x, weight, root_weight, bias), self.is_mean)
+        matrix = prepare_on_cpu(A, values, layer.x.dtype)
+        output, sums = kernels.graph_conv(matrix, layer, has_relu=self.has_relu, keeps_sums=self.keeps_sums)
+        return on.framework.from_kernel(output, x), on.framework.from_kernel(sums, x)
+
+    def result_types(
+        self,
+        A: Operand,
+        values: Tensor | None,
+        x: Tensor,
+        weight: Tensor,
+        root_weight: Tensor | None,
+        bias: Tensor | None,
+    ) -> list[ArrayType]:
+        return [like(x, A.shape[0], weight.shape[1]), like(x, A.shape[0] if self.keeps_sums else 0, x.shape[1])]
+
+    @property
+    def saved_results(self) -> tuple[int, ...]:
+        return (0,) * self.has_relu + (1,) * self.keeps_sums
+
+    def backward(
+        self,
+        up: Upstream,
+        A: Operand,
+        values: Tensor | None,
+        x: Tensor,
+        weight: Tensor,
+        root_weight: Tensor | None,
+        bias: Tensor | None,
+    ) -> Arrays:
+        inputs = Inputs(values, x, weight, root_weight, bias)
+        output, sums = up.results[0] if self.has_relu else None, up.results[-1] if self.keeps_sums else None
+        if up.wanted[0] or up.framework.is_recording(up.gradient, *inputs):
+            return _gradients(A, inputs, output, up.gradient, self.is_mean, up.wanted)
+        gradient = GraphConvGradient(self.is_mean, *up.wanted[1:])
+        found = iter(as_tuple(gradient.record(A, (*inputs, output, sums, up.gradient))))
+        return tuple(next(found) if is_wanted else None for is_wanted in up.wanted)
+
+
+@dataclass(frozen=True)
+class GraphConvGradient(Primitive[Operand, *tuple[Tensor, ...]]):
+    """The gradients that its options ask for.
+
+    Its arrays are the `Inputs`, the output if it came through a ReLU, any kept sums, and the output's gradient.
+    """
+
+    is_mean: bool
+    of_x: bool
+    of_weight: bool
+    of_root_weight: bool
+    of_bias: bool
+
+    @property
+    def wanted(self) -> tuple[bool, ...]:
+        return False, self.of_x, self.of_weight, self.of_root_weight, self.of_bias
+
+    def forward(self, on: Executor, A: Operand, *arrays: Tensor) -> tuple[Tensor, ...]:
+        inputs, (output, sums, gradient) = Inputs(*arrays[:5]), arrays[5:]
+        if on.backend != "cpu":
+            found = _gradients(A, inputs, output, gradient, self.is_mean, self.wanted)
+            return tuple(each for each in found if each is not None)
+        layer = _layer(on, A, inputs, self.is_mean)
+        needs_matrix = self.of_x or (self.of_weight and sums is None)
+        transposed = prepare_on_cpu(A.transposed(), inputs.values, layer.x.dtype) if needs_matrix else None
+        results = kernels.gradients(
+            transposed, layer, _view(on, output), _view(on, sums), on.framework.to_kernel(gradient), self.wanted[1:]
+        )
+        return tuple(on.framework.from_kernel(each, gradient) for each in results if each is not None)
+
+    def result_types(self, A: Operand, *arrays: Tensor) -> list[ArrayType]:
+        return [like(array, *array.shape) for array, is_wanted in zip(arrays, self.wanted, strict=False) if is_wanted]
+
+
+def _view(on: Executor, array: Tensor | None) -> Array | None:
+    return None if array is None else on.framework.to_kernel(array)
+
+
+def _layer(on: Executor, A: Operand, inputs: Inputs, is_mean: bool) -> kernels.Layer:
+    x, weight = on.framework.to_kernel(inputs.x), on.framework.to_kernel(inputs.weight)
+    divisors = HOST.framework.to_kernel(HOST.messages.mean_divisors(A.rows(), x)) if is_mean else None
+    return kernels.Layer(
+        x, weight, _view(on, inputs.root_weight), _view(on, inputs.bias), divisors, maps_first(A, weight)
+    )
+
+
+def _divided(A: Operand, array: Tensor, is_mean: bool) -> Tensor:
+    if not is_mean:
+        return array
+    counts = row_counts(A, array).reshape(A.shape[0], 1)
+    return array / framework_of(array).xp.where(counts == 0, 1, counts)
+
+
+def _aggregated(A: Operand, values: Tensor | None, x: Tensor, is_mean: bool) -> Tensor:
+    return _divided(A, Spmm().apply(A, values, x), is_mean)
+
+
+def _by_definition(A: Operand, inputs: Inputs, is_mean: bool, has_relu: bool) -> Tensor:
+    values, x, weight, root_weight, bias = inputs
+    if maps_first(A, weight):
+        result = _aggregated(A, values, matmul(x, weight), is_mean)
+    else:
+        result = matmul(_aggregated(A, values, x, is_mean), weight)
+    result = result if root_weight is None else result + matmul(x[: A.shape[0]], root_weight)
+    result = result if bias is None else result + bias
+    return framework_of(x).xp.where(result <= 0, 0, result) if has_relu else result
+
+
+def _gradients(
+    A: Operand, inputs: Inputs, output: Tensor | None, gradient: Tensor, is_mean: bool, wanted: tuple[bool, ...]
+) -> Arrays:
+    """Those of the `inputs`, by the definition. `output` is None without a ReLU."""
+    (values, x, weight, root_weight, _), framework, (rows, cols) = inputs, framework_of(gradient), A.shape
+
+    def transposed(matrix: Tensor) -> Tensor:
+        return framework.permute(matrix, [1, 0])
+
+    gradient = gradient if output is None else framework.xp.where(output <= 0, 0, gradient)
+    for_sums, for_x = _divided(A, gradient, is_mean), None
+    for_mapped = Spmm().apply(A.transposed(), values, for_sums) if wanted[1] or wanted[2] else gradient
+    if wanted[1]:
+        for_x = matmul(for_mapped, transposed(weight))
+    if for_x is not None and root_weight is not None:
+        for_roots = for_x[:rows] + matmul(gradient, transposed(root_weight))
+        for_x = for_roots if rows == cols else framework.xp.concatenate([for_roots, for_x[rows:]], 0)
+    return (
+        values_gradient(A, values, for_sums, matmul(x, weight)) if wanted[0] and values is not None else None,
+        for_x,
+        matmul(transposed(x), for_mapped) if wanted[2] else None,
+        matmul(transposed(x[:rows]), gradient) if wanted[3] else None,
+        framework.ops.row_sums(transposed(gradient)) if wanted[4] else None,
+    )
