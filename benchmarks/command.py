@@ -29,6 +29,7 @@ class Op(StrEnum):
     spmm = "spmm"
     spmv = "spmv"
     spgemm = "spgemm"
+    graph_conv = "graph_conv"
     aggregate = "aggregate"
     sddmm = "sddmm"
     edge_softmax = "edge_softmax"
@@ -135,9 +136,9 @@ def _check(op: Op, settings: Settings) -> None:
         )
     if op in (Op.train, Op.start) and settings.dtype != "float32":
         raise ValueError(f"--op {op} is for float32, not for {settings.dtype}")
-    if op in (*DEFAULT_WIDTHS, Op.structure):
+    if op in (*DEFAULT_WIDTHS, Op.graph_conv, Op.structure):
         bench.require_full_precision(op, settings.dtype)
-    if op in (*DEFAULT_WIDTHS, Op.train, Op.distributed):
+    if op in (*DEFAULT_WIDTHS, Op.graph_conv, Op.train, Op.distributed):
         require_torch(f"--op {op}")
     if settings.dtype == "bfloat16" and op != Op.traffic:
         require_torch("--dtype bfloat16")

@@ -56,6 +56,12 @@ def _messages(op: str, suites: Suites, settings: Settings) -> Report:
     return _races(partial(messages.measure, op), suites or QUICK, settings, peers)
 
 
+def _graph_conv(suites: Suites, settings: Settings) -> Report:
+    from benchmarks.races import layer
+
+    return _races(layer.measure, suites or QUICK, settings, load_peers("spmm", settings))
+
+
 def _train(suites: Suites, settings: Settings) -> Report:
     from benchmarks.peers.messages import load_message_peers
     from benchmarks.races import training
@@ -129,6 +135,7 @@ BENCHMARKS: dict[str, Callable[[Suites, Settings], Report]] = {
     "spmm": _spmm,
     "spmv": _spmv,
     "spgemm": _spgemm,
+    "graph_conv": _graph_conv,
     "structure": _structure,
     "train": _train,
     "partition": _partition,

@@ -29,7 +29,6 @@ def test_without_a_rig(rig): pass
 {ON_NOTHING}
 def test_without_a_rig_or_a_type(rig, dtype): pass
 """,
-    "conformance/test_device.py": "def test_needs_an_accelerator(rig): pass",
 }
 
 
@@ -53,11 +52,11 @@ def counts(tmp_path):
 
 
 def test_a_skip_is_reported_and_a_test_without_a_rig_is_deselected(counts):
-    assert counts(CONFORMANCE) == {"passed": 1, "skipped": 1, "deselected": 3}
+    assert counts(CONFORMANCE) == {"passed": 1, "skipped": 1, "deselected": 2}
 
 
 def test_no_skips_refuses_the_skip_alone(counts):
-    assert counts(CONFORMANCE, "--no-skips") == {"passed": 1, "error": 1, "deselected": 3}
+    assert counts(CONFORMANCE, "--no-skips") == {"passed": 1, "error": 1, "deselected": 2}
 
 
 def test_a_quick_run_takes_a_new_file_and_counts_what_it_leaves_out(counts):

@@ -88,7 +88,7 @@ def _measure_case(
     forms = {
         peer: {form: timed(each, tensors) for form, each in found.items()} for peer, found in theirs.items() if found
     }
-    _check_agreement(name, ours | flattened(forms))
+    check_agreement(name, ours | flattened(forms))
     found = run_race(name, f"{computation.name}, width {width}", Contenders(ours, forms), settings)
     peak = peak_bytes(partial(both_passes, partial(computation.ours, sides["planned"])), "torch", "cpu")
     return replace(
@@ -96,7 +96,7 @@ def _measure_case(
     )
 
 
-def _check_agreement(name: str, calls: dict[str, _Passes]) -> None:
+def check_agreement(name: str, calls: dict[str, _Passes]) -> None:
     """Compare all results, which warms the calls up. DGL's maximum of an empty row is infinite, and counts as 0."""
     first = next(iter(calls))
     expected = [torch.as_tensor(each) for each in calls[first]()]

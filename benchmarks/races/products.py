@@ -23,18 +23,15 @@ from tilesparse.cli.bench.dense_products import (
     verifier,
 )
 from tilesparse.cli.bench.peers import Forms, Peers
-from tilesparse.cli.bench.peers.dense import scipy_forms
 from tilesparse.cli.bench.problem import Problem, load_problem
 from tilesparse.cli.bench.races import Contenders, Race
 from tilesparse.cli.common.sources import Source
-from tilesparse.cli.harness.operands import aligned_empty, random_array, rounded, to_framework
-from tilesparse.cli.harness.timing import median_times
+from tilesparse.cli.harness.operands import random_array, rounded, to_framework
 from tilesparse.frameworks.adapter import HALF_TYPES
 from tilesparse.planning.planner import Strategy
 from tilesparse.runtime.host import describe_host
 
-SCIPY_PRODUCTS, SHARE_OF_BUDGET = "planning, SciPy products", "share of budget"
-_UNIT_WIDTH = 128  # Planning time is quoted in SciPy's float32 products of this width.
+PEER_PRODUCTS, SHARE_OF_BUDGET = "planning, peer's products", "share of budget"
 _BUDGET_PER_ENTRY, _BUDGET_PER_LINE = 14, 16  # the bytes that a plan may take beside its matrix
 _CACHES = 4  # An SpMV that reads this many times the last-level cache is compared with the speed of memory.
 
@@ -42,12 +39,7 @@ _CACHES = 4  # An SpMV that reads this many times the last-level cache is compar
 def measure_spmm(source: Source, settings: Settings, peers: Peers) -> list[Race]:
     """On the CPU, with the plans and values that the settings ask for, the floor, and the plan's cost."""
     problem = _with_values(load_problem(source, settings.dtype), settings.values)
-    races = list(map(partial(_race_spmm, settings, peers), planned_products("spmm", problem, settings)))
-    unit = _scipy_seconds(problem, races)
-    for race in races:
-        assert race.planning is not None
-        race.figures[SCIPY_PRODUCTS] = race.planning.seconds / unit
-    return races
+    return list(map(partial(_race_spmm, settings, peers), planned_products("spmm", problem, settings)))
 
 
 def measure_spmv(source: Source, settings: Settings, peers: Peers) -> list[Race]:
@@ -97,6 +89,7 @@ def _race_spmm(settings: Settings, peers: Peers, product: Product) -> Race:
         "memory floor, ms": 1e3 * floor.memory,
         "arithmetic floor, ms": 1e3 * floor.arithmetic,
         "over floor": seconds / max(floor),
+        PEER_PRODUCTS: product.planning_seconds / min(race.peers.values()),
         "plan bytes an entry": nbytes / planned.nnz,
         SHARE_OF_BUDGET: nbytes / (_BUDGET_PER_ENTRY * planned.nnz + _BUDGET_PER_LINE * sum(problem.shape)),
     }
@@ -136,19 +129,6 @@ def _with_random_values(product: Product) -> Forms:
 
 def _first_framework(dtype: str) -> str:
     return "torch" if dtype == "bfloat16" else "numpy"
-
-
-def _scipy_seconds(problem: Problem, races: list[Race]) -> float:
-    """SciPy's time for the unit of planning time, from a race if one had that product."""
-    for race in races:
-        if (race.width, problem.dtype) == (_UNIT_WIDTH, "float32") and "scipy" in race.peers:
-            return race.peers["scipy"]
-    operand = aligned_empty((problem.shape[1], _UNIT_WIDTH), np.float32)
-    operand[...] = 1
-    forms = scipy_forms(problem._replace(values=problem.values.astype(np.float32, copy=False)), operand)
-    for call in forms.values():
-        call()
-    return min(median_times(forms, seconds=0, label="Timing SciPy").values())
 
 
 def _bytes_read(planned: Plan, itemsize: int) -> int:

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from benchmarks.races.products import SCIPY_PRODUCTS, SHARE_OF_BUDGET
+from benchmarks.races.products import PEER_PRODUCTS, SHARE_OF_BUDGET
 from tilesparse.cli.bench.races import Race, Summary, summarise
 from tilesparse.cli.bench.tables import show_summary
 from tilesparse.cli.common.display import figure, print_table
@@ -34,7 +34,7 @@ def means(races: Sequence[Race]) -> dict[str, float]:
 
 def costliest(races: Sequence[Race]) -> dict[str, Costliest]:
     """The longest planning and the largest plan, where those were measured."""
-    names = [name for name in (SCIPY_PRODUCTS, SHARE_OF_BUDGET) if name in races[0].figures]
+    names = [name for name in (PEER_PRODUCTS, SHARE_OF_BUDGET) if name in races[0].figures]
     return {name: max(Costliest(race.figures[name], race.label) for race in races) for name in names}
 
 

@@ -120,7 +120,13 @@ def test_a_bad_benchmark_is_refused_before_it_starts(benchmarks, arguments, mess
 
 
 @pytest.mark.parametrize(
-    ("op", "names"), [("aggregate", ["sum", "mean", "max"]), ("sddmm", ["sddmm"]), ("edge_softmax", ["softmax"])]
+    ("op", "names"),
+    [
+        ("aggregate", ["sum", "mean", "max"]),
+        ("sddmm", ["sddmm"]),
+        ("edge_softmax", ["softmax"]),
+        ("graph_conv", ["graph_conv"]),
+    ],
 )
 def test_a_message_passing_operator_races_its_peers(benchmarks, op, names):
     pytest.importorskip("torch_geometric")

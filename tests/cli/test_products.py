@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import tilesparse as ts
-from tilesparse.backends.cpu.products import spgemm, spmv_rows
+from tilesparse.backends.cpu.products import spgemm
+from tilesparse.backends.cpu.products.prepared import CpuMatrix
 
 
 def test_spmv_checks_and_reports(command):
@@ -57,8 +58,8 @@ def test_no_wrong_sparse_product_is_reported(command, monkeypatch, arguments):
 
 @pytest.mark.parametrize("arguments", ["spmv", "bench --op spmv --seconds 0"])
 def test_no_wrong_vector_is_reported(command, monkeypatch, arguments):
-    right = spmv_rows.spmv
-    monkeypatch.setattr(spmv_rows, "spmv", lambda *args: 1.001 * right(*args))
+    right = CpuMatrix.arrange
+    monkeypatch.setattr(CpuMatrix, "arrange", lambda *args: 1.001 * right(*args))
     assert "the reference product has" in command.error(*arguments.split(), "a.mtx")
 
 

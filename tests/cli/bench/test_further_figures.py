@@ -20,17 +20,14 @@ SCIPY_ALONE = Peers({"scipy": "1"}, {})
 
 
 def test_every_further_figure_follows_from_the_times(monkeypatch):
-    times = {"planned, numpy": 1.0, "unplanned, numpy": 8.0, "rows": 1.5, "scipy": 4.0, "csr_array": 20.0}
-    for module in (races, products):
-        monkeypatch.setattr(module, "median_times", lambda calls, **options: {name: times[name] for name in calls})
+    times = {"planned, numpy": 1.0, "unplanned, numpy": 8.0, "rows": 1.5, "scipy": 4.0}
+    monkeypatch.setattr(races, "median_times", lambda calls, **options: {name: times[name] for name in calls})
     monkeypatch.setattr(dense_products, "time_planning", lambda build, width, own: (own.plan(build(), width), 10))
     monkeypatch.setattr(products, "floor_of", lambda problem, width: floor.Floor(memory=0.125, arithmetic=0.25))
     [race] = products.measure_spmm(SOURCE, Settings(widths=(32,), against=("rows",)), SCIPY_ALONE)
     figures = race.figures
-    assert (figures["rows over planned"], figures["over floor"], figures["planning, SciPy products"]) == (1.5, 4, 0.5)
+    assert (figures["rows over planned"], figures["over floor"], figures[products.PEER_PRODUCTS]) == (1.5, 4, 2.5)
     assert figures["share of budget"] == pytest.approx(figures["plan bytes an entry"] / (14 + 16 * 190 / 1510))
-    both = products.measure_spmm(SOURCE, Settings(widths=(32, 128)), SCIPY_ALONE)
-    assert [race.figures["planning, SciPy products"] for race in both] == [2.5, 2.5]
 
 
 def test_a_half_type_also_races_the_same_product_in_float32(monkeypatch):
@@ -53,7 +50,7 @@ def test_the_plan_with_random_values_is_checked_too(monkeypatch):
 
 
 def test_the_slowest_planning_and_the_largest_plan_are_named():
-    names = products.SCIPY_PRODUCTS, products.SHARE_OF_BUDGET, "sometimes zero"
+    names = products.PEER_PRODUCTS, products.SHARE_OF_BUDGET, "sometimes zero"
     cases = [
         Race(matrix, "spmm", {}, {}, {}, {}, {}, width=32, figures=dict(zip(names, figures, strict=True)))
         for matrix, figures in {"slow": (32, 0.5, 0), "large": (2, 2, 1)}.items()
