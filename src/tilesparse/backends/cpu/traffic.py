@@ -17,70 +17,82 @@ _STREAM_BYTES = 2 << 20  # A smaller result is better left in cache for whoever 
 
 # The prefetch distance: far enough to cover a load from main memory, near enough to stay in the L1 cache.
 _AHEAD_BYTES, _MOST_AHEAD = 8 << 10, 64
-# From main memory it pays to prefetch twice as far, into L2 alone. But processors with a small L2, such as Zen 3, fill
-# L1 whatever the hint, and on a mesh interconnect it is a tenth slower than a short prefetch.
-_FAR_STOPS_AT_L2 = not describe_host().has_mesh
-if _FAR_STOPS_AT_L2:
-    _FAR_AHEAD_BYTES = 2 * _AHEAD_BYTES if describe_host().l2_bytes >= 1 << 20 else _AHEAD_BYTES
-else:
-    _FAR_AHEAD_BYTES = _AHEAD_BYTES // 2
+# On a mesh interconnect, a short prefetch from main memory is a tenth quicker than a long one.
+_FAR_AHEAD_BYTES = _AHEAD_BYTES // 2 if describe_host().has_mesh else _AHEAD_BYTES
 # For narrow strips, out-of-order execution hides the last-level cache's latency without software prefetch, unless they
 # take many vectors and mostly miss L2.
 _NARROW_BYTES, _FEW_VECTORS, _PARTLY_NEAR_BYTES = 128, 2, 4 * describe_host().l2_bytes
 
 # An aligned copy pays from this many loads of each operand row, per cache line of a row. An unaligned row touches one
-# more line, and its loads split across lines: every 64-byte vector, and at most every other narrower one.
-_LOADS_TO_ALIGN = 8 if describe_host().vector_bytes == CACHE_LINE else 20
-# Padding rows of other widths to whole lines does not pay: the copy takes longer than it saves. An operand in small
-# pages misses the TLB once it outgrows the TLB's reach. Its page size is unknown, so one that large is copied to huge
-# pages if each row is loaded `_LOADS_TO_MOVE` times.
+# more line, and its loads split across lines: every 64-byte vector, and at most every other narrower one. So it pays
+# sooner for a few such vectors, if the copy stays in cache.
+_LOADS_TO_ALIGN = 20
+_LOADS_TO_ALIGN_NARROW = 7 if describe_host().vector_bytes == CACHE_LINE else _LOADS_TO_ALIGN
+# An operand in small pages misses the TLB once it outgrows the TLB's reach. Its page size is unknown, so one that large
+# is copied to huge pages if each row is loaded `_LOADS_TO_MOVE` times.
 _LOADS_TO_MOVE, _TLB_REACH = 100, 8 << 20
 
-
-class Prefetch(NamedTuple):
-    """How many loads of a strip ahead to prefetch the operand, and into the cache of which level."""
-
-    distance: int
-    level: int
+TURN_BYTES = 16  # Rows are turned by a multiple of this, which is how `malloc` aligns them.
+_FEWEST_TURNED = 4  # A turned strip's last vector takes several loads, which fewer vectors of 64 bytes do not repay.
 
 
 class Traffic(NamedTuple):
-    """The choices for one product, which are constants of its kernel."""
+    """The choices for one product, which are constants of its kernel. `products/gathering.py` explains the terms."""
 
-    prefetch: Prefetch | None = None
-    is_turned: bool = False
+    ahead: int = 0  # how many loads of a strip ahead to prefetch the operand, if at all
+    straddles: bool = False  # whether a prefetched strip may begin within a cache line
+    is_packed: bool = False
+    turn: int = 0  # the lanes before the first aligned one, or for bfloat16 1 to load pairs of vectors
     streaming: bool = False
 
 
-def choose_traffic(x: Array, result: Array | None, strip: Strip) -> Traffic:
-    """`result` is None where the sums stay in scratch space."""
-    return Traffic(prefetching(x, strip), should_turn(x, strip), result is not None and should_stream(result))
+def choose_traffic(x: Array, strip: Strip, *, is_packed: bool, streaming: bool) -> Traffic:
+    """For the array that the engines read: the operand, or its packed copy."""
+    strip, ahead = strip.packed if is_packed else strip, _ahead(x, strip)
+    return Traffic(ahead, bool(ahead) and not _has_aligned_rows(x), is_packed, _turn(x, strip), streaming)
 
 
 def _has_whole_lines(array: Array) -> bool:
-    return not array.shape[1] * array.itemsize % CACHE_LINE
+    return not array.shape[-1] * array.itemsize % CACHE_LINE
+
+
+def _has_aligned_rows(array: Array) -> bool:
+    return _has_whole_lines(array) and is_aligned(array)
+
+
+def _repays_copy(x: Array, loads: int, *, aligns: bool) -> bool:
+    """Whether there is room for a copy in huge pages, which perhaps `aligns` the rows, and `loads` of rows repay it."""
+    if x.nbytes > memory.SPARE_BYTES:
+        return False
+    lines = x.shape[1] * x.itemsize / CACHE_LINE
+    needed = _LOADS_TO_ALIGN_NARROW if lines < _FEWEST_TURNED and x.nbytes <= _FAR_BYTES else _LOADS_TO_ALIGN
+    should_move = loads >= _LOADS_TO_MOVE * len(x) and x.nbytes > _TLB_REACH
+    return should_move or (aligns and loads >= needed * max(lines, 2) * len(x) and not _has_aligned_rows(x))
 
 
 def aligned_if_worthwhile(x: Array, loads: int) -> Array:
-    """`x`, or an aligned copy (in huge pages, if large) where there is room and `loads` row loads repay it."""
-    if not memory.SMALL <= x.nbytes <= memory.SPARE_BYTES:
-        return x
-    should_move = loads >= _LOADS_TO_MOVE * len(x) and x.nbytes > _TLB_REACH
-    if should_move or (
-        loads >= _LOADS_TO_ALIGN * (x.nbytes // CACHE_LINE) and _has_whole_lines(x) and not is_aligned(x)
-    ):
+    """`x`, or an aligned copy where `loads` of rows repay that."""
+    if x.nbytes >= memory.SMALL and _repays_copy(x, loads, aligns=_has_whole_lines(x)):
         with suppress(MemoryError):
             return realigned(x)
     return x
 
 
-def prefetching(x: Array, strip: Strip) -> Prefetch | None:
-    """How SpMM is to prefetch its operand, if at all."""
+def space_to_pack(x: Array, strip: Strip, loads: int) -> Array | None:
+    """An array for a packed copy of `x`, where `loads` of rows repay that."""
+    if _repays_copy(x, loads, aligns=True):
+        with suppress(MemoryError):  # The spare rows make it large enough to be aligned.
+            rows = max(len(x), memory.SMALL // (strip.span * x.itemsize) + 1)
+            return memory.empty((strip.count, rows, strip.span), x.dtype)
+    return None
+
+
+def _ahead(x: Array, strip: Strip) -> int:
     nbytes = strip.span * x.itemsize
     if x.nbytes > _FAR_BYTES:
-        return Prefetch(min(_FAR_AHEAD_BYTES // nbytes, _MOST_AHEAD), 2 if _FAR_STOPS_AT_L2 else 1)
+        return min(_FAR_AHEAD_BYTES // nbytes, _MOST_AHEAD)
     is_narrow = nbytes <= _NARROW_BYTES and (strip.vectors <= _FEW_VECTORS or x.nbytes <= _PARTLY_NEAR_BYTES)
-    return None if is_narrow or x.nbytes <= _NEAR_BYTES else Prefetch(prefetch_distance(x, strip.span) // 2, 1)
+    return 0 if is_narrow else prefetch_distance(x, strip.span) // 2
 
 
 def prefetch_distance(x: Array, span: int) -> int:
@@ -88,15 +100,15 @@ def prefetch_distance(x: Array, span: int) -> int:
     return min(_AHEAD_BYTES // (span * x.itemsize), _MOST_AHEAD) if x.nbytes > _NEAR_BYTES else 0
 
 
-def should_turn(x: Array, strip: Strip) -> bool:
-    """Whether to load the operand in permuted lane order: see *turned* strips in `products/gathering.py`."""
-    width = x.shape[1]
+def _turn(x: Array, strip: Strip) -> int:
     if x.itemsize == 2:
-        return x.dtype.char == "h" and strip.lanes > 1 and not strip.vectors % 2 and width >= strip.span
-    has_whole_vectors = strip.lanes * x.itemsize == 32 and not width % strip.lanes and x.flags.c_contiguous
-    return bool(has_whole_vectors and x.ctypes.data % 32 == 16)
+        return x.dtype.char == "h" and strip.lanes > 1 and not strip.vectors % 2 and strip.width >= strip.span
+    vector_bytes = strip.lanes * x.itemsize
+    before = -x.ctypes.data % vector_bytes
+    is_worthwhile = vector_bytes == 2 * TURN_BYTES or strip.vectors >= _FEWEST_TURNED
+    return before // x.itemsize if is_worthwhile and not (strip.width % strip.lanes or before % TURN_BYTES) else 0
 
 
 def should_stream(result: Array) -> bool:
     """Whether to use non-temporal stores, which skip reading each line first and leave the caches to the operand."""
-    return result.nbytes > _STREAM_BYTES and _has_whole_lines(result) and is_aligned(result)
+    return result.nbytes > _STREAM_BYTES and _has_aligned_rows(result)

@@ -18,14 +18,9 @@ def block_strip(width: int, dtype: np.dtype[np.generic]) -> Strip:
     return choose_strip(width, dtype, describe_host().vector_bytes, _BLOCK_VECTORS)
 
 
-def strip_count(strip: Strip) -> int:
-    """How many strips cover a row."""
-    return -(-strip.width // strip.covered)
-
-
 def strip_start(strip: Strip, number: int) -> int:
     """The first column of one of a row's strips."""
-    return number * strip.covered - (number == strip_count(strip) - 1) * (-strip.width % strip.covered)
+    return number * strip.covered - (number == strip.count - 1) * (-strip.width % strip.covered)
 
 
 @inline

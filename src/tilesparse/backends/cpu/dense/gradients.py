@@ -3,7 +3,7 @@
 import numpy as np
 
 from tilesparse.backends.cpu import traffic
-from tilesparse.backends.cpu.dense.blocks import BLOCK_ROWS, add_terms, block_strip, strip_count, strip_start
+from tilesparse.backends.cpu.dense.blocks import BLOCK_ROWS, add_terms, block_strip, strip_start
 from tilesparse.backends.cpu.operands import contiguous, scratch_rows
 from tilesparse.backends.cpu.simd.strips import Strip, host_strip
 from tilesparse.formats.csr import Array
@@ -27,9 +27,9 @@ def _prefetch_lines(array: Array, first: int, count: int) -> None:
 @inline
 def _add_chunk(strip: Strip, x: Array, g: Array, panel: Array, sums: Array, inner: int) -> None:
     """Add `x.T @ g`, and in a last row the sums of `g`, to `sums` of (strips, rows, span). Prefetch the next chunk."""
-    packed, blocks, steps = strip.packed, -(-inner // BLOCK_ROWS), strip_count(strip) * -(-inner // BLOCK_ROWS)
+    packed, blocks, steps = strip.packed, -(-inner // BLOCK_ROWS), strip.count * -(-inner // BLOCK_ROWS)
     lines = [_CHUNK_ROWS * width * x.itemsize // CACHE_LINE // max(steps, 1) + 1 for width in (inner, strip.width)]
-    for number in range(strip_count(strip)):
+    for number in range(strip.count):
         own, total = sums[number].reshape(-1), strip.zeros()
         for row in range(len(g)):
             numbers = strip.load(g[row], strip_start(strip, number))
@@ -56,7 +56,7 @@ def _outer(team: Team, x: Array, g: Array, partials: Array, result: Array, *, in
         for first in range(len(g) * part // parts, end, _CHUNK_ROWS):
             last = min(first + _CHUNK_ROWS, end)
             _add_chunk(strip, x[first:last], g[first:last], panels[worker], partials[part], inner)
-    for number, _ in parallel(team, strip_count(strip)):
+    for number, _ in parallel(team, strip.count):
         for row in range(inner + 1):
             total, place = strip.zeros(), row if row < inner else partials.shape[2] - 1
             for part in range(parts):
@@ -67,7 +67,7 @@ def _outer(team: Team, x: Array, g: Array, partials: Array, result: Array, *, in
 def weight_gradient(x: Array, g: Array) -> tuple[Array, Array]:
     """`x.T @ g`, and the sum of the rows of `g`."""
     inner, strip = x.shape[1], block_strip(g.shape[1], g.dtype)
-    shape = strip_count(strip), -(-inner // BLOCK_ROWS) * BLOCK_ROWS + 1, strip.span
+    shape = strip.count, -(-inner // BLOCK_ROWS) * BLOCK_ROWS + 1, strip.span
     parts = min(len(g) // _FEWEST_PART_ROWS, _MOST_PARTS, _MOST_PARTIAL_BYTES // (inner * g[0].nbytes + 1))
     partials, result = memory.empty((max(parts, 1), *shape), g.dtype), np.empty((inner + 1, strip.width), g.dtype)
     threads = 1 + g.size * (inner + 1) // traffic.WORK_PER_THREAD

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tilesparse.backends.cpu import traffic
-from tilesparse.backends.cpu.dense.blocks import BLOCK_ROWS, add_terms, block_strip, strip_count, strip_start
+from tilesparse.backends.cpu.dense.blocks import BLOCK_ROWS, add_terms, block_strip, strip_start
 from tilesparse.backends.cpu.operands import contiguous, scratch_rows
 from tilesparse.backends.cpu.simd.strips import Strip
 from tilesparse.formats.csr import Array
@@ -41,9 +41,9 @@ def _in_panels(weight: Array | None, strip: Strip) -> Array | None:
     """A weight as (strips, rows, span)."""
     if weight is None:
         return None
-    size = strip_count(strip) * len(weight) * strip.span
-    panels: Array = scratch_rows(1, size, weight.dtype)[0][:size].reshape(strip_count(strip), len(weight), strip.span)
-    for number in range(strip_count(strip)):
+    size = strip.count * len(weight) * strip.span
+    panels: Array = scratch_rows(1, size, weight.dtype)[0][:size].reshape(strip.count, len(weight), strip.span)
+    for number in range(strip.count):
         for row in range(len(weight)):
             numbers = strip.load(weight[row], strip_start(strip, number))
             strip.packed.store(panels[number, row], 0, numbers)
@@ -96,9 +96,9 @@ def write_rows(
     """Map a range of the rows of `inputs` to their `targets` in `result`, or else to the same rows of it."""
     strip = output.strip
     for chunk in range(first, end, CHUNK_ROWS):
-        for number in range(strip_count(strip)):
+        for number in range(strip.count):
             for block in range(chunk, min(chunk + CHUNK_ROWS, end), BLOCK_ROWS):
-                for coming in range(block + CHUNK_ROWS + number, block + CHUNK_ROWS + BLOCK_ROWS, strip_count(strip)):
+                for coming in range(block + CHUNK_ROWS + number, block + CHUNK_ROWS + BLOCK_ROWS, strip.count):
                     if targets is None:
                         _prefetch_row(inputs, coming)
                     elif linear.root is not None:

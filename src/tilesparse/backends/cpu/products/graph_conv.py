@@ -9,8 +9,8 @@ from tilesparse.backends.cpu.dense.gradients import passed_back, weight_gradient
 from tilesparse.backends.cpu.dense.linear import Linear, Output, dense_product, write_rows
 from tilesparse.backends.cpu.operands import contiguous, scratch_rows
 from tilesparse.backends.cpu.products.prepared import CpuMatrix
-from tilesparse.backends.cpu.products.spmm import Variant, begin, hub_sum, threads_for
-from tilesparse.backends.cpu.simd.strips import Strip, host_strip
+from tilesparse.backends.cpu.products.spmm import Factors, Variant, arrange, threads_for
+from tilesparse.backends.cpu.simd.strips import Strip
 from tilesparse.formats.cpu_tiles import CpuTiles
 from tilesparse.formats.csr import Array
 from tilesparse.runtime import memory
@@ -50,10 +50,7 @@ def _keep(strip: Strip, rows: Array, targets: Array, kept: Array, streaming: boo
 @kernel
 def _convolve(
     team: Team,
-    layout: CpuTiles,
-    values: Array | None,
-    x: Array,
-    divisors: Array | None,
+    factors: Factors,
     linear: Linear,
     result: Array,
     kept: Array | None,
@@ -63,21 +60,20 @@ def _convolve(
     streams_kept: bool,
 ) -> None:
     """`linear` of the product's rows. `kept` takes those rows too."""
-    product, strip, tasks = begin(team, layout, values, x, divisors, variant), variant.strip, len(layout.task_ptr) - 1
+    product, strip, layout = factors.begin(team, variant), variant.strip, factors.layout
     packed, most = linear.packed(output.strip), max(layout.task_rows, 1)
     collected = scratch_rows(team.threads, most * strip.width, strip.dtype)
     arrivals = scratch_rows(team.threads, 1 + most, np.dtype(np.int32))
     # The hubs' pieces must all be summed first. Then the hubs take the place of the tasks, so that the code is shared.
     for is_of_hubs in range(1 + (len(layout.hubs) > 0)):
-        for task, worker in parallel(team, -(-len(layout.hubs) // most) if is_of_hubs else tasks):
+        for task, worker in parallel(team, -(-len(layout.hubs) // most) if is_of_hubs else len(layout.task_ptr) - 1):
             rows, own = collected[worker][: most * strip.width].reshape(-1, strip.width), arrivals[worker]
             if is_of_hubs:
                 own[0] = min(most, len(layout.hubs) - task * most)
                 for place in range(own[0]):
                     hub = layout.hubs[task * most + place]
                     own[1 + place] = hub[0]
-                    for start in strip.starts():
-                        strip.store(rows[place], start, hub_sum(strip, hub, product.spill, start, divisors))
+                    product.finish_hub(hub, rows[place])
             else:
                 product.run_task(task, worker, rows.reshape(-1), own)
             targets = own[1 : 1 + own[0]]
@@ -98,19 +94,17 @@ def _fused(
     linear = Linear(*[each if each is None else contiguous(each) for each in linear])
     terms = sum(weight.size for weight in (linear.weight, linear.root_weight) if weight is not None)
     threads = threads_for(layout, values, inner) + layout.rows * terms // traffic.WORK_PER_THREAD
-    x, strip = contiguous(traffic.aligned_if_worthwhile(x, len(layout.indices))), host_strip(inner, x.dtype)
+    factors, variant = arrange(layout, values, x, divisors, False)
+    output, kept = Output.of(result, has_relu=has_relu), sums if keeps_sums else None
     launch(
         _convolve,
         threads,
-        layout,
-        values if len(values) else None,
-        x,
-        divisors,
+        factors,
         linear,
         result,
-        sums if keeps_sums else None,
-        variant=Variant(strip, len(layout.windows) > 0, traffic.choose_traffic(x, None, strip)),
-        output=Output.of(result, has_relu=has_relu),
+        kept,
+        variant=variant,
+        output=output,
         streams_kept=traffic.should_stream(sums),
     )
     return result, sums

@@ -57,9 +57,9 @@ class CpuMatrix:
         return spmv_rows.spmv(layout, values, x, out)
 
     def for_operands_like(self, values: Array, x: Array) -> Callable[[Array], Array]:
-        """`multiply`, for float32 or float64 operands of this type and shape. A small product makes its choices now."""
+        """`multiply`, for float32 or float64 operands of this type and shape. Its choices are made once."""
         shape, dtype = (self.layout.rows, *x.shape[1:]), x.dtype
-        if not math.prod(shape) or (run := self._small_product(values, x)) is None:
+        if not math.prod(shape) or (run := self._repeated_product(values, x)) is None:
             return functools.partial(self.multiply, values)
         is_plain = math.prod(shape) * x.itemsize < memory.SMALL or math.prod(shape) == self.layout.rows
         empty: Callable[..., Array] = np.empty if is_plain else memory.empty
@@ -71,11 +71,11 @@ class CpuMatrix:
 
         return multiply
 
-    def _small_product(self, values: Array, x: Array) -> Callable[[Array, Array], object] | None:
+    def _repeated_product(self, values: Array, x: Array) -> Callable[[Array, Array], object] | None:
         if isinstance(self.layout, Amb):
             return spmv_amb.small_product(self.layout, values, x)
         if x.ndim == 2 and x.shape[1] > 1:
-            return spmm.small_product(self.layout, values, x)
+            return spmm.repeated_product(self.layout, values, x)
         return spmv_rows.small_product(self.layout, values) if _has_plain_rows(self.layout) else None
 
 

@@ -7,64 +7,26 @@ import numpy as np
 
 from tilesparse.backends.cpu import traffic as heuristics
 from tilesparse.backends.cpu.operands import contiguous, scratch_rows
-from tilesparse.backends.cpu.products.gathering import Operand
+from tilesparse.backends.cpu.products.gathering import Operand, pack
 from tilesparse.backends.cpu.products.row_engine import run_segments
 from tilesparse.backends.cpu.products.sums import Sums, finished
 from tilesparse.backends.cpu.products.tile_engine import WINDOW_ROWS, run_windows
 from tilesparse.backends.cpu.simd.halves import converts_float16
 from tilesparse.backends.cpu.simd.strips import Strip, host_strip
-from tilesparse.backends.cpu.traffic import Traffic, aligned_if_worthwhile, choose_traffic
+from tilesparse.backends.cpu.traffic import Traffic, choose_traffic, should_stream, space_to_pack
 from tilesparse.formats.cpu_tiles import LABEL, CpuTiles
 from tilesparse.formats.csr import Array
 from tilesparse.formats.schedule import TILE
 from tilesparse.runtime import memory
-from tilesparse.runtime.generator import Team, Vector, fence, inline, kernel, parallel
+from tilesparse.runtime.generator import Team, fence, inline, kernel, parallel
+from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.launch import ALONE, launch
-
-_PLAIN = Traffic()
 
 
 @inline
 def spill_rows(hubs: Array) -> int:
     """The number of pieces that the hubs are cut into."""
     return int(hubs[-1, 1] + hubs[-1, 2]) if len(hubs) else 0
-
-
-@inline
-def hub_sum(strip: Strip, hub: Array, spill: Array, start: int, divisors: Array | None) -> Vector:
-    """One strip of a hub's row of the product."""
-    sums = strip.zeros()
-    for piece in range(hub[1], hub[1] + hub[2]):
-        sums += strip.load(spill, piece * strip.width + start)
-    return finished(sums, divisors, hub[0])
-
-
-class Product(NamedTuple):
-    """A product under way: its flat operands, and the space that its tasks work in."""
-
-    layout: CpuTiles
-    values: Array | None  # None for a pattern
-    x: Array
-    divisors: Array | None
-    scratch: Array  # for each thread, a window's sums and then the slots
-    spill: Array
-    variant: "Variant"
-
-    @inline
-    def run_task(self, task: int, worker: int, result: Array, arrivals: Array | None) -> None:
-        """Finish a task's rows. For `arrivals`, see `Sums`."""
-        (strip, has_tiles, traffic), layout = self.variant, self.layout
-        tile, slots = self.scratch[worker], self.scratch[worker][WINDOW_ROWS * strip.span :]
-        for start in strip.starts():
-            operand, spill = Operand(self.x[start:], strip, traffic.is_turned), self.spill[start:]
-            sums = Sums(strip, result[start:], spill, slots, layout.rows, self.divisors, traffic.streaming, arrivals)
-            if arrivals is not None:
-                arrivals[0] = 0
-            for run in layout.runs[layout.task_ptr[task] : layout.task_ptr[task + 1]]:
-                if has_tiles and run[LABEL] & TILE:
-                    run_windows(layout, run, self.values, operand, sums, tile, traffic.prefetch)
-                else:
-                    run_segments(layout, run, self.values, operand, sums, traffic.prefetch)
 
 
 class Variant(NamedTuple):
@@ -75,36 +37,84 @@ class Variant(NamedTuple):
     traffic: Traffic
 
 
-@inline
-def begin(
-    team: Team, layout: CpuTiles, values: Array | None, x: Array, divisors: Array | None, variant: Variant
-) -> Product:
-    """A product, with its space allocated."""
-    strip = variant.strip
-    scratch = scratch_rows(team.threads, (WINDOW_ROWS + layout.slots) * strip.span, strip.dtype)
-    spill = np.empty(spill_rows(layout.hubs) * strip.width, strip.dtype)
-    return Product(layout, values, x.reshape(-1), divisors, scratch, spill, variant)
+class Factors(NamedTuple):
+    """What a kernel multiplies."""
+
+    layout: CpuTiles
+    values: Array | None  # None for a pattern
+    x: Array
+    packed: Array | None  # space for a packed copy of `x`
+    divisors: Array | None  # one for each row, for a mean
+
+    @inline
+    def begin(self, team: Team, variant: Variant) -> "Product":
+        """Pack the operand if that is wanted, and allocate the space that tasks work in."""
+        strip, layout = variant.strip, self.layout
+        if self.packed is not None:
+            pack(team, self.x, self.packed, strip)
+        scratch = scratch_rows(team.threads, (WINDOW_ROWS + layout.slots) * strip.span, strip.dtype)
+        return Product(self, variant, scratch, np.empty(spill_rows(layout.hubs) * strip.width, strip.dtype))
+
+
+class Product(NamedTuple):
+    """A product under way."""
+
+    factors: Factors
+    variant: Variant
+    scratch: Array  # for each thread, a window's sums and then the slots
+    spill: Array
+
+    @inline
+    def run_task(self, task: int, worker: int, result: Array, arrivals: Array | None) -> None:
+        """Finish a task's rows in the flat `result`. For `arrivals`, see `Sums`."""
+        (layout, values, x, packed, divisors), (strip, has_tiles, traffic) = self.factors, self.variant
+        tile, slots = self.scratch[worker], self.scratch[worker][WINDOW_ROWS * strip.span :]
+        for start in strip.starts():
+            operand, spill = Operand.of(x if packed is None else packed, strip, start, traffic), self.spill[start:]
+            sums = Sums(strip, result[start:], spill, slots, layout.rows, divisors, traffic.streaming, arrivals)
+            if arrivals is not None:
+                arrivals[0] = 0
+            for run in layout.runs[layout.task_ptr[task] : layout.task_ptr[task + 1]]:
+                if has_tiles and run[LABEL] & TILE:
+                    run_windows(layout, run, values, operand, sums, tile)
+                else:
+                    run_segments(layout, run, values, operand, sums)
+
+    @inline
+    def finish_hub(self, hub: Array, row: Array) -> None:
+        """Once all tasks have run, add up a hub's pieces in `row`."""
+        strip = self.variant.strip
+        for start in strip.starts():
+            sums = strip.zeros()
+            for piece in range(hub[1], hub[1] + hub[2]):
+                sums += strip.load(self.spill, piece * strip.width + start)
+            strip.store(row, start, finished(sums, self.factors.divisors, hub[0]))
 
 
 @kernel
-def multiply(
-    team: Team,
-    layout: CpuTiles,
-    values: Array | None,
-    x: Array,
-    result: Array,
-    divisors: Array | None,
-    *,
-    variant: Variant,
-) -> None:
-    product, result, strip = begin(team, layout, values, x, divisors, variant), result.reshape(-1), variant.strip
-    for task, worker in parallel(team, len(layout.task_ptr) - 1):
-        product.run_task(task, worker, result, None)
+def multiply(team: Team, factors: Factors, result: Array, *, variant: Variant) -> None:
+    product = factors.begin(team, variant)
+    for task, worker in parallel(team, len(factors.layout.task_ptr) - 1):
+        product.run_task(task, worker, result.reshape(-1), None)
         if variant.traffic.streaming:
             fence()
-    for hub in layout.hubs:
-        for start in strip.starts():
-            strip.store(result, hub[0] * strip.width + start, hub_sum(strip, hub, product.spill, start, divisors))
+    for hub in factors.layout.hubs:
+        product.finish_hub(hub, result[hub[0]])
+
+
+def arrange(
+    layout: CpuTiles, values: Array, x: Array, divisors: Array | None, streaming: bool
+) -> tuple[Factors, Variant]:
+    """A kernel's arguments, with the choices that suit this operand."""
+    x, strip = contiguous(x), host_strip(x.shape[1], values.dtype)
+    packed, traffic = None, Traffic()
+    if threads_for(layout, values, strip.width) > 1:  # Less work gains nothing from these choices.
+        packed = space_to_pack(x, strip, len(layout.indices))
+        traffic = choose_traffic(
+            x if packed is None else packed, strip, is_packed=packed is not None, streaming=streaming
+        )
+    factors = Factors(layout, values if len(values) else None, x, packed, divisors)
+    return factors, Variant(strip, len(layout.windows) > 0, traffic)
 
 
 def spmm(layout: CpuTiles, values: Array, x: Array, out: Array | None = None, divisors: Array | None = None) -> Array:
@@ -119,23 +129,36 @@ def spmm(layout: CpuTiles, values: Array, x: Array, out: Array | None = None, di
     result = memory.empty((layout.rows, width), dtype) if out is None else out
     if not result.size:
         return result
-    strip, has_tiles = host_strip(width, values.dtype), len(layout.windows) > 0
-    threads, traffic = threads_for(layout, values, width), _PLAIN
-    if threads > 1:  # Less work gains nothing from these choices.
-        x = contiguous(aligned_if_worthwhile(x, len(layout.indices)))
-        traffic = choose_traffic(x, result, strip)
-    arrays = layout, values if len(values) else None, contiguous(x), result, divisors
-    launch(multiply, threads, *arrays, variant=Variant(strip, has_tiles, traffic))
+    factors, variant = arrange(layout, values, x, divisors, should_stream(result))
+    launch(multiply, threads_for(layout, values, width), factors, result, variant=variant)
     return result
 
 
-def small_product(layout: CpuTiles, values: Array, x: Array) -> Callable[[Array, Array], object] | None:
-    """A function of a contiguous operand like `x` and its result, if their product is too small for threads."""
-    if threads_for(layout, values, x.shape[1]) > 1:
-        return None
-    strip, weights = host_strip(x.shape[1], values.dtype), values if len(values) else None
-    run = multiply.with_constants(variant=Variant(strip, len(layout.windows) > 0, _PLAIN))
-    return lambda x, result: run((ALONE, layout, weights, x, result, None))
+def repeated_product(layout: CpuTiles, values: Array, x: Array) -> Callable[[Array, Array], object]:
+    """`spmm` into a new result, for contiguous operands of the shape and type of `x`. It makes each choice once."""
+    threads, weights = threads_for(layout, values, x.shape[1]), values if len(values) else None
+    if threads == 1:
+        run = multiply.with_constants(variant=arrange(layout, values, x, None, False)[1])
+        return lambda x, result: run((ALONE, Factors(layout, weights, x, None, None), result))
+    by_alignment: dict[int, tuple[Callable[[Team, Factors, Array], object], tuple[int, ...] | None]] = {}
+
+    def product(x: Array, result: Array) -> object:
+        if (alignment := x.ctypes.data % CACHE_LINE) not in by_alignment:
+            factors, variant = arrange(layout, values, x, None, should_stream(result))
+            run, shape = (
+                multiply.with_constants(variant=variant),
+                None if factors.packed is None else factors.packed.shape,
+            )
+            by_alignment[alignment] = lambda *args: run(args), shape
+            return launch(multiply, threads, factors, result, variant=variant)
+        chosen, shape = by_alignment[alignment]
+        try:
+            packed = None if shape is None else memory.empty(shape, x.dtype)
+        except MemoryError:
+            return spmm(layout, values, x, result)
+        return launch(chosen, threads, Factors(layout, weights, x, packed, None), result)
+
+    return product
 
 
 def threads_for(layout: CpuTiles, values: Array, width: int) -> int:

@@ -7,8 +7,8 @@ one for each part of the strip, and all of them have enough independent sums to 
 from collections.abc import Sequence
 
 from tilesparse.backends.cpu.products.gathering import Operand
+from tilesparse.backends.cpu.products.row_engine import FEW_SUMS, add_entries
 from tilesparse.backends.cpu.products.sums import Sums
-from tilesparse.backends.cpu.traffic import Prefetch
 from tilesparse.formats.cpu_tiles import FIRST_GROUP, FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, LABEL, CpuTiles
 from tilesparse.formats.csr import Array
 from tilesparse.formats.schedule import FAR
@@ -34,11 +34,16 @@ def split_strip(count: int, rows: int, registers: int) -> list[range]:
     return [range(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
-def _add_column(sums: Accumulators, values: Array, x: Operand, row: Array, part: range) -> Accumulators:
-    """Add a value times the operand's `row` to each row of `sums`.
+def _add_column(
+    sums: Accumulators, columns: Array, values: Array, x: Operand, k: int, part: range, ahead: int
+) -> Accumulators:
+    """Add column `k` of a group to each row of `sums`.
 
     Whichever are fewer, the vectors or the values, stay in registers while the others stream through.
     """
+    if ahead:
+        x.prefetch(columns[k + ahead], part)
+    row, values = x.row(columns[k]), values[k * len(sums) :]
     cells = [(r, at) for r in range(len(sums)) for at in range(len(part))]
     factors: dict[int, Vector] = {}
     loaded: dict[int, Vector] = {}
@@ -52,16 +57,27 @@ def _add_column(sums: Accumulators, values: Array, x: Operand, row: Array, part:
     return tuple(map(tuple, added))
 
 
+def _added(sums: Accumulators, others: Accumulators) -> Accumulators:
+    return tuple((joined(own) + joined(other)).parts for own, other in zip(sums, others, strict=True))
+
+
 @inline
 def _add_columns(homes: Sequence[Array], columns: Array, count: int, values: Array, x: Operand, ahead: int) -> None:
     """The micro-kernel: add `count` columns to the sums at `homes`. `values` has one for each column and home."""
     lanes, rows = x.strip.lanes, len(homes)
     for part in split_strip(x.strip.vectors, rows, describe_host().registers):
         sums = tuple(tuple(load(home, i * lanes, lanes) for i in part) for home in homes)
-        for k in range(count):
-            if ahead:
-                x.prefetch(columns[k + ahead], part)
-            sums = _add_column(sums, values[k * rows :], x, x.row(columns[k]), part)
+        if rows * len(part) <= FEW_SUMS:
+            others = tuple(tuple(each.filled(0) for each in own) for own in sums)
+            for k in range(0, count - 1, 2):
+                sums = _add_column(sums, columns, values, x, k, part, ahead)
+                others = _add_column(others, columns, values, x, k + 1, part, ahead)
+            if count & 1:
+                sums = _add_column(sums, columns, values, x, count - 1, part, ahead)
+            sums = _added(sums, others)
+        else:
+            for k in range(count):
+                sums = _add_column(sums, columns, values, x, k, part, ahead)
         for home, partials in zip(homes, sums, strict=True):
             for i, partial in zip(part, partials, strict=True):
                 store(home, i * lanes, partial)
@@ -79,12 +95,7 @@ def _homes(tile: Array, mask: int, rows: int, span: int) -> list[Array]:
 @inline
 def _share_sum(tile: Array, mask: int, columns: Array, count: int, x: Operand, ahead: int) -> None:
     """For a pattern: every row of a group gains the same sum, so compute it once and add it to each."""
-    packed, shared = x.strip.packed, x.strip.zeros()
-    for k in range(count):
-        if ahead:
-            x.prefetch(columns[k + ahead])
-        row = x.row(columns[k])
-        shared += joined(x.vector(row, i) for i in range(packed.vectors))
+    packed, shared = x.strip.packed, add_entries(x.strip.zeros(), columns, None, x, 0, count, ahead)
     for r in tuple(range(WINDOW_ROWS)):
         if mask >> r & 1:
             packed.store(tile, r * packed.span, packed.load(tile, r * packed.span) + shared)
@@ -105,13 +116,11 @@ def _add_group(
 
 
 @inline
-def run_windows(
-    layout: CpuTiles, run: Array, values: Array | None, x: Operand, sums: Sums, tile: Array, ahead: Prefetch | None
-) -> None:
+def run_windows(layout: CpuTiles, run: Array, values: Array | None, x: Operand, sums: Sums, tile: Array) -> None:
     """Sum one strip of a run's windows. `tile` is scratch space, with a packed strip for each row of a window."""
     k, v, group, packed = run[FIRST_INDEX], run[FIRST_VALUE], run[FIRST_GROUP], x.strip.packed
     indices, groups = layout.indices, layout.groups.reshape(-1, 2)
-    distance = ahead.distance >> (ahead.level - 1) if ahead else 0  # This engine prefetches into L1, which holds less.
+    distance = x.traffic.ahead
     last_prefetch = len(indices) - distance if run[LABEL] & FAR else -1
     chunk = _CHUNK_BYTES // (packed.span * x.numbers.itemsize)
     for window in layout.windows.reshape(-1, 1 + 2 * WINDOW_ROWS)[run[FIRST_ITEM] :][: run[ITEMS]]:

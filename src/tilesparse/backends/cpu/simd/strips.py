@@ -43,6 +43,11 @@ class Strip:
         return min(self.span, self.width)
 
     @property
+    def count(self) -> int:
+        """How many strips cover a row."""
+        return -(-self.width // self.covered)
+
+    @property
     def offsets(self) -> tuple[int, ...]:
         """Where each vector begins."""
         return tuple(min(first, self.covered - self.lanes) for first in range(0, self.span, self.lanes))
@@ -74,13 +79,10 @@ class Strip:
         if streaming:
             keep_in_memory(row)  # Or LLVM merges the stores with the ordinary ones of another branch.
 
-    def prefetch(
-        self, array: Array, start: int, part: range | None = None, *, straddles: bool = True, level: int = 1
-    ) -> None:
+    def prefetch(self, array: Array, start: int, part: range | None = None, *, straddles: bool = True) -> None:
         """Prefetch the cache lines of the strip, or of the vectors in `part` of it.
 
-        A strip that does not begin on a cache line `straddles` one more. With `level` 2 they go to the L2 cache, which
-        can have many more misses outstanding than L1.
+        A strip that does not begin on a cache line `straddles` one more.
         """
         offsets = self.offsets
         part = range(len(offsets)) if part is None else part
@@ -88,7 +90,7 @@ class Strip:
         if straddles and part.stop == len(offsets):
             places.append(offsets[-1] + self.lanes - 1)
         for place in places:
-            generator.prefetch(array, start + place, level)
+            generator.prefetch(array, start + place, 1)
 
 
 def choose_strip(width: int, dtype: np.dtype[np.generic], vector_bytes: int, most: int = _MOST_VECTORS) -> Strip:
