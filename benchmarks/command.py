@@ -63,6 +63,7 @@ class Against(StrEnum):
     amb = "amb"
     unordered = "unordered"
     tuned = "tuned"
+    repeated = "repeated"
 
 
 @app.command()
@@ -81,7 +82,7 @@ def benchmarks(
     strategy: options.StrategyOption = None,
     tune: options.Tune = False,
     against: Annotated[
-        list[Against] | None, Option(help="Also time a plan of this strategy, unordered, or tuned. Repeatable.")
+        list[Against] | None, Option(help="Also time this kind of plan, or the much repeated matrix. Repeatable.")
     ] = None,
     parts: Annotated[
         int | None,

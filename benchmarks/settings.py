@@ -8,5 +8,5 @@ from tilesparse.cli.bench import settings
 @dataclass(frozen=True)
 class Settings(settings.Settings):
     values: str = "random"  # or "pattern" or "gcn"
-    against: tuple[str, ...] = ()  # strategies, "unordered" or "tuned": plans to time beside the measured one
+    against: tuple[str, ...] = ()  # strategies, "unordered", "tuned" or "repeated": to time beside the measured plan
     parts: int = 8  # or ranks

@@ -62,11 +62,11 @@ def families(rng, count, members, cols, length):
 
 
 def any_schedule(rng, pieces, window_rows=4):
-    """A senseless schedule with both engines, several panels and prefetching. It must still be right."""
+    """A senseless schedule with both engines, panels, perhaps sweeps, and prefetching. It must still be right."""
     count = pieces.csr.rows
     block_ptr = np.unique([0, *rng.integers(0, count + 1, 3), count]).astype(np.int64)
-    labels = rng.choice([0, 1, 2, 3, 5, 6, LABELS - 1], pieces.csr.nnz).astype(np.uint8)
-    return Schedule(rng.permutation(count).astype(np.int32), block_ptr, labels, window_rows)
+    labels = rng.choice([0, 1, 2, 3, 5, 6, LABELS - 6, LABELS - 2, LABELS - 1], pieces.csr.nnz).astype(np.uint8)
+    return Schedule(rng.permutation(count).astype(np.int32), block_ptr, labels, window_rows, int(rng.choice([0, 1, 3])))
 
 
 def guarded(array, *, at_end):

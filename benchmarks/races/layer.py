@@ -10,7 +10,7 @@ from benchmarks.peers import flattened
 from benchmarks.races.messages import check_agreement
 from benchmarks.settings import Settings
 from tilesparse import graph_conv
-from tilesparse.cli.bench.dense_products import Product, planned_products
+from tilesparse.cli.bench.dense_products import Product, planned_products, sides_of
 from tilesparse.cli.bench.peers import Call, Forms, Peers
 from tilesparse.cli.bench.peers.catalog import dense_forms
 from tilesparse.cli.bench.problem import load_problem
@@ -36,7 +36,7 @@ def _race(settings: Settings, peers: Peers, product: Product) -> Race:
     tensors = [to_framework(array, "torch", settings.dtype) for array in arrays]
     ours: Forms = {
         f"{kind}, {framework}": partial(graph_conv, side, x, weight, bias=bias, activation="relu")
-        for kind, side in (("planned", planned), ("unplanned", planned.matrix))
+        for kind, side in sides_of(planned).items()
         for framework, (x, weight, bias) in (("numpy", arrays), ("torch", tensors))
     }
     theirs = _peer_forms(product, peers, *tensors)

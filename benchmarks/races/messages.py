@@ -13,6 +13,7 @@ from benchmarks.peers.messages import Functions, forms_of
 from benchmarks.races.message_cases import Computation, computations
 from benchmarks.settings import Settings
 from tilesparse import Plan, SparseMatrix, from_csr, release_memory
+from tilesparse.cli.bench.dense_products import sides_of
 from tilesparse.cli.bench.peers import Peers
 from tilesparse.cli.bench.peers.catalog import dense_forms, load_peers, shared_operand
 from tilesparse.cli.bench.problem import Problem, load_problem
@@ -35,7 +36,7 @@ def measure(op: str, source: Source, settings: Settings, peers: Peers) -> Iterat
     matrix = from_csr(indptr, indices, shape=shape)
     for width in settings.widths:
         wanted = computations(op, shape, matrix.nnz, width)
-        sides: dict[str, Plan | SparseMatrix] = {"planned": settings.plan(matrix, width), "unplanned": matrix}
+        sides = sides_of(settings.plan(matrix, width))
         for computation in wanted:
             with step(f"{source.name}, {computation.name}, width {width}"):
                 theirs = {peer: forms_of(peer, computation.name, indptr, indices, shape) for peer in peers.versions}

@@ -11,7 +11,7 @@ from benchmarks.bandwidth import read_seconds
 from benchmarks.floor import floor_of
 from benchmarks.peers.unweighted import forms_with_sums, gcn_scales
 from benchmarks.settings import Settings
-from tilesparse import Plan, SparseMatrix, plan
+from tilesparse import Plan, SparseMatrix, from_csr, plan
 from tilesparse.cli.bench import spgemm
 from tilesparse.cli.bench.dense_products import (
     Product,
@@ -28,7 +28,8 @@ from tilesparse.cli.bench.races import Contenders, Race
 from tilesparse.cli.common.sources import Source
 from tilesparse.cli.harness.operands import random_array, rounded, to_framework
 from tilesparse.frameworks.adapter import HALF_TYPES
-from tilesparse.planning.planner import Strategy
+from tilesparse.ops.reuse import order_rows
+from tilesparse.planning.planner import ITEMSIZES, Strategy
 from tilesparse.runtime.host import describe_host
 
 PEER_PRODUCTS, SHARE_OF_BUDGET = "planning, peer's products", "share of budget"
@@ -109,7 +110,11 @@ def _other_plans(product: Product, settings: Settings) -> Forms:
     return forms
 
 
-def _forced(name: str, matrix: SparseMatrix, width: int, dtype: str) -> Plan:
+def _forced(name: str, matrix: SparseMatrix, width: int, dtype: str) -> Plan | SparseMatrix:
+    if name == "repeated":
+        repeated = from_csr(*matrix.csr()[:2], matrix.values, shape=matrix.shape)
+        order_rows(repeated._operand, width, ITEMSIZES[dtype])
+        return repeated
     if name == "unordered":
         return plan(matrix, width, dtype=dtype, reorder=False)
     if name == "tuned":

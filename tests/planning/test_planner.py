@@ -59,12 +59,20 @@ def test_long_rows_that_share_little_are_cut_into_panels():
     assert (planned(uniform(3000, 150)).program.layout.runs[:, LABEL] >= PANEL).any()
 
 
-@pytest.mark.parametrize(("cpu", "has_panels"), [("znver4", False), ("skylake-avx512", True)])
-def test_tiles_are_cut_into_panels_only_where_the_last_cache_is_slow(cpu, has_panels):
-    weights = from_scipy(sp.csr_array(np.random.default_rng(0).random((256, 4000)) < 0.4))
-    labels = planned(weights, reorder=False, cpu=cpu).program.layout.runs[:, LABEL]
+@pytest.mark.parametrize(("cols", "has_panels"), [(700, False), (4000, True)])
+def test_tiles_are_cut_into_panels_only_where_most_loads_would_miss(cols, has_panels):
+    weights = from_scipy(sp.csr_array(np.random.default_rng(0).random((256, cols)) < 0.4))
+    labels = planned(weights, reorder=False).program.layout.runs[:, LABEL]
     assert (labels & TILE).any()
     assert (labels >= PANEL).any() == has_panels
+
+
+@pytest.mark.parametrize(("length", "sweeps"), [(6, 0), (100, 4)])
+def test_only_long_rows_repay_sweeps(length, sweeps):
+    csr = from_scipy(sp.random_array((4000, 120_000), density=length / 120_000, random_state=0))
+    small_cache = cpu_cost_model(HOST, 128, 4)._replace(far_rows=2000)
+    program = analyse(csr, Options(128, "float32", "auto", False, False, None), [small_cache]).program
+    assert program.sweeps == sweeps
 
 
 def test_a_grid_in_natural_order_stays_whole_and_in_order_where_the_last_cache_is_slow():

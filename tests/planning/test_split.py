@@ -1,7 +1,7 @@
 import numpy as np
 from structures import DEVICE, from_lists, in_order
 
-from tilesparse.formats.schedule import FAR, PANEL, TILE
+from tilesparse.formats.schedule import FAR, LABELS, PANEL, TILE
 from tilesparse.planning.split import SplitOptions, split
 
 BOTH = SplitOptions(row_engine=True, tile_engine=True, panels=False, prefetch=False)
@@ -44,3 +44,9 @@ def test_one_window_feeds_both_engines_when_its_core_is_shared_and_its_fringe_is
 def test_short_rows_are_not_cut_into_panels():
     rows = [[k % 40, 40 + k % 40] for k in range(200)]
     assert not (split_rows(rows, DEVICE._replace(panel_cols=16), BOTH._replace(panels=True)).labels // PANEL).any()
+
+
+def test_columns_outside_the_core_go_to_the_sweep_of_their_range():
+    rows = [[50, 10 * k, 90 + k] for k in range(4)]
+    labels = split_rows(rows, allowed=BOTH._replace(tile_engine=False, sweeps=2)).labels
+    assert labels.reshape(4, 3).tolist() == [[0, LABELS - 2 * PANEL + FAR, LABELS - PANEL + FAR]] * 4

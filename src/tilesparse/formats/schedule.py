@@ -16,6 +16,7 @@ TILE = 1  # The tile engine has the entry.
 FAR = 2  # Its row of the dense operand is probably not in a cache near the core, and is worth prefetching.
 PANEL = 4
 LABELS = 256
+PANELS = LABELS // PANEL
 
 
 class Pieces(NamedTuple):
@@ -32,9 +33,13 @@ class Schedule(NamedTuple):
 
     A block's first `window_rows` pieces are its first window, and so on. Any permutation, any cuts and any
     labels give the right product; good ones give it quickly.
+
+    Each of the last `sweeps` of the `PANELS` is a *sweep*: all blocks finish the panels before it, and then all take
+    it.
     """
 
     order: NDArray[np.int32]
     block_ptr: NDArray[np.int64]
     labels: NDArray[np.uint8]  # by position
     window_rows: int
+    sweeps: int = 0

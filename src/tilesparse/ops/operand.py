@@ -34,6 +34,10 @@ class Constants:
         self.value_type = None if values is None else framework_of(values).type_name(values)
         self.on_cpu: dict[Hashable, tuple[CpuMatrix, Array]] = {}  # see `prepared.prepare_on_cpu`
         self.products: dict[Hashable, Callable[[Array], Array]] = {}  # see `fast_path`
+        # For `reuse`, by whether it is transposed: the sum of its operands' widths while that is counted, and the
+        # result.
+        self.columns_seen = {False: 0, True: 0}
+        self.reordered: dict[bool, CpuMatrix] = {}
         self.cache = DeviceCache()  # the values on any other back end
         self.pattern: Constants | None = None
         self.snapshot: Constants | None = None  # see `Operand.with_snapshot`

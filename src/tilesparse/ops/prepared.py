@@ -20,6 +20,7 @@ from tilesparse.frameworks.adapter import sum_type_name
 from tilesparse.frameworks.numpy.adapter import name_of
 from tilesparse.ops.executor import HOST, Executor
 from tilesparse.ops.operand import Operand
+from tilesparse.ops.reuse import count_product
 from tilesparse.ops.structure import check_per_entry
 from tilesparse.planning.program import AmbProgram
 from tilesparse.runtime.limits import check_fits
@@ -42,8 +43,15 @@ def multiply(on: Executor, A: Operand, values: Tensor | None, x: Tensor, divisor
         with np.errstate(over="ignore"):
             return framework.cast(multiply(on, A, values, framework.cast(x, "float32")), framework.type_name(x))
     dense, by_row = framework.to_kernel(x), None if divisors is None else framework.to_kernel(divisors)
-    matrix, arranged = prepare_on_cpu(A, values, sum_type(dense), for_vector=for_vector)
+    matrix, arranged = prepare_for(A, values, dense, for_vector=for_vector)
     return framework.from_kernel(matrix.multiply(arranged, dense, divisors=by_row), x)
+
+
+def prepare_for(A: Operand, values: Tensor | None, x: Array, *, for_vector: bool = False) -> tuple[CpuMatrix, Array]:
+    """`prepare_on_cpu` for one product with a floating-point operand."""
+    if values is None:
+        count_product(A, x)
+    return prepare_on_cpu(A, values, sum_type(x), for_vector=for_vector)
 
 
 def prepare_on_cpu(
@@ -53,7 +61,8 @@ def prepare_on_cpu(
     cache, key = A.constants.on_cpu, (A.is_transposed, for_vector, dtype, imaginary)
     if values is None and (known := cache.get(key)):
         return known
-    matrix = cast(CpuMatrix, _prepared(HOST, A, for_vector=for_vector))
+    reordered = A.constants.reordered.get(A.is_transposed) if values is None and not for_vector else None
+    matrix = reordered or cast(CpuMatrix, _prepared(HOST, A, for_vector=for_vector))
 
     def arranged(source: Tensor | None) -> tuple[CpuMatrix, Array]:
         if source is None:

@@ -8,47 +8,47 @@ from tilesparse.formats.csr import Array, Csr
 from tilesparse.planning.lookahead import prefetch_coming_rows
 from tilesparse.runtime.generator import inline
 
+_CELLS_PER_ENTRY = 16  # Clearing a table of so many cells costs less than hashing an entry.
+
 
 class Block(NamedTuple):
     """Some rows in CSR form, with their columns renumbered in order of first appearance."""
 
     indptr: Array
     local: Array  # each entry's column, in the block's numbering
-    uses: Array  # the number of entries in each of those columns
+    columns: Array  # each of those columns in the matrix's numbering
+    uses: Array  # the number of entries in each
 
 
 @inline
 def compact(csr: Csr, rows: Array) -> Block:
-    """Compact `rows` through a hash table, so that time and memory depend on their entries, not the matrix's width."""
+    """Compact `rows`. A wide matrix's go through a hash table, so that time and memory depend only on their entries."""
     indptr = np.empty(len(rows) + 1, np.int64)
     indptr[0] = 0
     for r in range(len(rows)):
         indptr[r + 1] = indptr[r] + csr.indptr[rows[r] + 1] - csr.indptr[rows[r]]
     entries = indptr[len(rows)]
-    bits = 1
-    while 1 << bits < min(2 * entries, csr.cols):
+    is_direct, bits = csr.cols <= _CELLS_PER_ENTRY * entries, 1
+    while 1 << bits < 4 * entries:
         bits += 1
-    direct = csr.cols <= 1 << bits
-    table = np.zeros(1 << bits, np.int32)  # a column's local number plus one
-    local = np.empty(entries, np.int32)
-    column_of = np.empty(min(entries, csr.cols), np.int32)
-    uses = np.zeros(len(column_of), np.int32)
-    distinct = 0
+    table = np.zeros(csr.cols if is_direct else 1 << bits, np.int32)  # a column's local number plus one
+    local, columns = np.empty(entries, np.int32), np.empty(min(entries, csr.cols) + 1, np.int32)
+    uses, distinct = np.zeros(len(columns), np.int32), 0
     for r in range(len(rows)):
         prefetch_coming_rows(csr.indptr, csr.indices, rows, r)
         offset = csr.indptr[rows[r]] - indptr[r]
         for k in range(indptr[r], indptr[r + 1]):
-            column = csr.indices[offset + k]
-            cell = column if direct else (column * 0x9E3779B1 & 0xFFFFFFFF) >> (32 - bits)
-            while table[cell] and column_of[table[cell] - 1] != column:
-                cell = (cell + 1) & ((1 << bits) - 1)
-            if not table[cell]:
-                column_of[distinct] = column
-                distinct += 1
-                table[cell] = distinct
-            local[k] = table[cell] - 1
-            uses[table[cell] - 1] += 1
-    return Block(indptr, local, uses[:distinct])
+            cell = column = csr.indices[offset + k]
+            if not is_direct:
+                cell = (column * 0x1E3779B97F4A7C15 >> (64 - bits)) & (len(table) - 1)
+                while table[cell] and columns[table[cell] - 1] != column:
+                    cell = (cell + 1) & (len(table) - 1)
+            columns[distinct], known = column, table[cell]  # Whether it is new is too hard to predict for a branch.
+            distinct += known == 0
+            number = known | distinct & (known - 1 >> 63)
+            table[cell], local[k] = number, number - 1
+            uses[number - 1] += 1
+    return Block(indptr, local, columns[:distinct], uses[:distinct])
 
 
 @inline

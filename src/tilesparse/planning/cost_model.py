@@ -34,6 +34,8 @@ class CostModel(NamedTuple):
     panel_cols: int
     panel_saving: float  # for each load that a panel turns into a hit in the near cache
 
+    sweep_cols: int  # whose rows of the operand share the far cache with what streams through it
+
     # A task should cost at least `task_cost`, and there should be `tasks` of them for load balancing.
     task_cost: float
     tasks: int

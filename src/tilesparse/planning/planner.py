@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from tilesparse.backends.cpu.products.tile_engine import WINDOW_ROWS
+from tilesparse.formats.cpu_tiles import WINDOW_ROWS
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.pieces import cut_hubs
-from tilesparse.formats.schedule import Pieces, Schedule
+from tilesparse.formats.schedule import PANELS, Pieces, Schedule
 from tilesparse.planning.accelerators.cost_models import ACCELERATORS, accelerator_cost_models
 from tilesparse.planning.balance import cut_blocks
 from tilesparse.planning.cost_model import CostModel
@@ -32,10 +32,13 @@ ITEMSIZES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
 # A software prefetch adds instructions to every load. It pays once this share of loads miss the near cache.
 _MISSES_TO_PREFETCH = 0.05
 # Under "auto", tiles must save this share of a product, to repay a longer compilation or another launch.
-_SAVING_TO_TILE = 0.02
+_SAVING_TO_TILE = 0.05
 # Panels help only a memory-bound product. If tiles save the first share of its cost, it is no longer memory-bound,
-# unless misses of the near cache add the second multiple of that cost.
-_SAVING_WITHOUT_PANELS, _MISSES_BEYOND_TILES = 0.15, 2
+# unless misses of the near cache add the second share of that cost.
+_SAVING_WITHOUT_PANELS, _MISSES_BEYOND_TILES = 0.15, 0.6
+# A sweep reads and writes each row's sum in main memory. It pays from this many misses of the far cache in each.
+_MISSES_TO_SWEEP = 3
+_FEWEST_SWEEPS = 3  # An operand that takes fewer stays mostly in that cache without them.
 
 
 class Options(NamedTuple):
@@ -86,12 +89,14 @@ def analyse(csr: Csr, options: Options, cost_models: list[CostModel], race: Race
     order, reordered, misses, tile_saving = choose_order(csr, pieces, costs, allowed, options.reorder)
     if len(cost_models) > 1 and allowed.tile_engine and csr.nnz:
         costs, tile_saving = choose_height(pieces.csr, order, cost_models, allowed)
-    if automatic and race is None and tile_saving < _SAVING_TO_TILE * cost:
+    streaming_cost = (misses.first + csr.rows) * costs.far_miss_cost * (misses.first > costs.far_rows)
+    if automatic and race is None and tile_saving < _SAVING_TO_TILE * (cost + streaming_cost):
         allowed = allowed._replace(tile_engine=False)
     if not costs.pads:
         allowed = allowed._replace(
             prefetch=misses.near + misses.first > _MISSES_TO_PREFETCH * csr.nnz,
             panels=options.strategy != "rows" and _waits_for_loads(cost, tile_saving, misses, costs),
+            sweeps=_sweeps(pieces.csr, misses, costs) if options.strategy in ("auto", "hybrid") else 0,
         )
 
     def build(setting: Setting) -> Scheduled:
@@ -103,6 +108,14 @@ def analyse(csr: Csr, options: Options, cost_models: list[CostModel], race: Race
     return Analysis(program, reordered, time.perf_counter() - started)
 
 
+def reordered_rows(csr: Csr, width: int, itemsize: int) -> Program | None:
+    """For this processor: whole rows in a quicker order, if there is one. Each row's sum keeps its bits."""
+    costs, pieces = cpu_cost_model(describe_host(), width, itemsize), cut_hubs(csr)
+    allowed = SplitOptions(row_engine=True, tile_engine=False, panels=False, prefetch=True)
+    choice = choose_order(csr, pieces, costs, allowed, "auto")
+    return Program.build(pieces, _schedule(pieces, choice.order, costs, allowed)) if choice.reordered else None
+
+
 def _waits_for_loads(cost: float, tile_saving: float, misses: Misses, costs: CostModel) -> bool:
     """Whether the product is memory-bound enough for panels to pay."""
     if tile_saving < _SAVING_WITHOUT_PANELS * cost:
@@ -110,6 +123,16 @@ def _waits_for_loads(cost: float, tile_saving: float, misses: Misses, costs: Cos
     return misses.near * costs.near_miss_cost > _MISSES_BEYOND_TILES * cost
 
 
+def _sweeps(csr: Csr, misses: Misses, costs: CostModel) -> int:
+    """How many sweeps keep the operand in the far cache, or 0 if they would not repay moving every row's sum."""
+    sweeps = -(-csr.cols // costs.sweep_cols)
+    return (
+        sweeps if _FEWEST_SWEEPS <= sweeps <= PANELS // 2 and misses.far >= _MISSES_TO_SWEEP * sweeps * csr.rows else 0
+    )
+
+
 def _schedule(pieces: Pieces, order: Array, costs: CostModel, allowed: SplitOptions) -> Schedule:
     block_ptr = cut_blocks(np.diff(pieces.csr.indptr)[order], costs)
-    return Schedule(order, block_ptr, split(pieces.csr, order, block_ptr, costs, allowed).labels, costs.window_rows)
+    return Schedule(
+        order, block_ptr, split(pieces.csr, order, block_ptr, costs, allowed).labels, costs.window_rows, allowed.sweeps
+    )

@@ -6,7 +6,7 @@ import numpy as np
 
 from tilesparse.backends.cpu.operands import gather
 from tilesparse.formats.amb import Amb, Blocking, Stages, in_planes
-from tilesparse.formats.cpu_tiles import LABEL, CpuTiles
+from tilesparse.formats.cpu_tiles import LABEL, WINDOW_ROWS, CpuTiles
 from tilesparse.formats.csr import Array
 from tilesparse.formats.hybrid import Hybrid
 from tilesparse.formats.schedule import TILE, Pieces, Schedule
@@ -29,10 +29,6 @@ class Program(NamedTuple):
         return cls(*lay_out(pieces, schedule), schedule.order, schedule.block_ptr)
 
     @property
-    def window_rows(self) -> int:
-        return int(self.layout.windows.shape[1] // 2)
-
-    @property
     def nbytes(self) -> int:
         return self.layout.nbytes + self.positions.nbytes + self.order.nbytes + self.block_ptr.nbytes
 
@@ -44,7 +40,7 @@ class Program(NamedTuple):
     @property
     def tile_density(self) -> float:
         """The share of the tiles' cells that hold an entry, after column compaction."""
-        cells = int(self.layout.groups[:, 1].sum()) * self.window_rows
+        cells = int(self.layout.groups[:, 1].sum()) * WINDOW_ROWS
         return self.tile_nnz / cells if cells else 0.0
 
     @property
@@ -53,7 +49,11 @@ class Program(NamedTuple):
 
     @property
     def tasks(self) -> int:
-        return len(self.layout.task_ptr) - 1
+        return len(self.layout.tasks)
+
+    @property
+    def sweeps(self) -> int:
+        return len(self.layout.pass_ptr) - 2
 
     @property
     def outline(self) -> Array:
@@ -61,7 +61,7 @@ class Program(NamedTuple):
         return self.layout.runs
 
     def schedule(self) -> Schedule:
-        return Schedule(self.order, self.block_ptr, labels_of(self.layout, self.positions), self.window_rows)
+        return Schedule(self.order, self.block_ptr, labels_of(self.layout, self.positions), WINDOW_ROWS, self.sweeps)
 
 
 class PaddedProgram(NamedTuple):

@@ -60,7 +60,8 @@ def test_both_engines_are_right_and_loop_over_vector_fmas(isa, monkeypatch):
         np.testing.assert_array_equal(cpu.spmm(program.layout, values[program.positions], x), expected)
 
     triple, processor, instruction = TARGETS[isa]
-    strip, arguments = choose_strip(128, x.dtype, isa.vector_bytes), (Team(1), program.layout, values, x, x, None)
+    strip = choose_strip(128, x.dtype, isa.vector_bytes)
+    arguments = Team(1), cpu.Factors(program.layout, values, x, None, None, None), x
     constants = {"variant": cpu.Variant(strip, True, Traffic())}
     code = specialisation.module_text(cpu.multiply.source, arguments, constants)
     counts = fmas_in_loops(assembly(code, triple, processor), instruction)

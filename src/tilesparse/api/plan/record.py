@@ -14,7 +14,7 @@ from tilesparse.api.plan.options import check_options
 from tilesparse.formats.amb import MOST_RUN, MOST_SEGMENT, Blocking
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.pieces import cut_hubs
-from tilesparse.formats.schedule import Schedule
+from tilesparse.formats.schedule import PANELS, Schedule
 from tilesparse.ops.planned import Planned
 from tilesparse.planning.planner import MODELS, Analysis, Options, build_program, cost_models_of
 from tilesparse.planning.program import AmbProgram, AnyProgram
@@ -36,7 +36,7 @@ def to_record(matrix: SparseMatrix, planned: Planned) -> Record:
         arrays |= {} if program.order is None else {"order": program.order}
     else:
         schedule = program.schedule()
-        description["window_rows"] = schedule.window_rows
+        description |= {"window_rows": schedule.window_rows, "sweeps": schedule.sweeps}
         arrays |= {"order": schedule.order, "block_ptr": schedule.block_ptr, "entry_labels": schedule.labels}
     return description, arrays
 
@@ -64,7 +64,10 @@ def _program(
     labels = integer_vector(arrays["entry_labels"], "entry_labels").astype(np.uint8)
     if labels.shape != (csr.nnz,):
         raise ValueError(f"entry_labels must have shape ({csr.nnz},), got {labels.shape}")
-    return build_program(pieces, Schedule(order, block_ptr, labels, int(height)), cost_models_of(model, options)[0])
+    sweeps = check_count(description.get("sweeps", 0), "sweeps", 0, PANELS - 1)
+    return build_program(
+        pieces, Schedule(order, block_ptr, labels, int(height), sweeps), cost_models_of(model, options)[0]
+    )
 
 
 def _amb_program(

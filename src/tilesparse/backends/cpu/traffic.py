@@ -27,13 +27,12 @@ _NARROW_BYTES, _FEW_VECTORS, _PARTLY_NEAR_BYTES = 128, 2, 4 * describe_host().l2
 # more line, and its loads split across lines: every 64-byte vector, and at most every other narrower one. So it pays
 # sooner for a few such vectors, if the copy stays in cache.
 _LOADS_TO_ALIGN = 20
-_LOADS_TO_ALIGN_NARROW = 7 if describe_host().vector_bytes == CACHE_LINE else _LOADS_TO_ALIGN
+_LOADS_TO_ALIGN_NARROW = 12 if describe_host().vector_bytes == CACHE_LINE else _LOADS_TO_ALIGN
 # An operand in small pages misses the TLB once it outgrows the TLB's reach. Its page size is unknown, so one that large
 # is copied to huge pages if each row is loaded `_LOADS_TO_MOVE` times.
 _LOADS_TO_MOVE, _TLB_REACH = 100, 8 << 20
 
 TURN_BYTES = 16  # Rows are turned by a multiple of this, which is how `malloc` aligns them.
-_FEWEST_TURNED = 4  # A turned strip's last vector takes several loads, which fewer vectors of 64 bytes do not repay.
 
 
 class Traffic(NamedTuple):
@@ -65,7 +64,7 @@ def _repays_copy(x: Array, loads: int, *, aligns: bool) -> bool:
     if x.nbytes > memory.SPARE_BYTES:
         return False
     lines = x.shape[1] * x.itemsize / CACHE_LINE
-    needed = _LOADS_TO_ALIGN_NARROW if lines < _FEWEST_TURNED and x.nbytes <= _FAR_BYTES else _LOADS_TO_ALIGN
+    needed = _LOADS_TO_ALIGN_NARROW if lines < 4 and x.nbytes <= _FAR_BYTES else _LOADS_TO_ALIGN
     should_move = loads >= _LOADS_TO_MOVE * len(x) and x.nbytes > _TLB_REACH
     return should_move or (aligns and loads >= needed * max(lines, 2) * len(x) and not _has_aligned_rows(x))
 
@@ -105,7 +104,7 @@ def _turn(x: Array, strip: Strip) -> int:
         return x.dtype.char == "h" and strip.lanes > 1 and not strip.vectors % 2 and strip.width >= strip.span
     vector_bytes = strip.lanes * x.itemsize
     before = -x.ctypes.data % vector_bytes
-    is_worthwhile = vector_bytes == 2 * TURN_BYTES or strip.vectors >= _FEWEST_TURNED
+    is_worthwhile = vector_bytes == 2 * TURN_BYTES or strip.vectors > 1  # The last vector takes several loads.
     return before // x.itemsize if is_worthwhile and not (strip.width % strip.lanes or before % TURN_BYTES) else 0
 
 

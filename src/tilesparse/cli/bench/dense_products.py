@@ -19,6 +19,7 @@ from tilesparse.cli.harness.operands import random_array, to_framework, to_numpy
 from tilesparse.cli.harness.reference import check, check_roughly, reference_blocks
 from tilesparse.formats.csr import Array
 from tilesparse.formats.tensor import Tensor
+from tilesparse.ops.reuse import keep_order
 from tilesparse.planning.accelerators.cost_models import PASS_WIDTH
 from tilesparse.runtime.progress import step
 
@@ -76,9 +77,16 @@ def our_forms(product: Product, settings: Settings, peers: Peers) -> Forms:
     }
     return {
         f"{kind}, {framework}": partial(matmul, left, operand)
-        for kind, left in (("planned", product.planned), ("unplanned", product.planned.matrix))
+        for kind, left in sides_of(product.planned).items()
         for framework, operand in operands.items()
     }
+
+
+def sides_of(planned: Plan) -> dict[str, Plan | SparseMatrix]:
+    """A plan, and its matrix as it is before repeated products have ordered its rows."""
+    matrix = planned.matrix
+    keep_order(matrix._operand)
+    return {"planned": planned, "unplanned": matrix}
 
 
 def peer_forms(product: Product, settings: Settings, peers: Peers) -> dict[str, Forms]:

@@ -13,6 +13,7 @@ from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.executor import FORCED, forced_backend
 from tilesparse.ops.operand import Operand
+from tilesparse.ops.reuse import CACHED_BYTES, count_product
 
 _MOST_SHAPES = 64  # of operands, that one matrix remembers
 
@@ -39,7 +40,11 @@ def _multiply(framework: Framework, A: Operand, x: Tensor) -> Tensor | None:
         if len(A.constants.products) >= _MOST_SHAPES:
             A.constants.products.clear()
         A.constants.products[key] = product
-    return None if product is None else framework.from_kernel(product(dense), x)
+    if product is None:
+        return None
+    if dense.nbytes > CACHED_BYTES:
+        count_product(A, dense)
+    return framework.from_kernel(product(dense), x)
 
 
 def _product_for(A: Operand, x: Array) -> Callable[[Array], Array] | None:

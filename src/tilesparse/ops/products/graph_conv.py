@@ -15,7 +15,7 @@ from tilesparse.frameworks.autodiff import Arrays, ArrayType, as_tuple
 from tilesparse.ops.executor import HOST, Executor
 from tilesparse.ops.messages.aggregate import row_counts
 from tilesparse.ops.operand import Operand
-from tilesparse.ops.prepared import prepare_on_cpu
+from tilesparse.ops.prepared import prepare_for
 from tilesparse.ops.primitive import Primitive, Upstream, like
 from tilesparse.ops.products.matmul import matmul
 from tilesparse.ops.products.spmm import Spmm, values_gradient
@@ -81,7 +81,7 @@ class GraphConv(Primitive[Operand, Tensor | None, Tensor, Tensor, Tensor | None,
             sums = _aggregated(A, values, x, self.is_mean) if self.keeps_sums else on.framework.copy(x[:0])
             return _by_definition(A, Inputs(values, x, weight, root_weight, bias), self.is_mean, self.has_relu), sums
         layer = _layer(on, A, Inputs(values, x, weight, root_weight, bias), self.is_mean)
-        matrix = prepare_on_cpu(A, values, layer.x.dtype)
+        matrix = prepare_for(A, values, layer.x)
         output, sums = kernels.graph_conv(matrix, layer, has_relu=self.has_relu, keeps_sums=self.keeps_sums)
         return on.framework.from_kernel(output, x), on.framework.from_kernel(sums, x)
 
@@ -143,7 +143,7 @@ class GraphConvGradient(Primitive[Operand, *tuple[Tensor, ...]]):
             return tuple(each for each in found if each is not None)
         layer = _layer(on, A, inputs, self.is_mean)
         needs_matrix = self.of_x or (self.of_weight and sums is None)
-        transposed = prepare_on_cpu(A.transposed(), inputs.values, layer.x.dtype) if needs_matrix else None
+        transposed = prepare_for(A.transposed(), inputs.values, layer.x) if needs_matrix else None
         results = kernels.gradients(
             transposed, layer, _view(on, output), _view(on, sums), on.framework.to_kernel(gradient), self.wanted[1:]
         )

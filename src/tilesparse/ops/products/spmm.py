@@ -5,7 +5,6 @@ from typing import cast
 
 import numpy as np
 
-from tilesparse.backends.cpu.operands import sum_type
 from tilesparse.formats.csr import Array
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import convert_like, framework_of
@@ -15,7 +14,7 @@ from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.executor import Executor, executor_for
 from tilesparse.ops.messages.aggregate import EdgeDot
 from tilesparse.ops.operand import Operand
-from tilesparse.ops.prepared import is_vector, multiply, prepare_on_cpu
+from tilesparse.ops.prepared import is_vector, multiply, prepare_for, prepare_on_cpu
 from tilesparse.ops.primitive import Primitive, Upstream, first_given, like
 from tilesparse.runtime.limits import check_fits
 
@@ -74,7 +73,7 @@ def spmm_into(on: Executor, A: Operand, values: Tensor | None, x: Tensor, out: T
     if is_vector(x) and x.itemsize == 2:
         target[...] = on.framework.to_kernel(multiply(on, A, values, x))
     else:
-        matrix, arranged = prepare_on_cpu(A, values, sum_type(dense), for_vector=is_vector(x))
+        matrix, arranged = prepare_for(A, values, dense, for_vector=is_vector(x))
         matrix.multiply(arranged, dense, out=target)
     on.framework.mark_written(out)
 

@@ -104,6 +104,7 @@ def accelerator_cost_models(accelerator: Accelerator, width: int, itemsize: int,
             block_rows=1024,
             panel_cols=cached_rows,
             panel_saving=accelerator.miss_cost * row_bytes,
+            sweep_cols=1,
             task_cost=2e7,  # about one launch
             tasks=32,
         )

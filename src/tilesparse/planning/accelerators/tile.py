@@ -124,7 +124,7 @@ def lay_out_padded(pieces: Pieces, schedule: Schedule, depth: int) -> tuple[Hybr
     rows.flat[:count] = owners = owners[pieces.targets[schedule.order]]
 
     strips, values, rest = (np.zeros(size + 1, np.int64) for size in (windows, windows, count))
-    work, positions = (csr, np.arange(windows + 1), _lay_out, csr, schedule), np.empty(csr.nnz, id_type(csr.nnz))
+    work, positions = (csr.nnz, np.arange(windows + 1), _lay_out, csr, schedule), np.empty(csr.nnz, id_type(csr.nnz))
     out = _Output(strips, values, rest, _blank_tiles(strips, rows, 0, depth), np.empty(0, np.int32), positions, False)
     for_each_block("Measuring tiles", *work, out)
     used = np.flatnonzero(strips[1:])

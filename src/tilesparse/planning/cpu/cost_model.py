@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from tilesparse.backends.cpu.products.tile_engine import WINDOW_ROWS
+from tilesparse.backends.cpu.products.row_engine import FEW_SUMS
 from tilesparse.backends.cpu.simd.strips import choose_strip
+from tilesparse.formats.cpu_tiles import WINDOW_ROWS
 from tilesparse.planning.cost_model import CostModel
 from tilesparse.runtime.host import Host
 
@@ -25,7 +26,7 @@ def cpu_cost_model(host: Host, width: int, itemsize: int) -> CostModel:
     return CostModel(
         window_rows=WINDOW_ROWS,
         tile_cols=1,
-        row_entry_cost=0.85 + 0.41 * lines + 0.6 * spilled,
+        row_entry_cost=(0.5 if strip.vectors <= FEW_SUMS else 0.85) + 0.41 * lines + 0.6 * spilled,
         segment_cost=segment_cost,
         scatter_cost=2 * near_miss_cost if host.has_mesh else 3.0,
         tile_entry_cost=0.17 + 0.085 * strip.vectors,
@@ -38,8 +39,9 @@ def cpu_cost_model(host: Host, width: int, itemsize: int) -> CostModel:
         near_miss_cost=near_miss_cost,
         far_miss_cost=5.0 * lines,
         block_rows=min(max(host.l2_bytes // 4 // row_bytes, 64), 1024),
-        panel_cols=max(host.l2_bytes // 2 // row_bytes, 64),
-        panel_saving=0.6 * lines,
+        panel_cols=max(host.l2_bytes * 5 // 8 // row_bytes, 64),
+        panel_saving=0.35 * lines,
+        sweep_cols=max(host.l3_bytes // 2 // (width * itemsize), 1),
         task_cost=20_000.0,
         tasks=32,
     )

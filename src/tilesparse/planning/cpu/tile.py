@@ -1,6 +1,7 @@
-"""Build `CpuTiles` from a schedule: sort each block's entries into runs, segments, windows and groups.
+"""Build `CpuTiles` from a schedule: sort each block's entries into runs, segments and windows.
 
-The same code runs twice, first to count and then to write, so that every array is allocated at its exact size.
+A first pass over the labels counts the records of each block. It only bounds the groups and the indices, so those are
+written with gaps, which `squeeze.py` closes.
 """
 
 from typing import NamedTuple
@@ -14,20 +15,24 @@ from tilesparse.formats.cpu_tiles import (
     FIRST_VALUE,
     ITEMS,
     LABEL,
+    MASKS,
     RUN_FIELDS,
+    WINDOW_ROWS,
     CpuTiles,
 )
 from tilesparse.formats.csr import Array, Csr, id_type
-from tilesparse.formats.schedule import LABELS, TILE, Pieces, Schedule
+from tilesparse.formats.schedule import LABELS, PANEL, PANELS, TILE, Pieces, Schedule
 from tilesparse.planning.batches import for_each_block
-from tilesparse.planning.compact import Block, compact, rank_descending
-from tilesparse.runtime.generator import Team, copy_items, fill, full, inline, kernel, parallel, stack_array
+from tilesparse.planning.compact import compact
+from tilesparse.planning.cpu.squeeze import squeeze
+from tilesparse.planning.cpu.windows import LONGEST_GROUP, WindowEntries, lay_out_window
+from tilesparse.planning.lookahead import prefetch_coming_rows
+from tilesparse.runtime.generator import Team, copy_items, fill, inline, kernel, parallel, stack_array
 
-# A block's cursors: its counts after the first pass, and its write offsets in the layout during the second.
-_RUN, _SEGMENT, _WINDOW, _GROUP, _INDEX, _VALUE, _SLOT = range(7)
-_CURSORS = 7
-
-_UNUSED_SLOT = 0  # A dummy scratch slot, written by the rows of a window that have no entries in the run.
+# A block's counts after the first pass, and its write offsets in the layout during the second.
+_RUN, _SEGMENT, _WINDOW, _GROUP, _VALUE, _SLOT = range(6)
+# What is counted for each label of a block. A *stretch* is one row's entries with that label.
+_ENTRIES, _STRETCHES, _WINDOWS, _LAST_ROW = range(4)
 
 # Segments are sorted by length in batches of the first size, which keeps most of the order's locality. Lengths above
 # the second count as equal, since one mispredicted branch is negligible in so long a segment.
@@ -41,269 +46,203 @@ class _Output(NamedTuple):
     groups: Array
     indices: Array
     positions: Array
-    writing: bool
+    used: Array  # for each run, its indices and its groups
 
 
-class _Entries(NamedTuple):
-    """A block's entries, sorted by label and then by row."""
+class _Block(NamedTuple):
+    """A block's stretches, sorted by label and then by row, and the way that each row's sum takes through them."""
 
-    label_ptr: Array
-    row: Array  # within the block
-    position: Array  # in the matrix, or -1 for the dummy entry that makes an empty row write its zeros
-    local: Array  # compacted column
-
-
-class _Rows(NamedTuple):
-    """For each row of a block: its first and last run, the scratch slot for its sum in between, and its target."""
-
-    first_label: Array
-    last_label: Array
-    slot: Array
-    target: Array
+    entries: WindowEntries
+    ends: Array  # of each stretch in `entries`, after a first 0
+    rows: Array  # of each stretch, within the block
+    label_ranges: Array  # (rows, 2): the first label and the last
+    targets: Array
+    dummy: int  # the slot that a window's unused rows write. Those of the rows follow it.
 
 
 @inline
-def _sort_entries(csr: Csr, members: Array, block: Block, labels: Array, rows: _Rows) -> _Entries:
-    label_ptr = np.zeros(LABELS + 2, np.int64)
-    for r in range(len(members)):
-        first, last = LABELS, 0
-        for position in range(csr.indptr[members[r]], csr.indptr[members[r] + 1]):
-            label = labels[position]
-            label_ptr[label + 2] += 1
-            first, last = min(first, label), max(last, label)
-        if first == LABELS:
-            first = 0
-            label_ptr[2] += 1
-        rows.first_label[r], rows.last_label[r] = first, last
+def _count_labels(csr: Csr, members: Array, labels: Array, counts: Array) -> None:
+    """An empty row has an empty stretch with label 0, which writes its zeros."""
     for label in range(LABELS):
-        label_ptr[label + 2] += label_ptr[label + 1]
-    count = label_ptr[LABELS + 1]
-    entries = _Entries(label_ptr, np.empty(count, np.int32), np.empty(count, np.int64), np.empty(count, np.int32))
+        counts[label, _ENTRIES] = counts[label, _STRETCHES] = counts[label, _WINDOWS] = 0
+        counts[label, _LAST_ROW] = -WINDOW_ROWS
     for r in range(len(members)):
-        start, end = csr.indptr[members[r]], csr.indptr[members[r] + 1]
-        if start == end:
-            entries.row[label_ptr[1]], entries.position[label_ptr[1]] = r, -1
-            label_ptr[1] += 1
-        for position in range(start, end):
-            at = label_ptr[labels[position] + 1]
-            label_ptr[labels[position] + 1] += 1
-            entries.row[at], entries.position[at] = r, position
-            entries.local[at] = block.local[block.indptr[r] + position - start]
-    return entries
-
-
-@inline
-def _route(rows: _Rows, r: int, label: int, record: Array, at: int) -> None:
-    """Write a row's source and target for this run: its scratch slot, unless the run is its first or last."""
-    record[at] = 0 if label == rows.first_label[r] else ~rows.slot[r]
-    record[at + 1] = rows.target[r] if label == rows.last_label[r] else ~rows.slot[r]
-
-
-@inline
-def _add_segment(
-    csr: Csr, entries: _Entries, start: int, end: int, rows: _Rows, label: int, at: Array, out: _Output
-) -> None:
-    length = end - start if entries.position[start] >= 0 else 0
-    if out.writing:
-        out.segments[at[_SEGMENT], 0] = length
-        _route(rows, entries.row[start], label, out.segments[at[_SEGMENT]], 1)
-        for k in range(length):
-            out.positions[at[_VALUE] + k] = entries.position[start + k]
-            out.indices[at[_INDEX] + k] = csr.indices[entries.position[start + k]]
-    at[_SEGMENT] += 1
-    at[_INDEX] += length
-    at[_VALUE] += length
-
-
-@inline
-def _add_segments(
-    csr: Csr, entries: _Entries, start: int, end: int, rows: _Rows, label: int, at: Array, out: _Output
-) -> None:
-    """Lay out a run of the row engine. Nearby segments are sorted by length, to make loop exits predictable."""
-    starts, keys = np.empty(_SORTED_SEGMENTS + 1, np.int64), np.empty(_SORTED_SEGMENTS, np.int32)
-    order = np.empty(_SORTED_SEGMENTS, np.int32)
-    while start < end:
-        count, starts[0] = 0, start
-        while start < end and count < _SORTED_SEGMENTS:
-            while start < end and entries.row[start] == entries.row[starts[count]]:
-                start += 1
-            keys[count], starts[count + 1] = min(start - starts[count], _LONG_SEGMENT), start
-            count += 1
-        rank = rank_descending(keys[:count])
-        for segment in range(count):
-            order[rank[segment]] = segment
-        for segment in order[:count]:
-            _add_segment(csr, entries, starts[segment], starts[segment + 1], rows, label, at, out)
-
-
-@inline
-def _gather_columns(entries: _Entries, start: int, end: int, window_rows: int, column_at: Array) -> tuple[Array, Array]:
-    """For each tile column of a window: the mask of rows that use it, and the position of each such row's entry.
-
-    A duplicate entry opens another tile column, so that no two entries share a cell.
-    """
-    masks = np.zeros(end - start, np.int32)
-    cells = np.empty((end - start, window_rows), np.int64)
-    count = 0
-    for k in range(start, end):
-        r = entries.row[k] % window_rows
-        column = column_at[entries.local[k]]
-        if column < 0 or masks[column] >> r & 1:
-            column = column_at[entries.local[k]] = count
-            count += 1
-        masks[column] |= 1 << r
-        cells[column, r] = entries.position[k]
-    for k in range(start, end):
-        column_at[entries.local[k]] = -1
-    return masks[:count], cells
-
-
-@inline
-def _order_by_mask(masks: Array, window_rows: int) -> Array:
-    """A stable radix sort, four bits at a time."""
-    order, spare = np.empty(len(masks), np.int32), np.empty(len(masks), np.int32)
-    for k in range(len(masks)):
-        order[k] = k
-    for shift in range(0, window_rows, 4):
-        starts = stack_array(17, np.int32)
-        fill(starts, 0)
-        for mask in masks:
-            starts[(mask >> shift & 15) + 1] += 1
-        for digit in range(16):
-            starts[digit + 1] += starts[digit]
-        for column in order:
-            spare[starts[masks[column] >> shift & 15]] = column
-            starts[masks[column] >> shift & 15] += 1
-        order, spare = spare, order
-    return order
-
-
-@inline
-def _add_window(
-    csr: Csr,
-    masks: Array,
-    cells: Array,
-    order: Array,
-    first_row: int,
-    rows: _Rows,
-    label: int,
-    at: Array,
-    out: _Output,
-) -> None:
-    first_group, previous, used, columns = at[_GROUP], 0, 0, 0
-    for column in order:
-        mask = masks[column]
-        if mask != previous or columns == 0xFFFF:
-            at[_GROUP] += 1
-            previous, used, columns = mask, used | mask, 0
-        columns += 1
-        if out.writing:
-            out.groups[at[_GROUP] - 1, 0], out.groups[at[_GROUP] - 1, 1] = mask, columns
-            for r in range(cells.shape[1]):
-                if mask >> r & 1:
-                    out.positions[at[_VALUE]] = cells[column, r]
-                    at[_VALUE] += 1
-            out.indices[at[_INDEX]] = csr.indices[out.positions[at[_VALUE] - 1]]
-        at[_INDEX] += 1
-    if out.writing:
-        record = out.windows[at[_WINDOW]]
-        record[0] = at[_GROUP] - first_group
-        for r in range(cells.shape[1]):
-            record[1 + 2 * r], record[2 + 2 * r] = 0, ~_UNUSED_SLOT
-            if used >> r & 1:
-                _route(rows, first_row + r, label, record, 1 + 2 * r)
-    at[_WINDOW] += 1
-
-
-@inline
-def _add_windows(
-    csr: Csr,
-    entries: _Entries,
-    start: int,
-    run_end: int,
-    rows: _Rows,
-    label: int,
-    at: Array,
-    out: _Output,
-    window_rows: int,
-    column_at: Array,
-) -> None:
-    """Lay out a run of the tile engine."""
-    while start < run_end:
-        first_row, end = entries.row[start] // window_rows * window_rows, start
-        while end < run_end and entries.row[end] < first_row + window_rows:
-            end += 1
-        masks, cells = _gather_columns(entries, start, end, window_rows, column_at)
-        _add_window(csr, masks, cells, _order_by_mask(masks, window_rows), first_row, rows, label, at, out)
-        at[_VALUE] += 0 if out.writing else end - start
-        start = end
-
-
-@inline
-def _lay_out_block(pieces: Pieces, schedule: Schedule, members: Array, cursors: Array, out: _Output) -> None:
-    csr, window_rows = pieces.csr, schedule.window_rows
-    at, before = stack_array(_CURSORS, np.int64), stack_array(_CURSORS, np.int64)
-    copy_items(cursors, at)
-    block = compact(csr, members)
-    table = np.empty((4, len(members)), np.int32)
-    rows = _Rows(table[0], table[1], table[2], table[3])
-    entries = _sort_entries(csr, members, block, schedule.labels, rows)
-    at[_SLOT] = _UNUSED_SLOT + 1
-    for r in range(len(members)):
-        rows.target[r], rows.slot[r] = pieces.targets[members[r]], at[_SLOT]
-        at[_SLOT] += rows.first_label[r] != rows.last_label[r]
-    column_at = full(len(block.uses), -1, np.int32)
-    for label in range(LABELS):
-        start, run_end = entries.label_ptr[label], entries.label_ptr[label + 1]
-        if start == run_end:
-            continue
-        kind = _WINDOW if label & TILE else _SEGMENT
-        copy_items(at, before)
-        if label & TILE:
-            _add_windows(csr, entries, start, run_end, rows, label, at, out, window_rows, column_at)
-        else:
-            _add_segments(csr, entries, start, run_end, rows, label, at, out)
-        if out.writing:
-            run = out.runs[at[_RUN]]
-            run[LABEL], run[FIRST_ITEM], run[ITEMS] = label, before[kind], at[kind] - before[kind]
-            run[FIRST_INDEX], run[FIRST_VALUE], run[FIRST_GROUP] = before[_INDEX], before[_VALUE], before[_GROUP]
-        at[_RUN] += 1
-    copy_items(at, cursors)
+        prefetch_coming_rows(csr.indptr, labels, members, r)
+        own, differences = labels[csr.indptr[members[r]] : csr.indptr[members[r] + 1]], 0
+        for label in own:
+            differences |= label ^ own[0]
+        counts[0, _STRETCHES] += not len(own)
+        for label in own if differences else own[: min(len(own), 1)]:
+            tally = counts[label]
+            tally[_ENTRIES] += 1 if differences else len(own)
+            tally[_STRETCHES] += tally[_LAST_ROW] != r
+            tally[_WINDOWS] += tally[_LAST_ROW] < r - r % WINDOW_ROWS
+            tally[_LAST_ROW] = r
 
 
 @kernel
-def _lay_out(
-    team: Team, first: int, end: int, pieces: Pieces, schedule: Schedule, cursors: Array, out: _Output
-) -> None:
+def _measure(team: Team, first: int, end: int, csr: Csr, schedule: Schedule, sizes: Array) -> None:
     for task, _ in parallel(team, end - first):
-        members = schedule.order[schedule.block_ptr[first + task] : schedule.block_ptr[first + task + 1]]
-        _lay_out_block(pieces, schedule, members, cursors[first + task], out)
+        members, size = _members(schedule, first + task), sizes[first + task]
+        counts = stack_array(4 * LABELS, np.int64).reshape(LABELS, 4)
+        _count_labels(csr, members, schedule.labels, counts)
+        for label in range(LABELS):
+            entries, stretches, windows = counts[label, _ENTRIES], counts[label, _STRETCHES], counts[label, _WINDOWS]
+            size[_RUN] += stretches > 0
+            size[_VALUE] += entries
+            if label & TILE:
+                size[_WINDOW] += windows
+                size[_GROUP] += min((MASKS - 1) * windows + entries // LONGEST_GROUP, entries)
+            else:
+                size[_SEGMENT] += stretches
+        size[_SLOT] = 1 + len(members)
 
 
-def _allocate(counts: Array, window_rows: int, nnz: int, *, writing: bool) -> _Output:
-    return _Output(
-        np.zeros((counts[_RUN], RUN_FIELDS), np.int64),
-        np.zeros((counts[_SEGMENT], 3), np.int32),
-        np.zeros((counts[_WINDOW], 1 + 2 * window_rows), np.int32),
-        np.zeros((counts[_GROUP], 2), np.uint16),
-        np.empty(counts[_INDEX], np.int32),
-        np.empty(counts[_VALUE], id_type(nnz)),
-        writing,
+@inline
+def _members(schedule: Schedule, block: int) -> Array:
+    return schedule.order[schedule.block_ptr[block] : schedule.block_ptr[block + 1]]
+
+
+@inline
+def _sort(pieces: Pieces, members: Array, labels: Array, counts: Array, like: Array, dummy: int) -> _Block:
+    """Sort by label. Afterwards `counts` has the end of each label's entries and stretches."""
+    csr, entries, stretches, has_tiles = pieces.csr, 0, 0, False
+    for label in range(LABELS):
+        tally = counts[label]
+        has_tiles |= (label & TILE > 0) & (tally[_ENTRIES] > 0)
+        tally[_ENTRIES], entries = entries, entries + tally[_ENTRIES]
+        tally[_STRETCHES], stretches, tally[_LAST_ROW] = stretches, stretches + tally[_STRETCHES], -1
+    compacted, positions = compact(csr, members[: len(members) * has_tiles]), np.empty(entries, like.dtype)
+    scratch = np.zeros(len(compacted.uses) + 1, np.uint8), np.empty(len(compacted.uses) + 1, np.int32)
+    local, ends, rows = (
+        np.empty(entries * has_tiles, np.int32),
+        np.zeros(stretches + 1, np.int64),
+        np.empty(stretches, np.int32),
     )
+    ranges, targets = np.empty((len(members), 2), np.uint8), np.empty(len(members), np.int32)
+    for r in range(len(members)):
+        start, end, lowest, highest = csr.indptr[members[r]], csr.indptr[members[r] + 1], LABELS - 1, 0
+        for position in range(start, end):
+            tally, lowest, highest = (
+                counts[labels[position]],
+                min(lowest, labels[position]),
+                max(highest, labels[position]),
+            )
+            at, stretch = tally[_ENTRIES], tally[_STRETCHES] + (tally[_LAST_ROW] != r)
+            tally[_ENTRIES], tally[_STRETCHES], tally[_LAST_ROW] = at + 1, stretch, r
+            positions[at], ends[stretch], rows[stretch - 1] = position, at + 1, r
+            if has_tiles:
+                local[at] = compacted.local[compacted.indptr[r] + position - start]
+        if start == end:
+            lowest, stretch = 0, counts[0, _STRETCHES] + 1
+            counts[0, _STRETCHES], ends[stretch], rows[stretch - 1] = stretch, counts[0, _ENTRIES], r
+        ranges[r, 0], ranges[r, 1], targets[r] = lowest, highest, pieces.targets[members[r]]
+    return _Block(WindowEntries(positions, local, *scratch), ends, rows, ranges, targets, dummy)
+
+
+@inline
+def _route(block: _Block, r: int, label: int, record: Array, at: int) -> None:
+    """Write a row's source and target for this run: its slot, unless the run is its first or last."""
+    slot = block.dummy + 1 + r
+    record[at] = 0 if label == block.label_ranges[r, 0] else ~slot
+    record[at + 1] = block.targets[r] if label == block.label_ranges[r, 1] else ~slot
+
+
+@inline
+def _add_segments(columns: Array, block: _Block, first: int, end: int, label: int, at: Array, out: _Output) -> None:
+    """Lay out stretches for the row engine. Nearby segments are sorted by length, to make loop exits predictable."""
+    order, starts = stack_array(_SORTED_SEGMENTS, np.int64), stack_array(_LONG_SEGMENT + 2, np.int64)
+    ends, value = block.ends, at[_VALUE]
+    for batch in range(first, end, _SORTED_SEGMENTS):
+        count = min(end - batch, _SORTED_SEGMENTS)
+        fill(starts, 0)
+        for stretch in range(batch, batch + count):
+            starts[1 + max(_LONG_SEGMENT - ends[stretch + 1] + ends[stretch], 0)] += 1
+        for key in range(_LONG_SEGMENT):
+            starts[key + 1] += starts[key]
+        for stretch in range(batch, batch + count):
+            key = max(_LONG_SEGMENT - ends[stretch + 1] + ends[stretch], 0)
+            order[starts[key]], starts[key] = stretch, starts[key] + 1
+        for stretch in order[:count]:
+            out.segments[at[_SEGMENT], 0] = ends[stretch + 1] - ends[stretch]
+            _route(block, block.rows[stretch], label, out.segments[at[_SEGMENT]], 1)
+            at[_SEGMENT] += 1
+            for position in block.entries.positions[ends[stretch] : ends[stretch + 1]]:
+                out.positions[value], out.indices[value], value = position, columns[position], value + 1
+    out.used[at[_RUN], 0], at[_VALUE] = value - at[_VALUE], value
+
+
+@inline
+def _add_windows(columns: Array, block: _Block, stretch: int, end: int, label: int, at: Array, out: _Output) -> None:
+    """Lay out stretches for the tile engine."""
+    bounds, indices, used = stack_array(WINDOW_ROWS + 1, np.int64), out.indices[at[_VALUE] :], out.used[at[_RUN]]
+    while stretch < end:
+        first_row, record = block.rows[stretch] // WINDOW_ROWS * WINDOW_ROWS, out.windows[at[_WINDOW]]
+        bounds[0] = block.ends[stretch]
+        for r in range(WINDOW_ROWS):
+            record[1 + 2 * r], record[2 + 2 * r] = 0, ~block.dummy
+            if stretch < end and block.rows[stretch] == first_row + r:
+                _route(block, first_row + r, label, record, 1 + 2 * r)
+                stretch += 1
+            bounds[r + 1] = block.ends[stretch]
+        written = out.groups[at[_GROUP] :], indices[used[0] :], out.positions[at[_VALUE] :]
+        record[0], count = lay_out_window(columns, block.entries, bounds, *written)
+        used[0], used[1] = used[0] + count, used[1] + record[0]
+        at[_WINDOW], at[_GROUP] = at[_WINDOW] + 1, at[_GROUP] + record[0]
+        at[_VALUE] += bounds[WINDOW_ROWS] - bounds[0]
+
+
+@kernel
+def _lay_out(team: Team, first: int, end: int, pieces: Pieces, schedule: Schedule, starts: Array, out: _Output) -> None:
+    for task, _ in parallel(team, end - first):
+        members, at = _members(schedule, first + task), stack_array(_SLOT + 1, np.int64)
+        counts, stretch = stack_array(4 * LABELS, np.int64).reshape(LABELS, 4), 0
+        copy_items(starts[first + task], at)
+        _count_labels(pieces.csr, members, schedule.labels, counts)
+        block = _sort(pieces, members, schedule.labels, counts, out.positions, at[_SLOT] if schedule.sweeps else 0)
+        for label in range(LABELS):
+            if stretch == counts[label, _STRETCHES]:
+                continue
+            run, kind = out.runs[at[_RUN]], _WINDOW if label & TILE else _SEGMENT
+            run[LABEL], run[FIRST_ITEM], run[FIRST_GROUP] = label, at[kind], at[_GROUP]
+            run[FIRST_INDEX] = run[FIRST_VALUE] = at[_VALUE]
+            if label & TILE:
+                _add_windows(pieces.csr.indices, block, stretch, counts[label, _STRETCHES], label, at, out)
+            else:
+                _add_segments(pieces.csr.indices, block, stretch, counts[label, _STRETCHES], label, at, out)
+            run[ITEMS], at[_RUN], stretch = at[kind] - run[FIRST_ITEM], at[_RUN] + 1, counts[label, _STRETCHES]
+
+
+def _tasks(runs: Array, run_ptr: Array, sweeps: int) -> tuple[Array, Array]:
+    """A task is one block's runs in one pass. Returns the pointers to each pass's tasks, and the tasks."""
+    passes = np.maximum(runs[:, LABEL] // PANEL - (PANELS - 1 - sweeps), 0)
+    cuts = np.union1d(run_ptr, np.flatnonzero(np.diff(passes)) + 1)
+    order = np.argsort(passes[cuts[:-1]], kind="stable")
+    return np.searchsorted(passes[cuts[order]], np.arange(sweeps + 2)), np.column_stack([cuts[order], cuts[order + 1]])
 
 
 def lay_out(pieces: Pieces, schedule: Schedule) -> tuple[CpuTiles, Array]:
     """The CPU's layout, and the CSR position of each of its values."""
-    sizes = (schedule.window_rows, pieces.csr.nnz)
-    counts = np.zeros((len(schedule.block_ptr) - 1, _CURSORS), np.int64)
-    work = (pieces.csr, schedule.block_ptr, _lay_out, pieces, schedule)
-    for_each_block("Measuring tiles", *work, counts, _allocate(counts.sum(0), *sizes, writing=False))
-    starts = np.zeros((len(counts) + 1, _CURSORS), np.int64)
-    np.cumsum(counts, axis=0, out=starts[1:])
-    out = _allocate(starts[-1], *sizes, writing=True)
-    for_each_block("Building tiles", *work, starts.copy(), out)
-    slots, task_rows = int(counts[:, _SLOT].max(initial=0)), int(np.diff(schedule.block_ptr).max(initial=0))
-    return CpuTiles(starts[:, _RUN].copy(), *out[:5], pieces.hubs, pieces.rows, slots, task_rows), out.positions
+    csr, sizes = pieces.csr, np.zeros((len(schedule.block_ptr), _SLOT + 1), np.int64)
+    for_each_block("Measuring tiles", csr.nnz, schedule.block_ptr, _measure, csr, schedule, sizes[1:])
+    starts = np.cumsum(sizes, axis=0)
+    total = starts[-1].tolist()
+    out = _Output(
+        np.zeros((total[_RUN], RUN_FIELDS), np.int64),
+        np.empty((total[_SEGMENT], 3), np.int32),
+        np.empty((total[_WINDOW], 1 + 2 * WINDOW_ROWS), np.int32),
+        np.empty((total[_GROUP], 2), np.uint16),
+        np.empty(csr.nnz, np.int32),
+        np.empty(csr.nnz, id_type(csr.nnz)),
+        np.zeros((total[_RUN], 2), np.int64),
+    )
+    for_each_block("Building tiles", csr.nnz, schedule.block_ptr, _lay_out, pieces, schedule, starts, out)
+    groups, indices = squeeze(out.runs, out.used, out.groups, out.indices)
+    task_rows = int(np.diff(schedule.block_ptr).max(initial=0))
+    is_plain = not len(out.windows) and len(out.segments) == csr.rows
+    slots = total[_SLOT] if schedule.sweeps else 0 if is_plain else 1 + task_rows
+    arrays = *_tasks(out.runs, starts[:, _RUN], schedule.sweeps), *out[:3], groups, indices, pieces.hubs
+    return CpuTiles(*arrays, pieces.rows, slots, task_rows), out.positions
 
 
 def labels_of(layout: CpuTiles, positions: Array) -> Array:

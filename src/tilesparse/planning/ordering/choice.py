@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilesparse.formats.csr import Array, Csr
+from tilesparse.formats.csr import Array, Csr, expand
 from tilesparse.formats.pieces import piece_order
 from tilesparse.formats.schedule import Pieces
 from tilesparse.planning.cost_model import CostModel
@@ -15,8 +15,8 @@ from tilesparse.planning.split import SplitOptions, split
 
 # A change must save this share of a product's modelled time. Less is within the model's error.
 _WORTHWHILE = 0.03
-_SAMPLED_ROWS = 12 << 10  # about this many rows are clustered to estimate the gain
-_FEWEST_SAMPLES = 3  # neighbourhoods in a sample
+_SAMPLED_ROWS, _FEWEST_NEIGHBOURHOODS = 4 << 10, 4  # that are clustered on trial
+_SAMPLED_ENTRIES, _FEWEST_WINDOWS = 48 << 10, 16  # that are split on trial
 
 
 class Choice(NamedTuple):
@@ -67,8 +67,8 @@ def choose_height(
     csr: Csr, order: Array, cost_models: list[CostModel], allowed: SplitOptions
 ) -> tuple[CostModel, float]:
     """The cost model, one for each window height, whose tiles save most in `order`; and that saving."""
-    rows, block_ptr, weights = _sample(csr, order, cost_models[0].window_rows)
-    savings = [float(split(csr, rows, block_ptr, costs, allowed).savings @ weights) for costs in cost_models]
+    weights = np.ones(len(order))
+    savings = [_tile_saving(csr, order, weights, costs, allowed) for costs in cost_models]
     return cost_models[savings.index(max(savings))], max(savings)
 
 
@@ -101,27 +101,36 @@ def _candidates(
 
     if not (allowed.tile_engine and csr.nnz):
         return [priced(choice)]
-    rows, block_ptr, weights = _sample(csr, choice.order, costs.window_rows)
-
-    def saving(trial: Array) -> float:
-        return float(split(csr, trial, block_ptr, costs, allowed).savings @ weights)
-
-    plain = priced(choice._replace(tile_saving=saving(rows)))
     if not may_cluster:
-        return [plain]
+        return [priced(choice._replace(tile_saving=_tile_saving(csr, choice.order, np.ones(csr.rows), costs, allowed)))]
+    bounds = neighbourhoods(csr, csr.rows, costs.window_rows)
+    count = max(_SAMPLED_ROWS // bounds[1], _FEWEST_NEIGHBOURHOODS)
+    rows, ptr, scales = _sample(choice.order, bounds, np.diff(csr.indptr)[choice.order], count)
     trial, is_sample = cluster_rows(csr, rows, costs.window_rows), rows is not choice.order
-    clustered = Choice(choice.order if is_sample else trial, True, choice.misses, saving(trial))
-    return [plain, priced(clustered)._replace(needs_clustering=is_sample)]
+    before, after = (_tile_saving(csr, each, np.repeat(scales, np.diff(ptr)), costs, allowed) for each in (rows, trial))
+    clustered = Choice(choice.order if is_sample else trial, True, choice.misses, after)
+    return [priced(choice._replace(tile_saving=before)), priced(clustered)._replace(needs_clustering=is_sample)]
 
 
-def _sample(csr: Csr, order: Array, window_rows: int) -> tuple[Array, Array, Array]:
-    """Sample neighbourhoods in proportion to their entries: their rows, pointers, and weights to scale up by."""
-    bounds = neighbourhoods(csr, len(order), window_rows)
-    entries = np.add.reduceat(np.diff(csr.indptr)[order], bounds[:-1])
-    samples = max(_SAMPLED_ROWS // bounds[1], _FEWEST_SAMPLES)
-    if len(entries) <= samples:
-        return order, bounds, np.ones(len(entries))
-    marks = (np.arange(samples) + 0.5) * csr.nnz / samples
-    drawn, draws = np.unique(np.searchsorted(np.cumsum(entries), marks), return_counts=True)
-    rows = np.concatenate([order[bounds[block] : bounds[block + 1]] for block in drawn])
-    return rows, neighbourhoods(csr, len(rows), window_rows), draws * csr.nnz / samples / entries[drawn]
+def _tile_saving(csr: Csr, rows: Array, weights: Array, costs: CostModel, allowed: SplitOptions) -> float:
+    """The modelled saving from tiles, by a sample of the windows of `rows`. Each row stands for so many `weights`."""
+    bounds, lengths = np.append(np.arange(0, len(rows), costs.window_rows), len(rows)), np.diff(csr.indptr)[rows]
+    if not lengths.any():
+        return 0.0
+    # Windows are drawn by their entries, so a drawn one is as long as the window of an average entry.
+    entries = np.add.reduceat(lengths, bounds[:-1]).astype(float)
+    count = max(int(_SAMPLED_ENTRIES * entries.sum() / (entries * entries).sum()), _FEWEST_WINDOWS)
+    places, ptr, scales = _sample(np.arange(len(rows)), bounds, lengths * weights, count)
+    return float(split(csr, rows[places], ptr, costs, allowed).savings @ (scales * weights[places[ptr[:-1]]]))
+
+
+def _sample(items: Array, bounds: Array, sizes: Array, count: int) -> tuple[Array, Array, Array]:
+    """Draw `count` ranges of `items` by their `sizes`: their items, pointers, and factors to scale up by."""
+    totals = np.add.reduceat(sizes, bounds[:-1])
+    if len(totals) <= count:
+        return items, bounds, np.ones(len(totals))
+    step = totals.sum() / count
+    drawn, draws = np.unique(np.searchsorted(np.cumsum(totals), (np.arange(count) + 0.5) * step), return_counts=True)
+    lengths = np.diff(bounds)[drawn]
+    number, within = expand(lengths)
+    return items[bounds[drawn][number] + within], np.append(0, np.cumsum(lengths)), draws * step / totals[drawn]

@@ -10,32 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesparse.formats.csr import Array
-from tilesparse.planning.lookahead import entries_of, prefetch_coming_rows
-from tilesparse.runtime.generator import inline, kernel, prefetch
+from tilesparse.planning.ordering.graph import MOST_CELLS, Graph, contract, sorted_by, tables
+from tilesparse.runtime.generator import Team, inline, kernel, parallel, prefetch
+from tilesparse.runtime.launch import launch
 
 _NODES_PER_CALL = 1 << 18  # Ctrl-C is handled between kernel calls.
-_SWEEPS_UP, _SWEEPS_DOWN = 6, 2  # More changed the cache misses by under 1% on every graph tried.
+# The nodes of a batch choose side by side, and then move in turn. Batches never depend on the thread count.
+_BATCHES, _MOST_BATCH, _TASK_NODES, _EDGES_PER_THREAD = 32, 1 << 14, 64, 1 << 11
+_SWEEPS_UP, _SWEEPS_DOWN = 2, 1  # More hardly changed the cache misses on any graph tried.
 _LEVELS = 12  # A level usually shrinks the graph tenfold. The cap keeps the work linear where it does not.
 # Coarsening stops if a level keeps more than this share of its nodes. Around a hub whose community can grow no more,
 # each further level would merge only a node or two.
 _MOST_UNMERGED = 0.99
 _MOST_LINKED = 0.9  # If a larger share of nodes have edges, dropping the isolated ones saves too little for a copy.
-_CACHED_NODES, _BATCH_EDGES = 1 << 18, 128  # In a graph of more nodes, prefetch for this many edges at a time.
-
-_PULL, _TOTAL = 0, 1
-
-
-class Graph(NamedTuple):
-    """Weighted adjacency lists, and the null model of modularity.
-
-    Under that model, the expected weight between nodes i and j is `volume[i] * share[j]`.
-    """
-
-    indptr: Array
-    neighbours: Array
-    weights: Array
-    volume: Array
-    share: Array
 
 
 class Communities(NamedTuple):
@@ -45,111 +32,83 @@ class Communities(NamedTuple):
     order: Array
 
 
+class _State(NamedTuple):
+    """The communities, while nodes move between them."""
+
+    labels: Array
+    totals: Array  # of each community's members' `share`
+    pulls: Array  # for each thread, the weight of one node's edges to each community, and zeros between nodes
+    guides: Array  # for each node of a batch, a neighbour whose community it would join
+    gains: Array  # in weight of edges, from that move
+    followed: Array  # for each node, the start of the last batch in which another node has followed it
+
+
 @inline
-def _prefetch_batch(graph: Graph, first: int, last: int, labels: Array, state: Array, active: Array) -> int:
-    """Prefetch what the next few active nodes will read, and return the end of that batch of nodes."""
-    end, edges = first, 0
-    while end < last and edges < _BATCH_EDGES:
-        if active[end]:
-            edges += graph.indptr[end + 1] - graph.indptr[end] + 1
-            for k in range(graph.indptr[end], graph.indptr[end + 1]):
-                prefetch(labels, graph.neighbours[k])
-        end += 1
-    for node in range(first, end):
-        if active[node]:
-            for k in range(graph.indptr[node], graph.indptr[node + 1]):
-                prefetch(state, 2 * labels[graph.neighbours[k]])
-    return end
+def _choose(graph: Graph, node: int, state: _State, pulls: Array) -> tuple[int, float]:
+    """A neighbour in the community that gains most modularity, or the node itself; and the gain in edges."""
+    labels, totals, last = state.labels, state.totals, len(pulls) - 1
+    start, end, home = graph.indptr[node], graph.indptr[node + 1], labels[node]
+    for k in range(start, end if len(labels) > MOST_CELLS else start):
+        prefetch(labels, graph.neighbours[min(k + 64, len(graph.neighbours) - 1)])
+        prefetch(totals, labels[graph.neighbours[min(k + 32, len(graph.neighbours) - 1)]])
+    for k in range(start, end):
+        pulls[labels[graph.neighbours[k]] & last] += graph.weights[k]
+    # A gain in fixed point and its edge make one integer, whose maximum needs no branch.
+    at_home, unit = pulls[home & last], np.float32(2**24 / max(graph.volume[node], 1.0))
+    best = int(at_home * unit - (totals[home] - graph.share[node]) * 2**24) + 1 << 32
+    for k in range(start, end):
+        label = labels[graph.neighbours[k]]
+        best = max(best, int(pulls[label & last] * unit - totals[label] * 2**24) << 32 | end - k)
+    guide = graph.neighbours[end - (best & 0xFFFFFFFF)] if best & 0xFFFFFFFF else node
+    gain = pulls[labels[guide] & last] - at_home
+    for k in range(start, end):
+        pulls[labels[graph.neighbours[k]] & last] = 0
+    return guide, gain
 
 
 @kernel
-def _move(graph: Graph, first: int, last: int, labels: Array, state: Array, active: Array) -> int:
-    """Move each active node to the community that gains most modularity, and return how many moved.
+def _move(team: Team, graph: Graph, first: int, end: int, batch: int, state: _State) -> int:
+    """Move a range of nodes, each to the community that gains most, and return how many moved.
 
-    `state` has two numbers for each community, adjacent to share a cache line: the weight of its edges to the current
-    node, which is reset to zero between nodes, and its members' total `share`.
+    A node stays if its guide has left, if it is a guide itself, or if earlier moves have used up its gain.
     """
-    state, moved, prefetched = state.reshape(-1, 2), 0, first if len(labels) > _CACHED_NODES else last
-    for node in range(first, last):
-        if node == prefetched:
-            prefetched = _prefetch_batch(graph, node, last, labels, state, active)
-        if not active[node]:
-            continue
-        active[node] = False
-        start, end, home = graph.indptr[node], graph.indptr[node + 1], labels[node]
-        for k in range(start, end):
-            state[labels[graph.neighbours[k]], _PULL] += graph.weights[k]
-        state[home, _TOTAL] -= graph.share[node]
-        best, best_gain = home, state[home, _PULL] - graph.volume[node] * state[home, _TOTAL]
-        for k in range(start, end):
-            label = labels[graph.neighbours[k]]
-            gain = state[label, _PULL] - graph.volume[node] * state[label, _TOTAL]
-            if gain > best_gain and state[label, _PULL] > 0:
-                best, best_gain = label, gain
-            state[label, _PULL] = 0
-        state[best, _TOTAL] += graph.share[node]
-        if best != home:
-            labels[node] = best
-            moved += 1
-            for k in range(start, end):
-                active[graph.neighbours[k]] = True
+    labels, totals, moved = state.labels, state.totals, 0
+    for start in range(first, end, batch):
+        count = min(batch, end - start)
+        for task, worker in parallel(team, -(-count // _TASK_NODES)):
+            for at in range(task * _TASK_NODES, min((task + 1) * _TASK_NODES, count)):
+                guide, state.gains[at] = _choose(graph, start + at, state, state.pulls[worker])
+                state.guides[at, 0], state.guides[at, 1] = guide, labels[guide]
+        for node in range(start, start + count):
+            guide, best, home = state.guides[node - start, 0], state.guides[node - start, 1], labels[node]
+            if best == home or labels[guide] != best or state.followed[node] == start:
+                continue
+            if state.gains[node - start] > graph.volume[node] * (totals[best] - totals[home] + graph.share[node]):
+                totals[home], totals[best] = totals[home] - graph.share[node], totals[best] + graph.share[node]
+                labels[node], state.followed[guide], moved = best, start, moved + 1
     return moved
 
 
 def _settle(graph: Graph, labels: Array, sweeps: int) -> None:
-    """Move nodes between the communities in `labels`, until at most 1% move in a sweep or the `sweeps` run out."""
+    """Move nodes between the communities in `labels`, until few move in a sweep or the `sweeps` run out."""
     count = len(labels)
-    state, active = np.zeros((count, 2), np.float32), np.ones(count, np.bool_)
+    batch = min(count // _BATCHES + 1, _MOST_BATCH)
+    scratch = tables(count, np.float32), np.empty((batch, 2), np.int32), np.empty(batch, np.float32)
+    threads = 1 + len(graph.neighbours) * batch // count // _EDGES_PER_THREAD
     for _ in range(sweeps):
-        state[:, _TOTAL] = np.bincount(labels, graph.share, count)
+        totals = np.bincount(labels, graph.share, count).astype(np.float32)
+        state = _State(labels, totals, *scratch, np.full(count, -1, np.int32))
         moved = sum(
-            _move(graph, first, min(first + _NODES_PER_CALL, count), labels, state, active)
+            launch(_move, threads, graph, first, min(first + _NODES_PER_CALL, count), batch, state)
             for first in range(0, count, _NODES_PER_CALL)
         )
-        if moved <= count // 100:
+        if moved <= count // 20:
             return
 
 
-@kernel
-def _merge_edges(graph: Graph, labels: Array, members: Array, place: Array, coarse: Graph) -> None:
-    """Sum the edges between each pair of communities. `members` lists the nodes community by community."""
-    filled = 0
-    for at in range(len(members)):
-        prefetch_coming_rows(graph.indptr, graph.neighbours, members, at)
-        prefetch_coming_rows(graph.indptr, graph.weights, members, at)
-        start, end = entries_of(graph.indptr, members, at + 4)
-        for k in range(start, end):
-            prefetch(labels, graph.neighbours[k])
-        start, end = entries_of(graph.indptr, members, at + 2)
-        for k in range(start, end):
-            prefetch(place, labels[graph.neighbours[k]])
-        node = members[at]
-        label = labels[node]
-        for k in range(graph.indptr[node], graph.indptr[node + 1]):
-            other = labels[graph.neighbours[k]]
-            if other == label:
-                continue
-            if place[other] < coarse.indptr[label]:
-                place[other], coarse.neighbours[filled], coarse.weights[filled] = filled, other, 0
-                filled += 1
-            coarse.weights[place[other]] += graph.weights[k]
-        coarse.indptr[label + 1] = filled
-
-
-def _contract(graph: Graph, labels: Array, count: int) -> Graph:
-    """The coarser graph with a node for each of the `count` communities, none of which is empty."""
-    room = min(len(graph.neighbours), count * count)
-    coarse = Graph(
-        np.zeros(count + 1, np.int64),
-        np.empty(room, np.int32),
-        np.empty(room, np.float32),
-        np.bincount(labels, graph.volume, count),
-        np.bincount(labels, graph.share, count),
-    )
-    _merge_edges(graph, labels, np.argsort(labels, kind="stable"), np.full(count, -1), coarse)
-    for edges in (coarse.neighbours, coarse.weights):
-        edges.resize(coarse.indptr[-1], refcheck=False)  # A slice would keep the whole allocation alive.
-    return coarse
+def grouped(order: Array, labels: Array) -> Array:
+    """An order of the nodes, sorted stably by their labels."""
+    return sorted_by(labels[order], order, len(labels)).indices
 
 
 def _without_isolated(graph: Graph) -> tuple[Graph, Array | None]:
@@ -168,7 +127,7 @@ def _with_isolated(found: Communities, is_linked: Array) -> Communities:
     labels, linked = np.arange(len(is_linked), dtype=np.int32), np.flatnonzero(is_linked).astype(np.int32)
     order = np.concatenate([linked[found.order], labels[~is_linked]])
     labels[linked] = linked[found.labels]
-    return Communities(labels, order[np.argsort(labels[order], kind="stable")])
+    return Communities(labels, grouped(order, labels))
 
 
 def _merge(graph: Graph) -> tuple[Array, Array]:
@@ -184,9 +143,10 @@ def _refine(graph: Graph, coarse: Communities, parents: Array, founders: Array) 
     """Hand the coarser graph's communities down to the nodes, and let those move again."""
     rank = np.empty_like(coarse.order)
     rank[coarse.order] = np.arange(len(rank), dtype=np.int32)
+    order = grouped(np.arange(len(parents), dtype=np.int32), rank[parents])
     labels = founders[coarse.labels][parents]
     _settle(graph, labels, _SWEEPS_DOWN)
-    return Communities(labels, np.lexsort((rank[parents], labels)).astype(np.int32))
+    return Communities(labels, grouped(order, labels))
 
 
 def find_communities(graph: Graph, levels: int = _LEVELS) -> Communities:
@@ -201,8 +161,8 @@ def find_communities(graph: Graph, levels: int = _LEVELS) -> Communities:
     graph, is_linked = _without_isolated(graph)
     parents, founders = _merge(graph)
     if len(founders) > _MOST_UNMERGED * len(parents):
-        found = Communities(founders[parents], np.argsort(parents, kind="stable").astype(np.int32))
+        found = Communities(founders[parents], grouped(np.arange(len(parents), dtype=np.int32), parents))
     else:
-        coarse = find_communities(_contract(graph, parents, len(founders)), levels - 1)
+        coarse = find_communities(contract(graph, parents, len(founders)), levels - 1)
         found = _refine(graph, coarse, parents, founders)
     return found if is_linked is None else _with_isolated(found, is_linked)

@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesparse.formats.csr import Array, Csr
-from tilesparse.formats.schedule import Pieces
+from tilesparse.formats.schedule import PIECE, Pieces
 from tilesparse.planning.cost_model import CostModel
-from tilesparse.planning.lookahead import entries_of, prefetch_coming_rows
+from tilesparse.planning.lookahead import prefetch_coming_rows
 from tilesparse.runtime.generator import kernel, prefetch
+
+_FEWEST_CACHED, _MOST_THINNING = 128, 5
+_BATCH = 1024  # of sampled loads, which are drawn without a branch and then simulated
 
 
 class Misses(NamedTuple):
@@ -23,31 +26,53 @@ class Misses(NamedTuple):
 
 
 @kernel
-def _simulate(csr: Csr, order: Array, near_rows: int, far_rows: int, loaded_at: Array) -> tuple[int, int, int]:
-    """Simulate two FIFO caches. A dense row is still cached if fewer misses than the capacity followed its own."""
-    near = far = first = 0
-    loaded_at = loaded_at.reshape(-1, 2)
-    for at in range(len(order)):
+def _simulate(
+    csr: Csr, order: Array, near_rows: int, far_rows: int, thinning: int, loaded_at: Array
+) -> tuple[int, int, int]:
+    """Simulate two FIFO caches for one column in `1 << thinning`.
+
+    A dense row is still cached if fewer misses than the capacity followed its own.
+    """
+    near = far = first = at = count = 0
+    drawn = np.empty(_BATCH + PIECE, np.int32)
+    position = csr.indptr[order[0]]
+    while at < len(order):
         prefetch_coming_rows(csr.indptr, csr.indices, order, at)
-        start, end = entries_of(csr.indptr, order, at + 3)
-        for k in range(start, end):
-            prefetch(loaded_at, 2 * csr.indices[k])
-        for k in range(csr.indptr[order[at]], csr.indptr[order[at] + 1]):
-            column = csr.indices[k]
-            near_at, far_at = loaded_at[column, 0], loaded_at[column, 1]
+        end = min(csr.indptr[order[at] + 1], position + PIECE)
+        for column in csr.indices[position:end]:
+            cell = column >> thinning
+            drawn[count] = cell
+            count += not (column + (cell * 0x9E3779B1 >> 20)) & (1 << thinning) - 1
+        position = end
+        if position == csr.indptr[order[at] + 1]:
+            at, position = at + 1, csr.indptr[order[min(at + 1, len(order) - 1)]]
+        if count < _BATCH and at < len(order):
+            continue
+        for k in range(count):
+            prefetch(loaded_at, 2 * drawn[min(k + 16, count - 1)])
+            near_at, far_at = loaded_at[drawn[k], 0], loaded_at[drawn[k], 1]
             fresh = near_at == 0
             near_miss, far_miss = fresh | (near - near_at >= near_rows), fresh | (far - far_at >= far_rows)
             near, far, first = near + near_miss, far + far_miss, first + fresh
-            loaded_at[column, 0] = near if near_miss else near_at
-            loaded_at[column, 1] = far if far_miss else far_at
+            loaded_at[drawn[k], 0] = near if near_miss else near_at
+            loaded_at[drawn[k], 1] = far if far_miss else far_at
+        count = 0
     return near - first, far - first, first
 
 
 def count_misses(csr: Csr, order: Array, costs: CostModel) -> Misses:
-    """The misses from visiting the rows in `order`. All are zero if the operand fits the near cache."""
-    if csr.cols <= costs.near_rows:
+    """The misses from visiting the rows in `order`. All are zero if the operand fits the near cache.
+
+    They are estimated from a sample of the columns, in caches that are as much smaller.
+    """
+    if csr.cols <= costs.near_rows or not len(order):
         return Misses(0, 0, 0)
-    return Misses(*_simulate(csr, order, costs.near_rows, costs.far_rows, np.zeros((csr.cols, 2), np.int64)))
+    thinning = min((costs.near_rows // _FEWEST_CACHED).bit_length(), _MOST_THINNING)
+    sizes, loaded_at = (
+        (costs.near_rows >> thinning, costs.far_rows >> thinning),
+        np.zeros(((csr.cols >> thinning) + 1, 2), np.int64),
+    )
+    return Misses(*(count << thinning for count in _simulate(csr, order, *sizes, thinning, loaded_at)))
 
 
 def misses_within_reach(pieces: Pieces, costs: CostModel) -> Misses:

@@ -2,8 +2,16 @@
 
 import numpy as np
 
-from tilesparse.backends.cpu.products.tile_engine import WINDOW_ROWS
-from tilesparse.formats.cpu_tiles import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, LABEL, RUN_FIELDS, CpuTiles
+from tilesparse.formats.cpu_tiles import (
+    FIRST_INDEX,
+    FIRST_ITEM,
+    FIRST_VALUE,
+    ITEMS,
+    LABEL,
+    RUN_FIELDS,
+    WINDOW_ROWS,
+    CpuTiles,
+)
 from tilesparse.formats.csr import Array
 from tilesparse.formats.pieces import even_tasks
 from tilesparse.formats.schedule import FAR, Pieces
@@ -23,7 +31,8 @@ def direct_layout(pieces: Pieces) -> CpuTiles:
     segments = np.zeros((count, 3), np.int32)
     segments[:, 0], segments[:, 2] = np.diff(indptr), pieces.targets
     windows, groups = np.empty((0, 1 + 2 * WINDOW_ROWS), np.int32), np.empty((0, 2), np.uint16)
-    arrays = np.arange(len(cuts)), runs, segments, windows, groups, pieces.csr.indices, pieces.hubs
+    tasks = np.column_stack([np.arange(len(runs)), np.arange(len(runs)) + 1])
+    arrays = np.array([0, len(runs)]), tasks, runs, segments, windows, groups, pieces.csr.indices, pieces.hubs
     return CpuTiles(*arrays, pieces.rows, 0, int(runs[:, ITEMS].max(initial=0)))
 
 

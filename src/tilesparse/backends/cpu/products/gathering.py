@@ -34,8 +34,11 @@ class Operand(NamedTuple):
     def of(x: Array, strip: Strip, start: int, traffic: Traffic) -> "Operand":
         """The strip that begins at a column, in an operand that may be packed."""
         if traffic.is_packed:
-            return Operand(x[-(-start // strip.covered)].reshape(-1), strip.packed, traffic)
+            return Operand(x[strip.number_at(start)].reshape(-1), strip.packed, traffic)
         return Operand(x.reshape(-1)[start:], strip, traffic)
+
+    def from_row(self, base: int) -> "Operand":
+        return self._replace(numbers=self.row(base))
 
     def row(self, column: int) -> Array:
         """The row that a column of the matrix multiplies."""
@@ -83,6 +86,6 @@ def pack(team: Team, x: Array, packed: Array, strip: Strip) -> None:
     for task, _ in parallel(team, -(-len(x) // _TASK_ROWS)):
         for row in range(task * _TASK_ROWS, min((task + 1) * _TASK_ROWS, len(x))):
             for start in strip.starts():
-                own = packed[-(-start // strip.covered), row]
+                own = packed[strip.number_at(start), row]
                 for i, offset in enumerate(strip.offsets):
                     store(own, i * strip.lanes, load(x[row], start + offset, strip.lanes))

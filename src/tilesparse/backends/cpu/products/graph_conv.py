@@ -64,9 +64,11 @@ def _convolve(
     packed, most = linear.packed(output.strip), max(layout.task_rows, 1)
     collected = scratch_rows(team.threads, most * strip.width, strip.dtype)
     arrivals = scratch_rows(team.threads, 1 + most, np.dtype(np.int32))
-    # The hubs' pieces must all be summed first. Then the hubs take the place of the tasks, so that the code is shared.
-    for is_of_hubs in range(1 + (len(layout.hubs) > 0)):
-        for task, worker in parallel(team, -(-len(layout.hubs) // most) if is_of_hubs else len(layout.task_ptr) - 1):
+    # The hubs are finished in a last pass, whose tasks end as the others do.
+    for number in range(len(layout.pass_ptr) - (not len(layout.hubs))):
+        first, is_of_hubs = layout.pass_ptr[number], number == len(layout.pass_ptr) - 1
+        tasks = -(-len(layout.hubs) // most) if is_of_hubs else layout.pass_ptr[number + 1] - first
+        for task, worker in parallel(team, tasks):
             rows, own = collected[worker][: most * strip.width].reshape(-1, strip.width), arrivals[worker]
             if is_of_hubs:
                 own[0] = min(most, len(layout.hubs) - task * most)
@@ -75,7 +77,7 @@ def _convolve(
                     own[1 + place] = hub[0]
                     product.finish_hub(hub, rows[place])
             else:
-                product.run_task(task, worker, rows.reshape(-1), own)
+                product.run_task(first + task, worker, rows.reshape(-1), own)
             targets = own[1 : 1 + own[0]]
             write_rows(packed, output, rows, targets, result, 0, len(targets))
             if kept is not None:

@@ -80,5 +80,5 @@ class CpuMatrix:
 
 
 def _has_plain_rows(layout: CpuTiles) -> bool:
-    """Whether no row spans runs, or is in a tile. Slot 0 is a dummy."""
-    return layout.slots <= 1 and not len(layout.windows)
+    """Whether no row spans runs, or is in a tile."""
+    return not layout.slots

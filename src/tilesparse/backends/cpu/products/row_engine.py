@@ -84,7 +84,8 @@ def run_segments(layout: CpuTiles, run: Array, values: Array | None, x: Operand,
     last_prefetch = len(indices) - ahead if ahead and run[LABEL] & FAR else -1
     k = 0
     for segment in range(len(segments)):
-        sums.prefetch(segments[min(segment + _SEGMENTS_AHEAD, len(segments) - 1), _TARGET])
+        coming = segments[min(segment + _SEGMENTS_AHEAD, len(segments) - 1)]
+        sums.prefetch(coming[_SOURCE], coming[_TARGET])
         end, so_far = k + segments[segment, _LENGTH], sums.load(segments[segment, _SOURCE])
         # Each case has its own loop, because one more instruction in it costs a tenth of the time at width 32.
         if ahead and end <= last_prefetch:

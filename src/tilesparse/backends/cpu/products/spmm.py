@@ -10,11 +10,11 @@ from tilesparse.backends.cpu.operands import contiguous, scratch_rows
 from tilesparse.backends.cpu.products.gathering import Operand, pack
 from tilesparse.backends.cpu.products.row_engine import run_segments
 from tilesparse.backends.cpu.products.sums import Sums, finished
-from tilesparse.backends.cpu.products.tile_engine import WINDOW_ROWS, run_windows
+from tilesparse.backends.cpu.products.tile_engine import run_windows
 from tilesparse.backends.cpu.simd.halves import converts_float16
 from tilesparse.backends.cpu.simd.strips import Strip, host_strip
 from tilesparse.backends.cpu.traffic import Traffic, choose_traffic, should_stream, space_to_pack
-from tilesparse.formats.cpu_tiles import LABEL, CpuTiles
+from tilesparse.formats.cpu_tiles import BASE, LABEL, WINDOW_ROWS, CpuTiles
 from tilesparse.formats.csr import Array
 from tilesparse.formats.schedule import TILE
 from tilesparse.runtime import memory
@@ -44,6 +44,7 @@ class Factors(NamedTuple):
     values: Array | None  # None for a pattern
     x: Array
     packed: Array | None  # space for a packed copy of `x`
+    slots: Array | None  # for a layout of several passes, those of each strip
     divisors: Array | None  # one for each row, for a mean
 
     @inline
@@ -52,7 +53,9 @@ class Factors(NamedTuple):
         strip, layout = variant.strip, self.layout
         if self.packed is not None:
             pack(team, self.x, self.packed, strip)
-        scratch = scratch_rows(team.threads, (WINDOW_ROWS + layout.slots) * strip.span, strip.dtype)
+        scratch = scratch_rows(
+            team.threads, (WINDOW_ROWS + layout.slots * (self.slots is None)) * strip.span, strip.dtype
+        )
         return Product(self, variant, scratch, np.empty(spill_rows(layout.hubs) * strip.width, strip.dtype))
 
 
@@ -67,18 +70,29 @@ class Product(NamedTuple):
     @inline
     def run_task(self, task: int, worker: int, result: Array, arrivals: Array | None) -> None:
         """Finish a task's rows in the flat `result`. For `arrivals`, see `Sums`."""
-        (layout, values, x, packed, divisors), (strip, has_tiles, traffic) = self.factors, self.variant
-        tile, slots = self.scratch[worker], self.scratch[worker][WINDOW_ROWS * strip.span :]
+        (layout, values, x, packed, shared, divisors), (strip, has_tiles, traffic) = self.factors, self.variant
+        tile = self.scratch[worker]
         for start in strip.starts():
+            slots = tile[WINDOW_ROWS * strip.span :] if shared is None else shared[strip.number_at(start)]
             operand, spill = Operand.of(x if packed is None else packed, strip, start, traffic), self.spill[start:]
-            sums = Sums(strip, result[start:], spill, slots, layout.rows, divisors, traffic.streaming, arrivals)
+            sums = Sums(
+                strip,
+                result[start:],
+                spill,
+                slots,
+                layout.rows,
+                divisors,
+                traffic.streaming,
+                shared is not None,
+                arrivals,
+            )
             if arrivals is not None:
                 arrivals[0] = 0
-            for run in layout.runs[layout.task_ptr[task] : layout.task_ptr[task + 1]]:
+            for run in layout.runs[layout.tasks[task, 0] : layout.tasks[task, 1]]:
                 if has_tiles and run[LABEL] & TILE:
-                    run_windows(layout, run, values, operand, sums, tile)
+                    run_windows(layout, run, values, operand.from_row(run[BASE]), sums, tile)
                 else:
-                    run_segments(layout, run, values, operand, sums)
+                    run_segments(layout, run, values, operand.from_row(run[BASE]), sums)
 
     @inline
     def finish_hub(self, hub: Array, row: Array) -> None:
@@ -93,11 +107,12 @@ class Product(NamedTuple):
 
 @kernel
 def multiply(team: Team, factors: Factors, result: Array, *, variant: Variant) -> None:
-    product = factors.begin(team, variant)
-    for task, worker in parallel(team, len(factors.layout.task_ptr) - 1):
-        product.run_task(task, worker, result.reshape(-1), None)
-        if variant.traffic.streaming:
-            fence()
+    product, pass_ptr = factors.begin(team, variant), factors.layout.pass_ptr
+    for number in range(len(pass_ptr) - 1):
+        for task, worker in parallel(team, pass_ptr[number + 1] - pass_ptr[number]):
+            product.run_task(pass_ptr[number] + task, worker, result.reshape(-1), None)
+            if variant.traffic.streaming:
+                fence()
     for hub in factors.layout.hubs:
         product.finish_hub(hub, result[hub[0]])
 
@@ -113,7 +128,8 @@ def arrange(
         traffic = choose_traffic(
             x if packed is None else packed, strip, is_packed=packed is not None, streaming=streaming
         )
-    factors = Factors(layout, values if len(values) else None, x, packed, divisors)
+    slots = memory.empty((strip.count, layout.slots * strip.span), strip.dtype) if layout.has_passes else None
+    factors = Factors(layout, values if len(values) else None, x, packed, slots, divisors)
     return factors, Variant(strip, len(layout.windows) > 0, traffic)
 
 
@@ -137,9 +153,11 @@ def spmm(layout: CpuTiles, values: Array, x: Array, out: Array | None = None, di
 def repeated_product(layout: CpuTiles, values: Array, x: Array) -> Callable[[Array, Array], object]:
     """`spmm` into a new result, for contiguous operands of the shape and type of `x`. It makes each choice once."""
     threads, weights = threads_for(layout, values, x.shape[1]), values if len(values) else None
+    if layout.has_passes:
+        return lambda x, result: spmm(layout, values, x, result)
     if threads == 1:
         run = multiply.with_constants(variant=arrange(layout, values, x, None, False)[1])
-        return lambda x, result: run((ALONE, Factors(layout, weights, x, None, None), result))
+        return lambda x, result: run((ALONE, Factors(layout, weights, x, None, None, None), result))
     by_alignment: dict[int, tuple[Callable[[Team, Factors, Array], object], tuple[int, ...] | None]] = {}
 
     def product(x: Array, result: Array) -> object:
@@ -156,7 +174,7 @@ def repeated_product(layout: CpuTiles, values: Array, x: Array) -> Callable[[Arr
             packed = None if shape is None else memory.empty(shape, x.dtype)
         except MemoryError:
             return spmm(layout, values, x, result)
-        return launch(chosen, threads, Factors(layout, weights, x, packed, None), result)
+        return launch(chosen, threads, Factors(layout, weights, x, packed, None, None), result)
 
     return product
 

@@ -8,7 +8,7 @@ import numpy as np
 from tilesparse.backends.cpu.operands import contiguous
 from tilesparse.backends.cpu.products.spmm import spill_rows
 from tilesparse.backends.cpu.products.spmv_amb import SLOTS_PER_THREAD, merge_hubs, result_for
-from tilesparse.formats.cpu_tiles import FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, CpuTiles
+from tilesparse.formats.cpu_tiles import BASE, FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, CpuTiles
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.generator import Team, inline, kernel, parallel
 from tilesparse.runtime.launch import ALONE, launch
@@ -33,13 +33,13 @@ def _row_sum(values: Array | None, indices: Array, x: Array, k: int, end: int) -
 @kernel
 def _multiply(team: Team, layout: CpuTiles, values: Array | None, x: Array, result: Array) -> None:
     x, result, spill = x.reshape(-1), result.reshape(-1), np.empty(spill_rows(layout.hubs), x.dtype)
-    for task, _ in parallel(team, len(layout.task_ptr) - 1):
-        for run in layout.runs[layout.task_ptr[task] : layout.task_ptr[task + 1]]:
+    for task, _ in parallel(team, len(layout.tasks)):
+        for run in layout.runs[layout.tasks[task, 0] : layout.tasks[task, 1]]:
             indices, own = layout.indices[run[FIRST_INDEX] :], None if values is None else values[run[FIRST_VALUE] :]
             k = 0
             for segment in layout.segments.reshape(-1, 3)[run[FIRST_ITEM] :][: run[ITEMS]]:
                 end, target = k + segment[0], segment[2]
-                total, k = _row_sum(own, indices, x, k, end), end
+                total, k = _row_sum(own, indices, x[run[BASE] :], k, end), end
                 if target < len(result):
                     result[target] = total
                 else:

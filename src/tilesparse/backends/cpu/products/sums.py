@@ -16,10 +16,11 @@ class Sums(NamedTuple):
     strip: Strip
     result: Array
     spill: Array
-    slots: Array  # this thread's scratch space, with a packed strip in each slot
+    slots: Array  # scratch space, with a packed strip in each slot
     rows: int
     divisors: Array | None  # one for each row, for a mean
     streaming: bool  # a constant: whether the result takes non-temporal stores
+    has_passes: bool  # a constant: whether all threads share the slots, which are then too many to stay in cache
     # With this, finished rows are stored one after another. It holds their count, and then which rows they are.
     arrivals: Array | None = None
 
@@ -31,8 +32,10 @@ class Sums(NamedTuple):
         return self.strip.packed.load(self.slots, ~source * self.strip.span)
 
     @inline
-    def prefetch(self, target: int) -> None:
-        """Prefetch the result lines that `store` will write. Hardware prefetch cannot predict a plan's row order."""
+    def prefetch(self, source: int, target: int) -> None:
+        """Prefetch the lines that `load` and `store` will use. Hardware prefetch cannot predict a plan's row order."""
+        if self.has_passes and (source | target) < 0:
+            self.strip.packed.prefetch(self.slots, ~min(source, target) * self.strip.span, straddles=False)
         if self.strip.span > _NARROW and not self.streaming and self.arrivals is None and 0 <= target < self.rows:
             self.strip.prefetch(self.result, target * self.strip.width)
 

@@ -9,14 +9,20 @@ from collections.abc import Sequence
 from tilesparse.backends.cpu.products.gathering import Operand
 from tilesparse.backends.cpu.products.row_engine import FEW_SUMS, add_entries
 from tilesparse.backends.cpu.products.sums import Sums
-from tilesparse.formats.cpu_tiles import FIRST_GROUP, FIRST_INDEX, FIRST_ITEM, FIRST_VALUE, ITEMS, LABEL, CpuTiles
+from tilesparse.formats.cpu_tiles import (
+    FIRST_GROUP,
+    FIRST_INDEX,
+    FIRST_ITEM,
+    FIRST_VALUE,
+    ITEMS,
+    LABEL,
+    WINDOW_ROWS,
+    CpuTiles,
+)
 from tilesparse.formats.csr import Array
 from tilesparse.formats.schedule import FAR
 from tilesparse.runtime.generator import Vector, broadcast, count_bits, fma, inline, joined, load, lowest_bit, store
 from tilesparse.runtime.host import describe_host
-
-# Four values and 24 accumulators fill 32 registers. More rows would share few columns, in ever shorter groups.
-WINDOW_ROWS = 4
 
 # A long group is cut into chunks that read this much of the operand, which stays in L1 for every part of the strip.
 _CHUNK_BYTES = 12 << 10
@@ -125,7 +131,7 @@ def run_windows(layout: CpuTiles, run: Array, values: Array | None, x: Operand, 
     chunk = _CHUNK_BYTES // (packed.span * x.numbers.itemsize)
     for window in layout.windows.reshape(-1, 1 + 2 * WINDOW_ROWS)[run[FIRST_ITEM] :][: run[ITEMS]]:
         for r in range(WINDOW_ROWS):
-            sums.prefetch(window[2 + 2 * r])
+            sums.prefetch(window[1 + 2 * r], window[2 + 2 * r])
             packed.store(tile, r * packed.span, sums.load(window[1 + 2 * r]))
         for _ in range(window[0]):
             mask, end = groups[group, 0], k + groups[group, 1]

@@ -61,6 +61,10 @@ class Strip:
         """The first column of each of a row's strips."""
         return passes(self.width, self.covered)
 
+    def number_at(self, start: int) -> int:
+        """Which of a row's strips begins at one of the `starts`."""
+        return -(-start // self.covered)
+
     def filled(self, number: float) -> Vector:
         return joined([broadcast(number, self.dtype, self.lanes)] * len(self.offsets))
 
