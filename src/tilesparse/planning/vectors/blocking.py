@@ -36,7 +36,7 @@ def spmv_cost_model(model: str, itemsize: int, nnz: int) -> SpmvCostModel:
         host = describe_host()
         load_cost = 2 if nnz * itemsize < host.l3_bytes else 0.5  # Waiting for main memory hides most of it.
         caches = (host.l1_bytes, 6), (host.l2_bytes // 2, 20)
-        return SpmvCostModel(chunk_height(itemsize), itemsize, caches, load_cost, 24, 3, 100)
+        return SpmvCostModel(chunk_height(itemsize), itemsize, caches, load_cost, 24, 2, 70)
     # A miss fetches a sector of 32 bytes. The row engine would pad the operand to 16 columns.
     return SpmvCostModel(32, itemsize, ((128 << 10, 16),), 0, 8 + 3 * itemsize, 16 * itemsize, 16 * itemsize)
 

@@ -52,10 +52,11 @@ def _padded(array: Array, start: int, count: int, size: int) -> Vector:
     return vector if count == size else shuffle(vector, vector.filled(0), (min(k, count) for k in range(size)))
 
 
-def _columns(indices: Array, slot: int, height: int) -> list[int]:
-    """Load a step's 16-bit indices, four to a word, which leaves the load ports free for the operand."""
-    words = [cast(int, load(indices, slot + first, 4).view(np.int64).lane(0)) for first in range(0, height, 4)]
-    return [word >> 16 * k & 0xFFFF for word in words for k in range(4)]
+def load_indices(indices: Array, start: int, count: int) -> list[int]:
+    """Load indices several to a word, which leaves the load ports free for the operand."""
+    each, bits = 8 // indices.itemsize, 8 * indices.itemsize
+    words = [cast(int, load(indices, start + first, each).view(np.int64).lane(0)) for first in range(0, count, each)]
+    return [word >> bits * k & (1 << bits) - 1 for word in words for k in range(each)]
 
 
 def _add_step(
@@ -67,7 +68,7 @@ def _add_step(
     for plane in () if careful else cells:
         for line in range(0, step_cells, CACHE_LINE // x.itemsize):
             prefetch(plane, _AHEAD_BYTES // len(planes) // x.itemsize + line)
-    columns, added = _columns(indices, slot, shape.height), []
+    columns, added = load_indices(indices, slot, shape.height), []
     for partial, first in zip(sums.parts, range(0, shape.height, shape.group), strict=True):
         for part in range(0, shape.run, shape.span):
             count = min(shape.span, shape.run - part)

@@ -61,7 +61,9 @@ class CpuMatrix:
         shape, dtype = (self.layout.rows, *x.shape[1:]), x.dtype
         if not math.prod(shape) or (run := self._repeated_product(values, x)) is None:
             return functools.partial(self.multiply, values)
-        is_plain = math.prod(shape) * x.itemsize < memory.SMALL or math.prod(shape) == self.layout.rows
+        is_plain = (
+            math.prod(shape) * x.itemsize < memory.SMALL or math.prod(shape) == self.layout.rows < spmv_amb.SMALL_ROWS
+        )
         empty: Callable[..., Array] = np.empty if is_plain else memory.empty
 
         def multiply(x: Array) -> Array:
@@ -73,10 +75,10 @@ class CpuMatrix:
 
     def _repeated_product(self, values: Array, x: Array) -> Callable[[Array, Array], object] | None:
         if isinstance(self.layout, Amb):
-            return spmv_amb.small_product(self.layout, values, x)
+            return spmv_amb.repeated_product(self.layout, values, x)
         if x.ndim == 2 and x.shape[1] > 1:
             return spmm.repeated_product(self.layout, values, x)
-        return spmv_rows.small_product(self.layout, values) if _has_plain_rows(self.layout) else None
+        return spmv_rows.repeated_product(self.layout, values, x) if _has_plain_rows(self.layout) else None
 
 
 def _has_plain_rows(layout: CpuTiles) -> bool:

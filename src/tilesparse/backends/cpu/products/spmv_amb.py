@@ -1,5 +1,6 @@
 """SpMV in the AMB format (`formats/amb.py`). One thread sums a whole window, so no atomics are needed."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -16,7 +17,7 @@ from tilesparse.runtime.launch import ALONE, launch
 
 SLOTS_PER_THREAD = 1 << 15  # some ten microseconds
 _SCRATCH = MOST_WINDOW + 16  # a window's sums, one for its unused lanes, and the rest of that cache line
-_SMALL_ROWS = 1 << 17
+SMALL_ROWS = 1 << 17
 _VECTOR_BYTES = describe_host().vector_bytes
 
 
@@ -76,7 +77,7 @@ def _multiply_vector(team: Team, layout: Amb, values: Array, x: Array, result: A
 
 def result_for(rows: int, x: Array) -> Array:
     """Allocate the result. A small one skips the pool of aligned memory, which would cost more than it gains."""
-    return (np.empty if rows < _SMALL_ROWS else memory.empty)((rows, *x.shape[1:]), x.dtype)
+    return (np.empty if rows < SMALL_ROWS else memory.empty)((rows, *x.shape[1:]), x.dtype)
 
 
 def spmv(layout: Amb, values: Array, x: Array, out: Array | None = None) -> Array:
@@ -86,10 +87,18 @@ def spmv(layout: Amb, values: Array, x: Array, out: Array | None = None) -> Arra
     return result
 
 
-def small_product(layout: Amb, values: Array, x: Array) -> Callable[[Array, Array], object] | None:
-    """A function of a contiguous operand like `x` and its result, if their product is too small for threads."""
-    run = _multiply_vector.with_constants(shape=_shape(layout, x))
-    return None if _threads(layout) > 1 else lambda x, result: run((ALONE, layout, values, x, result))
+def repeated_product(layout: Amb, values: Array, x: Array) -> Callable[[Array, Array], object]:
+    """A function of a contiguous operand like `x` and its result."""
+    return bound(_multiply_vector.with_constants(shape=_shape(layout, x)), _threads(layout), layout, values)
+
+
+def bound(
+    run: Callable[[tuple[object, ...]], object], threads: int, layout: object, values: Array | None
+) -> Callable[[Array, Array], object]:
+    """A kernel of SpMV that has its constants, as a function of the operand and the result."""
+    if threads == 1:
+        return lambda x, result: run((ALONE, layout, values, x, result))
+    return functools.partial(launch, lambda team, x, result: run((team, layout, values, x, result)), threads)
 
 
 def _shape(layout: Amb, x: Array) -> ChunkShape:
