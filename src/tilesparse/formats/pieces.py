@@ -9,8 +9,8 @@ from tilesparse.runtime.limits import MAX_DIMENSION
 
 def cut_hubs(csr: Csr) -> Pieces:
     """Cut each row of more than `PIECE` entries after every `PIECE` of them."""
-    lengths = np.diff(csr.indptr)
-    hub_rows = np.flatnonzero(lengths > PIECE)
+    lengths = csr.indptr[1:] - csr.indptr[:-1]
+    [hub_rows] = (lengths > PIECE).nonzero()
     targets = np.arange(csr.rows, dtype=np.int32)
     if not len(hub_rows):
         return Pieces(csr, targets, np.empty((0, 3), np.int32), csr.rows)
@@ -40,5 +40,7 @@ def piece_order(pieces: Pieces, row_order: Array) -> Array:
 
 def even_tasks(indptr: Array, size: int) -> Array:
     """Row pointers of tasks with about `size` work each, counting one for an entry and four for a row."""
-    work = indptr + 4 * np.arange(len(indptr))
-    return np.unique(np.append(np.searchsorted(work, np.arange(0, work[-1], size)), len(indptr) - 1))
+    work = indptr + np.arange(0, 4 * len(indptr), 4)
+    cuts = np.minimum(work.searchsorted(np.arange(-size, work[-1] + size, size)), len(indptr) - 1)
+    cuts[0] = -1
+    return cuts[1:][cuts[1:] != cuts[:-1]]

@@ -17,7 +17,7 @@ from tilesparse.runtime.limits import check_fits, memory_bytes
 _HUGE_PAGE = 2 << 20
 SMALL = 32 << 10  # Below this, aligning an array takes longer than it saves.
 _LARGE = 128 << 10  # From here, malloc may go to the operating system for the memory.
-_KEPT_BUFFERS = 8
+_KEPT_BUFFERS = 24  # A training step of a few layers frees about so many.
 SPARE_BYTES = min(memory_bytes() // 8, 4 << 30)  # the most that a cache or an optional copy may hold
 
 # Only a deque's atomic operations touch this, because a finaliser may run on any thread, at any moment.

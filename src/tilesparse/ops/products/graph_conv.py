@@ -7,6 +7,8 @@ gradient of a matrix's values, and for second derivatives.
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from tilesparse.backends.cpu.products import graph_conv as kernels
 from tilesparse.formats.csr import Array
 from tilesparse.formats.tensor import Tensor
@@ -159,10 +161,20 @@ def _view(on: Executor, array: Tensor | None) -> Array | None:
 
 def _layer(on: Executor, A: Operand, inputs: Inputs, is_mean: bool) -> kernels.Layer:
     x, weight = on.framework.to_kernel(inputs.x), on.framework.to_kernel(inputs.weight)
-    divisors = HOST.framework.to_kernel(HOST.messages.mean_divisors(A.rows(), x)) if is_mean else None
+    divisors = _divisors(A, x.dtype) if is_mean else None
     return kernels.Layer(
         x, weight, _view(on, inputs.root_weight), _view(on, inputs.bias), divisors, maps_first(A, weight)
     )
+
+
+def _divisors(A: Operand, dtype: np.dtype[np.generic]) -> Array:
+    """Each row's entries, or 1 if it has none."""
+
+    def count() -> Array:
+        indptr = A.compressed().csr.indptr
+        return np.maximum(indptr[1:] - indptr[:-1], 1).astype(dtype)
+
+    return A.structure.cache.get(HOST, ("divisors", A.is_transposed, dtype), count)
 
 
 def _divided(A: Operand, array: Tensor, is_mean: bool) -> Tensor:

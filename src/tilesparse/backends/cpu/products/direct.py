@@ -18,6 +18,7 @@ from tilesparse.formats.schedule import FAR, Pieces
 
 _TASK_WORK = 8192  # a few microseconds at width 32, and small enough to balance the load at any width
 _SAMPLE, _LOADS_OF_NEAR_COLUMN = 31, 8
+_FEW_TASKS = 16  # Sampling them would take longer than it could save in a few products.
 
 
 def direct_layout(pieces: Pieces) -> CpuTiles:
@@ -25,20 +26,20 @@ def direct_layout(pieces: Pieces) -> CpuTiles:
     indptr, count = pieces.csr.indptr, pieces.csr.rows
     cuts = even_tasks(indptr, _TASK_WORK)
     runs = np.zeros((len(cuts) - 1, RUN_FIELDS), np.int64)
-    runs[:, FIRST_ITEM], runs[:, ITEMS] = cuts[:-1], np.diff(cuts)
+    runs[:, FIRST_ITEM], runs[:, ITEMS] = cuts[:-1], cuts[1:] - cuts[:-1]
     runs[:, LABEL] = _labels(pieces.csr.indices, indptr[cuts])
     runs[:, FIRST_INDEX] = runs[:, FIRST_VALUE] = indptr[cuts[:-1]]
     segments = np.zeros((count, 3), np.int32)
-    segments[:, 0], segments[:, 2] = np.diff(indptr), pieces.targets
+    segments[:, 0], segments[:, 2] = indptr[1:] - indptr[:-1], pieces.targets
     windows, groups = np.empty((0, 1 + 2 * WINDOW_ROWS), np.int32), np.empty((0, 2), np.uint16)
-    tasks = np.column_stack([np.arange(len(runs)), np.arange(len(runs)) + 1])
+    tasks = np.arange(1, 2 * len(runs) + 1).reshape(-1, 2) // 2
     arrays = np.array([0, len(runs)]), tasks, runs, segments, windows, groups, pieces.csr.indices, pieces.hubs
     return CpuTiles(*arrays, pieces.rows, 0, int(runs[:, ITEMS].max(initial=0)))
 
 
 def _labels(indices: Array, bounds: Array) -> Array | int:
     """`FAR` for each range of entries, unless a sample of its columns is so close together that few loads miss."""
-    if len(bounds) <= 2 or not len(indices):
+    if len(bounds) <= _FEW_TASKS or not len(indices):
         return FAR
     counts = np.diff(bounds)
     columns = indices.take(bounds[:-1, None] + counts[:, None] * np.arange(_SAMPLE) // _SAMPLE, mode="clip")

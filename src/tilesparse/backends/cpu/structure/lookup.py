@@ -26,24 +26,30 @@ def first_fault(ids: Array, bound: int, distinct: bool) -> int | None:
 
 
 @kernel
-def _locate(indptr: Array, indices: Array, positions: Array, likely: Array, rows: Array, cols: Array) -> None:
+def _locate(
+    team: Team, indptr: Array, indices: Array, positions: Array, likely: Array, rows: Array, cols: Array
+) -> None:
     row = guess = 0
     for k in range(len(positions)):
         while guess < len(likely) and not indptr[row] <= positions[k] < indptr[row + 1]:
+            prefetch(indptr, upcoming(likely, guess, 16))
             row, guess = likely[guess], guess + 1
         if not indptr[row] <= positions[k] < indptr[row + 1]:
             row, count = 0, len(indptr) - 1
             while count > 1:
                 row += count // 2 * (indptr[row + count // 2] <= positions[k])
                 count -= count // 2
-        prefetch(indices, upcoming(positions, k, 64))
-        rows[k], cols[k] = row, indices[positions[k]]
+        rows[k] = row
+    for task, _ in parallel(team, -(-len(positions) // TASK_WORK)):
+        for k in range(task * TASK_WORK, min((task + 1) * TASK_WORK, len(positions))):
+            prefetch(indices, upcoming(positions, k, 64))
+            cols[k] = indices[positions[k]]
 
 
 def locate(csr: Csr, positions: Array, likely: Array) -> tuple[Array, Array]:
     """Each position's row and column. The binary search is skipped while positions follow the `likely` rows."""
     rows, cols = np.empty(len(positions), np.int64), np.empty(len(positions), np.int64)
-    _locate(csr.indptr, csr.indices, positions, likely, rows, cols)
+    launch(_locate, len(positions) // TASK_WORK, csr.indptr, csr.indices, positions, likely, rows, cols)
     return rows, cols
 
 
