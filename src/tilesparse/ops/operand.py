@@ -32,6 +32,7 @@ class Constants:
         self.structure, self.planned, self.values = structure, planned, values
         self.shape, self.nnz = structure.shape, structure.nnz
         self.value_type = None if values is None else framework_of(values).type_name(values)
+        self.may_be_scalings = planned is not None and values is not None  # see `prepared.prepare_for`
         self.on_cpu: dict[Hashable, tuple[CpuMatrix, Array]] = {}  # see `prepared.prepare_on_cpu`
         self.products: dict[Hashable, Callable[[Array], Array]] = {}  # see `fast_path`
         # For `reuse`, by whether it is transposed: the sum of its operands' widths while that is counted, and the
@@ -149,7 +150,9 @@ class Operand:
         """
         constants, last = self.constants, self.constants.snapshot
         if last is None or not same_bits(np.asarray(last.values), values):
-            last = constants.snapshot = Constants(constants.structure, constants.planned, values.copy())
+            last = Constants(constants.structure, constants.planned, values.copy())
+            last.may_be_scalings = False  # Live values give the same bits whether or not they record a gradient.
+            constants.snapshot = last
         return Operand(last, None, self.is_transposed, None, self.backend)
 
     def pattern(self) -> "Operand":

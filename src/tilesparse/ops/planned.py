@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tilesparse.backends.cpu.operands import same_bits
 from tilesparse.formats.csr import Compressed, Csr
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import upload
@@ -41,17 +42,24 @@ class Planned:
         self._analyses[False, self.model] = analysis
 
     def analysis(self, transposed: bool, on: Executor | None = None) -> Analysis:
-        """The analysis for a native executor, by default the plan's own."""
+        """The analysis for a native executor, by default the plan's own. A symmetric structure's serves both sides."""
         on = on or self._on
         key = transposed, self.model if on is None else on.model
         if key not in self._analyses:
             csr, options = self.structure.compressed(transposed).csr, self.options
             race = _race_on(on, csr, options) if on and options.tune else None
-            if is_for_vectors(options):
+            mirrored = self._analyses.get((not transposed, key[1]))
+            if mirrored and _is_same(csr, self.structure.compressed(not transposed).csr):
+                self._analyses.setdefault(key, mirrored)
+            elif is_for_vectors(options):
                 self._analyses.setdefault(key, analyse_for_vectors(csr, options, key[1], race))
             else:
                 self._analyses.setdefault(key, analyse(csr, options, cost_models_of(key[1], options), race))
         return self._analyses[key]
+
+
+def _is_same(first: Csr, second: Csr) -> bool:
+    return first.cols == second.cols and all(map(same_bits, first[:2], second[:2]))
 
 
 def _race_on(on: Executor, csr: Csr, options: Options) -> Race:

@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 
 from tilesparse.backends.contract import PreparedMatrix
-from tilesparse.backends.cpu.operands import sum_type
+from tilesparse.backends.cpu.operands import same_bits, sum_type
 from tilesparse.backends.cpu.products.prepared import CpuMatrix
 from tilesparse.formats.csr import Array
 from tilesparse.formats.tensor import Tensor
@@ -48,10 +48,19 @@ def multiply(on: Executor, A: Operand, values: Tensor | None, x: Tensor, divisor
 
 
 def prepare_for(A: Operand, values: Tensor | None, x: Array, *, for_vector: bool = False) -> tuple[CpuMatrix, Array]:
-    """`prepare_on_cpu` for one product with a floating-point operand."""
-    if values is None:
-        count_product(A, x)
-    return prepare_on_cpu(A, values, sum_type(x), for_vector=for_vector)
+    """`prepare_on_cpu` for one product with a floating-point operand. A plan may then do without its values."""
+    if values is not None:
+        return prepare_on_cpu(A, values, sum_type(x), for_vector=for_vector)
+    count_product(A, x)
+    if not A.constants.may_be_scalings or for_vector or x.dtype.kind != "f":
+        return prepare_on_cpu(A, None, sum_type(x), for_vector=for_vector)
+    cache, key = A.constants.on_cpu, (A.is_transposed, "scaled", x.dtype)
+    if key not in cache:
+        given = cast(Tensor, A.constants.values)
+        numbers = np.ascontiguousarray(framework_of(given).to_numpy(given).real, x.dtype)
+        scaled = cast(CpuMatrix, _prepared(HOST, A, for_vector=False)).scaled(numbers)
+        cache[key] = prepare_on_cpu(A, None, x.dtype) if scaled is None else (scaled, np.empty(0, x.dtype))
+    return cache[key]
 
 
 def prepare_on_cpu(
@@ -74,7 +83,9 @@ def prepare_on_cpu(
     if values is not None:
         return arranged(values)
     if (shared := (matrix, dtype, imaginary)) not in cache:  # Outside AMB, vectors and matrices read the same values.
-        cache[shared] = arranged(A.constants.values)
+        own, mirrored = arranged(A.constants.values)[1], cache.get((not A.is_transposed, *key[1:]))
+        is_symmetric = mirrored is not None and mirrored[0].layout is matrix.layout and same_bits(mirrored[1], own)
+        cache[shared] = matrix, mirrored[1] if mirrored and is_symmetric else own
     return cache.setdefault(key, cache[shared])
 
 

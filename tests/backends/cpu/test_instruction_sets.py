@@ -61,7 +61,7 @@ def test_both_engines_are_right_and_loop_over_vector_fmas(isa, monkeypatch):
 
     triple, processor, instruction = TARGETS[isa]
     strip = choose_strip(128, x.dtype, isa.vector_bytes)
-    arguments = Team(1), cpu.Factors(program.layout, values, x, None, None, None), x
+    arguments = Team(1), cpu.Factors(program.layout, values, x), x
     constants = {"variant": cpu.Variant(strip, True, Traffic())}
     code = specialisation.module_text(cpu.multiply.source, arguments, constants)
     counts = fmas_in_loops(assembly(code, triple, processor), instruction)

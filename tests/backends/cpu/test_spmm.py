@@ -75,7 +75,7 @@ def test_an_operand_off_the_vectors_boundary_gives_the_reference_product(
     as_if_large, monkeypatch, width, dtype, vector_bytes, offset, at_end
 ):
     monkeypatch.setattr(cpu, "host_strip", lambda width, dtype: choose_strip(width, dtype, vector_bytes))
-    monkeypatch.setattr(cpu, "space_to_pack", lambda x, strip, loads: None)
+    monkeypatch.setattr(cpu, "space_to_pack", lambda *given: None)
     rng = np.random.default_rng(0)
     csr = from_lists([rng.integers(0, 50, length) for length in (PIECE + 1, 0, 1, *rng.integers(0, 40, 30))])
     values = small_integers(rng, csr.nnz).astype(dtype)
@@ -115,7 +115,7 @@ def test_a_packed_operand_gives_the_same_bits(as_if_large, monkeypatch, width, d
         products = []
         for packs in (False, True):
             monkeypatch.setattr(traffic, "_repays_copy", lambda x, loads, aligns, packs=packs: packs)
-            assert cpu.arrange(layout, arranged, x, None, False)[1].traffic.is_packed == packs
+            assert cpu.arrange(layout, arranged, x)[1].traffic.is_packed == packs
             products.append(cpu.spmm(layout, arranged, x))
         np.testing.assert_array_equal(*products)
 

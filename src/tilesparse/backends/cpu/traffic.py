@@ -8,17 +8,21 @@ from tilesparse.backends.cpu.simd.strips import Strip
 from tilesparse.formats.csr import Array
 from tilesparse.runtime import memory
 from tilesparse.runtime.host import CACHE_LINE, describe_host
+from tilesparse.runtime.launch import thread_count
 
 WORK_PER_THREAD = 1 << 20  # multiply-adds: some 20 microseconds, which repays calling on another thread
 
 _NEAR_BYTES = describe_host().l2_bytes * 3 // 4
 _FAR_BYTES = describe_host().l3_bytes * 3 // 10  # The matrix, the result and other programs have the rest.
+_OWN_BYTES = 2 * describe_host().l2_bytes
 _STREAM_BYTES = 2 << 20  # A smaller result is better left in cache for whoever reads it next.
 
 # The prefetch distance: far enough to cover a load from main memory, near enough to stay in the L1 cache.
 _AHEAD_BYTES, _MOST_AHEAD = 8 << 10, 64
 # On a mesh interconnect, a short prefetch from main memory is a tenth quicker than a long one.
 _FAR_AHEAD_BYTES = _AHEAD_BYTES // 2 if describe_host().has_mesh else _AHEAD_BYTES
+# From L3, Zen 5 is quicker if it is asked for every other line, and fetches those between them itself.
+_LINES_PER_PREFETCH = 2 if describe_host().cpu == "znver5" else 1
 # For narrow strips, out-of-order execution hides the last-level cache's latency without software prefetch, unless they
 # take many vectors and mostly miss L2.
 _NARROW_BYTES, _FEW_VECTORS, _PARTLY_NEAR_BYTES = 128, 2, 4 * describe_host().l2_bytes
@@ -40,15 +44,18 @@ class Traffic(NamedTuple):
 
     ahead: int = 0  # how many loads of a strip ahead to prefetch the operand, if at all
     straddles: bool = False  # whether a prefetched strip may begin within a cache line
+    every: int = 1  # one in so many of its cache lines is prefetched
     is_packed: bool = False
     turn: int = 0  # the lanes before the first aligned one, or for bfloat16 1 to load pairs of vectors
     streaming: bool = False
+    in_pairs: bool = False  # whether tiles take dot products, by `products/pairs.py`
 
 
 def choose_traffic(x: Array, strip: Strip, *, is_packed: bool, streaming: bool) -> Traffic:
     """For the array that the engines read: the operand, or its packed copy."""
     strip, ahead = strip.packed if is_packed else strip, _ahead(x, strip)
-    return Traffic(ahead, bool(ahead) and not _has_aligned_rows(x), is_packed, _turn(x, strip), streaming)
+    every = _LINES_PER_PREFETCH if ahead and x.nbytes <= _FAR_BYTES else 1
+    return Traffic(ahead, bool(ahead) and not _has_aligned_rows(x), every, is_packed, _turn(x, strip), streaming)
 
 
 def _has_whole_lines(array: Array) -> bool:
@@ -77,12 +84,19 @@ def aligned_if_worthwhile(x: Array, loads: int) -> Array:
     return x
 
 
-def space_to_pack(x: Array, strip: Strip, loads: int) -> Array | None:
-    """An array for a packed copy of `x`, where `loads` of rows repay that."""
+def packing_space(x: Array, strip: Strip, loads: int, threads: int) -> Array:
+    """An array for packed copies of `x`: one, or if it is small one for each thread, in that core's own cache."""
+    threads = min(threads, thread_count())
+    copies = threads if x.nbytes <= _OWN_BYTES and loads >= _LOADS_TO_ALIGN * threads * len(x) else 1
+    rows = max(len(x), memory.SMALL // (strip.span * x.itemsize) + 1)  # A smaller array would not be aligned.
+    return memory.empty((copies, strip.count, rows, strip.span), x.dtype)
+
+
+def space_to_pack(x: Array, strip: Strip, loads: int, threads: int) -> Array | None:
+    """That array, where `loads` of rows repay the copy."""
     if _repays_copy(x, loads, aligns=True):
-        with suppress(MemoryError):  # The spare rows make it large enough to be aligned.
-            rows = max(len(x), memory.SMALL // (strip.span * x.itemsize) + 1)
-            return memory.empty((strip.count, rows, strip.span), x.dtype)
+        with suppress(MemoryError):
+            return packing_space(x, strip, loads, threads)
     return None
 
 

@@ -51,5 +51,9 @@ def _product_for(A: Operand, x: Array) -> Callable[[Array], Array] | None:
     is_shaped = x.ndim <= 2 and x.shape[:1] == A.shape[1:]
     if not is_shaped or x.dtype.kind != "f" or A.constants.value_type not in (None, x.dtype.name):
         return None
-    known = A.constants.on_cpu.get((A.is_transposed, x.ndim == 1 or x.shape[1] == 1, x.dtype, False))
+    cache, is_vector = A.constants.on_cpu, x.ndim == 1 or x.shape[1] == 1
+    if A.constants.may_be_scalings and not is_vector:
+        known = cache.get((A.is_transposed, "scaled", x.dtype))
+    else:
+        known = cache.get((A.is_transposed, is_vector, x.dtype, False))
     return None if known is None else known[0].for_operands_like(known[1], x)

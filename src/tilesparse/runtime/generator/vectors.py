@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from tilesparse.runtime.generator.arrays import array_value
-from tilesparse.runtime.generator.builder import emit, perform
+from tilesparse.runtime.generator.builder import emit, emit_call, perform
 from tilesparse.runtime.generator.values import (
     BOOL,
     INT64,
@@ -129,6 +129,17 @@ def fma(first: Vector | float, second: Vector | float, sums: Vector) -> Vector:
     """`sums + first * second`, with one rounding if the processor can fuse them."""
     left, right, _ = sums.alike(first, second, sums)
     return left.intrinsic("fmuladd", right, sums) if sums.dtype.kind == "f" else sums + left * right
+
+
+def dot_pairs(first: Vector, second: Vector, sums: Vector) -> Vector:
+    """Add to each float32 lane of `sums` the dot product of two pairs of bfloat16, in the same 32 bits of each.
+
+    It needs AVX-512's bfloat16 instructions, which take a subnormal number for zero.
+    """
+    pairs = f"<{2 * sums.lanes} x bfloat>"
+    operands = [(pairs, emit(f"bitcast {' '.join(each.typed)} to {pairs}")) for each in (first, second)]
+    name = f"llvm.x86.avx512bf16.dpbf16ps.{32 * sums.lanes}"
+    return sums.held_in([emit_call(sums.llvm_type, name, sums.typed, *operands)])
 
 
 def load(array: NDArray[np.generic], start: int, lanes: int) -> Vector:

@@ -45,7 +45,9 @@ class Operand(NamedTuple):
         return self.numbers[column * self.strip.width :]
 
     def prefetch(self, column: int, part: range | None = None) -> None:
-        self.strip.prefetch(self.numbers, column * self.strip.width, part, straddles=self.traffic.straddles)
+        self.strip.prefetch(
+            self.numbers, column * self.strip.width, part, straddles=self.traffic.straddles, every=self.traffic.every
+        )
 
     def vector(self, row: Array, i: int) -> Vector:
         """Load vector `i` of a `row`, in the accumulators' lane order and type."""
@@ -81,11 +83,14 @@ class Operand(NamedTuple):
 
 
 @inline
-def pack(team: Team, x: Array, packed: Array, strip: Strip) -> None:
-    """Fill `packed`, of (strips, rows, span)."""
-    for task, _ in parallel(team, -(-len(x) // _TASK_ROWS)):
+def pack(team: Team, x: Array, packed: Array, scales: Array | None, strip: Strip) -> None:
+    """Fill `packed`, of (copies, strips, rows, span), with each row of `x` times any scale of its own."""
+    tasks = -(-len(x) // _TASK_ROWS)
+    for number, _ in parallel(team, len(packed) * tasks):  # A thread's share of these is the copy that it will read.
+        copy, task = packed[number // tasks], number % tasks
         for row in range(task * _TASK_ROWS, min((task + 1) * _TASK_ROWS, len(x))):
             for start in strip.starts():
-                own = packed[strip.number_at(start), row]
+                own = copy[strip.number_at(start), row]
                 for i, offset in enumerate(strip.offsets):
-                    store(own, i * strip.lanes, load(x[row], start + offset, strip.lanes))
+                    numbers = load(x[row], start + offset, strip.lanes)
+                    store(own, i * strip.lanes, numbers if scales is None else numbers * scales[row])

@@ -96,7 +96,7 @@ def _fused(
     linear = Linear(*[each if each is None else contiguous(each) for each in linear])
     terms = sum(weight.size for weight in (linear.weight, linear.root_weight) if weight is not None)
     threads = threads_for(layout, values, inner) + layout.rows * terms // traffic.WORK_PER_THREAD
-    factors, variant = arrange(layout, values, x, divisors, False)
+    factors, variant = arrange(layout, values, x, divisors, matrix.scalings)
     output, kept = Output.of(result, has_relu=has_relu), sums if keeps_sums else None
     launch(
         _convolve,

@@ -1,5 +1,6 @@
 """The CPU's prepared matrix, which picks the SpMM or SpMV kernel for its layout and the operand."""
 
+import copy
 import functools
 import math
 from collections.abc import Callable
@@ -9,6 +10,7 @@ import numpy as np
 from tilesparse.backends.cpu.operands import gather, realigned
 from tilesparse.backends.cpu.products import spmm, spmv_amb, spmv_rows
 from tilesparse.backends.cpu.products.direct import direct_layout
+from tilesparse.backends.cpu.products.scalings import Scalings, find_scalings
 from tilesparse.formats.amb import Amb
 from tilesparse.formats.cpu_tiles import CpuTiles
 from tilesparse.formats.csr import Array, Compressed
@@ -16,13 +18,16 @@ from tilesparse.formats.pieces import cut_hubs
 from tilesparse.frameworks.adapter import sum_type_name
 from tilesparse.runtime import memory
 
+_FIRST_VALUES = 8  # which show at once that most matrices are not all ones
+
 
 class CpuMatrix:
     """A `contract.PreparedMatrix`. It multiplies floats and int64, but an AMB layout takes only float vectors."""
 
     def __init__(self, given: Compressed, layout: CpuTiles | Amb | None, positions: Array | None) -> None:
         self.layout = layout or direct_layout(cut_hubs(given.csr))
-        self._positions, self._entry_ids, self._nnz = positions, given.entry_ids, given.csr.nnz
+        self.scalings: Scalings | None = None  # which then stand for its values
+        self._csr, self._positions, self._entry_ids = given.csr, positions, given.entry_ids
 
     def arrange(self, values: Array | None, element: str) -> Array:
         """Values in the layout's order. A pattern passes None, and the two engines then load no values."""
@@ -30,7 +35,7 @@ class CpuMatrix:
         if values is None and isinstance(self.layout, CpuTiles):
             return np.empty(0, dtype)
         by_position = (
-            np.ones(self._nnz, dtype)
+            np.ones(self._csr.nnz, dtype)
             if values is None
             else gather(np.ascontiguousarray(values, dtype), self._entry_ids)
         )
@@ -38,6 +43,17 @@ class CpuMatrix:
             assert self._positions is not None
             return spmv_amb.arrange(by_position, self._positions)
         return gather(by_position, self._positions)
+
+    def scaled(self, values: Array) -> "CpuMatrix | None":
+        """The matrix as a pattern, perhaps between scalings, if it is one. Its operands have the `values`' type."""
+        if (values[:_FIRST_VALUES] == 1).all() and (values == 1).all():
+            return self
+        scalings = find_scalings(self._csr, gather(values, self._entry_ids))
+        if scalings is None:
+            return None
+        other = copy.copy(self)
+        other.scalings = scalings
+        return other
 
     def accepts(self, x: Array, tf32: bool) -> bool:
         return True
@@ -50,7 +66,7 @@ class CpuMatrix:
         if isinstance(layout, Amb):
             return spmv_amb.spmv(layout, values, x, out)
         if x.ndim == 2 and (x.shape[1] != 1 or x.dtype.kind != "f" or divisors is not None):
-            return spmm.spmm(layout, values, x, out, divisors)
+            return spmm.spmm(layout, values, x, out, divisors, self.scalings)
         if not _has_plain_rows(layout):
             result = spmm.spmm(layout, values, x.reshape(len(x), 1), None if out is None else out.reshape(len(out), 1))
             return result.reshape(layout.rows, *x.shape[1:])
@@ -77,7 +93,7 @@ class CpuMatrix:
         if isinstance(self.layout, Amb):
             return spmv_amb.repeated_product(self.layout, values, x)
         if x.ndim == 2 and x.shape[1] > 1:
-            return spmm.repeated_product(self.layout, values, x)
+            return None if self.scalings or self.layout.has_passes else spmm.repeated_product(self.layout, values, x)
         return spmv_rows.repeated_product(self.layout, values, x) if _has_plain_rows(self.layout) else None
 
 

@@ -8,12 +8,14 @@ import numpy as np
 from tilesparse.backends.cpu import traffic as heuristics
 from tilesparse.backends.cpu.operands import contiguous, scratch_rows
 from tilesparse.backends.cpu.products.gathering import Operand, pack
-from tilesparse.backends.cpu.products.row_engine import run_segments
+from tilesparse.backends.cpu.products.pairs import suits_dot_products
+from tilesparse.backends.cpu.products.row_engine import FEW_SUMS, run_segments
+from tilesparse.backends.cpu.products.scalings import Scalings
 from tilesparse.backends.cpu.products.sums import Sums, finished
 from tilesparse.backends.cpu.products.tile_engine import run_windows
 from tilesparse.backends.cpu.simd.halves import converts_float16
 from tilesparse.backends.cpu.simd.strips import Strip, host_strip
-from tilesparse.backends.cpu.traffic import Traffic, choose_traffic, should_stream, space_to_pack
+from tilesparse.backends.cpu.traffic import Traffic, choose_traffic, packing_space, should_stream, space_to_pack
 from tilesparse.formats.cpu_tiles import BASE, LABEL, WINDOW_ROWS, CpuTiles
 from tilesparse.formats.csr import Array
 from tilesparse.formats.schedule import TILE
@@ -43,16 +45,17 @@ class Factors(NamedTuple):
     layout: CpuTiles
     values: Array | None  # None for a pattern
     x: Array
-    packed: Array | None  # space for a packed copy of `x`
-    slots: Array | None  # for a layout of several passes, those of each strip
-    divisors: Array | None  # one for each row, for a mean
+    packed: Array | None = None  # space for packed copies of `x`
+    scales: Array | None = None  # one for each row of those
+    slots: Array | None = None  # for a layout of several passes, those of each strip
+    divisors: Array | None = None  # one for each row of the result
 
     @inline
     def begin(self, team: Team, variant: Variant) -> "Product":
         """Pack the operand if that is wanted, and allocate the space that tasks work in."""
         strip, layout = variant.strip, self.layout
         if self.packed is not None:
-            pack(team, self.x, self.packed, strip)
+            pack(team, self.x, self.packed, self.scales, strip)
         scratch = scratch_rows(
             team.threads, (WINDOW_ROWS + layout.slots * (self.slots is None)) * strip.span, strip.dtype
         )
@@ -70,11 +73,11 @@ class Product(NamedTuple):
     @inline
     def run_task(self, task: int, worker: int, result: Array, arrivals: Array | None) -> None:
         """Finish a task's rows in the flat `result`. For `arrivals`, see `Sums`."""
-        (layout, values, x, packed, shared, divisors), (strip, has_tiles, traffic) = self.factors, self.variant
-        tile = self.scratch[worker]
+        (layout, values, x, packed, _, shared, divisors), (strip, has_tiles, traffic) = self.factors, self.variant
+        tile, x = self.scratch[worker], x if packed is None else packed[worker % len(packed)]
         for start in strip.starts():
             slots = tile[WINDOW_ROWS * strip.span :] if shared is None else shared[strip.number_at(start)]
-            operand, spill = Operand.of(x if packed is None else packed, strip, start, traffic), self.spill[start:]
+            operand, spill = Operand.of(x, strip, start, traffic), self.spill[start:]
             sums = Sums(
                 strip,
                 result[start:],
@@ -118,25 +121,45 @@ def multiply(team: Team, factors: Factors, result: Array, *, variant: Variant) -
 
 
 def arrange(
-    layout: CpuTiles, values: Array, x: Array, divisors: Array | None, streaming: bool
+    layout: CpuTiles,
+    values: Array,
+    x: Array,
+    divisors: Array | None = None,
+    scalings: Scalings | None = None,
+    *,
+    streaming: bool = False,
 ) -> tuple[Factors, Variant]:
     """A kernel's arguments, with the choices that suit this operand."""
     x, strip = contiguous(x), host_strip(x.shape[1], values.dtype)
-    packed, traffic = None, Traffic()
-    if threads_for(layout, values, strip.width) > 1:  # Less work gains nothing from these choices.
-        packed = space_to_pack(x, strip, len(layout.indices))
+    threads, packed, scales = threads_for(layout, values, strip.width), None, None
+    if scalings:
+        packed, scales = packing_space(x, strip, len(layout.indices), threads), scalings.scales
+        divisors = scalings.divisors if divisors is None else scalings.divisors * divisors
+    elif threads > 1:  # Less work gains nothing from these choices.
+        packed = space_to_pack(x, strip, len(layout.indices), threads)
+    traffic = Traffic(is_packed=packed is not None)
+    if threads > 1:
         traffic = choose_traffic(
-            x if packed is None else packed, strip, is_packed=packed is not None, streaming=streaming
+            x if packed is None else packed[0], strip, is_packed=traffic.is_packed, streaming=streaming
         )
     slots = memory.empty((strip.count, layout.slots * strip.span), strip.dtype) if layout.has_passes else None
-    factors = Factors(layout, values if len(values) else None, x, packed, slots, divisors)
-    return factors, Variant(strip, len(layout.windows) > 0, traffic)
+    factors = Factors(layout, values if len(values) else None, x, packed, scales, slots, divisors)
+    in_pairs = len(layout.windows) > 0 and strip.vectors > FEW_SUMS and suits_dot_products(values, x, traffic)
+    return factors, Variant(strip, len(layout.windows) > 0, traffic._replace(in_pairs=in_pairs))
 
 
-def spmm(layout: CpuTiles, values: Array, x: Array, out: Array | None = None, divisors: Array | None = None) -> Array:
+def spmm(
+    layout: CpuTiles,
+    values: Array,
+    x: Array,
+    out: Array | None = None,
+    divisors: Array | None = None,
+    scalings: Scalings | None = None,
+) -> Array:
     """The product with a 2-D `x`. `values` are in the layout's order and in `x`'s accumulation type.
 
-    A pattern's are empty. With `divisors`, of that type too, row `i` of the result is divided by `divisors[i]`.
+    They are empty for a pattern, which may lie between `scalings`. With `divisors`, of that type too, row `i` of the
+    result is divided by `divisors[i]`.
     """
     dtype, width = x.dtype, x.shape[1]
     if dtype.char == "H" and not converts_float16():
@@ -145,24 +168,25 @@ def spmm(layout: CpuTiles, values: Array, x: Array, out: Array | None = None, di
     result = memory.empty((layout.rows, width), dtype) if out is None else out
     if not result.size:
         return result
-    factors, variant = arrange(layout, values, x, divisors, should_stream(result))
+    factors, variant = arrange(layout, values, x, divisors, scalings, streaming=should_stream(result))
     launch(multiply, threads_for(layout, values, width), factors, result, variant=variant)
     return result
 
 
 def repeated_product(layout: CpuTiles, values: Array, x: Array) -> Callable[[Array, Array], object]:
-    """`spmm` into a new result, for contiguous operands of the shape and type of `x`. It makes each choice once."""
+    """`spmm` into a new result, for contiguous operands of the shape and type of `x`. It makes each choice once.
+
+    The layout has one pass.
+    """
     threads, weights = threads_for(layout, values, x.shape[1]), values if len(values) else None
-    if layout.has_passes:
-        return lambda x, result: spmm(layout, values, x, result)
     if threads == 1:
-        run = multiply.with_constants(variant=arrange(layout, values, x, None, False)[1])
-        return lambda x, result: run((ALONE, Factors(layout, weights, x, None, None, None), result))
+        run = multiply.with_constants(variant=arrange(layout, values, x)[1])
+        return lambda x, result: run((ALONE, Factors(layout, weights, x), result))
     by_alignment: dict[int, tuple[Callable[[Team, Factors, Array], object], tuple[int, ...] | None]] = {}
 
     def product(x: Array, result: Array) -> object:
         if (alignment := x.ctypes.data % CACHE_LINE) not in by_alignment:
-            factors, variant = arrange(layout, values, x, None, should_stream(result))
+            factors, variant = arrange(layout, values, x, streaming=should_stream(result))
             run, shape = (
                 multiply.with_constants(variant=variant),
                 None if factors.packed is None else factors.packed.shape,
@@ -174,7 +198,7 @@ def repeated_product(layout: CpuTiles, values: Array, x: Array) -> Callable[[Arr
             packed = None if shape is None else memory.empty(shape, x.dtype)
         except MemoryError:
             return spmm(layout, values, x, result)
-        return launch(chosen, threads, Factors(layout, weights, x, packed, None, None), result)
+        return launch(chosen, threads, Factors(layout, weights, x, packed), result)
 
     return product
 

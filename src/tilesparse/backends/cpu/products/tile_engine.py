@@ -7,6 +7,7 @@ one for each part of the strip, and all of them have enough independent sums to 
 from collections.abc import Sequence
 
 from tilesparse.backends.cpu.products.gathering import Operand
+from tilesparse.backends.cpu.products.pairs import add_pair
 from tilesparse.backends.cpu.products.row_engine import FEW_SUMS, add_entries
 from tilesparse.backends.cpu.products.sums import Sums
 from tilesparse.formats.cpu_tiles import (
@@ -73,7 +74,12 @@ def _add_columns(homes: Sequence[Array], columns: Array, count: int, values: Arr
     lanes, rows = x.strip.lanes, len(homes)
     for part in split_strip(x.strip.vectors, rows, describe_host().registers):
         sums = tuple(tuple(load(home, i * lanes, lanes) for i in part) for home in homes)
-        if rows * len(part) <= FEW_SUMS:
+        if x.traffic.in_pairs:
+            for k in range(0, count - 1, 2):
+                sums = add_pair(sums, columns, values, x, k, part, ahead)
+            if count & 1:
+                sums = _add_column(sums, columns, values, x, count - 1, part, ahead)
+        elif rows * len(part) <= FEW_SUMS:
             others = tuple(tuple(each.filled(0) for each in own) for own in sums)
             for k in range(0, count - 1, 2):
                 sums = _add_column(sums, columns, values, x, k, part, ahead)

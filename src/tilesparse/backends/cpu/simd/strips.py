@@ -83,17 +83,19 @@ class Strip:
         if streaming:
             keep_in_memory(row)  # Or LLVM merges the stores with the ordinary ones of another branch.
 
-    def prefetch(self, array: Array, start: int, part: range | None = None, *, straddles: bool = True) -> None:
+    def prefetch(
+        self, array: Array, start: int, part: range | None = None, *, straddles: bool = True, every: int = 1
+    ) -> None:
         """Prefetch the cache lines of the strip, or of the vectors in `part` of it.
 
-        A strip that does not begin on a cache line `straddles` one more.
+        A strip that does not begin on a cache line `straddles` one more. Only one line in `every` is asked for.
         """
         offsets = self.offsets
         part = range(len(offsets)) if part is None else part
         places = [offsets[i] for i in part if i * self.lanes * array.itemsize % CACHE_LINE == 0]
         if straddles and part.stop == len(offsets):
             places.append(offsets[-1] + self.lanes - 1)
-        for place in places:
+        for place in places[::every]:
             generator.prefetch(array, start + place, 1)
 
 
