@@ -69,7 +69,7 @@ def test_tiles_are_cut_into_panels_only_where_most_loads_would_miss(cols, has_pa
 
 @pytest.mark.parametrize(("length", "sweeps"), [(6, 0), (100, 4)])
 def test_only_long_rows_repay_sweeps(length, sweeps):
-    csr = from_scipy(sp.random_array((4000, 120_000), density=length / 120_000, random_state=0))
+    csr = from_lists(np.random.default_rng(0).integers(120_000, size=(4000, length)), 120_000)
     small_cache = cpu_cost_model(HOST, 128, 4)._replace(far_rows=2000)
     program = analyse(csr, Options(128, "float32", "auto", False, False, None), [small_cache]).program
     assert program.sweeps == sweeps

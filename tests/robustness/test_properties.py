@@ -46,7 +46,6 @@ def act_as_if_large(patch, is_far):
         patch.setattr(module, "SLOTS_PER_THREAD", 1)
     for name in ["WORK_PER_THREAD", "_NEAR_BYTES", "_STREAM_BYTES", *["_FAR_BYTES"] * is_far]:
         patch.setattr(traffic, name, 1)
-    patch.setattr(traffic, "_FAR_STOPS_AT_L2", True)
 
 
 @pytest.fixture(scope="module")

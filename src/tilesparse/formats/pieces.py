@@ -43,4 +43,4 @@ def even_tasks(indptr: Array, size: int) -> Array:
     work = indptr + np.arange(0, 4 * len(indptr), 4)
     cuts = np.minimum(work.searchsorted(np.arange(-size, work[-1] + size, size)), len(indptr) - 1)
     cuts[0] = -1
-    return cuts[1:][cuts[1:] != cuts[:-1]]
+    return np.asarray(cuts[1:][cuts[1:] != cuts[:-1]])

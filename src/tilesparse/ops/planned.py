@@ -59,7 +59,11 @@ class Planned:
 
 
 def _is_same(first: Csr, second: Csr) -> bool:
-    return first.cols == second.cols and all(map(same_bits, first[:2], second[:2]))
+    return (
+        first.cols == second.cols
+        and same_bits(first.indptr, second.indptr)
+        and same_bits(first.indices, second.indices)
+    )
 
 
 def _race_on(on: Executor, csr: Csr, options: Options) -> Race:

@@ -172,7 +172,7 @@ def _divisors(A: Operand, dtype: np.dtype[np.generic]) -> Array:
 
     def count() -> Array:
         indptr = A.compressed().csr.indptr
-        return np.maximum(indptr[1:] - indptr[:-1], 1).astype(dtype)
+        return np.asarray(np.maximum(indptr[1:] - indptr[:-1], 1), dtype)
 
     return A.structure.cache.get(HOST, ("divisors", A.is_transposed, dtype), count)
 

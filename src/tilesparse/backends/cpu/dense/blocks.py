@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tilesparse.backends.cpu.simd.strips import Strip, choose_strip
-from tilesparse.formats.csr import Array
+from tilesparse.formats.csr import Array, entry_at
 from tilesparse.runtime.generator import Vector, fma, inline
 from tilesparse.runtime.host import describe_host
 
@@ -25,13 +25,20 @@ def strip_start(strip: Strip, number: int) -> int:
 
 @inline
 def add_terms(
-    strip: Strip, sums: Sequence[Vector], lefts: Sequence[Array], step: int, panel: Array, count: int
+    strip: Strip,
+    sums: Sequence[Vector],
+    lefts: Sequence[Array],
+    step: int,
+    right: Array,
+    ids: Array | None,
+    terms: tuple[int, int],
 ) -> Sequence[Vector]:
-    """The micro-kernel: add to each of `sums` the first `count` rows of `panel`, times every `step`th number of a left.
+    """The micro-kernel: add to each of `sums` a range of rows of `right`, scaled by every `step`th number of a left.
 
-    A *panel* is one packed strip of each row of the right operand. In place, those would share a few sets of the cache.
+    It is quickest on a *panel*: one packed strip of each row. In place, those would share a few sets of the cache.
     """
-    for term in range(count):
-        vector = strip.packed.load(panel, term * strip.span)
-        sums = [fma(left[term * step], vector, partial) for left, partial in zip(lefts, sums, strict=True)]
+    for term in range(*terms):
+        row = entry_at(ids, term)
+        vector = strip.load(right, row * strip.width)
+        sums = [fma(left[row * step], vector, partial) for left, partial in zip(lefts, sums, strict=True)]
     return sums

@@ -42,7 +42,7 @@ def _add_chunk(strip: Strip, x: Array, g: Array, panel: Array, sums: Array, inne
                 _prefetch_lines(array[len(array) :], (number * blocks + block) * count, count)
             places = [block * BLOCK_ROWS + r for r in range(BLOCK_ROWS)]
             lefts = [x.reshape(-1)[min(place, inner - 1) :] for place in places]
-            added = add_terms(strip, [strip.zeros()] * BLOCK_ROWS, lefts, inner, panel, len(g))
+            added = add_terms(packed, [strip.zeros()] * BLOCK_ROWS, lefts, inner, panel, None, (0, len(g)))
             for place, numbers in zip(places, added, strict=True):
                 packed.store(own, place * strip.span, packed.load(own, place * strip.span) + numbers)
 

@@ -51,6 +51,11 @@ def _in_panels(weight: Array | None, strip: Strip) -> Array | None:
 
 
 @inline
+def _add_product(strip: Strip, sums: Sequence[Vector], rows: Sequence[Array], panel: Array) -> Sequence[Vector]:
+    return add_terms(strip.packed, sums, rows, 1, panel.reshape(-1), None, (0, len(panel)))
+
+
+@inline
 def _block_sums(
     linear: Linear, strip: Strip, number: int, inputs: Sequence[Array], targets: Sequence[int]
 ) -> Sequence[Vector]:
@@ -60,10 +65,10 @@ def _block_sums(
     if linear.weight is None:
         sums = [strip.load(row, start) for row in inputs]
     else:
-        sums = add_terms(strip, sums, inputs, 1, linear.weight[number].reshape(-1), linear.weight.shape[1])
+        sums = _add_product(strip, sums, inputs, linear.weight[number])
     if linear.root is not None and linear.root_weight is not None:
         roots = [linear.root[target] for target in targets]
-        sums = add_terms(strip, sums, roots, 1, linear.root_weight[number].reshape(-1), linear.root.shape[1])
+        sums = _add_product(strip, sums, roots, linear.root_weight[number])
     if linear.bias is not None:
         sums = [partial + strip.load(linear.bias, start) for partial in sums]
     if linear.divisors is not None:

@@ -3,40 +3,21 @@
 Each row of the schedule is a group, and its entries are the group's rows of X.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
+from tilesparse.backends.cpu.dense.blocks import add_terms
 from tilesparse.backends.cpu.messages.row_schedule import merged, threads_for
 from tilesparse.backends.cpu.operands import flatten
 from tilesparse.backends.cpu.simd.strips import Strip, choose_strip
 from tilesparse.formats.csr import Array, entry_at
 from tilesparse.formats.row_schedule import RowSchedule, RowTasks
 from tilesparse.runtime import memory
-from tilesparse.runtime.generator import Team, Vector, fma, inline, kernel, parallel
+from tilesparse.runtime.generator import Team, inline, kernel, parallel
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.launch import launch
 
 _CHUNK = 64  # rows of X that stay in cache while a group's matrix streams past
 _ROWS, _VECTORS = 4, 3 if describe_host().registers <= 16 else 4  # Register blocking: these sums, plus operands.
-
-
-@inline
-def _add_terms(
-    strip: Strip,
-    sums: Sequence[Vector],
-    lefts: Sequence[Array],
-    step: int,
-    right: Array,
-    ids: Array | None,
-    terms: tuple[int, int],
-) -> Sequence[Vector]:
-    """The micro-kernel: add to each of `sums` a range of rows of `right`, scaled by every `step`th number of a left."""
-    for term in range(*terms):
-        row = entry_at(ids, term)
-        vector = strip.load(right, row * strip.width)
-        sums = [fma(left[row * step], vector, partial) for left, partial in zip(lefts, sums, strict=True)]
-    return sums
 
 
 @inline
@@ -59,7 +40,7 @@ def _apply(
                 for k in range(first, end, _ROWS):
                     rows = _block(groups.entry_ids, k, end)
                     lefts = [x[row * inner :] for row in rows]
-                    sums = _add_terms(strip, [strip.zeros()] * _ROWS, lefts, 1, matrix, None, (0, inner))
+                    sums = add_terms(strip, [strip.zeros()] * _ROWS, lefts, 1, matrix, None, (0, inner))
                     for row, summed in zip(rows, sums, strict=True):
                         strip.store(result, row * strip.width + start, summed)
             first, group = end, group + 1
@@ -78,7 +59,7 @@ def _outer(team: Team, pieces: RowTasks, x: Array, g: Array, result: Array, *, i
                         if chunk > first:
                             so_far = [strip.load(matrix, row * strip.width) for row in rows]
                         lefts, terms = [x[row:] for row in rows], (chunk, min(chunk + _CHUNK, end))
-                        sums = _add_terms(strip, so_far, lefts, inner, g[start:], pieces.entry_ids, terms)
+                        sums = add_terms(strip, so_far, lefts, inner, g[start:], pieces.entry_ids, terms)
                         for row, summed in zip(rows, sums, strict=True):
                             strip.store(matrix, row * strip.width, summed)
 

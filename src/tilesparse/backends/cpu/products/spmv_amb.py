@@ -1,6 +1,5 @@
 """SpMV in the AMB format (`formats/amb.py`). One thread sums a whole window, so no atomics are needed."""
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -98,7 +97,7 @@ def bound(
     """A kernel of SpMV that has its constants, as a function of the operand and the result."""
     if threads == 1:
         return lambda x, result: run((ALONE, layout, values, x, result))
-    return functools.partial(launch, lambda team, x, result: run((team, layout, values, x, result)), threads)
+    return lambda x, result: launch(lambda team, /: run((team, layout, values, x, result)), threads)
 
 
 def _shape(layout: Amb, x: Array) -> ChunkShape:
