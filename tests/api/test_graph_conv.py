@@ -57,3 +57,18 @@ def test_the_result_may_be_changed_in_place():
     x, weight = (torch.tensor(each, requires_grad=True) for each in (X, WEIGHT))
     ts.graph_conv(A, x, weight).mul_(2).sum().backward()
     assert (x.grad.unique().tolist(), weight.grad.unique().tolist()) == ([10], [6])
+
+
+def test_an_input_that_no_gradient_reads_may_be_changed_afterwards():
+    x, weight = torch.tensor(X), torch.tensor(WEIGHT, requires_grad=True)
+    loss = ts.graph_conv(A, x, weight).square().sum()
+    x += 1
+    [first] = torch.autograd.grad(loss, weight, create_graph=True)
+    assert (first.unique().tolist(), torch.autograd.grad(first.sum(), weight)[0].unique().tolist()) == ([40], [40])
+
+
+def test_the_hessian_of_torch_func():
+    found = torch.func.hessian(lambda weight: ts.graph_conv(A, torch.ones(3, 1), weight).square().sum())(
+        torch.ones(1, 1)
+    )
+    assert found.item() == 10

@@ -10,6 +10,13 @@ from tilesparse.ops.products import fast_path
 from tilesparse.planning import planner
 from tilesparse.runtime import memory
 
+
+def weight_gradient(A, x):
+    """Of a layer with one output, whose sparse products have one column."""
+    weight = torch.ones(x.shape[1], 1, requires_grad=True)
+    return torch.autograd.grad(ts.graph_conv(A, torch.from_numpy(x), weight).square().sum(), weight)[0].numpy()
+
+
 PRODUCTS = {
     "matmul": lambda A, x: A @ x,
     "transpose": lambda A, x: A.T @ x,
@@ -64,3 +71,12 @@ def test_no_order_is_sought_where_it_cannot_pay(A, orders, monkeypatch, reason):
         monkeypatch.setattr(memory, "SPARE_BYTES", 20 * A.nnz)
     (ts.plan(A) if reason == "plan" else A) @ x
     assert not orders
+
+
+def test_no_bit_of_a_gradient_changes(A, rng):
+    x = rng.normal(size=(A.shape[1], 32)).astype(np.float32)
+    first = weight_gradient(A, x)
+    for side in (A, A.T):
+        reuse.order_rows(side._operand, 32, 4)
+    assert all(A._operand.constants.reordered.values())
+    np.testing.assert_array_equal(weight_gradient(A, x), first)

@@ -74,3 +74,10 @@ def test_a_symmetric_structure_is_planned_once_and_symmetric_values_are_kept_onc
     np.testing.assert_array_equal(P.T @ x, A.to_dense().T @ x)
     (matrix, values), (mirrored, its_values) = (prepare_for(each._operand, None, x) for each in (P, P.T))
     assert (matrix.layout is mirrored.layout, values is its_values) == (True, is_symmetric)
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_layers_weight_gets_its_gradient_through_the_scalings(pattern, width):
+    A, x, weight = normalised(pattern, 0.5, 0.5), torch.rand(400, 6), torch.rand(6, width, requires_grad=True)
+    [found] = torch.autograd.grad(ts.graph_conv(ts.plan(A), x, weight).sum(), weight)
+    torch.testing.assert_close(found, (A @ x).sum(0)[:, None].expand(6, width))

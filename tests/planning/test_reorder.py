@@ -38,3 +38,11 @@ def test_any_structure_gets_permutations_and_always_the_same(rows, cols, longest
     assert sorted(first.row_order) == list(range(rows))
     assert sorted(first.col_order) == list(range(cols))
     assert all(map(np.array_equal, first, second))
+
+
+def test_the_order_does_not_depend_on_the_threads(threads):
+    csr, orders = planted(np.random.default_rng(3), 50, 200, 200, 10, symmetric=True)[0], []
+    for count in (1, 2, 5):
+        threads(count)
+        orders.append(locality_orders(csr).row_order.tolist())
+    assert orders[0] == orders[1] == orders[2]

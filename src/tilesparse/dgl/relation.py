@@ -9,6 +9,7 @@ from torch import Tensor
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.precision import without_autocast
+from tilesparse.dgl.torch_private import outside_transforms
 
 # A plan costs as much as tens to hundreds of products. A graph that has had so many, with so many multiply-adds in all,
 # is taken to be in a training loop, which will repay that.
@@ -41,7 +42,7 @@ class Relation:
     def kept(self, key: Any, make: Callable[[], Any]) -> Any:
         """Something derived from the edges, which a later gradient may save whatever the mode is now."""
         if key not in self._kept:
-            with torch.inference_mode(False), torch.no_grad():
+            with outside_transforms(), torch.inference_mode(False), torch.no_grad():
                 self._kept[key] = make()
         return self._kept[key]
 

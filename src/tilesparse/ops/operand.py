@@ -32,13 +32,12 @@ class Constants:
         self.structure, self.planned, self.values = structure, planned, values
         self.shape, self.nnz = structure.shape, structure.nnz
         self.value_type = None if values is None else framework_of(values).type_name(values)
-        self.may_be_scalings = planned is not None and values is not None  # see `prepared.prepare_for`
+        self.may_be_scalings = planned is not None and values is not None  # see `prepared.prepare_constants`
         self.on_cpu: dict[Hashable, tuple[CpuMatrix, Array]] = {}  # see `prepared.prepare_on_cpu`
         self.products: dict[Hashable, Callable[[Array], Array]] = {}  # see `fast_path`
-        # For `reuse`, by whether it is transposed: the sum of its operands' widths while that is counted, and the
-        # result.
+        # For `reuse`, by whether it is transposed: the sum of its operands' widths, and what any search has found.
         self.columns_seen = {False: 0, True: 0}
-        self.reordered: dict[bool, CpuMatrix] = {}
+        self.reordered: dict[bool, CpuMatrix | None] = {}
         self.cache = DeviceCache()  # the values on any other back end
         self.pattern: Constants | None = None
         self.snapshot: Constants | None = None  # see `Operand.with_snapshot`

@@ -48,10 +48,15 @@ def multiply(on: Executor, A: Operand, values: Tensor | None, x: Tensor, divisor
 
 
 def prepare_for(A: Operand, values: Tensor | None, x: Array, *, for_vector: bool = False) -> tuple[CpuMatrix, Array]:
-    """`prepare_on_cpu` for one product with a floating-point operand. A plan may then do without its values."""
+    """`prepare_on_cpu` for one product with a floating-point operand."""
     if values is not None:
         return prepare_on_cpu(A, values, sum_type(x), for_vector=for_vector)
     count_product(A, x)
+    return prepare_constants(A, x, for_vector=for_vector)
+
+
+def prepare_constants(A: Operand, x: Array, *, for_vector: bool) -> tuple[CpuMatrix, Array]:
+    """The same for the operand's constants, without counting a product. A plan may do without its values."""
     if not A.constants.may_be_scalings or for_vector or x.dtype.kind != "f":
         return prepare_on_cpu(A, None, sum_type(x), for_vector=for_vector)
     cache, key = A.constants.on_cpu, (A.is_transposed, "scaled", x.dtype)

@@ -22,17 +22,16 @@ _BYTES_PER_ENTRY = 24  # while it is ordered. Half of them stay.
 
 def keep_order(A: Operand) -> None:
     """Stop counting its products, so that every one takes as long as an early one."""
-    A.constants.columns_seen.clear()
+    A.constants.reordered = {False: None, True: None}
 
 
 def count_product(A: Operand, x: Array) -> None:
     """Note a product with the operand's constants. The one that makes it worthwhile orders the rows."""
     constants, side = A.constants, A.is_transposed
-    if constants.planned is not None or side not in constants.columns_seen or x.nbytes <= CACHED_BYTES:
+    if constants.planned is not None or side in constants.reordered or x.nbytes <= CACHED_BYTES or x.size == len(x):
         return
-    if (width := x.size // len(x)) == 1:
-        return
-    seen = constants.columns_seen[side] = constants.columns_seen.get(side, 0) + width
+    width = x.size // len(x)
+    seen = constants.columns_seen[side] = constants.columns_seen[side] + width
     if seen >= _COLUMNS_TO_ORDER and seen * A.nnz >= _WORK_TO_ORDER:
         order_rows(A, width, x.itemsize)
 
@@ -40,7 +39,7 @@ def count_product(A: Operand, x: Array) -> None:
 def order_rows(A: Operand, width: int, itemsize: int) -> None:
     """Give the operand's constants a quicker order, if there is one and memory is to spare. It is tried once."""
     constants, side = A.constants, A.is_transposed
-    constants.columns_seen.pop(side, None)
+    constants.reordered[side] = None
     if _BYTES_PER_ENTRY * A.nnz <= memory.SPARE_BYTES:
         with suppress(MemoryError):
             if program := reordered_rows(A.compressed().csr, width, itemsize):

@@ -53,3 +53,12 @@ def test_tiles_of_bfloat16_give_the_reference_product(monkeypatch, rng, width):
     np.testing.assert_array_equal(
         *(each.astype(np.float32) for each in (spmm.spmm(*given).view(bfloat16), expected.astype(bfloat16)))
     )
+
+
+def test_they_do_not_depend_on_packing(monkeypatch):
+    monkeypatch.setattr(traffic, "WORK_PER_THREAD", 1)
+    monkeypatch.setattr(traffic, "_repays_copy", lambda x, loads, aligns: True)
+    monkeypatch.setattr(spmm, "suits_dot_products", lambda *given: True)
+    csr = from_lists([range(40)] * 4)
+    program = Program.build(cut_hubs(csr), Schedule(in_order(csr), np.array([0, 4]), np.full(160, TILE, np.uint8), 4))
+    assert not spmm.arrange(program.layout, np.ones(160, np.float32), as_bits(np.ones((40, 125))))[1].traffic.in_pairs

@@ -1,4 +1,4 @@
-"""Memory heuristics for SpMM: prefetch distance, non-temporal stores and operand copies. None changes the result."""
+"""Memory heuristics for SpMM: prefetch distance, non-temporal stores and operand copies. None changes any bit."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -115,7 +115,7 @@ def prefetch_distance(x: Array, span: int) -> int:
 
 def _turn(x: Array, strip: Strip) -> int:
     if x.itemsize == 2:
-        return x.dtype.char == "h" and strip.lanes > 1 and not strip.vectors % 2 and strip.width >= strip.span
+        return int(x.dtype.char == "h" and strip.lanes > 1 and not strip.vectors % 2 and strip.width >= strip.span)
     vector_bytes = strip.lanes * x.itemsize
     before = -x.ctypes.data % vector_bytes
     is_worthwhile = vector_bytes == 2 * TURN_BYTES or strip.vectors > 1  # The last vector takes several loads.

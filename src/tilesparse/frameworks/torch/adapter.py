@@ -153,7 +153,7 @@ def needs_gradient(array: Any) -> bool:
 
 def is_recording(*arrays: Tensor | None) -> bool:
     """True under a transform or `torch.jit.trace` too, since those may record the operation later."""
-    return _is_recorded(arrays) or (not is_tracing() and (private.is_transforming() or private.is_jit_tracing()))
+    return (not is_tracing() and (private.is_transforming() or private.is_jit_tracing())) or _is_recorded(arrays)
 
 
 def _is_recorded(arrays: tuple[Any, ...]) -> bool:

@@ -13,6 +13,7 @@ from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.executor import FORCED, forced_backend
 from tilesparse.ops.operand import Operand
+from tilesparse.ops.prepared import prepare_constants
 from tilesparse.ops.reuse import CACHED_BYTES, count_product
 
 _MOST_SHAPES = 64  # of operands, that one matrix remembers
@@ -22,7 +23,7 @@ _getenv = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_char_p)(("getenv", ctypes.
 
 
 def try_fast_path(A: Operand, x: Tensor) -> Tensor | None:
-    """The product, if the values are arranged already and nothing needs converting or recording. Otherwise None."""
+    """The product, if the CPU has met the matrix and nothing needs converting or recording. Otherwise None."""
     framework = framework_of(x)
     if A.live is not None or framework.is_tracing():
         return None
@@ -51,9 +52,7 @@ def _product_for(A: Operand, x: Array) -> Callable[[Array], Array] | None:
     is_shaped = x.ndim <= 2 and x.shape[:1] == A.shape[1:]
     if not is_shaped or x.dtype.kind != "f" or A.constants.value_type not in (None, x.dtype.name):
         return None
-    cache, is_vector = A.constants.on_cpu, x.ndim == 1 or x.shape[1] == 1
-    if A.constants.may_be_scalings and not is_vector:
-        known = cache.get((A.is_transposed, "scaled", x.dtype))
-    else:
-        known = cache.get((A.is_transposed, is_vector, x.dtype, False))
-    return None if known is None else known[0].for_operands_like(known[1], x)
+    if not A.constants.on_cpu:
+        return None
+    matrix, values = prepare_constants(A, x, for_vector=x.ndim == 1 or x.shape[1] == 1)
+    return matrix.for_operands_like(values, x)

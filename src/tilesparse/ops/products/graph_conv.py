@@ -13,12 +13,12 @@ from tilesparse.backends.cpu.products import graph_conv as kernels
 from tilesparse.formats.csr import Array
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import convert_like, framework_of
-from tilesparse.frameworks.autodiff import Arrays, ArrayType, as_tuple
+from tilesparse.frameworks.autodiff import Arrays, ArrayType, Wanted, as_tuple
 from tilesparse.ops.executor import HOST, Executor
 from tilesparse.ops.messages.aggregate import row_counts
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.prepared import prepare_for
-from tilesparse.ops.primitive import Primitive, Upstream, like
+from tilesparse.ops.primitive import Primitive, Upstream, first_given, like
 from tilesparse.ops.products.matmul import matmul
 from tilesparse.ops.products.spmm import Spmm, values_gradient
 
@@ -29,7 +29,7 @@ class Inputs(NamedTuple):
     """All but the values are float32, or all are float64."""
 
     values: Tensor | None  # live ones, or None for the operand's constants
-    x: Tensor
+    x: Tensor  # In a backward pass that does not read it, None.
     weight: Tensor
     root_weight: Tensor | None
     bias: Tensor | None
@@ -102,6 +102,11 @@ class GraphConv(Primitive[Operand, Tensor | None, Tensor, Tensor, Tensor | None,
     def saved_results(self) -> tuple[int, ...]:
         return (0,) * self.has_relu + (1,) * self.keeps_sums
 
+    def saved_inputs(self, wanted: Wanted) -> Wanted:
+        """Kept sums stand for `x` in the weight's gradient, unless that may be differentiated by `x`."""
+        of_values, of_x, of_weight, of_root_weight, _ = wanted
+        return True, of_values or of_root_weight or (of_weight and (of_x or not self.keeps_sums)), True, True, True
+
     def backward(
         self,
         up: Upstream,
@@ -115,7 +120,7 @@ class GraphConv(Primitive[Operand, Tensor | None, Tensor, Tensor, Tensor | None,
         inputs = Inputs(values, x, weight, root_weight, bias)
         output, sums = up.results[0] if self.has_relu else None, up.results[-1] if self.keeps_sums else None
         if up.wanted[0] or up.framework.is_recording(up.gradient, *inputs):
-            return _gradients(A, inputs, output, up.gradient, self.is_mean, up.wanted)
+            return _gradients(A, inputs, output, sums, up.gradient, self.is_mean, up.wanted)
         gradient = GraphConvGradient(self.is_mean, *up.wanted[1:])
         found = iter(as_tuple(gradient.record(A, (*inputs, output, sums, up.gradient))))
         return tuple(next(found) if is_wanted else None for is_wanted in up.wanted)
@@ -141,18 +146,18 @@ class GraphConvGradient(Primitive[Operand, *tuple[Tensor, ...]]):
     def forward(self, on: Executor, A: Operand, *arrays: Tensor) -> tuple[Tensor, ...]:
         inputs, (output, sums, gradient) = Inputs(*arrays[:5]), arrays[5:]
         if on.backend != "cpu":
-            found = _gradients(A, inputs, output, gradient, self.is_mean, self.wanted)
+            found = _gradients(A, inputs, output, sums, gradient, self.is_mean, self.wanted)
             return tuple(each for each in found if each is not None)
-        layer = _layer(on, A, inputs, self.is_mean)
+        layer, upstream = _layer(on, A, inputs, self.is_mean), on.framework.to_kernel(gradient)
         needs_matrix = self.of_x or (self.of_weight and sums is None)
-        transposed = prepare_for(A.transposed(), inputs.values, layer.x) if needs_matrix else None
-        results = kernels.gradients(
-            transposed, layer, _view(on, output), _view(on, sums), on.framework.to_kernel(gradient), self.wanted[1:]
-        )
+        transposed = prepare_for(A.transposed(), inputs.values, upstream) if needs_matrix else None
+        results = kernels.gradients(transposed, layer, _view(on, output), _view(on, sums), upstream, self.wanted[1:])
         return tuple(on.framework.from_kernel(each, gradient) for each in results if each is not None)
 
     def result_types(self, A: Operand, *arrays: Tensor) -> list[ArrayType]:
-        return [like(array, *array.shape) for array, is_wanted in zip(arrays, self.wanted, strict=False) if is_wanted]
+        weight = arrays[2]
+        shapes = (A.shape[1], weight.shape[0]), weight.shape, weight.shape, weight.shape[1:]
+        return [like(weight, *shape) for shape, is_wanted in zip(shapes, self.wanted[1:], strict=True) if is_wanted]
 
 
 def _view(on: Executor, array: Tensor | None) -> Array | None:
@@ -160,7 +165,8 @@ def _view(on: Executor, array: Tensor | None) -> Array | None:
 
 
 def _layer(on: Executor, A: Operand, inputs: Inputs, is_mean: bool) -> kernels.Layer:
-    x, weight = on.framework.to_kernel(inputs.x), on.framework.to_kernel(inputs.weight)
+    weight = on.framework.to_kernel(inputs.weight)
+    x = weight[:0] if inputs.x is None else on.framework.to_kernel(inputs.x)
     divisors = _divisors(A, x.dtype) if is_mean else None
     return kernels.Layer(
         x, weight, _view(on, inputs.root_weight), _view(on, inputs.bias), divisors, maps_first(A, weight)
@@ -200,7 +206,13 @@ def _by_definition(A: Operand, inputs: Inputs, is_mean: bool, has_relu: bool) ->
 
 
 def _gradients(
-    A: Operand, inputs: Inputs, output: Tensor | None, gradient: Tensor, is_mean: bool, wanted: tuple[bool, ...]
+    A: Operand,
+    inputs: Inputs,
+    output: Tensor | None,
+    sums: Tensor | None,
+    gradient: Tensor,
+    is_mean: bool,
+    wanted: tuple[bool, ...],
 ) -> Arrays:
     """Those of the `inputs`, by the definition. `output` is None without a ReLU."""
     (values, x, weight, root_weight, _), framework, (rows, cols) = inputs, framework_of(gradient), A.shape
@@ -210,7 +222,9 @@ def _gradients(
 
     gradient = gradient if output is None else framework.xp.where(output <= 0, 0, gradient)
     for_sums, for_x = _divided(A, gradient, is_mean), None
-    for_mapped = Spmm().apply(A.transposed(), values, for_sums) if wanted[1] or wanted[2] else gradient
+    reads_x = wanted[2] and x is not None
+    for_mapped = Spmm().apply(A.transposed(), values, for_sums) if wanted[1] or reads_x else gradient
+    for_weight = matmul(transposed(first_given(x, sums)), for_mapped if reads_x else gradient) if wanted[2] else None
     if wanted[1]:
         for_x = matmul(for_mapped, transposed(weight))
     if for_x is not None and root_weight is not None:
@@ -219,7 +233,7 @@ def _gradients(
     return (
         values_gradient(A, values, for_sums, matmul(x, weight)) if wanted[0] and values is not None else None,
         for_x,
-        matmul(transposed(x), for_mapped) if wanted[2] else None,
+        for_weight,
         matmul(transposed(x[:rows]), gradient) if wanted[3] else None,
         framework.ops.row_sums(transposed(gradient)) if wanted[4] else None,
     )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesparse.formats.csr import Array
-from tilesparse.planning.ordering.graph import MOST_CELLS, Graph, contract, sorted_by, tables
+from tilesparse.planning.ordering.graph import MOST_CELLS, Graph, cells_for, contract, sorted_by
 from tilesparse.runtime.generator import Team, inline, kernel, parallel, prefetch
 from tilesparse.runtime.launch import launch
 
@@ -37,7 +37,6 @@ class _State(NamedTuple):
 
     labels: Array
     totals: Array  # of each community's members' `share`
-    pulls: Array  # for each thread, the weight of one node's edges to each community, and zeros between nodes
     guides: Array  # for each node of a batch, a neighbour whose community it would join
     gains: Array  # in weight of edges, from that move
     followed: Array  # for each node, the start of the last batch in which another node has followed it
@@ -45,7 +44,10 @@ class _State(NamedTuple):
 
 @inline
 def _choose(graph: Graph, node: int, state: _State, pulls: Array) -> tuple[int, float]:
-    """A neighbour in the community that gains most modularity, or the node itself; and the gain in edges."""
+    """A neighbour in the community that gains most modularity, or the node itself; and the gain in edges.
+
+    `pulls` takes the weight of its edges to each community, and is zero before and after.
+    """
     labels, totals, last = state.labels, state.totals, len(pulls) - 1
     start, end, home = graph.indptr[node], graph.indptr[node + 1], labels[node]
     for k in range(start, end if len(labels) > MOST_CELLS else start):
@@ -67,17 +69,18 @@ def _choose(graph: Graph, node: int, state: _State, pulls: Array) -> tuple[int, 
 
 
 @kernel
-def _move(team: Team, graph: Graph, first: int, end: int, batch: int, state: _State) -> int:
+def _move(team: Team, graph: Graph, first: int, end: int, batch: int, cells: int, state: _State) -> int:
     """Move a range of nodes, each to the community that gains most, and return how many moved.
 
     A node stays if its guide has left, if it is a guide itself, or if earlier moves have used up its gain.
     """
     labels, totals, moved = state.labels, state.totals, 0
+    pulls = np.zeros((team.threads, cells), np.float32)
     for start in range(first, end, batch):
         count = min(batch, end - start)
         for task, worker in parallel(team, -(-count // _TASK_NODES)):
             for at in range(task * _TASK_NODES, min((task + 1) * _TASK_NODES, count)):
-                guide, state.gains[at] = _choose(graph, start + at, state, state.pulls[worker])
+                guide, state.gains[at] = _choose(graph, start + at, state, pulls[worker])
                 state.guides[at, 0], state.guides[at, 1] = guide, labels[guide]
         for node in range(start, start + count):
             guide, best, home = state.guides[node - start, 0], state.guides[node - start, 1], labels[node]
@@ -93,13 +96,13 @@ def _settle(graph: Graph, labels: Array, sweeps: int) -> None:
     """Move nodes between the communities in `labels`, until few move in a sweep or the `sweeps` run out."""
     count = len(labels)
     batch = min(count // _BATCHES + 1, _MOST_BATCH)
-    scratch = tables(count, np.float32), np.empty((batch, 2), np.int32), np.empty(batch, np.float32)
+    scratch = np.empty((batch, 2), np.int32), np.empty(batch, np.float32)
     threads = 1 + len(graph.neighbours) * batch // count // _EDGES_PER_THREAD
     for _ in range(sweeps):
         totals = np.bincount(labels, graph.share, count).astype(np.float32)
         state = _State(labels, totals, *scratch, np.full(count, -1, np.int32))
         moved = sum(
-            launch(_move, threads, graph, first, min(first + _NODES_PER_CALL, count), batch, state)
+            launch(_move, threads, graph, first, min(first + _NODES_PER_CALL, count), batch, cells_for(count), state)
             for first in range(0, count, _NODES_PER_CALL)
         )
         if moved <= count // 20:

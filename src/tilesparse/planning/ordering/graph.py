@@ -12,7 +12,6 @@ from tilesparse.formats.pieces import even_tasks
 from tilesparse.planning.batches import for_each_block
 from tilesparse.planning.lookahead import entries_of, prefetch_coming_rows
 from tilesparse.runtime.generator import Team, kernel, parallel, prefetch
-from tilesparse.runtime.launch import thread_count
 
 _TASK_EDGES = 1 << 13
 MOST_CELLS = 1 << 16  # in a thread's table of communities, which stays in its cache. More share the cells.
@@ -41,9 +40,9 @@ class _Lists(NamedTuple):
     weights: Array
 
 
-def tables(count: int, dtype: type[np.generic]) -> Array:
-    """For each thread, a table with a power of two of cells for `count` communities."""
-    return np.zeros((thread_count(), min(max(1 << count.bit_length(), 64), MOST_CELLS)), dtype)
+def cells_for(count: int) -> int:
+    """The size of a table of `count` communities, which is a power of two."""
+    return min(max(1 << count.bit_length(), 64), MOST_CELLS)
 
 
 def sorted_by(keys: Array, items: Array, count: int) -> Csr:
@@ -89,9 +88,10 @@ def sample(csr: Csr, groups: Array, most: int) -> Graph:
 
 @kernel
 def _merge_edges(
-    team: Team, first: int, end: int, graph: Graph, labels: Array, members: Csr, places: Array, out: _Lists
+    team: Team, first: int, end: int, graph: Graph, labels: Array, members: Csr, cells: int, out: _Lists
 ) -> None:
     """Sum the edges between each pair of communities. Two that share a cell may be left with parallel edges."""
+    places = np.zeros((team.threads, cells), np.int64)
     for task, worker in parallel(team, end - first):
         filled, place_of = out.room_ptr[first + task], places[worker]
         for label in range(out.task_ptr[first + task], out.task_ptr[first + task + 1]):
@@ -117,5 +117,5 @@ def contract(graph: Graph, labels: Array, count: int) -> Graph:
     """The coarser graph with a node for each of the `count` communities."""
     members = sorted_by(labels, np.arange(len(labels), dtype=np.int32), count)
     rooms = np.bincount(labels, np.diff(graph.indptr), count).astype(np.int64)
-    lists = _fill("Merging communities", rooms, _merge_edges, graph, labels, members, tables(count, np.int64))
+    lists = _fill("Merging communities", rooms, _merge_edges, graph, labels, members, cells_for(count))
     return Graph(*lists, np.bincount(labels, graph.volume, count), np.bincount(labels, graph.share, count))

@@ -23,7 +23,7 @@ Prepared = tuple[CpuMatrix, Array]  # a matrix, and its values in its own order
 class Layer(NamedTuple):
     """A layer's dense operands, all of one type."""
 
-    x: Array
+    x: Array  # It has no rows in a backward pass that does not read it.
     weight: Array
     root_weight: Array | None
     bias: Array | None
@@ -132,9 +132,10 @@ def gradients(
     """`output` is given if it came through a ReLU. The matrix is needed for `x`, and for the weight without `sums`."""
     of_x, of_weight, of_root_weight, of_bias = wanted
     g, for_x, for_weight, for_root_weight, for_bias = passed_back(gradient, output=output), None, None, None, None
-    rows, is_square = len(g), len(g) == len(layer.x)
+    rows = len(g)
     if of_x:
         assert transposed is not None
+        is_square = rows == transposed[0].layout.rows
         roots = Linear(None, g, layer.root_weight.T) if layer.root_weight is not None and is_square else Linear(None)
         if sums is None and (of_weight or layer.maps_first):
             divided, linear = passed_back(g, divisors=layer.divisors), roots._replace(weight=layer.weight.T)
@@ -146,7 +147,7 @@ def gradients(
                 for_x[:rows] += dense_product(g, layer.root_weight.T)
     elif of_weight and sums is None:
         assert transposed is not None
-        for_mapped = transposed[0].multiply(transposed[1], passed_back(g, divisors=layer.divisors))
+        for_mapped = transposed[0].multiply_rows(transposed[1], passed_back(g, divisors=layer.divisors))
     if of_weight and sums is None:
         for_weight, _ = weight_gradient(layer.x, for_mapped)
     elif of_weight and sums is not None:

@@ -66,11 +66,16 @@ class CpuMatrix:
         if isinstance(layout, Amb):
             return spmv_amb.spmv(layout, values, x, out)
         if x.ndim == 2 and (x.shape[1] != 1 or x.dtype.kind != "f" or divisors is not None):
-            return spmm.spmm(layout, values, x, out, divisors, self.scalings)
-        if not _has_plain_rows(layout):
-            result = spmm.spmm(layout, values, x.reshape(len(x), 1), None if out is None else out.reshape(len(out), 1))
+            return self.multiply_rows(values, x, out, divisors)
+        if self.scalings or not _has_plain_rows(layout):
+            result = self.multiply_rows(values, x.reshape(len(x), 1), None if out is None else out.reshape(len(out), 1))
             return result.reshape(layout.rows, *x.shape[1:])
         return spmv_rows.spmv(layout, values, x, out)
+
+    def multiply_rows(self, values: Array, x: Array, out: Array | None = None, divisors: Array | None = None) -> Array:
+        """The same for a 2-D `x`, always on the two engines."""
+        assert isinstance(self.layout, CpuTiles)
+        return spmm.spmm(self.layout, values, x, out, divisors, self.scalings)
 
     def for_operands_like(self, values: Array, x: Array) -> Callable[[Array], Array]:
         """`multiply`, for float32 or float64 operands of this type and shape. Its choices are made once."""
@@ -92,8 +97,10 @@ class CpuMatrix:
     def _repeated_product(self, values: Array, x: Array) -> Callable[[Array, Array], object] | None:
         if isinstance(self.layout, Amb):
             return spmv_amb.repeated_product(self.layout, values, x)
+        if self.scalings or self.layout.has_passes:
+            return None
         if x.ndim == 2 and x.shape[1] > 1:
-            return None if self.scalings or self.layout.has_passes else spmm.repeated_product(self.layout, values, x)
+            return spmm.repeated_product(self.layout, values, x)
         return spmv_rows.repeated_product(self.layout, values, x) if _has_plain_rows(self.layout) else None
 
 

@@ -144,7 +144,9 @@ def arrange(
         )
     slots = memory.empty((strip.count, layout.slots * strip.span), strip.dtype) if layout.has_passes else None
     factors = Factors(layout, values if len(values) else None, x, packed, scales, slots, divisors)
-    in_pairs = len(layout.windows) > 0 and strip.vectors > FEW_SUMS and suits_dot_products(values, x, traffic)
+    # Dot products round differently, so they may not depend on whether there was room to pack.
+    has_wide_tiles = len(layout.windows) > 0 and strip.vectors > FEW_SUMS and strip.width >= strip.span
+    in_pairs = has_wide_tiles and suits_dot_products(values, x, traffic)
     return factors, Variant(strip, len(layout.windows) > 0, traffic._replace(in_pairs=in_pairs))
 
 

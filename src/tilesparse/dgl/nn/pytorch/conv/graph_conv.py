@@ -54,7 +54,9 @@ class GraphConv(NeedsEdges):
         dtype, h = self._output_type(h, weight), widened(h)
         bias = None if self.bias is None else widened(self.bias)
         if weight is not None and edge_weight is None and can_fuse(relation, h, weight, bias):
-            has_relu = is_relu(self._activation)
+            has_relu, may_be_saved = is_relu(self._activation), h.requires_grad or relation.num_src < relation.num_dst
+            if may_be_saved and torch.is_grad_enabled() and weight.shape[0] <= weight.shape[1]:
+                h = h.clone()  # The caller may add the result to its input in place.
             h = relation.convolve(h, self._norm, widened(weight), None, bias, has_relu).to(dtype)
             return h if has_relu or self._activation is None else self._activation(h)
         with wide_products(h):
