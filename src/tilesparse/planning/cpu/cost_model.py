@@ -19,6 +19,7 @@ def cpu_cost_model(host: Host, width: int, itemsize: int) -> CostModel:
     row_bytes = min(width, strip.span) * itemsize
     lines = max(row_bytes / 64, 1.0)
     segment_cost = 8.0 + 1.5 * lines
+    loop_cost = 0.0 if strip.vectors <= FEW_SUMS else 0.3  # The loops over narrow strips take two loads at a time.
     spilled = max(strip.vectors + 2 - host.registers, 0)  # roughly the accumulators that spill to the stack
     # On a mesh interconnect a miss costs far more, and a row out of order adds two that hardware prefetch would have
     # hidden: its result and its first load. `panel_saving` ignores the mesh, or short rows would get too many panels.
@@ -26,11 +27,11 @@ def cpu_cost_model(host: Host, width: int, itemsize: int) -> CostModel:
     return CostModel(
         window_rows=WINDOW_ROWS,
         tile_cols=1,
-        row_entry_cost=(0.5 if strip.vectors <= FEW_SUMS else 0.85) + 0.41 * lines + 0.6 * spilled,
+        row_entry_cost=0.55 + loop_cost + 0.41 * lines + 0.6 * spilled,
         segment_cost=segment_cost,
         scatter_cost=2 * near_miss_cost if host.has_mesh else 3.0,
         tile_entry_cost=0.17 + 0.085 * strip.vectors,
-        tile_column_cost=0.55 + 0.42 * lines,
+        tile_column_cost=0.25 + loop_cost + 0.42 * lines,
         group_cost=14.0 + 0.3 * strip.vectors,
         window_cost=WINDOW_ROWS * (segment_cost + 0.4 * strip.vectors),
         merge_cost=0.0,

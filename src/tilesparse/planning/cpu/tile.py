@@ -27,7 +27,7 @@ from tilesparse.planning.compact import compact
 from tilesparse.planning.cpu.squeeze import squeeze
 from tilesparse.planning.cpu.windows import LONGEST_GROUP, WindowEntries, lay_out_window
 from tilesparse.planning.lookahead import prefetch_coming_rows
-from tilesparse.runtime.generator import Team, copy_items, fill, inline, kernel, parallel, stack_array
+from tilesparse.runtime.generator import Team, copy_items, fill, in_vectors, inline, kernel, load, parallel, stack_array
 
 # A block's counts after the first pass, and its write offsets in the layout during the second.
 _RUN, _SEGMENT, _WINDOW, _GROUP, _VALUE, _SLOT = range(6)
@@ -61,6 +61,16 @@ class _Block(NamedTuple):
 
 
 @inline
+def _step(labels: Array) -> int:
+    """How many of a row's entries to take at a time: all if they have one label, and otherwise one."""
+    for lanes, starts in in_vectors(len(labels), 16):
+        for k in starts:
+            if (load(labels, k, lanes) != labels[0]).bits():
+                return 1
+    return max(len(labels), 1)
+
+
+@inline
 def _count_labels(csr: Csr, members: Array, labels: Array, counts: Array) -> None:
     """An empty row has an empty stretch with label 0, which writes its zeros."""
     for label in range(LABELS):
@@ -68,13 +78,12 @@ def _count_labels(csr: Csr, members: Array, labels: Array, counts: Array) -> Non
         counts[label, _LAST_ROW] = -WINDOW_ROWS
     for r in range(len(members)):
         prefetch_coming_rows(csr.indptr, labels, members, r)
-        own, differences = labels[csr.indptr[members[r]] : csr.indptr[members[r] + 1]], 0
-        for label in own:
-            differences |= label ^ own[0]
+        own = labels[csr.indptr[members[r]] : csr.indptr[members[r] + 1]]
         counts[0, _STRETCHES] += not len(own)
-        for label in own if differences else own[: min(len(own), 1)]:
-            tally = counts[label]
-            tally[_ENTRIES] += 1 if differences else len(own)
+        step = _step(own)
+        for k in range(0, len(own), step):
+            tally = counts[own[k]]
+            tally[_ENTRIES] += step
             tally[_STRETCHES] += tally[_LAST_ROW] != r
             tally[_WINDOWS] += tally[_LAST_ROW] < r - r % WINDOW_ROWS
             tally[_LAST_ROW] = r
@@ -122,17 +131,17 @@ def _sort(pieces: Pieces, members: Array, labels: Array, counts: Array, like: Ar
     ranges, targets = np.empty((len(members), 2), np.uint8), np.empty(len(members), np.int32)
     for r in range(len(members)):
         start, end, lowest, highest = csr.indptr[members[r]], csr.indptr[members[r] + 1], LABELS - 1, 0
-        for position in range(start, end):
-            tally, lowest, highest = (
-                counts[labels[position]],
-                min(lowest, labels[position]),
-                max(highest, labels[position]),
-            )
+        step = _step(labels[start:end])
+        for position in range(start, end, step):
+            tally = counts[labels[position]]
+            lowest, highest = min(lowest, labels[position]), max(highest, labels[position])
             at, stretch = tally[_ENTRIES], tally[_STRETCHES] + (tally[_LAST_ROW] != r)
-            tally[_ENTRIES], tally[_STRETCHES], tally[_LAST_ROW] = at + 1, stretch, r
-            positions[at], ends[stretch], rows[stretch - 1] = position, at + 1, r
-            if has_tiles:
-                local[at] = compacted.local[compacted.indptr[r] + position - start]
+            tally[_ENTRIES], tally[_STRETCHES], tally[_LAST_ROW] = at + step, stretch, r
+            ends[stretch], rows[stretch - 1] = at + step, r
+            for k in range(step):
+                positions[at + k] = position + k
+                if has_tiles:
+                    local[at + k] = compacted.local[compacted.indptr[r] + position + k - start]
         if start == end:
             lowest, stretch = 0, counts[0, _STRETCHES] + 1
             counts[0, _STRETCHES], ends[stretch], rows[stretch - 1] = stretch, counts[0, _ENTRIES], r

@@ -15,6 +15,7 @@ from tilesparse.planning.split import SplitOptions, split
 
 # A change must save this share of a product's modelled time. Less is within the model's error.
 _WORTHWHILE = 0.03
+_DENSE = 0.2  # With this share of entries there can be only a few communities, and clustering finds those.
 _SAMPLED_ROWS, _FEWEST_NEIGHBOURHOODS = 4 << 10, 4  # that are clustered on trial
 _SAMPLED_ENTRIES, _FEWEST_WINDOWS = 48 << 10, 16  # that are split on trial
 
@@ -46,10 +47,11 @@ def choose_order(csr: Csr, pieces: Pieces, costs: CostModel, allowed: SplitOptio
     if not wants_communities:
         given = np.arange(rows.rows, dtype=np.int32)
         misses = count_misses(rows, given, costs)
-        wants_communities = bool(reorder) and _has_misses_to_save(pieces, misses, costs)
+        may_search = bool(reorder) and csr.nnz < _DENSE * csr.rows * csr.cols
+        wants_communities = may_search and _has_misses_to_save(pieces, misses, costs)
         choice = Choice(given, False, misses, 0)
         candidates += _candidates(rows, choice, costs, allowed, may_cluster=bool(reorder) and not wants_communities)
-        wants_communities = wants_communities or (bool(reorder) and _has_tiles_to_fill(rows, candidates, costs))
+        wants_communities = wants_communities or (may_search and _has_tiles_to_fill(rows, candidates, costs))
     if wants_communities:
         order = piece_order(pieces, locality_orders(csr).row_order)
         choice = Choice(order, True, count_misses(rows, order, costs), 0)
@@ -105,6 +107,7 @@ def _candidates(
         return [priced(choice._replace(tile_saving=_tile_saving(csr, choice.order, np.ones(csr.rows), costs, allowed)))]
     bounds = neighbourhoods(csr, csr.rows, costs.window_rows)
     count = max(_SAMPLED_ROWS // bounds[1], _FEWEST_NEIGHBOURHOODS)
+    count = len(bounds) if len(bounds) <= 2 * count else count  # A large sample would double the work of the whole.
     rows, ptr, scales = _sample(choice.order, bounds, np.diff(csr.indptr)[choice.order], count)
     trial, is_sample = cluster_rows(csr, rows, costs.window_rows), rows is not choice.order
     before, after = (_tile_saving(csr, each, np.repeat(scales, np.diff(ptr)), costs, allowed) for each in (rows, trial))

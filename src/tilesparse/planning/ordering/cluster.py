@@ -28,7 +28,7 @@ from tilesparse.runtime.generator import (
 
 # A neighbourhood's size grows with the mean row length: long rows can afford a wider search, and gain more from it.
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_ENTRY = 1024, 8192, 16
-_LEAST_REACH, _REACH_PER_ENTRY = 256, 4  # The same goes for the *reach*: how many rows a window looks among.
+_LEAST_REACH, _REACH_PER_ENTRY = 256, 3  # The same goes for the *reach*: how many rows a window looks among.
 _EFFORT = 512  # limits the reach times the words of a bit set, per entry of an average row
 _LANES = 8
 
@@ -157,7 +157,8 @@ def _cluster(
 
 def neighbourhoods(csr: Csr, rows: int, window_rows: int) -> Array:
     """Pointers that cut an order of `rows` rows into neighbourhoods. All but the last hold whole windows."""
-    size = min(max(_ROWS_PER_ENTRY * csr.nnz // max(csr.rows, 1), _FEWEST_ROWS), _MOST_ROWS)
+    size = min(_ROWS_PER_ENTRY * csr.nnz // max(csr.rows, 1), csr.rows // 2 + window_rows)  # Two threads can share it.
+    size = min(max(size, _FEWEST_ROWS), _MOST_ROWS)
     return np.append(np.arange(0, rows, size - size % window_rows), rows)
 
 

@@ -85,10 +85,11 @@ class Operand(NamedTuple):
 @inline
 def pack(team: Team, x: Array, packed: Array, scales: Array | None, strip: Strip) -> None:
     """Fill `packed`, of (copies, strips, rows, span), with each row of `x` times any scale of its own."""
-    tasks = -(-len(x) // _TASK_ROWS)
-    for number, _ in parallel(team, len(packed) * tasks):  # A thread's share of these is the copy that it will read.
+    rows = _TASK_ROWS if len(packed) == 1 else max(len(x), 1)  # A thread's own copy is the one task in its share.
+    tasks = -(-len(x) // rows)
+    for number, _ in parallel(team, len(packed) * tasks):
         copy, task = packed[number // tasks], number % tasks
-        for row in range(task * _TASK_ROWS, min((task + 1) * _TASK_ROWS, len(x))):
+        for row in range(task * rows, min((task + 1) * rows, len(x))):
             for start in strip.starts():
                 own = copy[strip.number_at(start), row]
                 for i, offset in enumerate(strip.offsets):
