@@ -54,7 +54,7 @@ class Traffic(NamedTuple):
 def choose_traffic(x: Array, strip: Strip, *, is_packed: bool, streaming: bool) -> Traffic:
     """For the array that the engines read: the operand, or its packed copy."""
     strip, ahead = strip.packed if is_packed else strip, _ahead(x, strip)
-    every = _LINES_PER_PREFETCH if ahead and x.nbytes <= _FAR_BYTES else 1
+    every = _LINES_PER_PREFETCH if ahead and x.nbytes <= _FAR_BYTES and _has_whole_lines(x) else 1
     return Traffic(ahead, bool(ahead) and not _has_aligned_rows(x), every, is_packed, _turn(x, strip), streaming)
 
 
