@@ -6,6 +6,8 @@ A small product takes a microsecond or two, and the general path would add twent
 import ctypes
 from collections.abc import Callable
 
+import numpy as np
+
 from tilesparse.formats.csr import Array
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_of
@@ -50,7 +52,7 @@ def _multiply(framework: Framework, A: Operand, x: Tensor) -> Tensor | None:
 
 def _product_for(A: Operand, x: Array) -> Callable[[Array], Array] | None:
     is_shaped = x.ndim <= 2 and x.shape[:1] == A.shape[1:]
-    if not is_shaped or x.dtype.kind != "f" or A.constants.value_type not in (None, x.dtype.name):
+    if not is_shaped or x.dtype not in (np.float32, np.float64) or A.constants.value_type not in (None, x.dtype.name):
         return None
     if not A.constants.on_cpu:
         return None

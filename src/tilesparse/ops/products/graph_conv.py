@@ -200,7 +200,9 @@ def _by_definition(A: Operand, inputs: Inputs, is_mean: bool, has_relu: bool) ->
         result = _aggregated(A, values, matmul(x, weight), is_mean)
     else:
         result = matmul(_aggregated(A, values, x, is_mean), weight)
-    result = result if root_weight is None else result + matmul(x[: A.shape[0]], root_weight)
+    if root_weight is not None:  # MindSpore cannot differentiate an empty slice, and any empty array serves as well.
+        roots = x[: A.shape[0]] if A.shape[0] * x.shape[1] else _aggregated(A, values, x, is_mean)
+        result = result + matmul(roots, root_weight)
     result = result if bias is None else result + bias
     return framework_of(x).xp.where(result <= 0, 0, result) if has_relu else result
 
