@@ -201,7 +201,11 @@ def _by_definition(A: Operand, inputs: Inputs, is_mean: bool, has_relu: bool) ->
     else:
         result = matmul(_aggregated(A, values, x, is_mean), weight)
     if root_weight is not None:  # MindSpore cannot differentiate an empty slice, and any empty array serves as well.
-        roots = x[: A.shape[0]] if A.shape[0] * x.shape[1] else _aggregated(A, values, x, is_mean)
+        roots = (
+            framework_of(x).ops.rows(x, 0, A.shape[0])
+            if A.shape[0] * x.shape[1]
+            else _aggregated(A, values, x, is_mean)
+        )
         result = result + matmul(roots, root_weight)
     result = result if bias is None else result + bias
     return framework_of(x).xp.where(result <= 0, 0, result) if has_relu else result
@@ -230,12 +234,16 @@ def _gradients(
     if wanted[1]:
         for_x = matmul(for_mapped, transposed(weight))
     if for_x is not None and root_weight is not None:
-        for_roots = for_x[:rows] + matmul(gradient, transposed(root_weight))
-        for_x = for_roots if rows == cols else framework.xp.concatenate([for_roots, for_x[rows:]], 0)
+        for_roots = framework.ops.rows(for_x, 0, rows) + matmul(gradient, transposed(root_weight))
+        for_x = (
+            for_roots
+            if rows == cols
+            else framework.xp.concatenate([for_roots, framework.ops.rows(for_x, rows, cols)], 0)
+        )
     return (
         values_gradient(A, values, for_sums, matmul(x, weight)) if wanted[0] and values is not None else None,
         for_x,
         for_weight,
-        matmul(transposed(x[:rows]), gradient) if wanted[3] else None,
+        matmul(transposed(framework.ops.rows(x, 0, rows)), gradient) if wanted[3] else None,
         framework.ops.row_sums(transposed(gradient)) if wanted[4] else None,
     )
