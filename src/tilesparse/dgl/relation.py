@@ -11,7 +11,7 @@ from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.precision import without_autocast
 from tilesparse.dgl.torch_private import outside_transforms
 
-# A plan costs as much as tens to hundreds of products. A graph that has had so many, with so many multiply-adds in all,
+# A plan costs about ten wide products, and more narrow ones. A graph that has had so many, with so many multiply-adds,
 # is taken to be in a training loop, which will repay that.
 USES_TO_PLAN, _WORK_TO_PLAN = 32, 1 << 28
 

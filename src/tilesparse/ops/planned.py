@@ -47,11 +47,11 @@ class Planned:
         key = transposed, self.model if on is None else on.model
         if key not in self._analyses:
             csr, options = self.structure.compressed(transposed).csr, self.options
-            race = _race_on(on, csr, options) if on and options.tune else None
             mirrored = self._analyses.get((not transposed, key[1]))
             if mirrored and _is_same(csr, self.structure.compressed(not transposed).csr):
-                self._analyses.setdefault(key, mirrored)
-            elif is_for_vectors(options):
+                return self._analyses.setdefault(key, mirrored)
+            race = _race_on(on, csr, options) if on and options.tune else None
+            if is_for_vectors(options):
                 self._analyses.setdefault(key, analyse_for_vectors(csr, options, key[1], race))
             else:
                 self._analyses.setdefault(key, analyse(csr, options, cost_models_of(key[1], options), race))

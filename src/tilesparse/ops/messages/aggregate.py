@@ -40,6 +40,12 @@ def row_counts(A: Operand, like: Tensor) -> Tensor:
     return RowCounts().apply(A, framework_of(like).number(0, like))
 
 
+def over_row_counts(A: Operand, array: Tensor) -> Tensor:
+    """Each row of `array` divided by the number of entries in that row of `A`, or by 1 if it has none."""
+    counts = row_counts(A, array).reshape(A.shape[0], *[1] * (array.ndim - 1))
+    return array / framework_of(array).xp.where(counts == 0, 1, counts)
+
+
 def is_product(x: Tensor | None, e: Tensor | None, op: BinaryOp, reduce: Reduction) -> bool:
     """Whether this is a matrix product, which can use a plan's two engines."""
     return reduce in ("sum", "mean") and x is not None and (e is None or (op == "mul" and e.shape[1] == 1))
@@ -70,8 +76,7 @@ class Aggregate(Primitive[Operand, Tensor | None, Tensor | None]):
     def backward(self, up: Upstream, A: Operand, x: Tensor | None, e: Tensor | None) -> Arrays:
         framework, gradient = up.framework, up.gradient
         if self.reduce == "mean":
-            counts = row_counts(A, gradient).reshape(A.shape[0], 1, 1)
-            gradient = gradient / framework.xp.where(counts == 0, 1, counts)
+            gradient = over_row_counts(A, gradient)
         for_x = aggregate(A.transposed(), gradient, e, self.op) if up.wanted[0] else None
         if not up.wanted[1]:
             return for_x, None

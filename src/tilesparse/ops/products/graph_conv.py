@@ -15,7 +15,7 @@ from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import convert_like, framework_of
 from tilesparse.frameworks.autodiff import Arrays, ArrayType, Wanted, as_tuple
 from tilesparse.ops.executor import HOST, Executor
-from tilesparse.ops.messages.aggregate import row_counts
+from tilesparse.ops.messages.aggregate import over_row_counts
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.prepared import prepare_for
 from tilesparse.ops.primitive import Primitive, Upstream, first_given, like
@@ -184,10 +184,7 @@ def _divisors(A: Operand, dtype: np.dtype[np.generic]) -> Array:
 
 
 def _divided(A: Operand, array: Tensor, is_mean: bool) -> Tensor:
-    if not is_mean:
-        return array
-    counts = row_counts(A, array).reshape(A.shape[0], 1)
-    return array / framework_of(array).xp.where(counts == 0, 1, counts)
+    return over_row_counts(A, array) if is_mean else array
 
 
 def _aggregated(A: Operand, values: Tensor | None, x: Tensor, is_mean: bool) -> Tensor:

@@ -48,7 +48,7 @@ class CpuMatrix:
         """The matrix as a pattern, perhaps between scalings, if it is one. Its operands have the `values`' type."""
         if (values[:_FIRST_VALUES] == 1).all() and (values == 1).all():
             return self
-        scalings = find_scalings(self._csr, gather(values, self._entry_ids))
+        scalings = find_scalings(self._csr, values, self._entry_ids)
         if scalings is None:
             return None
         other = copy.copy(self)

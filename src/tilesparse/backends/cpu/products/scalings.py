@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tilesparse.backends.cpu.operands import gather
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.runtime.generator import kernel
 
@@ -35,10 +36,11 @@ def _fit(csr: Csr, values: Array, divisors: Array, scales: Array, tolerance: flo
     return True
 
 
-def find_scalings(csr: Csr, values: Array) -> Scalings | None:
-    """Those of floating-point values in CSR order, if there are any and they would pay."""
+def find_scalings(csr: Csr, values: Array, entry_ids: Array | None) -> Scalings | None:
+    """Those of floating-point values in entry order, if there are any and they would pay."""
     if csr.nnz < _LOADS_TO_SCALE * max(csr.cols, 1):
         return None
+    values = gather(values, entry_ids)
     counts = np.maximum(np.diff(csr.indptr), 1)
     for power in _POWERS:
         divisors = counts.astype(float) ** power
