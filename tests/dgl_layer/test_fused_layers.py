@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+import tilesparse as ts
 from tilesparse import dgl
 
 
@@ -33,3 +34,11 @@ def test_what_a_graph_keeps_outlives_a_transform(g):
     second = torch.func.grad(torch.func.grad(lambda scale: layer(g, scale * torch.ones(3, 1)).square().sum()))
     expected = second(torch.tensor(1.0)), 2 * layer(g, torch.ones(3, 1)).square().sum()
     torch.testing.assert_close((second(torch.tensor(1.0)),) * 2, expected)
+
+
+@pytest.mark.parametrize("make", [dgl.nn.GraphConv, lambda *sizes: dgl.nn.SAGEConv(*sizes, "mean")])
+def test_a_plain_layer_is_fused(g, make, monkeypatch):
+    calls, fused = [], ts.graph_conv
+    monkeypatch.setattr(ts, "graph_conv", lambda *given, **options: calls.append(options) or fused(*given, **options))
+    make(4, 2)(g, torch.rand(3, 4))
+    assert len(calls) == 1
