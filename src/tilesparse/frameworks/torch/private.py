@@ -7,6 +7,7 @@ this layer.
 
 import inspect
 import operator
+from collections.abc import Callable
 from typing import Literal
 
 import torch
@@ -79,6 +80,11 @@ def write_count(tensor: Tensor) -> int | None:
 def assert_on_device(condition: Tensor, message: str) -> None:
     """Assert a tensor of one bool without waiting for its device. A compiled graph keeps the assertion."""
     torch._assert_async(condition, message)
+
+
+def script_as(function: Callable[..., object], name: str) -> None:
+    """Have TorchScript compile a call of the function as one of the operator with that qualified name."""
+    torch.jit._builtins._register_builtin(function, name)
 
 
 def matrix_side_in_dynamo() -> Literal["left", "right", "unknown"]:

@@ -1,0 +1,51 @@
+"""What follows from a tensor's numbers, kept for as long as the tensor lives and has those numbers."""
+
+from collections.abc import Callable, Hashable
+from typing import TypeVar, cast
+
+import torch
+from torch import Tensor
+from torch.utils.weak import WeakTensorKeyDictionary
+
+from tilesparse.backends.cpu.operands import same_bits
+
+T = TypeVar("T")
+
+
+class Memo:
+    """Values by key, and a memo of its own for each tensor. A value must not refer to the tensor, or it never dies."""
+
+    def __init__(self) -> None:
+        self._values: dict[Hashable, object] = {}
+        self._by_tensor = WeakTensorKeyDictionary()
+
+    def of(self, tensor: Tensor) -> "Memo":
+        """The tensor's memo, which is a new one if its numbers have changed.
+
+        They are compared with a copy, because PyTorch's version counter misses writes through NumPy or `.data`.
+        """
+        numbers = tensor.detach()
+        seen, memo = self._by_tensor.get(tensor, (None, None))  # type: ignore[no-untyped-call]
+        if seen is None or not _is_same(seen, numbers):
+            memo = Memo()
+            self._by_tensor[tensor] = numbers.clone(), memo
+        return cast(Memo, memo)
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        """The value, made on first use. A later gradient may save it, whatever the mode is now."""
+        if key not in self._values:
+            with torch.inference_mode(False), torch.no_grad():
+                self._values.setdefault(key, make())
+        return cast(T, self._values[key])
+
+
+memo_of = Memo().of
+
+
+def _is_same(first: Tensor, second: Tensor) -> bool:
+    if (first.dtype, first.shape, first.device) != (second.dtype, second.shape, second.device):
+        return False
+    if first.is_cpu and first.dtype != torch.bfloat16:
+        ours, theirs = first.numpy(), second.numpy(force=True)
+        return same_bits(ours.T, theirs.T) if ours.flags.f_contiguous else same_bits(ours, theirs)
+    return torch.equal(first, second)
