@@ -7,8 +7,8 @@ from typer import Argument
 
 from tilesparse.cli.common import options, plans
 from tilesparse.cli.common.bars import progress_bars
-from tilesparse.cli.common.display import print_either, size
-from tilesparse.cli.common.outputs import check_output, check_suffix
+from tilesparse.cli.common.display import print_sections
+from tilesparse.cli.common.outputs import check_output, output_section
 from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
 from tilesparse.io import save
@@ -25,12 +25,8 @@ def convert(
     """Write a matrix in the format that TARGET's suffix names."""
     source = Source(matrix, reading)
     source.check()
-    check_output(target, source.path)
-    check_suffix(target, SUFFIXES)
+    check_output(target, source.path, suffixes=SUFFIXES)
     with progress_bars():
         sparse = source.matrix()
         save(target, sparse)
-
-    described, nbytes = plans.matrix_report(source, sparse), target.stat().st_size
-    report = {"matrix": described, "output": str(target), "output_bytes": nbytes}
-    print_either(report, [*plans.matrix_facts(described), ("saved", f"{target} ({size(nbytes)})")], as_json=as_json)
+    print_sections(plans.matrix_section(source, sparse), output_section(target), as_json=as_json)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tilesparse.api.settings import get_num_threads
 from tilesparse.cli.common import options
-from tilesparse.cli.common.display import print_either, size
+from tilesparse.cli.common.display import Section, print_sections, size
 from tilesparse.cli.common.placement import find_placement
 from tilesparse.runtime.generator.disk_cache import cache_folder
 from tilesparse.runtime.host import describe_host
@@ -64,7 +64,8 @@ def doctor(as_json: options.Json = False) -> None:
     for place in devices:
         outcome = f"{place['backend']} back end" if place["backend"] else f"no back end: {place['problem']}"
         facts.append((f"{place['framework']} on {place['device']}", outcome))
-    print_either(report, [*facts, *environment.items(), *(("warning", text) for text in warnings)], as_json=as_json)
+    facts += [*environment.items(), *(("warning", text) for text in warnings)]
+    print_sections(Section(report, facts), as_json=as_json)
 
 
 def _version(package: str) -> str | None:

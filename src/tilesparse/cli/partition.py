@@ -9,7 +9,8 @@ from typer import Option
 from tilesparse import distributed
 from tilesparse.cli.common import options, plans
 from tilesparse.cli.common.bars import progress_bars
-from tilesparse.cli.common.display import print_facts, print_json, print_table, size
+from tilesparse.cli.common.display import Section, print_sections, print_table, size
+from tilesparse.cli.common.outputs import output_section
 from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
 from tilesparse.distributed.partitioning import MAX_PARTS
@@ -36,21 +37,14 @@ def partition(
         sparse = source.matrix()
         stats = distributed.partition(sparse, parts, output)
 
-    described, nbytes = plans.matrix_report(source, sparse), sum(file.stat().st_size for file in output.iterdir())
-    if as_json:
-        figures = {"parts": parts, "imbalance": stats.imbalance, **asdict(stats)}
-        print_json({"matrix": described, "partition": figures, "output": str(output), "output_bytes": nbytes})
-        return
     fetched, width = sum(stats.fetched), options.DEFAULT_WIDTH
-    print_facts(
-        [
-            *plans.matrix_facts(described),
-            ("parts", f"{parts:,}, the busiest with {stats.imbalance - 1:.1%} more than an even share of the work"),
-            ("exchange", f"{fetched:,} rows a product, or {size(4 * width * fetched)} at width {width} in float32"),
-            ("saved", f"{output} ({size(nbytes)})"),
-        ]
-    )
-    if parts <= _LISTED_PARTS:
+    facts = [
+        ("parts", f"{parts:,}, the busiest with {stats.imbalance - 1:.1%} more than an even share of the work"),
+        ("exchange", f"{fetched:,} rows a product, or {size(4 * width * fetched)} at width {width} in float32"),
+    ]
+    shares = Section({"partition": {"parts": parts, "imbalance": stats.imbalance, **asdict(stats)}}, facts)
+    print_sections(plans.matrix_section(source, sparse), shares, output_section(output), as_json=as_json)
+    if parts <= _LISTED_PARTS and not as_json:
         rows = zip(range(parts), stats.rows, stats.cols, stats.nnz, stats.fetched, strict=True)
         headers = ["rank", "rows", "columns", "entries", "rows fetched"]
         print_table("Parts", headers, ([f"{count:,}" for count in row] for row in rows))

@@ -7,8 +7,8 @@ from typer import Option
 
 from tilesparse.cli.common import options, plans
 from tilesparse.cli.common.bars import progress_bars
-from tilesparse.cli.common.display import print_either, size
-from tilesparse.cli.common.outputs import check_output
+from tilesparse.cli.common.display import print_sections
+from tilesparse.cli.common.outputs import check_output, output_section
 from tilesparse.cli.common.placement import find_placement
 from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
@@ -43,8 +43,5 @@ def prepare(
         with step(f"Writing {output.name}"):
             planned.save(output)
 
-    described, nbytes = plans.matrix_report(source, sparse), output.stat().st_size
-    report = {"matrix": described, "plan": plans.plan_report(planned.stats, from_file=False)}
-    facts = plans.matrix_facts(described) + plans.plan_facts(planned.stats, from_file=False)
-    facts.append(("saved", f"{output} ({size(nbytes)})"))
-    print_either({**report, "output": str(output), "output_bytes": nbytes}, facts, as_json=as_json)
+    sections = plans.matrix_section(source, sparse), plans.plan_section(planned.stats, from_file=False)
+    print_sections(*sections, output_section(output), as_json=as_json)

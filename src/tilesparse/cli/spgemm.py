@@ -3,18 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 from typer import Argument, Option
 
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.api.products import spgemm as api
 from tilesparse.cli.common import options, plans
 from tilesparse.cli.common.bars import progress_bars
-from tilesparse.cli.common.display import print_either
+from tilesparse.cli.common.display import Section, print_sections
 from tilesparse.cli.common.features import convert, product_type
-from tilesparse.cli.common.outputs import check_output, check_suffix
+from tilesparse.cli.common.outputs import check_output
 from tilesparse.cli.common.placement import Placement, find_placement
-from tilesparse.cli.common.products import Outcome, memory_at, seconds_at
+from tilesparse.cli.common.products import check_section, measure_memory, product_section, seconds_at
 from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
 from tilesparse.cli.harness.operands import to_numpy
@@ -45,12 +44,11 @@ def spgemm(
     for source in sources:
         source.check()
     if output is not None:
-        check_output(output, *(source.path for source in sources))
-        check_suffix(output, SUFFIXES)
+        check_output(output, *(source.path for source in sources), suffixes=SUFFIXES)
 
     with progress_bars():
         opened = [source.matrix() for source in sources]
-        described = list(map(plans.matrix_report, sources, opened))
+        described = list(map(plans.matrix_section, sources, opened))
         kind = product_type(opened, [], dtype, placement.framework)
         placement.check_type(kind)
         opened = [_in_type(each, kind) for each in opened]
@@ -58,13 +56,11 @@ def spgemm(
         if left.shape[1] != right.shape[0]:
             advice = f"; {'drop' if transpose else 'add'} --transpose" if left.shape[1] == right.shape[1] else ""
             raise ValueError(f"a matrix of shape {left.shape} cannot be multiplied by one of {right.shape}{advice}")
-        result, outcome = _multiply(left, right, kind, placement, output)
+        outcome = _multiply(left, right, kind, placement, output)
 
-    (rows, cols), nnz = result.shape, result.nnz
-    sizes = {"shape": result.shape, "nnz": nnz, "products": outcome.multiplications}
-    facts = [fact for each in described for fact in plans.matrix_facts(each)]
-    facts += outcome.facts(f"{rows:,} x {cols:,}, {nnz:,} entries")
-    print_either({"matrices": described, **outcome.report(sizes)}, facts, as_json=as_json)
+    facts = [fact for each in described for fact in each.facts]
+    matrices = Section({"matrices": [each.fields["matrix"] for each in described]}, facts)
+    print_sections(matrices, *outcome, as_json=as_json)
 
 
 def _in_type(matrix: SparseMatrix, kind: str) -> SparseMatrix:
@@ -74,8 +70,8 @@ def _in_type(matrix: SparseMatrix, kind: str) -> SparseMatrix:
 
 def _multiply(
     left: SparseMatrix, right: SparseMatrix, kind: str, placement: Placement, output: Path | None
-) -> tuple[SparseMatrix, Outcome]:
-    """The product, checked and saved. No two results are held at once."""
+) -> list[Section]:
+    """Take the product, check and save it, and describe it. No two results are held at once."""
     a, b = (placement.holding(each) for each in (left, right))
     if kind == "bfloat16":
         a, b = a.astype(kind), b.astype(kind)
@@ -85,10 +81,12 @@ def _multiply(
 
     with step("Multiplying"):
         multiply()
-    seconds, memory, result = seconds_at(placement, multiply), memory_at(placement, multiply), multiply()
+    seconds, memory, result = seconds_at(placement, multiply), measure_memory(placement, multiply), multiply()
     operands = rows_of(left), rows_of(right)
     worst = check_product(*operands, rows_of(result), kind)
-    not_finite = int(np.count_nonzero(~np.isfinite(to_numpy(result.values))))
     if output is not None:
         save(output, result)
-    return result, Outcome(placement, kind, count_products(*operands), seconds, memory, worst, not_finite, output)
+    (rows, cols), nnz, products = result.shape, result.nnz, count_products(*operands)
+    sizes = {"shape": result.shape, "nnz": nnz, "products": products}
+    product = product_section(placement, kind, sizes, f"{rows:,} x {cols:,}, {nnz:,} entries", products, seconds)
+    return [product, memory, check_section(to_numpy(result.values), worst, output)]

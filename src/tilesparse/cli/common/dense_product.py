@@ -12,11 +12,11 @@ from tilesparse.api.plan.plan import Plan
 from tilesparse.api.settings import get_num_threads
 from tilesparse.cli.common import options, plans
 from tilesparse.cli.common.bars import progress_bars
-from tilesparse.cli.common.display import print_either
+from tilesparse.cli.common.display import print_sections
 from tilesparse.cli.common.features import convert, product_type, read_features
-from tilesparse.cli.common.outputs import check_output, check_suffix
+from tilesparse.cli.common.outputs import check_output
 from tilesparse.cli.common.placement import Placement
-from tilesparse.cli.common.products import Outcome, memory_at, seconds_at
+from tilesparse.cli.common.products import check_section, measure_memory, product_section, seconds_at
 from tilesparse.cli.common.sources import Source
 from tilesparse.cli.harness.operands import numpy_type, random_array, to_framework, to_numpy
 from tilesparse.cli.harness.reference import check, reference_blocks
@@ -44,8 +44,7 @@ def multiply_and_report(
     source.check()
     plans.refuse_replanning(source, {"--strategy": strategy, "--tune": tune})
     if output is not None:
-        check_output(output, source.path, features)
-        check_suffix(output, (".npy",))
+        check_output(output, source.path, features, suffixes=(".npy",))
     given = None if features is None else read_features(features)
     if given is not None:
         found = math.prod(given.shape[1:])
@@ -59,7 +58,7 @@ def multiply_and_report(
         opened = source.open()
         saved, sparse = (opened, opened.matrix) if isinstance(opened, Plan) else (None, opened)
         del opened
-        described = plans.matrix_report(source, sparse)
+        described = plans.matrix_section(source, sparse)
         if width is None:
             width = options.DEFAULT_WIDTH if saved is None else saved.stats.width
 
@@ -74,12 +73,12 @@ def multiply_and_report(
             saved = None if saved is None else saved.with_values(sparse.values)
         if (planned := saved) is None:
             planned = plans.make_plan(placement.holding(sparse), max(1, width), strategy, tune, kind)
-        stats, from_file = planned.stats, saved is not None
+        plan_section = plans.plan_section(planned.stats, from_file=saved is not None)
 
         multiply = partial(planned.__matmul__, to_framework(operand, framework, kind, placement.device))
         with step("Multiplying"):
             result = to_numpy(multiply())
-        seconds, memory = seconds_at(placement, multiply), memory_at(placement, multiply) if is_vector else None
+        seconds, memory = seconds_at(placement, multiply), [measure_memory(placement, multiply)] if is_vector else []
         del planned, saved, multiply
         worst = _check(sparse, operand, result, kind, random_operand=given is None)
         if output is not None:
@@ -87,12 +86,9 @@ def multiply_and_report(
                 # Given a real file, NumPy writes it through C, and does not say why that failed.
                 np.save(SimpleNamespace(write=stream.write), result)
 
-    not_finite = int(np.count_nonzero(~np.isfinite(result)))
-    outcome = Outcome(placement, kind, sparse.nnz * width, seconds, memory, worst, not_finite, output)
-    report = {"matrix": described, "plan": plans.plan_report(stats, from_file=from_file)}
-    facts = plans.matrix_facts(described) + plans.plan_facts(stats, from_file=from_file)
-    facts += outcome.facts(" x ".join(f"{length:,}" for length in result.shape))
-    print_either(report | outcome.report({"shape": result.shape, "width": width}), facts, as_json=as_json)
+    sizes, in_words = {"shape": result.shape, "width": width}, " x ".join(f"{length:,}" for length in result.shape)
+    product = product_section(placement, kind, sizes, in_words, sparse.nnz * width, seconds)
+    print_sections(described, plan_section, product, *memory, check_section(result, worst, output), as_json=as_json)
 
 
 def _planned_type(saved: Plan, framework: str) -> options.Dtype:

@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
+from typing import NamedTuple
 
 import numpy as np
 from rich import box
@@ -18,17 +19,24 @@ Facts = list[tuple[str, str]]  # labelled lines
 _UNLIMITED_WIDTH = 10_000
 
 
+class Section(NamedTuple):
+    """Part of a command's report, as the fields that `--json` prints and as lines for a person."""
+
+    fields: Mapping[str, object]
+    facts: Facts
+
+
 def printable(text: str) -> str:
     """`text` with control characters spelled out, so that a name cannot steer the terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def print_either(report: Mapping[str, object], facts: Facts, *, as_json: bool) -> None:
-    """Print a command's outcome for a program or for a person."""
+def print_sections(*sections: Section, as_json: bool) -> None:
+    """Print a command's report for a program or for a person."""
     if as_json:
-        print_json(report)
+        print_json({name: value for section in sections for name, value in section.fields.items()})
     else:
-        print_facts(facts)
+        print_facts([fact for section in sections for fact in section.facts])
 
 
 def print_json(report: Mapping[str, object]) -> None:

@@ -1,15 +1,15 @@
-"""Check a file to be written before the work that would fill it."""
+"""Check a file to be written before the work that would fill it, and report it afterwards."""
 
 import os
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
+from tilesparse.cli.common.display import Section, size
 from tilesparse.io.csr_folder import matrix_name
 
 
-def check_output(path: Path, *inputs: Path | None) -> None:
-    """Refuse a path that cannot be written, or whose writing would destroy one of `inputs`."""
+def check_output(path: Path, *inputs: Path | None, suffixes: tuple[str, ...] = ()) -> None:
+    """Refuse a path that cannot be written, would destroy one of `inputs`, or lacks one of the `suffixes`, if given."""
     target = path.resolve()
     if target.exists():
         if not target.is_file():
@@ -25,6 +25,8 @@ def check_output(path: Path, *inputs: Path | None) -> None:
         tempfile.TemporaryFile(dir=target.parent).close()
     except OSError as error:
         raise ValueError(f"cannot write {path}: {error.strerror}") from None
+    if suffixes and not path.name.lower().endswith(suffixes):  # The name would promise another format.
+        raise ValueError(f"cannot write {path}: the suffix must be {' or '.join(suffixes)}")
 
 
 def _is_part(file: Path, source: Path) -> bool:
@@ -37,7 +39,7 @@ def _is_part(file: Path, source: Path) -> bool:
     )
 
 
-def check_suffix(path: Path, suffixes: Sequence[str]) -> None:
-    """Refuse a name that promises another format than the file would have."""
-    if not path.name.lower().endswith(tuple(suffixes)):
-        raise ValueError(f"cannot write {path}: the suffix must be {' or '.join(suffixes)}")
+def output_section(path: Path) -> Section:
+    """The name and size of a file or folder that has been written."""
+    nbytes = sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
+    return Section({"output": str(path), "output_bytes": nbytes}, [("saved", f"{path} ({size(nbytes)})")])

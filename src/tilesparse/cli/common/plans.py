@@ -1,21 +1,13 @@
 """Make or reuse a plan, and describe it and its matrix."""
 
 from dataclasses import asdict
-from typing import TypedDict
 
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.api.plan.plan import Plan, PlanStats, plan
-from tilesparse.cli.common.display import Facts, duration, size
+from tilesparse.cli.common.display import Section, duration, size
 from tilesparse.cli.common.options import Strategy
 from tilesparse.cli.common.sources import Source
 from tilesparse.runtime.progress import step
-
-
-class MatrixReport(TypedDict):
-    source: str
-    shape: tuple[int, int]
-    nnz: int
-    dtype: str | None  # None for a pattern
 
 
 def refuse_replanning(source: Source, options: dict[str, object]) -> None:
@@ -40,22 +32,16 @@ def make_plan(
         return plan(matrix, width, dtype=dtype, device=device, strategy=(strategy or Strategy.auto).value, tune=tune)
 
 
-def matrix_report(source: Source, matrix: SparseMatrix) -> MatrixReport:
-    dtype = None if matrix.is_pattern else str(matrix.dtype)
-    return {"source": source.text, "shape": matrix.shape, "nnz": matrix.nnz, "dtype": dtype}
+def matrix_section(source: Source, matrix: SparseMatrix) -> Section:
+    (rows, cols), dtype = matrix.shape, None if matrix.is_pattern else str(matrix.dtype)
+    kind = f"of {dtype}" if dtype else "without values"
+    return Section(
+        {"matrix": {"source": source.text, "shape": matrix.shape, "nnz": matrix.nnz, "dtype": dtype}},
+        [("matrix", source.text), ("size", f"{rows:,} x {cols:,}, {matrix.nnz:,} entries {kind}")],
+    )
 
 
-def matrix_facts(report: MatrixReport) -> Facts:
-    rows, cols = report["shape"]
-    kind = f"of {report['dtype']}" if report["dtype"] else "without values"
-    return [("matrix", report["source"]), ("size", f"{rows:,} x {cols:,}, {report['nnz']:,} entries {kind}")]
-
-
-def plan_report(stats: PlanStats, *, from_file: bool) -> dict[str, object]:
-    return {**asdict(stats), "from_file": from_file}
-
-
-def plan_facts(stats: PlanStats, *, from_file: bool) -> Facts:
+def plan_section(stats: PlanStats, *, from_file: bool) -> Section:
     nnz = max(1, stats.tile_nnz + stats.row_nnz)
     choices = [
         f"{stats.strategy} for width {stats.width}" + f" on {stats.model}" * (stats.model != "cpu"),
@@ -69,9 +55,10 @@ def plan_facts(stats: PlanStats, *, from_file: bool) -> Facts:
     if stats.run:
         engines = [("format", f"runs of {stats.run} in segments of {stats.segment:,} columns")]
     planning = f"{duration(stats.seconds)}, with the loading or compiling of its kernels"
-    return [
+    facts = [
         ("plan", ", ".join(choices)),
         *engines,
         ("plan size", f"{size(stats.nbytes)}, {stats.nbytes / nnz:.1f} bytes an entry"),
         ("planning", "none: the plan was saved" if from_file else planning),
     ]
+    return Section({"plan": {**asdict(stats), "from_file": from_file}}, facts)

@@ -9,7 +9,7 @@ import numpy as np
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.api.plan.reorder import reorder
 from tilesparse.cli.common.display import printable
-from tilesparse.cli.common.outputs import check_suffix
+from tilesparse.cli.common.outputs import check_output
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.progress import step
 from tilesparse.storage.atomic import atomic_write
@@ -19,9 +19,9 @@ _CELLS = 512  # along each axis, at most
 _CHUNK = 1 << 22
 
 
-def check_plot(path: Path) -> None:
-    """Refuse a picture that could not be drawn."""
-    check_suffix(path, _SUFFIXES)
+def check_plot(path: Path, source: Path | None) -> None:
+    """Refuse a picture that could not be drawn or saved."""
+    check_output(path, source, suffixes=_SUFFIXES)
     if importlib.util.find_spec("matplotlib") is None:
         raise ValueError("--plot needs Matplotlib: pip install matplotlib")
 
