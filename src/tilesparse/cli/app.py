@@ -9,6 +9,7 @@ from tilesparse import __version__
 from tilesparse.cli import convert, doctor, inspect, partition, prepare, run, spgemm, spmv
 from tilesparse.cli.bench.command import bench
 from tilesparse.cli.common.failures import run_and_exit
+from tilesparse.cli.common.reading import with_reading_options
 
 app = typer.Typer(
     add_completion=False,
@@ -25,9 +26,9 @@ for command in (
     spgemm.spgemm,
     partition.partition,
     bench,
-    doctor.doctor,
 ):
-    app.command()(command)
+    app.command()(with_reading_options(command))
+app.command()(doctor.doctor)
 
 
 def _print_version(is_asked: bool) -> None:

@@ -9,13 +9,11 @@ from tilesparse.cli.common import options, plans
 from tilesparse.cli.common.bars import progress_bars
 from tilesparse.cli.common.display import print_sections
 from tilesparse.cli.common.outputs import check_output, output_section
-from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
 from tilesparse.io import save
 from tilesparse.io.formats import SUFFIXES
 
 
-@with_reading_options
 def convert(
     matrix: Annotated[str, Argument(metavar="SOURCE", help=options.MATRIX_HELP)],
     target: Annotated[Path, Argument(metavar="TARGET", help=f"The file to write: {', '.join(SUFFIXES)}.")],

@@ -12,11 +12,9 @@ from tilesparse.cli.common import options, plans
 from tilesparse.cli.common.bars import progress_bars
 from tilesparse.cli.common.display import Section, figure, print_sections
 from tilesparse.cli.common.plot import check_plot, save_plot
-from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
 
 
-@with_reading_options
 def inspect(
     matrix: options.Matrix,
     plot: Annotated[

@@ -11,7 +11,6 @@ from tilesparse.cli.common import options, plans
 from tilesparse.cli.common.bars import progress_bars
 from tilesparse.cli.common.display import Section, print_sections, print_table, size
 from tilesparse.cli.common.outputs import output_section
-from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
 from tilesparse.distributed.partitioning import MAX_PARTS
 from tilesparse.storage.atomic import check_folder
@@ -20,7 +19,6 @@ from tilesparse.storage.partition_folder import check_replaceable
 _LISTED_PARTS = 16
 
 
-@with_reading_options
 def partition(
     matrix: options.Matrix,
     parts: Annotated[int, Option(min=1, max=MAX_PARTS, metavar="N", help="One for each rank.")],

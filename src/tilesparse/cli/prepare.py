@@ -10,13 +10,11 @@ from tilesparse.cli.common.bars import progress_bars
 from tilesparse.cli.common.display import print_sections
 from tilesparse.cli.common.outputs import check_output, output_section
 from tilesparse.cli.common.placement import find_placement
-from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
 from tilesparse.runtime.progress import step
 from tilesparse.storage.plan_file import names_plan_format
 
 
-@with_reading_options
 def prepare(
     matrix: options.Matrix,
     output: Annotated[Path, Option(metavar="PLAN", help="The plan file to write.")],

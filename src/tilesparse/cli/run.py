@@ -8,14 +8,12 @@ from typer import Argument, Option
 from tilesparse.cli.common import options
 from tilesparse.cli.common.dense_product import multiply_and_report
 from tilesparse.cli.common.placement import find_placement
-from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
 
 # Small enough for a second's work, and clustered enough to use both engines.
 DEFAULT_MATRIX = "gen:reddit@0.02"
 
 
-@with_reading_options
 def run(
     matrix: Annotated[str, Argument(metavar="MATRIX", help=options.MATRIX_HELP)] = DEFAULT_MATRIX,
     features: Annotated[

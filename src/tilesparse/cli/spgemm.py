@@ -14,7 +14,6 @@ from tilesparse.cli.common.features import convert, product_type
 from tilesparse.cli.common.outputs import check_output
 from tilesparse.cli.common.placement import Placement, find_placement
 from tilesparse.cli.common.products import check_section, measure_memory, product_section, seconds_at
-from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
 from tilesparse.cli.harness.operands import to_numpy
 from tilesparse.cli.harness.sparse_reference import check_product, count_products, rows_of
@@ -23,7 +22,6 @@ from tilesparse.io.formats import SUFFIXES
 from tilesparse.runtime.progress import step
 
 
-@with_reading_options
 def spgemm(
     matrix: options.Matrix,
     second: Annotated[str | None, Argument(metavar="[MATRIX]", help="The right one; the first unless given.")] = None,

@@ -8,11 +8,9 @@ from typer import Option
 from tilesparse.cli.common import options
 from tilesparse.cli.common.dense_product import multiply_and_report
 from tilesparse.cli.common.placement import find_placement
-from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
 
 
-@with_reading_options
 def spmv(
     matrix: options.Matrix,
     vector: Annotated[Path | None, Option(metavar="x.npy", help="Seeded random numbers unless given.")] = None,

@@ -13,7 +13,6 @@ from tilesparse.cli.bench.suites import QUICK, QUICK_GRIDS, Suites, gather_suite
 from tilesparse.cli.common import options
 from tilesparse.cli.common.bars import progress_bars
 from tilesparse.cli.common.placement import find_placement
-from tilesparse.cli.common.reading import with_reading_options
 from tilesparse.cli.common.sources import NO_READING, Reading, Source
 from tilesparse.cli.harness.operands import require_torch
 from tilesparse.ops.executor import forced_backend
@@ -38,7 +37,6 @@ Seconds = Annotated[float, Option(metavar="S", help="Add rounds to each case unt
 Threads = Annotated[int | None, Option(min=1, max=MAX_THREADS, metavar="N", help="Threads for every contender.")]
 
 
-@with_reading_options
 def bench(
     matrices: Matrices = None,
     op: Annotated[Op, Option(help="Multiply by a dense matrix, by a vector, or by the matrix itself.")] = Op.spmm,
