@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesparse.datasets.pattern import CHUNK, Ids, Pattern, check_count, check_size, mirror_and_merge
+from tilesparse.api.checks.arguments import check_count
+from tilesparse.datasets.pattern import CHUNK, Ids, Pattern, check_size, mirror_and_merge
 from tilesparse.runtime.limits import check_fits
 
 WEIGHT_SIGMA = 1.1
@@ -66,7 +67,7 @@ def community_graph(nodes: int, nnz: int, *, communities: int, inside: float, se
     ((1000, 1000), 10000)
     """
     _check_sizes(nodes, communities, seed)
-    check_count("nnz", nnz, 0)
+    check_count(nnz, "nnz", 0)
     if not 0 <= inside <= 1:
         raise ValueError(f"inside must be a share from 0 to 1, got {inside}")
     check_size(nodes, nnz)
@@ -110,9 +111,9 @@ def community_labels(nodes: int, *, communities: int, seed: int = 0) -> NDArray[
 
 
 def _check_sizes(nodes: int, communities: int, seed: int) -> None:
-    check_count("communities", communities, 1)
-    check_count("nodes", nodes, communities)
-    check_count("seed", seed, 0)
+    check_count(communities, "communities", 1)
+    check_count(nodes, "nodes", communities)
+    check_count(seed, "seed", 0)
     check_size(nodes, 0)
 
 

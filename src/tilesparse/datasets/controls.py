@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesparse.datasets.pattern import CHUNK, Ids, Pattern, check_count, check_size, mirror_and_merge
+from tilesparse.api.checks.arguments import check_count
+from tilesparse.datasets.pattern import CHUNK, Ids, Pattern, check_size, mirror_and_merge
 
 _SHIFTS = list(itertools.product(range(3), repeat=3))
 
@@ -32,9 +33,9 @@ def uniform(rows: int, *, per_row: int = 16, seed: int = 0) -> Pattern:
     >>> ts.datasets.uniform(4, per_row=2).indptr
     array([0, 2, 4, 6, 8])
     """
-    check_count("per_row", per_row, 0)
-    check_count("rows", rows, per_row)
-    check_count("seed", seed, 0)
+    check_count(per_row, "per_row", 0)
+    check_count(rows, "rows", per_row)
+    check_count(seed, "seed", 0)
     check_size(rows, rows * per_row)
     rng = np.random.default_rng(seed)
     columns = rng.integers(rows, size=(rows, per_row), dtype=np.int32)
@@ -62,7 +63,7 @@ def stencil(side: int) -> Pattern:
     >>> lengths[[0, 13]]  # a corner, and the centre
     array([ 8, 27])
     """
-    check_count("side", side, 1)
+    check_count(side, "side", 1)
     rows = side**3
     check_size(rows, 27 * rows)
     return _without_gaps(_neighbours(side, _SHIFTS))
@@ -90,8 +91,8 @@ def fem(side: int, *, unknowns: int = 3) -> Pattern:
     >>> shape, int(np.diff(indptr).max())
     ((81, 81), 45)
     """
-    check_count("side", side, 1)
-    check_count("unknowns", unknowns, 1)
+    check_count(side, "side", 1)
+    check_count(unknowns, "unknowns", 1)
     rows = side**3 * unknowns
     check_size(rows, 15 * unknowns * rows)
     # Two nodes share a tetrahedron where one is reached from the other by steps that all go one way.
@@ -134,9 +135,9 @@ def hub_graph(nodes: int, *, background: int = 8, seed: int = 0) -> Pattern:
     >>> int(np.diff(ts.datasets.hub_graph(100).indptr).max())
     99
     """
-    check_count("nodes", nodes, 1)
-    check_count("background", background, 0)
-    check_count("seed", seed, 0)
+    check_count(nodes, "nodes", 1)
+    check_count(background, "background", 0)
+    check_count(seed, "seed", 0)
     check_size(nodes, nodes * (background + 2))
     rng = np.random.default_rng(seed)
     edges = nodes * background // 2

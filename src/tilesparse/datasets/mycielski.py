@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tilesparse.datasets.pattern import CHUNK, Pattern, check_count, check_size, mirror_and_merge
+from tilesparse.api.checks.arguments import check_count
+from tilesparse.datasets.pattern import CHUNK, Pattern, check_size, mirror_and_merge
 
 # One more would have over 2^31 nodes.
 _MAX_ORDER = 31
@@ -29,8 +30,8 @@ def mycielskian(order: int, *, shuffle: bool = True, seed: int = 0) -> Pattern:
     >>> np.diff(ts.datasets.mycielskian(3).indptr)  # the degrees of the 5-cycle
     array([2, 2, 2, 2, 2])
     """
-    check_count("order", order, 2)
-    check_count("seed", seed, 0)
+    check_count(order, "order", 2)
+    check_count(seed, "seed", 0)
     if order > _MAX_ORDER:
         raise ValueError(f"the order of a Mycielski graph must be at most {_MAX_ORDER}, got {order}")
     check_size(3 * 2 ** (order - 2) - 1, 7 * 3 ** (order - 2) - 3 * 2 ** (order - 1) + 1)

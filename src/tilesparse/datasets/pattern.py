@@ -1,6 +1,5 @@
 """The `Pattern` that generators return, their shared checks, and the conversion of edge lists to CSR."""
 
-import operator
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -38,16 +37,6 @@ class Pattern(NamedTuple):
     indptr: NDArray[np.int64]
     indices: NDArray[np.int32]
     shape: tuple[int, int]
-
-
-def check_count(name: str, value: int, least: int) -> None:
-    """Refuse a parameter that is not a whole number of at least `least`."""
-    try:
-        operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be an integer, got {value!r}") from None
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}, got {value}")
 
 
 def check_size(rows: int, nnz: int) -> None:
