@@ -9,7 +9,6 @@ import json
 import math
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -58,15 +57,6 @@ class Header(NamedTuple):
         text = json.dumps(fields, separators=(",", ":")).encode().ljust(least_bytes - LENGTH_BYTES)
         text += b" " * (-len(text) % 8)
         return len(text).to_bytes(LENGTH_BYTES, "little") + text
-
-
-def header_length(path: FilePath) -> int | None:
-    """The header length that a file declares, or None if it does not begin like a safetensors file."""
-    if not Path(path).is_file():
-        return None
-    with Path(path).open("rb", buffering=0) as stream:
-        head = stream.read(LENGTH_BYTES + 1)
-    return int.from_bytes(head[:LENGTH_BYTES], "little") if head[LENGTH_BYTES:] == b"{" else None
 
 
 def write_arrays(stream: BinaryIO, metadata: dict[str, str], arrays: Mapping[str, Array]) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tilesparse.formats.csr import Array
 from tilesparse.runtime.limits import TooLargeError
-from tilesparse.storage.array_file import TYPES, FilePath, Header, header_length, read_array, read_header, write_arrays
+from tilesparse.storage.array_file import LENGTH_BYTES, TYPES, FilePath, Header, read_array, read_header, write_arrays
 from tilesparse.storage.atomic import atomic_write
 from tilesparse.storage.causes import cause_of
 
@@ -22,8 +22,11 @@ HEADER_BYTES = 4096  # The header of any file that this release writes is well w
 
 def is_container(path: FilePath, header_bytes: int = HEADER_BYTES) -> bool:
     """Whether a file, even a truncated one, begins like a container. No text has a small 64-bit number and a brace."""
-    length = header_length(path)
-    return length is not None and length < header_bytes
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb", buffering=0) as stream:
+        head = stream.read(LENGTH_BYTES + 1)
+    return head[LENGTH_BYTES:] == b"{" and int.from_bytes(head[:LENGTH_BYTES], "little") < header_bytes
 
 
 class Format(NamedTuple):
