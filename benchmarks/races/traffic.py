@@ -16,7 +16,7 @@ from tilesparse.planning.accelerators.cost_models import PASS_WIDTH
 from tilesparse.planning.cost_model import CostModel
 from tilesparse.planning.ordering.locality import count_misses
 from tilesparse.planning.planner import ITEMSIZES, Options, analyse, cost_models_of
-from tilesparse.planning.program import PaddedProgram
+from tilesparse.planning.program import Program
 from tilesparse.runtime.progress import step
 
 
@@ -45,13 +45,14 @@ def measure(source: Source, settings: Settings) -> Iterator[Traffic]:
     problem = load_problem(source, settings.dtype)
     indptr, indices, (rows, cols) = problem.indptr, problem.indices, problem.shape
     csr, itemsize = Csr(indptr.astype(np.int64), indices.astype(np.int32), cols), ITEMSIZES[settings.dtype]
-    programs: dict[int, PaddedProgram] = {}
+    programs: dict[int, Program] = {}
     for width in settings.widths:
         options = Options(min(width, PASS_WIDTH), settings.dtype, settings.strategy, "auto", False, None)
         devices = cost_models_of("hopper", options)
         with step(f"{source.name}, width {width}"):
             program = programs.get(options.width) or analyse(csr, options, devices).program
-            assert isinstance(program, PaddedProgram)
+            assert isinstance(program, Program)
+            assert isinstance(program.layout, Hybrid)
             programs, pieces = {options.width: program}, cut_hubs(csr).csr
             given = np.arange(pieces.rows, dtype=np.int32)
             yield Traffic(

@@ -9,7 +9,7 @@ from tilesparse.formats.pieces import cut_hubs
 from tilesparse.formats.schedule import TILE, Schedule
 from tilesparse.planning.accelerators.tile import lay_out_padded
 from tilesparse.planning.planner import MODELS, Options, analyse, cost_models_of
-from tilesparse.planning.program import PaddedProgram
+from tilesparse.planning.program import Program
 from tilesparse.planning.split import SplitOptions, split
 
 BOTH = SplitOptions(row_engine=True, tile_engine=True, panels=False, prefetch=False)
@@ -68,7 +68,7 @@ def test_tiles_worked_by_hand():
 def test_any_schedule_puts_each_entry_in_a_place_of_its_own(rng, height, depth, cols, longest):
     csr = ragged(rng, 70, cols, longest)
     schedule = any_schedule(rng, cut_hubs(csr), height)
-    program = PaddedProgram.build(cut_hubs(csr), schedule, depth)
+    program = Program.build(cut_hubs(csr), schedule, depth)
     tiles, rest, owners, _ = program.layout
     tile, down, along = np.unravel_index(tiles.cells(0, len(tiles.masks)), (tiles.columns.size // depth, height, depth))
     window = np.searchsorted(tiles.window_ptr, tile * depth // STRIP, side="right") - 1

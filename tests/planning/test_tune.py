@@ -6,8 +6,8 @@ from tilesparse.formats.cpu_tiles import LABEL
 from tilesparse.formats.pieces import cut_hubs
 from tilesparse.formats.schedule import FAR, Schedule
 from tilesparse.planning.program import Program
-from tilesparse.planning.split import SplitOptions, split
-from tilesparse.planning.tune import Setting, tune
+from tilesparse.planning.split import Setting, SplitOptions, split
+from tilesparse.planning.tune import tune
 
 # Windows whose rows share from none to all of their 200 columns.
 CSR = from_lists(

@@ -7,6 +7,7 @@ how many came before it.
 from contextlib import suppress
 
 from tilesparse.backends.cpu.products.prepared import CpuMatrix
+from tilesparse.formats.cpu_tiles import CpuTiles
 from tilesparse.formats.csr import Array
 from tilesparse.ops.operand import Operand
 from tilesparse.planning.planner import reordered_rows
@@ -43,5 +44,6 @@ def order_rows(A: Operand, width: int, itemsize: int) -> None:
     if _BYTES_PER_ENTRY * A.nnz <= memory.SPARE_BYTES:
         with suppress(MemoryError):
             if program := reordered_rows(A.compressed().csr, width, itemsize):
+                assert isinstance(program.layout, CpuTiles)
                 constants.reordered[side] = CpuMatrix(A.compressed(), program.layout, program.positions)
                 constants.on_cpu, constants.products = {}, {}

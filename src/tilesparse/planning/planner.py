@@ -15,9 +15,9 @@ from tilesparse.planning.cost_model import CostModel
 from tilesparse.planning.cpu.cost_model import cpu_cost_model
 from tilesparse.planning.ordering.choice import choose_height, choose_order, row_cost
 from tilesparse.planning.ordering.locality import Misses
-from tilesparse.planning.program import AnyProgram, PaddedProgram, Program, Scheduled
-from tilesparse.planning.split import SplitOptions, split
-from tilesparse.planning.tune import Race, Setting, tune
+from tilesparse.planning.program import AnyProgram, Program
+from tilesparse.planning.split import Setting, SplitOptions, split
+from tilesparse.planning.tune import Race, tune
 from tilesparse.runtime.host import describe_host
 from tilesparse.runtime.limits import check_fits
 
@@ -68,11 +68,6 @@ def cost_models_of(model: str, options: Options) -> list[CostModel]:
     return accelerator_cost_models(ACCELERATORS[model], options.width, ITEMSIZES[options.dtype], tf32)
 
 
-def build_program(pieces: Pieces, schedule: Schedule, costs: CostModel) -> Scheduled:
-    """Lay a schedule out in the format that the device's kernels read."""
-    return PaddedProgram.build(pieces, schedule, costs.tile_cols) if costs.pads else Program.build(pieces, schedule)
-
-
 def analyse(csr: Csr, options: Options, cost_models: list[CostModel], race: Race | None = None) -> Analysis:
     """Plan a structure for the best of `cost_models`, tallest window first. With a `race`, tune it by timing."""
     check_fits(24 * csr.nnz + 96 * (csr.rows + csr.cols), f"planning a {csr.rows:,} x {csr.cols:,} matrix")
@@ -99,8 +94,8 @@ def analyse(csr: Csr, options: Options, cost_models: list[CostModel], race: Race
             sweeps=_sweeps(pieces.csr, misses, costs) if options.strategy in ("auto", "hybrid") else 0,
         )
 
-    def build(setting: Setting) -> Scheduled:
-        return build_program(pieces, _schedule(pieces, order, *setting), setting.costs)
+    def build(setting: Setting) -> Program:
+        return _program(pieces, order, *setting)
 
     setting = Setting(costs, allowed)
     others = [other for other in cost_models if other is not costs]
@@ -113,7 +108,7 @@ def reordered_rows(csr: Csr, width: int, itemsize: int) -> Program | None:
     costs, pieces = cpu_cost_model(describe_host(), width, itemsize), cut_hubs(csr)
     allowed = SplitOptions(row_engine=True, tile_engine=False, panels=False, prefetch=True)
     choice = choose_order(csr, pieces, costs, allowed, "auto")
-    return Program.build(pieces, _schedule(pieces, choice.order, costs, allowed)) if choice.reordered else None
+    return _program(pieces, choice.order, costs, allowed) if choice.reordered else None
 
 
 def _waits_for_loads(cost: float, tile_saving: float, misses: Misses, costs: CostModel) -> bool:
@@ -126,13 +121,12 @@ def _waits_for_loads(cost: float, tile_saving: float, misses: Misses, costs: Cos
 def _sweeps(csr: Csr, misses: Misses, costs: CostModel) -> int:
     """How many sweeps keep the operand in the far cache, or 0 if they would not repay moving every row's sum."""
     sweeps = -(-csr.cols // costs.sweep_cols)
-    return (
-        sweeps if _FEWEST_SWEEPS <= sweeps <= PANELS // 2 and misses.far >= _MISSES_TO_SWEEP * sweeps * csr.rows else 0
-    )
+    is_repaid = misses.far >= _MISSES_TO_SWEEP * sweeps * csr.rows
+    return sweeps if is_repaid and _FEWEST_SWEEPS <= sweeps <= PANELS // 2 else 0
 
 
-def _schedule(pieces: Pieces, order: Array, costs: CostModel, allowed: SplitOptions) -> Schedule:
+def _program(pieces: Pieces, order: Array, costs: CostModel, allowed: SplitOptions) -> Program:
+    """Balance, split and tile."""
     block_ptr = cut_blocks(np.diff(pieces.csr.indptr)[order], costs)
-    return Schedule(
-        order, block_ptr, split(pieces.csr, order, block_ptr, costs, allowed).labels, costs.window_rows, allowed.sweeps
-    )
+    labels = split(pieces.csr, order, block_ptr, costs, allowed).labels
+    return Program.build(pieces, Schedule(order, block_ptr, labels, costs.window_rows, allowed.sweeps), costs.tile_cols)

@@ -32,6 +32,13 @@ class SplitOptions(NamedTuple):
     sweeps: int = 0  # how many to give the columns outside the core to, if any
 
 
+class Setting(NamedTuple):
+    """The inputs of the split that tuning varies. The row order stays fixed."""
+
+    costs: CostModel
+    allowed: SplitOptions
+
+
 class Split(NamedTuple):
     """A schedule's labels, and each block's modelled saving from tiles over the row engine alone."""
 
@@ -114,31 +121,22 @@ def _split_block(csr: Csr, members: Array, costs: CostModel, allowed: SplitOptio
 
 @kernel
 def _split(
-    team: Team,
-    first: int,
-    end: int,
-    csr: Csr,
-    order: Array,
-    ptr: Array,
-    costs: CostModel,
-    allowed: SplitOptions,
-    out: Split,
+    team: Team, first: int, end: int, csr: Csr, blocks: Csr, setting: Setting, out: Split, *, pads: bool
 ) -> None:
+    costs, allowed = setting
     for task, _ in parallel(team, end - first):
-        members = order[ptr[first + task] : ptr[first + task + 1]]
-        out.savings[first + task] = _split_block(csr, members, costs, allowed, out.labels)
+        members = blocks.indices[blocks.indptr[first + task] : blocks.indptr[first + task + 1]]
+        if pads:
+            out.savings[first + task] = split_padded(csr, members, costs, allowed.row_engine, out.labels)
+        else:
+            out.savings[first + task] = _split_block(csr, members, costs, allowed, out.labels)
 
 
 def split(csr: Csr, order: Array, block_ptr: Array, costs: CostModel, allowed: SplitOptions) -> Split:
     """Label the entries of the blocks of `order`, which may be only a sample of the rows."""
-    out = Split(
-        np.full(csr.nnz, FAR, np.uint8) if allowed.prefetch else np.zeros(csr.nnz, np.uint8),
-        np.zeros(len(block_ptr) - 1),
-    )
-    if costs.pads and allowed.tile_engine:
-        for_each_block(
-            "Splitting", csr.nnz, block_ptr, split_padded, csr, order, block_ptr, costs, allowed.row_engine, *out
-        )
-    elif allowed.tile_engine or allowed.panels or allowed.sweeps:
-        for_each_block("Splitting", csr.nnz, block_ptr, _split, csr, order, block_ptr, costs, allowed, out)
+    labels = np.full(csr.nnz, FAR, np.uint8) if allowed.prefetch else np.zeros(csr.nnz, np.uint8)
+    out = Split(labels, np.zeros(len(block_ptr) - 1))
+    if allowed.tile_engine or allowed.panels or allowed.sweeps:
+        blocks, pads = Csr(block_ptr, order, csr.rows), costs.pads and allowed.tile_engine
+        for_each_block("Splitting", csr.nnz, block_ptr, _split, csr, blocks, Setting(costs, allowed), out, pads=pads)
     return out

@@ -6,26 +6,18 @@ prefetching. An accelerator first tries its other window heights.
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from tilesparse.planning.cost_model import CostModel
-from tilesparse.planning.program import AnyProgram, Scheduled
-from tilesparse.planning.split import SplitOptions
+from tilesparse.planning.program import AnyProgram, Program
+from tilesparse.planning.split import Setting
 from tilesparse.runtime.progress import step
 
 GAIN = 0.98  # A new program must take less than this share of the best one's time, or the gain may be noise.
 _STEPS = 6  # in one direction
 _TILE_COST_STEP = 1.2
 _PADDED_COST_STEP = 1.5  # An accelerator's model may be further from the truth.
-
-
-class Setting(NamedTuple):
-    """The tunable inputs of a program. The row order stays fixed."""
-
-    costs: CostModel
-    allowed: SplitOptions
 
 
 # Times the best program and a challenger, and returns the challenger's time divided by the best's.
@@ -53,13 +45,9 @@ def _switch_to(costs: CostModel) -> Move:
     return lambda setting: setting._replace(costs=costs)
 
 
-def _alike(first: Scheduled, second: Scheduled) -> bool:
-    return np.array_equal(first.outline, second.outline)
-
-
 def tune(
-    setting: Setting, build: Callable[[Setting], Scheduled], race: Race, others: Sequence[CostModel] = ()
-) -> Scheduled:
+    setting: Setting, build: Callable[[Setting], Program], race: Race, others: Sequence[CostModel] = ()
+) -> Program:
     """The quickest program found from `setting`, varying one parameter at a time. `others` have other heights."""
     dials: list[tuple[list[Move], int]] = []  # for each parameter: its directions, and the most steps in each
     if setting.allowed.tile_engine:
@@ -77,7 +65,7 @@ def tune(
                 for _ in range(steps):
                     trial = move(trial)
                     challenger = build(trial)
-                    if _alike(challenger, best):  # Nothing has moved yet. A longer step may move something.
+                    if np.array_equal(challenger.outline, best.outline):  # A longer step may yet move something.
                         unchanged += 1
                         if unchanged == 3:
                             break

@@ -1,11 +1,15 @@
 """The SpMV planner: it picks the AMB format, or under "auto" plain CSR where that is quicker."""
 
+import functools
 import time
 from collections.abc import Iterator
 
+import numpy as np
+
+from tilesparse.backends.cpu.operands import gather
 from tilesparse.backends.cpu.structure.convert import sort_columns
 from tilesparse.backends.cpu.structure.selection import take_rows
-from tilesparse.formats.amb import MOST_SEGMENT, Blocking
+from tilesparse.formats.amb import MOST_SEGMENT, Blocking, in_planes
 from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.formats.pieces import cut_hubs, piece_order
 from tilesparse.formats.schedule import Pieces
@@ -13,6 +17,8 @@ from tilesparse.planning.ordering.reorder import locality_orders
 from tilesparse.planning.planner import ITEMSIZES, Analysis, Options, analyse, cost_models_of
 from tilesparse.planning.program import AmbProgram, AnyProgram
 from tilesparse.planning.tune import GAIN, Race
+from tilesparse.planning.vectors.amb import cut_windows, pack
+from tilesparse.planning.vectors.amb_stages import in_stages
 from tilesparse.planning.vectors.blocking import SpmvCostModel, estimate, ranked_runs, spmv_cost_model
 from tilesparse.runtime.limits import check_fits
 from tilesparse.runtime.progress import step
@@ -44,10 +50,7 @@ def analyse_for_vectors(csr: Csr, options: Options, model: str, race: Race | Non
         return Analysis(plain(), reordered, time.perf_counter() - started)
     order = piece_order(cut_hubs(csr), locality_orders(csr).row_order) if reordered else None
     (pieces, positions), memory = _prepared(csr, order), _memory(csr, model, options)
-
-    def build(blocking: Blocking) -> AmbProgram:
-        return AmbProgram.build(pieces, positions, order, blocking, memory.height, staged=model != "cpu")
-
+    build = functools.partial(_build, pieces, positions, order, model, memory.height)
     runs = ranked_runs(pieces.csr, memory)
     segments, plain_cost = estimate(pieces.csr, runs[0], memory)
     blocking = Blocking(runs[0], min(segments, key=segments.__getitem__))
@@ -71,9 +74,23 @@ def analyse_for_vectors(csr: Csr, options: Options, model: str, race: Race | Non
 
 def rebuild(csr: Csr, options: Options, model: str, order: Array | None, blocking: Blocking) -> AmbProgram:
     """Rebuild an AMB program from a saved order and blocking."""
-    return AmbProgram.build(
-        *_prepared(csr, order), order, blocking, _memory(csr, model, options).height, staged=model != "cpu"
-    )
+    return _build(*_prepared(csr, order), order, model, _memory(csr, model, options).height, blocking)
+
+
+def _build(
+    pieces: Pieces, positions: Array | None, order: Array | None, model: str, height: int, blocking: Blocking
+) -> AmbProgram:
+    """Pack the `pieces` and `positions` that `_prepared` gave for `order`."""
+    csr = pieces.csr
+    layout, cells = pack(csr, cut_windows(csr), blocking, height)
+    if order is not None or len(pieces.hubs):
+        layout = layout._replace(targets=pieces.targets, hubs=pieces.hubs, rows=pieces.rows)
+    if positions is not None:
+        cells = gather(np.append(positions, csr.nnz).astype(cells.dtype), cells)
+    tasks = len(layout.row_ptr) - 1
+    if model == "cpu":
+        return AmbProgram(layout, in_planes(layout, cells), order, blocking, tasks)
+    return AmbProgram(in_stages(layout, cells, csr.nnz), cells, order, blocking, tasks)
 
 
 def _memory(csr: Csr, model: str, options: Options) -> SpmvCostModel:

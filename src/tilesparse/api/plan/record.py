@@ -16,8 +16,8 @@ from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.pieces import cut_hubs
 from tilesparse.formats.schedule import PANELS, Schedule
 from tilesparse.ops.planned import Planned
-from tilesparse.planning.planner import MODELS, Analysis, Options, build_program, cost_models_of
-from tilesparse.planning.program import AmbProgram, AnyProgram
+from tilesparse.planning.planner import MODELS, Analysis, Options, cost_models_of
+from tilesparse.planning.program import AmbProgram, AnyProgram, Program
 from tilesparse.planning.vector_planner import has_amb, rebuild
 from tilesparse.storage.container import Description, Record
 
@@ -65,9 +65,8 @@ def _program(
     if labels.shape != (csr.nnz,):
         raise ValueError(f"entry_labels must have shape ({csr.nnz},), got {labels.shape}")
     sweeps = check_count(description.get("sweeps", 0), "sweeps", 0, PANELS - 1)
-    return build_program(
-        pieces, Schedule(order, block_ptr, labels, int(height), sweeps), cost_models_of(model, options)[0]
-    )
+    schedule = Schedule(order, block_ptr, labels, int(height), sweeps)
+    return Program.build(pieces, schedule, cost_models_of(model, options)[0].tile_cols)
 
 
 def _amb_program(

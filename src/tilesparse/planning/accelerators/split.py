@@ -10,7 +10,7 @@ from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.schedule import TILE
 from tilesparse.planning.compact import Block, compact, rank_descending
 from tilesparse.planning.cost_model import CostModel
-from tilesparse.runtime.generator import Team, full, inline, kernel, parallel
+from tilesparse.runtime.generator import full, inline
 
 
 @inline
@@ -58,22 +58,10 @@ def _split_window(csr: Csr, members: Array, costs: CostModel, row_engine: bool, 
     return float(saving)
 
 
-@kernel
-def split_padded(
-    team: Team,
-    first: int,
-    end: int,
-    csr: Csr,
-    order: Array,
-    block_ptr: Array,
-    costs: CostModel,
-    row_engine: bool,
-    labels: Array,
-    savings: Array,
-) -> None:
-    """Split a range of the blocks. `labels` and `savings` start as zeros."""
-    for task, _ in parallel(team, end - first):
-        members = order[block_ptr[first + task] : block_ptr[first + task + 1]]
-        for start in range(0, len(members), costs.window_rows):
-            window = members[start : start + costs.window_rows]
-            savings[first + task] += _split_window(csr, window, costs, row_engine, labels)
+@inline
+def split_padded(csr: Csr, members: Array, costs: CostModel, row_engine: bool, labels: Array) -> float:
+    """Label one block's entries, which start as zeros, and return its modelled saving from tiles."""
+    saved = 0.0
+    for start in range(0, len(members), costs.window_rows):
+        saved += _split_window(csr, members[start : start + costs.window_rows], costs, row_engine, labels)
+    return saved

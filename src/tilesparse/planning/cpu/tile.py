@@ -123,11 +123,8 @@ def _sort(pieces: Pieces, members: Array, labels: Array, counts: Array, like: Ar
         tally[_STRETCHES], stretches, tally[_LAST_ROW] = stretches, stretches + tally[_STRETCHES], -1
     compacted, positions = compact(csr, members[: len(members) * has_tiles]), np.empty(entries, like.dtype)
     scratch = np.zeros(len(compacted.uses) + 1, np.uint8), np.empty(len(compacted.uses) + 1, np.int32)
-    local, ends, rows = (
-        np.empty(entries * has_tiles, np.int32),
-        np.zeros(stretches + 1, np.int64),
-        np.empty(stretches, np.int32),
-    )
+    local = np.empty(entries * has_tiles, np.int32)
+    ends, rows = np.zeros(stretches + 1, np.int64), np.empty(stretches, np.int32)
     ranges, targets = np.empty((len(members), 2), np.uint8), np.empty(len(members), np.int32)
     for r in range(len(members)):
         start, end, lowest, highest = csr.indptr[members[r]], csr.indptr[members[r] + 1], LABELS - 1, 0

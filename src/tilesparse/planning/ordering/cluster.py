@@ -127,9 +127,8 @@ def _cluster_neighbourhood(csr: Csr, members: Array, window_rows: int, result: A
         row, columns = anchor, free_lengths[anchor]
         free_lengths[anchor] = -1
         for _ in range(min(window_rows, left) - 1):
-            chosen = _most_similar(
-                bits, _join(bits, row, union, fresh), free_lengths, overlaps, columns, anchor + 1, reach
-            )
+            added = _join(bits, row, union, fresh)
+            chosen = _most_similar(bits, added, free_lengths, overlaps, columns, anchor + 1, reach)
             columns += free_lengths[chosen] - overlaps[chosen]
             follower[ranked[row]], free_lengths[chosen], row = ranked[chosen], -1, chosen
         if left < window_rows:

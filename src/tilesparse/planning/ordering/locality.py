@@ -68,10 +68,8 @@ def count_misses(csr: Csr, order: Array, costs: CostModel) -> Misses:
     if csr.cols <= costs.near_rows or not len(order):
         return Misses(0, 0, 0)
     thinning = min((costs.near_rows // _FEWEST_CACHED).bit_length(), _MOST_THINNING)
-    sizes, loaded_at = (
-        (costs.near_rows >> thinning, costs.far_rows >> thinning),
-        np.zeros(((csr.cols >> thinning) + 1, 2), np.int64),
-    )
+    sizes = costs.near_rows >> thinning, costs.far_rows >> thinning
+    loaded_at = np.zeros(((csr.cols >> thinning) + 1, 2), np.int64)
     return Misses(*(count << thinning for count in _simulate(csr, order, *sizes, thinning, loaded_at)))
 
 

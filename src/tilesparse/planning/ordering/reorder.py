@@ -38,11 +38,8 @@ def _count_mirrored(csr: Csr, rows: Array, positions: Array) -> tuple[int, int]:
         column, is_mirrored = csr.indices[positions[checked]], False
         for other in csr.indices[csr.indptr[column] : csr.indptr[column + 1]]:
             is_mirrored |= other == rows[checked]
-        found, checked, scanned = (
-            found + is_mirrored,
-            checked + 1,
-            scanned + csr.indptr[column + 1] - csr.indptr[column],
-        )
+        found, checked = found + is_mirrored, checked + 1
+        scanned += csr.indptr[column + 1] - csr.indptr[column]
     return found, checked
 
 

@@ -103,6 +103,5 @@ def pack(csr: Csr, row_ptr: Array, blocking: Blocking, height: int) -> tuple[Amb
     _fill(csr.indices, (firsts, base, first_slots), csr.cols, run, height, indices, cells)
     window_ptr = np.searchsorted(window[leaders], np.arange(len(row_ptr)))
     chunks = chunk_ptr, base[leaders].astype(np.int32), lanes, indices
-    return Amb(
-        row_ptr, window_ptr, *chunks, np.empty(0, np.int32), np.empty((0, 3), np.int32), csr.rows, height, run
-    ), cells
+    targets, hubs = np.empty(0, np.int32), np.empty((0, 3), np.int32)
+    return Amb(row_ptr, window_ptr, *chunks, targets, hubs, csr.rows, height, run), cells
