@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from tilesparse.api.checks.arguments import type_name_of
 from tilesparse.api.checks.exact_sums import sum_exactly
 from tilesparse.api.matrix import arithmetic, cellwise, export
+from tilesparse.api.matrix.conversion import data_of
 from tilesparse.api.matrix.data import MatrixData
 from tilesparse.api.matrix.dense_product import multiply, multiply_from_left
 from tilesparse.api.matrix.index_spec import IndexSpec
@@ -81,7 +82,55 @@ class CsrArrays(NamedTuple):
     entry_ids: Any
 
 
-class SparseMatrix(MatrixData):
+class SharedOperators:
+    """The operators that mean the same for a matrix and for a plan of it."""
+
+    _operand: Operand
+
+    @overload
+    def __rmatmul__(self, X: "SparseLike") -> "SparseMatrix": ...
+    @overload
+    def __rmatmul__(self, X: TensorT) -> TensorT: ...
+    def __rmatmul__(self, X: "SparseLike | Tensor") -> Any:
+        """`X @ A`: the product over the last axis of a dense `X` of shape `(..., m)`, or `spgemm` for a sparse one."""
+        return wrap(multiply_sparse(X, self)) if is_sparse(X) else multiply_from_left(self._operand, cast(Tensor, X))
+
+    def __eq__(self, other: object) -> Any:
+        """`A == other`, cell by cell as in SciPy, after duplicates are summed.
+
+        With a number or a sparse matrix, the result is a `SparseMatrix` of True in the cells where the comparison
+        holds, empty cells included. With a dense array, it is a dense array.
+        """
+        return self._compared(other, operator.eq)
+
+    def __ne__(self, other: object) -> Any:
+        """`A != other`, cell by cell as for `==`."""
+        return self._compared(other, operator.ne)
+
+    def __lt__(self, other: object) -> Any:
+        """`A < other`, cell by cell as for `==`."""
+        return self._compared(other, operator.lt)
+
+    def __le__(self, other: object) -> Any:
+        """`A <= other`, cell by cell as for `==`."""
+        return self._compared(other, operator.le)
+
+    def __gt__(self, other: object) -> Any:
+        """`A > other`, cell by cell as for `==`."""
+        return self._compared(other, operator.gt)
+
+    def __ge__(self, other: object) -> Any:
+        """`A >= other`, cell by cell as for `==`."""
+        return self._compared(other, operator.ge)
+
+    __hash__ = object.__hash__  # By identity, as a tensor's is.
+
+    def _compared(self, other: object, relation: cellwise.Relation) -> Any:
+        result = cellwise.compare(data_of(self), other, relation)
+        return wrap(result) if isinstance(result, MatrixData) else result
+
+
+class SparseMatrix(MatrixData, SharedOperators):
     """An immutable sparse matrix: a list of entries, each with a row, a column and a value.
 
     Make one with `from_coo`, `from_csr`, `from_edge_index`, `asmatrix` or `load`. Entry `k` is the `k`-th that was
@@ -411,14 +460,6 @@ class SparseMatrix(MatrixData):
         """`A @ X`: `spmm` for a dense `X` of shape `(n, ...)`, and `spgemm` for a sparse one."""
         return wrap(multiply_sparse(self, X)) if is_sparse(X) else multiply(self._operand, cast(Tensor, X))
 
-    @overload
-    def __rmatmul__(self, X: "SparseLike") -> "SparseMatrix": ...
-    @overload
-    def __rmatmul__(self, X: TensorT) -> TensorT: ...
-    def __rmatmul__(self, X: "SparseLike | Tensor") -> Any:
-        """`X @ A`: the product over the last axis of a dense `X` of shape `(..., m)`, or `spgemm` for a sparse one."""
-        return wrap(multiply_sparse(X, self)) if is_sparse(X) else multiply_from_left(self._operand, cast(Tensor, X))
-
     def __mul__(self, factor: Scalar) -> "SparseMatrix":
         """`A * c` or `c * A`: the values times a number, in their own precision. `c` may be a learnt scalar tensor."""
         number = arithmetic.check_factor(factor, "*")
@@ -446,36 +487,6 @@ class SparseMatrix(MatrixData):
         """`A - B`, with the same rules as `A + B`."""
         return wrap(cellwise.add(self, other, subtract=True))
 
-    def __eq__(self, other: object) -> Any:
-        """`A == other`, cell by cell as in SciPy, after duplicates are summed.
-
-        With a number or a sparse matrix, the result is a `SparseMatrix` of True in the cells where the comparison
-        holds, empty cells included. With a dense array, it is a dense array.
-        """
-        return self._compared(other, operator.eq)
-
-    def __ne__(self, other: object) -> Any:
-        """`A != other`, cell by cell as for `==`."""
-        return self._compared(other, operator.ne)
-
-    def __lt__(self, other: object) -> Any:
-        """`A < other`, cell by cell as for `==`."""
-        return self._compared(other, operator.lt)
-
-    def __le__(self, other: object) -> Any:
-        """`A <= other`, cell by cell as for `==`."""
-        return self._compared(other, operator.le)
-
-    def __gt__(self, other: object) -> Any:
-        """`A > other`, cell by cell as for `==`."""
-        return self._compared(other, operator.gt)
-
-    def __ge__(self, other: object) -> Any:
-        """`A >= other`, cell by cell as for `==`."""
-        return self._compared(other, operator.ge)
-
-    __hash__ = object.__hash__  # By identity, as a tensor's is.
-
     def __bool__(self) -> bool:
         """`bool(A)`: whether a 1 x 1 matrix is nonzero. Any other shape raises `ValueError`, as in SciPy."""
         if self.shape != (1, 1):
@@ -498,10 +509,6 @@ class SparseMatrix(MatrixData):
 
     def _with_sides(self, sides: Mapping[str, ArrayLike]) -> "SparseMatrix":
         return self._with_labels(Labels.from_sides(sides, self.shape))
-
-    def _compared(self, other: object, relation: cellwise.Relation) -> Any:
-        result = cellwise.compare(self, other, relation)
-        return wrap(result) if isinstance(result, MatrixData) else result
 
 
 # The sparse operands that a type checker can tell from dense ones. A sparse tensor has the class of a dense one.

@@ -14,10 +14,10 @@ from tilesparse.api.checks.arguments import type_name_of
 from tilesparse.api.checks.promotion import is_exact
 from tilesparse.api.matrix.arithmetic import conjugate
 from tilesparse.api.matrix.construct import MatrixLike, asmatrix
-from tilesparse.api.matrix.dense_product import multiply, multiply_from_left
+from tilesparse.api.matrix.dense_product import multiply
 from tilesparse.api.matrix.index_spec import IndexSpec
 from tilesparse.api.matrix.labels import Labels
-from tilesparse.api.matrix.sparse_matrix import SparseLike, SparseMatrix, wrap
+from tilesparse.api.matrix.sparse_matrix import SharedOperators, SparseLike, SparseMatrix, wrap
 from tilesparse.api.matrix.sparse_product import multiply_sparse
 from tilesparse.api.plan.linear_operator import LazyOperator, SparseOperator
 from tilesparse.api.plan.options import check_options
@@ -100,7 +100,7 @@ class PlanStats:
     segment: int | None = None
 
 
-class Plan(SparseOperator):
+class Plan(SharedOperators, SparseOperator):  # type: ignore[misc]
     """A sparse matrix with an analysis that speeds up repeated products.
 
     Make one with `plan` or `load_plan`. Every operator that takes a matrix takes a plan, and gives the same result up
@@ -234,47 +234,9 @@ class Plan(SparseOperator):
             return super().__matmul__(X)
         return wrap(multiply_sparse(self._matrix, X)) if is_sparse(X) else multiply(self._operand, cast(Tensor, X))
 
-    @overload
-    def __rmatmul__(self, X: SparseLike) -> SparseMatrix: ...
-    @overload
-    def __rmatmul__(self, X: TensorT) -> TensorT: ...
-    def __rmatmul__(self, X: MatrixLike) -> Any:
-        """`X @ P`: the product over the last axis of a dense `X` of shape `(..., m)`, or `spgemm` for a sparse one."""
-        return (
-            wrap(multiply_sparse(X, self._matrix))
-            if is_sparse(X)
-            else multiply_from_left(self._operand, cast(Tensor, X))
-        )
-
     def __truediv__(self, divisor: Scalar) -> "Plan":
         """`P / c`: the same analysis with the values divided by a number."""
         return self._with_matrix(self._scalable() / divisor)
-
-    def __eq__(self, other: object) -> Any:
-        """`P == other` is `P.matrix == other`."""
-        return self._matrix.__eq__(other)
-
-    def __ne__(self, other: object) -> Any:
-        """`P != other` is `P.matrix != other`."""
-        return self._matrix.__ne__(other)
-
-    def __lt__(self, other: object) -> Any:
-        """`P < other` is `P.matrix < other`."""
-        return self._matrix.__lt__(other)
-
-    def __le__(self, other: object) -> Any:
-        """`P <= other` is `P.matrix <= other`."""
-        return self._matrix.__le__(other)
-
-    def __gt__(self, other: object) -> Any:
-        """`P > other` is `P.matrix > other`."""
-        return self._matrix.__gt__(other)
-
-    def __ge__(self, other: object) -> Any:
-        """`P >= other` is `P.matrix >= other`."""
-        return self._matrix.__ge__(other)
-
-    __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
         """`bool(P)` is `bool(P.matrix)`."""
