@@ -3,6 +3,10 @@
 docs/kernels.md lists the subset and the vocabulary. These are the names that kernels use.
 """
 
+# Every import is a name that the package exports.
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
 from tilesparse.runtime.generator.arrays import stack_array
 from tilesparse.runtime.generator.bulk import copy_items, fill, full
 from tilesparse.runtime.generator.loops import in_vectors, passes
@@ -26,35 +30,3 @@ from tilesparse.runtime.generator.vectors import (
     stream,
     where,
 )
-
-__all__ = [
-    "KernelError",
-    "Team",
-    "Vector",
-    "address_of",
-    "broadcast",
-    "concatenate",
-    "constant",
-    "copy_items",
-    "count_bits",
-    "dot_pairs",
-    "fence",
-    "fill",
-    "fma",
-    "full",
-    "in_vectors",
-    "inline",
-    "joined",
-    "keep_in_memory",
-    "kernel",
-    "load",
-    "lowest_bit",
-    "parallel",
-    "passes",
-    "prefetch",
-    "shuffle",
-    "stack_array",
-    "store",
-    "stream",
-    "where",
-]
