@@ -35,6 +35,9 @@ class Inputs(NamedTuple):
     bias: Tensor | None
 
 
+_InputArrays = tuple[Tensor | None, Tensor, Tensor, Tensor | None, Tensor | None]  # the fields of `Inputs`
+
+
 def graph_conv(A: Operand, inputs: Inputs, *, is_mean: bool, has_relu: bool) -> Tensor:
     """The result, recorded for its gradient."""
     framework = framework_of(inputs.x)
@@ -62,40 +65,25 @@ def maps_first(A: Operand, weight: Tensor) -> bool:
 
 
 @dataclass(frozen=True)
-class GraphConv(Primitive[Operand, Tensor | None, Tensor, Tensor, Tensor | None, Tensor | None]):
+class GraphConv(Primitive[Operand, *_InputArrays]):
     """The output, and if it `keeps_sums` for the weight's gradient, `A @ x`. Otherwise that result has no rows."""
 
     is_mean: bool
     has_relu: bool
     keeps_sums: bool
 
-    def forward(
-        self,
-        on: Executor,
-        A: Operand,
-        values: Tensor | None,
-        x: Tensor,
-        weight: Tensor,
-        root_weight: Tensor | None,
-        bias: Tensor | None,
-    ) -> tuple[Tensor, Tensor]:
+    def forward(self, on: Executor, A: Operand, *arrays: *_InputArrays) -> tuple[Tensor, Tensor]:
+        inputs, (values, x) = Inputs(*arrays), arrays[:2]
         if on.backend != "cpu":  # A compiled graph has met a forced back end.
             sums = _aggregated(A, values, x, self.is_mean) if self.keeps_sums else on.framework.copy(x[:0])
-            return _by_definition(A, Inputs(values, x, weight, root_weight, bias), self.is_mean, self.has_relu), sums
-        layer = _layer(on, A, Inputs(values, x, weight, root_weight, bias), self.is_mean)
+            return _by_definition(A, inputs, self.is_mean, self.has_relu), sums
+        layer = _layer(on, A, inputs, self.is_mean)
         matrix = prepare_for(A, values, layer.x)
         output, sums = kernels.graph_conv(matrix, layer, has_relu=self.has_relu, keeps_sums=self.keeps_sums)
         return on.framework.from_kernel(output, x), on.framework.from_kernel(sums, x)
 
-    def result_types(
-        self,
-        A: Operand,
-        values: Tensor | None,
-        x: Tensor,
-        weight: Tensor,
-        root_weight: Tensor | None,
-        bias: Tensor | None,
-    ) -> list[ArrayType]:
+    def result_types(self, A: Operand, *arrays: *_InputArrays) -> list[ArrayType]:
+        x, weight = arrays[1:3]
         return [like(x, A.shape[0], weight.shape[1]), like(x, A.shape[0] if self.keeps_sums else 0, x.shape[1])]
 
     @property
@@ -107,17 +95,8 @@ class GraphConv(Primitive[Operand, Tensor | None, Tensor, Tensor, Tensor | None,
         of_values, of_x, of_weight, of_root_weight, _ = wanted
         return True, of_values or of_root_weight or (of_weight and (of_x or not self.keeps_sums)), True, True, True
 
-    def backward(
-        self,
-        up: Upstream,
-        A: Operand,
-        values: Tensor | None,
-        x: Tensor,
-        weight: Tensor,
-        root_weight: Tensor | None,
-        bias: Tensor | None,
-    ) -> Arrays:
-        inputs = Inputs(values, x, weight, root_weight, bias)
+    def backward(self, up: Upstream, A: Operand, *arrays: *_InputArrays) -> Arrays:
+        inputs = Inputs(*arrays)
         output, sums = up.results[0] if self.has_relu else None, up.results[-1] if self.keeps_sums else None
         if up.wanted[0] or up.framework.is_recording(up.gradient, *inputs):
             return _gradients(A, inputs, output, sums, up.gradient, self.is_mean, up.wanted)
@@ -168,9 +147,8 @@ def _layer(on: Executor, A: Operand, inputs: Inputs, is_mean: bool) -> kernels.L
     weight = on.framework.to_kernel(inputs.weight)
     x = weight[:0] if inputs.x is None else on.framework.to_kernel(inputs.x)
     divisors = _divisors(A, x.dtype) if is_mean else None
-    return kernels.Layer(
-        x, weight, _view(on, inputs.root_weight), _view(on, inputs.bias), divisors, maps_first(A, weight)
-    )
+    root_weight, bias = _view(on, inputs.root_weight), _view(on, inputs.bias)
+    return kernels.Layer(x, weight, root_weight, bias, divisors, maps_first(A, weight))
 
 
 def _divisors(A: Operand, dtype: np.dtype[np.generic]) -> Array:
@@ -198,11 +176,8 @@ def _by_definition(A: Operand, inputs: Inputs, is_mean: bool, has_relu: bool) ->
     else:
         result = matmul(_aggregated(A, values, x, is_mean), weight)
     if root_weight is not None:  # MindSpore cannot differentiate an empty slice, and any empty array serves as well.
-        roots = (
-            framework_of(x).ops.rows(x, 0, A.shape[0])
-            if A.shape[0] * x.shape[1]
-            else _aggregated(A, values, x, is_mean)
-        )
+        has_roots = A.shape[0] * x.shape[1] > 0
+        roots = framework_of(x).ops.rows(x, 0, A.shape[0]) if has_roots else _aggregated(A, values, x, is_mean)
         result = result + matmul(roots, root_weight)
     result = result if bias is None else result + bias
     return framework_of(x).xp.where(result <= 0, 0, result) if has_relu else result
@@ -232,11 +207,9 @@ def _gradients(
         for_x = matmul(for_mapped, transposed(weight))
     if for_x is not None and root_weight is not None:
         for_roots = framework.ops.rows(for_x, 0, rows) + matmul(gradient, transposed(root_weight))
-        for_x = (
-            for_roots
-            if rows == cols
-            else framework.xp.concatenate([for_roots, framework.ops.rows(for_x, rows, cols)], 0)
-        )
+        if rows < cols:
+            for_roots = framework.xp.concatenate([for_roots, framework.ops.rows(for_x, rows, cols)], 0)
+        for_x = for_roots
     return (
         values_gradient(A, values, for_sums, matmul(x, weight)) if wanted[0] and values is not None else None,
         for_x,

@@ -31,15 +31,6 @@ class Layer(NamedTuple):
     maps_first: bool  # whether `x @ weight` comes before the sparse product
 
 
-class Gradients(NamedTuple):
-    """Those of a layer's operands. One that was not asked for is None."""
-
-    x: Array | None
-    weight: Array | None
-    root_weight: Array | None
-    bias: Array | None
-
-
 @inline
 def _keep(strip: Strip, rows: Array, targets: Array, kept: Array, streaming: bool) -> None:
     for row in range(len(targets)):
@@ -98,17 +89,8 @@ def _fused(
     threads = threads_for(layout, values, inner) + layout.rows * terms // traffic.WORK_PER_THREAD
     factors, variant = arrange(layout, values, x, divisors, matrix.scalings)
     output, kept = Output.of(result, has_relu=has_relu), sums if keeps_sums else None
-    launch(
-        _convolve,
-        threads,
-        factors,
-        linear,
-        result,
-        kept,
-        variant=variant,
-        output=output,
-        streams_kept=traffic.should_stream(sums),
-    )
+    streams = traffic.should_stream(sums)
+    launch(_convolve, threads, factors, linear, result, kept, variant=variant, output=output, streams_kept=streams)
     return result, sums
 
 
@@ -128,8 +110,11 @@ def gradients(
     sums: Array | None,
     gradient: Array,
     wanted: tuple[bool, ...],
-) -> Gradients:
-    """`output` is given if it came through a ReLU. The matrix is needed for `x`, and for the weight without `sums`."""
+) -> tuple[Array | None, ...]:
+    """Those of `x`, the weight, the root weight and the bias, or None for one that is not `wanted`.
+
+    `output` is given if it came through a ReLU. The matrix is needed for `x`, and for the weight without `sums`.
+    """
     of_x, of_weight, of_root_weight, of_bias = wanted
     g, for_x, for_weight, for_root_weight, for_bias = passed_back(gradient, output=output), None, None, None, None
     rows = len(g)
@@ -156,4 +141,4 @@ def gradients(
         for_root_weight, for_bias = weight_gradient(layer.x[:rows], g)
     if of_bias and for_bias is None:
         _, for_bias = weight_gradient(g[:, :0], g)
-    return Gradients(for_x, for_weight, for_root_weight, for_bias if of_bias else None)
+    return for_x, for_weight, for_root_weight, for_bias if of_bias else None
