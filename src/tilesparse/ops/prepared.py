@@ -112,10 +112,8 @@ def _multiply_on_device(caller: Executor, A: Operand, values: Tensor | None, x: 
         return caller.framework.ops.zeros(shape, x)
     if values is not None:
         check_per_entry(values, "values", A.nnz)
-    x, tf32 = (
-        convert(x, on.framework),
-        A.constants.planned is not None and A.constants.planned.options.precision == "tf32",
-    )
+    x, planned = convert(x, on.framework), A.constants.planned
+    tf32 = planned is not None and planned.options.precision == "tf32"
     matrix = _prepared(on, A, for_vector=shape[1] == 1)
     if not matrix.accepts(x, tf32):
         matrix = _prepared(on, A, for_vector=False, use_plan=False)

@@ -53,11 +53,9 @@ def total(operand: Operand, axis: int | None, values: Tensor) -> Tensor:
     if axis is not None:
         along_rows = check_count(axis, "axis", -2, 1) % 2
         return row_sums(operand if along_rows else operand.transposed(), values)
-    return (
-        framework.cast(framework.cast(values, "float32").sum(), element)
-        if element in HALF_TYPES
-        else typing.cast(Tensor, values.sum())
-    )
+    if element in HALF_TYPES:
+        return framework.cast(framework.cast(values, "float32").sum(), element)
+    return typing.cast(Tensor, values.sum())
 
 
 def diagonal(operand: Operand, k: int, values: Tensor) -> Tensor:

@@ -89,9 +89,8 @@ def compare(matrix: MatrixData, other: object, relation: Relation) -> Any:
     if is_sparse(other):
         partner = data_of(other)
         labels = _labels_of_pair(matrix, partner, "compared")
-        return _true_cells(
-            matrix, export.to_scipy(partner._operand, partner._current_values()), relation, relation(0, 0)
-        )._with_labels(labels)
+        cells = export.to_scipy(partner._operand, partner._current_values())
+        return _true_cells(matrix, cells, relation, relation(0, 0))._with_labels(labels)
     if isinstance(other, numbers.Number) or getattr(other, "ndim", None) == 0:
         number = check_number(framework_of(other).detached(cast(Tensor, other)), "what a matrix is compared with")
         return _true_cells(matrix, number, relation, relation(np.float64(0), number))._with_labels(matrix._labels)

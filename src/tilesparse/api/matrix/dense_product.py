@@ -26,13 +26,8 @@ def multiply(operand: Operand, x: Tensor, *, autocast: bool = True) -> Tensor:
     operand = operand.with_forced_backend(framework)
     values = None if operand.live is None else operand.live.compute()
     x = promoted(framework, operand, values, x)
-    product = spmm(
-        framework,
-        operand,
-        values,
-        as_matrix(framework, autocast_operand(framework, x) if autocast else x),
-        may_repeat=True,
-    )
+    flat = as_matrix(framework, autocast_operand(framework, x) if autocast else x)
+    product = spmm(framework, operand, values, flat, may_repeat=True)
     return product if x.ndim <= 2 else product.reshape(operand.shape[0], *x.shape[1:])
 
 

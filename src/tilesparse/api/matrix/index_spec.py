@@ -53,10 +53,8 @@ class IndexSpec(NamedTuple):
         """This spec on another device. By default the framework stays, unless it is NumPy and the device no CPU."""
         check_choice(framework, "framework", (None, *frameworks.NAMES))
         kind = str(device).lower().partition(":")[0]
-        if framework is None:
-            framework = (
-                self.framework if self.framework != "numpy" or kind == "cpu" else _DEVICE_FRAMEWORKS.get(kind, "torch")
-            )
+        stays = self.framework != "numpy" or kind == "cpu"
+        framework = framework or (self.framework if stays else _DEVICE_FRAMEWORKS.get(kind, "torch"))
         if importlib.util.find_spec(framework) is None:
             raise ValueError(
                 f"device {str(device)!r} in {_TITLES[framework]} is not available: "

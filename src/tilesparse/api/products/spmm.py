@@ -130,11 +130,8 @@ def _multiply_and_add(
     if out is not None:
         check_out(framework, out, (operand.shape[0], *x.shape[1:]), element, (alpha, beta), given, values)
         plain = plain and element in FLOAT_TYPES and framework.type_name(out) == element
-        if (
-            plain
-            and framework.takes_kernel_writes(out)
-            and (on := executor_for(framework, x, operand.backend)).backend == "cpu"
-        ):
+        is_direct = plain and framework.takes_kernel_writes(out)
+        if is_direct and (on := executor_for(framework, x, operand.backend)).backend == "cpu":
             ops.spmm_into(on, operand, values, as_matrix(framework, x), as_matrix(framework, out))
             return out
         if framework.NAME == "mindspore" and 0 in out.shape:  # Its kernels refuse empty arrays.

@@ -67,10 +67,8 @@ class SpgemmGradient(Primitive[Product, Tensor, Tensor | None]):
 def _forward(
     caller: Executor, product: Product, first: Tensor | None, b: Tensor | None, *, is_gradient: bool
 ) -> Tensor:
-    on, element = (
-        index_executor(caller.framework, caller.device, product.backend),
-        caller.framework.type_name(first_given(first, b)),
-    )
+    on = index_executor(caller.framework, caller.device, product.backend)
+    element = caller.framework.type_name(first_given(first, b))
     found = numeric_pass(on, product, first, b, element, is_gradient=is_gradient)
     return caller.framework.from_numpy(cast(Array, found)) if on is HOST else found
 

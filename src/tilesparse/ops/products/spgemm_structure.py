@@ -59,11 +59,9 @@ class Product:
     def factors(self) -> tuple[Factor, Factor, Factor]:
         """The left, the right and the result."""
         left, right, result = self.structures.left, self.structures.right, Factor(self.structures.result, False)
-        return (
-            (right.transposed(), left.transposed(), result.transposed())
-            if self.is_transposed
-            else (left, right, result)
-        )
+        if self.is_transposed:
+            return right.transposed(), left.transposed(), result.transposed()
+        return left, right, result
 
     def passes(self, on: Executor) -> SpgemmPasses[Tensor]:
         """For indices on this executor. They are made on first use."""

@@ -34,11 +34,10 @@ class CpuMatrix:
         dtype = sum_type_name(element)
         if values is None and isinstance(self.layout, CpuTiles):
             return np.empty(0, dtype)
-        by_position = (
-            np.ones(self._csr.nnz, dtype)
-            if values is None
-            else gather(np.ascontiguousarray(values, dtype), self._entry_ids)
-        )
+        if values is None:
+            by_position = np.ones(self._csr.nnz, dtype)
+        else:
+            by_position = gather(np.ascontiguousarray(values, dtype), self._entry_ids)
         if isinstance(self.layout, Amb):
             assert self._positions is not None
             return spmv_amb.arrange(by_position, self._positions)

@@ -44,9 +44,8 @@ def find_scalings(csr: Csr, values: Array, entry_ids: Array | None) -> Scalings 
     counts = np.maximum(np.diff(csr.indptr), 1)
     for power in _POWERS:
         divisors = counts.astype(float) ** power
-        divisors = (divisors / 2 ** np.ceil(np.log2(divisors.max()))).astype(
-            values.dtype
-        )  # So no sum can overflow sooner.
+        # They are at most 1, so that no sum can overflow sooner.
+        divisors = (divisors / 2 ** np.ceil(np.log2(divisors.max()))).astype(values.dtype)
         scales, tolerance = np.full(csr.cols, np.nan, values.dtype), _ROUNDINGS * float(np.finfo(values.dtype).eps)
         if _fit(csr, values, divisors, scales, tolerance if power else 0.0):
             return Scalings(divisors, scales)

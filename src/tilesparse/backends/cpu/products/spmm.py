@@ -77,18 +77,9 @@ class Product(NamedTuple):
         tile, x = self.scratch[worker], x if packed is None else packed[worker % len(packed)]
         for start in strip.starts():
             slots = tile[WINDOW_ROWS * strip.span :] if shared is None else shared[strip.number_at(start)]
-            operand, spill = Operand.of(x, strip, start, traffic), self.spill[start:]
-            sums = Sums(
-                strip,
-                result[start:],
-                spill,
-                slots,
-                layout.rows,
-                divisors,
-                traffic.streaming,
-                shared is not None,
-                arrivals,
-            )
+            operand = Operand.of(x, strip, start, traffic)
+            arrays = result[start:], self.spill[start:], slots
+            sums = Sums(strip, *arrays, layout.rows, divisors, traffic.streaming, shared is not None, arrivals)
             if arrivals is not None:
                 arrivals[0] = 0
             for run in layout.runs[layout.tasks[task, 0] : layout.tasks[task, 1]]:
@@ -189,10 +180,8 @@ def repeated_product(layout: CpuTiles, values: Array, x: Array) -> Callable[[Arr
     def product(x: Array, result: Array) -> object:
         if (alignment := x.ctypes.data % CACHE_LINE) not in by_alignment:
             factors, variant = arrange(layout, values, x, streaming=should_stream(result))
-            run, shape = (
-                multiply.with_constants(variant=variant),
-                None if factors.packed is None else factors.packed.shape,
-            )
+            run = multiply.with_constants(variant=variant)
+            shape = None if factors.packed is None else factors.packed.shape
             by_alignment[alignment] = lambda *args: run(args), shape
             return launch(multiply, threads, factors, result, variant=variant)
         chosen, shape = by_alignment[alignment]

@@ -64,11 +64,8 @@ def _multiply_vector(team: Team, layout: Amb, values: Array, x: Array, result: A
         sums = scratch[worker][: count + 1]
         fill(sums, 0)
         for chunk in range(layout.window_ptr[window], layout.window_ptr[window + 1]):
-            first, end, rows = (
-                layout.chunk_ptr[chunk],
-                layout.chunk_ptr[chunk + 1],
-                layout.lanes[chunk * shape.height :],
-            )
+            first, end = layout.chunk_ptr[chunk], layout.chunk_ptr[chunk + 1]
+            rows = layout.lanes[chunk * shape.height :]
             add_chunk(shape, layout.indices, values, x[layout.bases[chunk] :], first, end, rows, sums)
         _store(sums[:count], layout.targets, layout.row_ptr[window], result, spill)
     merge_hubs(layout.hubs, spill, result)

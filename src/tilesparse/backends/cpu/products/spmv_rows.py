@@ -85,15 +85,8 @@ def _multiply(
 def spmv(layout: CpuTiles, values: Array, x: Array, out: Array | None = None) -> Array:
     """The product, for a layout in which each piece of a row is one segment. A pattern's `values` are empty."""
     result = result_for(layout.rows, x) if out is None else out
-    launch(
-        _multiply,
-        _threads(layout),
-        layout,
-        values if len(values) else None,
-        contiguous(x),
-        result,
-        **_constants(layout, x),
-    )
+    weights = values if len(values) else None
+    launch(_multiply, _threads(layout), layout, weights, contiguous(x), result, **_constants(layout, x))
     return result
 
 

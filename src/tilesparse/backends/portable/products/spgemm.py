@@ -70,9 +70,8 @@ class Passes:
         """Each product's positions in the left and the right operand, and its sort key."""
         v, products = self._v, self._v.arange(batch.size) + batch.first
         lefts, rows = self._owners(products)
-        rights = v.gather(self._right.indptr, v.gather(self._left.indices, lefts)) + (
-            products - v.gather(self._before, lefts)
-        )
+        within = products - v.gather(self._before, lefts)
+        rights = v.gather(self._right.indptr, v.gather(self._left.indices, lefts)) + within
         return lefts, rights, rows * 2**_COLUMN_BITS + v.take(self._right.indices, rights)
 
     def _cells(self) -> Iterator[Tensor]:
@@ -80,12 +79,8 @@ class Passes:
         v, batches, carried = self._v, self._cut(), self._v.zeros(0)
         for batch, following in zip(batches, [*batches[1:], None], strict=False):
             keys = v.ops.sort(v.concatenate([carried, self._expand(batch)[2]]))
-            keys = v.gather(
-                keys,
-                v.nonzero(
-                    v.concatenate([v.zeros(1) + 1, v.int64(v.lengths(keys) > 0)]) if keys.shape[0] > 1 else keys * 0 + 1
-                ),
-            )
+            if keys.shape[0] > 1:
+                keys = v.gather(keys, v.nonzero(v.concatenate([v.zeros(1) + 1, v.int64(v.lengths(keys) > 0)])))
             whole = keys.shape[0]
             if following is not None and following.first_row == batch.last_row:
                 whole = v.item(v.searchsorted(keys, v.zeros(1) + batch.last_row * 2**_COLUMN_BITS))

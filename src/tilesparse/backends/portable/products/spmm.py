@@ -56,11 +56,8 @@ def prepare(framework: Framework, device: str, hybrid: Hybrid, entries: Array | 
     batches = []
 
     def add(ids: Array, rows: Array, columns: Array, cells: Array | None) -> None:
-        sent = [
-            upload(framework, device, each)
-            for each in (ids, rows.ravel().astype(framework.ops.ROW_IDS), columns.ravel())
-        ]
-        batches.append(Batch(sent[0], sent[1], sent[2], None if cells is None else upload(framework, device, cells)))
+        arrays = ids, rows.ravel().astype(framework.ops.ROW_IDS), columns.ravel(), cells
+        batches.append(Batch._make(None if each is None else upload(framework, device, each) for each in arrays))
 
     for first in range(0, len(tiles.columns), size // STRIP):
         end = min(first + size // STRIP, len(tiles.columns))

@@ -19,8 +19,6 @@ def gather_argmax(schedule: RowSchedule, array: Tensor, argmax: Tensor, axis: st
 
 def scatter_argmax(schedule: RowSchedule, array: Tensor, argmax: Tensor, axis: str) -> Tensor:
     """The transpose of `gather_argmax`. For the columns, `schedule` is that of the transposed matrix."""
-    return (
-        reduce_messages(schedule, array, argmax, "won", "add", "sum")[0]
-        if axis == "col"
-        else edge_dot(schedule, array, argmax, won=True)
-    )
+    if axis == "col":
+        return reduce_messages(schedule, array, argmax, "won", "add", "sum")[0]
+    return edge_dot(schedule, array, argmax, won=True)

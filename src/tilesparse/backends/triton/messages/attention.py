@@ -212,23 +212,14 @@ class _Launcher:
         self.block = next(block for block in HEAD_BLOCKS if block >= max(query.shape[2], value.shape[2]))
         self.query, self.key = (padded(each, self.block if scoring.kind == "dot" else 1) for each in (query, key))
         self.value, self.scoring, self.has_bias = padded(value, self.block), scoring, int(bias is not None)
-        self.extras = (
-            self.value if bias is None else plain(bias),
-            value.new_empty(1, dtype=torch.int64) if seed is None else seed,
-        )
+        self.bias = self.value if bias is None else plain(bias)
+        self.seed = value.new_empty(1, dtype=torch.int64) if seed is None else seed
 
     def run(self, kernel: Any, schedule: RowSchedule, segments: Segments, *arrays: Any, **constants: Any) -> None:
         scoring, shape = self.scoring, (len(segments.starts), self.value.shape[1], self.block)
-        numbers = (
-            scoring.above,
-            scoring.below,
-            scoring.boost,
-            schedule.has_ids,
-            self.has_bias,
-            scoring.threshold,
-            schedule.rows,
-        )
-        args = *segments, schedule.indices, schedule.ids, *self.extras, *arrays, *numbers
+        factors = scoring.above, scoring.below, scoring.boost
+        integers = schedule.has_ids, self.has_bias, scoring.threshold, schedule.rows
+        args = *segments, schedule.indices, schedule.ids, self.bias, self.seed, *arrays, *factors, *integers
         launch_lanes(kernel, schedule, *shape, *args, **{"SCORE": scoring.kind} | constants)
 
     def like(self, array: Tensor, schedule: RowSchedule) -> Tensor:

@@ -30,17 +30,8 @@ def launch_lanes(
     tasks = -(-items * blocks // lanes)
     if schedule.target.is_cuda:
         constants["maxnreg"] = _MOST_REGISTERS
-    launch(
-        kernel,
-        min(tasks, schedule.target.row_programs),
-        *args,
-        tasks,
-        items,
-        blocks,
-        LANES=lanes,
-        BLOCK=block,
-        **constants,
-    )
+    programs = min(tasks, schedule.target.row_programs)
+    launch(kernel, programs, *args, tasks, items, blocks, LANES=lanes, BLOCK=block, **constants)
 
 
 @triton.jit

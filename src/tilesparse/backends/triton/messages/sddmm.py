@@ -99,23 +99,7 @@ def edge_combine(schedule: RowSchedule, x: Tensor, y: Tensor | None, op: str, ot
     block = dividing_block(x.shape[1])
     with on_device(schedule.device):
         x, result = plain(x), x.new_empty((schedule.nnz, x.shape[1]))
-        args = (
-            schedule.owners,
-            schedule.indices,
-            schedule.ids,
-            x,
-            x if y is None else plain(y),
-            result,
-            schedule.has_ids,
-            OPS.index(op),
-        )
-        launch_lanes(
-            edge_combine_kernel,
-            schedule,
-            schedule.nnz,
-            x.shape[1] // block,
-            block,
-            *args,
-            OTHER="none" if y is None else other,
-        )
+        arrays = schedule.owners, schedule.indices, schedule.ids, x, x if y is None else plain(y), result
+        args, other = (*arrays, schedule.has_ids, OPS.index(op)), "none" if y is None else other
+        launch_lanes(edge_combine_kernel, schedule, schedule.nnz, x.shape[1] // block, block, *args, OTHER=other)
         return result

@@ -79,17 +79,8 @@ def sum_outer_products(
 def _run(kernel: Any, schedule: RowSchedule, segments: Segments, places: Any, arrays: Any, squares: int) -> None:
     inner_blocks, blocks = arrays[0].shape[1] // TILE_ROWS, arrays[1].shape[-1] // TILE_ROWS
     tasks = len(places) * squares * blocks
-    args = (
-        segments.starts,
-        segments.lengths,
-        places,
-        schedule.ids,
-        *arrays,
-        schedule.has_ids,
-        inner_blocks,
-        blocks,
-        tasks,
-    )
+    integers = schedule.has_ids, inner_blocks, blocks, tasks
+    args = segments.starts, segments.lengths, places, schedule.ids, *arrays, *integers
     launch(kernel, min(tasks, schedule.target.tile_programs), *args, SIDE=TILE_ROWS)
 
 

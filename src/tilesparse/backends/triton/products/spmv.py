@@ -105,12 +105,8 @@ def prepare(device: str, staged: Stages, entries: Array) -> AmbMatrix:
 
     def sent(stage: Stage) -> Launch:
         layout, cells = stage.layout, entries if stage.is_one is None else stage.is_one
-        arrays: tuple[Array, ...] = (
-            layout.chunk_ptr,
-            layout.bases,
-            layout.indices.view(np.int16),
-            stage.places.astype(id_type(staged.size)),
-        )
+        places = stage.places.astype(id_type(staged.size))
+        arrays: tuple[Array, ...] = layout.chunk_ptr, layout.bases, layout.indices.view(np.int16), places
         # Lanes go innermost, so that loads coalesce.
         cells = cells[: layout.cells].reshape(-1, layout.height, layout.run).swapaxes(1, 2).ravel()
         return Launch(tuple(map(send, arrays)), send(cells), layout.height, layout.run, stage.source)
