@@ -42,6 +42,13 @@ OPERATORS = {
     "attention-additive": (partial(_attention, score="additive"), [(4, 2), (5, 2), X]),
     "segment-mean": (partial(ts.segment_reduce, indptr=[0, 2, 2, 5], reduce="mean"), [X]),
     "segment-max": (partial(ts.segment_reduce, indptr=[0, 2, 2, 5], reduce="max"), [X]),
+    "segment_gather": (partial(ts.segment_gather, indptr=[0, 2, 2, 3, 3, 6], size=6), [X]),
+    **{
+        f"scatter-{reduce}": (partial(ts.scatter, index=[2, 0, 2, 3, 2], size=4, reduce=reduce), [X])
+        for reduce in ("mean", "mul", "min", "std", "softmax", "log_softmax", "logsumexp")
+    },
+    "gather": (partial(ts.gather, index=[2, 0, 2]), [X]),
+    "gatv2_scores": (partial(ts.gatv2_scores, A), [Y, X, (2, 3)]),
     "segment_mm": (partial(ts.segment_mm, indptr=[0, 1, 1, 3]), [(3, 5), (3, 5, 7)]),
     "gather_mm": (partial(ts.gather_mm, index=[1, 0, 1]), [(3, 5), (3, 5, 7)]),
     "spmm-max": (lambda values, x: ts.spmm(A.with_values(values), x, reduce="max"), [(7,), X]),

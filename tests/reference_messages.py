@@ -67,6 +67,28 @@ def segment_reduce(values, indptr, *, reduce="sum"):
     return aggregate(((len(indptr) - 1, 0), row, None, None), None, values, reduce=reduce)
 
 
+def scatter(values, index, size, *, reduce="sum", correction=1):
+    index, keeps_shape = np.asarray(index), reduce in ("softmax", "log_softmax")
+    result = np.zeros((len(values) if keeps_shape else size, *values.shape[1:]))
+    for group in np.unique(index):
+        own = values[index == group]
+        if reduce == "std":
+            result[group] = own.std(0, ddof=correction) if len(own) > correction else 0
+        elif keeps_shape:
+            logs = own - np.logaddexp.reduce(own)
+            result[index == group] = np.exp(logs) if reduce == "softmax" else logs
+        else:
+            result[group] = {"mul": np.prod, "logsumexp": np.logaddexp.reduce}.get(reduce, getattr(np, reduce, None))(
+                own, 0
+            )
+    return result
+
+
+def gatv2_scores(entries, query, key, weight, slope=0.2):
+    both = query[entries.row] + key[entries.col]
+    return (np.where(both > 0, both, slope * both) * weight).sum(-1)
+
+
 def gather_mm(X, W, index):
     return np.reshape([x @ W[r] for x, r in zip(X, index, strict=True)], (len(X), W.shape[2]))
 

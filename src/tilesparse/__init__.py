@@ -15,8 +15,10 @@ from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.api.messages.aggregate import aggregate
 from tilesparse.api.messages.attention import attention
 from tilesparse.api.messages.edge_softmax import edge_softmax
+from tilesparse.api.messages.gates import gatv2_scores
+from tilesparse.api.messages.scatter import gather, scatter
 from tilesparse.api.messages.sddmm import sddmm
-from tilesparse.api.messages.segments import gather_mm, segment_mm, segment_reduce
+from tilesparse.api.messages.segments import gather_mm, segment_gather, segment_mm, segment_reduce
 from tilesparse.api.plan.reorder import reorder
 from tilesparse.api.products.graph_conv import graph_conv
 from tilesparse.api.products.spgemm import SpgemmPlan, plan_spgemm, spgemm
@@ -51,7 +53,9 @@ __all__ = [
     "from_coo",
     "from_csr",
     "from_edge_index",
+    "gather",
     "gather_mm",
+    "gatv2_scores",
     "gcn_norm",
     "get_num_threads",
     "graph_conv",
@@ -67,7 +71,9 @@ __all__ = [
     "row_nnz",
     "sample_rows",
     "save",
+    "scatter",
     "sddmm",
+    "segment_gather",
     "segment_mm",
     "segment_reduce",
     "set_num_threads",

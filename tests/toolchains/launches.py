@@ -94,6 +94,7 @@ def _exercise_messages(dtype):
         run(partial(ts.sddmm, A), (2, 1, depth), (600, 1, depth))
         run(partial(ts.sddmm, A), (2, depth), (600, depth), op="mul")
         run(partial(ts.edge_softmax, A), (A.nnz, depth))
+        run(ts.segment_reduce, (3, depth), indptr=torch.tensor([0, 3]), reduce="mul")
         for reduce in ("sum", "max"):
             run(partial(ts.aggregate, A), (600, depth), reduce=reduce)
             for weights in (1, depth):
@@ -106,8 +107,9 @@ def _exercise_messages(dtype):
 
 
 def _exercise_integers():
-    for width, reduce in itertools.product(DIVIDING_BLOCKS, ("sum", "max")):
+    for width, reduce in itertools.product(DIVIDING_BLOCKS, ("sum", "mul", "max")):
         ts.segment_reduce(torch.ones(3, width, dtype=torch.int64), torch.tensor([0, 3]), reduce=reduce)
+        ts.gather(torch.ones(3, width, dtype=torch.int64), torch.tensor([2, 0]))
     for dtype in (torch.int8, torch.uint8, torch.int32, torch.int64):
         ts.ops_gnn.add_sample(*torch.ones(2, 3, dtype=dtype))
 

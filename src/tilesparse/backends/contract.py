@@ -9,12 +9,13 @@ from typing import Any, Literal, Protocol, TypeVar, get_args
 
 from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.formats.row_schedule import OrderedRows
-from tilesparse.formats.scoring import Scoring
+from tilesparse.formats.scoring import Gate, Scoring
 from tilesparse.frameworks.adapter import Framework
 
 BinaryOp = Literal["add", "sub", "mul", "div"]
 Reduction = Literal["sum", "mean", "max", "min"]
 BINARY_OPS, REDUCTIONS = get_args(BinaryOp), get_args(Reduction)
+Fold = Reduction | Literal["mul"]  # Groups have products too.
 Axis = Literal["col", "entry"]  # what an operand has a row for
 
 T = TypeVar("T")  # the back end's dense array
@@ -82,7 +83,7 @@ class MessageKernels(Protocol[T, Rows]):
         """Rows from the host, as the other kernels of this family take them."""
 
     def aggregate(
-        self, schedule: Rows, x: T | None, e: T | None, op: BinaryOp, reduce: Reduction, with_argmax: bool
+        self, schedule: Rows, x: T | None, e: T | None, op: BinaryOp, reduce: Fold, with_argmax: bool
     ) -> tuple[T, ...]:
         """Each row's reduction of `op(x[j], e[k])`, for `x` of (cols, heads, depth) and `e` of (nnz, heads).
 
@@ -110,6 +111,12 @@ class MessageKernels(Protocol[T, Rows]):
     def edge_combine(self, schedule: Rows, x: T, y: T | None, op: BinaryOp) -> T:
         """`op(x[i], y[j])` for 2-D operands, or without `y` just `x[i]`."""
 
+    def gatv2_scores(self, schedule: Rows, x: T, y: T, weight: T, slope: float) -> T:
+        """`weight . leaky_relu(x[i] + y[j])` in each head, for `x` and `y` of (n, heads, depth)."""
+
+    def gated_sum(self, schedule: Rows, x: T, y: T, terms: T, axis: Axis, gate: Gate) -> T:
+        """Each row's sum of `gate(x[i] + y[j])` times `terms`, which are shaped like `y` or are (nnz, heads)."""
+
     def edge_softmax(self, schedule: Rows, scores: T) -> T:
         """The softmax among each row's entries, for each column of (nnz, width) scores."""
 
@@ -121,6 +128,19 @@ class MessageKernels(Protocol[T, Rows]):
 
     def add_sample(self, first: T, second: T) -> T:
         """The sum of two vectors of one length and type."""
+
+
+class UnsortedKernels(Protocol[T, RowsIn]):
+    """Groups of an array's rows, straight from each row's group. Without these, the rows are sorted into a schedule."""
+
+    def scatters_directly(self, count: int, size: int, row_bytes: int) -> bool:
+        """Whether `scatter` is the quicker way to reduce so many rows to `size` groups."""
+
+    def scatter(self, index: RowsIn, values: T, size: int, reduce: Fold, with_argmax: bool) -> tuple[T, ...]:
+        """As `aggregate` of (nnz, width) values alone."""
+
+    def gather(self, index: RowsIn, values: T) -> T:
+        """The rows of a 2-D array that the index names."""
 
 
 class AttentionKernels(Protocol[T, RowsIn]):

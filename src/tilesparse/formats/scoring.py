@@ -34,3 +34,10 @@ class Scoring(NamedTuple):
     def boost(self) -> float:
         """The factor that rescales the weights that dropout keeps."""
         return 1 / (1 - self.dropout) if self.dropout < 1 else 0.0
+
+
+class Gate(NamedTuple):
+    """A step function, such as the derivative of `leaky_relu`."""
+
+    above: float  # for a positive number
+    below: float  # for any other, NaN included

@@ -13,7 +13,14 @@ from typing import Concatenate, Literal, NamedTuple, ParamSpec, TypeVar, cast, g
 
 import numpy as np
 
-from tilesparse.backends.contract import AttentionKernels, Backend, MessageKernels, ProductKernels, StructureKernels
+from tilesparse.backends.contract import (
+    AttentionKernels,
+    Backend,
+    MessageKernels,
+    ProductKernels,
+    StructureKernels,
+    UnsortedKernels,
+)
 from tilesparse.backends.cpu.kernels import CpuKernels
 from tilesparse.backends.portable.kernels import PortableKernels
 from tilesparse.backends.portable.messages.row_schedule import RowSchedule
@@ -91,6 +98,13 @@ class Executor:
         if AttentionKernels not in type(self._kernels).__mro__:
             return None
         return cast("AttentionKernels[Tensor, Rows]", self._family(AttentionKernels, converts=True))
+
+    @cached_property
+    def unsorted(self) -> UnsortedKernels[Tensor, Rows] | None:
+        """None where groups are always sorted first."""
+        if UnsortedKernels not in type(self._kernels).__mro__:
+            return None
+        return cast("UnsortedKernels[Tensor, Rows]", self._family(UnsortedKernels, converts=True))
 
     def run_portable(
         self, kernel: Callable[Concatenate[RowSchedule, P], R], rows: Rows, *args: P.args, **kwargs: P.kwargs

@@ -1,5 +1,6 @@
 """Checks of arguments. Each error names the argument, what was expected and what was given."""
 
+import math
 import numbers
 import operator
 import sys
@@ -46,6 +47,14 @@ def check_number(value: object, name: str) -> complex:
     if not isinstance(value, numbers.Complex):
         raise TypeError(f"{name} must be a number, got {type(value).__name__}")
     return float(value) if isinstance(value, numbers.Real) else complex(value)
+
+
+def check_finite(value: object, name: str) -> float:
+    """A finite real number as a `float`."""
+    number = check_number(value, name)
+    if isinstance(number, complex) or not -math.inf < number < math.inf:
+        raise ValueError(f"{name} must be a finite real number, got {number}")
+    return float(number)
 
 
 def check_choice(value: object, name: str, choices: Collection[object]) -> None:

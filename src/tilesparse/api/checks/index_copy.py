@@ -4,6 +4,7 @@ import numpy as np
 
 from tilesparse.api.checks.arguments import integer_vector, type_name_of
 from tilesparse.api.types import Numbers
+from tilesparse.backends.cpu.operands import narrow_ids
 from tilesparse.formats.csr import Array
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import convert, framework_of
@@ -15,17 +16,15 @@ from tilesparse.runtime import memory
 from tilesparse.runtime.limits import MAX_DIMENSION
 
 
-def copy_ids(ids: Array, name: str, size: int | None, axis: str) -> tuple[Array, int]:
+def copy_ids(ids: Array, name: str, size: int | None, axis: str, owner: str = "the matrix has") -> tuple[Array, int]:
     """A private int32 copy of ids checked to be below `size`, and that size, by default the highest id plus one."""
     limit = MAX_DIMENSION if size is None else size
-    unsigned = ids.view(ids.dtype.str.replace("i", "u"))  # Negative ids become huge, so one maximum checks both ends.
-    highest = int(unsigned.max()) if len(ids) else -1
+    copy = memory.long_lived(len(ids), np.dtype(np.int32))
+    highest = narrow_ids(ids, copy)
     if highest >= min(limit, np.iinfo(ids.dtype).max + 1):
         at = int(np.argmax((ids < 0) | (ids >= limit)))
-        bound = f"the limit is {limit:,} {axis}" if size is None else f"the matrix has {size:,} {axis}"
+        bound = f"the limit is {limit:,} {axis}" if size is None else f"{owner} {size:,} {axis}"
         raise ValueError(f"{name}[{at}] is {ids[at]}, which is out of range: ids start at 0 and {bound}")
-    copy = memory.long_lived(len(ids), np.dtype(np.int32))
-    copy[:] = ids
     return copy, highest + 1 if size is None else size
 
 

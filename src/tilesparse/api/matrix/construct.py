@@ -87,7 +87,7 @@ def from_csr(
 
 @untraced
 def from_edge_index(
-    edge_index: Tensor | Sequence[Ids], values: Numbers | None = None, *, num_nodes: int | None = None
+    edge_index: Tensor | Sequence[Ids], values: Numbers | None = None, *, num_nodes: int | tuple[int, int] | None = None
 ) -> SparseMatrix:
     """Make a graph's adjacency matrix from an edge list in PyG's layout.
 
@@ -99,12 +99,12 @@ def from_edge_index(
         The sources, then the destinations. Edge `k` is entry `k`.
     values : list, array or tensor of shape (nnz,), optional
         The edge weights, as for `from_coo`. By default the matrix is a pattern.
-    num_nodes : int, optional
-        By default, one more than the highest node id.
+    num_nodes : int or (int, int), optional
+        By default, one more than the highest node id. A pair `(sources, destinations)` makes a bipartite graph.
 
     Returns
     -------
-    SparseMatrix of shape (num_nodes, num_nodes)
+    SparseMatrix of shape (destinations, sources)
 
     Examples
     --------
@@ -116,8 +116,12 @@ def from_edge_index(
         edge_index = framework_of(edge_index).accept(edge_index, "edge_index")
         if edge_index.ndim != 2 or edge_index.shape[0] != 2:
             raise ValueError(f"edge_index must have shape (2, edges), got {tuple(edge_index.shape)}")
-    nodes = None if num_nodes is None else check_count(num_nodes, "num_nodes", 0, MAX_DIMENSION)
-    shape, names = None if nodes is None else (nodes, nodes), ("edge_index[1]", "edge_index[0]")
+    shape, names = None, ("edge_index[1]", "edge_index[0]")
+    if num_nodes is not None:
+        sides = num_nodes if isinstance(num_nodes, tuple | list) else (num_nodes, num_nodes)
+        if len(sides) != 2:
+            raise ValueError(f"num_nodes must be a number or (sources, destinations), got {num_nodes!r}")
+        shape = [check_count(side, "num_nodes", 0, MAX_DIMENSION) for side in reversed(sides)]
     return wrap(from_pairs(edge_index[1], edge_index[0], values, shape, names, square=True))
 
 

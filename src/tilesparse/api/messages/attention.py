@@ -3,7 +3,7 @@
 import math
 from typing import Any, Literal, NamedTuple, overload
 
-from tilesparse.api.checks.arguments import check_choice, check_number, key_of
+from tilesparse.api.checks.arguments import check_choice, check_finite, key_of
 from tilesparse.api.checks.dense import accept_floats, check_rows, common_shape, expanded, reshaped
 from tilesparse.api.matrix.construct import MatrixLike, operand_of
 from tilesparse.formats.scoring import Scoring
@@ -178,7 +178,7 @@ def _check_shapes(named: dict[str, Tensor], score: str, shape: tuple[int, int], 
 
 
 def _scoring(score: str, scale: float | None, negative_slope: float, dropout: float, depth: int) -> Scoring:
-    slope, share = _finite(negative_slope, "negative_slope"), _finite(dropout, "dropout")
+    slope, share = check_finite(negative_slope, "negative_slope"), check_finite(dropout, "dropout")
     if not 0 <= share <= 1:
         raise ValueError(f"dropout must be from 0 to 1, got {share}")
     if score == "additive":
@@ -187,12 +187,5 @@ def _scoring(score: str, scale: float | None, negative_slope: float, dropout: fl
         return Scoring(score, 1.0, slope, share)
     if not depth:
         raise ValueError("query and key must have at least one number in each head, got none")
-    gain = depth**-0.5 if scale is None else _finite(scale, "scale")
+    gain = depth**-0.5 if scale is None else check_finite(scale, "scale")
     return Scoring(score, gain, gain, share)
-
-
-def _finite(value: float, name: str) -> float:
-    number = check_number(value, name)
-    if isinstance(number, complex) or not -math.inf < number < math.inf:
-        raise ValueError(f"{name} must be a finite real number, got {number}")
-    return float(number)

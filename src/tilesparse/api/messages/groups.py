@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 
 from tilesparse.api.checks.arguments import integer_vector, integers
-from tilesparse.api.checks.index_copy import copy_indptr
+from tilesparse.api.checks.index_copy import copy_ids, copy_indptr
 from tilesparse.api.types import Ids
 from tilesparse.formats.csr import Compressed, Csr
 from tilesparse.formats.tensor import Tensor
@@ -14,6 +14,7 @@ from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.autodiff import OPERAND_KINDS, Traced
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.executor import Rows, executor_on, forced_backend
+from tilesparse.ops.messages.scatter import UnsortedGroups
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.structure import Structure
 from tilesparse.runtime.limits import MAX_DIMENSION
@@ -33,18 +34,22 @@ class DeviceGroups:
         )
 
 
-def groups_of(framework: Framework, like: Tensor, ids: Ids, name: str, count: int | None = None) -> Operand:
-    """The operand whose row `g` has an entry for each row of `like` in group `g`.
+def groups_of(framework: Framework, like: Tensor, ids: Ids, name: str, count: int | None, nnz: int | None) -> Operand:
+    """The operand whose row `g` has an entry for each member of group `g`, for arrays on the device of `like`.
 
-    `name` says whether `ids` is an "indptr" or an "index". `count` is the number of groups, which pointers imply.
+    `name` says whether `ids` is an "indptr" or an "index". `count` is the number of groups, and `nnz` that of their
+    members. Where either is None, it follows from the ids.
     """
     deferred = framework.deferred_ids(ids)
     ids = ids if deferred is None else deferred
     owner = framework_of(ids)
-    ids, nnz = integers(ids, name), like.shape[0]
+    ids = integers(ids, name)
     if owner.device_of(ids) not in ("cpu", framework.device_of(like)):
         raise ValueError(f"{name} must be on the host or on {framework.device_of(like)}, got {owner.device_of(ids)}")
-    count = max(ids.shape[0] - 1, 0) if count is None else count
+    if count is None:
+        count = max(ids.shape[0] - 1, 0) if name == "indptr" else _highest(ids, name) + 1
+    if nnz is None:
+        nnz = ids.shape[0] if name == "index" else max(_highest(ids, name), 0)
     length, each = (nnz, "one for each row") if name == "index" else (count + 1, "one more than the groups")
     if ids.shape[0] != length:
         raise ValueError(f"{name} must have {length} items, {each}, got {ids.shape[0]}")
@@ -57,7 +62,16 @@ def groups_of(framework: Framework, like: Tensor, ids: Ids, name: str, count: in
 
 
 @untraced
-def _operand(given: Traced, device: str, *, compiled: bool) -> Operand | DeviceGroups:
+def _highest(ids: Tensor, name: str) -> int:
+    """The highest id, and at least -1."""
+    framework = framework_of(ids)
+    if not ids.shape[0] or framework.device_of(ids) == "cpu" or framework.NAME != "torch":
+        return max(int(numbers.max()), -1) if len(numbers := integer_vector(ids, name)) else -1
+    return max(int(framework.ops.amax(ids.reshape(1, -1)).item()), -1)
+
+
+@untraced
+def _operand(given: Traced, device: str, *, compiled: bool) -> Operand | UnsortedGroups | DeviceGroups:
     ids, owner = given.array, framework_of(given.array)
     is_there = owner.NAME == "torch" and owner.device_of(ids) == device
     if is_there and executor_on(owner, device, forced_backend()).backend == "triton":
@@ -69,25 +83,18 @@ def _operand(given: Traced, device: str, *, compiled: bool) -> Operand | DeviceG
         )
         if schedule := make(device, ids, given.shape[0], given.nnz, may_wait):
             return DeviceGroups(given, schedule)
-    return _on_host(given).with_forced_backend(NUMPY)
+    return _on_host(given)
 
 
-def _on_host(given: Traced) -> Operand:
+def _on_host(given: Traced) -> Operand | UnsortedGroups:
     name, ids, _, shape, nnz, _ = given
-    numbers, columns = integer_vector(ids, name), np.zeros(nnz, np.int32)
-    if name == "indptr":
-        structure = Structure(shape, Compressed(Csr(copy_indptr(numbers, name, nnz, "rows"), columns, 1), None))
-    elif len(numbers) and not 0 <= numbers.min() <= numbers.max() < shape[0]:
-        at = int(np.argmax((numbers < 0) | (numbers >= shape[0])))
-        raise ValueError(
-            f"index[{at}] is {numbers[at]}, which is out of range: ids start at 0 and W has {shape[0]:,} matrices"
-        )
-    else:
-        structure = Structure(shape, (numbers.astype(np.int32), columns))
-    return Operand.of(structure, None)
+    if name == "index":
+        return UnsortedGroups(copy_ids(integer_vector(ids, name), name, shape[0], "groups", "there are")[0], shape[0])
+    csr = Csr(copy_indptr(integer_vector(ids, name), name, nnz, "rows"), np.zeros(nnz, np.int32), 1)
+    return Operand.of(Structure(shape, Compressed(csr, None)), None).with_forced_backend(NUMPY)
 
 
-def _in_graph(traced: Traced) -> Operand | DeviceGroups:
+def _in_graph(traced: Traced) -> Operand | UnsortedGroups | DeviceGroups:
     return _operand(traced, framework_of(traced.array).device_of(traced.array), compiled=True)
 
 

@@ -1,70 +1,85 @@
 """Operators on groups of an array's rows."""
 
-import math
-from typing import cast
+from typing import Literal, cast, overload
 
-import numpy as np
-
-from tilesparse.api.checks.arguments import check_choice
-from tilesparse.api.checks.dense import Precision, accept_floats, accept_together, expanded, reshaped
-from tilesparse.api.checks.exact_sums import integer_sum_type
-from tilesparse.api.checks.promotion import is_exact
+from tilesparse.api.checks.arguments import check_count
+from tilesparse.api.checks.dense import accept_floats
+from tilesparse.api.messages.group_reductions import Extremes, GroupReduction, accept_rows, gather_groups, reduce_groups
 from tilesparse.api.messages.groups import groups_of
 from tilesparse.api.types import Ids
-from tilesparse.backends.contract import REDUCTIONS, Reduction
 from tilesparse.formats.tensor import Tensor, TensorT
-from tilesparse.ops.messages.aggregate import aggregate
 from tilesparse.ops.messages.segment_mm import SegmentMm
 
 
-def segment_reduce(values: TensorT, indptr: Ids, *, reduce: Reduction = "sum") -> TensorT:
+@overload
+def segment_reduce(
+    values: TensorT,
+    indptr: Ids,
+    *,
+    reduce: GroupReduction = ...,
+    correction: int = ...,
+    return_positions: Literal[False] = ...,
+) -> TensorT: ...
+@overload
+def segment_reduce(
+    values: Tensor, indptr: Ids, *, reduce: GroupReduction, return_positions: Literal[True]
+) -> Extremes: ...
+def segment_reduce(
+    values: Tensor, indptr: Ids, *, reduce: GroupReduction = "sum", correction: int = 1, return_positions: bool = False
+) -> Tensor | Extremes:
     """Reduce contiguous segments of an array's first axis.
 
     Parameters
     ----------
     values : array or tensor of shape (n, ...)
-        Integers are summed exactly, in 64 bits. Their mean is float64 in NumPy and float32 for a tensor.
+        Integers are added and multiplied in 64 bits. Their mean is float64 in NumPy and float32 for a tensor.
     indptr : list, array or tensor of integers, of shape (segments + 1,)
         Segment `s` is `values[indptr[s]:indptr[s + 1]]`. The pointers run from 0 to `n` and never decrease.
-    reduce : {"sum", "mean", "max", "min"}
-        An empty segment gives 0.
+    reduce : {"sum", "mean", "mul", "max", "min", "std", "softmax", "log_softmax", "logsumexp"}
+        An empty segment gives 0. "softmax" and "log_softmax" keep the shape of `values`.
+    correction : int
+        For "std", as in `scatter`.
+    return_positions : bool
+        For "max" and "min": also return the row that gave each number.
 
     Returns
     -------
-    array or tensor of shape (segments, ...)
+    array or tensor of shape (segments, ...), or Extremes
+        With `return_positions`, the named tuple `(values, positions)`.
 
     Examples
     --------
     >>> ts.segment_reduce(np.array([1.0, 2.0, 4.0]), [0, 2, 2, 3])
     array([3., 0., 4.])
     """
-    check_choice(reduce, "reduce", REDUCTIONS)
-    framework, [given] = accept_together({"values": values}, required=1)
-    if not given.ndim:
-        raise ValueError("values must have an axis to reduce, got shape ()")
-    element, trailing = framework.type_name(given), tuple(given.shape[1:])
-    groups, given = groups_of(framework, given, indptr, "indptr"), expanded(framework, given, "values", trailing)
-    flip = 0
-    if not is_exact(element):
-        precision, _ = accept_floats({"values": given})
-        numbers = precision.widened(given)
-    elif reduce == "mean":
-        precision = Precision(framework, "float64" if framework.NAME == "numpy" else "float32")
-        numbers = precision.widened(given)
-    else:
-        summed = "int64" if element == "bool" else integer_sum_type(given)
-        precision = Precision(framework, summed if reduce == "sum" else element)
-        numbers = framework.cast(given, "int64")
-        flip = np.iinfo(np.int64).min if element == "uint64" and reduce != "sum" else 0
+    framework, given = accept_rows(values)
+    groups = groups_of(framework, given, indptr, "indptr", None, given.shape[0])
+    return reduce_groups(groups, given, reduce, correction, return_positions)
 
-    def reduced(array: Tensor) -> Tensor:
-        return aggregate(groups, None, reshaped(array, (given.shape[0], math.prod(trailing))), reduce=reduce)
 
-    found = reduced(numbers + flip if flip else numbers)
-    if flip:  # Flipping the sign bit made int64 compare as uint64. Flip it back, except in an empty segment's 0.
-        ones = framework.ones((given.shape[0], 1), "int64", framework.device_of(given))
-        found = framework.xp.where(aggregate(groups, None, ones) == 0, 0, found + flip)
-    return cast(TensorT, precision.result(found, (groups.shape[0], *trailing)))
+def segment_gather(values: TensorT, indptr: Ids, size: int | None = None) -> TensorT:
+    """Repeat each segment's row for every member of the segment. Its gradient is `segment_reduce`.
+
+    Parameters
+    ----------
+    values : array or tensor of shape (segments, ...)
+    indptr : list, array or tensor of integers, of shape (segments + 1,)
+        Rows `indptr[s]` up to `indptr[s + 1]` of the result are `values[s]`. They start at 0 and never decrease.
+    size : int, optional
+        The last pointer, which a compiled graph cannot read.
+
+    Returns
+    -------
+    array or tensor of shape (size, ...)
+
+    Examples
+    --------
+    >>> ts.segment_gather(np.array([1.0, 2.0, 4.0]), [0, 2, 2, 3])
+    array([1., 1., 4.])
+    """
+    framework, given = accept_rows(values)
+    count = size if size is None or framework.is_tracing() else check_count(size, "size", 0)
+    return cast(TensorT, gather_groups(groups_of(framework, given, indptr, "indptr", given.shape[0], count), given))
 
 
 def segment_mm(X: TensorT, W: Tensor, indptr: Ids) -> TensorT:
@@ -128,6 +143,6 @@ def _multiply(X: TensorT, W: Tensor, ids: Ids, name: str) -> TensorT:
         raise ValueError(
             f"X and W must have shapes (n, a) and (matrices, a, b), got {tuple(x.shape)} and {tuple(w.shape)}"
         )
-    groups = groups_of(precision.framework, x, ids, name, w.shape[0])
+    groups = groups_of(precision.framework, x, ids, name, w.shape[0], x.shape[0])
     product = SegmentMm().apply(groups, precision.widened(x), precision.widened(w))
     return cast(TensorT, precision.result(product, (x.shape[0], w.shape[2])))

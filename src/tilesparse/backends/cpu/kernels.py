@@ -1,12 +1,21 @@
 """The CPU's kernels under the names of the contract. They take NumPy arrays, with half types as 16-bit integers."""
 
-from tilesparse.backends.contract import AttentionKernels, Backend, MessageKernels, ProductKernels, StructureKernels
+from tilesparse.backends.contract import (
+    AttentionKernels,
+    Backend,
+    MessageKernels,
+    ProductKernels,
+    StructureKernels,
+    UnsortedKernels,
+)
 from tilesparse.backends.cpu.messages.add_sample import add_sample
 from tilesparse.backends.cpu.messages.aggregate import aggregate, mean_divisors, row_counts
 from tilesparse.backends.cpu.messages.argmax import gather_argmax, scatter_argmax
 from tilesparse.backends.cpu.messages.attention import attention, attention_backward, fuses
 from tilesparse.backends.cpu.messages.edge_softmax import edge_softmax
+from tilesparse.backends.cpu.messages.gates import gated_sum, gatv2_scores
 from tilesparse.backends.cpu.messages.row_schedule import schedule_rows
+from tilesparse.backends.cpu.messages.scatter import gather, scatter, scatters_directly
 from tilesparse.backends.cpu.messages.sddmm import edge_combine, edge_dot
 from tilesparse.backends.cpu.messages.segment_mm import segment_mm, segment_outer
 from tilesparse.backends.cpu.products.prepared import CpuMatrix
@@ -27,6 +36,7 @@ class CpuKernels(
     Backend,
     ProductKernels[Array, CpuTiles | Amb],
     MessageKernels[Array, RowSchedule],
+    UnsortedKernels[Array, Array],
     AttentionKernels[Array, RowSchedule],
     StructureKernels[Array],
 ):
@@ -41,10 +51,16 @@ class CpuKernels(
     scatter_argmax = staticmethod(scatter_argmax)
     edge_dot = staticmethod(edge_dot)
     edge_combine = staticmethod(edge_combine)
+    gatv2_scores = staticmethod(gatv2_scores)
+    gated_sum = staticmethod(gated_sum)
     edge_softmax = staticmethod(edge_softmax)
     segment_mm = staticmethod(segment_mm)
     segment_outer = staticmethod(segment_outer)
     add_sample = staticmethod(add_sample)
+
+    scatters_directly = staticmethod(scatters_directly)
+    scatter = staticmethod(scatter)
+    gather = staticmethod(gather)
 
     fuses = staticmethod(fuses)
     attention = staticmethod(attention)

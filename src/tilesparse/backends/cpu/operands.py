@@ -6,11 +6,24 @@ import numpy as np
 
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.runtime import memory
-from tilesparse.runtime.generator import Team, address_of, broadcast, copy_items, inline, kernel, load, parallel
+from tilesparse.runtime.generator import (
+    Team,
+    address_of,
+    broadcast,
+    copy_items,
+    fill,
+    inline,
+    kernel,
+    load,
+    parallel,
+    store,
+    where,
+)
 from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.launch import launch
 
 _CHUNK = 1 << 15  # items in a task
+_LANES = 4  # of ids
 _FLOAT32 = np.dtype(np.float32)
 _COMPARED_BYTES = 1 << 17  # in one task
 
@@ -59,6 +72,19 @@ def realigned(array: Array) -> Array:
     return copied(array, memory.empty(array.shape, array.dtype))
 
 
+@kernel
+def _clear(team: Team, target: Array) -> None:
+    for task, _ in parallel(team, -(-len(target) // _CHUNK)):
+        fill(target[task * _CHUNK : (task + 1) * _CHUNK], 0)
+
+
+def zeros(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
+    """As `memory.empty`, cleared by all threads."""
+    array = memory.empty(shape, dtype)
+    launch(_clear, array.size // (8 * _CHUNK), array.reshape(-1))
+    return array
+
+
 def copied(array: Array, copy: Array) -> Array:
     """Fill and return `copy`, which is contiguous and may be of another type. Large arrays are copied in parallel."""
     if array.size >= 4 * _CHUNK and array.flags.c_contiguous and array.dtype.kind in "iuf":
@@ -66,6 +92,28 @@ def copied(array: Array, copy: Array) -> Array:
     else:
         copy[...] = array
     return copy
+
+
+@kernel
+def _narrow(team: Team, ids: Array, copy: Array, peaks: Array) -> None:
+    for task, _ in parallel(team, len(peaks)):
+        peak, end = broadcast(0, np.int64, _LANES), min((task + 1) * _CHUNK, len(ids))
+        for k in range(task * _CHUNK, end, _LANES):
+            some = load(ids, min(k, end - _LANES), _LANES)
+            store(copy, min(k, end - _LANES), some.astype(np.int32))
+            unsigned = where(some < 0, some.filled(2**63 - 1), some)
+            peak = where(unsigned > peak, unsigned, peak)
+        store(peaks[task], 0, peak)
+
+
+def narrow_ids(ids: Array, copy: Array) -> int:
+    """Copy ids to an int32 vector, and give the highest, or -1. A negative id counts as at least its type's largest."""
+    if len(ids) >= 8 * _CHUNK and ids.dtype == np.int64 and ids.flags.c_contiguous:
+        peaks = np.empty((-(-len(ids) // _CHUNK), _LANES), np.int64)
+        launch(_narrow, len(peaks) // 4, ids, copy, peaks)
+        return int(peaks.max())
+    copy[:] = ids
+    return int(ids.view(ids.dtype.str.replace("i", "u")).max()) if len(ids) else -1
 
 
 @kernel

@@ -7,6 +7,7 @@ from tilesparse.backends.portable.messages.add_sample import add_sample
 from tilesparse.backends.portable.messages.aggregate import aggregate, mean_divisors, row_counts
 from tilesparse.backends.portable.messages.argmax import gather_argmax, scatter_argmax
 from tilesparse.backends.portable.messages.edge_softmax import edge_softmax
+from tilesparse.backends.portable.messages.gates import gated_sum, gatv2_scores
 from tilesparse.backends.portable.messages.row_schedule import RowSchedule
 from tilesparse.backends.portable.messages.sddmm import edge_combine, edge_dot
 from tilesparse.backends.portable.messages.segment_mm import segment_mm, segment_outer
@@ -34,6 +35,8 @@ class PortableKernels(
     scatter_argmax = staticmethod(scatter_argmax)
     edge_dot = staticmethod(edge_dot)
     edge_combine = staticmethod(edge_combine)
+    gatv2_scores = staticmethod(gatv2_scores)
+    gated_sum = staticmethod(gated_sum)
     edge_softmax = staticmethod(edge_softmax)
     segment_mm = staticmethod(segment_mm)
     segment_outer = staticmethod(segment_outer)

@@ -18,7 +18,7 @@ def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tenso
     check_choice(reducer, "reducer", REDUCERS)
     indptr = _pointers(seglen)
     if not isinstance(value, Tensor) or value.is_floating_point() or reducer in ("max", "min"):
-        return ts.segment_reduce(value, indptr, reduce=reducer)  # type: ignore[arg-type]
+        return ts.segment_reduce(value, indptr, reduce=reducer)  # type: ignore[call-overload]
     sums = ts.segment_reduce(widened(value), indptr)
     if reducer == "sum":
         return sums

@@ -20,7 +20,7 @@ from tilesparse.runtime import memory
 from tilesparse.runtime.generator import Team, fence, kernel, parallel
 from tilesparse.runtime.launch import launch
 
-_MERGES = {"sum": np.add, "mean": np.add, "max": np.maximum, "min": np.minimum}
+_MERGES = {"sum": np.add, "mean": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
 @kernel

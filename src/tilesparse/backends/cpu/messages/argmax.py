@@ -9,10 +9,9 @@ import numpy as np
 from tilesparse.backends.contract import Axis
 from tilesparse.backends.cpu import traffic
 from tilesparse.backends.cpu.messages.row_schedule import columns_by_entry
-from tilesparse.backends.cpu.operands import flatten
+from tilesparse.backends.cpu.operands import flatten, zeros
 from tilesparse.formats.csr import Array
 from tilesparse.formats.row_schedule import RowSchedule
-from tilesparse.runtime import memory
 from tilesparse.runtime.generator import Team, kernel, parallel
 from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.launch import launch
@@ -53,8 +52,7 @@ def _move(
 def _run(
     schedule: RowSchedule, source: Array, argmax: Array, axis: Axis, shape: tuple[int, ...], *, scatters: bool
 ) -> Array:
-    (rows, heads, depth), target = argmax.shape, memory.empty(shape, source.dtype)
-    target.fill(0)
+    (rows, heads, depth), target = argmax.shape, zeros(shape, source.dtype)
     width, cut = heads * depth, (_ROWS, heads * depth)
     axes: tuple[Array | None, Array, int] = None, np.arange(width) // depth, heads
     if axis == "col":

@@ -33,12 +33,14 @@ class Rule(NamedTuple):
     def neutral(self, dtype: np.dtype[np.generic]) -> float:
         """What a reduction starts from."""
         highest = math.inf if dtype.kind == "f" else 2**63 - 1
-        return {"max": -highest - 1, "min": highest}.get(self.reduce, 0)
+        return {"max": -highest - 1, "min": highest, "mul": 1}.get(self.reduce, 0)
 
     def fold(self, so_far: Vector, left: Vector | None, right: Vector | None) -> Vector:
         """Add one entry's message to a reduction."""
         if self.reduce in ("max", "min"):
             return self._extreme(so_far, self.message(left, right))
+        if self.reduce == "mul":
+            return so_far * self.message(left, right)
         if self.op == "mul" and left is not None and right is not None:
             return fma(left, right, so_far)
         return so_far + self.message(left, right)

@@ -39,7 +39,7 @@ def piece_of(rows: RowTasks, number: int) -> Piece:
 
 
 @inline
-def _load_neighbour(band: Band, x: Array, indices: Array, position: int, start: int, ahead: int) -> Vector:
+def load_neighbour(band: Band, x: Array, indices: Array, position: int, start: int, ahead: int) -> Vector:
     """The band at `start` of the row `x[indices[position]]`. With `ahead` it prefetches for a later position."""
     if ahead and position < len(indices) - ahead:
         band.prefetch(x, indices[position + ahead] * band.width + start)
@@ -76,7 +76,7 @@ def reduce_piece(
                 winners = joined([earliest] * len(band.offsets))
             for k in range(piece.first, piece.end):
                 entry = piece.entry(k)
-                left = None if x is None else _load_neighbour(band, x, piece.indices, k, start, ahead)
+                left = None if x is None else load_neighbour(band, x, piece.indices, k, start, ahead)
                 right = None if e is None else _load_weights(rule, band, e, entry, head, start)
                 if argmax is None:
                     best = rule.fold(best, left, right)
@@ -107,7 +107,7 @@ def combine_piece(
     for start in band.starts():
         own = band.load(x, owner * band.width + start)
         for k in range(piece.first, piece.end):
-            other = None if y is None else _load_neighbour(band, y, piece.indices, k, start, ahead)
+            other = None if y is None else load_neighbour(band, y, piece.indices, k, start, ahead)
             band.store(result, piece.entry(k) * band.width + start, rule.message(own, other), streaming)
 
 
@@ -119,7 +119,7 @@ def dot_piece(band: Band, piece: Piece, x: Array, owner: int, y: Array, dots: Ar
             column = min(counted, band.depth - band.covered)
             own = band.load(x, owner * band.width + head * band.depth + column)
             for k in range(piece.first, piece.end):
-                other = _load_neighbour(band, y, piece.indices, k, head * band.depth + column, ahead)
+                other = load_neighbour(band, y, piece.indices, k, head * band.depth + column, ahead)
                 band.store_dots(dots, piece.entry(k) * band.heads + head, own, other, column, counted)
 
 

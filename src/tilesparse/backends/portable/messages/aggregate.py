@@ -29,6 +29,8 @@ def aggregate(
         neighbours = ops.gather(x, columns)
         return (neighbours if own is None else OPS[op](neighbours, own.reshape(-1, shape[1], 1))).reshape(-1, width)
 
+    if reduce == "mul":
+        return (_products(schedule, messages(columns, e)).reshape(shape),)
     if reduce in ("max", "min"):
 
         def of_entries(ids: Tensor) -> Tensor:
@@ -52,6 +54,25 @@ def row_counts(schedule: RowSchedule, like: Tensor) -> Tensor:
 
 def mean_divisors(schedule: RowSchedule, like: Tensor) -> Tensor:
     return schedule.framework.xp.where(schedule.counts == 0, 1, row_counts(schedule, like))
+
+
+def _products(schedule: RowSchedule, factors: Tensor) -> Tensor:
+    """Each row's product of (nnz, width) factors, over padded `Buckets`, which are folded in half until one is left."""
+    ops, (stages, rows), width = schedule.ops, schedule.buckets, factors.shape[1]
+    pool = ops.zeros((1, width), factors)
+    for stage in stages:
+        found = [pool]
+        for bucket in stage:
+            for items, lengths in schedule.batches(bucket.size * width, bucket.items, bucket.lengths):
+                padded = ops.gather(factors if stage is stages[0] else pool, items.reshape(-1))
+                is_padding = (ops.arange(bucket.size, factors).reshape(1, -1) >= lengths.reshape(-1, 1)).reshape(-1, 1)
+                part = schedule.framework.xp.where(is_padding, schedule.framework.number(1, factors), padded)
+                part = part.reshape(-1, bucket.size * width)
+                while (length := part.shape[1]) > width:
+                    part = ops.columns(part, 0, length // 2) * ops.columns(part, length // 2, length)
+                found.append(part)
+        pool = ops.concatenate(found, 0)
+    return ops.gather(pool, rows)
 
 
 def _extremes(

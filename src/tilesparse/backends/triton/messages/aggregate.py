@@ -43,12 +43,13 @@ def reduce_segments(
     LANES: tl.constexpr,
     BLOCK: tl.constexpr,
     MESSAGE: tl.constexpr,
-    EXTREME: tl.constexpr,
+    REDUCE: tl.constexpr,
 ) -> None:
     """Reduce the messages of each segment to its target row.
 
     `MESSAGE` is "x" or "e" for that operand alone, or `op(x, e)` with an `e` for each of the "heads" or "numbers". With
     "won", `e` holds an argmax, and the message is `x` where that names this entry, and otherwise 0.
+    `REDUCE` is "sum", "mul" or "extreme".
     """
     for task in range(tl.program_id(0), tasks, tl.num_programs(0)):
         segment, block = lanes_of(task, segments, blocks, LANES)
@@ -71,15 +72,17 @@ def reduce_segments(
                 if MESSAGE == "won":
                     is_mine = tl.load(block_at(e, neighbour, BLOCK)) == entry.to(e.dtype.element_ty)[:, None]
                     message = tl.where(is_mine, message, 0.0)
-            if EXTREME:
+            if REDUCE == "extreme":
                 beats = ((is_min != 0) & (message < best)) | ((is_min == 0) & (message > best))
                 wins = live[:, None] & (beats | (won < 0) | ((message != message) & (best == best)))
                 best, won = tl.where(wins, message, best), tl.where(wins, entry.to(won.dtype)[:, None], won)
+            elif REDUCE == "mul":
+                best = tl.where(live[:, None], tl.where(step == 0, message, best * message), best)
             else:
                 best += tl.where(live[:, None], message, 0)
         place = tl.load(targets + segment).to(tl.int64) * blocks + block
         tl.store(block_at(result, place, BLOCK), best)
-        if EXTREME:  # noqa: SIM102 (one condition is a constant)
+        if REDUCE == "extreme":  # noqa: SIM102 (one condition is a constant)
             if track:
                 tl.store(block_at(argmax, place, BLOCK), won)
 
@@ -95,7 +98,7 @@ def _run(
     args = segments.starts, segments.lengths, segments.targets, schedule.indices, schedule.ids, *pointers, result
     choices = has_ids, OPS.index(op), int(reduce == "min"), int(argmax is not None), depth // block
     shape = len(segments.starts), width // block, block
-    constants = {"MESSAGE": message, "EXTREME": reduce in ("max", "min")}
+    constants = {"MESSAGE": message, "REDUCE": {"max": "extreme", "min": "extreme", "mean": "sum"}.get(reduce, reduce)}
     launch_lanes(reduce_segments, schedule, *shape, *args, spare if argmax is None else argmax, *choices, **constants)
 
 

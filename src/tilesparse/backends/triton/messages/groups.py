@@ -25,7 +25,7 @@ def from_index(device: str, index: Tensor, count: int, nnz: int, wait: bool) -> 
     ordered, ids = index.long().sort(stable=True)
     indptr = torch.searchsorted(ordered, torch.arange(count + 1, device=device))
     is_valid, ids = (indptr[0] == 0) & (indptr[-1] == nnz), ids.to(getattr(torch, id_type(nnz).__name__))
-    return _checked(device, is_valid, indptr, ids, nnz, wait, "index must be below the number of matrices")
+    return _checked(device, is_valid, indptr, ids, nnz, wait, "index must be below the number of groups")
 
 
 def _checked(
