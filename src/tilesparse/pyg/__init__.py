@@ -1,5 +1,8 @@
-"""PyG's extensions and layers, on our operators."""
+"""PyG's layers and extensions, on our operators. docs/pyg.md is the manual.
 
-from tilesparse.pyg.extensions import alias_missing as install
+The packages `torch_scatter`, `torch_sparse`, `torch_cluster` and `pyg_lib` here can also be imported directly.
+"""
 
-__all__ = ["install"]
+from tilesparse.pyg.installation import install, uninstall
+
+__all__ = ["install", "uninstall"]

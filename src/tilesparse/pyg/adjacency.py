@@ -20,14 +20,20 @@ class Adjacency:
         self._uses = self._widths = 0
         self._weighted = Memo()
 
-    def operand(self, features: Tensor, weights: Tensor | None = None) -> "ts.SparseMatrix | ts.Plan":
-        """The matrix or its plan, for an operator that gathers these features. Weights are in entry order."""
+    def operand(
+        self, features: Tensor, weights: Tensor | None = None, owner: Tensor | None = None
+    ) -> "ts.SparseMatrix | ts.Plan":
+        """The matrix or its plan, for an operator that gathers these features.
+
+        Weights are in entry order. What is made of them is kept while they live, or while their `owner` does.
+        """
         operand = self._pattern_for(features)
         if weights is None:
             return operand
         if weights.requires_grad or isinstance(weights, torch.nn.Parameter):
             return operand.with_values(weights)
-        return self._weighted.of(weights).get(operand is self.pattern, lambda: operand.with_values(weights))
+        memo = self._weighted.of(weights if owner is None else owner, weights)
+        return memo.get(operand is self.pattern, lambda: operand.with_values(weights))
 
     def _pattern_for(self, features: Tensor) -> "ts.SparseMatrix | ts.Plan":
         """A plan rounds differently, so under deterministic algorithms the number of past uses must not matter."""
@@ -42,7 +48,11 @@ class Adjacency:
         return self._planned
 
 
-def adjacency_of_csr(rowptr: Tensor, col: Tensor, cols: int) -> Adjacency:
+def adjacency_of_csr(rowptr: Tensor, col: Tensor, cols: int, memo: Memo | None = None) -> Adjacency:
     """The one for these tensors, which is reused while they live and hold the same numbers."""
-    shape = len(rowptr) - 1, cols
-    return memo_of(col).of(rowptr).get(shape, lambda: Adjacency(ts.from_csr(rowptr, col, shape=shape)))
+    shape, memo = (len(rowptr) - 1, cols), memo or memo_of_csr(rowptr, col)
+    return memo.get(shape, lambda: Adjacency(ts.from_csr(rowptr, col, shape=shape)))
+
+
+def memo_of_csr(rowptr: Tensor, col: Tensor) -> Memo:
+    return memo_of(col, rowptr, col)

@@ -1,26 +1,72 @@
-"""Making `import torch_scatter` and the other extensions resolve to ours."""
+"""Making `import torch_scatter` and the other extensions resolve to ours, and telling PyG that they are there."""
 
 import importlib
 import importlib.util
 import pkgutil
 import sys
+from types import ModuleType
+from typing import Union
+
+from torch import Tensor
+from torch.serialization import add_safe_globals
 
 from tilesparse.pyg.operators import publish
+from tilesparse.pyg.patches import Patches
 
-# Each extension, and the namespace of its operators in `torch.ops`.
-_NAMESPACES = {
-    "torch_scatter": "torch_scatter",
-    "torch_sparse": "torch_sparse",
-    "torch_cluster": "torch_cluster",
-    "pyg_lib": "pyg",
+# For each extension: the namespace of its operators in `torch.ops`, and the flags by which PyG knows what it offers.
+# WITH_GMM stays off. It would gain nothing here, and with it `HeteroDictLinear` pairs its results with the wrong types
+# unless they come in the layer's own order.
+_EXTENSIONS = {
+    "torch_scatter": ("torch_scatter", ("TORCH_SCATTER",)),
+    "torch_sparse": ("torch_sparse", ("TORCH_SPARSE",)),
+    "torch_cluster": ("torch_cluster", ("TORCH_CLUSTER", "TORCH_CLUSTER_BATCH_SIZE")),
+    "pyg_lib": (
+        "pyg",
+        (
+            *("PYG_LIB", "SEGMM", "SOFTMAX", "INDEX_SORT", "EDGE_TIME_NEIGHBOR_SAMPLE", "WEIGHTED_NEIGHBOR_SAMPLE"),
+            *("GRID_CLUSTER", "GRACLUS", "FPS", "KNN", "RADIUS", "NEAREST"),
+        ),
+    ),
 }
 
 
-def alias_missing() -> None:
-    """Give our modules the names of the extensions that are not installed."""
-    missing = [name for name in _NAMESPACES if importlib.util.find_spec(name) is None]
+def alias_missing(patches: Patches) -> dict[str, ModuleType]:
+    """Give our packages the names of the extensions that are not installed, and return them by name."""
+    missing = [name for name in _EXTENSIONS if name not in sys.modules and importlib.util.find_spec(name) is None]
     for name in missing:
-        package = sys.modules[name] = importlib.import_module(f"tilesparse.pyg.{name}")
-        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            sys.modules[module.name.removeprefix("tilesparse.pyg.")] = importlib.import_module(module.name)
-    publish([_NAMESPACES[name] for name in missing])
+        package = importlib.import_module(f"tilesparse.pyg.{name}")
+        own = [module.name for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]
+        modules = {each.removeprefix("tilesparse.pyg."): each for each in (package.__name__, *own)}
+        for theirs, ours in getattr(package, "SUBMODULES", {}).items():
+            modules[f"{name}.{theirs}"] = f"{package.__name__}.{ours}"
+        for alias, module in modules.items():
+            patches.set_item(sys.modules, alias, importlib.import_module(module))
+    publish([_EXTENSIONS[name][0] for name in missing])
+    return {name: sys.modules[name] for name in missing}
+
+
+def show_to_pyg(patches: Patches, ours: dict[str, ModuleType]) -> None:
+    """PyG looked for the extensions when it was imported. Set what it would have set had it found these."""
+    typing = sys.modules["torch_geometric.typing"]
+    if "torch_sparse" in ours:
+        sparse = ours["torch_sparse"]
+        patches.replace_everywhere(
+            [
+                (typing.torch_sparse, sparse),
+                (typing.SparseTensor, sparse.SparseTensor),
+                (typing.SparseStorage, sparse.SparseStorage),
+                (typing.Adj, Union[Tensor, sparse.SparseTensor]),  # noqa: UP007 (PyG reads it as a `Union`)
+            ]
+        )
+        add_safe_globals([sparse.SparseTensor, sparse.SparseStorage])
+    found: dict[str, object] = {f"WITH_{flag}": True for name in ours for flag in _EXTENSIONS[name][1]} | ours
+    if "torch_cluster" in ours:  # Before 2.8, PyG's modules hold None for each function that they could not import.
+        found |= {name: getattr(ours["torch_cluster"], name) for name in ours["torch_cluster"].__all__}
+    patches.fill_in_pyg(found)
+    if "pyg_lib" in ours:
+        patches.set_item(vars(sys.modules["torch_geometric.backend"]), "use_segment_matmul_heuristic", _never)
+
+
+def _never(num_segments: int, max_segment_size: int, in_channels: int, out_channels: int) -> bool:
+    """With `segment_matmul`, `RGCNConv` takes one mean over all relations instead of one for each, which is wrong."""
+    return False

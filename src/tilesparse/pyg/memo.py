@@ -10,25 +10,28 @@ from torch.utils.weak import WeakTensorKeyDictionary
 from tilesparse.backends.cpu.operands import same_bits
 
 T = TypeVar("T")
+_PRIVATE = "_is_private_to_tilesparse"
 
 
 class Memo:
     """Values by key, and a memo of its own for each tensor. A value must not refer to the tensor, or it never dies."""
 
     def __init__(self) -> None:
+        self.uses = 0  # for its owner to count
         self._values: dict[Hashable, object] = {}
         self._by_tensor = WeakTensorKeyDictionary()
 
-    def of(self, tensor: Tensor) -> "Memo":
-        """The tensor's memo, which is a new one if its numbers have changed.
+    def of(self, tensor: Tensor, *parts: Tensor) -> "Memo":
+        """The tensor's memo, which is a new one if its numbers have changed, or if given those of its `parts`.
 
         They are compared with a copy, because PyTorch's version counter misses writes through NumPy or `.data`.
         """
-        numbers = tensor.detach()
-        seen, memo = self._by_tensor.get(tensor, (None, None))  # type: ignore[no-untyped-call]
-        if seen is None or not _is_same(seen, numbers):
+        is_private = hasattr(tensor, _PRIVATE)
+        numbers = [] if is_private else [each.detach() for each in parts or (tensor,)]
+        seen, memo = self._by_tensor.get(tensor, ((), None))  # type: ignore[no-untyped-call]
+        if memo is None or len(seen) != len(numbers) or not all(map(_is_same, seen, numbers)):
             memo = Memo()
-            self._by_tensor[tensor] = numbers.clone(), memo
+            self._by_tensor[tensor] = [each.clone() for each in numbers], memo
         return cast(Memo, memo)
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -40,6 +43,12 @@ class Memo:
 
 
 memo_of = Memo().of
+
+
+def mark_private(tensor: Tensor) -> Tensor:
+    """Promise that no user will get hold of the tensor, so that it need not be compared."""
+    setattr(tensor, _PRIVATE, True)
+    return tensor
 
 
 def _is_same(first: Tensor, second: Tensor) -> bool:

@@ -47,6 +47,7 @@ def publish(namespaces: Sequence[str]) -> None:
 
 
 def _define(library: torch.library.Library, schema: str, kernel: Callable[..., object]) -> str:
-    name: str = library.define(schema)  # type: ignore[no-untyped-call]
+    """Conservative analysis stops TorchScript from dropping a call that only writes to an argument, or is random."""
+    name: str = library.define(schema, alias_analysis="CONSERVATIVE")  # type: ignore[no-untyped-call]
     library.impl(name, kernel, "CompositeImplicitAutograd")  # type: ignore[no-untyped-call]
     return name

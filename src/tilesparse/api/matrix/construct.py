@@ -122,7 +122,7 @@ def from_edge_index(
         if len(sides) != 2:
             raise ValueError(f"num_nodes must be a number or (sources, destinations), got {num_nodes!r}")
         shape = [check_count(side, "num_nodes", 0, MAX_DIMENSION) for side in reversed(sides)]
-    return wrap(from_pairs(edge_index[1], edge_index[0], values, shape, names, square=True))
+    return wrap(from_pairs(edge_index[1], edge_index[0], values, shape, names, square=shape is None))
 
 
 def asmatrix(obj: MatrixLike) -> SparseMatrix:

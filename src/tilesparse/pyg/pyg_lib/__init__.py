@@ -1,1 +1,7 @@
-"""The interface of pyg_lib."""
+"""As much of pyg_lib's interface as PyG calls."""
+
+from tilesparse.pyg.pyg_lib import ops
+
+__version__ = "0.8.0"
+
+__all__ = ["ops"]

@@ -1,0 +1,78 @@
+"""Layers whose message is a neighbour's features, perhaps times the edge's weight: a sparse product."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import cast
+
+import torch
+from torch import Tensor
+
+import tilesparse as ts
+from tilesparse.backends.contract import Reduction
+from tilesparse.pyg.adjacency import Adjacency
+from tilesparse.pyg.layers import graphs
+from tilesparse.pyg.layers.extremes import ExtremeOfNeighbours
+from tilesparse.pyg.layers.graphs import Graph
+from tilesparse.pyg.layers.stand_in import Features, StandIn, is_plain, sides
+
+
+class Weighted(StandIn):
+    """The weights are the one other argument of `propagate`, or a sparse matrix's values."""
+
+    def propagate(
+        self, graph: Graph, size: Sequence[int] | None = None, *, x: Features, **named: Tensor | None
+    ) -> Tensor:
+        source, reduce, axis = sides(x)[0], self.reduction(), self.layer.node_dim
+        weights = next(iter(named.values()), None) if graphs.is_edge_list(graph) else self._values(graph)
+        if reduce and is_plain(source) and source.dim() >= 2 and self._takes(graph, source, weights, reduce):
+            adjacency = self.adjacency(graph, size, x, source.numel() // max(source.shape[axis], 1))
+            if adjacency is not None:
+                weights = weights if weights is None or weights.dim() == 1 else weights.view(-1)
+                found = neighbours(adjacency, source.movedim(axis, 0), weights, reduce, graph)
+                return found.movedim(0, axis).contiguous()
+        return cast(Tensor, self.layer.propagate(graph, size=size, x=x, **named))
+
+    def __norm__(self, graph: Graph, *args: object, **kwargs: object) -> object:
+        """`ChebConv`'s scaled Laplacian."""
+        return graphs.remembered(self.layer.__norm__)(graph, *args, **kwargs)
+
+    def _values(self, graph: Graph) -> Tensor | None:
+        return graphs.values_of(graph) if graphs.is_supported(graph) else None
+
+    def _takes(self, graph: Graph, source: Tensor, weights: Tensor | None, reduce: str) -> bool:
+        if not graphs.is_supported(graph) or not (graphs.is_edge_list(graph) or self.layer.fuse):
+            return False
+        if weights is None:
+            return True
+        shares_ties = reduce in ("max", "min") and graphs.is_edge_list(graph)
+        is_one_each = weights.shape in ((count := graphs.edge_count(graph),), (count, 1)) and weights.is_contiguous()
+        return is_one_each and not (shares_ties or weights.is_complex()) and weights.device == source.device
+
+
+class Unweighted(Weighted):
+    """These layers drop the values of a `SparseTensor`, though not those of PyTorch's sparse tensors."""
+
+    def _values(self, graph: Graph) -> Tensor | None:
+        return super()._values(graph) if isinstance(graph, Tensor) else None
+
+
+def neighbours(adjacency: Adjacency, x: Tensor, weights: Tensor | None, reduce: str, graph: Graph) -> Tensor:
+    """Each node's reduction of its neighbours' weighted features, along axis 0.
+
+    For an edge list the type and the ties are those of PyG's messages, and otherwise those of its sparse products.
+    """
+    as_messages = graphs.is_edge_list(graph)
+    if weights is not None and as_messages:
+        x = x.to(torch.promote_types(x.dtype, weights.dtype))
+    matrix = adjacency.operand(x, weights, graph if isinstance(graph, Tensor) and not as_messages else None)
+    if as_messages and reduce in ("max", "min") and x.requires_grad and torch.is_grad_enabled():
+        found: Tensor = ExtremeOfNeighbours.apply(x.flatten(1), matrix, reduce)  # type: ignore[no-untyped-call]
+        return found.view(-1, *x.shape[1:])
+    with _without_autocast(x):
+        return ts.spmm(matrix, x, reduce=cast(Reduction, reduce))
+
+
+def _without_autocast(x: Tensor) -> AbstractContextManager[object]:
+    """PyG's aggregation is no matrix product, so autocast does not lower it."""
+    kind = x.device.type
+    return torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else nullcontext()

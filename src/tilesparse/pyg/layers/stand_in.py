@@ -1,0 +1,108 @@
+"""What a stock layer's own `forward` gets as `self`, so that everything but its message passing stays PyG's code."""
+
+from collections.abc import Callable, Sequence
+from types import FunctionType, SimpleNamespace
+from typing import cast
+
+import torch
+from torch import Tensor
+from torch_geometric.nn import MessagePassing, aggr
+
+from tilesparse.pyg.adjacency import Adjacency
+from tilesparse.pyg.layers import graphs, private
+from tilesparse.pyg.layers.graphs import Graph
+
+Features = Tensor | Sequence[Tensor | None]  # of all nodes, or of the sources and the destinations
+_REDUCTIONS = {
+    aggr.SumAggregation: "sum",
+    aggr.MeanAggregation: "mean",
+    aggr.MaxAggregation: "max",
+    aggr.MinAggregation: "min",
+}
+# Making a matrix takes longer than PyG's own path unless the messages hold this many numbers, or the graph comes again.
+# On an accelerator it is made on the host.
+_NUMBERS_ON_CPU, _NUMBERS_ON_DEVICE, _USES = 1 << 16, 1 << 28, 8
+
+
+class StandIn:
+    """It has the layer's attributes. Subclasses replace steps such as `propagate`, or else call the layer's."""
+
+    __slots__ = ("layer", "shows_graph")
+    layer: MessagePassing
+    shows_graph: bool  # whether the prepared graph or the attention reaches the user
+
+    def __init__(self, layer: MessagePassing, shows_graph: bool) -> None:
+        object.__setattr__(self, "layer", layer)
+        object.__setattr__(self, "shows_graph", shows_graph)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self.layer, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self.layer, name, value)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.layer)
+
+    def run(self, *args: object, **kwargs: object) -> object:
+        """The layer's result."""
+        forward = type(self.layer).forward
+        return (forward if self.shows_graph else _remembering(forward))(self, *args, **kwargs)
+
+    def reduction(self) -> str | None:
+        """How the layer aggregates, if that is by a plain sum, mean, maximum or minimum."""
+        module = self.layer.aggr_module
+        return _REDUCTIONS.get(type(module)) if type(module) in _REDUCTIONS and not private.is_watched(module) else None
+
+    def adjacency(self, graph: Graph, size: Sequence[int] | None, x: Features, width: int) -> Adjacency | None:
+        """The matrix for these features and messages of this width. None leaves the call, and any error, to PyG."""
+        layer, (source, own) = self.layer, sides(x)
+        is_reversed = layer.flow != "source_to_target"
+        if not (graphs.is_supported(graph) and is_plain(source)) or (is_reversed and own is not source):
+            return None
+        sizes = private.declared_sizes(layer, graph, size)
+        sizes = sizes[::-1] if is_reversed else sizes
+        sources = source.shape[layer.node_dim]
+        stated = [sizes[1], None if own is None or isinstance(x, Tensor) else own.shape[layer.node_dim]]
+        destinations, *others = [count for count in stated if count is not None] or [sources]
+        device = graph.device if isinstance(graph, Tensor) else graph.device()
+        if sizes[0] not in (None, sources) or others not in ([], [destinations]) or device != source.device:
+            return None
+        memo = graphs.memo_of_structure(graph)
+        memo.uses += 1
+        if memo.uses < _USES and graphs.edge_count(graph) * width < (
+            _NUMBERS_ON_CPU if source.is_cpu else _NUMBERS_ON_DEVICE
+        ):
+            return None
+        try:
+            return graphs.adjacency_of(graph, memo, sources, destinations, is_reversed)
+        except ValueError:
+            return None
+
+
+def sides(x: Features) -> tuple[Tensor, Tensor | None]:
+    """The sources' features and the destinations'."""
+    return (x, x) if isinstance(x, Tensor) else (cast(Tensor, x[0]), x[1])
+
+
+def is_plain(tensor: object) -> bool:
+    """Whether this is a dense tensor of floating-point numbers, and no subclass that watches operators."""
+    is_tensor = type(tensor) in (Tensor, torch.nn.Parameter)
+    return is_tensor and cast(Tensor, tensor).is_floating_point() and cast(Tensor, tensor).layout == torch.strided
+
+
+_REMEMBERING: dict[object, Callable[..., object]] = {}
+
+
+def _remembering(forward: FunctionType) -> Callable[..., object]:
+    """A layer's `forward`, with its module's functions that prepare a graph replaced by ones that remember."""
+    if forward not in _REMEMBERING:
+        names = dict(forward.__globals__)
+        for name in names.keys() & {"gcn_norm", "remove_self_loops", "add_self_loops"}:
+            names[name] = graphs.remembered(names[name])
+        if "torch_sparse" in names:
+            names["torch_sparse"] = SimpleNamespace(set_diag=graphs.remembered(names["torch_sparse"].set_diag))
+        copy = FunctionType(forward.__code__, names, forward.__name__, forward.__defaults__, forward.__closure__)
+        _REMEMBERING[forward] = copy
+    return _REMEMBERING[forward]

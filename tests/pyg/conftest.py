@@ -1,0 +1,11 @@
+import pytest
+
+
+@pytest.fixture
+def installed():
+    pytest.importorskip("torch_geometric")
+    import tilesparse.pyg
+
+    tilesparse.pyg.install()
+    yield
+    tilesparse.pyg.uninstall()

@@ -1,0 +1,288 @@
+"""Stock layers after `install`, against the same layers without it. `layer.forward` is always PyG's own path."""
+
+import copy
+import gc
+import weakref
+
+import pytest
+
+torch = pytest.importorskip("torch")
+pyg = pytest.importorskip("torch_geometric")
+
+from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
+from torch_geometric import nn  # noqa: E402
+
+import tilesparse.pyg  # noqa: E402
+from tilesparse.pyg import adjacency  # noqa: E402
+from tilesparse.pyg.layers import groups, modes, stand_in  # noqa: E402
+
+NODES, EDGES, WIDTH = 23, 140, 6
+WEIGHTED = {
+    "gcn": lambda: nn.GCNConv(WIDTH, 4),
+    "gcn-widens": lambda: nn.GCNConv(WIDTH, 9, improved=True, bias=False),
+    "gcn-plain": lambda: nn.GCNConv(WIDTH, 4, normalize=False, add_self_loops=False),
+    "gcn-cached": lambda: nn.GCNConv(WIDTH, 4, cached=True),
+    "graph": lambda: nn.GraphConv(WIDTH, 4),
+    "graph-mean": lambda: nn.GraphConv(WIDTH, 4, aggr="mean"),
+    "lg": lambda: nn.LGConv(),
+    "appnp": lambda: nn.APPNP(3, 0.2, dropout=0.25),
+    "sg": lambda: nn.SGConv(WIDTH, 4, K=2),
+    "ssg": lambda: nn.SSGConv(WIDTH, 4, 0.1, K=2),
+    "tag": lambda: nn.TAGConv(WIDTH, 4),
+    "cheb": lambda: nn.ChebConv(WIDTH, 4, 3),
+    "gcn2": lambda: nn.GCN2Conv(WIDTH, 0.1, 0.5, 1),
+    "arma": lambda: nn.ARMAConv(WIDTH, 4, num_stacks=2, num_layers=2),
+    "mixhop": lambda: nn.MixHopConv(WIDTH, 4),
+    "gated": lambda: nn.GatedGraphConv(WIDTH, 2),
+}
+BIPARTITE = {
+    "sage": lambda: nn.SAGEConv(WIDTH, 4),
+    "sage-sum": lambda: nn.SAGEConv(WIDTH, 9, aggr="sum", normalize=True, root_weight=False),
+    "sage-max": lambda: nn.SAGEConv(WIDTH, 4, aggr="max", project=True),
+    "gin": lambda: nn.GINConv(torch.nn.Linear(WIDTH, 4), train_eps=True),
+    "gat": lambda: nn.GATConv(WIDTH, 4, heads=3),
+    "gat-dropout": lambda: nn.GATConv(WIDTH, 4, heads=2, concat=False, dropout=0.5, add_self_loops=False),
+    "gatv2": lambda: nn.GATv2Conv(WIDTH, 5, heads=2, dropout=0.25),
+    "transformer": lambda: nn.TransformerConv(WIDTH, 4, heads=2, beta=True),
+    "transformer-dropout": lambda: nn.TransformerConv(WIDTH, 4, heads=2, dropout=0.5),
+}
+LAYERS = WEIGHTED | BIPARTITE
+
+
+@pytest.fixture(autouse=True)
+def however_small(installed, monkeypatch):
+    monkeypatch.setattr(stand_in, "_NUMBERS_ON_CPU", 0)
+    monkeypatch.setattr(groups, "_NUMBERS", 1 << 60)
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def edges():
+    """With duplicates and loops, and a last node that no edge reaches."""
+    return torch.randint(NODES - 1, (2, EDGES))
+
+
+def features(rows=NODES, width=WIDTH):
+    return torch.randn(rows, width, dtype=torch.float64, requires_grad=True)
+
+
+def arguments(layer, x, *rest):
+    return (x, x, *rest) if isinstance(layer, nn.GCN2Conv) else (x, *rest)
+
+
+class Widest(TorchDispatchMode):
+    """The most numbers in any dense result with a row for each edge."""
+
+    numbers = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        if isinstance(result, torch.Tensor) and result.layout == torch.strided and result.is_floating_point():
+            self.numbers = max([self.numbers, *[result.numel() // size for size in result.shape if size >= EDGES - 20]])
+        return result
+
+
+def outcome(layer, call, args, kwargs):
+    torch.manual_seed(1)
+    result = call(*args, **kwargs)
+    flat = torch.utils._pytree.tree_leaves((args, kwargs))
+    leaves = [*layer.parameters(), *(each for each in flat if isinstance(each, torch.Tensor) and each.requires_grad)]
+    output = result[0] if isinstance(result, tuple) else result
+    return result, torch.autograd.grad(output.sin().sum(), leaves, allow_unused=True)
+
+
+def check(layer, *args, is_fused=True, **kwargs):
+    layer = layer.double()
+    twin, calls = copy.deepcopy(layer), []
+    expected = outcome(twin, twin.forward, args, kwargs)
+    with pytest.MonkeyPatch.context() as patch:
+        operand = adjacency.Adjacency.operand
+        patch.setattr(adjacency.Adjacency, "operand", lambda *given: calls.append(1) or operand(*given))
+        torch.testing.assert_close(outcome(layer, layer, args, kwargs), expected)
+    assert bool(calls) == is_fused
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_outputs_and_gradients_are_pygs(name, edges):
+    layer = LAYERS[name]()
+    check(layer, *arguments(layer, features(), edges))
+
+
+@pytest.mark.parametrize("is_learnt", [False, True])
+@pytest.mark.parametrize("name", sorted(WEIGHTED.keys() - {"gcn-cached"}))
+def test_with_weights(name, edges, is_learnt):
+    layer = WEIGHTED[name]()
+    check(layer, *arguments(layer, features(), edges, torch.rand(EDGES, dtype=torch.float64).requires_grad_(is_learnt)))
+
+
+@pytest.mark.parametrize("name", BIPARTITE)
+def test_bipartite_graphs(name, edges):
+    check(BIPARTITE[name](), (features(), features(9)), edges % torch.tensor([[NODES], [8]]))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("form", ["SparseTensor", "weighted SparseTensor", "csr", "coo", "EdgeIndex"])
+@pytest.mark.parametrize("name", sorted(LAYERS.keys() - {"cheb", "appnp", "arma", "sage-max"}))
+def test_other_forms_of_a_graph(name, edges, form):
+    from torch_sparse import SparseTensor
+
+    edges = pyg.utils.coalesce(edges)
+    values = torch.rand(edges.shape[1], dtype=torch.float64)
+    graph = {
+        "SparseTensor": lambda: SparseTensor.from_edge_index(edges, None, (NODES, NODES)),
+        "weighted SparseTensor": lambda: SparseTensor.from_edge_index(edges, values, (NODES, NODES)),
+        "csr": lambda: pyg.utils.to_torch_csr_tensor(edges, values, NODES),
+        "coo": lambda: pyg.utils.to_torch_coo_tensor(edges, values, NODES),
+        "EdgeIndex": lambda: pyg.EdgeIndex(edges, sparse_size=(NODES, NODES), sort_order="row"),
+    }[form]()
+    layer = LAYERS[name]()
+    check(layer, *arguments(layer, features(), graph))
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_no_array_has_a_row_of_features_for_each_edge(name, edges, monkeypatch):
+    monkeypatch.setattr(modes, "is_intercepted", lambda: False)
+    layer = LAYERS[name]().double()
+    with Widest() as ours:
+        layer(*arguments(layer, features(), edges)).sum().backward()
+    with Widest() as theirs:
+        layer.forward(*arguments(layer, features(), edges)).sum().backward()
+    assert ours.numbers <= getattr(layer, "heads", 2) < theirs.numbers
+
+
+@pytest.mark.parametrize("aggr", ["max", "min"])
+def test_a_tie_shares_its_gradient(aggr, edges, monkeypatch):
+    x = torch.randint(-1, 2, (NODES, WIDTH)).double().requires_grad_()
+    check(nn.SAGEConv(WIDTH, 4, aggr=aggr), x, edges)
+    layer = nn.SimpleConv(aggr)
+    expected = outcome(layer, layer, (x, edges), {})
+    monkeypatch.setattr(groups, "_NUMBERS", 0)
+    torch.testing.assert_close(outcome(layer, layer, (x, edges), {}), expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"num_bases": 2}, {"num_blocks": 2}, {"aggr": "max", "root_weight": False}])
+def test_relations(options, edges):
+    check(nn.RGCNConv(WIDTH, 4, 5, **options), features(), edges, torch.randint(4, (EDGES,)))
+
+
+def test_relations_between_nodes_without_features(edges):
+    check(nn.RGCNConv(NODES, 4, 3, num_bases=2), None, edges, torch.randint(3, (EDGES,)))
+    check(nn.RGCNConv(5, 4, 3), torch.randint(5, (NODES,)), edges, torch.randint(3, (EDGES,)))
+
+
+def test_options(edges):
+    check(nn.GCNConv(WIDTH, 4, flow="target_to_source"), features(), edges)
+    check(nn.GCNConv(WIDTH, 4), features(2 * NODES).view(2, NODES, WIDTH), edges.int().long().t().contiguous().t())
+    check(nn.SAGEConv(WIDTH, 4), (features(), None), edges, size=(NODES, 30))
+    check(nn.GATConv(WIDTH, 4, heads=2, edge_dim=3), features(), edges, features(EDGES, 3))
+    check(nn.ChebConv(WIDTH, 4, 3, normalization="rw"), features(), edges, lambda_max=1.5)
+    for name in ("gat", "gatv2", "transformer"):
+        check(BIPARTITE[name](), features(), edges, return_attention_weights=True)
+
+
+def test_what_cannot_be_fused_takes_pygs_path(edges):
+    class Doubling(nn.GCNConv):
+        def message(self, x_j, edge_weight):
+            return 2 * x_j
+
+    hooked, patched = nn.GCNConv(WIDTH, 4), nn.SAGEConv(WIDTH, 4)
+    hooked.register_message_forward_hook(lambda layer, inputs, output: output + 1)
+    patched.update = torch.sin
+    for layer in (Doubling(WIDTH, 4), hooked, nn.SAGEConv(WIDTH, 4, aggr="std")):
+        check(layer, features(), edges, is_fused=False)
+    check(nn.TransformerConv(WIDTH, 4, edge_dim=3), features(), edges, features(EDGES, 3), is_fused=False)
+    check(nn.GraphConv(WIDTH, 4, aggr="max"), features(), edges, torch.rand(EDGES).double(), is_fused=False)
+    check(patched, features(), edges, is_fused=False)
+
+
+def test_an_explainer_masks_the_edges(edges):
+    layer, x = nn.GCNConv(WIDTH, 4).double(), features()
+    pyg.explain.algorithm.utils.set_masks(layer, torch.full((EDGES,), -99.0), edges)
+    torch.testing.assert_close(layer(x, edges), layer.forward(x, edges))
+    pyg.explain.algorithm.utils.clear_masks(layer)
+    check(layer, x, edges)
+
+
+@pytest.mark.parametrize("name", ["gcn", "graph", "cheb"])
+def test_edits_through_numpy_are_seen(name, edges):
+    layer, x, weights = WEIGHTED[name](), features(), torch.rand(EDGES, dtype=torch.float64)
+    check(layer, x, edges, weights)
+    edges.numpy()[1, :9] = NODES - 1
+    check(layer, x, edges, weights)
+    weights.numpy()[:9] = 7
+    check(layer, x, edges, weights)
+
+
+@pytest.mark.parametrize("name", ["gcn", "sage", "gat"])
+def test_a_matrix_is_made_once_and_freed_with_its_graph(name, monkeypatch):
+    made, start = [], adjacency.Adjacency.__init__
+    monkeypatch.setattr(
+        adjacency.Adjacency, "__init__", lambda self, A: made.append(weakref.ref(self)) or start(self, A)
+    )
+    layer, edges = LAYERS[name]().double(), torch.randint(NODES, (2, EDGES))
+    gc.disable()
+    try:
+        for _ in range(3):
+            layer(features(), edges).sum().backward()
+        assert [each() is None for each in made] == [False]
+        del edges
+        assert made[0]() is None
+    finally:
+        gc.enable()
+
+
+def test_a_graph_in_a_training_loop_is_planned(edges, monkeypatch):
+    monkeypatch.setattr(adjacency, "_WORK_TO_PLAN", 0)
+    plans, plan = [], tilesparse.plan
+    monkeypatch.setattr(tilesparse, "plan", lambda *args, **options: plans.append(1) or plan(*args, **options))
+    layer = nn.GCNConv(WIDTH, 4)
+    for _ in range(adjacency._USES_TO_PLAN + 2):
+        check(layer, features(), edges)
+    assert plans == [1]
+
+
+@pytest.mark.parametrize("name", ["gcn", "sage", "gat", "transformer"])
+@pytest.mark.parametrize("node", [-1, NODES])
+def test_a_node_out_of_range_is_pygs_error(name, edges, node):
+    edges[0, 5] = node
+    with pytest.raises((IndexError, RuntimeError)):
+        LAYERS[name]().double()(features(), edges)
+
+
+@pytest.mark.parametrize("name", ["gcn", "sage", "gin", "gat", "gatv2", "transformer"])
+def test_autocast_and_inference(name, edges):
+    layer, x = LAYERS[name]().eval(), features().float().detach()
+    with torch.inference_mode():
+        torch.testing.assert_close(layer(x, edges), layer.forward(x, edges))
+    with torch.autocast("cpu"):
+        found = layer(x, edges)
+        torch.testing.assert_close(found, layer.forward(x, edges), atol=0.1, rtol=0.05)
+    found.sum().backward()
+
+
+@pytest.mark.parametrize("name", ["gcn", "sage-max", "gat", "gatv2"])
+def test_second_derivatives(name, edges):
+    layer, x = LAYERS[name]().double().eval(), features()
+
+    def curvature(call):
+        [slope] = torch.autograd.grad(call(x, edges).sin().sum(), x, create_graph=True)
+        return torch.autograd.grad(slope.square().sum(), [x, *layer.parameters()])
+
+    torch.testing.assert_close(curvature(layer), curvature(layer.forward))
+
+
+@pytest.mark.parametrize("reduce", ["sum", "mean", "max", "min"])
+def test_scatter_and_softmax(reduce, monkeypatch):
+    x, index = features(3 * EDGES).view(3, EDGES, WIDTH), torch.randint(NODES, (EDGES,))
+
+    def results():
+        found = pyg.utils.scatter(x, index, -2, NODES + 1, reduce), pyg.utils.softmax(x, index, dim=1)
+        return found, torch.autograd.grad(sum(each.sin().sum() for each in found), x)
+
+    expected, calls, scatter = results(), [], tilesparse.scatter
+    monkeypatch.setattr(groups, "_NUMBERS", 0)
+    monkeypatch.setattr(tilesparse, "scatter", lambda *args, **options: calls.append(1) or scatter(*args, **options))
+    torch.testing.assert_close(results(), expected)
+    assert len(calls) >= 2
+    with pytest.raises(RuntimeError, match="out of bounds"):
+        pyg.utils.scatter(x, index, 1, 2, reduce)
