@@ -8,11 +8,13 @@ this layer.
 import inspect
 import operator
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, TypeVar
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+
+F = TypeVar("F", bound=Callable[..., object])
 
 # Every product asks these, so they are PyTorch's own functions, without a wrapper's cost.
 is_jit_tracing = torch._C._is_tracing  # `torch.jit.is_tracing`, without its two Python calls
@@ -85,6 +87,12 @@ def assert_on_device(condition: Tensor, message: str) -> None:
 def script_as(function: Callable[..., object], name: str) -> None:
     """Have TorchScript compile a call of the function as one of the operator with that qualified name."""
     torch.jit._builtins._register_builtin(function, name)
+
+
+def script_overload(declaration: F) -> F:
+    """Declare one signature of the function of this name to TorchScript, as `typing.overload` does to type checkers."""
+    torch.jit._overload(declaration)  # type: ignore[attr-defined]
+    return declaration
 
 
 def matrix_side_in_dynamo() -> Literal["left", "right", "unknown"]:
