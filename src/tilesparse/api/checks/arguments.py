@@ -1,5 +1,6 @@
 """Checks of arguments. Each error names the argument, what was expected and what was given."""
 
+import functools
 import numbers
 import operator
 import sys
@@ -11,7 +12,7 @@ import numpy as np
 from tilesparse.formats.csr import Array
 from tilesparse.formats.scoring import KEY_HALF
 from tilesparse.formats.tensor import Tensor
-from tilesparse.frameworks import framework_of
+from tilesparse.frameworks import framework_named, framework_of
 from tilesparse.frameworks.adapter import TYPES
 from tilesparse.frameworks.numpy import adapter as numpy_adapter
 from tilesparse.runtime.limits import check_dimensions, check_fits, memory_bytes
@@ -110,3 +111,15 @@ def key_of(seed: int | None) -> int | None:
     number = seed if type(seed) is int and 0 <= seed < 2**63 else check_count(seed, "seed", 0, 2**64 - 1)
     low, high = ((number % prime * 1_583_458_089 + 784_588_716) % prime for prime in _PRIMES)
     return high * KEY_HALF + low
+
+
+def random_key(seed: int | None, framework: str) -> int:
+    """The key of a seed, or without one a key from the host's generator that the framework's users seed."""
+    if (key := key_of(seed)) is not None:
+        return key
+    return int(framework_named(framework).random_bits(_host_array(framework)).item())
+
+
+@functools.cache
+def _host_array(framework: str) -> Tensor:
+    return framework_named(framework).ones((1,), "int64", "cpu")

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from tilesparse.api.checks.arguments import check_choice, check_count, key_of
+from tilesparse.api.checks.arguments import check_choice, check_count, random_key
 from tilesparse.api.matrix.construct import MatrixLike
 from tilesparse.api.matrix.values import gather_values
 from tilesparse.api.structure.query import Query
 from tilesparse.api.types import Numbers, Selection
 from tilesparse.formats.tensor import Tensor
-from tilesparse.frameworks import framework_named, framework_of
+from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.adapter import REAL_TYPES, has_float64, sum_type_name
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.structure import check_per_entry
@@ -89,13 +89,11 @@ def sample_rows(
     array([0, 2, 3])
     """
     check_choice(replace, "replace", (False, True))
-    query, count, key = Query(A), check_count(fanout, "fanout", -1, 2**62), key_of(seed)
+    query, count = Query(A), check_count(fanout, "fanout", -1, 2**62)
     v, given, chosen = query.vectors, query.compressed(), query.ids(rows, "rows", "rows")
     if replace:
         check_fits(8 * count * chosen.shape[0], f"drawing {count:,} entries from each of {chosen.shape[0]:,} rows")
-    if key is None:
-        spec = framework_named(query.matrix._spec.framework)
-        key = int(spec.random_bits(spec.ones((1,), "int64", "cpu")).item())
+    key = random_key(seed, query.matrix._spec.framework)
     if weights is None and exclude is None and count >= 0:
         ranges = v.take(given.csr.indptr, chosen), query.kernels.row_lengths(given, chosen)
         indptr, drawn = query.kernels.draw_evenly(*ranges, count, bool(replace), key)

@@ -24,36 +24,41 @@ def _high_bits(word: int, dropped: int) -> int:
     return word >> dropped & (1 << 64 - dropped) - 1
 
 
-def _bits(key: int, counter: int) -> int:
+def random_bits(key: int, counter: int) -> int:
     bits = key + (counter + 1) * _STEP
     bits = (bits ^ _high_bits(bits, 30)) * _FIRST
     bits = (bits ^ _high_bits(bits, 27)) * _SECOND
     return bits ^ _high_bits(bits, 31)
 
 
-def _uniform(stream: int, counter: int) -> float:
+def uniform(stream: int, counter: int) -> float:
     """A uniform random number strictly between 0 and 1."""
-    return (_high_bits(_bits(stream, counter), 12) + 0.5) * 2.0**-52
+    return (_high_bits(random_bits(stream, counter), 12) + 0.5) * 2.0**-52
 
 
 @inline
-def _draw_group(first: int, length: int, stream: int, replace: bool, own: Array) -> None:
+def draw_group(first: int, length: int, stream: int, replace: bool, own: Array) -> None:
     count = len(own)
     if replace:
         for k in range(count):
-            own[k] = first + int(_uniform(stream, k) * length)
+            own[k] = first + int(uniform(stream, k) * length)
     elif count * count < 8 * length and count < length:  # Floyd's algorithm, in O(count**2) time.
+        taken = 0  # a bit for each position drawn, modulo 64, which settles most searches
         for k in range(count):
             last = length - count + k
-            choice, is_taken = first + int(_uniform(stream, k) * (last + 1)), False
-            for earlier in range(k):
-                is_taken |= own[earlier] == choice
-            own[k] = first + last if is_taken else choice
+            choice = first + int(uniform(stream, k) * (last + 1))
+            is_taken = taken >> choice & 1 != 0
+            if length > 64 and is_taken:
+                is_taken = False
+                for earlier in range(k):
+                    is_taken |= own[earlier] == choice
+            own[k] = choice = first + last if is_taken else choice
+            taken |= 1 << choice
     else:  # Selection sampling: take each candidate with probability (still needed) / (still left).
         k = seen = 0
         while k < count:
             own[k] = first + seen
-            k += count == length or _uniform(stream, seen) * (length - seen) < count - k
+            k += count == length or uniform(stream, seen) * (length - seen) < count - k
             seen += 1
 
 
@@ -75,7 +80,7 @@ def _sink(heap: Array, size: int, keys: Array, at: int, position: int) -> None:
 
 
 @inline
-def _rank(keys: Array, first: int, end: int, best: Array) -> None:
+def rank(keys: Array, first: int, end: int, best: Array) -> None:
     """Top-k by a heap: fill `best` with the positions of the largest keys, largest first. Ties go to the earlier."""
     count = len(best)
     for at in range(count - 1, -1, -1):
@@ -89,12 +94,12 @@ def _rank(keys: Array, first: int, end: int, best: Array) -> None:
 
 
 @inline
-def _draw_weighted_group(weights: Array, first: int, end: int, stream: int, replace: bool, own: Array) -> None:
+def draw_weighted_group(weights: Array, first: int, end: int, stream: int, replace: bool, own: Array) -> None:
     """Overwrites the weights: with prefix sums to draw with replacement, and otherwise with keys for Gumbel top-k."""
     if not replace:
         for k in range(first, end):
-            weights[k] = math.log(weights[k]) - math.log(-math.log(_uniform(stream, k - first)))
-        _rank(weights, first, end, own)
+            weights[k] = math.log(weights[k]) - math.log(-math.log(uniform(stream, k - first)))
+        rank(weights, first, end, own)
         return
     largest = total = 0.0
     for k in range(first, end):
@@ -102,7 +107,7 @@ def _draw_weighted_group(weights: Array, first: int, end: int, stream: int, repl
     for k in range(first, end):
         weights[k] = total = total + weights[k] / largest  # The plain sum might overflow.
     for k in range(len(own)):
-        mark, low, high = _uniform(stream, k) * total, first, end - 1
+        mark, low, high = uniform(stream, k) * total, first, end - 1
         while low < high:
             middle = (low + high) // 2
             low, high = (middle + 1, high) if weights[middle] <= mark else (low, middle)
@@ -116,14 +121,14 @@ def _even(
     for task, _ in parallel(team, len(cuts) - 1):
         for group in range(cuts[task], cuts[task + 1]):
             own = drawn[indptr[group] : indptr[group + 1]]
-            _draw_group(starts[group], lengths[group], _bits(key, group), replace, own)
+            draw_group(starts[group], lengths[group], random_bits(key, group), replace, own)
 
 
 @kernel
 def _top(team: Team, cuts: Array, candidates: Array, keys: Array, indptr: Array, best: Array) -> None:
     for task, _ in parallel(team, len(cuts) - 1):
         for group in range(cuts[task], cuts[task + 1]):
-            _rank(keys, candidates[group], candidates[group + 1], best[indptr[group] : indptr[group + 1]])
+            rank(keys, candidates[group], candidates[group + 1], best[indptr[group] : indptr[group + 1]])
 
 
 @kernel
@@ -133,7 +138,9 @@ def _weighted(
     for task, _ in parallel(team, len(cuts) - 1):
         for group in range(cuts[task], cuts[task + 1]):
             own = drawn[indptr[group] : indptr[group + 1]]
-            _draw_weighted_group(weights, candidates[group], candidates[group + 1], _bits(key, group), replace, own)
+            draw_weighted_group(
+                weights, candidates[group], candidates[group + 1], random_bits(key, group), replace, own
+            )
 
 
 def _places(lengths: Array, count: int, replace: bool) -> tuple[Array, Array]:

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesparse.formats.csr import Array
-from tilesparse.runtime.generator import inline, kernel
+from tilesparse.runtime.generator import full, inline, kernel, prefetch
 
-_GOLDEN = 0x9E3779B9
+_GOLDEN = 0x9E3779B97F4A7C15
 _SLACK = 4  # slots for each id, so that most probes end at once
 
 
 class Table(NamedTuple):
-    """Linear probing starts at `id * _GOLDEN >> shift` in 32 bits. Without a shift, every possible id has a slot."""
+    """Linear probing starts at `id * _GOLDEN >> shift` in 64 bits. Without a shift, every possible id has a slot."""
 
     slots: Array  # each holds a number or -1
     ids: Array  # the id of each number
@@ -25,7 +25,27 @@ def empty_table(capacity: int, bound: int, lookups: int) -> Table:
     is_direct = bound <= max(2 << bits, 2 * _SLACK * lookups)
     slots = np.empty(bound if is_direct else 1 << bits, np.int32)
     slots.fill(-1)
-    return Table(slots, np.empty(capacity + 1, np.int64), None if is_direct else 32 - bits)
+    return Table(slots, np.empty(capacity + 1, np.int64), None if is_direct else 64 - bits)
+
+
+@inline
+def table_over(ids: Array, count: int) -> Table:
+    """Inside a kernel, an empty hash table for at most `count` of the `ids`."""
+    bits = 1
+    while 1 << bits < _SLACK * count:
+        bits += 1
+    return Table(full(1 << bits, -1, np.int32), ids, 64 - bits)
+
+
+@inline
+def _home_of(table: Table, key: int) -> int:
+    return key if table.shift is None else key * _GOLDEN >> table.shift & (len(table.slots) - 1)
+
+
+@inline
+def prefetch_slot(table: Table, key: int) -> None:
+    """Prefetch the slot at which the search for an id will begin."""
+    prefetch(table.slots, _home_of(table, key))
 
 
 @inline
@@ -34,7 +54,7 @@ def _slot_of(table: Table, key: int) -> int:
     slots, ids, shift = table
     if shift is None:
         return key
-    at = (key * _GOLDEN & 0xFFFFFFFF) >> shift
+    at = _home_of(table, key)
     while slots[at] >= 0 and ids[slots[at]] != key:
         at = (at + 1) & (len(slots) - 1)
     return at
