@@ -201,6 +201,13 @@ def test_start_times_default_to_the_nodes_own(rig):
     assert (listed(found.nodes), listed(found.batch)) == ([1, 2, 0, 0, 1], [0, 1, 0, 1, 1])
 
 
+@pytest.mark.rigs(where=lambda rig: rig.backend != "triton" and "float64" in rig.types)
+def test_an_integer_start_time_is_not_rounded_to_the_type_of_the_times(rig):
+    A, times = ts.from_coo(rig.integers([0]), rig.integers([0])), rig.array([2**30])
+    found = ts.sample_neighbors(A, [0, 0], [1], disjoint=True, entry_times=times, start_times=[2**30 - 1, 2**30])
+    assert listed(found.row) == [1]
+
+
 def test_start_nodes_may_share_a_subgraph(rig):
     A = ts.from_coo(rig.integers([0, 1, 2]), rig.integers([2, 2, 0]))
     found = ts.sample_neighbors(A, [0, 1, 0], [1], disjoint=True, batch=[7, 7, 4])

@@ -74,6 +74,15 @@ def test_pyg_lib_induces_a_subgraph_in_the_graphs_integer_type():
     assert listed(OPS.pyg_subgraph(*GRAPH, T([3]), False)) == [[0, 0], [], None]
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
+def test_functions_can_be_scripted_with_their_defaults():
+    script = torch.jit.script
+    assert script(sampler.neighbor_sample)(*GRAPH, T([0]), [2])[2].tolist() == [0, 2, 1]
+    assert listed(script(sampler.subgraph)(*GRAPH, T([1, 3]))) == [[0, 1, 1], [1], [2]]
+    assert script(sampler.random_walk)(*GRAPH, T([1]), 1).tolist() == [[1, 3]]
+    assert script(neighbor_sampler)(T([2]), GRAPH[0], 1.0).tolist() == [3, 4]
+
+
 def test_every_walk_stays_at_a_dead_end():
     assert OPS.pyg_random_walk(*GRAPH, T([1]), 2, 0.5, 2.0).tolist() == [[1, 3, 3]]
     assert OPS.torch_sparse_random_walk(*GRAPH, T([1]), 2).tolist() == [[1, 3, 3]]

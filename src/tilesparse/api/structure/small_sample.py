@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 
 from tilesparse.api.checks.arguments import random_key
-from tilesparse.api.structure.csr_view import CsrView
+from tilesparse.api.structure.csr_view import CsrView, Reader
 from tilesparse.backends.cpu.structure.small_sample import draw_hops
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_of
@@ -19,7 +19,7 @@ SampleFields = tuple[Tensor, Tensor, Tensor, Tensor, None, list[int], list[int]]
 
 
 def small_sample(A: CsrView, start: object, fanouts: object, replace: bool, seed: int | None) -> SampleFields | None:
-    """A uniform sample of int64 arrays on the host. None leaves the call, and any error, to the general path."""
+    """A uniform sample of int64 arrays on the host. None leaves the call, and a bad argument, to the general path."""
     if type(fanouts) is not list or not type(A.indptr) is type(A.indices) is type(start):
         return None
     framework, views = framework_of(start), []
@@ -39,6 +39,9 @@ def small_sample(A: CsrView, start: object, fanouts: object, replace: bool, seed
     counts, found = np.array(fanouts * 2, _INT64), np.empty((4, most + 1), _INT64)
     nodes, entries = draw_hops(views[0], views[1], views[2], replace, random_key(seed, framework.NAME), counts, found)
     if nodes < 0:
+        reader = Reader(A)
+        raise reader.error_in(reader.graph(A, "A"), ~nodes)
+    if not nodes:
         return None
     wrap, kept, per_hop, hops = framework.from_numpy, found[:3, :entries].copy(), counts.tolist(), len(fanouts)
     ends = wrap(kept[0]), wrap(kept[1]), wrap(kept[2])

@@ -1,4 +1,7 @@
-"""`pyg_lib.sampler`: neighbour sampling, induced subgraphs and random walks. The graph's tensors are read in place."""
+"""`pyg_lib.sampler`: neighbour sampling, induced subgraphs and random walks. The graph's tensors are read in place.
+
+Each public function calls a private operator, because TorchScript cannot compile an operator by itself.
+"""
 
 from collections.abc import Mapping
 from typing import Literal, TypeVar, cast, overload
@@ -29,6 +32,43 @@ _OPTIONS = (
     f"Tensor? edge_time=None, Tensor? seed_time=None, Tensor? edge_weight=None, {_OPTIONS}) "
     "-> (Tensor, Tensor, Tensor, Tensor?, int[], int[])"
 )
+def _sample(
+    rowptr: Tensor,
+    col: Tensor,
+    seed: Tensor,
+    num_neighbors: list[int],
+    node_time: Tensor | None = None,
+    edge_time: Tensor | None = None,
+    seed_time: Tensor | None = None,
+    edge_weight: Tensor | None = None,
+    csc: bool = False,
+    replace: bool = False,
+    directed: bool = True,
+    disjoint: bool = False,
+    temporal_strategy: str = "uniform",
+    return_edge_id: bool = True,
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None, list[int], list[int]]:
+    has_times = node_time is not None or edge_time is not None
+    nodes, row, col, edge_id, batch, nodes_per_hop, edges_per_hop = ts.sample_neighbors(
+        ts.CsrView(rowptr, col),
+        seed,
+        [max(count, -1) for count in num_neighbors],
+        replace=replace,
+        weights=edge_weight,
+        disjoint=disjoint,
+        induced=not directed,
+        node_times=node_time,
+        entry_times=edge_time,
+        start_times=seed_time if has_times else None,
+        strategy=_strategy(temporal_strategy, has_times),
+        sorted_times=True,
+    )
+    if csc:
+        row, col = col, row
+    nodes = torch.stack((batch, nodes), 1) if disjoint else nodes
+    return row, col, nodes, edge_id if return_edge_id else None, nodes_per_hop, edges_per_hop or []
+
+
 def neighbor_sample(
     rowptr: Tensor,
     col: Tensor,
@@ -50,25 +90,22 @@ def neighbor_sample(
     Returns the edges' renumbered rows and columns, swapped with `csc`; the nodes, with `disjoint` as pairs of a seed's
     index and a node; the edges' ids; and the numbers of nodes and of edges for each hop.
     """
-    has_times = node_time is not None or edge_time is not None
-    nodes, row, col, edge_id, batch, nodes_per_hop, edges_per_hop = ts.sample_neighbors(
-        ts.CsrView(rowptr, col),
+    return _sample(
+        rowptr,
+        col,
         seed,
-        [max(count, -1) for count in num_neighbors],
-        replace=replace,
-        weights=edge_weight,
-        disjoint=disjoint,
-        induced=not directed,
-        node_times=node_time,
-        entry_times=edge_time,
-        start_times=seed_time if has_times else None,
-        strategy=_strategy(temporal_strategy, has_times),
-        sorted_times=True,
+        num_neighbors,
+        node_time,
+        edge_time,
+        seed_time,
+        edge_weight,
+        csc,
+        replace,
+        directed,
+        disjoint,
+        temporal_strategy,
+        return_edge_id,
     )
-    if csc:
-        row, col = col, row
-    nodes = torch.stack((batch, nodes), 1) if disjoint else nodes
-    return row, col, nodes, edge_id if return_edge_id else None, nodes_per_hop, edges_per_hop or []
 
 
 @operator(
@@ -184,19 +221,27 @@ def hetero_neighbor_sample(
 
 
 @operator("pyg::subgraph(Tensor rowptr, Tensor col, Tensor nodes, bool return_edge_id) -> (Tensor, Tensor, Tensor?)")
-def subgraph(
-    rowptr: Tensor, col: Tensor, nodes: Tensor, return_edge_id: bool = True
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    """The compressed rows of the subgraph that `nodes` induce, renumbered in their order, and its edges' ids."""
+def _induce(rowptr: Tensor, col: Tensor, nodes: Tensor, return_edge_id: bool) -> tuple[Tensor, Tensor, Tensor | None]:
     found = ts.sample_neighbors(ts.CsrView(rowptr, col), nodes, [], induced=True, seed=0)
     pointers = torch.bincount(found.row + 1, minlength=len(nodes) + 1).cumsum(0, dtype=rowptr.dtype)
     return pointers, found.col, found.entry_ids if return_edge_id else None
 
 
+def subgraph(
+    rowptr: Tensor, col: Tensor, nodes: Tensor, return_edge_id: bool = True
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """The compressed rows of the subgraph that `nodes` induce, renumbered in their order, and its edges' ids."""
+    return _induce(rowptr, col, nodes, return_edge_id)
+
+
 @operator("pyg::random_walk(Tensor rowptr, Tensor col, Tensor seed, int walk_length, float p, float q) -> Tensor")
+def _walk(rowptr: Tensor, col: Tensor, seed: Tensor, walk_length: int, p: float, q: float) -> Tensor:
+    return cast(Tensor, ts.random_walk(ts.CsrView(rowptr, col), seed, walk_length, p=p, q=q).nodes)
+
+
 def random_walk(rowptr: Tensor, col: Tensor, seed: Tensor, walk_length: int, p: float = 1.0, q: float = 1.0) -> Tensor:
     """The nodes of a node2vec walk from each seed, as (seeds, walk_length + 1). A walk stays at a dead end."""
-    return cast(Tensor, ts.random_walk(ts.CsrView(rowptr, col), seed, walk_length, p=p, q=q).nodes)
+    return _walk(rowptr, col, seed, walk_length, p, q)
 
 
 def _strategy(name: str, has_times: bool) -> Literal["uniform", "last"]:

@@ -3,6 +3,8 @@
 The candidates are a range of the row if it has no weights, and its times are absent or sorted. Otherwise it is scanned.
 """
 
+from typing import cast
+
 import numpy as np
 
 from tilesparse.backends.cpu.structure.checked import BAD, column_at, row_range, weight_at
@@ -12,11 +14,14 @@ from tilesparse.formats.sampling import BATCH_SHIFT, NODE_MASK, SHARE_BITS, Dead
 from tilesparse.runtime.generator import inline
 
 
+def _times_of(graph: Graph) -> Array:
+    return cast(Array, graph.entry_times if graph.col_times is None else graph.col_times)
+
+
 @inline
 def _time_at(graph: Graph, position: int) -> float:
-    if graph.col_times is not None:
-        return graph.col_times[max(column_at(graph, position), 0)]  # type: ignore[no-any-return]
-    return graph.entry_times[entry_at(graph.entry_ids, position)]  # type: ignore[index,no-any-return]
+    at = entry_at(graph.entry_ids, position) if graph.col_times is None else max(column_at(graph, position), 0)
+    return _times_of(graph)[at]  # type: ignore[no-any-return]
 
 
 @inline
@@ -26,7 +31,9 @@ def is_in_time(graph: Graph, deadlines: Deadlines | None, node: int, position: i
         return 1
     if graph.col_times is not None and column_at(graph, position) < 0:
         return BAD
-    return int(_time_at(graph, position) <= deadlines.times[node >> BATCH_SHIFT])
+    time = _time_at(graph, position)
+    time = float(time) if _times_of(graph).dtype == np.float32 else time  # Or an integer deadline would be rounded.
+    return int(time <= deadlines.times[node >> BATCH_SHIFT])
 
 
 @inline
@@ -77,8 +84,8 @@ def measure_row(graph: Graph, deadlines: Deadlines | None, fanout: Fanout, node:
 @inline
 def _keep_latest(graph: Graph, positions: Array, count: int) -> None:
     """Move the `count` latest of the positions to the front, earliest first. The later position wins a tie."""
-    times = graph.entry_times if graph.col_times is None else graph.col_times
-    keys, best, last = np.empty(len(positions), times.dtype), np.empty(count, np.int64), len(positions) - 1  # type: ignore[union-attr]
+    times = _times_of(graph)
+    keys, best, last = np.empty(len(positions), times.dtype), np.empty(count, np.int64), len(positions) - 1
     for k in range(len(positions)):
         keys[k] = _time_at(graph, positions[last - k])
     rank(keys, 0, len(keys), best)

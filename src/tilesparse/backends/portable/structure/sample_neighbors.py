@@ -5,6 +5,7 @@ from tilesparse.backends.portable.structure.sampling import draw_by_weight, draw
 from tilesparse.backends.portable.vector_ops import VectorOps
 from tilesparse.formats.sampling import BATCH_SHIFT, SHARE_BITS, Deadlines, Fanout, Graph
 from tilesparse.formats.tensor import Tensor
+from tilesparse.frameworks.adapter import has_float64
 from tilesparse.runtime.limits import check_fits
 
 
@@ -19,7 +20,9 @@ def _times_at(v: VectorOps, graph: Graph, rows: Tensor, positions: Tensor) -> Te
     else:
         assert graph.col_times is not None
         times = v.gather(graph.col_times, columns_at(v, graph, rows, positions))
-    return times if "float" in v.framework.type_name(times) else v.int64(times)
+    if "float" not in v.framework.type_name(times):
+        return v.int64(times)
+    return v.framework.cast(times, "float64") if has_float64(v.device) else times
 
 
 def _candidates(v: VectorOps, graph: Graph, deadlines: Deadlines | None, nodes: Tensor) -> tuple[Tensor, Tensor]:
