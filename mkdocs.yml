@@ -52,6 +52,7 @@ nav:
       - solvers.md
       - operators.md
       - structure.md
+      - sampling.md
       - models.md
       - files.md
       - datasets.md

@@ -25,7 +25,10 @@ from tilesparse.api.products.spgemm import SpgemmPlan, plan_spgemm, spgemm
 from tilesparse.api.products.spmm import spmm, spmv
 from tilesparse.api.settings import get_num_threads, release_memory, set_num_threads, use_backend
 from tilesparse.api.structure.adjacency import add_self_loops, gcn_norm, normalize
+from tilesparse.api.structure.csr_view import CsrView
+from tilesparse.api.structure.random_walk import random_walk
 from tilesparse.api.structure.rearrange import block_diag, coalesce, sort
+from tilesparse.api.structure.sample_neighbors import sample_neighbors
 from tilesparse.api.structure.sampling import sample_rows, topk_rows
 from tilesparse.api.structure.selection import find_entries, row_entries, row_nnz, slice_rows, submatrix, to_block
 from tilesparse.api.structure.traversal import bfs
@@ -35,6 +38,7 @@ from tilesparse.io import load, save
 __version__ = "0.1.0"
 
 __all__ = [
+    "CsrView",
     "Plan",
     "PlanStats",
     "SparseMatrix",
@@ -65,10 +69,12 @@ __all__ = [
     "ops_gnn",
     "plan",
     "plan_spgemm",
+    "random_walk",
     "release_memory",
     "reorder",
     "row_entries",
     "row_nnz",
+    "sample_neighbors",
     "sample_rows",
     "save",
     "scatter",

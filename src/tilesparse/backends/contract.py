@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol, TypeVar, get_args
 
 from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.formats.row_schedule import OrderedRows
+from tilesparse.formats.sampling import Deadlines, Fanout, Graph
 from tilesparse.formats.scoring import Gate, Scoring
 from tilesparse.frameworks.adapter import Framework
 
@@ -171,6 +172,26 @@ class AttentionKernels(Protocol[T, RowsIn]):
         """The gradients of the query, the key, the value, and the bias if there is one."""
 
 
+class NodeSet(Protocol[T]):
+    """The sampled nodes of one type, which are a graph's columns. `nodes` are the keys of one or more of its rows.
+
+    A result is None if it has no entries. Otherwise it is of (3, entries): the index of each one's row in `nodes`, that
+    of its column in `keys`, and its id. A fault in the graph raises `BadRowError`.
+    """
+
+    @property
+    def keys(self) -> T:
+        """The nodes' keys, in the order found."""
+
+    def draw(
+        self, graph: Graph, deadlines: Deadlines | None, nodes: T, offset: int, fanout: Fanout, key: int
+    ) -> T | None:
+        """Draw entries from the rows, which are numbered from `offset`, and add the columns that are new."""
+
+    def induce(self, graph: Graph, deadlines: Deadlines | None, nodes: T) -> T | None:
+        """The entries of the rows that could be drawn and whose columns are in the set."""
+
+
 class StructureKernels(Protocol[T]):
     """Operators on indices alone. Ids that come in are int64, and any array may be empty."""
 
@@ -212,3 +233,20 @@ class StructureKernels(Protocol[T]):
 
     def bfs(self, given: Compressed, sources: T) -> tuple[T, T, list[int]]:
         """The nodes in the order found, the entry that led to each after the sources, and where each level ends."""
+
+    def random_walk(
+        self,
+        graph: Graph,
+        by_column: Compressed | None,
+        start: T,
+        length: int,
+        logs: tuple[float, ...] | None,
+        key: int,
+    ) -> tuple[T, T]:
+        """The nodes and entries of at least one walk of at least one step. A fault in the graph raises `BadRowError`.
+
+        `logs` are those of node2vec's factors, and `by_column` may give the graph's rows sorted, to search them.
+        """
+
+    def node_set(self, keys: T, bound: int) -> NodeSet[T]:
+        """The start of a sample of neighbours. Every key that it will meet is below `bound`."""

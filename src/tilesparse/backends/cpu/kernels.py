@@ -22,7 +22,9 @@ from tilesparse.backends.cpu.products.prepared import CpuMatrix
 from tilesparse.backends.cpu.products.spgemm import spgemm
 from tilesparse.backends.cpu.structure.convert import compress, expand_rows, sort_columns
 from tilesparse.backends.cpu.structure.lookup import find_entries, first_fault, locate, to_block
+from tilesparse.backends.cpu.structure.random_walk import random_walk
 from tilesparse.backends.cpu.structure.rows import row_lengths
+from tilesparse.backends.cpu.structure.sample_neighbors import NodeTable
 from tilesparse.backends.cpu.structure.sampling import draw_by_weight, draw_evenly, topk
 from tilesparse.backends.cpu.structure.selection import take_rows
 from tilesparse.backends.cpu.structure.traversal import bfs
@@ -79,6 +81,8 @@ class CpuKernels(
     draw_by_weight = staticmethod(draw_by_weight)
     topk = staticmethod(topk)
     bfs = staticmethod(bfs)
+    random_walk = staticmethod(random_walk)
+    node_set = staticmethod(NodeTable)
 
     def scatters_by_transpose(self) -> bool:
         return False

@@ -15,6 +15,8 @@ from tilesparse.backends.portable.products import spmm
 from tilesparse.backends.portable.products.spgemm import Passes
 from tilesparse.backends.portable.structure.convert import compress, expand_rows, sort_columns
 from tilesparse.backends.portable.structure.lookup import find_entries, first_fault, locate, to_block
+from tilesparse.backends.portable.structure.random_walk import random_walk
+from tilesparse.backends.portable.structure.sample_neighbors import node_set
 from tilesparse.backends.portable.structure.sampling import draw_by_weight, draw_evenly, topk
 from tilesparse.backends.portable.structure.selection import row_lengths, take_rows
 from tilesparse.backends.portable.structure.traversal import bfs
@@ -56,6 +58,8 @@ class PortableKernels(
     draw_by_weight = draw_by_weight
     topk = topk
     bfs = bfs
+    random_walk = random_walk
+    node_set = node_set
 
     def prepare(self, given: Compressed, layout: Hybrid | None, positions: Array | None) -> spmm.BatchedMatrix:
         hybrid = layout or rows_only(given.csr)
