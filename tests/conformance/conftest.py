@@ -122,12 +122,13 @@ def rig(request, monkeypatch):
         pytest.importorskip("triton")
     if rig.as_ascend:
         from tilesparse.backends.triton import targets
+        from tilesparse.backends.triton.geometry import farthest_points, search
         from tilesparse.backends.triton.messages import add_sample, row_schedule
         from tilesparse.backends.triton.products import spmm
         from tilesparse.ops import executor
 
         monkeypatch.setitem(executor._TRITONS, "cpu", ("triton", "triton", "ascend"))
-        for module in (add_sample, spmm, row_schedule):
+        for module in (add_sample, spmm, row_schedule, farthest_points, search):
             monkeypatch.setattr(module, "target_of", lambda device: targets.ascend("Ascend910B3", 2, 3))
     if rig.device == "ascend":
         ts.from_coo([0], [0]).to("ascend")  # This selects the device, or says why it cannot.

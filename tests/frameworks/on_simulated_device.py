@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from frameworks.simulated_device import DEVICE, Active, transfers
-from operators import use_every_structure_operator
+from operators import use_every_point_operator, use_every_structure_operator
 from reference import as_numbers, assert_product
 
 import tilesparse as ts
@@ -144,6 +144,10 @@ def test_operators_on_a_structure_bring_only_sizes_to_the_host():
     assert {result.device for result in results} == {DEVICE}
     assert "down" not in transfers
     assert "flag" in transfers
+
+
+def test_operators_on_points_leave_their_results_on_the_device():
+    assert {result.device for result in use_every_point_operator(there)} == {DEVICE}
 
 
 def test_the_sizes_read_do_not_grow_with_the_rows_asked_for(rng):

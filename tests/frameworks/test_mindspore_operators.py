@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from operators import every_operator, use_every_structure_operator
+from operators import every_operator, use_every_point_operator, use_every_structure_operator
 from reference import assert_product
 
 import tilesparse as ts
@@ -114,6 +114,14 @@ def test_operators_on_a_structure_are_documented_for_ascend_and_read_only_sizes(
     assert {"sort", "cumsum", "searchsorted"} <= set(found)
     assert [name for name in found if "Ascend" not in found[name]] == []
     assert HOST_READS & {path.rpartition(".")[2] for _, path in calls} == {"item"}
+
+
+def test_operators_on_points_are_documented_for_ascend(ms):
+    with recording(ms) as calls:
+        use_every_point_operator(lambda numbers: ms.Tensor(numbers, ms.float32))
+    found = platforms(calls, ms)
+    assert {"amax", "sqrt"} <= set(found)
+    assert [name for name in found if "Ascend" not in found[name]] == []
 
 
 def test_an_operator_that_ascend_lacks_is_caught(ms):

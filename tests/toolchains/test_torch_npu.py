@@ -9,7 +9,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from operators import every_operator, use_every_structure_operator
+from operators import every_operator, use_every_point_operator, use_every_structure_operator
 
 import tilesparse as ts
 
@@ -100,6 +100,14 @@ def test_operators_on_a_structure_use_native_operators_only(native):
         )
     assert "random_.from" in native
     assert {"sort", "cumsum", "searchsorted.Tensor"} <= recorder.names
+    assert torch.float64 not in recorder.types
+    assert recorder.names - native == set()
+
+
+def test_operators_on_points_use_native_operators_only(native):
+    with ts.use_backend("portable"), Recorder() as recorder:
+        use_every_point_operator(lambda numbers: torch.from_numpy(np.float32(numbers)))
+    assert {"amax", "sqrt"} <= recorder.names
     assert torch.float64 not in recorder.types
     assert recorder.names - native == set()
 

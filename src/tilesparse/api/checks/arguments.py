@@ -12,7 +12,7 @@ from tilesparse.formats.csr import Array
 from tilesparse.formats.scoring import KEY_HALF
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_of
-from tilesparse.frameworks.adapter import TYPES
+from tilesparse.frameworks.adapter import TYPES, Framework
 from tilesparse.frameworks.numpy import adapter as numpy_adapter
 from tilesparse.runtime.limits import check_dimensions, check_fits, memory_bytes
 
@@ -110,3 +110,10 @@ def key_of(seed: int | None) -> int | None:
     number = seed if type(seed) is int and 0 <= seed < 2**63 else check_count(seed, "seed", 0, 2**64 - 1)
     low, high = ((number % prime * 1_583_458_089 + 784_588_716) % prime for prime in _PRIMES)
     return high * KEY_HALF + low
+
+
+def generator_of(seed: int | None, framework: Framework) -> np.random.Generator:
+    """A generator on the host. Without a seed, it takes one from the generator that the framework's users seed."""
+    if seed is None:
+        seed = int(framework.random_bits(framework.ones((1,), "int64", "cpu")).item())
+    return np.random.default_rng(check_count(seed, "seed", 0, 2**64 - 1))

@@ -1,0 +1,1 @@
+"""Operators on clouds of points: searches, sampling and clustering."""

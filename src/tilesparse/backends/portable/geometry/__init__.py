@@ -1,0 +1,1 @@
+"""The portable definitions of the operators on clouds of points."""
