@@ -91,6 +91,7 @@ def farthest_points(given: Clouds[Array], starts: Array, places: Array) -> Array
     given, work = given._replace(points=contiguous(given.points)), int(given.sizes @ np.diff(places))
     tree = build_tree(given, kd_order(given) if work > _SAMPLES_TO_ORDER * len(given.points) else None)
     number = given.points.dtype.type
+    # While all gaps are infinite, the tree's lowest ids are the farthest points. Sampling overwrites them.
     farthest = Farthest(np.where(tree.ids == NO_ID, number(_TAKEN), number(math.inf)), tree.ids)
     samples = np.empty(places[-1], np.int64)
     launch(_sample, min(len(starts), work // _THREAD_WORK), tree, farthest, given.points, starts, places, samples)

@@ -30,9 +30,10 @@ class Tree(NamedTuple):
     inner_ptr: Array  # each cloud's inner nodes, from the bottom up
 
 
+@inline
 def root_of(tree: Tree, cloud: int) -> int:
     """A cloud's root, as an inner node."""
-    return tree.inner_ptr[cloud + 1] - 1  # type: ignore[no-any-return]
+    return int(tree.inner_ptr[cloud + 1] - 1)
 
 
 @inline
