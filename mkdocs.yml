@@ -53,6 +53,7 @@ nav:
       - operators.md
       - structure.md
       - sampling.md
+      - points.md
       - models.md
       - files.md
       - datasets.md
@@ -72,6 +73,7 @@ nav:
       - reference/plans.md
       - reference/message-passing.md
       - reference/structure.md
+      - reference/points.md
       - reference/files.md
       - reference/settings.md
       - reference/nn.md

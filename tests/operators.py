@@ -79,4 +79,14 @@ def use_every_structure_operator(ids, floats):
     parts += [ts.to_block(side, rows, ts.sample_rows(side, rows, 2).entry_ids) for side in (B, C)]
     for matrix in (*(part[0] for part in parts), ts.coalesce(B), ts.block_diag([B, C]), B @ C.T):
         arrays += [*matrix.coo(), *matrix.csr(), matrix.values]
-    return [*arrays, *(part[1] for part in parts)]
+    return [*arrays, *(part[1] for part in parts), ts.graclus(B), ts.graclus(B, weights=weights)]
+
+
+def use_every_point_operator(floats):
+    """With points that `floats` makes from a list. Returns every array that comes of it."""
+    points, indptr = floats([[0, 1], [3, 1], [1, 1], [2, 5], [2, 2]]), [0, 3, 5]
+    arrays = [ts.farthest_points(points, 2, indptr=indptr), ts.grid_cluster(points, 2)]
+    for metric in ("euclidean", "cosine"):
+        near = ts.knn(points, points, 2, indptr=indptr, metric=metric, exclude_self=True, distances=True)
+        arrays += [*near.coo(), near.values, *ts.radius(points, points, 2, metric=metric).coo()]
+    return arrays

@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 
 from tilesparse import datasets, ops_gnn
 from tilesparse.api import index_tensor as _index_tensor  # noqa: F401  (Exported programs need its operand.)
+from tilesparse.api.geometry.farthest_points import farthest_points
+from tilesparse.api.geometry.grid import grid_cluster
+from tilesparse.api.geometry.search import knn, radius
 from tilesparse.api.matrix.construct import asmatrix, from_coo, from_csr, from_edge_index
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.api.messages.aggregate import aggregate
@@ -26,6 +29,7 @@ from tilesparse.api.products.spmm import spmm, spmv
 from tilesparse.api.settings import get_num_threads, release_memory, set_num_threads, use_backend
 from tilesparse.api.structure.adjacency import add_self_loops, gcn_norm, normalize
 from tilesparse.api.structure.csr_view import CsrView
+from tilesparse.api.structure.matching import graclus
 from tilesparse.api.structure.random_walk import random_walk
 from tilesparse.api.structure.rearrange import block_diag, coalesce, sort
 from tilesparse.api.structure.sample_neighbors import sample_neighbors
@@ -53,6 +57,7 @@ __all__ = [
     "datasets",
     "distributed",
     "edge_softmax",
+    "farthest_points",
     "find_entries",
     "from_coo",
     "from_csr",
@@ -62,13 +67,17 @@ __all__ = [
     "gatv2_scores",
     "gcn_norm",
     "get_num_threads",
+    "graclus",
     "graph_conv",
+    "grid_cluster",
+    "knn",
     "load",
     "load_plan",
     "normalize",
     "ops_gnn",
     "plan",
     "plan_spgemm",
+    "radius",
     "random_walk",
     "release_memory",
     "reorder",

@@ -106,6 +106,14 @@ def _exercise_messages(dtype):
     run(ts.ops_gnn.add_sample, 3, 3)
 
 
+def _exercise_geometry(dtype):
+    """Both passes of a search, and sampling with each block."""
+    for count in (20, 2000):
+        points = torch.ones(count, 3, dtype=dtype)
+        ts.radius(points, points[:2], 1)
+        ts.farthest_points(points, 2)
+
+
 def _exercise_integers():
     for width, reduce in itertools.product(DIVIDING_BLOCKS, ("sum", "mul", "max")):
         ts.segment_reduce(torch.ones(3, width, dtype=torch.int64), torch.tensor([0, 3]), reduce=reduce)
@@ -152,6 +160,7 @@ def record(model, target, dtypes):
         for dtype in dtypes:
             _exercise_messages(getattr(torch, dtype))
             _exercise_vectors(getattr(torch, dtype))
+            _exercise_geometry(getattr(torch, dtype))
         _exercise_integers()
     return list(found.values())
 

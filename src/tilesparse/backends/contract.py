@@ -7,6 +7,7 @@ has them all. Kernels validate nothing, and are called with at least one entry u
 
 from typing import Any, Literal, Protocol, TypeVar, get_args
 
+from tilesparse.formats.clouds import Clouds, Neighbourhood
 from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.formats.row_schedule import OrderedRows
 from tilesparse.formats.sampling import Deadlines, Fanout, Graph
@@ -250,3 +251,22 @@ class StructureKernels(Protocol[T]):
 
     def node_set(self, keys: T, bound: int) -> NodeSet[T]:
         """The start of a sample of neighbours. Every key that it will meet is below `bound`."""
+
+    def match(self, given: Compressed, weights: T | None, order: T) -> T:
+        """Each node's cluster, by greedy matching in that order. There are entries, with weights in entry order."""
+
+
+class GeometryKernels(Protocol[T]):
+    """Operators on at least one point of (n, dims). An `Array` is on the host, whatever the back end."""
+
+    def bounds(self, points: T) -> tuple[Array, Array]:
+        """The lowest and the highest coordinate on each axis. With a NaN, one of those is not finite."""
+
+    def search(self, points: Clouds[T], queries: Clouds[T], wanted: Neighbourhood) -> tuple[T, T]:
+        """Pointers, and each query's neighbours as int32, by distance and then by id."""
+
+    def farthest_points(self, given: Clouds[T], starts: Array, places: Array) -> T:
+        """Distinct ids, of which cloud `c` has those from `places[c]` to `places[c + 1]`, first `starts[c]`."""
+
+    def grid_cells(self, points: T, start: Array, size: Array, shape: Array) -> T:
+        """The nearest cell to each point in a grid of `shape` cells, numbered with the first axis fastest."""

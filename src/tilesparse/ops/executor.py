@@ -16,6 +16,7 @@ import numpy as np
 from tilesparse.backends.contract import (
     AttentionKernels,
     Backend,
+    GeometryKernels,
     MessageKernels,
     ProductKernels,
     StructureKernels,
@@ -56,7 +57,7 @@ class Executor:
     """A back end, for one framework's arrays on one device. There is one for each, from the functions below.
 
     Each family of kernels is the back end's own, and the portable back end's where it has none. `messages` and
-    `attention` take and give the caller's arrays. `products` and `structure` are used through `native`.
+    `attention` take and give the caller's arrays. `products`, `structure` and `geometry` are used through `native`.
     """
 
     backend: str
@@ -87,6 +88,10 @@ class Executor:
     @cached_property
     def structure(self) -> StructureKernels[Tensor]:
         return cast("StructureKernels[Tensor]", self._family(StructureKernels, converts=False))
+
+    @cached_property
+    def geometry(self) -> GeometryKernels[Tensor]:
+        return cast("GeometryKernels[Tensor]", self._family(GeometryKernels, converts=False))
 
     @cached_property
     def messages(self) -> MessageKernels[Tensor, Rows]:

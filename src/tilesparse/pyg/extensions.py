@@ -41,6 +41,9 @@ def alias_missing(patches: Patches) -> dict[str, ModuleType]:
             modules[f"{name}.{theirs}"] = f"{package.__name__}.{ours}"
         for alias, module in modules.items():
             patches.set_item(sys.modules, alias, importlib.import_module(module))
+    if "torch_sparse" in missing:
+        sparse = sys.modules["torch_sparse"]
+        add_safe_globals([sparse.SparseTensor, sparse.SparseStorage, *sparse.PICKLED_AS])
     publish([_EXTENSIONS[name][0] for name in missing])
     return {name: sys.modules[name] for name in missing}
 
@@ -58,7 +61,6 @@ def show_to_pyg(patches: Patches, ours: dict[str, ModuleType]) -> None:
                 (typing.Adj, Union[Tensor, sparse.SparseTensor]),  # noqa: UP007 (PyG reads it as a `Union`)
             ]
         )
-        add_safe_globals([sparse.SparseTensor, sparse.SparseStorage])
     found: dict[str, object] = {f"WITH_{flag}": True for name in ours for flag in _EXTENSIONS[name][1]} | ours
     if "torch_cluster" in ours:  # Before 2.8, PyG's modules hold None for each function that they could not import.
         found |= {name: getattr(ours["torch_cluster"], name) for name in ours["torch_cluster"].__all__}

@@ -5,7 +5,8 @@ from typing import NamedTuple, TypeVar
 
 import torch
 
-from tilesparse.frameworks.torch.private import script_as
+from tilesparse.frameworks.torch.private import refuse_fake_tensors, script_as
+from tilesparse.frameworks.untraced import untraced
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -43,7 +44,7 @@ def publish(namespaces: Sequence[str]) -> None:
         library = torch.library.Library(namespace, "FRAGMENT")  # type: ignore[no-untyped-call]
         _PUBLISHED.append(library)
         for schema, kernel in _BY_NAMESPACE.pop(namespace, []):
-            _define(library, schema, kernel)
+            _define(library, schema, _outside_graphs(kernel))
 
 
 def _define(library: torch.library.Library, schema: str, kernel: Callable[..., object]) -> str:
@@ -51,3 +52,14 @@ def _define(library: torch.library.Library, schema: str, kernel: Callable[..., o
     name: str = library.define(schema, alias_analysis="CONSERVATIVE")  # type: ignore[no-untyped-call]
     library.impl(name, kernel, "CompositeImplicitAutograd")  # type: ignore[no-untyped-call]
     return name
+
+
+def _outside_graphs(kernel: Callable[..., object]) -> Callable[..., object]:
+    """The kernel reads its indices, so `torch.compile` must end its graph at the operator."""
+    plain = untraced(kernel)
+
+    def call(*args: object, **kwargs: object) -> object:
+        refuse_fake_tensors(args, kernel)
+        return plain(*args, **kwargs)
+
+    return call

@@ -146,7 +146,7 @@ def topk_rows(A: MatrixLike, rows: Selection, k: int, weights: Numbers, *, large
     check_choice(largest, "largest", (False, True))
     query, count = Query(A), check_count(k, "k", -1, 2**62)
     csr, ids = query.take_rows(query.ids(rows, "rows", "rows"))
-    entry_weights = _weights_of(query, weights, ids, ranked=True)
+    entry_weights = weights_of(query, weights, ids, ranked=True)
     indptr, best = query.kernels.topk(
         csr.indptr, entry_weights, query.matrix.nnz if count < 0 else count, bool(largest)
     )
@@ -162,7 +162,7 @@ def _eligible(
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """The entries of the rows that may be drawn: their pointers, their ids, and their weights if there are any."""
     v, (csr, ids) = query.vectors, query.take_rows(rows)
-    entry_weights = None if weights is None else _weights_of(query, weights, ids, ranked=False)
+    entry_weights = None if weights is None else weights_of(query, weights, ids, ranked=False)
     excluded = v.zeros(0) if exclude is None else query.ids(exclude, "exclude", "entries")
     if not csr.nnz or (entry_weights is None and not excluded.shape[0]):
         return csr.indptr, ids, entry_weights
@@ -178,7 +178,7 @@ def _eligible(
     )
 
 
-def _weights_of(query: Query, given: Numbers, entry_ids: Tensor, *, ranked: bool) -> Tensor:
+def weights_of(query: Query, given: Numbers, entry_ids: Tensor, *, ranked: bool) -> Tensor:
     """The checked weights of some entries on the matrix's device, as int64, float32 or float64. No others are read.
 
     `ranked` weights are only compared, so they may be negative or infinite. Otherwise they are probabilities.

@@ -3,11 +3,15 @@
 from tilesparse.backends.contract import (
     AttentionKernels,
     Backend,
+    GeometryKernels,
     MessageKernels,
     ProductKernels,
     StructureKernels,
     UnsortedKernels,
 )
+from tilesparse.backends.cpu.geometry.farthest_points import farthest_points
+from tilesparse.backends.cpu.geometry.grid import bounds, grid_cells
+from tilesparse.backends.cpu.geometry.search import search
 from tilesparse.backends.cpu.messages.add_sample import add_sample
 from tilesparse.backends.cpu.messages.aggregate import aggregate, mean_divisors, row_counts
 from tilesparse.backends.cpu.messages.argmax import gather_argmax, scatter_argmax
@@ -22,6 +26,7 @@ from tilesparse.backends.cpu.products.prepared import CpuMatrix
 from tilesparse.backends.cpu.products.spgemm import spgemm
 from tilesparse.backends.cpu.structure.convert import compress, expand_rows, sort_columns
 from tilesparse.backends.cpu.structure.lookup import find_entries, first_fault, locate, to_block
+from tilesparse.backends.cpu.structure.matching import match
 from tilesparse.backends.cpu.structure.random_walk import random_walk
 from tilesparse.backends.cpu.structure.rows import row_lengths
 from tilesparse.backends.cpu.structure.sample_neighbors import NodeTable
@@ -41,6 +46,7 @@ class CpuKernels(
     UnsortedKernels[Array, Array],
     AttentionKernels[Array, RowSchedule],
     StructureKernels[Array],
+    GeometryKernels[Array],
 ):
     prepare = staticmethod(CpuMatrix)
     spgemm = staticmethod(spgemm)
@@ -83,6 +89,12 @@ class CpuKernels(
     bfs = staticmethod(bfs)
     random_walk = staticmethod(random_walk)
     node_set = staticmethod(NodeTable)
+    match = staticmethod(match)
+
+    bounds = staticmethod(bounds)
+    search = staticmethod(search)
+    farthest_points = staticmethod(farthest_points)
+    grid_cells = staticmethod(grid_cells)
 
     def scatters_by_transpose(self) -> bool:
         return False

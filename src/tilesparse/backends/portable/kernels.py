@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from tilesparse.backends.contract import MessageKernels, ProductKernels, StructureKernels
+from tilesparse.backends.contract import GeometryKernels, MessageKernels, ProductKernels, StructureKernels
+from tilesparse.backends.portable.geometry.farthest_points import farthest_points
+from tilesparse.backends.portable.geometry.grid import bounds, grid_cells
+from tilesparse.backends.portable.geometry.search import search
 from tilesparse.backends.portable.messages.add_sample import add_sample
 from tilesparse.backends.portable.messages.aggregate import aggregate, mean_divisors, row_counts
 from tilesparse.backends.portable.messages.argmax import gather_argmax, scatter_argmax
@@ -15,6 +18,7 @@ from tilesparse.backends.portable.products import spmm
 from tilesparse.backends.portable.products.spgemm import Passes
 from tilesparse.backends.portable.structure.convert import compress, expand_rows, sort_columns
 from tilesparse.backends.portable.structure.lookup import find_entries, first_fault, locate, to_block
+from tilesparse.backends.portable.structure.matching import match
 from tilesparse.backends.portable.structure.random_walk import random_walk
 from tilesparse.backends.portable.structure.sample_neighbors import node_set
 from tilesparse.backends.portable.structure.sampling import draw_by_weight, draw_evenly, topk
@@ -28,7 +32,11 @@ from tilesparse.formats.tensor import Tensor
 
 
 class PortableKernels(
-    VectorOps, ProductKernels[Tensor, Hybrid], MessageKernels[Tensor, RowSchedule], StructureKernels[Tensor]
+    VectorOps,
+    ProductKernels[Tensor, Hybrid],
+    MessageKernels[Tensor, RowSchedule],
+    StructureKernels[Tensor],
+    GeometryKernels[Tensor],
 ):
     aggregate = staticmethod(aggregate)
     row_counts = staticmethod(row_counts)
@@ -60,6 +68,11 @@ class PortableKernels(
     bfs = bfs
     random_walk = random_walk
     node_set = node_set
+    match = match
+    bounds = bounds
+    search = search
+    farthest_points = farthest_points
+    grid_cells = grid_cells
 
     def prepare(self, given: Compressed, layout: Hybrid | None, positions: Array | None) -> spmm.BatchedMatrix:
         hybrid = layout or rows_only(given.csr)

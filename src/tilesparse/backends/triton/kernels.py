@@ -4,7 +4,16 @@ from typing import Any
 
 from torch import Tensor
 
-from tilesparse.backends.contract import AttentionKernels, Backend, MessageKernels, PreparedMatrix, ProductKernels
+from tilesparse.backends.contract import (
+    AttentionKernels,
+    Backend,
+    GeometryKernels,
+    MessageKernels,
+    PreparedMatrix,
+    ProductKernels,
+)
+from tilesparse.backends.triton.geometry.farthest_points import farthest_points
+from tilesparse.backends.triton.geometry.search import search
 from tilesparse.backends.triton.messages.add_sample import add_sample
 from tilesparse.backends.triton.messages.aggregate import aggregate, mean_divisors, row_counts
 from tilesparse.backends.triton.messages.argmax import gather_argmax, scatter_argmax
@@ -25,6 +34,7 @@ class TritonKernels(
     ProductKernels[Tensor, Hybrid | Stages],
     MessageKernels[Tensor, RowSchedule],
     AttentionKernels[Tensor, RowSchedule],
+    GeometryKernels[Tensor],
 ):
     aggregate = staticmethod(aggregate)
     row_counts = staticmethod(row_counts)
@@ -41,6 +51,9 @@ class TritonKernels(
     fuses = staticmethod(fuses)
     attention = staticmethod(attention)
     attention_backward = staticmethod(attention_backward)
+
+    search = staticmethod(search)
+    farthest_points = staticmethod(farthest_points)
 
     def prepare(
         self, given: Compressed, layout: Hybrid | Stages | None, positions: Array | None

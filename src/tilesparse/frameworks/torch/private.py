@@ -84,6 +84,13 @@ def assert_on_device(condition: Tensor, message: str) -> None:
     torch._assert_async(condition, message)
 
 
+def refuse_fake_tensors(arguments: tuple[object, ...], function: Callable[..., object]) -> None:
+    """If the compiler is trying a function on tensors without numbers, tell it to break the graph there."""
+    fake = torch._subclasses.fake_tensor
+    if any(isinstance(each, fake.FakeTensor) for each in torch.utils._pytree.tree_leaves(arguments)):
+        raise fake.DynamicOutputShapeException(function)  # type: ignore[arg-type]
+
+
 def script_as(function: Callable[..., object], name: str) -> None:
     """Have TorchScript compile a call of the function as one of the operator with that qualified name."""
     torch.jit._builtins._register_builtin(function, name)
