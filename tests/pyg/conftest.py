@@ -1,7 +1,7 @@
 import pytest
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def installed():
     pytest.importorskip("torch_geometric")
     import tilesparse.pyg

@@ -61,7 +61,8 @@ def show_to_pyg(patches: Patches, ours: dict[str, ModuleType]) -> None:
                 (typing.Adj, Union[Tensor, sparse.SparseTensor]),  # noqa: UP007 (PyG reads it as a `Union`)
             ]
         )
-    found: dict[str, object] = {f"WITH_{flag}": True for name in ours for flag in _EXTENSIONS[name][1]} | ours
+    found: dict[str, object] = {f"WITH_{flag}": True for name in ours for flag in _EXTENSIONS[name][1]}
+    found |= ours
     if "torch_cluster" in ours:  # Before 2.8, PyG's modules hold None for each function that they could not import.
         found |= {name: getattr(ours["torch_cluster"], name) for name in ours["torch_cluster"].__all__}
     patches.fill_in_pyg(found)
