@@ -14,7 +14,7 @@ from torch_geometric import nn  # noqa: E402
 
 import tilesparse.pyg  # noqa: E402
 from tilesparse.pyg import adjacency  # noqa: E402
-from tilesparse.pyg.layers import groups, modes, stand_in  # noqa: E402
+from tilesparse.pyg.layers import groups, products, small_graphs, stand_in  # noqa: E402
 
 NODES, EDGES, WIDTH = 23, 140, 6
 WEIGHTED = {
@@ -51,7 +51,9 @@ LAYERS = WEIGHTED | BIPARTITE
 
 @pytest.fixture(autouse=True)
 def however_small(installed, monkeypatch):
+    monkeypatch.setattr(stand_in, "_FEWEST_NUMBERS", 0)
     monkeypatch.setattr(stand_in, "_NUMBERS_ON_CPU", 0)
+    monkeypatch.setattr(small_graphs, "_MOST_NUMBERS", 0)
     monkeypatch.setattr(groups, "_NUMBERS", 1 << 60)
     torch.manual_seed(0)
 
@@ -98,6 +100,9 @@ def check(layer, *args, is_fused=True, **kwargs):
     with pytest.MonkeyPatch.context() as patch:
         operand = adjacency.Adjacency.operand
         patch.setattr(adjacency.Adjacency, "operand", lambda *given: calls.append(1) or operand(*given))
+        patch.setattr(
+            products, "reduce_over_edges", lambda *given: calls.append(1) or small_graphs.reduce_over_edges(*given)
+        )
         torch.testing.assert_close(outcome(layer, layer, args, kwargs), expected)
     assert bool(calls) == is_fused
 
@@ -140,8 +145,7 @@ def test_other_forms_of_a_graph(name, edges, form):
 
 
 @pytest.mark.parametrize("name", LAYERS)
-def test_no_array_has_a_row_of_features_for_each_edge(name, edges, monkeypatch):
-    monkeypatch.setattr(modes, "is_intercepted", lambda: False)
+def test_no_array_has_a_row_of_features_for_each_edge(name, edges):
     layer = LAYERS[name]().double()
     with Widest() as ours:
         layer(*arguments(layer, features(), edges)).sum().backward()
@@ -168,6 +172,22 @@ def test_relations(options, edges):
 def test_relations_between_nodes_without_features(edges):
     check(nn.RGCNConv(NODES, 4, 3, num_bases=2), None, edges, torch.randint(3, (EDGES,)))
     check(nn.RGCNConv(5, 4, 3), torch.randint(5, (NODES,)), edges, torch.randint(3, (EDGES,)))
+
+
+@pytest.mark.parametrize("name", ["gcn", "graph-mean", "appnp", "cheb", "gcn2", "sage", "gin"])
+def test_a_small_graph_needs_no_matrix(name, edges, monkeypatch):
+    monkeypatch.setattr(small_graphs, "_MOST_NUMBERS", 1 << 20)
+    monkeypatch.setattr(adjacency.Adjacency, "__init__", None)
+    layer = LAYERS[name]()
+    if name in WEIGHTED:
+        check(layer, *arguments(layer, features(), edges, torch.rand(EDGES, dtype=torch.float64)))
+    else:
+        check(layer, (features(), features(9)), edges % torch.tensor([[NODES], [8]]))
+    layer.flow = "target_to_source"
+    check(layer, *arguments(layer, features(), edges.t().contiguous().t()))
+    edges[1, 0] = NODES
+    with pytest.raises((IndexError, RuntimeError)):
+        layer(*arguments(layer, features(), edges))
 
 
 def test_options(edges):

@@ -32,7 +32,7 @@ class _Attending(StandIn):
         values = graphs.values_of(graph) if graphs.is_supported(graph) else None
         if self.reduction() != "sum" or (values is not None and values.dim() > 1):
             return None
-        return self.adjacency(graph, size, x, self.layer.heads * self.layer.out_channels)
+        return self.adjacency(graph, self.sizes(graph, size, x, self.layer.heads * self.layer.out_channels))
 
     @property
     def _stores_weights(self) -> bool:

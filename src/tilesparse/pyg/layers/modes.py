@@ -2,9 +2,13 @@
 
 import torch
 
-from tilesparse.frameworks.torch.private import is_intercepted
+from tilesparse.frameworks.torch import private
 
 
 def is_eager() -> bool:
-    """Whether tensors hold numbers, and no compiler, tracer or transform is watching the operators."""
-    return not (torch.compiler.is_compiling() or is_intercepted())
+    """Whether tensors hold numbers, and no compiler, tracer or transform is recording the operators."""
+    if torch.compiler.is_compiling():
+        return False
+    return not (
+        private.is_jit_tracing() or private.is_proxied() or private.is_transforming() or private.is_forward_mode()
+    )

@@ -13,6 +13,7 @@ from tilesparse.pyg.adjacency import Adjacency
 from tilesparse.pyg.layers import graphs
 from tilesparse.pyg.layers.extremes import ExtremeOfNeighbours
 from tilesparse.pyg.layers.graphs import Graph
+from tilesparse.pyg.layers.small_graphs import is_small, reduce_over_edges
 from tilesparse.pyg.layers.stand_in import Features, StandIn, is_plain, sides
 
 
@@ -22,15 +23,26 @@ class Weighted(StandIn):
     def propagate(
         self, graph: Graph, size: Sequence[int] | None = None, *, x: Features, **named: Tensor | None
     ) -> Tensor:
-        source, reduce, axis = sides(x)[0], self.reduction(), self.layer.node_dim
         weights = next(iter(named.values()), None) if graphs.is_edge_list(graph) else self._values(graph)
-        if reduce and is_plain(source) and source.dim() >= 2 and self._takes(graph, source, weights, reduce):
-            adjacency = self.adjacency(graph, size, x, source.numel() // max(source.shape[axis], 1))
-            if adjacency is not None:
-                weights = weights if weights is None or weights.dim() == 1 else weights.view(-1)
-                found = neighbours(adjacency, source.movedim(axis, 0), weights, reduce, graph)
-                return found.movedim(0, axis).contiguous()
-        return cast(Tensor, self.layer.propagate(graph, size=size, x=x, **named))
+        found = self._product(graph, size, x, weights)
+        return cast(Tensor, self.layer.propagate(graph, size=size, x=x, **named)) if found is None else found
+
+    def _product(self, graph: Graph, size: Sequence[int] | None, x: Features, weights: Tensor | None) -> Tensor | None:
+        source, reduce, axis = sides(x)[0], self.reduction(), self.layer.node_dim
+        if not (reduce and is_plain(source) and source.dim() >= 2 and self._takes(graph, source, weights, reduce)):
+            return None
+        sizes = self.sizes(graph, size, x, source.numel() // max(source.shape[axis], 1))
+        weights = weights if weights is None or weights.dim() == 1 else weights.view(-1)
+        if sizes and reduce in ("sum", "mean") and axis in (0, -2) and is_small(source, graph, weights):
+            try:
+                return reduce_over_edges(source, graph, weights, int(not sizes.is_reversed), sizes.destinations, reduce)
+            except IndexError:
+                return None
+        if (adjacency := self.adjacency(graph, sizes)) is None:
+            return None
+        if source.dim() == 2 and axis in (0, -2):
+            return neighbours(adjacency, source, weights, reduce, graph)
+        return neighbours(adjacency, source.movedim(axis, 0), weights, reduce, graph).movedim(0, axis).contiguous()
 
     def __norm__(self, graph: Graph, *args: object, **kwargs: object) -> object:
         """`ChebConv`'s scaled Laplacian."""
@@ -41,6 +53,8 @@ class Weighted(StandIn):
 
     def _takes(self, graph: Graph, source: Tensor, weights: Tensor | None, reduce: str) -> bool:
         if not graphs.is_supported(graph) or not (graphs.is_edge_list(graph) or self.layer.fuse):
+            return False
+        if isinstance(graph, Tensor) and graph.layout != torch.strided and source.dim() != 2:  # PyG refuses these.
             return False
         if weights is None:
             return True

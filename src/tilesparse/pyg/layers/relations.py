@@ -46,7 +46,10 @@ class Relational(StandIn):
         has_features = is_plain(source) and is_plain(own) and source.dim() == 2
         if edge_type is None or not (has_ids or has_features):
             return None
-        if self.adjacency(edge_index, None, (_stub(source), _stub(own)), layer.out_channels) is None:
+        if (
+            self.adjacency(edge_index, self.sizes(edge_index, None, (_stub(source), _stub(own)), layer.out_channels))
+            is None
+        ):
             return None
         memo = graphs.memo_of_structure(edge_index).of(edge_type)
         key = len(source), len(own), layer.num_relations, layer.in_channels_l, has_ids

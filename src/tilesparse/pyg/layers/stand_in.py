@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from types import FunctionType, SimpleNamespace
-from typing import cast
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -19,9 +19,20 @@ _REDUCTIONS = {
     aggr.MaxAggregation: "max",
     aggr.MinAggregation: "min",
 }
-# Making a matrix takes longer than PyG's own path unless the messages hold this many numbers, or the graph comes again.
-# On an accelerator it is made on the host.
-_NUMBERS_ON_CPU, _NUMBERS_ON_DEVICE, _USES = 1 << 16, 1 << 28, 8
+# The numbers in all of a call's messages decide. With few, PyG's own path is as quick as any.
+_FEWEST_NUMBERS = 1 << 12
+# From so many, one call repays making a matrix. On an accelerator that takes far more, since it is made on the host.
+_NUMBERS_ON_CPU, _NUMBERS_ON_DEVICE = 1 << 17, 1 << 28
+# From so many, a matrix that has been made is quicker, so a graph that has come so often gets one.
+_NUMBERS_TO_REUSE, _USES = 1 << 15, 8
+
+
+class Sizes(NamedTuple):
+    sources: int
+    destinations: int
+    is_reversed: bool  # whether an edge list has the destinations first
+    numbers: int
+    numbers_to_repay: int  # on the features' device
 
 
 class StandIn:
@@ -55,28 +66,37 @@ class StandIn:
         module = self.layer.aggr_module
         return _REDUCTIONS.get(type(module)) if type(module) in _REDUCTIONS and not private.is_watched(module) else None
 
-    def adjacency(self, graph: Graph, size: Sequence[int] | None, x: Features, width: int) -> Adjacency | None:
-        """The matrix for these features and messages of this width. None leaves the call, and any error, to PyG."""
+    def sizes(self, graph: Graph, size: Sequence[int] | None, x: Features, width: int) -> Sizes | None:
+        """The numbers of nodes, for these features and messages of this width. None leaves the call to PyG."""
         layer, (source, own) = self.layer, sides(x)
         is_reversed = layer.flow != "source_to_target"
         if not (graphs.is_supported(graph) and is_plain(source)) or (is_reversed and own is not source):
             return None
-        sizes = private.declared_sizes(layer, graph, size)
-        sizes = sizes[::-1] if is_reversed else sizes
-        sources = source.shape[layer.node_dim]
-        stated = [sizes[1], None if own is None or isinstance(x, Tensor) else own.shape[layer.node_dim]]
-        destinations, *others = [count for count in stated if count is not None] or [sources]
-        device = graph.device if isinstance(graph, Tensor) else graph.device()
-        if sizes[0] not in (None, sources) or others not in ([], [destinations]) or device != source.device:
-            return None
-        memo = graphs.memo_of_structure(graph)
-        memo.uses += 1
-        if memo.uses < _USES and graphs.edge_count(graph) * width < (
-            _NUMBERS_ON_CPU if source.is_cpu else _NUMBERS_ON_DEVICE
+        numbers = graphs.edge_count(graph) * width
+        if numbers < _FEWEST_NUMBERS or source.device != (
+            graph.device if isinstance(graph, Tensor) else graph.device()
         ):
             return None
+        stated = private.declared_sizes(layer, graph, size)[:: -1 if is_reversed else 1]
+        counts = [stated[1], None if own is None or isinstance(x, Tensor) else own.shape[layer.node_dim]]
+        sources = source.shape[layer.node_dim]
+        destinations, *others = [count for count in counts if count is not None] or [sources]
+        if stated[0] not in (None, sources) or others not in ([], [destinations]):
+            return None
+        return Sizes(
+            sources, destinations, is_reversed, numbers, _NUMBERS_ON_CPU if source.is_cpu else _NUMBERS_ON_DEVICE
+        )
+
+    def adjacency(self, graph: Graph, sizes: Sizes | None) -> Adjacency | None:
+        """The graph's matrix. None leaves the call, and any error, to PyG."""
+        if sizes is None or sizes.numbers < min(_NUMBERS_TO_REUSE, sizes.numbers_to_repay):
+            return None
+        memo = graphs.memo_of_structure(graph)
+        memo.uses += not torch.are_deterministic_algorithms_enabled()  # The two paths round differently.
+        if sizes.numbers < sizes.numbers_to_repay and memo.uses < _USES:
+            return None
         try:
-            return graphs.adjacency_of(graph, memo, sources, destinations, is_reversed)
+            return graphs.adjacency_of(graph, memo, sizes.sources, sizes.destinations, sizes.is_reversed)
         except ValueError:
             return None
 

@@ -47,7 +47,7 @@ def scatters_directly(count: int, size: int, row_bytes: int) -> bool:
     return (is_quick or row_bytes <= _NARROW_BYTES) and count <= parts * _LONGEST_PART
 
 
-def _runs(width: int, lanes: int) -> tuple[tuple[int, int, int], ...]:
+def vector_runs(width: int, lanes: int) -> tuple[tuple[int, int, int], ...]:
     """Vectors that cover a row without overlap, as `(lanes, first, end)`: whole ones, and then ever shorter ones."""
     runs, first = [], 0
     while first < width:
@@ -60,7 +60,7 @@ def _runs(width: int, lanes: int) -> tuple[tuple[int, int, int], ...]:
 @inline
 def _fold_row(rule: Rule, strip: Strip, source: Array, row: int, entries: Array | None, into: _Copies, to: int) -> None:
     """Fold a row into row `to` of the copies. Its entry ids are its row of `entries`, or else the row's own number."""
-    for lanes, first, end in _runs(strip.width, strip.lanes):
+    for lanes, first, end in vector_runs(strip.width, strip.lanes):
         for column in range(first, end, lanes):
             at, here = to * strip.width + column, row * strip.width + column
             best, new = load(into.totals, at, lanes), load(source, here, lanes)
@@ -110,7 +110,7 @@ def _merge(rule: Rule, strip: Strip, copies: _Copies, group: int, parts: int, si
     if count == 0:
         fill(copies.totals[group * strip.width : (group + 1) * strip.width], 0)
     elif rule.reduce == "mean":
-        for lanes, first, end in _runs(strip.width, strip.lanes):
+        for lanes, first, end in vector_runs(strip.width, strip.lanes):
             for at in range(group * strip.width + first, group * strip.width + end, lanes):
                 store(copies.totals, at, load(copies.totals, at, lanes) / count)
 
