@@ -59,6 +59,7 @@ nav:
       - datasets.md
       - commands.md
   - Frameworks and hardware:
+      - pyg.md
       - dgl.md
       - saved-graphs.md
       - mindspore.md

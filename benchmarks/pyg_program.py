@@ -3,7 +3,7 @@
 It is given one of `SIDES`, a graph's file and the seconds to spend on a case. It prints each case's figures as JSON.
 """
 
-import importlib.util
+import importlib
 import itertools
 import json
 import statistics
@@ -85,7 +85,7 @@ def main(side: str, path: str, seconds: str) -> None:
     if side == "tilesparse":
         importlib.import_module("tilesparse.pyg").install()
     elif side == "PyG alone":
-        sys.modules.update(dict.fromkeys(EXTENSIONS[:2] + EXTENSIONS[3:]))  # type: ignore[arg-type]
+        sys.modules.update(dict.fromkeys(EXTENSIONS))  # type: ignore[arg-type]  # None makes an import fail.
     with np.load(path) as stored:
         edges, count = torch.from_numpy(stored["edges"]), int(stored["nodes"])
     steps_first, found = _STEPS_TO_PLAN if side == "tilesparse" else 1, {}

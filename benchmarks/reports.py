@@ -70,6 +70,35 @@ def _train(suites: Suites, settings: Settings) -> Report:
     return _races(training.measure, suites or TRAINING, settings, peers)
 
 
+def _pyg(suites: Suites, settings: Settings) -> Report:
+    from benchmarks.races import pyg
+
+    return _races(pyg.measure, suites or TRAINING, settings, _pyg_peers())
+
+
+def _scatter(suites: Suites, settings: Settings) -> Report:
+    from benchmarks.races import extensions
+
+    return _races(extensions.measure_scatter, suites or TRAINING, settings, _pyg_peers())
+
+
+def _extensions(suites: Suites, settings: Settings) -> Report:
+    from benchmarks.races import extensions
+
+    if suites:
+        raise ValueError("--op extensions makes its own graphs and points, and takes no matrix")
+    if (peers := _pyg_peers()).absent:
+        raise ValueError(f"--op extensions needs PyG and its compiled extensions: {peers.absent}")
+    return report_races(extensions.measure_others(settings), peers)
+
+
+def _pyg_peers() -> Peers:
+    from benchmarks.peers.messages import load_message_peers
+    from benchmarks.pyg_program import EXTENSIONS
+
+    return load_message_peers(get_num_threads(), ("torch_geometric", *EXTENSIONS))
+
+
 def _structure(suites: Suites, settings: Settings) -> Report:
     peers = structure.load_structure_peers(get_num_threads())
     return _races(structure.measure, suites or QUICK, settings, peers)
@@ -138,6 +167,9 @@ BENCHMARKS: dict[str, Callable[[Suites, Settings], Report]] = {
     "graph_conv": _graph_conv,
     "structure": _structure,
     "train": _train,
+    "pyg": _pyg,
+    "scatter": _scatter,
+    "extensions": _extensions,
     "partition": _partition,
     "distributed": _distributed,
     "plan": _plan,

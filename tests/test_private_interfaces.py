@@ -14,6 +14,7 @@ PRIVATE_FILES = {
     "frameworks/torch/private.py": "torch",
     "frameworks/torch_private_modules.py": "torch",
     "dgl/torch_private.py": "torch",
+    "pyg/layers/private.py": "torch",
     "frameworks/mindspore/private.py": "mindspore",
 }
 PRIVATE_PATH = re.compile(r"(torch|mindspore|numba)(\.\w+)*\._(?!_)[\w.]+|numba\.(core|cpython|misc|np)\b[\w.]*")

@@ -139,3 +139,9 @@ def test_a_scipy_matrix_with_a_stored_index_out_of_range_is_refused(form, array,
     getattr(foreign, array)[1] = number
     with pytest.raises(ValueError, match=str(number)):
         ts.spmm(foreign, np.ones(2))
+
+
+def test_a_bipartite_edge_index_has_a_row_for_each_destination():
+    assert ts.from_edge_index([[2, 0], [0, 1]], num_nodes=(3, 2)).to_dense().tolist() == [[0, 0, 1], [1, 0, 0]]
+    with pytest.raises(ValueError, match=r"edge_index\[1\]\[0\] is 2"):
+        ts.from_edge_index([[0], [2]], num_nodes=(3, 2))

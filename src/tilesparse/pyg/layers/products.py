@@ -33,7 +33,8 @@ class Weighted(StandIn):
             return None
         sizes = self.sizes(graph, size, x, source.numel() // max(source.shape[axis], 1))
         weights = weights if weights is None or weights.dim() == 1 else weights.view(-1)
-        if sizes and reduce in ("sum", "mean") and axis in (0, -2) and is_small(source, graph, weights):
+        is_plain_sum = reduce in ("sum", "mean") and axis in (0, -2)
+        if sizes and is_plain_sum and isinstance(graph, Tensor) and is_small(source, graph, weights):
             try:
                 return reduce_over_edges(source, graph, weights, int(not sizes.is_reversed), sizes.destinations, reduce)
             except IndexError:

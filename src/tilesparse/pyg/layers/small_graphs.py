@@ -1,5 +1,6 @@
 """Sums and means over the edges of a small graph, such as a mini-batch of molecules, without making its matrix."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import torch
@@ -33,7 +34,10 @@ class _Sum(torch.autograd.Function):
         edges, weights = ctx.saved_tensors
         if weights is not None and weights.shape != edges.shape[1:]:  # `.data` may have been replaced.
             raise ValueError("the edges and their weights must keep their number between the two passes")
-        return _Sum.apply(gradient, edges, weights, 1 - ctx.into, ctx.sources), None, None, None, None
+        return _sum(gradient, edges, weights, 1 - ctx.into, ctx.sources), None, None, None, None
+
+
+_sum: Callable[..., Tensor] = _Sum.apply
 
 
 def is_small(x: Tensor, edges: Tensor, weights: Tensor | None) -> bool:
@@ -52,5 +56,5 @@ def is_small(x: Tensor, edges: Tensor, weights: Tensor | None) -> bool:
 
 def reduce_over_edges(x: Tensor, edges: Tensor, weights: Tensor | None, into: int, rows: int, reduce: str) -> Tensor:
     """It raises IndexError if a node is out of range."""
-    sums: Tensor = _Sum.apply(x, edges, weights, into, rows)
+    sums = _sum(x, edges, weights, into, rows)
     return sums if reduce == "sum" else sums / edges[into].bincount(minlength=rows).clamp_(min=1)[:, None].to(x.dtype)
