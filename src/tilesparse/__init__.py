@@ -1,8 +1,8 @@
 """Fast sparse matrix products and graph neural network operators, for NumPy, PyTorch and MindSpore.
 
 The names in `__all__` are public: here, in `datasets`, `distributed`, `nn` and `ops_gnn`, and in `dgl`, `pyg` and
-their modules. All else is private. The examples in docstrings assume `import numpy as np`, `import tilesparse as ts` and,
-where they use it, `import torch`.
+their modules. All else is private. The examples in docstrings assume `import numpy as np`, `import tilesparse as ts`
+and, where they use it, `import torch`.
 """
 
 import importlib

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.serialization import add_safe_globals
 
 from tilesparse.pyg.operators import publish
-from tilesparse.pyg.patches import Patches
+from tilesparse.pyg.patches import Patches, Replacements
 
 # For each extension: the namespace of its operators in `torch.ops`, and the flags by which PyG knows what it offers.
 # WITH_GMM stays off. It would gain nothing here, and with it `HeteroDictLinear` pairs its results with the wrong types
@@ -51,16 +51,12 @@ def alias_missing(patches: Patches) -> dict[str, ModuleType]:
 def show_to_pyg(patches: Patches, ours: dict[str, ModuleType]) -> None:
     """PyG looked for the extensions when it was imported. Set what it would have set had it found these."""
     typing = sys.modules["torch_geometric.typing"]
-    if "torch_sparse" in ours:
-        sparse = ours["torch_sparse"]
-        patches.replace_everywhere(
-            [
-                (typing.torch_sparse, sparse),
-                (typing.SparseTensor, sparse.SparseTensor),
-                (typing.SparseStorage, sparse.SparseStorage),
-                (typing.Adj, Union[Tensor, sparse.SparseTensor]),  # noqa: UP007 (PyG reads it as a `Union`)
-            ]
-        )
+    # PyG has `object`, or a placeholder of its own, for each package that it could not import.
+    replacements: Replacements = [(getattr(typing, name, object), package) for name, package in ours.items()]
+    if sparse := ours.get("torch_sparse"):
+        replacements += [(getattr(typing, name), getattr(sparse, name)) for name in ("SparseTensor", "SparseStorage")]
+        replacements += [(typing.Adj, Union[Tensor, sparse.SparseTensor])]  # noqa: UP007 (PyG reads it as a `Union`)
+    patches.replace_everywhere([(old, new) for old, new in replacements if old is not object])
     found: dict[str, object] = {f"WITH_{flag}": True for name in ours for flag in _EXTENSIONS[name][1]}
     found |= ours
     if "torch_cluster" in ours:  # Before 2.8, PyG's modules hold None for each function that they could not import.
