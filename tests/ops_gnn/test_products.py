@@ -60,6 +60,16 @@ def test_an_edit_of_the_indices_is_seen_by_the_next_call():
         assert ops_gnn.sddmm_csr(indptr, indices, x, x) == 2 * x[col]
 
 
+@pytest.mark.slow
+def test_a_compiled_function_sees_an_edit_too():
+    indptr, indices, x = T([0, 1]), T([0]), T([2.0, 3.0])
+    spmm, sddmm = ops_gnn.spmm, ops_gnn.sddmm_csr
+    both = torch.compile(lambda x: spmm(indptr, indices, x) + sddmm(indptr, indices, x, x), backend="eager")
+    for col in (0, 0, 1):
+        indices.numpy()[0] = col
+        assert both(x) == 3 * x[col]
+
+
 @pytest.mark.parametrize("op", [*OPS, "dot"])
 def test_sddmm_reads_each_operand_at_its_target(op):
     targets = [("u", ROW, 3), (1, range(5), 5), ("DST", COL, 4)]

@@ -11,6 +11,7 @@ from torch import Tensor
 import tilesparse as ts
 from tilesparse.api.checks.arguments import check_choice
 from tilesparse.backends.contract import BINARY_OPS, BinaryOp, Reduction
+from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops_gnn.checks import check_ids, check_per_edge, check_tensors, endpoints
 from tilesparse.pyg import torch_sparse
 from tilesparse.pyg.adjacency import adjacency_of_csr, memo_of_csr
@@ -27,6 +28,7 @@ _TARGETS: dict[int | str, str] = {
 }
 
 
+@untraced
 def spmm(
     indptr: Tensor,
     indices: Tensor,
@@ -59,6 +61,7 @@ def spmm_max_csr(indptr: Tensor, indices: Tensor, x: Tensor, out: Tensor | None 
     return spmm(indptr, indices, x, reduce="max", out=out)
 
 
+@untraced
 def sddmm_csr(
     indptr: Tensor,
     indices: Tensor,
@@ -85,6 +88,7 @@ def sddmm_csr(
     return written(ts.sddmm(pairs, operands[0], operands[1], op=cast(Literal["dot"] | BinaryOp, op)), out)
 
 
+@untraced
 def spspmm(
     index_a: Tensor, value_a: Tensor, index_b: Tensor, value_b: Tensor, m: int, k: int, n: int, coalesced: bool = False
 ) -> tuple[Tensor, Tensor]:

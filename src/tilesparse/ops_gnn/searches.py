@@ -117,8 +117,9 @@ def _candidates(x: Tensor, y: Tensor, r: float, runs: Tensor, query_ptr: Tensor,
     query_ids, queries = torch.arange(len(y), device=x.device), y
     while True:
         rows, cols = operators.radius(x, queries, runs, query_ptr, r, cap, 1, False)
-        is_capped = torch.bincount(rows, minlength=len(query_ids)) == cap
-        yield torch.stack([query_ids[rows], cols])[:, ~is_capped[rows]]
+        is_capped = torch.searchsorted(rows, torch.arange(len(query_ids) + 1, device=x.device)).diff() == cap
+        settled = (~is_capped).index_select(0, rows).nonzero().flatten()
+        yield torch.stack([query_ids.index_select(0, rows.index_select(0, settled)), cols.index_select(0, settled)])
         if not len(capped := is_capped.nonzero().flatten()):
             return
         crowded, groups = torch.unique(query_ids[capped], return_inverse=True)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 import tilesparse as ts
+from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops_gnn.checks import check_ids, check_per_edge, check_tensors, endpoints
 from tilesparse.ops_gnn.products import spmm
 from tilesparse.pyg import torch_scatter
@@ -16,6 +17,7 @@ from tilesparse.pyg.torch_sparse.segments import Reduction, reduction_named
 __all__ = ["coo_spmm", "coo_to_csr", "csr_spmm"]
 
 
+@untraced
 def csr_spmm(
     rowptr: Tensor,
     col: Tensor,
@@ -37,6 +39,7 @@ def csr_spmm(
     return found.to(dtype), edges
 
 
+@untraced
 def coo_spmm(index: Tensor, value: Tensor | None, m: int, n: int, matrix: Tensor) -> Tensor:
     """The plain product, for edges in any order."""
     _check_dense(matrix, "matrix")
