@@ -61,6 +61,7 @@ nav:
   - Frameworks and hardware:
       - pyg.md
       - dgl.md
+      - ops-gnn.md
       - saved-graphs.md
       - mindspore.md
       - devices.md

@@ -78,7 +78,7 @@ def _members(cls):
 def _promise(thing):
     if inspect.isroutine(thing):
         return _call(thing)
-    if not inspect.isclass(thing):
+    if not inspect.isclass(thing) or thing.__module__ == "torch":
         return f" = {thing!r}" if isinstance(thing, str) else ""
     if issubclass(thing, tuple):
         return f"{parameters_of(thing)} -> {', '.join(thing._fields)}"

@@ -8,6 +8,7 @@ from reference import as_numbers
 from reference_geometry import farthest, matching, neighbours
 
 import tilesparse as ts
+from tilesparse.api.checks.arguments import key_of
 
 INDPTR, QUERY_INDPTR = [0, 70, 70, 71, 90, 95], [0, 18, 20, 22, 25, 25]
 no_triton = pytest.mark.rigs(where=lambda rig: rig.backend != "triton")
@@ -126,4 +127,4 @@ def test_graclus_matches_the_nodes_in_their_random_order(rig, rng, entries, is_w
     A = ts.from_coo(rig.integers(row), rig.integers(col), shape=(30, 30))
     for side, ends in ((A, (row, col)), (A.T, (col, row))):
         found = ts.graclus(side, weights=rig.array(weights) if is_weighted else None, seed=7)
-        assert listed(found) == matching(*ends, weights, np.random.default_rng(7).permutation(30))
+        assert listed(found) == matching(*ends, weights, np.random.default_rng(key_of(7)).permutation(30))

@@ -94,7 +94,7 @@ def test_a_back_end_defines_no_name_outside_the_contract(backend):
     """mypy checks a kernel against the contract by its name, so a misspelt one would silently never run."""
     if backend == "triton":
         pytest.importorskip("triton")
-    families = contract.ProductKernels, contract.MessageKernels, contract.AttentionKernels, contract.StructureKernels
+    families = [family for name, family in vars(contract).items() if name.endswith("Kernels")]
     declared = {name for family in families for name in vars(family)}
     assert [
         name

@@ -18,6 +18,7 @@ OPERATORS = {
     *(f"__{side}{name}__" for side in ("", "r") for name in ("add", "sub", "mul", "truediv", "pow", "matmul")),
     *(f"__{name}__" for name in ("neg", "eq", "ne", "lt", "le", "gt", "ge", "bool")),
 }
+STAND_INS = ("tilesparse.ops_gnn.", "tilesparse.pyg.", "torch")  # Their own libraries document them.
 
 
 def is_ours(thing):
@@ -47,7 +48,7 @@ def public_objects():
     found = {}
     for module in map(importlib.import_module, interface.CORE):
         for name in module.__all__:
-            if callable(thing := getattr(module, name)):
+            if callable(thing := getattr(module, name)) and not thing.__module__.startswith(STAND_INS):
                 found[path := f"{module.__name__}.{name}"] = thing
                 if inspect.isclass(thing):
                     found |= {f"{path}.{member}": each for member, each in members_of(thing).items()}
