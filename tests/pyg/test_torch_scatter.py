@@ -16,6 +16,14 @@ def seeded():
     torch.manual_seed(0)
 
 
+def test_a_large_sum_is_ours_and_agrees_with_a_small_one(monkeypatch):
+    src, index = torch.randn(2, 9, 3), torch.randint(4, (2, 9))
+    small = torch_scatter.scatter_sum(src, index, 1)
+    monkeypatch.setattr("tilesparse.pyg.torch_scatter.reductions._NUMBERS", 0)
+    monkeypatch.delattr("tilesparse.pyg.torch_scatter.reductions._added_by_torch")
+    torch.testing.assert_close(torch_scatter.scatter_sum(src, index, 1), small)
+
+
 def by_loops(src, index, dim, size, reduce):
     """For an index of the shape of `src`."""
     members = {}

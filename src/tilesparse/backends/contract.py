@@ -141,6 +141,9 @@ class UnsortedKernels(Protocol[T, RowsIn]):
     def scatter(self, index: RowsIn, values: T, size: int, reduce: Fold, with_argmax: bool) -> tuple[T, ...]:
         """As `aggregate` of (nnz, width) values alone."""
 
+    def scatter_winners(self, array: T, argmax: T, count: int) -> T:
+        """As `scatter_argmax` to `count` entries."""
+
     def gather(self, index: RowsIn, values: T) -> T:
         """The rows of a 2-D array that the index names."""
 

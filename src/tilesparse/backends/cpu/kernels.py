@@ -14,7 +14,7 @@ from tilesparse.backends.cpu.geometry.grid import bounds, grid_cells
 from tilesparse.backends.cpu.geometry.search import search
 from tilesparse.backends.cpu.messages.add_sample import add_sample
 from tilesparse.backends.cpu.messages.aggregate import aggregate, mean_divisors, row_counts
-from tilesparse.backends.cpu.messages.argmax import gather_argmax, scatter_argmax
+from tilesparse.backends.cpu.messages.argmax import gather_argmax, scatter_argmax, scatter_winners
 from tilesparse.backends.cpu.messages.attention import attention, attention_backward, fuses
 from tilesparse.backends.cpu.messages.edge_softmax import edge_softmax
 from tilesparse.backends.cpu.messages.gates import gated_sum, gatv2_scores
@@ -68,6 +68,7 @@ class CpuKernels(
 
     scatters_directly = staticmethod(scatters_directly)
     scatter = staticmethod(scatter)
+    scatter_winners = staticmethod(scatter_winners)
     gather = staticmethod(gather)
 
     fuses = staticmethod(fuses)

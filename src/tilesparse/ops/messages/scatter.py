@@ -69,7 +69,7 @@ class Scatter(Primitive[Operand, Tensor]):
 
     def backward(self, up: Upstream, groups: Operand, values: Tensor) -> Arrays:
         if self.with_argmax:
-            return (ScatterArgmax("entry").apply(groups, up.gradient, up.results[0]),)
+            return (ScatterWinners("entry").apply(groups, up.gradient, up.results[0]),)
         gradient = up.gradient.reshape(up.gradient.shape[:2])
         if self.reduce == "mean":
             counts = group_sizes(groups, gradient)
@@ -95,6 +95,16 @@ class Gather(Primitive[Operand, Tensor]):
 
     def backward(self, up: Upstream, groups: Operand, values: Tensor) -> Arrays:
         return (scatter(groups, up.gradient),)
+
+
+@dataclass(frozen=True)
+class ScatterWinners(ScatterArgmax):
+    """It needs only the number of members, so it does not sort them."""
+
+    def forward(self, on: Executor, groups: Operand | UnsortedGroups, array: Tensor, argmax: Tensor) -> Tensor:
+        if on.unsorted:
+            return on.unsorted.scatter_winners(array, argmax, groups.nnz)
+        return on.messages.scatter_argmax(groups.rows(), array, argmax, self.axis)
 
 
 def scatter(groups: Operand, values: Tensor, reduce: Fold = "sum") -> Tensor:

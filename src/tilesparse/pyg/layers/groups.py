@@ -16,7 +16,7 @@ from tilesparse.pyg.layers.extremes import ExtremeOfGroups
 from tilesparse.pyg.layers.modes import is_eager
 from tilesparse.pyg.layers.stand_in import is_plain
 
-_NUMBERS = 1 << 15  # With fewer, the call's checks take longer than it saves.
+_NUMBERS = 1 << 17  # With fewer, the call's checks take longer than it saves.
 _REDUCTIONS = {"sum": "sum", "add": "sum", "mean": "mean", "max": "max", "amax": "max", "min": "min", "amin": "min"}
 
 
@@ -46,6 +46,8 @@ def _scatter(
 ) -> Tensor | None:
     if not _suits(src, index, dim) or reduce not in _REDUCTIONS:
         return None
+    if src.numel() == len(index) and reduce in ("sum", "add", "mean"):  # PyTorch adds up a vector as quickly.
+        return None
     values, index, reduce = src.movedim(dim, 0), _as_tensor(index), _REDUCTIONS[reduce]
     size = int(index.max()) + 1 if dim_size is None else int(dim_size)
     if reduce in ("max", "min") and src.requires_grad and torch.is_grad_enabled():
@@ -68,7 +70,12 @@ def _softmax(
 def _suits(src: Tensor, index: Tensor, dim: int) -> bool:
     if not (is_plain(src) and src.is_cpu and src.numel() >= _NUMBERS and -src.dim() <= dim < src.dim()):
         return False
-    return type(index) in (Tensor, Index) and index.is_cpu and index.dtype in (torch.int32, torch.int64)
+    return (
+        type(index) in (Tensor, Index)
+        and index.dim() == 1
+        and index.is_cpu
+        and index.dtype in (torch.int32, torch.int64)
+    )
 
 
 def _as_tensor(index: Tensor) -> Tensor:

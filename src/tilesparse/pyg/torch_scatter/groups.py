@@ -82,7 +82,7 @@ class ByIndex(Groups):
         whole = broadcast(index, like.new_empty(()).expand(shape), dim)
         batch_axes = [axis for axis in range(like.dim()) if axis != dim and whole.stride(axis) and shape[axis] != 1]
         super().__init__(like, dim, batch_axes)
-        self.size = (int(index.max()) + 1 if index.numel() else 0) if size is None else size
+        self.size = group_count(index) if size is None else size
         columns = whole.permute(self._order).reshape(self._batches, self.length, self._width)
         ids = columns[:, :, 0] if self._width else columns.new_zeros(self._batches, self.length)
         if self._batches > 1:  # An id out of range would land in another batch, so it becomes one that is refused.
@@ -135,6 +135,10 @@ class ByPointers(Groups):
     def _of_groups(self, rows: Tensor, *, is_one_column: bool = False) -> Tensor:
         own = rows.reshape(self._batches, self.size + 2, rows.shape[1])[:, 1:-1]
         return super()._of_groups(own.flatten(0, 1), is_one_column=is_one_column)
+
+
+def group_count(index: Tensor) -> int:
+    return int(index.max()) + 1 if index.numel() else 0
 
 
 def _axis(dim: int, tensor: Tensor) -> int:

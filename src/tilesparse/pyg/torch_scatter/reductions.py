@@ -1,5 +1,6 @@
 """The operators behind torch_scatter's functions. Results have the type of `src`, so narrow integers wrap."""
 
+from contextlib import suppress
 from typing import cast
 
 import torch
@@ -7,9 +8,13 @@ from torch import Tensor
 
 from tilesparse.api.messages.group_reductions import GroupReduction
 from tilesparse.pyg.operators import operator
-from tilesparse.pyg.torch_scatter.groups import ByIndex, ByPointers, Groups
+from tilesparse.pyg.torch_scatter.groups import ByIndex, ByPointers, Groups, group_count
+from tilesparse.pyg.torch_scatter.utils import broadcast
 
 _REDUCTIONS = ("sum", "add", "mean", "mul", "min", "max")
+# PyTorch's own sum is quicker for fewer numbers than this, and on an accelerator, where it needs no sort. It adds in
+# the tensor's type, so it does not get the half types.
+_NUMBERS, _WIDE = 1 << 17, (torch.float32, torch.float64)
 
 
 @operator(
@@ -20,6 +25,9 @@ def by_index(
     src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None, reduce: str, rounding: str
 ) -> tuple[Tensor, Tensor]:
     """The result, and for an extreme its positions. What is in `out` takes part, though a mean does not count it."""
+    if reduce in ("sum", "add") and out is None and src.dtype in _WIDE and not (src.is_cpu and src.numel() >= _NUMBERS):
+        with suppress(RuntimeError):  # Ours names the fault.
+            return _added_by_torch(src, index, dim, dim_size), src.new_empty(0)
     groups = ByIndex(src, index, dim, dim_size if out is None else out.shape[dim])
     if out is None:
         return _reduced(groups, src, reduce, rounding)
@@ -40,6 +48,12 @@ def by_pointers(src: Tensor, indptr: Tensor, out: Tensor | None, reduce: str) ->
     """The same for segments, where `out` is overwritten."""
     found, positions = _reduced(ByPointers(src, indptr), src, reduce, "trunc")
     return written(found, out), positions
+
+
+def _added_by_torch(src: Tensor, index: Tensor, dim: int, size: int | None) -> Tensor:
+    shape = list(src.shape)
+    shape[dim] = group_count(index) if size is None else size
+    return src.new_zeros(shape).scatter_add_(dim, broadcast(index, src, dim), src)
 
 
 def _reduced(groups: Groups, src: Tensor, reduce: str, rounding: str) -> tuple[Tensor, Tensor]:

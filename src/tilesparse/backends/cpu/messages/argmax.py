@@ -49,14 +49,13 @@ def _move(
                         target[here] = source[there]
 
 
-def _run(
-    schedule: RowSchedule, source: Array, argmax: Array, axis: Axis, shape: tuple[int, ...], *, scatters: bool
-) -> Array:
+def _run(col: Array | None, source: Array, argmax: Array, shape: tuple[int, ...], *, scatters: bool) -> Array:
+    """`col` has each entry's column for the axis "col", and is None for "entry"."""
     (rows, heads, depth), target = argmax.shape, zeros(shape, source.dtype)
     width, cut = heads * depth, (_ROWS, heads * depth)
     axes: tuple[Array | None, Array, int] = None, np.arange(width) // depth, heads
-    if axis == "col":
-        axes = columns_by_entry(schedule), np.arange(width), width
+    if col is not None:
+        axes = col, np.arange(width), width
         if scatters:  # Rows would race on a column, so each thread takes whole cache lines of the width instead.
             cut = rows, CACHE_LINE // source.itemsize
     threads = 1 + argmax.size * _SCATTER_WORK // traffic.WORK_PER_THREAD
@@ -66,10 +65,15 @@ def _run(
 
 def gather_argmax(schedule: RowSchedule, array: Array, argmax: Array, axis: Axis) -> Array:
     """For each element of `argmax`, the element of `array` that its entry read, or 0 in an empty row."""
-    return _run(schedule, array, argmax, axis, argmax.shape, scatters=False)
+    return _run(columns_by_entry(schedule) if axis == "col" else None, array, argmax, argmax.shape, scatters=False)
 
 
 def scatter_argmax(schedule: RowSchedule, array: Array, argmax: Array, axis: Axis) -> Array:
     """The transpose of `gather_argmax`."""
-    shape = (schedule.cols, *argmax.shape[1:]) if axis == "col" else (schedule.nnz, argmax.shape[1])
-    return _run(schedule, array, argmax, axis, shape, scatters=True)
+    if axis == "entry":
+        return scatter_winners(array, argmax, schedule.nnz)
+    return _run(columns_by_entry(schedule), array, argmax, (schedule.cols, *argmax.shape[1:]), scatters=True)
+
+
+def scatter_winners(array: Array, argmax: Array, count: int) -> Array:
+    return _run(None, array, argmax, (count, argmax.shape[1]), scatters=True)

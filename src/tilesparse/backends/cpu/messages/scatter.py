@@ -23,7 +23,7 @@ _NARROW_BYTES = 32  # of a row that costs more to sort than to update anywhere
 _SMALL_BYTES = 1 << 20  # of an input that needs no second part
 _ROWS_PER_GROUP = 4  # in each part, so that clearing and merging the copies takes less than filling them
 _LONGEST_PART = 1 << 22  # Rows. A longer running sum could lose its late terms to rounding.
-_TASK_BYTES = 1 << 16
+_TASK_BYTES, _MERGED_BYTES = 1 << 16, 1 << 13
 _AHEAD = 16  # rows
 
 
@@ -37,7 +37,7 @@ class _Copies(NamedTuple):
 
 def _part_count(count: int, size: int, row_bytes: int) -> int:
     """A power of two, which most teams share evenly."""
-    most = min(count * max(row_bytes, _NARROW_BYTES) // _SMALL_BYTES, count // (_ROWS_PER_GROUP * size), 64)
+    most = min(count * max(row_bytes, _NARROW_BYTES // 4) // _SMALL_BYTES, count // (_ROWS_PER_GROUP * size), 64)
     return 1 << max(most.bit_length() - 1, 0)
 
 
@@ -93,26 +93,29 @@ def _scatter(
             _fold_row(rule, strip, values, k, None, copies, first + index[k])
             if copies.counts is not None:
                 copies.counts[first + index[k]] += 1
-    groups = max(_TASK_BYTES // (width * values.itemsize), 1)
+    groups = max(_MERGED_BYTES // (width * values.itemsize), 1)
     for task, _ in parallel(team, -(-size // groups) if parts > 1 or copies.counts is not None else 0):
-        for group in range(task * groups, min((task + 1) * groups, size)):
-            _merge(rule, strip, copies, group, parts, size)
+        _merge(rule, strip, copies, task * groups, min((task + 1) * groups, size), parts, size)
 
 
 @inline
-def _merge(rule: Rule, strip: Strip, copies: _Copies, group: int, parts: int, size: int) -> None:
-    count = 1 if copies.counts is None else copies.counts[group]
-    for row in range(size + group, parts * size, size):
-        more = 1 if copies.counts is None else copies.counts[row]
-        if more:
-            _fold_row(rule, strip, copies.totals, row, copies.argmax, copies, group)
-        count += more
-    if count == 0:
-        fill(copies.totals[group * strip.width : (group + 1) * strip.width], 0)
-    elif rule.reduce == "mean":
-        for lanes, first, end in vector_runs(strip.width, strip.lanes):
-            for at in range(group * strip.width + first, group * strip.width + end, lanes):
-                store(copies.totals, at, load(copies.totals, at, lanes) / count)
+def _merge(rule: Rule, strip: Strip, copies: _Copies, first: int, end: int, parts: int, size: int) -> None:
+    """Fold a range of groups from each later copy into the first, and finish them."""
+    for offset in range(size, parts * size, size):
+        for group in range(first, end):
+            if copies.counts is None or copies.counts[offset + group] > 0:
+                _fold_row(rule, strip, copies.totals, offset + group, copies.argmax, copies, group)
+            if copies.counts is not None:
+                copies.counts[group] += copies.counts[offset + group]
+    if copies.counts is not None:
+        for group in range(first, end):
+            count, row = copies.counts[group], copies.totals[group * strip.width : (group + 1) * strip.width]
+            if count == 0:
+                fill(row, 0)
+            elif rule.reduce == "mean":
+                for lanes, start, stop in vector_runs(strip.width, strip.lanes):
+                    for at in range(start, stop, lanes):
+                        store(row, at, load(row, at, lanes) / count)
 
 
 def scatter(index: Array, values: Array, size: int, reduce: str, with_argmax: bool) -> tuple[Array, ...]:
