@@ -94,9 +94,10 @@ def _extensions(suites: Suites, settings: Settings) -> Report:
 
 def _pyg_peers() -> Peers:
     from benchmarks.peers.messages import load_message_peers
-    from benchmarks.pyg_program import EXTENSIONS
 
-    return load_message_peers(get_num_threads(), ("torch_geometric", *EXTENSIONS))
+    return load_message_peers(
+        get_num_threads(), ("torch_geometric", "torch_scatter", "torch_sparse", "torch_cluster", "pyg_lib")
+    )
 
 
 def _structure(suites: Suites, settings: Settings) -> Report:

@@ -1,55 +1,108 @@
-"""Training steps of one PyG program, with and without `tilesparse.pyg.install()`. Each side has its own process."""
+"""Training steps of an ordinary PyG program, in turns with and without `tilesparse.pyg.install()`."""
 
-import importlib.util
-import math
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
+import importlib
+import itertools
+import statistics
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-import numpy as np
+import torch
+from torch import Tensor
 
-from benchmarks.process import run_module
-from benchmarks.pyg_program import EXTENSIONS, SIDES
+import tilesparse.pyg
+from benchmarks.memory import resident_growth
+from benchmarks.peers.models import trainer
 from benchmarks.settings import Settings
-from tilesparse import get_num_threads
 from tilesparse.cli.bench.peers import Peers
 from tilesparse.cli.bench.races import Race
 from tilesparse.cli.common.sources import Source
 from tilesparse.cli.harness.reference import WrongResultError
+from tilesparse.cli.harness.timing import MIN_ROUNDS, seconds_of
 from tilesparse.runtime.progress import step
 
-_AGREEMENT = 1e-3
+MODELS = "GCN", "SAGE", "GIN", "GAT", "Transformer"
+_WIDTH, _HEADS, _CLASSES = 64, 8, 40
+_BATCHES = {"sampled batches": (8_000, 40_000), "batches of molecules": (800, 1_700)}  # nodes and edges
+_STEPS_TO_PLAN = 18  # of two layers
+_OURS, _PEER, _AGREEMENT = "ours", "torch_geometric", 1e-3
+
+Graphs = Callable[[], Iterator[object]]  # gives each step's graph
 
 
 def measure(source: Source, settings: Settings, peers: Peers) -> Iterator[Race]:
+    """The whole graph, also as a `SparseTensor` if the real torch_sparse is here, and a new graph at every step."""
     matrix = source.matrix()
-    if matrix.shape[0] != matrix.shape[1]:
+    nodes, edges = matrix.shape[0], torch.stack([torch.from_numpy(ids.astype("int64")) for ids in matrix.coo()[::-1]])
+    if nodes != matrix.shape[1]:
         raise ValueError(f"--op pyg needs a square matrix, and {source.name} is {matrix.shape}")
-    if "torch_geometric" not in peers.versions:
+    if _PEER not in peers.versions:
         raise ValueError(f"--op pyg has no peer here: {peers.absent}")
-    sides, found = SIDES if all(map(importlib.util.find_spec, EXTENSIONS)) else SIDES[:2], {}
-    environment = {"OMP_NUM_THREADS": str(get_num_threads()), "THP_MEM_ALLOC_ENABLE": "1"}
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "graph.npz")
-        np.savez(path, edges=np.stack(matrix.coo()[::-1]).astype(np.int64), nodes=matrix.shape[0])
-        for side in sides:
-            with step(f"{source.name}, {side}"):
-                found[side] = run_module(
-                    "benchmarks.pyg_program", [side, str(path), str(settings.seconds)], environment
-                )
-    for form, models in found.pop(SIDES[0]).items():
-        for model, ours in models.items():
-            if not (theirs := {side: forms[form][model] for side, forms in found.items() if form in forms}):
-                continue
-            for side, peer in theirs.items():
-                if not all(
-                    math.isclose(*pair, rel_tol=_AGREEMENT) for pair in zip(ours["losses"], peer["losses"], strict=True)
-                ):
-                    raise WrongResultError(f"{source.name}, {model}: the losses of {side} and of ours differ")
-            times, own = (
-                {side: peer["later"] for side, peer in theirs.items()},
-                {key: ours[key] for key in ("at first", "later")},
-            )
-            ratios = {key: min(times.values()) / seconds for key, seconds in own.items()}
-            sizes = {"our memory": ours["memory"], "least of a peer": min(peer["memory"] for peer in theirs.values())}
-            yield Race(f"{source.name}, {model}", form, own, ratios, times, dict.fromkeys(times, form), {}, sizes=sizes)
+    forms: dict[str, tuple[int, Graphs]] = {"edge_index": (nodes, lambda: itertools.repeat(edges.clone()))}
+    if "torch_sparse" in peers.versions:
+        make = importlib.import_module("torch_sparse").SparseTensor.from_edge_index
+        forms["SparseTensor"] = nodes, lambda: itertools.repeat(make(edges.flip(0), None, (nodes, nodes)))
+    forms |= {name: (sizes[0], _fresh(*sizes)) for name, sizes in _BATCHES.items()}
+    with warnings.catch_warnings(action="ignore"):  # PyG uses parts of PyTorch that are in beta.
+        for (form, (count, graphs)), model in itertools.product(forms.items(), MODELS):
+            with step(label := f"{source.name}, {model}"):
+                yield _race(label, form, {side: _stepper(model, count, graphs()) for side in (_OURS, _PEER)}, settings)
+
+
+def _race(label: str, form: str, steps: dict[str, Callable[[], Callable[[], Tensor]]], settings: Settings) -> Race:
+    """Memory is the peak from the first step on, so ours includes making and keeping the graph's matrix and plan."""
+    losses: dict[str, list[Tensor]] = {side: [] for side in steps}
+    memory, times = {}, {side: list[float]() for side in steps}
+    for side, count in ((_OURS, _STEPS_TO_PLAN), (_PEER, 2)):
+        with _running(side):
+            memory[side] = resident_growth(lambda: losses[side].extend(steps[side]()() for _ in range(count)))  # noqa: B023
+    if not torch.allclose(torch.stack(losses[_OURS][:2]), torch.stack(losses[_PEER]), rtol=_AGREEMENT):
+        raise WrongResultError(f"{label}: PyG's losses and ours differ")
+    for _, side in itertools.product(range(MIN_ROUNDS), steps):
+        with _running(side):
+            turn = [seconds_of(steps[side]())]
+            while sum(turn) < settings.seconds / MIN_ROUNDS:
+                turn.append(seconds_of(steps[side]()))
+        times[side].append(statistics.median(turn))
+    ours, theirs = (statistics.median(times[side]) for side in (_OURS, _PEER))
+    sizes = {"our memory": memory[_OURS], "least of a peer": memory[_PEER]}
+    return Race(label, form, {_OURS: ours}, {_OURS: theirs / ours}, {_PEER: theirs}, {_PEER: form}, {}, sizes=sizes)
+
+
+@contextmanager
+def _running(side: str) -> Iterator[None]:
+    if side == _OURS:
+        tilesparse.pyg.install()
+    try:
+        yield
+    finally:
+        tilesparse.pyg.uninstall()
+
+
+def _stepper(model: str, nodes: int, graphs: Iterator[object]) -> Callable[[], Callable[[], Tensor]]:
+    """A function that draws the next graph, and gives the step that trains on it."""
+    torch.manual_seed(0)
+    layers = torch.nn.ModuleList(_layer(model, outputs) for outputs in (_WIDTH, _CLASSES))
+    train, x, labels = trainer(layers), torch.randn(nodes, _WIDTH), torch.randint(_CLASSES, (nodes,))
+
+    def prepare() -> Callable[[], Tensor]:
+        graph = next(graphs)
+        return lambda: train(layers[1](layers[0](x, graph).relu(), graph), labels)
+
+    return prepare
+
+
+def _layer(model: str, outputs: int) -> torch.nn.Module:
+    nn, heads = importlib.import_module("torch_geometric.nn"), _HEADS if outputs == _WIDTH else 1
+    if model == "GIN":
+        return nn.GINConv(nn.MLP([_WIDTH, _WIDTH, outputs], norm=None))
+    options = {"heads": heads} if model in ("GAT", "Transformer") else {}
+    return getattr(nn, f"{model}Conv")(_WIDTH, outputs // options.get("heads", 1), **options)
+
+
+def _fresh(nodes: int, edges: int) -> Graphs:
+    def graphs() -> Iterator[Tensor]:
+        draws = torch.Generator().manual_seed(0)
+        return (torch.randint(nodes, (2, edges), generator=draws) for _ in itertools.count())
+
+    return graphs

@@ -199,3 +199,13 @@ def test_growth_is_counted_per_entry():
     large = Cost("large", 1000, 128, "rows", False, 30.0, 0, 10_000, 0)
     found = growth(small, large)
     assert (found.entries, found.time_per_entry, found.memory_per_entry) == (10, 3, 1)
+
+
+def test_a_pyg_program_and_scatter_race_pyg(benchmarks, monkeypatch):
+    pytest.importorskip("torch_geometric")
+    monkeypatch.setattr("benchmarks.races.pyg.MODELS", ["SAGE"])
+    monkeypatch.setattr("benchmarks.races.pyg._BATCHES", {"batches": (50, 200)})
+    for op, computations in (("pyg", {"edge_index", "batches"}), ("scatter", {"scatter", "scatter and its gradient"})):
+        cases = only_suite(benchmarks("gen:mycielskian7", "--op", op, "--seconds", 0, "--json"))
+        assert {case["computation"] for case in cases} == computations
+        assert all(set(case["peers"]) == {"torch_geometric"} for case in cases)

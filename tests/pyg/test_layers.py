@@ -253,6 +253,7 @@ def test_a_matrix_is_made_once_and_freed_with_its_graph(name, monkeypatch):
 
 def test_a_graph_in_a_training_loop_is_planned(edges, monkeypatch):
     monkeypatch.setattr(adjacency, "_WORK_TO_PLAN", 0)
+    monkeypatch.setattr(adjacency, "_DEGREE_TO_PLAN", 0)
     plans, plan = [], tilesparse.plan
     monkeypatch.setattr(tilesparse, "plan", lambda *args, **options: plans.append(1) or plan(*args, **options))
     layer = nn.GCNConv(WIDTH, 4)

@@ -9,6 +9,8 @@ from tilesparse.pyg.memo import Memo, memo_of
 # A plan costs about ten wide products, and more narrow ones. A graph that has had so many, with so many multiply-adds,
 # is taken to be in a training loop.
 _USES_TO_PLAN, _WORK_TO_PLAN = 32, 1 << 28
+# With fewer entries in the mean row, a step is mostly dense products, and a plan adds memory without saving time.
+_DEGREE_TO_PLAN = 32
 
 
 class Adjacency:
@@ -37,7 +39,7 @@ class Adjacency:
 
     def _pattern_for(self, features: Tensor) -> "ts.SparseMatrix | ts.Plan":
         """A plan rounds differently, so under deterministic algorithms the number of past uses must not matter."""
-        if torch.are_deterministic_algorithms_enabled():
+        if torch.are_deterministic_algorithms_enabled() or self.pattern.nnz < _DEGREE_TO_PLAN * self.pattern.shape[0]:
             return self.pattern
         if self._planned is None:
             self._uses, self._widths = self._uses + 1, self._widths + features.shape[1:].numel()

@@ -7,7 +7,6 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -15,7 +14,7 @@ import tilesparse as ts
 from tilesparse.pyg.adjacency import Adjacency
 from tilesparse.pyg.layers import graphs, private
 from tilesparse.pyg.layers.graphs import Graph
-from tilesparse.pyg.layers.stand_in import Features, StandIn, is_plain, sides
+from tilesparse.pyg.layers.stand_in import Features, StandIn, is_plain, is_plain_linear, sides
 
 
 class _Deferred(NamedTuple):
@@ -61,7 +60,9 @@ class Gat(_Attending):
     ) -> Tensor | _Deferred:
         layer, (key, query) = self.layer, sides(alpha)
         has_features = edge_attr is not None and layer.lin_edge is not None
-        is_ours = not has_features or _is_plain_linear(layer.lin_edge, edge_attr, graph)
+        is_ours = not has_features or (
+            is_plain_linear(layer.lin_edge) and layer.lin_edge.bias is None and _is_one_each(edge_attr, graph)
+        )
         adjacency = self._adjacency(graph, size, alpha) if is_ours else None
         if adjacency is None:
             return cast(Tensor, layer.edge_updater(graph, size=size, alpha=alpha, edge_attr=edge_attr))
@@ -104,14 +105,8 @@ class Transformer(_Attending):
         return ts.aggregate(matrix, value, self._dropped_out(weights)[:, :, None])
 
 
-def _is_plain_linear(linear: torch.nn.Module, features: Tensor | None, graph: Graph) -> bool:
-    """Whether a module only multiplies by its weight, and the features have a row for each edge."""
-    is_stock = type(linear).__module__ == "torch_geometric.nn.dense.linear" and linear.bias is None
-    fits = features is not None and graphs.is_supported(graph) and features.shape[:1] == (graphs.edge_count(graph),)
-    return (
-        is_stock
-        and not private.is_watched(linear)
-        and fits
-        and is_plain(features)
-        and cast(Tensor, features).dim() <= 2
-    )
+def _is_one_each(features: Tensor | None, graph: Graph) -> bool:
+    """Whether these are a number or a vector for each edge."""
+    if features is None or not (is_plain(features) and graphs.is_supported(graph)):
+        return False
+    return features.dim() <= 2 and features.shape[:1] == (graphs.edge_count(graph),)

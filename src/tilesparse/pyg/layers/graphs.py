@@ -50,6 +50,11 @@ def values_of(graph: Graph) -> Tensor | None:
     return None if graph.layout == torch.strided else graph.values()
 
 
+def owner_of_values(graph: Graph) -> Tensor | None:
+    """A sparse tensor of PyTorch, which gives a new view of its values each time."""
+    return graph if isinstance(graph, Tensor) and graph.layout != torch.strided else None
+
+
 def memo_of_structure(graph: Graph) -> Memo:
     """The memo that lasts while the graph does, and has the same edges."""
     if not isinstance(graph, Tensor):

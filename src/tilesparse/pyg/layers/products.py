@@ -79,7 +79,7 @@ def neighbours(adjacency: Adjacency, x: Tensor, weights: Tensor | None, reduce: 
     as_messages = graphs.is_edge_list(graph)
     if weights is not None and as_messages:
         x = x.to(torch.promote_types(x.dtype, weights.dtype))
-    matrix = adjacency.operand(x, weights, graph if isinstance(graph, Tensor) and not as_messages else None)
+    matrix = adjacency.operand(x, weights, graphs.owner_of_values(graph))
     if as_messages and reduce in ("max", "min") and x.requires_grad and torch.is_grad_enabled():
         found: Tensor = ExtremeOfNeighbours.apply(x.flatten(1), matrix, reduce)  # type: ignore[no-untyped-call]
         return found.view(-1, *x.shape[1:])

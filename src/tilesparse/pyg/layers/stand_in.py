@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
-from torch_geometric.nn import MessagePassing, aggr
+from torch_geometric.nn import Linear, MessagePassing, aggr
 
 from tilesparse.pyg.adjacency import Adjacency
 from tilesparse.pyg.layers import graphs, private
@@ -110,6 +110,11 @@ def is_plain(tensor: object) -> bool:
     """Whether this is a dense tensor of floating-point numbers, and no subclass that watches operators."""
     is_tensor = type(tensor) in (Tensor, torch.nn.Parameter)
     return is_tensor and cast(Tensor, tensor).is_floating_point() and cast(Tensor, tensor).layout == torch.strided
+
+
+def is_plain_linear(module: torch.nn.Module) -> bool:
+    """Whether calling a module only applies its `weight` and `bias`. A lazy one has a hook until its first call."""
+    return type(module) is Linear and "forward" not in vars(module) and not private.is_watched(module)
 
 
 _REMEMBERING: dict[object, Callable[..., object]] = {}

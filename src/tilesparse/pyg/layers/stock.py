@@ -13,13 +13,16 @@ from tilesparse.pyg.layers.attention import Gat, Gatv2, Transformer
 from tilesparse.pyg.layers.modes import is_eager
 from tilesparse.pyg.layers.products import Unweighted, Weighted
 from tilesparse.pyg.layers.relations import Relational
+from tilesparse.pyg.layers.rooted import GraphConv, Sage
 from tilesparse.pyg.layers.stand_in import StandIn
 from tilesparse.pyg.patches import Patches
 
 _STAND_INS: dict[str, type[StandIn]] = {
-    **dict.fromkeys(("GCNConv", "GCN2Conv", "GraphConv", "LGConv", "APPNP", "SGConv", "SSGConv", "TAGConv"), Weighted),
+    **dict.fromkeys(("GCNConv", "GCN2Conv", "LGConv", "APPNP", "SGConv", "SSGConv", "TAGConv"), Weighted),
     **dict.fromkeys(("ChebConv", "ARMAConv", "MixHopConv", "GatedGraphConv"), Weighted),
-    **dict.fromkeys(("SAGEConv", "GINConv"), Unweighted),
+    "GINConv": Unweighted,
+    "SAGEConv": Sage,
+    "GraphConv": GraphConv,
     "GATConv": Gat,
     "GATv2Conv": Gatv2,
     "TransformerConv": Transformer,
