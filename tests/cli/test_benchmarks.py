@@ -206,6 +206,6 @@ def test_a_pyg_program_and_scatter_race_pyg(benchmarks, monkeypatch):
     monkeypatch.setattr("benchmarks.races.pyg.MODELS", ["SAGE"])
     monkeypatch.setattr("benchmarks.races.pyg._BATCHES", {"batches": (50, 200)})
     for op, computations in (("pyg", {"edge_index", "batches"}), ("scatter", {"scatter", "scatter and its gradient"})):
-        cases = only_suite(benchmarks("gen:mycielskian7", "--op", op, "--seconds", 0, "--json"))
+        cases = benchmarks.json("gen:mycielskian7", "--op", op, "--seconds", 0)["suites"]["given"]["cases"]
         assert {case["computation"] for case in cases} == computations
         assert all(set(case["peers"]) == {"torch_geometric"} for case in cases)

@@ -307,3 +307,10 @@ def test_scatter_and_softmax(reduce, monkeypatch):
     assert len(calls) >= 2
     with pytest.raises(RuntimeError, match="out of bounds"):
         pyg.utils.scatter(x, index, 1, 2, reduce)
+
+
+def test_a_small_graph_gets_a_matrix_once_it_has_come_often(edges, monkeypatch):
+    monkeypatch.setattr(stand_in, "_NUMBERS_ON_CPU", 1 << 18)
+    monkeypatch.setattr(stand_in, "_NUMBERS_TO_REUSE", 0)
+    for use in range(1, 10):
+        check(BIPARTITE["gat"](), features(), edges, is_fused=use >= stand_in._USES)

@@ -17,7 +17,6 @@ class Memo:
     """Values by key, and a memo of its own for each tensor. A value must not refer to the tensor, or it never dies."""
 
     def __init__(self) -> None:
-        self.uses = 0  # for its owner to count
         self._values: dict[Hashable, object] = {}
         self._by_tensor = WeakTensorKeyDictionary()
 

@@ -14,7 +14,7 @@ import tilesparse as ts
 from tilesparse.pyg.adjacency import Adjacency
 from tilesparse.pyg.layers import graphs, private
 from tilesparse.pyg.layers.graphs import Graph
-from tilesparse.pyg.layers.stand_in import Features, StandIn, is_plain, is_plain_linear, sides
+from tilesparse.pyg.layers.stand_in import Features, StandIn, is_plain, is_plain_linear, repays_matrix, sides
 
 
 class _Deferred(NamedTuple):
@@ -26,12 +26,19 @@ class _Deferred(NamedTuple):
 
 
 class _Attending(StandIn):
+    def run(self, x: Features, edge_index: Graph, *args: object, **kwargs: object) -> object:  # type: ignore[override]
+        """The choice is made first, so that a small mini-batch costs no more than in PyG."""
+        width = self.layer.heads * self.layer.out_channels
+        is_ours = graphs.is_supported(edge_index) and repays_matrix(edge_index, graphs.edge_count(edge_index) * width)
+        return (super().run if is_ours else self.layer.forward)(x, edge_index, *args, **kwargs)
+
     def _adjacency(self, graph: Graph, size: Sequence[int] | None, x: Features) -> Adjacency | None:
         """A sparse matrix's values count as features of the edges if they have more than one axis."""
         values = graphs.values_of(graph) if graphs.is_supported(graph) else None
         if self.reduction() != "sum" or (values is not None and values.dim() > 1):
             return None
-        return self.adjacency(graph, self.sizes(graph, size, x, self.layer.heads * self.layer.out_channels))
+        sizes = self.sizes(graph, size, x, self.layer.heads * self.layer.out_channels)
+        return None if sizes is None else self.adjacency(graph, sizes)
 
     @property
     def _stores_weights(self) -> bool:

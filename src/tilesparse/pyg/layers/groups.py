@@ -16,7 +16,8 @@ from tilesparse.pyg.layers.extremes import ExtremeOfGroups
 from tilesparse.pyg.layers.modes import is_eager
 from tilesparse.pyg.layers.stand_in import is_plain
 
-_NUMBERS = 1 << 17  # With fewer, the call's checks take longer than it saves.
+# With fewer rows and fewer numbers than these, our checks take longer than our kernels save.
+_ROWS, _NUMBERS = 1 << 15, 1 << 20
 _REDUCTIONS = {"sum": "sum", "add": "sum", "mean": "mean", "max": "max", "amax": "max", "min": "min", "amin": "min"}
 
 
@@ -60,22 +61,18 @@ def _scatter(
 def _softmax(
     src: Tensor, index: Tensor | None = None, ptr: Tensor | None = None, num_nodes: int | None = None, dim: int = 0
 ) -> Tensor | None:
-    """Given pointers, PyG calls `pyg_lib`."""
-    if index is None or ptr is not None or not _suits(src, index, dim):
+    """Given pointers, PyG calls `pyg_lib`. For a vector, its own steps are as quick as sorting the index."""
+    if index is None or ptr is not None or not _suits(src, index, dim) or src.numel() == len(index):
         return None
     size = None if num_nodes is None else int(num_nodes)
     return ts.scatter(src.movedim(dim, 0), _as_tensor(index), size, reduce="softmax").movedim(0, dim).contiguous()
 
 
 def _suits(src: Tensor, index: Tensor, dim: int) -> bool:
-    if not (is_plain(src) and src.is_cpu and src.numel() >= _NUMBERS and -src.dim() <= dim < src.dim()):
+    if not (is_plain(src) and src.is_cpu and -src.dim() <= dim < src.dim()):
         return False
-    return (
-        type(index) in (Tensor, Index)
-        and index.dim() == 1
-        and index.is_cpu
-        and index.dtype in (torch.int32, torch.int64)
-    )
+    is_index = type(index) in (Tensor, Index) and index.is_cpu and index.dtype in (torch.int32, torch.int64)
+    return is_index and index.dim() == 1 and src.numel() > 0 and (len(index) >= _ROWS or src.numel() >= _NUMBERS)
 
 
 def _as_tensor(index: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from tilesparse.pyg.layers import graphs
 from tilesparse.pyg.layers.extremes import ExtremeOfNeighbours
 from tilesparse.pyg.layers.graphs import Graph
 from tilesparse.pyg.layers.small_graphs import is_small, reduce_over_edges
-from tilesparse.pyg.layers.stand_in import Features, StandIn, is_plain, sides
+from tilesparse.pyg.layers.stand_in import Features, StandIn, is_plain, repays_matrix, sides
 
 
 class Weighted(StandIn):
@@ -39,7 +39,7 @@ class Weighted(StandIn):
                 return reduce_over_edges(source, graph, weights, int(not sizes.is_reversed), sizes.destinations, reduce)
             except IndexError:
                 return None
-        if (adjacency := self.adjacency(graph, sizes)) is None:
+        if not (sizes and repays_matrix(graph, sizes.numbers) and (adjacency := self.adjacency(graph, sizes))):
             return None
         if source.dim() == 2 and axis in (0, -2):
             return neighbours(adjacency, source, weights, reduce, graph)

@@ -10,7 +10,7 @@ from tilesparse.pyg.adjacency import Adjacency
 from tilesparse.pyg.layers import graphs
 from tilesparse.pyg.layers.graphs import Graph
 from tilesparse.pyg.layers.products import neighbours
-from tilesparse.pyg.layers.stand_in import StandIn, is_plain
+from tilesparse.pyg.layers.stand_in import StandIn, is_plain, repays_matrix
 
 Nodes = Tensor | None  # features, ids, or None for all the ids in order
 
@@ -46,10 +46,8 @@ class Relational(StandIn):
         has_features = is_plain(source) and is_plain(own) and source.dim() == 2
         if edge_type is None or not (has_ids or has_features):
             return None
-        if (
-            self.adjacency(edge_index, self.sizes(edge_index, None, (_stub(source), _stub(own)), layer.out_channels))
-            is None
-        ):
+        sizes = self.sizes(edge_index, None, (_stub(source), _stub(own)), layer.out_channels)
+        if not (sizes and repays_matrix(edge_index, sizes.numbers) and self.adjacency(edge_index, sizes)):
             return None
         memo = graphs.memo_of_structure(edge_index).of(edge_type)
         key = len(source), len(own), layer.num_relations, layer.in_channels_l, has_ids

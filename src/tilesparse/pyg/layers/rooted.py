@@ -11,7 +11,7 @@ from tilesparse.pyg.layers import graphs
 from tilesparse.pyg.layers.graphs import Graph
 from tilesparse.pyg.layers.products import Unweighted, Weighted
 from tilesparse.pyg.layers.small_graphs import is_small
-from tilesparse.pyg.layers.stand_in import Features, is_plain, is_plain_linear
+from tilesparse.pyg.layers.stand_in import Features, is_plain, is_plain_linear, repays_matrix
 
 
 class _Rooted(Weighted):
@@ -19,27 +19,29 @@ class _Rooted(Weighted):
         self, x: Features, graph: Graph, weights: Tensor | None, size: Sequence[int] | None, maps: list[torch.nn.Module]
     ) -> Tensor | None:
         """`maps` has that of the neighbours, and that of the node itself if there is one."""
-        reduce = self.reduction()
-        if not (isinstance(x, Tensor) and is_plain(x) and x.is_cpu and x.dim() == 2 and self.layer.node_dim in (0, -2)):
+        if not (isinstance(x, Tensor) and is_plain(x) and x.is_cpu and x.dim() == 2 and graphs.is_supported(graph)):
             return None
         weights = weights if graphs.is_edge_list(graph) else self._values(graph)
+        if (isinstance(graph, Tensor) and is_small(x, graph, weights)) or torch.is_autocast_enabled("cpu"):
+            return None
+        reduce = self.reduction()
         if (
             reduce not in ("sum", "mean")
-            or torch.is_autocast_enabled("cpu")
+            or self.layer.node_dim not in (0, -2)
             or not self._takes(graph, x, weights, reduce)
         ):
             return None
         if not all(map(is_plain_linear, maps)) or any(each.bias is not None for each in maps[1:]):
             return None
-        if weights is not None and (weights.dtype, weights.dim()) != (x.dtype, 1):
-            return None
         weight, *root = (cast(Tensor, each.weight).T for each in maps)
-        if (weight.dtype, len(weight)) != (x.dtype, x.shape[1]) or (
-            isinstance(graph, Tensor) and is_small(x, graph, weights)
-        ):
+        has_plain_weights = weights is None or (weights.dtype, weights.dim()) == (x.dtype, 1)
+        if not has_plain_weights or (weight.dtype, len(weight)) != (x.dtype, x.shape[1]):
             return None
         sizes = self.sizes(graph, size, x, x.shape[1])
-        if sizes is None or sizes.sources != sizes.destinations or (adjacency := self.adjacency(graph, sizes)) is None:
+        is_square = sizes is not None and sizes.sources == sizes.destinations
+        if not (
+            sizes and is_square and repays_matrix(graph, sizes.numbers) and (adjacency := self.adjacency(graph, sizes))
+        ):
             return None
         matrix = adjacency.operand(x[:, : weight.shape[1]], weights, graphs.owner_of_values(graph))
         bias, reduction = cast("Tensor | None", maps[0].bias), cast(Literal["sum", "mean"], reduce)

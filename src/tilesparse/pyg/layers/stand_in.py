@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakTensorKeyDictionary
 from torch_geometric.nn import Linear, MessagePassing, aggr
 
 from tilesparse.pyg.adjacency import Adjacency
@@ -22,17 +23,17 @@ _REDUCTIONS = {
 # The numbers in all of a call's messages decide. With few, PyG's own path is as quick as any.
 _FEWEST_NUMBERS = 1 << 12
 # From so many, one call repays making a matrix. On an accelerator that takes far more, since it is made on the host.
-_NUMBERS_ON_CPU, _NUMBERS_ON_DEVICE = 1 << 17, 1 << 28
+_NUMBERS_ON_CPU, _NUMBERS_ON_DEVICE = 1 << 18, 1 << 28
 # From so many, a matrix that has been made is quicker, so a graph that has come so often gets one.
 _NUMBERS_TO_REUSE, _USES = 1 << 15, 8
+_uses = WeakTensorKeyDictionary()
 
 
 class Sizes(NamedTuple):
     sources: int
     destinations: int
     is_reversed: bool  # whether an edge list has the destinations first
-    numbers: int
-    numbers_to_repay: int  # on the features' device
+    numbers: int  # in the messages
 
 
 class StandIn:
@@ -83,22 +84,26 @@ class StandIn:
         destinations, *others = [count for count in counts if count is not None] or [sources]
         if stated[0] not in (None, sources) or others not in ([], [destinations]):
             return None
-        return Sizes(
-            sources, destinations, is_reversed, numbers, _NUMBERS_ON_CPU if source.is_cpu else _NUMBERS_ON_DEVICE
-        )
+        return Sizes(sources, destinations, is_reversed, numbers)
 
-    def adjacency(self, graph: Graph, sizes: Sizes | None) -> Adjacency | None:
-        """The graph's matrix. None leaves the call, and any error, to PyG."""
-        if sizes is None or sizes.numbers < min(_NUMBERS_TO_REUSE, sizes.numbers_to_repay):
-            return None
+    def adjacency(self, graph: Graph, sizes: Sizes) -> Adjacency | None:
+        """The graph's matrix. None leaves the call to PyG, which has its own error for a node out of range."""
         memo = graphs.memo_of_structure(graph)
-        memo.uses += not torch.are_deterministic_algorithms_enabled()  # The two paths round differently.
-        if sizes.numbers < sizes.numbers_to_repay and memo.uses < _USES:
-            return None
         try:
             return graphs.adjacency_of(graph, memo, sizes.sources, sizes.destinations, sizes.is_reversed)
         except ValueError:
             return None
+
+
+def repays_matrix(graph: Graph, numbers: int) -> bool:
+    """Whether a call with so many numbers in its messages should get a matrix. It counts as a use of the graph."""
+    tensor = graph if isinstance(graph, Tensor) else graph.storage.col()
+    if numbers >= (_NUMBERS_ON_CPU if tensor.is_cpu else _NUMBERS_ON_DEVICE):
+        return True
+    if numbers < _NUMBERS_TO_REUSE or torch.are_deterministic_algorithms_enabled():  # The two paths round differently.
+        return False
+    uses = _uses[tensor] = _uses.get(tensor, 0) + 1  # type: ignore[no-untyped-call]
+    return bool(uses >= _USES)
 
 
 def sides(x: Features) -> tuple[Tensor, Tensor | None]:

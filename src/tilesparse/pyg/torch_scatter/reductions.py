@@ -14,7 +14,7 @@ from tilesparse.pyg.torch_scatter.utils import broadcast
 _REDUCTIONS = ("sum", "add", "mean", "mul", "min", "max")
 # PyTorch's own sum is quicker for fewer numbers than this, and on an accelerator, where it needs no sort. It adds in
 # the tensor's type, so it does not get the half types.
-_NUMBERS, _WIDE = 1 << 17, (torch.float32, torch.float64)
+_NUMBERS, _WIDE = 1 << 19, (torch.float32, torch.float64)
 
 
 @operator(
