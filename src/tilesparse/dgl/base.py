@@ -1,7 +1,9 @@
 """DGL's error and its reserved names."""
 
 import functools
+import sys
 from collections.abc import Callable, Collection
+from types import ModuleType
 from typing import Any, NoReturn, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -36,6 +38,14 @@ def refuse_other_names(owner: str) -> Callable[[str], NoReturn]:
         raise LackingError(lacking(f"{owner.removeprefix('tilesparse.')}.{name}"))
 
     return refuse
+
+
+def publish(owner: str, *submodules: str) -> None:
+    """End a module that only gathers the names of others: they, and these submodules, become its `__all__`."""
+    names = vars(sys.modules[owner])
+    gathered = [name for name, each in names.items() if name[0] != "_" and not isinstance(each, ModuleType)]
+    names["__all__"] = sorted({*gathered, *submodules} - {"publish"})
+    names["__getattr__"], names["__dir__"] = refuse_other_names(owner), names["__all__"].copy
 
 
 __getattr__ = refuse_other_names(__name__)

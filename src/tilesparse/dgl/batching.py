@@ -15,6 +15,8 @@ from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.schema import by_type
 from tilesparse.dgl.subgraphs import refuse_block
 
+__all__ = ["batch", "unbatch"]
+
 
 def batch(graphs: Sequence[DGLGraph], ndata: Any = ALL, edata: Any = ALL) -> DGLGraph:
     """Graphs of the same types side by side, with all their features, the named ones, or with None none."""

@@ -12,10 +12,13 @@ import tilesparse as ts
 from tilesparse.dgl.base import DGLError, check_choice, translated
 from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.graphs import FORMATS, DGLGraph
+from tilesparse.dgl.hints import Canonical
 from tilesparse.dgl.ids import as_tensor, check_distinct, check_idtype, extent
 from tilesparse.dgl.random import generator
 from tilesparse.dgl.relation import Relation
-from tilesparse.dgl.schema import HOMOGENEOUS, PLAIN, Canonical, Types
+from tilesparse.dgl.schema import HOMOGENEOUS, PLAIN, Types
+
+__all__ = ["bipartite_from_scipy", "create_block", "from_scipy", "graph", "heterograph", "rand_bipartite", "rand_graph"]
 
 
 class _Edges(NamedTuple):

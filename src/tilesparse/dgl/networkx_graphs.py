@@ -10,6 +10,8 @@ from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.construct import graph
 from tilesparse.dgl.graphs import DGLGraph
 
+__all__ = ["from_networkx", "to_networkx"]
+
 
 def from_networkx(
     nx_graph: Any,

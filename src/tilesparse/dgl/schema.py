@@ -11,11 +11,10 @@ from torch import Tensor
 
 from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.frames import Frame, Scheme
+from tilesparse.dgl.hints import Canonical
 from tilesparse.dgl.ids import as_idtype, as_tensor, extent, groups_of
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.views import Members, data_of
-
-Canonical = tuple[str, str, str]
 
 
 class Types(NamedTuple):

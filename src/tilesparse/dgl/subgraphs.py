@@ -13,6 +13,8 @@ from tilesparse.dgl.ids import by_first_appearance
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.schema import Types, by_type
 
+__all__ = ["edge_subgraph", "edge_type_subgraph", "in_subgraph", "node_subgraph", "node_type_subgraph", "out_subgraph"]
+
 
 @translated
 def node_subgraph(

@@ -1,25 +1,30 @@
 """DGL's layers, with its arguments and the names of its parameters."""
 
-from tilesparse.dgl.base import refuse_other_names
-from tilesparse.dgl.nn.pytorch.conv import GATConv, GATv2Conv, GINConv, GraphConv, HGTConv, RelGraphConv, SAGEConv
-from tilesparse.dgl.nn.pytorch.glob import AvgPooling, MaxPooling, SumPooling
-from tilesparse.dgl.nn.pytorch.hetero import HeteroGraphConv
-from tilesparse.dgl.nn.pytorch.linear import TypedLinear
-from tilesparse.dgl.ops import edge_softmax
+from tilesparse.dgl.base import publish
+from tilesparse.dgl.nn.pytorch.conv import *
+from tilesparse.dgl.nn.pytorch.explain import *
+from tilesparse.dgl.nn.pytorch.factory import *
+from tilesparse.dgl.nn.pytorch.glob import *
+from tilesparse.dgl.nn.pytorch.gt import *
+from tilesparse.dgl.nn.pytorch.hetero import *
+from tilesparse.dgl.nn.pytorch.linear import *
+from tilesparse.dgl.nn.pytorch.link import *
+from tilesparse.dgl.nn.pytorch.network_emb import *
+from tilesparse.dgl.nn.pytorch.sparse_emb import *
+from tilesparse.dgl.nn.pytorch.utils import *
+from tilesparse.dgl.ops import edge_softmax as edge_softmax
 
-__getattr__ = refuse_other_names(__name__)
-__all__ = [
-    "AvgPooling",
-    "GATConv",
-    "GATv2Conv",
-    "GINConv",
-    "GraphConv",
-    "HGTConv",
-    "HeteroGraphConv",
-    "MaxPooling",
-    "RelGraphConv",
-    "SAGEConv",
-    "SumPooling",
-    "TypedLinear",
-    "edge_softmax",
-]
+publish(
+    __name__,
+    "conv",
+    "explain",
+    "factory",
+    "glob",
+    "gt",
+    "hetero",
+    "linear",
+    "link",
+    "network_emb",
+    "sparse_emb",
+    "utils",
+)

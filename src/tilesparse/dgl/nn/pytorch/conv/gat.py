@@ -15,6 +15,8 @@ from tilesparse.dgl.precision import widened, without_autocast
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.utils import expand_as_pair
 
+__all__ = ["GATConv", "GATv2Conv"]
+
 
 class _Attention(NeedsEdges):
     """What both versions have."""

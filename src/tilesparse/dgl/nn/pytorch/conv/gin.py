@@ -12,6 +12,8 @@ from tilesparse.dgl.ops.kernels import reduce_messages
 from tilesparse.dgl.precision import common_type, widened
 from tilesparse.dgl.utils import expand_as_pair
 
+__all__ = ["GINConv"]
+
 
 class GINConv(nn.Module):
     """`apply_func` of a node times `1 + eps`, plus its neighbours' "sum", "max" or "mean"."""

@@ -13,6 +13,8 @@ from tilesparse.dgl.precision import autocast_type, common_type, widened
 from tilesparse.dgl.relation import NORMS
 from tilesparse.dgl.utils import expand_as_pair
 
+__all__ = ["GraphConv"]
+
 
 class GraphConv(NeedsEdges):
     """The neighbours' sum, times `weight`.

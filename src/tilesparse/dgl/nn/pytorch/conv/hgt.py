@@ -12,6 +12,8 @@ from tilesparse.dgl.ops.kernels import on_edges
 from tilesparse.dgl.precision import widened
 from tilesparse.dgl.relation import Relation
 
+__all__ = ["HGTConv"]
+
 
 class HGTConv(nn.Module):
     """Attention whose maps depend on the types of nodes and edges. The result is `(nodes, head_size * num_heads)`."""

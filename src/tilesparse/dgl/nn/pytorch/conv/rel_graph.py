@@ -12,6 +12,8 @@ from tilesparse.dgl.nn.pytorch.wide import output_type, run, times, wide_product
 from tilesparse.dgl.ops.kernels import on_edges, reduce_messages
 from tilesparse.dgl.precision import widened
 
+__all__ = ["RelGraphConv"]
+
 
 class RelGraphConv(nn.Module):
     """The sum of the neighbours, each times the matrix of its edge's type. `regularizer` is as for `TypedLinear`."""

@@ -16,6 +16,8 @@ from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.udf import reduce_by_degree
 from tilesparse.dgl.utils import check_eq_shape, expand_as_pair
 
+__all__ = ["SAGEConv"]
+
 
 class SAGEConv(nn.Module):
     """A linear map of a node, plus one of its neighbours' "mean", their maximum ("pool") or an "lstm" over them.
