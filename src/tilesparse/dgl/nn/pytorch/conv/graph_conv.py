@@ -1,19 +1,19 @@
 """Kipf and Welling's graph convolution."""
 
-from collections.abc import Callable
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from tilesparse.dgl.base import DGLError, check_choice
+from tilesparse.dgl.graphs import DGLGraph
+from tilesparse.dgl.hints import Activation, Features
 from tilesparse.dgl.nn.pytorch.conv.common import NeedsEdges, can_fuse, is_relu, neighbour_sum, plus
+from tilesparse.dgl.nn.pytorch.conv.propagation import normalized_weights
 from tilesparse.dgl.nn.pytorch.wide import times, wide_products
-from tilesparse.dgl.precision import autocast_type, common_type, widened
+from tilesparse.dgl.precision import autocast_type, common_type, narrowed, widened
 from tilesparse.dgl.relation import NORMS
 from tilesparse.dgl.utils import expand_as_pair
 
-__all__ = ["GraphConv"]
+__all__ = ["EdgeWeightNorm", "GraphConv"]
 
 
 class GraphConv(NeedsEdges):
@@ -29,7 +29,7 @@ class GraphConv(NeedsEdges):
         norm: str = "both",
         weight: bool = True,
         bias: bool = True,
-        activation: Callable[[Tensor], Tensor] | None = None,
+        activation: Activation = None,
         allow_zero_in_degree: bool = False,
     ) -> None:
         super().__init__()
@@ -46,7 +46,9 @@ class GraphConv(NeedsEdges):
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
-    def forward(self, graph: Any, feat: Any, weight: Tensor | None = None, edge_weight: Tensor | None = None) -> Tensor:
+    def forward(
+        self, graph: DGLGraph, feat: Features, weight: Tensor | None = None, edge_weight: Tensor | None = None
+    ) -> Tensor:
         """A layer that was made without a weight may be given one here."""
         if weight is not None and self.weight is not None:
             raise DGLError("the layer has a weight of its own; make it with weight=False to pass another")
@@ -77,3 +79,19 @@ class GraphConv(NeedsEdges):
 
     def extra_repr(self) -> str:
         return f"in={self._in_feats}, out={self._out_feats}, normalization={self._norm}"
+
+
+class EdgeWeightNorm(nn.Module):
+    """Divides an edge's weight by the sum of those into its destination ("right"), or by "none".
+
+    "both" divides by the roots of that sum and of the one out of its source. `eps` is added to each sum.
+    """
+
+    def __init__(self, norm: str = "both", eps: float = 0.0) -> None:
+        super().__init__()
+        check_choice(norm, "norm", ("both", "right", "none"))
+        self._norm, self._eps = norm, eps
+
+    def forward(self, graph: DGLGraph, edge_weight: Tensor) -> Tensor:
+        """`edge_weight` has one number for each edge, which for "both" is positive."""
+        return narrowed(normalized_weights(graph._relation(), edge_weight, self._norm, self._eps), edge_weight.dtype)

@@ -1,13 +1,12 @@
 """GraphSAGE, of Hamilton, Ying and Leskovec."""
 
-from collections.abc import Callable
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from tilesparse.dgl.base import check_choice
 from tilesparse.dgl.frames import Frame
+from tilesparse.dgl.graphs import DGLGraph
+from tilesparse.dgl.hints import Activation, Features, Widths
 from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, can_fuse, dropped, is_relu, neighbour_sum, plus
 from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, wide_lstm, wide_products
 from tilesparse.dgl.ops.kernels import combine, on_edges, reduce_messages
@@ -27,13 +26,13 @@ class SAGEConv(nn.Module):
 
     def __init__(
         self,
-        in_feats: Any,
+        in_feats: Widths,
         out_feats: int,
         aggregator_type: str,
         feat_drop: float = 0.0,
         bias: bool = True,
-        norm: Callable[[Tensor], Tensor] | None = None,
-        activation: Callable[[Tensor], Tensor] | None = None,
+        norm: Activation = None,
+        activation: Activation = None,
     ) -> None:
         super().__init__()
         check_choice(aggregator_type, "aggregator_type", ("mean", "gcn", "pool", "lstm"))
@@ -60,7 +59,7 @@ class SAGEConv(nn.Module):
             if hasattr(self, name):
                 nn.init.xavier_uniform_(getattr(self, name).weight, RELU_GAIN)
 
-    def forward(self, graph: Any, feat: Any, edge_weight: Tensor | None = None) -> Tensor:
+    def forward(self, graph: DGLGraph, feat: Features, edge_weight: Tensor | None = None) -> Tensor:
         """`feat` is one tensor, or one for the sources and one for the destinations."""
         given = expand_as_pair(feat)[1]
         if self._aggre_type == "gcn":
@@ -84,7 +83,7 @@ class SAGEConv(nn.Module):
         h = h.to(dtype) if has_relu or self.activation is None else self.activation(h.to(dtype))
         return h if self.norm is None else self.norm(h)
 
-    def _can_fuse(self, graph: Any, feat: Any) -> bool:
+    def _can_fuse(self, graph: DGLGraph, feat: Features) -> bool:
         """For a mean, where the destinations' features are the first of the sources'."""
         if self._aggre_type != "mean" or isinstance(feat, tuple):
             return False
@@ -101,7 +100,7 @@ class SAGEConv(nn.Module):
         """Whether `fc_neigh` comes before the mean, which is then taken at the narrower width."""
         return self._in_src_feats > self._out_feats and self._aggre_type in ("mean", "gcn")
 
-    def _mean_with_self(self, graph: Any, feat: Any, edge_weight: Tensor | None) -> Tensor:
+    def _mean_with_self(self, graph: DGLGraph, feat: Features, edge_weight: Tensor | None) -> Tensor:
         if self._maps_first:
             feat = (
                 tuple(run(self.fc_neigh, each) for each in feat)
@@ -114,7 +113,7 @@ class SAGEConv(nn.Module):
         h = h if self._maps_first else run(self.fc_neigh, h)
         return h if self.bias is None else h + widened(self.bias)
 
-    def _self_plus_neighbours(self, graph: Any, feat: Any, edge_weight: Tensor | None) -> Tensor:
+    def _self_plus_neighbours(self, graph: DGLGraph, feat: Features, edge_weight: Tensor | None) -> Tensor:
         relation, (src, dst) = graph._relation(), expand_as_pair(feat, graph)
         sent, mapped = run(self.fc_neigh, src) if self._maps_first else src, run(self.fc_self, dst)
         if self._aggre_type == "mean":

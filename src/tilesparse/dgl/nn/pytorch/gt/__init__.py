@@ -1,3 +1,8 @@
-"""Layers."""
+"""Parts of graph transformers. They take dense tensors, in which the graphs of a batch are padded to one size."""
 
-__all__: list[str] = []
+from tilesparse.dgl.base import publish
+from tilesparse.dgl.nn.pytorch.gt.attention import *
+from tilesparse.dgl.nn.pytorch.gt.node_encoders import *
+from tilesparse.dgl.nn.pytorch.gt.pair_encoders import *
+
+publish(__name__)
