@@ -66,11 +66,11 @@ def test_edges_can_be_listed_by_both_ends():
         (lambda g: dgl.nn.TypedLinear(1, 1, 2)(torch.ones(2, 1), torch.tensor([1, 0]), True), "do not rise"),
         (lambda g: dgl.unbatch(g, [3, 3], [4, 5]), "leaves the nodes of its graph"),
         (lambda g: g.update_all(fn.copy_u("x", "m"), fn.sum("n", "h")), "wants the message 'n'"),
-        (lambda g: dgl.reorder_graph(g, "metis", permute_config={"k": 2}), "does not have METIS"),
+        (lambda g: dgl.reorder_graph(g, "metis", permute_config={"k": 0}), "at least 1"),
         (lambda g: dgl.dataloading.DataLoader(g, [0], None, use_uva=True), "does not have the DataLoader's use_uva"),
-        (lambda g: g.line_graph(), "does not have DGLGraph.line_graph"),
+        (lambda g: g.to_cugraph(), "does not have DGLGraph.to_cugraph"),
         (lambda g: dgl.nn.ChebConv, "does not have dgl.nn.ChebConv"),
-        (lambda g: dgl.khop_graph, "does not have dgl.khop_graph"),
+        (lambda g: dgl.from_cugraph, "does not have dgl.from_cugraph"),
     ],
 )
 def test_misuse_is_named(misuse, message):
@@ -83,6 +83,8 @@ def test_no_public_function_takes_an_argument_that_it_never_reads():
     for path in Path(dgl.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.FunctionDef) and not isinstance(node.body[-1], ast.Raise):
+                if ast.unparse(node.body[-1]) == "...":  # an overload
+                    continue
                 read = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} | {"self"}
                 unread += [
                     (node.name, arg.arg) for arg in (*node.args.args, *node.args.kwonlyargs) if arg.arg not in read
@@ -184,7 +186,7 @@ def test_install_serves_code_that_imports_dgl(fresh_python):
         assert callable(dgl.heterograph) and GATConv is dgl.nn.conv.GATConv
         assert dgl is tilesparse.dgl and GraphConv is layers.GraphConv is tilesparse.dgl.nn.GraphConv
         print(pickle.loads(pickle.dumps(dgl.graph(([0], [1])))).num_nodes())
-        for line in ("import dgl.distributed", "from dgl import khop_graph", "import dgl.relation"):
+        for line in ("import dgl.distributed", "from dgl import from_cugraph", "import dgl.relation"):
             try:
                 exec(line)
             except ImportError as error:
@@ -193,7 +195,7 @@ def test_install_serves_code_that_imports_dgl(fresh_python):
     assert fresh_python(script).splitlines() == [
         "2",
         "tilesparse.dgl does not have dgl.distributed",
-        "cannot import name 'khop_graph' from 'tilesparse.dgl'",
+        "cannot import name 'from_cugraph' from 'tilesparse.dgl'",
         "tilesparse.dgl does not have dgl.relation",
     ]
 

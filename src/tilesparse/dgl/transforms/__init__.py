@@ -1,36 +1,22 @@
-"""Graphs made from graphs."""
+"""Graphs made from graphs or from points, and features that follow from a graph."""
 
-from tilesparse.dgl.base import refuse_other_names
-from tilesparse.dgl.transforms.blocks import to_block
-from tilesparse.dgl.transforms.directions import add_reverse_edges, reverse, to_bidirected, to_simple
-from tilesparse.dgl.transforms.edits import (
-    add_edges,
-    add_nodes,
-    add_self_loop,
-    remove_edges,
-    remove_nodes,
-    remove_self_loop,
-)
-from tilesparse.dgl.transforms.modules import AddSelfLoop, BaseTransform, Compose, RemoveSelfLoop
-from tilesparse.dgl.transforms.numbering import reorder_graph, to_homogeneous
+from tilesparse.dgl.base import publish
+from tilesparse.dgl.transforms.augmentation import *
+from tilesparse.dgl.transforms.blocks import *
+from tilesparse.dgl.transforms.diffusion import *
+from tilesparse.dgl.transforms.directions import *
+from tilesparse.dgl.transforms.distances import *
+from tilesparse.dgl.transforms.edits import *
+from tilesparse.dgl.transforms.features import *
+from tilesparse.dgl.transforms.merging import *
+from tilesparse.dgl.transforms.modules import *
+from tilesparse.dgl.transforms.numbering import *
+from tilesparse.dgl.transforms.partition import *
+from tilesparse.dgl.transforms.points import *
+from tilesparse.dgl.transforms.products import *
+from tilesparse.dgl.transforms.spectral import *
+from tilesparse.dgl.transforms.tags import *
+from tilesparse.dgl.transforms.typed import *
+from tilesparse.dgl.transforms.walks import *
 
-__getattr__ = refuse_other_names(__name__)
-__all__ = [
-    "AddSelfLoop",
-    "BaseTransform",
-    "Compose",
-    "RemoveSelfLoop",
-    "add_edges",
-    "add_nodes",
-    "add_reverse_edges",
-    "add_self_loop",
-    "remove_edges",
-    "remove_nodes",
-    "remove_self_loop",
-    "reorder_graph",
-    "reverse",
-    "to_bidirected",
-    "to_block",
-    "to_homogeneous",
-    "to_simple",
-]
+publish(__name__)

@@ -1,7 +1,5 @@
 """A sampled graph as one layer of a mini-batch."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -12,10 +10,14 @@ from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.ids import by_first_appearance, check_distinct, places_among
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.schema import HOMOGENEOUS, HOMOGENEOUS_BLOCK, Types
-from tilesparse.dgl.subgraphs import refuse_block, selections
+from tilesparse.dgl.subgraphs import Nodes, refuse_block, selections
+
+__all__ = ["to_block"]
 
 
-def to_block(g: DGLGraph, dst_nodes: Any = None, include_dst_in_src: bool = True, src_nodes: Any = None) -> DGLGraph:
+def to_block(
+    g: DGLGraph, dst_nodes: Nodes | None = None, include_dst_in_src: bool = True, src_nodes: Nodes | None = None
+) -> DGLGraph:
     """The graph's edges, with destinations numbered as in `dst_nodes`, which by default are those that have edges.
 
     Sources are numbered as in `src_nodes`, or else begin with the destinations and go on by first appearance.

@@ -1,22 +1,36 @@
 """Reversing edges, and merging parallel ones."""
 
-from typing import Any
+import warnings
+from typing import overload
 
 import torch
+from torch import Tensor
 
 import tilesparse as ts
 from tilesparse.dgl.base import EID, DGLError, check_choice
+from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.graphs import DGLGraph
+from tilesparse.dgl.hints import Canonical
 from tilesparse.dgl.ids import groups_of, pointers
 from tilesparse.dgl.ops.segment import segment_reduce
 from tilesparse.dgl.precision import narrowed
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.schema import Types
 from tilesparse.dgl.subgraphs import refuse_block
+from tilesparse.dgl.transforms.common import DGLWarning
+
+__all__ = ["add_reverse_edges", "reverse", "to_bidirected", "to_simple", "to_simple_graph"]
+
+Mapped = tuple[DGLGraph, Tensor | dict[Canonical, Tensor]]  # with the new id of each old edge
 
 
 def reverse(
-    g: DGLGraph, copy_ndata: bool = True, copy_edata: bool = False, *, share_ndata: Any = None, share_edata: Any = None
+    g: DGLGraph,
+    copy_ndata: bool = True,
+    copy_edata: bool = False,
+    *,
+    share_ndata: bool | None = None,
+    share_edata: bool | None = None,
 ) -> DGLGraph:
     """Every edge the other way, with the same id. `share_ndata` and `share_edata` are older names of the options."""
     refuse_block(g)
@@ -54,6 +68,24 @@ def add_reverse_edges(
     return DGLGraph._of(g._types, relations, nodes, edges)
 
 
+@overload
+def to_simple(
+    g: DGLGraph,
+    return_counts: str | None = ...,
+    *,
+    copy_ndata: bool = ...,
+    copy_edata: bool = ...,
+    aggregator: str = ...,
+) -> DGLGraph: ...
+@overload
+def to_simple(
+    g: DGLGraph,
+    return_counts: str | None = ...,
+    writeback_mapping: bool = ...,
+    copy_ndata: bool = ...,
+    copy_edata: bool = ...,
+    aggregator: str = ...,
+) -> DGLGraph | Mapped: ...
 def to_simple(
     g: DGLGraph,
     return_counts: str | None = "count",
@@ -61,7 +93,7 @@ def to_simple(
     copy_ndata: bool = True,
     copy_edata: bool = False,
     aggregator: str = "arbitrary",
-) -> Any:
+) -> DGLGraph | Mapped:
     """One edge for each linked pair, by source and destination. `writeback_mapping` adds each old edge's new id."""
     refuse_block(g)
     check_choice(aggregator, "aggregator", ("arbitrary", "sum", "mean"))
@@ -84,12 +116,18 @@ def to_simple(
     return made, mappings[0] if len(mappings) == 1 else dict(zip(g._types.edges, mappings, strict=True))
 
 
+def to_simple_graph(g: DGLGraph) -> DGLGraph:
+    """The older name of `to_simple`."""
+    warnings.warn("to_simple_graph is now called to_simple", DGLWarning, 2)
+    return to_simple(g)
+
+
 def to_bidirected(g: DGLGraph, copy_ndata: bool = False, readonly: None = None) -> DGLGraph:
     """One edge each way between nodes that have any, by source and destination."""
     return to_simple(add_reverse_edges(g, readonly, copy_ndata), return_counts=None)._batched_like(g)
 
 
-def _frames(g: DGLGraph, copy_ndata: bool, copy_edata: bool) -> tuple[Any, Any]:
+def _frames(g: DGLGraph, copy_ndata: bool, copy_edata: bool) -> tuple[list[Frame], list[Frame]]:
     nodes, edges = (
         [each.copy() if keep else each.cleared() for each in frames]
         for frames, keep in ((g._node_frames, copy_ndata), (g._edge_frames, copy_edata))

@@ -1,6 +1,6 @@
 """Adding and removing nodes and edges. Each function gives a new graph; the method of its name changes the graph."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -9,13 +9,18 @@ from tilesparse.dgl.base import EID, NID, DGLError, check_choice, translated
 from tilesparse.dgl.frames import Frame, joined
 from tilesparse.dgl.function import REDUCERS
 from tilesparse.dgl.graphs import DGLGraph
+from tilesparse.dgl.hints import EType, Ids
 from tilesparse.dgl.ids import extent, groups_of
 from tilesparse.dgl.ops.kernels import reduce_messages
 from tilesparse.dgl.queries import paired
 from tilesparse.dgl.relation import Relation
 
+__all__ = ["add_edges", "add_nodes", "add_self_loop", "remove_edges", "remove_nodes", "remove_self_loop"]
 
-def add_nodes(g: DGLGraph, num: int, data: Any = None, ntype: str | None = None) -> DGLGraph:
+NewFeatures = Mapping[str, Tensor] | None
+
+
+def add_nodes(g: DGLGraph, num: int, data: NewFeatures = None, ntype: str | None = None) -> DGLGraph:
     """So many more nodes. A feature that the old or the new ones lack is zero for them."""
     if num < 0:
         raise DGLError(f"num must not be negative, got {num}")
@@ -24,7 +29,7 @@ def add_nodes(g: DGLGraph, num: int, data: Any = None, ntype: str | None = None)
     return made
 
 
-def add_edges(g: DGLGraph, u: Any, v: Any, data: Any = None, etype: Any = None) -> DGLGraph:
+def add_edges(g: DGLGraph, u: Ids, v: Ids, data: NewFeatures = None, etype: EType = None) -> DGLGraph:
     """More edges, and any nodes that they need. A feature that the old or the new ones lack is zero for them."""
     at, ends = g.get_etype_id(etype), paired(g._ids(u, "u"), g._ids(v, "v"))
     made = _editable(g)
@@ -39,7 +44,7 @@ def add_edges(g: DGLGraph, u: Any, v: Any, data: Any = None, etype: Any = None) 
     return made
 
 
-def remove_edges(g: DGLGraph, eids: Any, etype: Any = None, store_ids: bool = False) -> DGLGraph:
+def remove_edges(g: DGLGraph, eids: Ids, etype: EType = None, store_ids: bool = False) -> DGLGraph:
     """The other edges, in their order."""
     at, made = g.get_etype_id(etype), _editable(g)
     kept = [g._count_to(each.num_edges) for each in g._relations]
@@ -50,7 +55,7 @@ def remove_edges(g: DGLGraph, eids: Any, etype: Any = None, store_ids: bool = Fa
     return made
 
 
-def remove_nodes(g: DGLGraph, nids: Any, ntype: str | None = None, store_ids: bool = False) -> DGLGraph:
+def remove_nodes(g: DGLGraph, nids: Ids, ntype: str | None = None, store_ids: bool = False) -> DGLGraph:
     """The other nodes, in their order, with the edges among them. If any node goes, those come by their source."""
     gone, made = g.get_ntype_id(ntype), _editable(g)
     kept = [g._count_to(frame.size) for frame in g._node_frames]
@@ -71,7 +76,9 @@ def remove_nodes(g: DGLGraph, nids: Any, ntype: str | None = None, store_ids: bo
 
 
 @translated
-def add_self_loop(g: DGLGraph, edge_feat_names: Any = None, fill_data: Any = 1.0, etype: Any = None) -> DGLGraph:
+def add_self_loop(
+    g: DGLGraph, edge_feat_names: Sequence[str] | None = None, fill_data: float | str = 1.0, etype: EType = None
+) -> DGLGraph:
     """A loop on every node, after the other edges, whether or not it has one.
 
     The named features, by default all, are `fill_data` there: a number, or a reduction over the node's incoming edges.
@@ -86,13 +93,13 @@ def add_self_loop(g: DGLGraph, edge_feat_names: Any = None, fill_data: Any = 1.0
     return add_edges(g, nodes := g._count_to(relation.num_dst), nodes, data, etype)
 
 
-def remove_self_loop(g: DGLGraph, etype: Any = None) -> DGLGraph:
+def remove_self_loop(g: DGLGraph, etype: EType = None) -> DGLGraph:
     """The edges between different nodes."""
     relation = _square(g, etype)
     return remove_edges(g, (relation.src == relation.dst).nonzero()[:, 0].to(g.idtype), etype)
 
 
-def _square(g: DGLGraph, etype: Any) -> Relation:
+def _square(g: DGLGraph, etype: EType) -> Relation:
     if len(set(g._types.ends[g.get_etype_id(etype)])) > 1:
         raise DGLError(f"loops need the same nodes at both ends, unlike those of {g.to_canonical_etype(etype)}")
     return g._relation(etype)
@@ -104,7 +111,7 @@ def _editable(g: DGLGraph) -> DGLGraph:
     return made
 
 
-def _add_nodes(made: DGLGraph, ntype: int, count: int, data: Any) -> None:
+def _add_nodes(made: DGLGraph, ntype: int, count: int, data: NewFeatures) -> None:
     made._node_frames[ntype] = _extended(made._node_frames[ntype], count, data)
     if count:
         made._batch_nodes = made._batch_edges = None
@@ -113,7 +120,7 @@ def _add_nodes(made: DGLGraph, ntype: int, count: int, data: Any) -> None:
                 made._relations[at] = Relation(each.src, each.dst, *(made._node_frames[end].size for end in ends))
 
 
-def _extended(frame: Frame, count: int, data: Any) -> Frame:
+def _extended(frame: Frame, count: int, data: NewFeatures) -> Frame:
     if not count and not data:
         return frame
     more = Frame(count, frame.device)
@@ -121,7 +128,7 @@ def _extended(frame: Frame, count: int, data: Any) -> Frame:
     return joined([frame, more], fill=True)
 
 
-def _others(g: DGLGraph, ids: Any, name: str, count: int) -> Tensor:
+def _others(g: DGLGraph, ids: Ids, name: str, count: int) -> Tensor:
     stays = torch.ones(count, dtype=torch.bool, device=g.device)
     stays[g._ids(ids, name, count)] = False
     return stays.nonzero()[:, 0].to(g.idtype)

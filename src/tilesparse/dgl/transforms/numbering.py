@@ -1,22 +1,39 @@
 """The same nodes and edges under other ids."""
 
 import itertools
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Literal, overload
 
 import torch
 from torch import Tensor
 
-from tilesparse.dgl.base import EID, ETYPE, NID, NTYPE, DGLError, check_choice, lacking
+from tilesparse.dgl.base import EID, ETYPE, NID, NTYPE, DGLError, check_choice
 from tilesparse.dgl.frames import Frame, joined
 from tilesparse.dgl.graphs import DGLGraph
+from tilesparse.dgl.hints import Ids
 from tilesparse.dgl.ids import as_idtype, as_tensor, groups_of, pointers
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.schema import HOMOGENEOUS
+from tilesparse.dgl.transforms.common import check_count
+from tilesparse.dgl.transforms.partition import metis_partition_assignment
+
+__all__ = ["reorder_graph", "to_homogeneous"]
+
+Names = Sequence[str] | None
+Counted = tuple[DGLGraph, list[int], list[int]]  # with the numbers of nodes and of edges of each type
 
 
+@overload
 def to_homogeneous(
-    G: DGLGraph, ndata: Any = None, edata: Any = None, store_type: bool = True, return_count: bool = False
-) -> Any:
+    G: DGLGraph, ndata: Names = ..., edata: Names = ..., store_type: bool = ..., return_count: Literal[False] = ...
+) -> DGLGraph: ...
+@overload
+def to_homogeneous(
+    G: DGLGraph, ndata: Names = ..., edata: Names = ..., store_type: bool = ..., *, return_count: Literal[True]
+) -> Counted: ...
+def to_homogeneous(
+    G: DGLGraph, ndata: Names = None, edata: Names = None, store_type: bool = True, return_count: bool = False
+) -> DGLGraph | Counted:
     """One type after another, with the named features, and with the old ids and types in `NID`, `NTYPE` and so on."""
     sizes = [frame.size for frame in G._node_frames], [frame.size for frame in G._edge_frames]
     firsts = [0, *itertools.accumulate(sizes[0])]
@@ -46,15 +63,14 @@ def reorder_graph(
     node_permute_algo: str | None = None,
     edge_permute_algo: str = "src",
     store_ids: bool = True,
-    permute_config: Any = None,
+    permute_config: Mapping[str, Ids] | None = None,
 ) -> DGLGraph:
-    """Nodes by reverse Cuthill-McKee ("rcmk") and edges by "src" or "dst", or either by a "custom" permutation.
+    """Nodes by reverse Cuthill-McKee ("rcmk") or by part ("metis"), and edges by "src" or "dst", or either "custom".
 
-    Those are `nodes_perm` and `edges_perm` in `permute_config`, and list the old ids in their new order.
+    `permute_config` has the number of parts `k`, or the permutations `nodes_perm` and `edges_perm`, which list the old
+    ids in their new order.
     """
-    if node_permute_algo == "metis":
-        raise DGLError(lacking("METIS") + ". tilesparse.reorder gives an order by communities, for 'custom'")
-    check_choice(node_permute_algo, "node_permute_algo", (None, "rcmk", "custom"))
+    check_choice(node_permute_algo, "node_permute_algo", (None, "rcmk", "metis", "custom"))
     check_choice(edge_permute_algo, "edge_permute_algo", ("src", "dst", "custom"))
     if not g.is_homogeneous:
         raise DGLError("only a graph of one type can be reordered")
@@ -63,6 +79,9 @@ def reorder_graph(
         from scipy.sparse.csgraph import reverse_cuthill_mckee
 
         nodes = g._ids(reverse_cuthill_mckee(g.adj_external(scipy_fmt="csr")), "the order")
+    elif node_permute_algo == "metis":
+        parts = check_count((permute_config or {}).get("k"), "permute_config['k']", 1)
+        nodes = metis_partition_assignment(g, parts).argsort(stable=True).to(g.idtype)
     elif node_permute_algo == "custom":
         nodes = _permutation(g, permute_config, "nodes_perm", g._nodes(None))
     numbers = nodes.argsort().to(g.idtype)
@@ -81,8 +100,8 @@ def reorder_graph(
     return made._batched_like(g) if graph_of[nodes].equal(graph_of) else made
 
 
-def _permutation(g: DGLGraph, config: Any, name: str, frame: Frame) -> Tensor:
-    if name not in (config or {}):
+def _permutation(g: DGLGraph, config: Mapping[str, Ids] | None, name: str, frame: Frame) -> Tensor:
+    if config is None or name not in config:
         raise DGLError(f"'custom' needs permute_config[{name!r}]")
     ids = as_idtype(as_tensor(config[name], name), g.idtype, name).to(g.device)
     if not ids.sort().values.equal(g._count_to(frame.size)):
