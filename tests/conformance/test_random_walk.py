@@ -105,3 +105,49 @@ def test_a_bad_weight_is_an_error_only_if_it_is_met(rig, bad, length):
     assert not as_numbers(ts.random_walk(A, [0], length, weights=weights).nodes).any()
     with pytest.raises(ValueError, match=r"weights\[2\] is"):
         ts.random_walk(A, [1], length, weights=weights)
+
+
+def metapath_of(rig, form):
+    """Three authors, of whom the last wrote nothing, and two papers."""
+    if form == "view":
+        forwards = ts.CsrView(rig.integers([0, 2, 3, 3]), rig.integers([0, 1, 1]))
+        return [forwards, ts.CsrView(rig.integers([0, 1, 3]), rig.integers([0, 0, 1]))]
+    wrote = ts.from_coo(rig.integers([0, 0, 1]), rig.integers([0, 1, 1]), shape=(3, 2))
+    return [wrote, wrote.T]
+
+
+@pytest.mark.parametrize("form", ["matrix", "view"])
+def test_a_metapath_takes_its_matrices_in_turn(rig, form):
+    count, weights = 4000, [rig.array([1, 3, 1]), None]
+    found = ts.random_walk(metapath_of(rig, form), [0] * count, 3, weights=weights, seed=1)
+    nodes, entries = (as_numbers(each).astype(int) for each in found)
+    chances = {(0, 0, 0, 0): 2, (0, 0, 0, 1): 6, (0, 1, 0, 0): 3, (0, 1, 0, 1): 9, (0, 1, 1, 1): 12}  # in 32nds
+    counts = Counter(map(tuple, nodes))
+    assert set(counts) == set(chances)
+    assert chisquare([counts[walk] for walk in chances], [count * each / 32 for each in chances.values()]).pvalue > 1e-4
+    assert (entries == nodes[:, :-1] + nodes[:, 1:]).all()  # Here an entry's id is the sum of its ends.
+
+
+@pytest.mark.parametrize("form", ["matrix", "view"])
+def test_a_dead_end_stops_a_metapath_for_good(rig, form):
+    found = ts.random_walk(metapath_of(rig, form), [2, 1], 2, weights=[rig.array([1, 1, 0]), None])
+    assert [as_numbers(each).tolist() for each in found] == [[[2, 2, 2], [1, 1, 1]], [[-1, -1], [-1, -1]]]
+
+
+def test_a_metapath_must_fit_together_as_far_as_it_is_walked(rig):
+    wrote, by = metapath_of(rig, "matrix")
+    assert as_numbers(ts.random_walk([wrote], [1], 1).nodes).tolist() == [[1, 1]]
+    with pytest.raises(ValueError, match=r"A\[0\] must be square"):
+        ts.random_walk([wrote], [1], 2)
+    with pytest.raises(ValueError, match=r"A\[1\] must have a column for each of A\[2\]'s 2 rows"):
+        ts.random_walk([wrote, by, wrote.T], [1], 3)
+    with pytest.raises(ValueError, match=r"weights\[1\]\[2\] is -1"):
+        ts.random_walk([wrote, by], [1], 2, weights=[None, rig.array([1, 1, -1])])
+    with pytest.raises(IndexError, match=r"A\[0\].indices\[0\] is 2"):
+        ts.random_walk([ts.CsrView(rig.integers([0, 1]), rig.integers([2])), by], [0], 2)
+    with pytest.raises(ValueError, match="p and q must be 1"):
+        ts.random_walk([wrote, by], [1], 2, q=2)
+    with pytest.raises(ValueError, match="an item for each of the 2"):
+        ts.random_walk([wrote, by], [1], 2, weights=[1, 1, 1])
+    with pytest.raises(ValueError, match="at least one matrix"):
+        ts.random_walk([], [1], 2)

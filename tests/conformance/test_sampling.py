@@ -46,6 +46,12 @@ def test_draws_with_replacement_are_independent_and_in_proportion(rig, weights):
     assert_distribution(map(tuple, found), chances)
 
 
+def test_every_subset_of_the_entries_that_are_not_excluded_is_as_likely(rig):
+    subsets = list(itertools.combinations([1, 4, 5, 6], 2))
+    found = draws(rig, 8, 2, exclude=rig.integers([7, 2, 0, 3, 2]))
+    assert_distribution(map(tuple, np.sort(found)), dict.fromkeys(subsets, 1 / len(subsets)))
+
+
 def test_weighted_draws_without_replacement_are_as_if_one_after_another(rig):
     shares, chances = {0: 0.1, 2: 0.2, 3: 0.3, 5: 0.4}, Counter()
     for first, second in itertools.permutations(shares, 2):

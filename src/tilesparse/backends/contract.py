@@ -240,7 +240,8 @@ class StructureKernels(Protocol[T]):
 
     def random_walk(
         self,
-        graph: Graph,
+        graphs: tuple[Graph, ...],
+        cycle: tuple[int, ...],
         by_column: Compressed | None,
         start: T,
         length: int,
@@ -249,7 +250,8 @@ class StructureKernels(Protocol[T]):
     ) -> tuple[T, T]:
         """The nodes and entries of at least one walk of at least one step. A fault in the graph raises `BadRowError`.
 
-        `logs` are those of node2vec's factors, and `by_column` may give the graph's rows sorted, to search them.
+        Step `k` is in `graphs[cycle[k % len(cycle)]]`. With only one graph, `logs` may be those of node2vec's factors,
+        and `by_column` may give its rows sorted, to search them.
         """
 
     def node_set(self, keys: T, bound: int) -> NodeSet[T]:

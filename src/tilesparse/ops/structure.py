@@ -55,6 +55,15 @@ class DeviceIndices:
         """Compressed rows, each sorted by column and then by entry id."""
         return self._form(("sorted", transposed), lambda: self.on.structure.sort_columns(self.compressed(transposed)))
 
+    def positions(self, transposed: bool) -> Tensor | None:
+        """Each entry's place in the compressed rows, or None if that is its id."""
+        v, (csr, entry_ids) = self.on.vectors, self.compressed(transposed)
+        if entry_ids is None:
+            return None
+        return self._form(
+            ("positions", transposed), lambda: v.add_at(v.zeros(csr.nnz), v.int64(entry_ids), v.arange(csr.nnz))
+        )
+
     def copied_to(self, on: Executor) -> "DeviceIndices":
         given = self.given
         if not isinstance(given, Compressed):

@@ -94,18 +94,13 @@ def sample_rows(
     if replace:
         check_fits(8 * count * chosen.shape[0], f"drawing {count:,} entries from each of {chosen.shape[0]:,} rows")
     key = random_key(seed, query.matrix._spec.framework)
-    if weights is None and exclude is None and count >= 0:
-        ranges = v.take(given.csr.indptr, chosen), query.kernels.row_lengths(given, chosen)
-        indptr, drawn = query.kernels.draw_evenly(*ranges, count, bool(replace), key)
+    if weights is None and count >= 0:
+        indptr, drawn = _draw_evenly(query, chosen, _excluded_positions(query, exclude), count, bool(replace), key)
         return _groups(query, indptr, v.take(given.entry_ids, drawn))
     candidates, ids, entry_weights = _eligible(query, chosen, weights, exclude)
-    if count < 0:
+    if count < 0 or entry_weights is None:
         return _groups(query, candidates, ids)
-    if entry_weights is None:
-        ranges = v.slice(candidates, 0, chosen.shape[0]), v.lengths(candidates)
-        indptr, drawn = query.kernels.draw_evenly(*ranges, count, bool(replace), key)
-    else:
-        indptr, drawn = query.kernels.draw_by_weight(candidates, entry_weights, count, bool(replace), key)
+    indptr, drawn = query.kernels.draw_by_weight(candidates, entry_weights, count, bool(replace), key)
     return _groups(query, indptr, v.gather(ids, drawn))
 
 
@@ -155,6 +150,31 @@ def topk_rows(A: MatrixLike, rows: Selection, k: int, weights: Numbers, *, large
 
 def _groups(query: Query, indptr: Tensor, entry_ids: Tensor) -> Groups:
     return Groups(query.result(indptr, entry_ids.shape[0]), query.result(entry_ids, query.matrix.nnz))
+
+
+def _excluded_positions(query: Query, exclude: Selection | None) -> Tensor | None:
+    """The distinct places of those entries in the compressed rows, in order. None if there are none."""
+    if exclude is None or not (ids := query.ids(exclude, "exclude", "entries")).shape[0]:
+        return None
+    v = query.vectors
+    positions = v.ops.sort(v.take(query.indices.positions(query.is_transposed), ids))
+    return v.gather(positions, v.nonzero(v.lengths(v.concatenate([v.zeros(1) - 1, positions])) > 0))
+
+
+def _draw_evenly(
+    query: Query, rows: Tensor, gaps: Tensor | None, count: int, replace: bool, key: int
+) -> tuple[Tensor, Tensor]:
+    """Pointers, and positions in the compressed rows other than `gaps`. No row is read, however long it is."""
+    v, given = query.vectors, query.compressed()
+    firsts, lengths = v.take(given.csr.indptr, rows), query.kernels.row_lengths(given, rows)
+    if gaps is None or not rows.shape[0]:
+        return query.kernels.draw_evenly(firsts, lengths, count, replace, key)
+    # Draw as if the gaps were closed, and then move each draw past the gaps that precede it.
+    before, through = v.searchsorted(gaps, firsts), v.searchsorted(gaps, firsts + lengths)
+    indptr, drawn = query.kernels.draw_evenly(firsts - before, lengths - (through - before), count, replace, key)
+    if drawn.shape[0]:
+        drawn = drawn + v.searchsorted(gaps - v.arange(gaps.shape[0]), drawn, right=True)
+    return indptr, drawn
 
 
 def _eligible(

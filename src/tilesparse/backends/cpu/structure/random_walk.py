@@ -34,6 +34,14 @@ class _Bias(NamedTuple):
     by_column: Csr | None
 
 
+class _Route(NamedTuple):
+    """The graphs of a walk, each perhaps with the running sums of its weights, and the order of their turns."""
+
+    graphs: tuple[Graph, ...]
+    tables: tuple[Array | None, ...]
+    cycle: Array
+
+
 @inline
 def _sum_weights(graph: Graph, first: int, sums: Array) -> None:
     """The running sums of a row's weights over their largest, so that none overflows. A bad weight ends in `BAD`."""
@@ -144,58 +152,77 @@ def _step(graph: Graph, bias: _Bias | None, table: Array | None, path: Array, st
 
 
 @inline
-def _walk_together(
-    graph: Graph, bias: _Bias | None, table: Array | None, key: int, first: int, nodes: Array, entries: Array
+def _advance(
+    graph: Graph, bias: _Bias | None, table: Array | None, key: int, first: int, step: int, nodes: Array, entries: Array
 ) -> int:
-    """Fill in some walks, of which the first has the number `first`. Returns a bad row, or -1."""
+    """Take a step in some walks, of which the first has the number `first`. Returns a bad row, or -1."""
     positions, length = stack_array(_TOGETHER, np.int64), entries.shape[1]
-    for step in range(length):
-        for k in range(len(nodes)):
-            positions[k] = position = _step(graph, bias, table, nodes[k], step, key, (first + k) * length + step)
-            if position <= _FAULT:
-                return _FAULT - position
-            prefetch(graph.indices, position)
-        for k in range(len(nodes)):
-            node, entry = nodes[k, step], _DEAD_END
-            if positions[k] != _DEAD_END:
-                node, entry = column_at(graph, positions[k]), entry_at(graph.entry_ids, positions[k])
-            if node < 0:
-                return int(nodes[k, step])
-            nodes[k, step + 1], entries[k, step] = node, entry
-            prefetch(graph.indptr, node)
+    for k in range(len(nodes)):
+        position = _DEAD_END
+        if step == 0 or entries[k, step - 1] != _DEAD_END:
+            position = _step(graph, bias, table, nodes[k], step, key, (first + k) * length + step)
+        if position <= _FAULT:
+            return _FAULT - position
+        positions[k] = position
+        prefetch(graph.indices, position)
+    for k in range(len(nodes)):
+        node, entry = nodes[k, step], _DEAD_END
+        if positions[k] != _DEAD_END:
+            node, entry = column_at(graph, positions[k]), entry_at(graph.entry_ids, positions[k])
+        if node < 0:
+            return int(nodes[k, step])
+        nodes[k, step + 1], entries[k, step] = node, entry
+        prefetch(graph.indptr, node)
+    return -1
+
+
+@inline
+def _walk_together(route: _Route, bias: _Bias | None, key: int, first: int, nodes: Array, entries: Array) -> int:
+    """Fill in some walks. Returns -1, or a bad row times the number of graphs plus the number of its graph."""
+    for step in range(entries.shape[1]):
+        turn = route.cycle[step % len(route.cycle)]
+        for number, graph in enumerate(route.graphs):
+            if number == turn:
+                row = _advance(graph, bias, route.tables[number], key, first, step, nodes, entries)
+                if row >= 0:
+                    return row * len(route.graphs) + number
     return -1
 
 
 @kernel
-def _walk(
-    team: Team,
-    graph: Graph,
-    bias: _Bias | None,
-    table: Array | None,
-    start: Array,
-    key: int,
-    nodes: Array,
-    entries: Array,
-) -> int:
+def _walk(team: Team, route: _Route, bias: _Bias | None, start: Array, key: int, nodes: Array, entries: Array) -> int:
     faults = np.empty(-(-len(start) // _TOGETHER), np.int64)
     for task, _ in parallel(team, len(faults)):
         first, end = task * _TOGETHER, min((task + 1) * _TOGETHER, len(start))
         for walk in range(first, end):
             nodes[walk, 0] = start[walk]
-        faults[task] = _walk_together(graph, bias, table, key, first, nodes[first:end], entries[first:end])
+        faults[task] = _walk_together(route, bias, key, first, nodes[first:end], entries[first:end])
     return first_fault_in(faults)
 
 
+def _table_for(graph: Graph, steps: int) -> Array | None:
+    """The running sums of every row's weights, if so many steps would sum more."""
+    if graph.weights is None or steps < len(graph.indptr):
+        return None
+    table = memory.empty(graph.indices.shape, _FLOAT64)
+    launch(_sum_rows, len(table) // TASK_WORK, graph, table)
+    return table
+
+
 def random_walk(
-    graph: Graph, by_column: Compressed | None, start: Array, length: int, logs: tuple[float, ...] | None, key: int
+    graphs: tuple[Graph, ...],
+    cycle: tuple[int, ...],
+    by_column: Compressed | None,
+    start: Array,
+    length: int,
+    logs: tuple[float, ...] | None,
+    key: int,
 ) -> tuple[Array, Array]:
-    bias, table, steps = None, None, len(start) * length
+    bias, steps = None, len(start) * length
     if logs is not None:
         bias = _Bias(logs, tuple(map(math.exp, logs)), None if by_column is None else by_column.csr)
-    if graph.weights is not None and steps >= len(graph.indptr):  # Summing each row once is then the lesser work.
-        table = memory.empty(graph.indices.shape, _FLOAT64)
-        launch(_sum_rows, len(table) // TASK_WORK, graph, table)
+    route = _Route(graphs, tuple(_table_for(each, steps // len(graphs)) for each in graphs), np.array(cycle, _INT64))
     nodes, entries = memory.empty((len(start), length + 1), _INT64), memory.empty((len(start), length), _INT64)
-    if (row := launch(_walk, steps // TASK_WORK, graph, bias, table, start, key, nodes, entries)) >= 0:
-        raise BadRowError(row)
+    if (fault := launch(_walk, steps // TASK_WORK, route, bias, start, key, nodes, entries)) >= 0:
+        raise BadRowError(*divmod(fault, len(graphs)))
     return nodes, entries

@@ -5,7 +5,7 @@ from tilesparse.backends.portable.structure.lookup import find_entries
 from tilesparse.backends.portable.structure.sampling import gumbel_keys, random_below, topk
 from tilesparse.backends.portable.vector_ops import VectorOps
 from tilesparse.formats.csr import Compressed
-from tilesparse.formats.sampling import BATCH_SHIFT, Graph, key_at
+from tilesparse.formats.sampling import BATCH_SHIFT, BadRowError, Graph, key_at
 from tilesparse.formats.tensor import Tensor
 
 _MOST_CANDIDATES = 1 << 24  # entries weighed at once, at some 200 bytes each
@@ -62,9 +62,32 @@ def _weighed_step(
     return v.add_at(v.zeros(count), v.expand(indptr)[0], v.gather(positions, best) + 1) - 1
 
 
-def random_walk(
+def _step(
     v: VectorOps,
     graph: Graph,
+    by_column: Compressed | None,
+    previous: Tensor,
+    rows: Tensor,
+    logs: tuple[float, ...] | None,
+    key: int,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The walks that can leave their rows, as places among `rows`, with the nodes that they reach and the entries."""
+    if graph.weights is None and logs is None:
+        firsts, lengths = row_ranges(v, graph, rows)
+        positions = v.where(lengths > 0, firsts + random_below(v, lengths, key), -1)
+    else:
+        positions = _weighed_step(v, graph, by_column, previous, rows, logs, key)
+    moving = v.nonzero(positions >= 0)
+    if not moving.shape[0]:
+        return moving, moving, moving
+    positions = v.gather(positions, moving)
+    return moving, columns_at(v, graph, v.gather(rows, moving), positions), v.take(graph.entry_ids, positions)
+
+
+def random_walk(
+    v: VectorOps,
+    graphs: tuple[Graph, ...],
+    cycle: tuple[int, ...],
     by_column: Compressed | None,
     start: Tensor,
     length: int,
@@ -72,18 +95,21 @@ def random_walk(
     key: int,
 ) -> tuple[Tensor, Tensor]:
     nodes, entries, count = [start], [], start.shape[0]
+    alive = v.arange(count)
     for step in range(length):
-        rows, bias = nodes[-1], logs if step else None
-        if graph.weights is None and bias is None:
-            firsts, lengths = row_ranges(v, graph, rows)
-            positions = v.where(lengths > 0, firsts + random_below(v, lengths, key_at(key, step)), -1)
-        else:
-            positions = _weighed_step(v, graph, by_column, nodes[step - 1], rows, bias, key_at(key, step))
-        moving, entry_ids = v.nonzero(positions >= 0), v.zeros(count) - 1
-        if moving.shape[0]:
-            positions, left = v.gather(positions, moving), v.gather(rows, moving)
-            rows = v.add_at(rows + 0, moving, columns_at(v, graph, left, positions) - left)
-            entry_ids = v.add_at(entry_ids, moving, v.take(graph.entry_ids, positions) + 1)
+        rows, entry_ids, turn = nodes[-1], v.zeros(count) - 1, cycle[step % len(cycle)]
+        if alive.shape[0]:
+            ends = v.gather(nodes[step - 1], alive), v.gather(rows, alive)
+            try:
+                moving, reached, ids = _step(
+                    v, graphs[turn], by_column, *ends, logs if step else None, key_at(key, step)
+                )
+            except BadRowError as error:
+                raise BadRowError(error.row, turn) from None
+            alive = v.gather(alive, moving)
+        if alive.shape[0]:
+            rows = v.add_at(rows + 0, alive, reached - v.gather(rows, alive))
+            entry_ids = v.add_at(entry_ids, alive, ids + 1)
         nodes.append(rows)
         entries.append(entry_ids)
     paths, steps = (v.concatenate(each).reshape(-1, count).swapaxes(0, 1) for each in (nodes, entries))
