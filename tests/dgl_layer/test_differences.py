@@ -67,7 +67,7 @@ def test_edges_can_be_listed_by_both_ends():
         (lambda g: dgl.unbatch(g, [3, 3], [4, 5]), "leaves the nodes of its graph"),
         (lambda g: g.update_all(fn.copy_u("x", "m"), fn.sum("n", "h")), "wants the message 'n'"),
         (lambda g: dgl.reorder_graph(g, "metis", permute_config={"k": 0}), "at least 1"),
-        (lambda g: dgl.dataloading.DataLoader(g, [0], None, use_uva=True), "does not have the DataLoader's use_uva"),
+        (lambda g: dgl.dataloading.DistDataLoader, "does not have dgl.dataloading.DistDataLoader"),
         (lambda g: g.to_cugraph(), "does not have DGLGraph.to_cugraph"),
         (lambda g: dgl.nn.ChebConv, "does not have dgl.nn.ChebConv"),
         (lambda g: dgl.from_cugraph, "does not have dgl.from_cugraph"),

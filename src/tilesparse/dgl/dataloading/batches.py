@@ -1,9 +1,10 @@
 """Which ids go in which batch."""
 
 from collections.abc import Iterator
-from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 
 class Batches:
@@ -13,7 +14,14 @@ class Batches:
     """
 
     def __init__(
-        self, count: int, size: int, *, drop_last: bool, shuffle: bool, generator: Any, ddp_seed: int | None
+        self,
+        count: int,
+        size: int,
+        *,
+        drop_last: bool,
+        shuffle: bool,
+        generator: torch.Generator | None,
+        ddp_seed: int | None,
     ) -> None:
         self.count, self.size, self.drop_last, self.shuffle = count, size, drop_last, shuffle
         self.generator, self.ddp_seed, self.epoch = generator, ddp_seed, 0
@@ -24,7 +32,7 @@ class Batches:
     def __len__(self) -> int:
         return self._groups(self.share, self.size)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[NDArray[np.int64]]:
         order = self._order()
         self.epoch += 1
         # Every process takes equally many, so the first may come twice. NumPy's arrays reach a worker sooner.

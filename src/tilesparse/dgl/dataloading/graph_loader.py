@@ -1,21 +1,38 @@
 """Batches of small graphs."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import torch
-from torch.utils.data import DistributedSampler, default_collate
+from torch.utils.data import Dataset, DistributedSampler, default_collate
 
 from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.batching import batch
 from tilesparse.dgl.graphs import DGLGraph
 
+__all__ = ["GraphCollator", "GraphDataLoader"]
 
-class GraphDataLoader(torch.utils.data.DataLoader[Any]):
+Item = TypeVar("Item")
+
+
+class GraphCollator:
+    """What a `GraphDataLoader` collates with by default."""
+
+    def collate(self, items: Sequence[object]) -> object:
+        """Graphs become one by `batch`, and the rest as in PyTorch, also inside sequences and dictionaries."""
+        return _collate(items)
+
+
+class GraphDataLoader(torch.utils.data.DataLoader[Item]):
     """PyTorch's loader, in which graphs are collated by `batch`. With `use_ddp`, each process has its share."""
 
     def __init__(
-        self, dataset: Any, collate_fn: Any = None, use_ddp: bool = False, ddp_seed: int = 0, **kwargs: Any
+        self,
+        dataset: Dataset[Item],
+        collate_fn: Callable[[list[Item]], object] | None = None,
+        use_ddp: bool = False,
+        ddp_seed: int = 0,
+        **kwargs: Any,
     ) -> None:
         self.use_ddp = use_ddp
         if use_ddp:
@@ -31,7 +48,8 @@ class GraphDataLoader(torch.utils.data.DataLoader[Any]):
         self.sampler.set_epoch(epoch)
 
 
-def _collate(items: Any) -> Any:
+def _collate(items: Sequence[Any]) -> object:
+    """The items are all of the first one's type."""
     first = items[0]
     if isinstance(first, DGLGraph):
         return batch(items)
