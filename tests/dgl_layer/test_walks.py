@@ -128,7 +128,7 @@ def test_only_the_most_visited_are_neighbours_and_a_tie_goes_to_the_lowest():
         (lambda g: random_walk(g, [0], metapath=["bought"], prob="p"), "not negative"),
         (lambda g: random_walk(g, [0], metapath=["bought"], restart_prob=1.5), "from 0 to 1"),
         (lambda g: random_walk(g, [0], metapath=["bought"], restart_prob=torch.zeros(2)), "each of 1 steps"),
-        (lambda g: node2vec_random_walk(g, [0], 1, 1, 2), "one type"),
+        (lambda g: node2vec_random_walk(g, [0], 1, 1, 2), "needs a homogeneous graph"),
         (lambda g: node2vec_random_walk(g["follows"], [0], 0, 1, 2), "p must be positive"),
         (lambda g: pack_traces(torch.zeros(2, 3).long(), torch.zeros(2).long()), "a column for each"),
         (lambda g: PinSAGESampler(g, "item", "item", 1, 0.5, 1, 1), "no type of edge"),
