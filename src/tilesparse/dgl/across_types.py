@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tilesparse.dgl.ops.kernels import mark_unreached, where_rows
+from tilesparse.dgl.ops.kernels import check_same_rows, mark_unreached, where_rows
 from tilesparse.dgl.precision import narrowed, widened
 from tilesparse.dgl.relation import Relation
 
@@ -34,6 +34,7 @@ def merge(how: str | Callable[[list[Tensor]], Tensor], parts: Sequence[Part]) ->
         return narrowed(parts[0].values, parts[0].dtype)
     if callable(how):
         return how([narrowed(part.values, part.dtype) for part in parts])
+    check_same_rows([part.values for part in parts], "the results for one type of node")
     merged = ACROSS_TYPES[how](
         [values if own is None else mark_unreached(own, how, values) for values, _, own in parts]
     )

@@ -1,27 +1,35 @@
 """Many graphs as one, and back."""
 
 import itertools
-from collections.abc import Sequence
-from typing import Any
+import operator
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from tilesparse.dgl.base import ALL, DGLError, is_all
+from tilesparse.dgl.base import ALL, EID, NID, DGLError, is_all
 from tilesparse.dgl.frames import Frame, joined
 from tilesparse.dgl.graphs import DGLGraph
+from tilesparse.dgl.hints import Ids
 from tilesparse.dgl.ids import as_tensor
 from tilesparse.dgl.relation import Relation
-from tilesparse.dgl.schema import by_type
+from tilesparse.dgl.schema import Counts, by_type
 from tilesparse.dgl.subgraphs import refuse_block
 
-__all__ = ["batch", "unbatch"]
+__all__ = ["batch", "slice_batch", "unbatch"]
+
+Names = Sequence[str] | None  # or `ALL`
 
 
-def batch(graphs: Sequence[DGLGraph], ndata: Any = ALL, edata: Any = ALL) -> DGLGraph:
+def batch(graphs: Sequence[DGLGraph], ndata: Names = ALL, edata: Names = ALL) -> DGLGraph:
     """Graphs of the same types side by side, with all their features, the named ones, or with None none."""
     if not len(graphs):
         raise DGLError("a batch needs at least one graph")
+    if strays := [each for each in graphs if not isinstance(each, DGLGraph)]:
+        raise DGLError(f"graphs must hold only DGLGraphs, got {type(strays[0]).__name__}")
+    for name, names in (("ndata", ndata), ("edata", edata)):
+        if isinstance(names, str) and not is_all(names):
+            raise DGLError(f"{name} must be a list of names, dgl.ALL or None, got {names!r}")
     first = graphs[0]
     refuse_block(first)
     kind = first._types[:2], first.idtype, first.device
@@ -57,7 +65,7 @@ def batch(graphs: Sequence[DGLGraph], ndata: Any = ALL, edata: Any = ALL) -> DGL
     return made
 
 
-def unbatch(g: DGLGraph, node_split: Any = None, edge_split: Any = None) -> list[DGLGraph]:
+def unbatch(g: DGLGraph, node_split: Counts | None = None, edge_split: Counts | None = None) -> list[DGLGraph]:
     """The graphs of a batch, or those that have so many nodes and edges each."""
     refuse_block(g)
     nodes = _split(g._node_frames, node_split, g.get_ntype_id, [*map(g.batch_num_nodes, g._types.nodes)])
@@ -75,9 +83,48 @@ def unbatch(g: DGLGraph, node_split: Any = None, edge_split: Any = None) -> list
     return [DGLGraph._of(g._types, *each) for each in graphs]
 
 
-def _split(frames: list[Frame], given: Any, number_of: Any, own: list[Tensor]) -> list[list[Frame]]:
+def slice_batch(g: DGLGraph, gid: int, store_ids: bool = False) -> DGLGraph:
+    """One graph of a batch, whose features are views of the batch's. `store_ids` adds its `NID` and `EID` there."""
+    refuse_block(g)
+    if not -g.batch_size <= (gid := operator.index(gid)) < g.batch_size:
+        raise DGLError(f"gid must be below the batch's size, {g.batch_size}, got {gid}")
+    node_spans = [_span(g.batch_num_nodes(name), gid, g.num_nodes(name)) for name in g._types.nodes]
+    edge_spans = [_span(g.batch_num_edges(name), gid, g.num_edges(name)) for name in g._types.edges]
+
+    def part(frame: Frame, span: slice, id_name: str) -> Frame:
+        features = Frame(span.stop - span.start, frame.device, {name: each[span] for name, each in frame.items()})
+        if store_ids:
+            features[id_name] = g._count_to(features.size) + span.start
+        return features
+
+    def renumbered(ids: Tensor, span: slice) -> Tensor:
+        return _within(ids, [len(ids)], g._ids([span.start, span.stop], ""))[0]
+
+    nodes = [part(frame, span, NID) for frame, span in zip(g._node_frames, node_spans, strict=True)]
+    edges = [part(frame, span, EID) for frame, span in zip(g._edge_frames, edge_spans, strict=True)]
+    relations = []
+    for relation, span, (u, v) in zip(g._relations, edge_spans, g._types.ends, strict=True):
+        src, dst = renumbered(relation.src[span], node_spans[u]), renumbered(relation.dst[span], node_spans[v])
+        relations.append(Relation(src, dst, nodes[u].size, nodes[v].size))
+    return DGLGraph._of(g._types, relations, nodes, edges)
+
+
+def _span(counts: Tensor, gid: int, total: int) -> slice:
+    """The ids of one graph's nodes or edges, from each graph's count of them."""
+    if not -len(counts) <= gid < len(counts) or int(counts.sum()) != total or int(counts.min()) < 0:
+        raise DGLError(f"the batch's counts must add up to {total}; see set_batch_num_nodes and set_batch_num_edges")
+    start = int(counts[:gid].sum())
+    return slice(start, start + int(counts[gid]))
+
+
+def _split(
+    frames: list[Frame], given: Counts | None, number_of: Callable[..., int], own: list[Tensor]
+) -> list[list[Frame]]:
     """For each type, each graph's frame."""
-    counts, found = dict(enumerate(own)) | ({} if given is None else by_type(given, number_of)), []
+    counts: dict[int, Ids] = dict(enumerate(own))
+    if given is not None:
+        counts.update(by_type(given, number_of))
+    found = []
     for at, frame in enumerate(frames):
         sizes = as_tensor(counts[at], "a split").tolist()
         if sum(sizes) != frame.size or min(sizes, default=0) < 0:
@@ -89,7 +136,7 @@ def _split(frames: list[Frame], given: Any, number_of: Any, own: list[Tensor]) -
     return found
 
 
-def _within(ids: Tensor, sizes: list[int], firsts: Tensor) -> Any:
+def _within(ids: Tensor, sizes: list[int], firsts: Tensor) -> Sequence[Tensor]:
     """Each graph's ids, counted from its own first node."""
     graph = torch.repeat_interleave(torch.tensor(sizes, dtype=torch.int64, device=ids.device))
     if ((ids < firsts[graph]) | (ids >= firsts[graph + 1])).any():

@@ -1,8 +1,8 @@
 """Making graphs."""
 
 import operator
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -11,14 +11,39 @@ from torch import Tensor
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError, check_choice, translated
 from tilesparse.dgl.frames import Frame
+from tilesparse.dgl.graph_parts.shared import open_shared
 from tilesparse.dgl.graphs import FORMATS, DGLGraph
-from tilesparse.dgl.hints import Canonical
+from tilesparse.dgl.hints import Canonical, Device, Ids
 from tilesparse.dgl.ids import as_tensor, check_distinct, check_idtype, extent
 from tilesparse.dgl.random import generator
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.schema import HOMOGENEOUS, PLAIN, Types
 
-__all__ = ["bipartite_from_scipy", "create_block", "from_scipy", "graph", "heterograph", "rand_bipartite", "rand_graph"]
+if TYPE_CHECKING:
+    from scipy.sparse import coo_array, coo_matrix
+
+__all__ = [
+    "bipartite_from_scipy",
+    "create_block",
+    "from_scipy",
+    "graph",
+    "hetero_from_shared_memory",
+    "heterograph",
+    "rand_bipartite",
+    "rand_graph",
+]
+
+# Sources and destinations, a format with its arrays, or a list of pairs.
+EdgeData = tuple[Ids, Ids] | tuple[str, Sequence[Ids]] | list[tuple[int, int]]
+NodeCounts = Mapping[str, int] | None
+
+
+class ScipyMatrix(Protocol):
+    """One of SciPy's sparse matrices or arrays, in any format."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def tocoo(self) -> "coo_matrix | coo_array": ...
 
 
 class _Edges(NamedTuple):
@@ -30,11 +55,11 @@ class _Edges(NamedTuple):
 
 @translated
 def graph(
-    data: Any,
+    data: EdgeData,
     *,
     num_nodes: int | None = None,
-    idtype: Any = None,
-    device: Any = None,
+    idtype: torch.dtype | None = None,
+    device: Device = None,
     row_sorted: bool = False,
     col_sorted: bool = False,
 ) -> DGLGraph:
@@ -51,7 +76,10 @@ def graph(
 
 @translated
 def heterograph(
-    data_dict: Mapping[Canonical, Any], num_nodes_dict: Any = None, idtype: Any = None, device: Any = None
+    data_dict: Mapping[Canonical, EdgeData],
+    num_nodes_dict: NodeCounts = None,
+    idtype: torch.dtype | None = None,
+    device: Device = None,
 ) -> DGLGraph:
     """A graph from the edges of each `(source type, edge type, destination type)`, given as for `graph`."""
     etypes = _edge_types(data_dict)
@@ -61,22 +89,42 @@ def heterograph(
 
 @translated
 def create_block(
-    data_dict: Any, num_src_nodes: Any = None, num_dst_nodes: Any = None, idtype: Any = None, device: Any = None
+    data_dict: EdgeData | Mapping[Canonical, EdgeData],
+    num_src_nodes: int | NodeCounts = None,
+    num_dst_nodes: int | NodeCounts = None,
+    idtype: torch.dtype | None = None,
+    device: Device = None,
+    node_count_check: bool = True,
 ) -> DGLGraph:
-    """One layer of a mini-batch, whose sources and destinations are numbered apart."""
+    """One layer of a mini-batch, whose sources and destinations are numbered apart.
+
+    The ids are checked against the numbers of nodes whatever `node_count_check` says.
+    """
+    del node_count_check
     if not isinstance(data_dict, Mapping):
         data_dict = {PLAIN: data_dict}
-        num_src_nodes, num_dst_nodes = (
-            None if count is None else {"_N": count} for count in (num_src_nodes, num_dst_nodes)
-        )
+    src_by_type, dst_by_type = (
+        counts if counts is None or isinstance(counts, Mapping) else {"_N": counts}
+        for counts in (num_src_nodes, num_dst_nodes)
+    )
     etypes = _edge_types(data_dict)
-    sources, src_counts = _node_types({edge[0] for edge in etypes}, num_src_nodes)
-    destinations, dst_counts = _node_types({edge[2] for edge in etypes}, num_dst_nodes)
+    sources, src_counts = _node_types({edge[0] for edge in etypes}, src_by_type)
+    destinations, dst_counts = _node_types({edge[2] for edge in etypes}, dst_by_type)
     edges = [_read(data_dict[edge], idtype) for edge in etypes]
     return _assemble(Types.of_block(sources, destinations, etypes), edges, src_counts + dst_counts, device)
 
 
-def from_scipy(sp_mat: Any, eweight_name: str | None = None, idtype: Any = None, device: Any = None) -> DGLGraph:
+def hetero_from_shared_memory(name: str) -> DGLGraph:
+    """The graph, without features, that one of this user's processes gave to `DGLGraph.shared_memory`."""
+    return open_shared(DGLGraph, name)
+
+
+def from_scipy(
+    sp_mat: ScipyMatrix,
+    eweight_name: str | None = None,
+    idtype: torch.dtype | None = None,
+    device: Device = None,
+) -> DGLGraph:
     """An edge from row to column for each entry of a square matrix, with its value as a feature if that is named."""
     if len(set(getattr(sp_mat, "shape", ()))) > 1:
         raise DGLError(f"sp_mat must be square, got shape {sp_mat.shape}; see bipartite_from_scipy")
@@ -84,13 +132,13 @@ def from_scipy(sp_mat: Any, eweight_name: str | None = None, idtype: Any = None,
 
 
 def bipartite_from_scipy(
-    sp_mat: Any,
+    sp_mat: ScipyMatrix,
     utype: str,
     etype: str,
     vtype: str,
     eweight_name: str | None = None,
-    idtype: Any = None,
-    device: Any = None,
+    idtype: torch.dtype | None = None,
+    device: Device = None,
 ) -> DGLGraph:
     """The same, with rows and columns of two types."""
     import scipy.sparse
@@ -106,7 +154,9 @@ def bipartite_from_scipy(
 
 
 @translated
-def rand_graph(num_nodes: int, num_edges: int, idtype: Any = torch.int64, device: Any = "cpu") -> DGLGraph:
+def rand_graph(
+    num_nodes: int, num_edges: int, idtype: torch.dtype | None = torch.int64, device: Device = "cpu"
+) -> DGLGraph:
     """So many distinct edges, loops among them, drawn evenly."""
     return rand_bipartite(*PLAIN, num_nodes, num_nodes, num_edges, idtype, device)
 
@@ -119,8 +169,8 @@ def rand_bipartite(
     num_src_nodes: int,
     num_dst_nodes: int,
     num_edges: int,
-    idtype: Any = torch.int64,
-    device: Any = "cpu",
+    idtype: torch.dtype | None = torch.int64,
+    device: Device = "cpu",
 ) -> DGLGraph:
     """The same between two types."""
     if not 0 <= num_edges <= num_src_nodes * num_dst_nodes:
@@ -129,7 +179,7 @@ def rand_bipartite(
     return heterograph({(utype, etype, vtype): ends}, {utype: num_src_nodes, vtype: num_dst_nodes}, idtype, device)
 
 
-def _edge_types(data_dict: Any) -> list[Canonical]:
+def _edge_types(data_dict: Mapping[Canonical, EdgeData]) -> list[Canonical]:
     if not isinstance(data_dict, Mapping) or not data_dict:
         raise DGLError("the edges must come as a dictionary with at least one type")
     for key in data_dict:
@@ -138,17 +188,23 @@ def _edge_types(data_dict: Any) -> list[Canonical]:
     return sorted(data_dict)
 
 
-def _node_types(used: set[str], counts: Any) -> tuple[list[str], list[int | None]]:
+def _node_types(used: set[str], counts: NodeCounts) -> tuple[list[str], list[int | None]]:
+    if not isinstance(counts, Mapping | None):
+        raise DGLError(f"the numbers of nodes must come as a dictionary by type, got {type(counts).__name__}")
     if counts is not None and not used <= set(counts):
         raise DGLError(f"the numbers of nodes must cover every type, and lack {sorted(used - set(counts))}")
     names = sorted(used if counts is None else counts)
     return names, [None if counts is None else counts[name] for name in names]
 
 
-def _read(data: Any, idtype: Any) -> _Edges:
+def _read(data: EdgeData, idtype: torch.dtype | None) -> _Edges:
     check_idtype(idtype)
-    if isinstance(data, list):  # of pairs
-        data = tuple(zip(*data, strict=True)) or ([], [])
+    if hasattr(data, "tocoo") or hasattr(data, "is_directed"):
+        raise DGLError(f"edges cannot be a {type(data).__name__} here; see from_scipy and from_networkx")
+    if isinstance(data, list):
+        if not all(hasattr(pair, "__len__") and len(pair) == 2 for pair in data):
+            raise DGLError("a list of edges must hold pairs; give (sources, destinations) as a tuple")
+        data = [pair[0] for pair in data], [pair[1] for pair in data]
     if not isinstance(data, tuple) or len(data) != 2:
         raise DGLError(f"edges must be a pair (sources, destinations) or (format, arrays), got {type(data).__name__}")
     form, given = data if isinstance(data[0], str) else ("coo", data)
@@ -179,7 +235,7 @@ def _read(data: Any, idtype: Any) -> _Edges:
     return _Edges(src, dst, (num_src, num_dst), form)
 
 
-def _assemble(types: Types, edges: list[_Edges], given: list[int | None], device: Any) -> DGLGraph:
+def _assemble(types: Types, edges: list[_Edges], given: list[int | None], device: Device) -> DGLGraph:
     needed = [0] * len(given)
     for ends, each in zip(types.ends, edges, strict=True):
         for at, count in zip(ends, each.extents, strict=True):

@@ -1,62 +1,62 @@
 """The graph that users hold."""
 
 import copy
-from typing import Any, NoReturn
+import warnings
+from typing import TYPE_CHECKING, NoReturn, Self, Unpack, cast
 
 import torch
 
-import tilesparse as ts
-from tilesparse.dgl.base import DGLError, LackingError, check_choice, lacking
-from tilesparse.dgl.ids import check_idtype
-from tilesparse.dgl.passing import Passing
-from tilesparse.dgl.schema import Types
+from tilesparse.dgl.base import DGLError, LackingError, lacking
+from tilesparse.dgl.graph_parts.memory import FORMATS as FORMATS
+from tilesparse.dgl.graph_parts.memory import Memory
+from tilesparse.dgl.graph_parts.slices import Key, sliced
+from tilesparse.dgl.hints import Device
+from tilesparse.dgl.ids import MoveOptions, check_idtype, converted
 
-FORMATS = ("coo", "csr", "csc")
+if TYPE_CHECKING:
+    import networkx
+
+    from tilesparse.dgl.construct import EdgeData, ScipyMatrix
 
 
-class DGLGraph(Passing):
+class DGLGraph(Memory):
     """Nodes and edges of one type or several, with their features. Make one with `graph` or `heterograph`.
 
     Transforms, subgraphs and samplers are methods too, as in DGL.
     """
 
-    # The formats that it may have, and those that it was given or asked to create. Operators derive what they need.
-    _allowed: tuple[str, ...] = FORMATS
-    _created: tuple[str, ...] = ("coo",)
-
-    def __init__(self, data: Any = None) -> None:
+    def __init__(
+        self, data: "EdgeData | networkx.Graph | ScipyMatrix | None" = None, **deprecate_kwargs: object
+    ) -> None:
         from tilesparse import dgl  # Its constructors need this class.
 
+        if isinstance(data, DGLGraph):
+            raise DGLError("data is a DGLGraph already; clone() copies one")
+        if unknown := sorted(deprecate_kwargs.keys() - {"multigraph", "readonly", "sort_csr"}):
+            raise DGLError(f"DGLGraph takes no argument {unknown[0]!r}; see dgl.graph and dgl.heterograph")
+        if deprecate_kwargs:
+            warnings.warn(f"{' and '.join(deprecate_kwargs)} can be left out: DGL ignores them too", stacklevel=2)
         if hasattr(data, "is_directed"):
             made = dgl.from_networkx(data)
         elif hasattr(data, "tocoo"):
-            made = dgl.from_scipy(data)
+            made = dgl.from_scipy(cast("ScipyMatrix", data))
         else:
-            made = dgl.graph(([], []) if data is None else data)
+            made = dgl.graph(([], []) if data is None else cast("EdgeData", data))
         vars(self).update(vars(made))
 
     def __getattr__(self, name: str) -> NoReturn:
         raise LackingError(lacking(f"DGLGraph.{name}"))
 
-    def __getitem__(self, key: Any) -> "DGLGraph":
-        """The graph of one type of edge, which shares this one's features. A slice in a triple matches any name."""
-        if isinstance(key, tuple) and slice(None) in key:
-            found = [
-                edge
-                for edge in self._types.edges
-                if all(part in (name, slice(None)) for part, name in zip(key, edge, strict=True))
-            ]
-            if len(found) > 1:
-                raise DGLError(lacking(f"slices of several types of edge, as {key} is"))
-            key = found[0] if found else key
-        at = self.get_etype_id(key)
-        edge, ends = self._types.edges[at], list(dict.fromkeys(self._types.ends[at]))
-        names = [self._types.nodes[end] for end in ends]
-        types = Types.of_block(names[:1], names[1:], [edge]) if self.is_block else Types.of(names, [edge])
-        return self._of_types(types, ends, [at])
+    def __getitem__(self, key: Key) -> Self:
+        """The graph of one type of edge, which shares this one's features. In a triple, ":" matches any name.
+
+        If several types match, they become one, with copies of the features that they all have. `NTYPE`, `NID`,
+        `ETYPE` and `EID` then say where each node and edge came from.
+        """
+        return sliced(self, key)
 
     def __repr__(self) -> str:
-        edges: Any = dict(zip(self._types.edges, (each.num_edges for each in self._relations), strict=True))
+        edges = dict(zip(self._types.edges, (each.num_edges for each in self._relations), strict=True))
         if self.is_homogeneous:
             return (
                 f"Graph(num_nodes={self.num_nodes()}, num_edges={self.num_edges()},\n"
@@ -75,7 +75,7 @@ class DGLGraph(Passing):
         lines += [f"num_edges={edges}", f"metagraph={[(u, v, name) for u, name, v in edges]}"]
         return ("Block(" if self.is_block else "Graph(") + ",\n      ".join(lines) + ")"
 
-    def metagraph(self) -> Any:
+    def metagraph(self) -> "networkx.MultiDiGraph":
         """The types, as NetworkX's `MultiDiGraph`."""
         import networkx
 
@@ -83,13 +83,15 @@ class DGLGraph(Passing):
         found.add_edges_from((u, v, name) for u, name, v in self._types.edges)
         return found
 
-    def to(self, device: Any, **kwargs: Any) -> "DGLGraph":
+    def to(self, device: Device, **kwargs: Unpack[MoveOptions]) -> "DGLGraph":
         """The graph and its features on a device. `kwargs` go to `Tensor.to`."""
-        if device is None or (device := torch.empty(0, device=device).device) == self.device:
+        target = self.device if device is None else torch.empty(0, device=device).device
+        if target == self.device:
             return self
-        moved = self._with_ids(device, **kwargs)
-        moved._node_frames = [each.to(device, **kwargs) for each in self._node_frames]
-        moved._edge_frames = [each.to(device, **kwargs) for each in self._edge_frames]
+        moved = self._with_ids(target, **kwargs)
+        moved._node_frames = [each.to(target, **kwargs) for each in self._node_frames]
+        moved._edge_frames = [each.to(target, **kwargs) for each in self._edge_frames]
+        moved._is_pinned = False
         return moved
 
     def cpu(self) -> "DGLGraph":
@@ -98,38 +100,13 @@ class DGLGraph(Passing):
     def astype(self, idtype: torch.dtype | None) -> "DGLGraph":
         """The graph with ids of int32 or int64, which shares this one's features."""
         check_idtype(idtype)
-        return self if idtype in (None, self.idtype) else self._with_ids(idtype)
+        return self if idtype is None or idtype == self.idtype else self._with_ids(idtype)
 
-    def formats(self, formats: Any = None) -> Any:
-        """Which formats are "created" and "not created", or a graph of the same features that may have only those."""
-        if formats is None:
-            return {
-                "created": list(self._created),
-                "not created": [name for name in self._allowed if name not in self._created],
-            }
-        names = [formats] if isinstance(formats, str) else list(formats)
-        for name in names or [None]:
-            check_choice(name, "a format", FORMATS)
+    def _with_ids(self, target: torch.device | torch.dtype, **kwargs: Unpack[MoveOptions]) -> "DGLGraph":
         other = copy.copy(self)
-        other._allowed = tuple(name for name in FORMATS if name in names)
-        other._create(tuple(name for name in self._created if name in names) or other._allowed[:1])
-        return other
-
-    def create_formats_(self) -> None:
-        """Derive the compressed rows and columns now, so that forked workers share them."""
-        self._create(self._allowed)
-
-    def _create(self, formats: tuple[str, ...]) -> None:
-        for direction in [way for name, way in (("csr", "out"), ("csc", "in")) if name in formats]:
-            for relation in self._relations:
-                ts.row_nnz(relation.side(direction), [])
-        self._created = formats
-
-    def _with_ids(self, *args: Any, **kwargs: Any) -> "DGLGraph":
-        other = copy.copy(self)
-        other._relations = [each.to(*args, **kwargs) for each in self._relations]
+        other._relations = [each.to(target, **kwargs) for each in self._relations]
         other._batch_nodes, other._batch_edges = (
-            counts and [each.to(*args, **kwargs) for each in counts]
+            counts and [converted(each, target, **kwargs) for each in counts]
             for counts in (self._batch_nodes, self._batch_edges)
         )
         return other

@@ -1,29 +1,42 @@
 """Vectors of node and edge ids."""
 
 import numbers
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from tilesparse.dgl.base import DGLError
+from tilesparse.dgl.hints import Device
 
 ID_TYPES = (torch.int32, torch.int64)
 
 
-def check_idtype(idtype: Any) -> None:
+class MoveOptions(TypedDict, total=False):
+    """The options of `Tensor.to` for a move to another device."""
+
+    non_blocking: bool
+    copy: bool
+
+
+def converted(ids: Tensor, target: torch.dtype | Device, **options: Unpack[MoveOptions]) -> Tensor:
+    """Ids of another type, or on another device."""
+    return ids.to(target) if isinstance(target, torch.dtype) else ids.to(target, **options)
+
+
+def check_idtype(idtype: object) -> None:
     """None leaves the type to the ids."""
     if idtype is not None and idtype not in ID_TYPES:
         raise DGLError(f"idtype must be torch.int32 or torch.int64, got {idtype}")
 
 
-def is_one(ids: Any) -> bool:
+def is_one(ids: object) -> bool:
     """Whether this is one id, for which DGL answers with one number."""
     return isinstance(ids, numbers.Integral)
 
 
-def as_tensor(ids: Any, name: str) -> Tensor:
+def as_tensor(ids: object, name: str) -> Tensor:
     """A tensor as it is, or an integer or a sequence of them as int64."""
     if not isinstance(ids, Tensor):
         try:
@@ -41,10 +54,10 @@ def as_tensor(ids: Any, name: str) -> Tensor:
 
 def as_idtype(ids: Tensor, idtype: torch.dtype, name: str) -> Tensor:
     """Ids as int32 or int64. None may wrap."""
-    converted = ids.to(idtype)
-    if converted.itemsize < ids.itemsize and len(wrapped := ids[converted != ids]):
+    result = ids.to(idtype)
+    if result.itemsize < ids.itemsize and len(wrapped := ids[result != ids]):
         raise DGLError(f"{name} must fit {idtype}, the graph's type of id, got {int(wrapped[0])}")
-    return converted
+    return result
 
 
 def extent(ids: Tensor, name: str) -> int:

@@ -3,7 +3,6 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
 
 from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.graphs import DGLGraph
@@ -17,12 +16,13 @@ def in_place(edit: Callable[..., DGLGraph]) -> Callable[..., None]:
     signature = inspect.signature(edit)
 
     @functools.wraps(edit)
-    def method(*args: Any, **kwargs: Any) -> None:
-        given = signature.bind(*args, **kwargs).arguments
+    def method(*args: object, **kwargs: object) -> None:
+        bound = signature.bind(*args, **kwargs)
+        given = bound.arguments
         graph = given.pop("g")
         changes = [(graph, edit(graph, **given))]
         while (graph := graph._outer) is not None:
-            changes.append((graph, edit(graph, **_outside(graph, given))))
+            changes.append((graph, edit(graph, **_outside(graph, bound))))
         for graph, edited in changes:
             edited._node_frames = _unless_changed(graph._node_frames, edited._node_frames)
             edited._edge_frames = _unless_changed(graph._edge_frames, edited._edge_frames)
@@ -31,8 +31,9 @@ def in_place(edit: Callable[..., DGLGraph]) -> Callable[..., None]:
     return method
 
 
-def _outside(outer: DGLGraph, given: dict[str, Any]) -> dict[str, Any]:
+def _outside(outer: DGLGraph, bound: inspect.BoundArguments) -> dict[str, object]:
     """An edit's arguments without the features that are the scope's own: stored ids, and those that `outer` lacks."""
+    given = bound.arguments
     arguments = {name: value for name, value in given.items() if name != "store_ids"}
     if given.get("data"):
         frame = outer._nodes(given.get("ntype")) if "num" in given else outer._edges(given.get("etype"))

@@ -1,15 +1,20 @@
 """The edges of one type, as a matrix whose rows are destinations. Graphs with the same edges share one."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar, Unpack, cast
 
 import torch
 from torch import Tensor
 
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError
+from tilesparse.dgl.function import TARGET_NAMES
+from tilesparse.dgl.hints import Device
+from tilesparse.dgl.ids import MoveOptions, converted
 from tilesparse.dgl.precision import without_autocast
 from tilesparse.dgl.torch_private import outside_transforms
+
+T = TypeVar("T")
 
 # A plan costs about ten wide products, and more narrow ones. A graph that has had so many, with so many multiply-adds,
 # is taken to be in a training loop, which will repay that.
@@ -28,7 +33,7 @@ class Relation:
         if src.dtype == torch.int32 and max(num_src, num_dst, src.shape[0]) >= 2**31:
             raise DGLError("the graph is too large for ids of int32")
         self.src, self.dst, self.num_src, self.num_dst, self.num_edges = src, dst, num_src, num_dst, src.shape[0]
-        self._kept: dict[Any, Any] = {}
+        self._kept: dict[object, object] = {}
         self._uses = self._widths = 0
 
     @staticmethod
@@ -39,12 +44,12 @@ class Relation:
         relation._kept["matrix"] = matrix
         return relation
 
-    def kept(self, key: Any, make: Callable[[], Any]) -> Any:
+    def kept(self, key: object, make: Callable[[], T]) -> T:
         """Something derived from the edges, which a later gradient may save whatever the mode is now."""
         if key not in self._kept:
             with outside_transforms(), torch.inference_mode(False), torch.no_grad():
                 self._kept[key] = make()
-        return self._kept[key]
+        return cast(T, self._kept[key])
 
     @property
     def matrix(self) -> ts.SparseMatrix:
@@ -64,7 +69,27 @@ class Relation:
         """Whether some destination has no edge."""
         return self.kept("unreached", lambda: bool((self.degrees("in") == 0).any()))
 
-    def operand(self, features: Tensor) -> Any:
+    @property
+    def has_parallel_edges(self) -> bool:
+        """Whether two edges have the same ends."""
+        return self.kept("parallel", lambda: ts.coalesce(self.matrix).nnz < self.num_edges)
+
+    def checked(self, target: str, features: object) -> Tensor:
+        """The features, if they are dense and have a row for each source ("u"), destination ("v") or edge ("e")."""
+        rows = self.num_src if target == "u" else self.num_dst if target == "v" else self.num_edges
+        if not isinstance(features, Tensor):
+            got = type(features).__name__
+        elif features.layout != torch.strided:
+            got = str(features.layout)
+        elif features.shape[:1] != (rows,):
+            got = f"shape {tuple(features.shape)}"
+        else:
+            return features
+        raise DGLError(
+            f"the data must be a dense tensor of {rows} rows, one for each {TARGET_NAMES[target]}, got {got}"
+        )
+
+    def operand(self, features: Tensor) -> ts.SparseMatrix | ts.Plan:
         """What an operator that gathers these features should run on: the matrix, or once that pays its plan.
 
         A plan rounds differently, so under deterministic algorithms the past must not decide.
@@ -76,7 +101,7 @@ class Relation:
             if self._uses >= USES_TO_PLAN and self._widths * self.num_edges >= _WORK_TO_PLAN:
                 width = max(self._widths // self._uses, 2)
                 self.kept("plan", lambda: ts.plan(self.matrix, width, dtype=features.dtype))
-        return self._kept.get("plan", self.matrix)
+        return cast(ts.Plan, self._kept["plan"]) if "plan" in self._kept else self.matrix
 
     def scale(self, features: Tensor, direction: str, power: float) -> Tensor:
         """Each node's features, in float32 or float64, times a power of its degree, or of 1 if that is 0."""
@@ -87,7 +112,7 @@ class Relation:
 
     def product(self, features: Tensor, norm: str) -> Tensor:
         """Each destination's sum of its sources' features, in float32 or float64, under one of `NORMS`."""
-        operand, (before, after) = self.operand(features), NORMS[norm]
+        operand, (before, after) = self.operand(self.checked("u", features)), NORMS[norm]
         if norm == "right":
             return ts.aggregate(operand, features, reduce="mean")
         if norm == "none" or 2 * self.num_edges > _DEGREE_TO_SCALE * (self.num_src + self.num_dst):
@@ -99,7 +124,7 @@ class Relation:
         self, features: Tensor, norm: str, weight: Tensor, root_weight: Tensor | None, bias: Tensor | None, relu: bool
     ) -> Tensor:
         """`product`, and the rest of a layer as in `ts.graph_conv`."""
-        operand = self.operand(features[:, : weight.shape[1]])
+        operand = self.operand(self.checked("u", features)[:, : weight.shape[1]])
         return ts.graph_conv(
             operand if norm in ("none", "right") else self._weighted(operand, norm, features.dtype),
             features,
@@ -139,9 +164,10 @@ class Relation:
             other._kept["matrix"] = self.matrix.T
         return other
 
-    def to(self, *args: Any, **kwargs: Any) -> "Relation":
-        """With ids converted as by `Tensor.to`."""
-        return Relation(self.src.to(*args, **kwargs), self.dst.to(*args, **kwargs), self.num_src, self.num_dst)
+    def to(self, target: torch.dtype | Device, **options: Unpack[MoveOptions]) -> "Relation":
+        """With ids of another type, or on another device."""
+        src, dst = (converted(ids, target, **options) for ids in (self.src, self.dst))
+        return Relation(src, dst, self.num_src, self.num_dst)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Relation, (self.src, self.dst, self.num_src, self.num_dst)

@@ -1,20 +1,19 @@
-"""A graph's types, its sizes and its features."""
+"""A graph's types, its sizes and the sizes of its batch."""
 
-import contextlib
-import copy
-from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Self, TypeVar
 
 import torch
 from torch import Tensor
 
 from tilesparse.dgl.base import DGLError
-from tilesparse.dgl.frames import Frame, Scheme
-from tilesparse.dgl.hints import Canonical
+from tilesparse.dgl.frames import Frame
+from tilesparse.dgl.hints import Canonical, EType, Ids
 from tilesparse.dgl.ids import as_idtype, as_tensor, extent, groups_of
 from tilesparse.dgl.relation import Relation
-from tilesparse.dgl.views import Members, data_of
+
+T = TypeVar("T")
+Counts = Ids | Mapping[str, Ids] | Mapping[Canonical, Ids]
 
 
 class Types(NamedTuple):
@@ -70,8 +69,6 @@ class Schema:
     # For each type, its nodes or edges in each graph of a batch.
     _batch_nodes: list[Tensor] | None = None
     _batch_edges: list[Tensor] | None = None
-    # Inside `local_scope`, the graph with the features that its end restores.
-    _outer: "Schema | None" = None
 
     @classmethod
     def _of(cls, types: Types, relations: list[Relation], nodes: list[Frame], edges: list[Frame] | None = None) -> Self:
@@ -79,10 +76,6 @@ class Schema:
         graph._types, graph._relations, graph._node_frames = types, relations, nodes
         graph._edge_frames = edges or [Frame(each.num_edges, each.src.device) for each in relations]
         return graph
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy or a pickle is in no scope."""
-        return {name: value for name, value in vars(self).items() if name != "_outer"}
 
     @property
     def idtype(self) -> torch.dtype:
@@ -115,6 +108,14 @@ class Schema:
         return list(self._types.edges)
 
     @property
+    def _etype2canonical(self) -> dict[str, Canonical | tuple[()]]:
+        """DGL's table of names, which programs read. A name that several types have gives an empty tuple."""
+        table: dict[str, Canonical | tuple[()]] = {}
+        for edge in self._types.edges:
+            table[edge[1]] = () if edge[1] in table else edge
+        return table
+
+    @property
     def is_block(self) -> bool:
         return self._types.is_block
 
@@ -141,7 +142,7 @@ class Schema:
     def get_ntype_id_from_dst(self, ntype: str | None) -> int:
         return _number(self._types.destinations, ntype, "destination")
 
-    def get_etype_id(self, etype: Any) -> int:
+    def get_etype_id(self, etype: EType) -> int:
         """For a triple, for a name that only one type has, or for None if there is only one type."""
         edges = self._types.edges
         if etype is None and len(edges) == 1:
@@ -151,7 +152,7 @@ class Schema:
             raise DGLError(f"etype must name exactly one of {list(edges)}, got {etype!r}")
         return found[0]
 
-    def to_canonical_etype(self, etype: Any) -> Canonical:
+    def to_canonical_etype(self, etype: EType) -> Canonical:
         return self._types.edges[self.get_etype_id(etype)]
 
     def num_nodes(self, ntype: str | None = None) -> int:
@@ -166,69 +167,12 @@ class Schema:
         numbers = self._types.destinations.values() if ntype is None else [self.get_ntype_id_from_dst(ntype)]
         return sum(self._node_frames[at].size for at in numbers)
 
-    def num_edges(self, etype: Any = None) -> int:
+    def num_edges(self, etype: EType = None) -> int:
         """Of one type, or of all."""
         return sum(each.num_edges for each in self._relations) if etype is None else self._relation(etype).num_edges
 
     number_of_nodes, number_of_edges = num_nodes, num_edges
     number_of_src_nodes, number_of_dst_nodes = num_src_nodes, num_dst_nodes
-
-    @property
-    def ndata(self) -> Any:
-        """The nodes' features. With several types, each is a dictionary by type."""
-        return data_of(self._types.nodes, self._nodes)
-
-    @property
-    def srcdata(self) -> Any:
-        return data_of(self.srctypes, self._sources)
-
-    @property
-    def dstdata(self) -> Any:
-        return data_of(self.dsttypes, self._destinations)
-
-    @property
-    def edata(self) -> Any:
-        """The edges' features, in the order of their ids. With several types, each is a dictionary by triple."""
-        return data_of(self._types.edges, self._edges)
-
-    @property
-    def nodes(self) -> Members:
-        """`nodes(ntype)` lists their ids, and `nodes[ntype].data` has their features."""
-        return Members(partial(self._list_nodes, self._nodes), self._nodes)
-
-    @property
-    def srcnodes(self) -> Members:
-        return Members(partial(self._list_nodes, self._sources), self._sources)
-
-    @property
-    def dstnodes(self) -> Members:
-        return Members(partial(self._list_nodes, self._destinations), self._destinations)
-
-    def node_attr_schemes(self, ntype: str | None = None) -> dict[Any, Scheme]:
-        return self._nodes(ntype).schemes()
-
-    def edge_attr_schemes(self, etype: Any = None) -> dict[Any, Scheme]:
-        return self._edges(etype).schemes()
-
-    def clone(self) -> Self:
-        """A graph that shares this one's edges and tensors. Setting a feature of one leaves the other as it is."""
-        other = copy.copy(self)
-        other._node_frames = [each.copy() for each in self._node_frames]
-        other._edge_frames = [each.copy() for each in self._edge_frames]
-        return other
-
-    local_var = clone
-
-    @contextlib.contextmanager
-    def local_scope(self) -> Iterator[None]:
-        """Forget at the end whatever features were set or removed. Nodes and edges stay added or removed."""
-        outer, inner = copy.copy(self), self.clone()
-        outer._outer, self._outer = self._outer, outer
-        self._node_frames, self._edge_frames = inner._node_frames, inner._edge_frames
-        try:
-            yield
-        finally:
-            self._node_frames, self._edge_frames, self._outer = outer._node_frames, outer._edge_frames, outer._outer
 
     @property
     def batch_size(self) -> int:
@@ -239,19 +183,20 @@ class Schema:
         at = self.get_ntype_id(ntype)
         return self._ids([self._node_frames[at].size], "") if self._batch_nodes is None else self._batch_nodes[at]
 
-    def batch_num_edges(self, etype: Any = None) -> Tensor:
+    def batch_num_edges(self, etype: EType = None) -> Tensor:
         """The edges of each graph of a batch."""
         at = self.get_etype_id(etype)
         return self._ids([self._edge_frames[at].size], "") if self._batch_edges is None else self._batch_edges[at]
 
-    def set_batch_num_nodes(self, val: Any) -> None:
+    def set_batch_num_nodes(self, val: Counts) -> None:
         self._batch_nodes = self._batch_counts(val, self._node_frames, self.get_ntype_id)
 
-    def set_batch_num_edges(self, val: Any) -> None:
+    def set_batch_num_edges(self, val: Counts) -> None:
         self._batch_edges = self._batch_counts(val, self._edge_frames, self.get_etype_id)
 
-    def _batch_counts(self, given: Any, frames: list[Frame], number_of: Any) -> list[Tensor]:
-        counts = {at: as_tensor(each, "val").to(self.device) for at, each in by_type(given, number_of).items()}
+    def _batch_counts(self, given: Counts, frames: list[Frame], number_of: Callable[..., int]) -> list[Tensor]:
+        by_number: dict[int, Ids] = by_type(given, number_of)
+        counts = {at: as_tensor(each, "val").to(self.device) for at, each in by_number.items()}
         if len(counts) != len(frames):
             raise DGLError(f"counts must be given for each of {len(frames)} types, got {len(counts)}")
         return [counts[at] for at in range(len(frames))]
@@ -287,36 +232,36 @@ class Schema:
     def _destinations(self, ntype: str | None) -> Frame:
         return self._node_frames[self.get_ntype_id_from_dst(ntype)]
 
-    def _edges(self, etype: Any) -> Frame:
+    def _edges(self, etype: EType) -> Frame:
         return self._edge_frames[self.get_etype_id(etype)]
 
-    def _relation(self, etype: Any = None) -> Relation:
+    def _relation(self, etype: EType = None) -> Relation:
         return self._relations[self.get_etype_id(etype)]
-
-    def _list_nodes(self, frame_of: Any, ntype: str | None = None) -> Tensor:
-        return self._count_to(frame_of(ntype).size)
 
     def _count_to(self, end: int) -> Tensor:
         return torch.arange(end, dtype=self.idtype, device=self.device)
 
-    def _ids(self, given: Any, name: str, bound: int | None = None) -> Tensor:
+    def _ids(self, given: object, name: str, bound: int | None = None) -> Tensor:
         """Ids like the graph's own. A tensor must be so already."""
         ids = as_tensor(given, name)
         if isinstance(given, Tensor) and (ids.dtype, ids.device) != (self.idtype, self.device):
             raise DGLError(
                 f"{name} must be {self.idtype} on {self.device}, like the graph's, got {ids.dtype} on {ids.device}"
             )
+        ids = as_idtype(ids, self.idtype, name)
         if bound is not None and (end := extent(ids, name)) > bound:
             raise DGLError(f"{name} must be below {bound}, got {end - 1}")
-        return as_idtype(ids, self.idtype, name).to(self.device)
+        return ids.to(self.device)
 
 
-def by_type(given: Any, number_of: Any) -> dict[int, Any]:
+def by_type(given: Mapping[str, T] | Mapping[Canonical, T] | T, number_of: Callable[..., int]) -> dict[int, T]:
     """An argument by the numbers of its types. Unless it is a dictionary, the graph must have only one."""
-    return {number_of(kind): each for kind, each in (given.items() if hasattr(given, "items") else [(None, given)])}
+    if isinstance(given, Mapping):
+        return {number_of(kind): each for kind, each in given.items()}
+    return {number_of(None): given}
 
 
-def _number(numbers: dict[str, int], name: Any, kind: str, *, alone: bool = True) -> int:
+def _number(numbers: dict[str, int], name: str | None, kind: str, *, alone: bool = True) -> int:
     if name is None and alone and len(numbers) == 1:
         return next(iter(numbers.values()))
     if not isinstance(name, str) or name not in numbers:

@@ -1,27 +1,33 @@
 """What a user's message, reduce and apply functions are given, and how a reduce function is run."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
+from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.frames import Frame, joined
+from tilesparse.dgl.hints import Canonical
 from tilesparse.dgl.relation import Relation
 
 __all__ = ["EdgeBatch", "NodeBatch"]
+
+F = TypeVar("F", bound=Callable[..., object])
 
 
 class EdgeBatch:
     """Some edges, with the features of their sources (`src`), of their destinations (`dst`) and their own (`data`)."""
 
-    def __init__(self, ends: tuple[Tensor, Tensor, Tensor], etype: Any, src: Frame, data: Frame, dst: Frame) -> None:
+    def __init__(
+        self, ends: tuple[Tensor, Tensor, Tensor], etype: Canonical, src: Frame, data: Frame, dst: Frame
+    ) -> None:
         self._ends, self.canonical_etype, self.src, self.data, self.dst = ends, etype, src, data, dst
 
     def edges(self) -> tuple[Tensor, Tensor, Tensor]:
         """Their sources, destinations and ids."""
         src, dst, ids = self._ends
-        return src.clone(), dst.clone(), ids
+        return src.clone(), dst.clone(), ids.clone()
 
     def batch_size(self) -> int:
         return self.data.size
@@ -32,7 +38,7 @@ class EdgeBatch:
 class NodeBatch:
     """Some nodes, with their features (`data`). In a reduce function, `mailbox` has `(nodes, degree, ...)` messages."""
 
-    def __init__(self, ids: Tensor, ntype: str, data: Frame, mailbox: Mapping[Any, Tensor] | None = None) -> None:
+    def __init__(self, ids: Tensor, ntype: str, data: Frame, mailbox: Mapping[str, Tensor] | None = None) -> None:
         self._ids, self.ntype, self.data, self.mailbox = ids, ntype, data, mailbox
 
     def nodes(self) -> Tensor:
@@ -45,10 +51,30 @@ class NodeBatch:
     __len__ = batch_size
 
 
+EdgeFunction = Callable[[EdgeBatch], Mapping[str, Tensor]]
+NodeFunction = Callable[[NodeBatch], Mapping[str, Tensor]]
+
+
+def checked(function: F, kind: str) -> F:
+    """A user's "message", "reduce" or "apply" function."""
+    if not callable(function):
+        got = f"the built-in function {function.name}" if hasattr(function, "out_field") else repr(function)
+        raise DGLError(f"{got} cannot serve as the {kind} function")
+    return function
+
+
 def reduce_by_degree(
-    function: Callable[[NodeBatch], Any], relation: Relation, ntype: str, nodes: Frame, messages: Frame
+    function: NodeFunction,
+    relation: Relation,
+    ntype: str,
+    nodes: Frame,
+    messages: Frame,
+    node_ids: Tensor | None = None,
 ) -> Frame:
-    """Call `function` once for the nodes of each degree but 0, whose results are zeros."""
+    """Call `function` once for the nodes of each degree but 0, whose results come from the initialiser.
+
+    `node_ids` are the graph's ids of `nodes`, if those are not all of them.
+    """
     buckets, parts = relation.kept("buckets", lambda: _buckets(relation)), []
     # One gather and one split keep the backward pass from making an array of all messages for each degree.
     order, sizes = relation.kept("bucket order", lambda: _order(relation, buckets))
@@ -56,7 +82,8 @@ def reduce_by_degree(
     for at, (ids, edges) in enumerate(buckets):
         mailbox = {name: each[at].reshape(*edges.shape, *each[at].shape[1:]) for name, each in split.items()}
         parts.append(Frame(len(ids), nodes.device))
-        parts[-1].write(None, function(NodeBatch(ids, ntype, nodes.taking(ids), mailbox)))
+        batch = NodeBatch(ids if node_ids is None else node_ids[ids], ntype, nodes.taking(ids), mailbox)
+        parts[-1].write(None, function(batch))
     reduced = nodes.cleared()
     if parts:
         reduced.write(torch.cat([ids for ids, _ in buckets]), joined(parts))

@@ -1,20 +1,34 @@
 """Making the matrices of `dgl.sparse`, and PyTorch's from them."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError, translated
+from tilesparse.dgl.hints import Device
 from tilesparse.dgl.relation import Relation
-from tilesparse.dgl.sparse.matrix import SparseMatrix
+from tilesparse.dgl.sparse.matrix import SparseMatrix, check_dense, check_sparse
+
+__all__ = [
+    "diag",
+    "from_coo",
+    "from_csc",
+    "from_csr",
+    "from_torch_sparse",
+    "identity",
+    "spmatrix",
+    "to_torch_sparse_coo",
+    "to_torch_sparse_csc",
+    "to_torch_sparse_csr",
+    "val_like",
+]
 
 Shape = tuple[int, int] | None
 
 
 def spmatrix(indices: Tensor, val: Tensor | None = None, shape: Shape = None) -> SparseMatrix:
     """From rows and columns as one tensor of `(2, entries)`. Without `val` the entries are ones."""
+    check_dense(indices, "indices")
     if indices.ndim != 2 or len(indices) != 2:
         raise DGLError(f"indices must have shape (2, entries), got {tuple(indices.shape)}")
     return from_coo(indices[0], indices[1], val, shape)
@@ -39,17 +53,21 @@ def from_csc(indptr: Tensor, indices: Tensor, val: Tensor | None = None, shape: 
 
 def val_like(mat: SparseMatrix, val: Tensor) -> SparseMatrix:
     """The same entries with other values."""
+    check_sparse(mat, "mat")
     return mat._like(val)
 
 
 def diag(val: Tensor, shape: Shape = None) -> SparseMatrix:
     """A diagonal matrix, by default square."""
+    check_dense(val, "val")
     rows, cols = shape or (len(val), len(val))
     ids = torch.arange(min(rows, cols), device=val.device)
     return SparseMatrix(Relation(ids, ids, cols, rows), val, is_diagonal=True)
 
 
-def identity(shape: tuple[int, int], d: int | None = None, dtype: Any = None, device: Any = None) -> SparseMatrix:
+def identity(
+    shape: tuple[int, int], d: int | None = None, dtype: torch.dtype | None = None, device: Device = None
+) -> SparseMatrix:
     """Ones on the diagonal, or vectors of `d` ones."""
     return diag(torch.ones(min(shape), *(() if d is None else (d,)), dtype=dtype, device=device), shape)
 

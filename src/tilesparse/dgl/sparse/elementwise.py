@@ -1,7 +1,6 @@
 """Arithmetic on the stored entries: with a number, a vector along an axis, or another matrix."""
 
 import numbers
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,7 +9,29 @@ from tilesparse.dgl.base import DGLError, check_choice
 from tilesparse.dgl.ops.kernels import ARITHMETIC
 from tilesparse.dgl.precision import common_type, narrowed, widened
 from tilesparse.dgl.relation import Relation
-from tilesparse.dgl.sparse.matrix import SparseMatrix
+from tilesparse.dgl.sparse.matrix import OperandError, SparseMatrix, check_dense, check_sparse
+
+__all__ = [
+    "add",
+    "div",
+    "inv",
+    "mul",
+    "neg",
+    "power",
+    "sp_add",
+    "sp_add_v",
+    "sp_broadcast_v",
+    "sp_div",
+    "sp_div_v",
+    "sp_mul",
+    "sp_mul_v",
+    "sp_power",
+    "sp_sub",
+    "sp_sub_v",
+    "sub",
+]
+
+Scalar = float | Tensor  # a tensor of no axes
 
 
 def add(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
@@ -27,32 +48,37 @@ def sub(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
     return add(A, neg(B))
 
 
-def mul(A: Any, B: Any) -> SparseMatrix:
+def mul(A: SparseMatrix | Scalar, B: SparseMatrix | Scalar) -> SparseMatrix:
     """A matrix times a number, or two matrices where both have an entry."""
-    if _is_number(A) or _is_number(B):
-        return B._like(A * B.val) if _is_number(A) else A._like(A.val * B)
-    mine, theirs = _shared(A, B)
-    return (
-        A._like(A.val * B.val)
-        if A.is_diag() and B.is_diag()
-        else SparseMatrix(A._relation.taking(mine), A.val[mine] * B.val[theirs])
-    )
+    if isinstance(A, SparseMatrix) and isinstance(B, SparseMatrix):
+        mine, theirs = _shared(A, B)
+        if A.is_diag() and B.is_diag():
+            return A._like(A.val * B.val)
+        return SparseMatrix(A._relation.taking(mine), A.val[mine] * B.val[theirs])
+    matrix, factor = (A, B) if isinstance(A, SparseMatrix) else (B, A)
+    if not isinstance(matrix, SparseMatrix):
+        raise OperandError(f"A or B must be a SparseMatrix, got {type(A).__name__} and {type(B).__name__}")
+    return matrix._like(matrix.val * _scalar(factor, "the factor"))
 
 
-def div(A: SparseMatrix, B: Any) -> SparseMatrix:
+def div(A: SparseMatrix, B: SparseMatrix | Scalar) -> SparseMatrix:
     """By a number, or by a matrix with entries in the same places."""
-    if _is_number(B):
-        return A._like(A.val / B)
+    check_sparse(A, "A")
+    if not isinstance(B, SparseMatrix):
+        return A._like(A.val / _scalar(B, "the divisor"))
     theirs = _shared(A, B)[1]
     if not A.nnz == B.nnz == len(theirs):
         raise DGLError("matrices must have their entries in the same places to be divided")
     return A._like(A.val / B.val[theirs])
 
 
-def power(A: SparseMatrix, scalar: Any) -> SparseMatrix:
-    if not _is_number(scalar):
-        raise DGLError(f"the exponent must be a number, got {type(scalar).__name__}")
-    return A._like(A.val**scalar)
+def power(A: SparseMatrix, scalar: Scalar) -> SparseMatrix:
+    """Each stored value to a power."""
+    check_sparse(A, "A")
+    return A._like(A.val ** _scalar(scalar, "the exponent"))
+
+
+sp_add, sp_sub, sp_mul, sp_div, sp_power = add, sub, mul, div, power
 
 
 def neg(A: SparseMatrix) -> SparseMatrix:
@@ -68,6 +94,8 @@ def inv(A: SparseMatrix) -> SparseMatrix:
 
 def sp_broadcast_v(A: SparseMatrix, v: Tensor, op: str) -> SparseMatrix:
     """Apply "add", "sub", "mul" or "truediv" with a row of `(cols,)` or `(1, cols)`, or a column of `(rows, 1)`."""
+    check_sparse(A, "A")
+    check_dense(v, "v")
     check_choice(op, "op", ("add", "sub", "mul", "truediv", "div"))
     shape = (1, *v.shape) if v.ndim == 1 else tuple(v.shape)
     if shape not in ((1, A.shape[1]), (A.shape[0], 1), (1, 1)):
@@ -94,13 +122,16 @@ def sp_div_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
     return sp_broadcast_v(A, v, "truediv")
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Number) or (isinstance(value, Tensor) and not value.ndim)
+def _scalar(value: SparseMatrix | Scalar, name: str) -> Scalar:
+    if isinstance(value, SparseMatrix) or not (isinstance(value, numbers.Number) or getattr(value, "ndim", 1) == 0):
+        got = f"a tensor of shape {tuple(value.shape)}" if isinstance(value, Tensor) else type(value).__name__
+        raise OperandError(f"{name} must be a number, got {got}")
+    return value
 
 
-def _check_alike(A: Any, B: Any) -> None:
-    if not (isinstance(A, SparseMatrix) and isinstance(B, SparseMatrix)):
-        raise DGLError(f"expected two sparse matrices, got {type(A).__name__} and {type(B).__name__}")
+def _check_alike(A: SparseMatrix, B: SparseMatrix) -> None:
+    check_sparse(A, "A")
+    check_sparse(B, "B")
     first, second = ((each.shape, tuple(each.val.shape[1:]), each.dtype, each.device) for each in (A, B))
     if first != second:
         raise DGLError(f"the matrices must agree in shape, shape of values, type and device, got {first} and {second}")

@@ -1,17 +1,23 @@
 """`dgl.sparse`'s matrix: a structure, and for each entry a number or a vector."""
 
 import numbers
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import torch
 from torch import Tensor
 
 import tilesparse as ts
-from tilesparse.dgl.base import DGLError, LackingError, lacking, translated
+from tilesparse.dgl.base import DGLError, LackingError, lacking
+from tilesparse.dgl.hints import Device, Ids
+from tilesparse.dgl.ids import as_idtype, as_tensor, by_first_appearance, extent
 from tilesparse.dgl.ops.segment import segment_reduce
 from tilesparse.dgl.precision import gather_rows, narrowed
 from tilesparse.dgl.random import next_seed
 from tilesparse.dgl.relation import Relation
+
+
+class OperandError(DGLError, TypeError):
+    """An operand of the wrong kind, such as a number added to a matrix."""
 
 
 class SparseMatrix:
@@ -93,7 +99,7 @@ class SparseMatrix:
         return self._is_diagonal
 
     def has_duplicate(self) -> bool:
-        return self._relation.kept("duplicates", lambda: ts.coalesce(self._relation.matrix).nnz < self.nnz)
+        return self._relation.has_parallel_edges
 
     def coalesce(self) -> "SparseMatrix":
         """By row and column, with duplicates summed."""
@@ -103,28 +109,48 @@ class SparseMatrix:
             order, val = order[counts.cumsum(0) - 1], _sums(counts, val)
         return SparseMatrix(self._relation.taking(order), val)
 
-    @translated
     def index_select(self, dim: int, index: Tensor) -> "SparseMatrix":
         """Some rows (`dim=0`) or columns, in any order and with repeats."""
-        part, ids = ts.slice_rows(self._along(dim)._relation.matrix, index)
+        side = self._along(dim)
+        part, ids = ts.slice_rows(side._relation.matrix, side._rows(index, "index"))
         return SparseMatrix(Relation.of(part), gather_rows(self.val, ids))._along(dim)
 
     def range_select(self, dim: int, index: slice) -> "SparseMatrix":
         """A range of rows or of columns."""
-        return self.index_select(dim, index)  # type: ignore[arg-type]
+        if not isinstance(index, slice):
+            raise OperandError(f"index must be a slice, got {type(index).__name__}")
+        chosen = range(self._along(dim).shape[0])[index]
+        return self.index_select(dim, chosen.start + chosen.step * torch.arange(len(chosen), device=self.device))
 
-    @translated
     def sample(
-        self, dim: int, fanout: int, ids: Any = None, replace: bool = False, bias: bool = False
+        self, dim: int, fanout: int, ids: Ids | None = None, replace: bool = False, bias: bool = False
     ) -> "SparseMatrix":
         """Some rows or columns, by default all, with `fanout` entries each. `bias` draws by their values."""
+        if not isinstance(fanout, numbers.Integral) or fanout < -1:
+            raise DGLError(f"fanout must be a number of entries, or -1 for all, got {fanout!r}")
+        if bias and (self.val.ndim > 1 or not bool(((self.val >= 0) & self.val.isfinite()).all())):
+            raise DGLError("with bias, each value must be one finite number that is not negative")
         side = self._along(dim)
-        options: Any = {"weights": self.val if bias else None, "replace": replace, "seed": next_seed()}
-        indptr, drawn = ts.sample_rows(side._relation.matrix, slice(None) if ids is None else ids, fanout, **options)
+        rows, weights = slice(None) if ids is None else side._rows(ids, "ids"), self.val if bias else None
+        indptr, drawn = ts.sample_rows(
+            side._relation.matrix, rows, fanout, weights=weights, replace=replace, seed=next_seed()
+        )
         part = ts.from_csr(indptr, side._relation.src[drawn], shape=(len(indptr) - 1, side.shape[1]))
         return SparseMatrix(Relation.of(part), gather_rows(self.val, drawn))._along(dim)
 
-    def to(self, device: Any = None, dtype: torch.dtype | None = None) -> "SparseMatrix":
+    def compact(self, dim: int, leading_indices: Ids | None = None) -> tuple["SparseMatrix", Tensor]:
+        """Without its empty rows (`dim=0`) or columns, and the old index of each that is left.
+
+        `leading_indices` come first, whether or not they are empty. The others keep their order.
+        """
+        side = self._along(dim)
+        old, rows = side._relation, side._rows([] if leading_indices is None else leading_indices, "leading_indices")
+        filled, places = old.dst.unique(return_inverse=True)
+        kept, renumbered = by_first_appearance(torch.cat([rows, filled]))
+        relation = Relation(old.src, renumbered[len(rows) :][places], old.num_src, len(kept))
+        return SparseMatrix(relation, self.val)._along(dim), kept
+
+    def to(self, device: Device = None, dtype: torch.dtype | None = None) -> "SparseMatrix":
         val = self.val.to(device, dtype)
         relation = self._relation if val.device == self.device else self._relation.to(val.device)
         return SparseMatrix(relation, val, is_diagonal=self._is_diagonal)
@@ -132,7 +158,14 @@ class SparseMatrix:
     def _like(self, val: Tensor) -> "SparseMatrix":
         return SparseMatrix(self._relation, val, is_diagonal=self._is_diagonal)
 
-    def _along(self, dim: Any) -> "SparseMatrix":
+    def _rows(self, given: Ids, name: str) -> Tensor:
+        """Indices of rows, like the matrix's own."""
+        rows = as_tensor(given, name)
+        if (end := extent(rows, name)) > self.shape[0]:
+            raise DGLError(f"{name} holds {end - 1}, which is out of range for an axis of {self.shape[0]}")
+        return as_idtype(rows, self._relation.dst.dtype, name).to(self.device)
+
+    def _along(self, dim: object) -> "SparseMatrix":
         """The matrix whose rows are this one's axis `dim`."""
         if not isinstance(dim, numbers.Integral) or dim not in (0, 1):
             raise DGLError(f"dim must be 0 or 1, got {dim!r}")
@@ -158,6 +191,18 @@ class SparseMatrix:
 
     def int(self) -> "SparseMatrix":
         return self.to(dtype=torch.int32)
+
+
+def check_sparse(matrix: object, name: str) -> None:
+    """An argument that must be a matrix of `dgl.sparse`."""
+    if not isinstance(matrix, SparseMatrix):
+        raise OperandError(f"{name} must be a SparseMatrix, got {type(matrix).__name__}")
+
+
+def check_dense(tensor: object, name: str) -> None:
+    """An argument that must be a tensor."""
+    if not isinstance(tensor, Tensor):
+        raise OperandError(f"{name} must be a tensor, got {type(tensor).__name__}")
 
 
 def _sums(counts: Tensor, val: Tensor) -> Tensor:

@@ -4,10 +4,12 @@ import torch
 from torch import Tensor
 
 import tilesparse as ts
-from tilesparse.dgl.base import check_choice, translated
-from tilesparse.dgl.ops.kernels import reduce_messages
+from tilesparse.dgl.base import check_choice
+from tilesparse.dgl.ops.kernels import check_floats, reduce_messages
 from tilesparse.dgl.precision import narrowed, widened
-from tilesparse.dgl.sparse.matrix import SparseMatrix
+from tilesparse.dgl.sparse.matrix import SparseMatrix, check_sparse
+
+__all__ = ["reduce", "smax", "smean", "smin", "softmax", "sprod", "sum"]
 
 # For each of DGL's names, tilesparse's and PyTorch's.
 _NAMES = {
@@ -21,6 +23,7 @@ _NAMES = {
 
 def reduce(input: SparseMatrix, dim: int | None = None, rtype: str = "sum") -> Tensor:
     """The "sum", "smax", "smin", "smean" or "sprod" along an axis, or of all. No entries give 0."""
+    check_sparse(input, "input")
     check_choice(rtype, "rtype", _NAMES)
     (ours, theirs), val = _NAMES[rtype], input.val
     if dim is None:
@@ -55,9 +58,10 @@ def sprod(input: SparseMatrix, dim: int | None = None) -> Tensor:
     return reduce(input, dim, "sprod")
 
 
-@translated
 def softmax(input: SparseMatrix, dim: int = 1) -> SparseMatrix:
     """Among the stored entries of each row, or with `dim=0` of each column."""
+    check_sparse(input, "input")
+    check_floats(input.val)
     return input._like(ts.edge_softmax(_across(input, dim)._relation.matrix, input.val))
 
 

@@ -1,0 +1,4 @@
+"""Parts of `DGLGraph`. Each class adds a group of methods to the one before it:
+
+`Schema` (types and sizes), `Features`, `Queries`, `Matrices`, `Passing` (messages), `Memory`, and then `DGLGraph`.
+"""
