@@ -1,15 +1,13 @@
 """Functions of each graph of a batch. Each comes for nodes and for edges."""
 
-from typing import Any
-
-import torch
 from torch import Tensor
 
 from tilesparse.dgl.base import DGLError
+from tilesparse.dgl.batch_rows import BatchRows
 from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.graphs import DGLGraph
-from tilesparse.dgl.ids import groups_of, pointers
-from tilesparse.dgl.ops.segment import segment_reduce, segment_softmax
+from tilesparse.dgl.hints import EType
+from tilesparse.dgl.ids import groups_of
 from tilesparse.dgl.precision import common_type, gather_rows, narrowed, widened
 
 __all__ = [
@@ -36,16 +34,22 @@ def _nodes(graph: DGLGraph, ntype: str | None) -> Members:
     return graph._nodes(ntype), graph.batch_num_nodes(ntype)
 
 
-def _edges(graph: DGLGraph, etype: Any) -> Members:
+def _edges(graph: DGLGraph, etype: EType) -> Members:
     return graph._edges(etype), graph.batch_num_edges(etype)
 
 
 def _reduce(members: Members, feat: str, weight: str | None, op: str) -> Tensor:
     frame, counts = members
+    rows = BatchRows(counts, frame.size)
     if weight is None:
-        return segment_reduce(counts, frame[feat], op)
-    reduced = segment_reduce(counts, widened(frame[feat]) * widened(frame[weight]), op)
+        return rows.reduce(frame[feat], op)
+    reduced = rows.reduce(widened(frame[feat]) * widened(frame[weight]), op)
     return narrowed(reduced, common_type(frame[feat], frame[weight]))
+
+
+def _softmax(members: Members, feat: str) -> Tensor:
+    frame, counts = members
+    return BatchRows(counts, frame.size).softmax(frame[feat])
 
 
 def _broadcast(members: Members, features: Tensor) -> Tensor:
@@ -58,16 +62,16 @@ def _broadcast(members: Members, features: Tensor) -> Tensor:
 
 
 def _top(members: Members, feat: str, k: int, descending: bool, sortby: int | None) -> tuple[Tensor, Tensor]:
-    (frame, counts), features = members, members[0][feat]
+    frame, counts = members
+    rows, features = BatchRows(counts, frame.size), frame[feat]
     if features.ndim != 2:
         raise DGLError(f"the feature {feat!r} must have two axes, got shape {tuple(features.shape)}")
-    graphs, shape = groups_of(counts, frame.size), (len(counts), max(k, int(counts.max())), features.shape[1])
-    places = graphs, torch.arange(frame.size, device=frame.device) - pointers(counts)[graphs]
-    keys = features.new_full(shape, -torch.inf if descending else torch.inf).index_put(places, features.detach())
-    keys = keys if sortby is None else keys[:, :, sortby, None]
-    best = keys.argsort(dim=1, descending=descending, stable=True)[:, :k]
-    found = features.new_zeros(shape).index_put(places, features).gather(1, best.expand(-1, -1, shape[2]))
-    return found, best if sortby is None else best[:, :, 0]
+    if sortby is None:
+        return rows.top(features, features, k, descending)
+    if not -features.shape[1] <= sortby < features.shape[1]:
+        raise DGLError(f"sortby must be one of the {features.shape[1]} columns of {feat!r}, got {sortby}")
+    found, places = rows.top(features, features[:, sortby, None], k, descending)
+    return found, places[:, :, 0]
 
 
 def readout_nodes(
@@ -78,7 +82,7 @@ def readout_nodes(
 
 
 def readout_edges(
-    graph: DGLGraph, feat: str, weight: str | None = None, *, op: str = "sum", etype: Any = None
+    graph: DGLGraph, feat: str, weight: str | None = None, *, op: str = "sum", etype: EType = None
 ) -> Tensor:
     return _reduce(_edges(graph, etype), feat, weight, op)
 
@@ -87,7 +91,7 @@ def sum_nodes(graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: s
     return readout_nodes(graph, feat, weight, op="sum", ntype=ntype)
 
 
-def sum_edges(graph: DGLGraph, feat: str, weight: str | None = None, *, etype: Any = None) -> Tensor:
+def sum_edges(graph: DGLGraph, feat: str, weight: str | None = None, *, etype: EType = None) -> Tensor:
     return readout_edges(graph, feat, weight, op="sum", etype=etype)
 
 
@@ -95,7 +99,7 @@ def mean_nodes(graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: 
     return readout_nodes(graph, feat, weight, op="mean", ntype=ntype)
 
 
-def mean_edges(graph: DGLGraph, feat: str, weight: str | None = None, *, etype: Any = None) -> Tensor:
+def mean_edges(graph: DGLGraph, feat: str, weight: str | None = None, *, etype: EType = None) -> Tensor:
     return readout_edges(graph, feat, weight, op="mean", etype=etype)
 
 
@@ -103,17 +107,17 @@ def max_nodes(graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: s
     return readout_nodes(graph, feat, weight, op="max", ntype=ntype)
 
 
-def max_edges(graph: DGLGraph, feat: str, weight: str | None = None, *, etype: Any = None) -> Tensor:
+def max_edges(graph: DGLGraph, feat: str, weight: str | None = None, *, etype: EType = None) -> Tensor:
     return readout_edges(graph, feat, weight, op="max", etype=etype)
 
 
 def softmax_nodes(graph: DGLGraph, feat: str, *, ntype: str | None = None) -> Tensor:
     """The softmax of a feature within each graph."""
-    return segment_softmax(graph.batch_num_nodes(ntype), graph._nodes(ntype)[feat])
+    return _softmax(_nodes(graph, ntype), feat)
 
 
-def softmax_edges(graph: DGLGraph, feat: str, *, etype: Any = None) -> Tensor:
-    return segment_softmax(graph.batch_num_edges(etype), graph._edges(etype)[feat])
+def softmax_edges(graph: DGLGraph, feat: str, *, etype: EType = None) -> Tensor:
+    return _softmax(_edges(graph, etype), feat)
 
 
 def broadcast_nodes(graph: DGLGraph, graph_feat: Tensor, *, ntype: str | None = None) -> Tensor:
@@ -121,7 +125,7 @@ def broadcast_nodes(graph: DGLGraph, graph_feat: Tensor, *, ntype: str | None = 
     return _broadcast(_nodes(graph, ntype), graph_feat)
 
 
-def broadcast_edges(graph: DGLGraph, graph_feat: Tensor, *, etype: Any = None) -> Tensor:
+def broadcast_edges(graph: DGLGraph, graph_feat: Tensor, *, etype: EType = None) -> Tensor:
     return _broadcast(_edges(graph, etype), graph_feat)
 
 
@@ -133,6 +137,6 @@ def topk_nodes(
 
 
 def topk_edges(
-    graph: DGLGraph, feat: str, k: int, *, descending: bool = True, sortby: int | None = None, etype: Any = None
+    graph: DGLGraph, feat: str, k: int, *, descending: bool = True, sortby: int | None = None, etype: EType = None
 ) -> tuple[Tensor, Tensor]:
     return _top(_edges(graph, etype), feat, k, descending, sortby)
