@@ -90,7 +90,7 @@ def gatv2_scores(entries, query, key, weight, slope=0.2):
 
 
 def gather_mm(X, W, index):
-    return np.reshape([x @ W[r] for x, r in zip(X, index, strict=True)], (len(X), W.shape[2]))
+    return np.reshape([x[..., None, :] @ W[r] for x, r in zip(X, index, strict=True)], (*X.shape[:-1], W.shape[-1]))
 
 
 def segment_mm(X, W, indptr):

@@ -39,6 +39,12 @@ def test_trailing_axes_broadcast(rig, check, entries, x, e, op, reduce):
     check(*both(entries, op=op, reduce=reduce), (9, *x), (63, *e))
 
 
+@pytest.mark.parametrize("reduce", ["sum", "mean"])
+def test_one_vector_serves_every_head(rig, check, entries, hubs, reduce):
+    check(*both(entries, reduce=reduce), (9, 1, 3), (63, 2, 1))
+    check(*both(hubs, rig.plan(hubs.matrix(), reorder=True), reduce=reduce), (5, 3), (len(hubs.row), 2, 1))
+
+
 @pytest.mark.parametrize(("e", "reduce"), [((), "sum"), ((), "mean"), ((2, 1), "max")])
 def test_every_type(rig, check, entries, dtype, e, reduce):
     check(*both(entries, reduce=reduce), (9, 2, 3), (63, *e), dtype=dtype)

@@ -87,6 +87,14 @@ def test_wide_matrices_and_a_long_group(rig, check, rng):
     check(ours, partial(reference.gather_mm, index=index), (len(index), 35), (4, 35, 70))
 
 
+def test_each_head_has_its_own_matrices(rig, check, rng):
+    ours = partial(ts.segment_mm, indptr=rig.integers(INDPTR))
+    check(ours, partial(reference.segment_mm, indptr=INDPTR), (41, 3, 5), (6, 3, 5, 7))
+    index = rng.permutation(np.repeat(np.arange(4), np.diff(long_pointers(rig))))
+    ours = partial(ts.gather_mm, index=rig.integers(index))
+    check(ours, partial(reference.gather_mm, index=index), (len(index), 2, 35), (4, 2, 35, 3))
+
+
 def test_an_infinity_stays_within_its_group(rig, check):
     X, W = np.ones((3, 5)), np.ones((2, 5, 7))
     X[0, 0] = W[0, 1, 1] = np.inf

@@ -8,7 +8,7 @@ import tilesparse as ts
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 each_operator = pytest.mark.parametrize("name", OPERATORS)
-MATRIX_PRODUCTS = ("segment_mm", "gather_mm", "graph_conv-widens", "graph_conv-narrows", "spmv")
+MATRIX_PRODUCTS = ("segment_mm", "segment_mm-heads", "gather_mm", "graph_conv-widens", "graph_conv-narrows", "spmv")
 
 
 def call_of(name, dtype=torch.float32):

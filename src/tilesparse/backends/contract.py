@@ -123,13 +123,29 @@ class MessageKernels(Protocol[T, Rows]):
         """The softmax among each row's entries, for each column of (nnz, width) scores."""
 
     def segment_mm(self, schedule: Rows, x: T, w: T) -> T:
-        """`x[k] @ w[i]` for each entry `k` of row `i`, with `x` of (nnz, inner) and `w` of (rows, inner, width)."""
+        """`x[k] @ w[i]` for each entry `k` of row `i`, with `x` of (nnz, inner) and `w` of (rows, inner, width).
+
+        Here and in `segment_outer`, every array may have an axis of heads after its first.
+        """
 
     def segment_outer(self, schedule: Rows, x: T, g: T) -> T:
         """For each row, the sum over its entries `k` of the outer product of `x[k]` and `g[k]`."""
 
     def add_sample(self, first: T, second: T) -> T:
         """The sum of two vectors of one length and type."""
+
+
+class OuterKernels(Protocol[T, RowsIn]):
+    """Sums in which all heads share one vector of each column. Without these, it is copied for each head."""
+
+    def outer_sum(self, schedule: RowsIn, x: T, e: T) -> T:
+        """Each row's sum of the outer products of `e[k]` and `x[j]`, which are vectors of heads and of depth."""
+
+    def sum_of_heads(self, schedule: RowsIn, y: T, e: T) -> T:
+        """Each row's sum of `e[k] @ y[j]`, for `y` of (cols, heads, depth)."""
+
+    def shared_dot(self, schedule: RowsIn, y: T, x: T) -> T:
+        """`y[i] @ x[j]` as (nnz, heads), for `y` of (rows, heads, depth)."""
 
 
 class UnsortedKernels(Protocol[T, RowsIn]):

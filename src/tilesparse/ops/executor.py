@@ -18,6 +18,7 @@ from tilesparse.backends.contract import (
     Backend,
     GeometryKernels,
     MessageKernels,
+    OuterKernels,
     ProductKernels,
     StructureKernels,
     UnsortedKernels,
@@ -100,16 +101,17 @@ class Executor:
     @cached_property
     def attention(self) -> AttentionKernels[Tensor, Rows] | None:
         """None where there is no fused attention, which has no portable kernels."""
-        if AttentionKernels not in type(self._kernels).__mro__:
-            return None
-        return cast("AttentionKernels[Tensor, Rows]", self._family(AttentionKernels, converts=True))
+        return cast("AttentionKernels[Tensor, Rows] | None", self._optional_family(AttentionKernels))
+
+    @cached_property
+    def outer(self) -> OuterKernels[Tensor, Rows] | None:
+        """None where a vector that all heads share is copied for each."""
+        return cast("OuterKernels[Tensor, Rows] | None", self._optional_family(OuterKernels))
 
     @cached_property
     def unsorted(self) -> UnsortedKernels[Tensor, Rows] | None:
         """None where groups are always sorted first."""
-        if UnsortedKernels not in type(self._kernels).__mro__:
-            return None
-        return cast("UnsortedKernels[Tensor, Rows]", self._family(UnsortedKernels, converts=True))
+        return cast("UnsortedKernels[Tensor, Rows] | None", self._optional_family(UnsortedKernels))
 
     def run_portable(
         self, kernel: Callable[Concatenate[RowSchedule, P], R], rows: Rows, *args: P.args, **kwargs: P.kwargs
@@ -139,6 +141,9 @@ class Executor:
             on = self if name in vars(type(self._kernels)) else self.portable
             kernels[name] = on._converting(getattr(on._kernels, name)) if converts else getattr(on._kernels, name)
         return SimpleNamespace(**kernels)
+
+    def _optional_family(self, protocol: type) -> SimpleNamespace | None:
+        return self._family(protocol, converts=True) if protocol in type(self._kernels).__mro__ else None
 
     def _converting(self, kernel: Callable[..., object]) -> Callable[..., object]:
         """The kernel for `Rows` and for the caller's arrays, with results like the first of those."""

@@ -6,7 +6,7 @@ import reference_messages as reference
 from structures import guarded, ragged, rows_of
 
 from tilesparse.backends.cpu import traffic
-from tilesparse.backends.cpu.messages import aggregate, argmax, attention, edge_softmax, sddmm, segment_mm
+from tilesparse.backends.cpu.messages import aggregate, argmax, attention, edge_softmax, outer, sddmm, segment_mm
 from tilesparse.backends.cpu.messages.bands import choose_band
 from tilesparse.backends.cpu.messages.row_schedule import schedule_rows
 from tilesparse.formats.row_schedule import OrderedRows
@@ -98,13 +98,24 @@ def test_attention(graph, random, heads, depth):
     reference.assert_gradients(found, expected, [array.astype(float) for array in arrays], upstream)
 
 
-@pytest.mark.parametrize(("inner", "width"), [(1, 1), (6, 70)])
-def test_rows_times_matrices(graph, random, inner, width):
+@SHAPES
+def test_heads_that_share_a_vector(graph, random, heads, depth):
+    entries, schedule, transposed = graph
+    x, y, e = random(11, depth), random(17, heads, depth), random(schedule.nnz, heads)
+    reference.assert_close(outer.outer_sum(schedule, x, e), reference.aggregate(entries, x[:, None], e[:, :, None]))
+    reference.assert_close(
+        outer.sum_of_heads(transposed, y, e), reference.aggregate(entries.T, y, e[:, :, None]).sum(1)
+    )
+    reference.assert_close(outer.shared_dot(schedule, y, x), reference.sddmm(entries, y, x[:, None]))
+
+
+@pytest.mark.parametrize(("heads", "inner", "width"), [((), 1, 1), ((), 6, 70), ((3,), 5, 5), ((2,), 2, 70)])
+def test_rows_times_matrices(graph, random, heads, inner, width):
     entries, schedule, _ = graph
-    x, w, g = random(schedule.nnz, inner), random(17, inner, width), random(schedule.nnz, width)
+    x, w, g = random(schedule.nnz, *heads, inner), random(17, *heads, inner, width), random(schedule.nnz, *heads, width)
     reference.assert_close(segment_mm.segment_mm(schedule, x, w), reference.gather_mm(x, w, entries.row))
     reference.assert_close(
-        segment_mm.segment_outer(schedule, x, g), reference.aggregate(entries, None, x[:, :, None] * g[:, None])
+        segment_mm.segment_outer(schedule, x, g), reference.aggregate(entries, None, x[..., None] * g[..., None, :])
     )
 
 

@@ -16,6 +16,7 @@ from tilesparse.api.matrix.construct import MatrixLike, operand_of
 from tilesparse.backends.contract import BINARY_OPS, REDUCTIONS, BinaryOp, Reduction
 from tilesparse.formats.tensor import Tensor, TensorT
 from tilesparse.ops.messages import aggregate as ops
+from tilesparse.ops.messages.outer import OuterSum
 
 
 @overload
@@ -90,11 +91,16 @@ def aggregate(
         array if array is None else framework.cast(array, element) if element else precision.widened(array)
         for array in (x, e)
     )
-    if x is not None:
-        x = expanded(framework, x, "X", trailing)
-        x = framework.permute(x, [0, *[axis + 1 for axis in order]]) if is_permuted else x
-        x = reshaped(x, (operand.shape[1], heads, depth))
-    result = ops.aggregate(operand, x, e, op, reduce)
+    is_shared = x is not None and heads > 1 and math.prod(x.shape[1:]) == depth > 1  # One vector serves every head.
+    if x is not None and e is not None and is_shared and op == "mul" and reduce in ("sum", "mean"):
+        result = OuterSum().apply(operand, reshaped(x, (operand.shape[1], depth)), e)
+        result = ops.over_row_counts(operand, result) if reduce == "mean" else result
+    else:
+        if x is not None:
+            x = expanded(framework, x, "X", trailing)
+            x = framework.permute(x, [0, *[axis + 1 for axis in order]]) if is_permuted else x
+            x = reshaped(x, (operand.shape[1], heads, depth))
+        result = ops.aggregate(operand, x, e, op, reduce)
     if is_permuted:
         result = result.reshape(operand.shape[0], *[trailing[axis] for axis in order])
         result = framework.contiguous(

@@ -87,14 +87,15 @@ def segment_mm(X: TensorT, W: Tensor, indptr: Ids) -> TensorT:
 
     Parameters
     ----------
-    X : array or tensor of shape (n, a)
-    W : array or tensor of shape (segments, a, b)
+    X : array or tensor of shape (n, a) or (n, heads, a)
+    W : array or tensor of shape (segments, a, b) or (segments, heads, a, b)
+        With heads, each has a matrix of its own, like the blocks of a block-diagonal one.
     indptr : list, array or tensor of integers, of shape (segments + 1,)
         `X[indptr[s]:indptr[s + 1]]` is multiplied by `W[s]`. The pointers run from 0 to `n` and never decrease.
 
     Returns
     -------
-    array or tensor of shape (n, b)
+    array or tensor of shape (n, b) or (n, heads, b)
 
     Examples
     --------
@@ -112,14 +113,15 @@ def gather_mm(X: TensorT, W: Tensor, index: Ids) -> TensorT:
 
     Parameters
     ----------
-    X : array or tensor of shape (n, a)
-    W : array or tensor of shape (r, a, b)
+    X : array or tensor of shape (n, a) or (n, heads, a)
+    W : array or tensor of shape (r, a, b) or (r, heads, a, b)
+        With heads, each has a matrix of its own.
     index : list, array or tensor of integers, of shape (n,)
         Each from 0 to `r - 1`, in any order.
 
     Returns
     -------
-    array or tensor of shape (n, b)
+    array or tensor of shape (n, b) or (n, heads, b)
 
     Raises
     ------
@@ -139,10 +141,9 @@ def gather_mm(X: TensorT, W: Tensor, index: Ids) -> TensorT:
 
 def _multiply(X: TensorT, W: Tensor, ids: Ids, name: str) -> TensorT:
     precision, (x, w) = accept_floats({"X": X, "W": W}, required=2, is_matmul=True)
-    if x.ndim != 2 or w.ndim != 3 or x.shape[1] != w.shape[1]:
-        raise ValueError(
-            f"X and W must have shapes (n, a) and (matrices, a, b), got {tuple(x.shape)} and {tuple(w.shape)}"
-        )
+    if x.ndim not in (2, 3) or tuple(x.shape[1:]) != tuple(w.shape[1:-1]):
+        shapes = "(n, a) and (matrices, a, b), or (n, heads, a) and (matrices, heads, a, b)"
+        raise ValueError(f"X and W must have shapes {shapes}, got {tuple(x.shape)} and {tuple(w.shape)}")
     groups = groups_of(precision.framework, x, ids, name, w.shape[0], x.shape[0])
     product = SegmentMm().apply(groups, precision.widened(x), precision.widened(w))
-    return cast(TensorT, precision.result(product, (x.shape[0], w.shape[2])))
+    return cast(TensorT, precision.result(product, (*x.shape[:-1], w.shape[-1])))

@@ -5,6 +5,7 @@ from tilesparse.backends.contract import (
     Backend,
     GeometryKernels,
     MessageKernels,
+    OuterKernels,
     ProductKernels,
     StructureKernels,
     UnsortedKernels,
@@ -18,6 +19,7 @@ from tilesparse.backends.cpu.messages.argmax import gather_argmax, scatter_argma
 from tilesparse.backends.cpu.messages.attention import attention, attention_backward, fuses
 from tilesparse.backends.cpu.messages.edge_softmax import edge_softmax
 from tilesparse.backends.cpu.messages.gates import gated_sum, gatv2_scores
+from tilesparse.backends.cpu.messages.outer import outer_sum, shared_dot, sum_of_heads
 from tilesparse.backends.cpu.messages.row_schedule import schedule_rows
 from tilesparse.backends.cpu.messages.scatter import gather, scatter, scatters_directly
 from tilesparse.backends.cpu.messages.sddmm import edge_combine, edge_dot
@@ -43,6 +45,7 @@ class CpuKernels(
     Backend,
     ProductKernels[Array, CpuTiles | Amb],
     MessageKernels[Array, RowSchedule],
+    OuterKernels[Array, RowSchedule],
     UnsortedKernels[Array, Array],
     AttentionKernels[Array, RowSchedule],
     StructureKernels[Array],
@@ -65,6 +68,10 @@ class CpuKernels(
     segment_mm = staticmethod(segment_mm)
     segment_outer = staticmethod(segment_outer)
     add_sample = staticmethod(add_sample)
+
+    outer_sum = staticmethod(outer_sum)
+    sum_of_heads = staticmethod(sum_of_heads)
+    shared_dot = staticmethod(shared_dot)
 
     scatters_directly = staticmethod(scatters_directly)
     scatter = staticmethod(scatter)

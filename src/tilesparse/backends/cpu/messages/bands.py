@@ -57,6 +57,11 @@ class Band(Strip):
         """Whether any vectors overlap."""
         return self.depth % self.span > 0
 
+    @property
+    def one_head(self) -> "Band":
+        """The same strip, of a row that has a single head."""
+        return Band(self.dtype, self.lanes, self.vectors, self.depth, 1, 1)
+
     def starts(self) -> Iterable[int]:
         """The first column of each pass over a head."""
         return passes(self.depth, self.covered)
