@@ -63,14 +63,12 @@ class TypedLinear(nn.Module):
     def _multiply(self, x: Tensor, x_type: Tensor, sorted_by_type: bool) -> Tensor:
         blocks, weight = self._blocks, widened(self.W)
         weight = self._mixed(widened(self.coeff), weight) if self.regularizer == "basis" else weight
-        weight = weight.reshape(self.num_types * blocks, self.in_size // blocks, self.out_size // blocks)
-        if blocks > 1:
-            index = (x_type[:, None] * blocks + torch.arange(blocks, device=x_type.device)).flatten()
-            return ts.gather_mm(x.reshape(-1, weight.shape[1]), weight, index).reshape(len(x), self.out_size)
+        weight = weight.reshape(self.num_types, blocks, self.in_size // blocks, self.out_size // blocks)
+        x, weight = (x, weight.squeeze(1)) if blocks == 1 else (x.unflatten(1, (blocks, -1)), weight)
         if not sorted_by_type:
-            return ts.gather_mm(x, weight, x_type)
+            return ts.gather_mm(x, weight, x_type).flatten(1)
         marks = torch.arange(self.num_types + 1, dtype=x_type.dtype, device=x_type.device)
-        return ts.segment_mm(x, weight, torch.searchsorted(x_type.contiguous(), marks))
+        return ts.segment_mm(x, weight, torch.searchsorted(x_type.contiguous(), marks)).flatten(1)
 
     def extra_repr(self) -> str:
         regularizer = f", regularizer={self.regularizer}, num_bases={self.num_bases}" if self.regularizer else ""

@@ -57,6 +57,15 @@ def wide_lstm(lstm: nn.LSTM) -> Callable[[Tensor], tuple[Tensor, tuple[Tensor, T
     return functools.partial(torch.func.functional_call, empty, weights)
 
 
+def gru_step(cell: nn.GRUCell, inputs: Tensor, state: Tensor) -> Tensor:
+    """The same for a GRU's cell: its next state."""
+    dtype = next(cell.parameters(), state).dtype
+    if dtype not in HALF_TYPES or not is_plain(cell, nn.GRUCell):
+        return widened(cell(inputs.to(dtype), state.to(dtype)))
+    biases = map(widened, (cell.bias_ih, cell.bias_hh)) if cell.bias else ()
+    return torch.gru_cell(inputs, state, widened(cell.weight_ih), widened(cell.weight_hh), *biases)
+
+
 def apply_to_sums(function: Callable[[Tensor], Tensor], sums: Tensor, dtype: torch.dtype) -> Tensor:
     """The user's function of wide sums. It gets them in `dtype`, unless it begins with a plain `Linear`."""
     if isinstance(function, nn.Linear) and is_plain(function, nn.Linear):
@@ -72,3 +81,8 @@ def apply_to_sums(function: Callable[[Tensor], Tensor], sums: Tensor, dtype: tor
 def is_plain(part: nn.Module, *kinds: type[nn.Module]) -> bool:
     """Whether it is of exactly one of these classes, and nothing is lost by using its weights without calling it."""
     return type(part) in kinds and not has_hooks(part)
+
+
+def is_bare_linear(part: nn.Module) -> bool:
+    """Whether it is a plain `Linear` without a bias, which may as well come after a sum as before it."""
+    return is_plain(part, nn.Linear) and part.bias is None

@@ -1,22 +1,25 @@
 """The heterogeneous graph transformer, of Hu, Dong, Wang and Sun."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 import tilesparse as ts
+from tilesparse.dgl.graphs import DGLGraph
+from tilesparse.dgl.nn.pytorch.conv.bundles import bundles_of
+from tilesparse.dgl.nn.pytorch.conv.common import check_rows, incidence, messages_of, weighted_sum
 from tilesparse.dgl.nn.pytorch.linear import TypedLinear
-from tilesparse.dgl.nn.pytorch.wide import output_type, run, times, wide_products
-from tilesparse.dgl.ops.kernels import on_edges
-from tilesparse.dgl.precision import widened
+from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, times, wide_products
+from tilesparse.dgl.precision import widened, without_autocast
 from tilesparse.dgl.relation import Relation
+from tilesparse.dgl.udf import EdgeBatch
 
 __all__ = ["HGTConv"]
 
 
 class HGTConv(nn.Module):
     """Attention whose maps depend on the types of nodes and edges. The result is `(nodes, head_size * num_heads)`."""
+
+    presorted = False  # as in the latest call
 
     def __init__(
         self,
@@ -42,31 +45,68 @@ class HGTConv(nn.Module):
         if in_size != width:
             self.residual_w = nn.Parameter(nn.init.xavier_uniform_(torch.empty(in_size, width)))
 
-    def forward(self, g: Any, x: Tensor, ntype: Tensor, etype: Tensor, *, presorted: bool = False) -> Tensor:
-        """`ntype` has each node's type and `etype` each edge's. `presorted` says that both rise."""
-        dtype = output_type(self, x, x, self.skip)
-        with wide_products(x):
-            return self._transform(g._relation(), widened(x), ntype, etype, presorted).to(dtype)
+    @property
+    def sqrt_d(self) -> float:
+        """What the scores are divided by."""
+        return float(self.head_size**0.5)
 
-    def _transform(self, relation: Relation, x: Tensor, ntype: Tensor, etype: Tensor, presorted: bool) -> Tensor:
-        heads = self.num_heads, self.head_size
+    def forward(self, g: DGLGraph, x: Tensor, ntype: Tensor, etype: Tensor, *, presorted: bool = False) -> Tensor:
+        """`ntype` has each node's type and `etype` each edge's. `presorted` says that both rise."""
+        relation, self.presorted = g._relation(), presorted
+        check_rows(x, "x", relation.num_src, "source nodes")
+        check_rows(ntype, "ntype", relation.num_src, "source nodes")
+        dtype, x = output_type(self, x, x, self.skip), widened(x)
         own, own_types = x[: relation.num_dst], ntype[: relation.num_dst]
 
-        def on_each_edge(of_nodes: TypedLinear, of_edges: nn.ModuleList) -> Tensor:
-            sent = on_edges(relation, "u", of_nodes(x, ntype, presorted).unflatten(1, heads)).unbind(1)
-            return torch.stack([each(head, etype, presorted) for each, head in zip(of_edges, sent, strict=True)], 1)
+        def in_heads(linear: TypedLinear, features: Tensor, types: Tensor) -> Tensor:
+            return widened(linear(features, types, presorted)).unflatten(1, (self.num_heads, self.head_size))
 
-        key, value = on_each_edge(self.linear_k, self.relation_att), on_each_edge(self.linear_v, self.relation_msg)
-        key = key * torch.stack([*map(widened, self.relation_pri)], 1).index_select(0, etype).unsqueeze(-1)
-        query = self.linear_q(own, own_types, presorted).unflatten(1, heads)
-        h = ts.attention(relation.kept("incidence", lambda: _incidence(relation)), query, key, value).flatten(1)
-        h = self.drop(self.linear_a(h, own_types, presorted))
-        share = widened(self.skip).index_select(0, own_types).sigmoid()[:, None]
-        h = h * share + (own if own.shape == h.shape else times(own, self.residual_w)) * (1 - share)
-        return run(self.norm, h) if self.use_norm else h
+        with wide_products(x):
+            key, value = in_heads(self.linear_k, x, ntype), in_heads(self.linear_v, x, ntype)
+            query = in_heads(self.linear_q, own, own_types)
+            if self._has_plain_messages():
+                h = self._attend(relation, query, key, value, etype, presorted)
+            else:
+                messages = messages_of(g, self.message, {"k": key, "v": value}, {"etype": etype}, {"q": query})
+                weights = ts.edge_softmax(relation.matrix, widened(messages["a"]))
+                h = ts.aggregate(incidence(relation), widened(messages["m"]), weights.unsqueeze(-1))
+            h = self.drop(widened(self.linear_a(h.flatten(1), own_types, presorted)))
+            share = widened(self.skip).sigmoid().index_select(0, own_types)[:, None]
+            h = torch.lerp(own if own.shape == h.shape else times(own, self.residual_w), h, share)
+            return (run(self.norm, h) if self.use_norm else h).to(dtype)
 
+    def message(self, edges: EdgeBatch) -> dict[str, Tensor]:
+        """The definition of an edge's scores "a" and values "m". `forward` calls it if a subclass overrides it."""
+        etype = edges.data["etype"]
 
-def _incidence(relation: Relation) -> ts.SparseMatrix:
-    """A column for each edge, since each has a key and a value of its own."""
-    edges = torch.arange(relation.num_edges, device=relation.dst.device)
-    return ts.from_coo(relation.dst, edges, shape=(relation.num_dst, relation.num_edges))
+        def mapped(maps: nn.ModuleList, sent: Tensor) -> Tensor:
+            heads = zip(maps, sent.unbind(1), strict=True)
+            return torch.stack([each(head, etype, self.presorted) for each, head in heads], 1)
+
+        likeness = (mapped(self.relation_att, edges.src["k"]) * edges.dst["q"]).sum(-1)
+        return {"a": likeness * self._gains().index_select(0, etype), "m": mapped(self.relation_msg, edges.src["v"])}
+
+    def _gains(self) -> Tensor:
+        """The factor of a score, for each type of edge and each head."""
+        return widened(torch.stack([*self.relation_pri], 1)) / self.sqrt_d
+
+    def _has_plain_messages(self) -> bool:
+        maps = *self.relation_att, *self.relation_msg
+        are_plain = all(is_plain(each, TypedLinear) and each.regularizer is None for each in maps)
+        return are_plain and type(self).message is HGTConv.message
+
+    def _attend(
+        self, relation: Relation, query: Tensor, key: Tensor, value: Tensor, etype: Tensor, presorted: bool
+    ) -> Tensor:
+        """A type's matrices are applied at the destination: one to the query, and the other to the values' sum."""
+        for_keys, for_values = (
+            widened(torch.stack([each.get_parameter("W") for each in maps], 1))
+            for maps in (self.relation_att, self.relation_msg)
+        )
+        bundles = bundles_of(relation, etype, len(for_keys), "in", presorted)
+        with without_autocast(query):
+            for_queries = for_keys.transpose(2, 3) * self._gains()[:, :, None, None]
+            asked = ts.segment_mm(ts.gather(query, bundles.nodes), for_queries, bundles.indptr)
+            weights = ts.edge_softmax(relation.matrix, ts.sddmm(bundles.edges.operand(key), asked, key))
+            answers = ts.segment_mm(weighted_sum(bundles.edges, value, weights), for_values, bundles.indptr)
+        return ts.scatter(answers, bundles.nodes, relation.num_dst)

@@ -1,22 +1,26 @@
 """The relational graph convolution, of Schlichtkrull and others."""
 
-from collections.abc import Callable
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
-from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN
+import tilesparse as ts
+from tilesparse.dgl.graphs import DGLGraph
+from tilesparse.dgl.hints import Activation
+from tilesparse.dgl.nn.pytorch.conv.bundles import bundles_of
+from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, check_rows, messages_of
 from tilesparse.dgl.nn.pytorch.linear import TypedLinear
-from tilesparse.dgl.nn.pytorch.wide import output_type, run, times, wide_products
-from tilesparse.dgl.ops.kernels import on_edges, reduce_messages
+from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, times, wide_products
+from tilesparse.dgl.ops.kernels import reduce_messages
 from tilesparse.dgl.precision import widened
+from tilesparse.dgl.udf import EdgeBatch
 
 __all__ = ["RelGraphConv"]
 
 
 class RelGraphConv(nn.Module):
     """The sum of the neighbours, each times the matrix of its edge's type. `regularizer` is as for `TypedLinear`."""
+
+    presorted = False  # as in the latest call
 
     def __init__(
         self,
@@ -26,7 +30,7 @@ class RelGraphConv(nn.Module):
         regularizer: str | None = None,
         num_bases: int | None = None,
         bias: bool = True,
-        activation: Callable[[Tensor], Tensor] | None = None,
+        activation: Activation = None,
         self_loop: bool = True,
         dropout: float = 0.0,
         layer_norm: bool = False,
@@ -44,15 +48,30 @@ class RelGraphConv(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(
-        self, g: Any, feat: Tensor, etypes: Tensor, norm: Tensor | None = None, *, presorted: bool = False
+        self, g: DGLGraph, feat: Tensor, etypes: Tensor, norm: Tensor | None = None, *, presorted: bool = False
     ) -> Tensor:
         """`etypes` has each edge's type, and `norm` a factor, as `(edges, 1)`. `presorted` says that types rise."""
-        dtype = output_type(self, feat, norm, self.h_bias if self.bias else None)
-        relation, feat = g._relation(), widened(feat)
+        relation, self.presorted = g._relation(), presorted
+        check_rows(feat, "feat", relation.num_src, "source nodes")
+        if norm is not None:
+            check_rows(norm, "norm", relation.num_edges, "edges")
+        dtype, feat = output_type(self, feat, norm, self.h_bias if self.bias else None), widened(feat)
+        factors = None if norm is None else norm.to(feat.dtype).reshape(len(norm), norm.shape[1:].numel())
+        is_linear = type(self).message is RelGraphConv.message and is_plain(self.linear_r, TypedLinear)
         with wide_products(feat):
-            messages = widened(self.linear_r(on_edges(relation, "u", feat), etypes, presorted))
-            h = reduce_messages(relation, "copy", "sum", None, messages if norm is None else messages * norm)
+            if is_linear and (factors is None or factors.shape[1] == 1):
+                bundles = bundles_of(relation, etypes, self.linear_r.num_types, "in", presorted)
+                sums = reduce_messages(bundles.edges, "mul", "sum", feat, factors)
+                h = ts.scatter(widened(self.linear_r(sums, bundles.types, True)), bundles.nodes, relation.num_dst)
+            else:
+                messages = messages_of(g, self.message, {"h": feat}, {"etype": etypes, "norm": factors}, {})
+                h = reduce_messages(relation, "copy", "sum", None, widened(messages["m"]))
             h = run(self.layer_norm_weight, h) if self.layer_norm else h
             h = h + widened(self.h_bias) if self.bias else h
             h = (h + times(feat[: relation.num_dst], self.loop_weight) if self.self_loop else h).to(dtype)
         return self.dropout(h if self.activation is None else self.activation(h))
+
+    def message(self, edges: EdgeBatch) -> dict[str, Tensor]:
+        """The definition of a message. `forward` calls it if a subclass overrides it, and otherwise sums first."""
+        sent = self.linear_r(edges.src["h"], edges.data["etype"], self.presorted)
+        return {"m": sent * edges.data["norm"] if "norm" in edges.data else sent}
