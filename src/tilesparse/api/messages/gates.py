@@ -32,7 +32,7 @@ def gatv2_scores(A: MatrixLike, query: TensorT, key: Tensor, weight: Tensor, *, 
     Examples
     --------
     >>> H = np.array([[[1.0, -2.0]], [[3.0, -3.0]]])
-    >>> ts.gatv2_scores(ts.from_coo([0, 0], [0, 1]), H, H, np.ones((1, 2)), negative_slope=0.5)[:, 0]
+    >>> ts.gatv2_scores(ts.from_coo([0, 0], [0, 1]), H[:1], H, np.ones((1, 2)), negative_slope=0.5)[:, 0]
     array([0. , 1.5])
     """
     precision, (x, y, w) = accept_floats({"query": query, "key": key, "weight": weight}, required=3)
