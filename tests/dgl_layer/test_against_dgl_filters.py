@@ -2,8 +2,8 @@
 
 import pytest
 import torch
-from dgl_programs import block, simple, with_gradients
 from dgl_filter_layers import FILTERS, NODES, WIDTH, batch, on_edges
+from dgl_programs import block, simple, with_gradients
 
 pytestmark = pytest.mark.filterwarnings("ignore:lambda_max")
 

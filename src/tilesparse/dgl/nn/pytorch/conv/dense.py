@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from tilesparse.dgl.base import DGLError, check_choice
 from tilesparse.dgl.hints import Activation, Features
 from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, dropped
-from tilesparse.dgl.nn.pytorch.conv.polynomial import scaled_laplacian
+from tilesparse.dgl.nn.pytorch.conv.joined import add_product
 from tilesparse.dgl.nn.pytorch.conv.propagation import maps_first, polynomial_filter
 from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, times, wide_products
 from tilesparse.dgl.precision import widened
@@ -37,14 +37,16 @@ class DenseGraphConv(nn.Module):
     def forward(self, adj: Tensor, feat: Tensor) -> Tensor:
         h, (before, after) = widened(feat), NORMS[self._norm]
         adj, dtype = _matrix_for(adj, h), output_type(self, feat, self.bias, feat if after else None)
-        is_mapped = maps_first(h, self._out_feats)
+        is_mapped, bias = maps_first(h, self._out_feats), None if self.bias is None else widened(self.bias)
         with wide_products(h):
             h = times(h, self.weight) if is_mapped else h
-            h = h * _degree_powers(adj, 0, before) if before else h
-            h = times(adj, h)
-            h = h * _degree_powers(adj, 1, after) if after else h
-            h = h if is_mapped else times(h, self.weight)
-        h = (h if self.bias is None else h + widened(self.bias)).to(dtype)
+            h = times(adj, h * _degree_powers(adj, 0, before) if before else h)
+            h = h.mul_(_degree_powers(adj, 1, after)) if after else h
+            if not is_mapped:
+                h = add_product(bias, h, widened(self.weight))
+            elif bias is not None:
+                h = h + bias
+        h = h.to(dtype)
         return h if self._activation is None else self._activation(h)
 
 
@@ -80,7 +82,7 @@ class DenseSAGEConv(nn.Module):
             if is_mapped:
                 src = times(src, self.fc.weight.T)
                 dst = times(dst, self.fc.weight.T) if isinstance(wide, tuple) else src
-            h = (times(adj, src) + dst) / (adj.sum(1, keepdim=True) + 1)
+            h = times(adj, src).add_(dst).mul_(adj.sum(1, keepdim=True).add_(1).reciprocal_())
             if not is_mapped:
                 h = run(self.fc, h)
             elif self.fc.bias is not None:
@@ -112,11 +114,13 @@ class DenseChebConv(nn.Module):
         factors = _degree_powers(adj, 1, -0.5)
         if lambda_max is None:
             lambda_max = 1 - torch.linalg.eigvals(factors * adj * factors.T).real.min()
-        scale = 2 / torch.as_tensor(lambda_max, dtype=h.dtype, device=h.device)
-        laplacian = scaled_laplacian(lambda x: factors * times(adj, factors * x), scale)
+        scale = 2 / (lambda_max.to(h).reshape(()) if isinstance(lambda_max, Tensor) else lambda_max)
+        laplacian = adj * (factors * -scale) * factors.T
+        laplacian.diagonal().add_(scale - 1)
         bias = None if self.bias is None else widened(self.bias)
         with wide_products(h):
-            return polynomial_filter(laplacian, h, widened(self.W).unbind(), bias, is_chebyshev=True).to(dtype)
+            h = polynomial_filter(lambda x: times(laplacian, x), h, widened(self.W).unbind(), bias, is_chebyshev=True)
+        return h.to(dtype)
 
 
 def _matrix_for(adj: Tensor, features: Tensor) -> Tensor:

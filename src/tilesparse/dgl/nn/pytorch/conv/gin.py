@@ -3,13 +3,14 @@
 import torch
 from torch import Tensor, nn
 
+import tilesparse as ts
 from tilesparse.dgl import function as fn
 from tilesparse.dgl.base import check_choice
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Activation, Features
 from tilesparse.dgl.nn.pytorch.conv.common import plus
 from tilesparse.dgl.nn.pytorch.wide import apply_to_sums
-from tilesparse.dgl.ops.kernels import on_edges, reduce_messages
+from tilesparse.dgl.ops.kernels import reduce_messages
 from tilesparse.dgl.precision import common_type, widened
 from tilesparse.dgl.udf import EdgeBatch
 from tilesparse.dgl.utils import expand_as_pair
@@ -40,9 +41,8 @@ class GINConv(nn.Module):
         dtype = common_type(self.eps, *expand_as_pair(feat))
         src, dst = _wide_pair(graph, feat)
         weights = None if edge_weight is None else widened(edge_weight)
-        h = (1 + widened(self.eps)) * dst + reduce_messages(
-            graph._relation(), "mul", self._aggregator_type, src, weights
-        )
+        reduced = reduce_messages(graph._relation(), "mul", self._aggregator_type, src, weights)
+        h = reduced.addcmul(1 + widened(self.eps), dst)
         h = h.to(dtype) if self.apply_func is None else apply_to_sums(self.apply_func, h, dtype)
         return h if self.activation is None else self.activation(h)
 
@@ -60,11 +60,11 @@ class GINEConv(nn.Module):
     def forward(self, graph: DGLGraph, node_feat: Features, edge_feat: Tensor) -> Tensor:
         """`node_feat` is one tensor, or one for the sources and one for the destinations."""
         dtype, relation = common_type(self.eps, edge_feat, *expand_as_pair(node_feat)), graph._relation()
-        (src, dst), own = _wide_pair(graph, node_feat), on_edges(relation, "e", widened(edge_feat))
+        (src, dst), own = _wide_pair(graph, node_feat), widened(relation.checked("e", edge_feat))
         if type(self).message is GINEConv.message:
-            messages = on_edges(relation, "u", src)
+            messages = ts.gather(src, relation.src)
             messages = (plus(messages, own) if messages.shape == own.shape else messages + own).relu_()
-            summed = reduce_messages(relation, "copy", "sum", None, messages)
+            summed = ts.scatter(messages, relation.dst, relation.num_dst)
         else:
             with graph.local_scope():
                 graph.srcdata["hn"], graph.edata["he"] = src, own
@@ -87,4 +87,7 @@ def _register_eps(layer: nn.Module, initial: float, is_learnt: bool) -> None:
 
 
 def _wide_pair(graph: DGLGraph, feat: Features) -> tuple[Tensor, Tensor]:
-    return (widened(feat[0]), widened(feat[1])) if isinstance(feat, tuple) else expand_as_pair(widened(feat), graph)
+    relation = graph._relation()
+    wide = (widened(feat[0]), widened(feat[1])) if isinstance(feat, tuple) else widened(feat)
+    src, dst = expand_as_pair(wide, graph)
+    return relation.checked("u", src), relation.checked("v", dst)

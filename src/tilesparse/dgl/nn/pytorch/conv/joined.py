@@ -15,6 +15,12 @@ from tilesparse.dgl.nn.pytorch.conv.common import plus
 from tilesparse.dgl.nn.pytorch.wide import is_plain, run
 from tilesparse.dgl.precision import autocast_type, widened
 from tilesparse.dgl.relation import Relation
+from tilesparse.dgl.torch_private import is_view
+
+
+def unshared(features: Tensor) -> Tensor:
+    """Features that a product may save. DGL saves a joined copy, so its callers may overwrite theirs."""
+    return features.clone() if torch.is_grad_enabled() else features
 
 
 def blocks_of(linear: nn.Linear, widths: int | list[int]) -> tuple[Sequence[Tensor], Tensor | None]:
@@ -25,18 +31,17 @@ def blocks_of(linear: nn.Linear, widths: int | list[int]) -> tuple[Sequence[Tens
 def add_product(total: Tensor | None, features: Tensor, weight: Tensor) -> Tensor:
     """`total + features @ weight`. A `total` of the result's shape is overwritten, so nothing else may have seen it."""
     if total is not None and features.ndim == 2 and autocast_type(features) is None:
-        return total.addmm_(features, weight) if total.ndim == 2 else total.addmm(features, weight)
+        return (total.addmm if total.ndim == 1 or is_view(total) else total.addmm_)(features, weight)
     product = widened(features @ weight)
     return product if total is None else plus(product, total)
 
 
-def sum_of_products(parts: Iterable[Tensor], weights: Iterable[Tensor], bias: Tensor | None) -> Tensor:
-    """The bias, plus each part times its weight."""
-    first, *others = zip(parts, weights, strict=True)
-    total = add_product(bias, *first)
-    for part, weight in others:
-        total = add_product(total, part, weight)
-    return total
+def sum_of_products(parts: Iterable[Tensor], weights: Iterable[Tensor], start: Tensor | None) -> Tensor:
+    """Each part times its weight, added as by `add_product` to a bias or another `start`."""
+    for part, weight in zip(parts, weights, strict=True):
+        start = add_product(start, part, weight)
+    assert start is not None
+    return start
 
 
 def run_joined(layers: nn.Module, *parts: Tensor) -> Tensor:
@@ -66,4 +71,4 @@ def edge_features(relation: Relation, given: Tensor | None, width: int) -> Tenso
     if given is None or given.shape != (relation.num_edges, width):
         got = None if given is None else tuple(given.shape)
         raise DGLError(f"edge_feat must have shape ({relation.num_edges}, {width}) for this layer, got {got}")
-    return widened(given)
+    return unshared(widened(given))

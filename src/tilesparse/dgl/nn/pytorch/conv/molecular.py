@@ -5,10 +5,19 @@ import math
 import torch
 from torch import Tensor, nn
 
+import tilesparse as ts
 from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Features
-from tilesparse.dgl.nn.pytorch.conv.joined import add_product, blocks_of, edge_features, run_joined, run_steps, steps_of
+from tilesparse.dgl.nn.pytorch.conv.joined import (
+    add_product,
+    blocks_of,
+    edge_features,
+    run_joined,
+    run_steps,
+    steps_of,
+    unshared,
+)
 from tilesparse.dgl.nn.pytorch.conv.propagation import square_relation
 from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, wide_products
 from tilesparse.dgl.ops.kernels import combine, reduce_messages
@@ -135,7 +144,7 @@ class EGNNConv(nn.Module):
         self, graph: DGLGraph, node_feat: Tensor, coord_feat: Tensor, edge_feat: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         relation, dtype = square_relation(graph, node_feat, coord_feat), output_type(self, node_feat)
-        h, points = widened(node_feat), widened(coord_feat)
+        h, points = unshared(widened(node_feat)), widened(coord_feat)
         offsets = combine(relation, "sub", ("u", "v"), points, points)
         squares = offsets.square().sum(1, keepdim=True)
         data = {"radial": squares, "x_diff": offsets * squares.masked_fill(squares == 0, math.inf).rsqrt()}
@@ -143,8 +152,8 @@ class EGNNConv(nn.Module):
             data["a"] = edge_features(relation, edge_feat, self.edge_feat_size)
         with wide_products(h):
             sent = self._messages(graph, h, points, data)
-            moved = points + reduce_messages(relation, "copy", "mean", None, sent["msg_x"])
-            h = run_joined(self.node_mlp, h, reduce_messages(relation, "copy", "sum", None, sent["msg_h"]))
+            moved = points + ts.scatter(sent["msg_x"], relation.dst, relation.num_dst, reduce="mean")
+            h = run_joined(self.node_mlp, h, ts.scatter(sent["msg_h"], relation.dst, relation.num_dst))
         return h.to(dtype), moved.to(coord_feat.dtype)
 
     def message(self, edges: EdgeBatch) -> dict[str, Tensor]:

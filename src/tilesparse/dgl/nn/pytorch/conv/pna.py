@@ -5,20 +5,22 @@ from collections.abc import Collection, Sequence
 import torch
 from torch import Tensor, nn
 
+import tilesparse as ts
 from tilesparse.dgl.base import DGLError, check_choice
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.nn.pytorch.conv.aggregators import DIRECTIONAL, STATISTICS, Messages
-from tilesparse.dgl.nn.pytorch.conv.joined import add_product, blocks_of, edge_features, run_joined
+from tilesparse.dgl.nn.pytorch.conv.joined import add_product, blocks_of, edge_features, run_joined, unshared
 from tilesparse.dgl.nn.pytorch.conv.propagation import square_relation
 from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, wide_products
 from tilesparse.dgl.ops.kernels import on_edges
-from tilesparse.dgl.precision import widened
+from tilesparse.dgl.precision import widened, without_autocast
 from tilesparse.dgl.readout import broadcast_nodes
 from tilesparse.dgl.relation import Relation
 
 __all__ = ["DGNConv", "PNAConv"]
 
 _SCALERS = {"identity": 0, "amplification": 1, "attenuation": -1}  # the power of `log(degree + 1) / delta`
+_NODES_TO_SHARE = 16  # for each degree. With fewer, making a matrix for each degree costs more than it saves.
 
 
 class PNAConvTower(nn.Module):
@@ -66,21 +68,26 @@ class PNAConvTower(nn.Module):
         (of_src, of_dst, of_own), bias = blocks_of(self.M, [self.in_size, self.in_size, self.edge_feat_size])
         varying = add_product(None, h, of_src)
         if own:
-            varying = add_product(on_edges(relation, "u", varying), own[0], of_own)
+            varying = add_product(ts.gather(varying, relation.src), own[0], of_own)
         return Messages(relation, varying, add_product(bias, h, of_dst), is_on_edges=bool(own))
 
     def _update(self, relation: Relation, h: Tensor, statistics: Tensor) -> Tensor:
-        amplification = relation.degrees("in").clamp(min=1).to(h.dtype).log1p().unsqueeze(1) / self.delta
-        scales = [amplification ** _SCALERS[name] for name in self.scalers]
-        if not is_plain(self.U, nn.Linear):
-            return run_joined(self.U, h, *(statistics * each for each in scales))
-        (of_own, *weights), bias = blocks_of(self.U, [self.in_size, *[statistics.shape[1]] * len(scales)])
-        total = add_product(bias, h, of_own)
-        for mapped, scale in zip(
-            add_product(None, statistics, torch.cat(weights, 1)).chunk(len(scales), 1), scales, strict=True
-        ):
-            total = total.addcmul(mapped, scale)
-        return total
+        """The scales depend on the degree alone, so nodes of one degree can share one matrix for all the scalers."""
+        if len(self.scalers) > 1 and is_plain(self.U, nn.Linear):
+            degrees, places = relation.kept("by degree", lambda: relation.degrees("in").unique(return_inverse=True))
+            if _NODES_TO_SHARE * len(degrees) <= len(h):
+                (of_own, weights), bias = blocks_of(self.U, [self.in_size, self.U.in_features - self.in_size])
+                with without_autocast(h):
+                    mixed = self._scales(degrees, h.dtype) @ weights.reshape(len(self.scalers), -1)
+                mapped = ts.gather_mm(statistics, mixed.unflatten(1, (-1, self.out_size)), places)
+                return add_product(bias, h, of_own).add_(mapped)
+        scales = self._scales(relation.degrees("in"), h.dtype).split(1, 1)
+        return run_joined(self.U, h, *(statistics * each for each in scales))
+
+    def _scales(self, degrees: Tensor, dtype: torch.dtype) -> Tensor:
+        """A column for each scaler."""
+        amplification = degrees.clamp(min=1).to(dtype).log1p() / self.delta
+        return torch.stack([amplification ** _SCALERS[name] for name in self.scalers], 1)
 
 
 class PNAConv(nn.Module):
@@ -130,7 +137,7 @@ class PNAConv(nn.Module):
             raise DGLError(f"node_feat must have shape (nodes, {self.in_size}), got {tuple(feat.shape)}")
         dtype, h = output_type(self, feat, feat if self.residual else None), widened(feat)
         with wide_products(h):
-            slices = zip(self.towers, h.chunk(len(self.towers), 1), strict=True)
+            slices = zip(self.towers, unshared(h).chunk(len(self.towers), 1), strict=True)
             mixed = run_joined(self.mixing_layer, *(tower(graph, each, edge_feat, eig_vec) for tower, each in slices))
         return (mixed + h if self.residual else mixed).to(dtype)
 

@@ -14,9 +14,11 @@ from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Activation
 from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, NeedsEdges
-from tilesparse.dgl.nn.pytorch.conv.joined import blocks_of, run_joined, sum_of_products
+from tilesparse.dgl.nn.pytorch.conv.joined import add_product, blocks_of, run_joined, sum_of_products, unshared
 from tilesparse.dgl.nn.pytorch.conv.propagation import (
+    ByDegrees,
     Operator,
+    convolve,
     degree_weights,
     maps_first,
     normalized_adjacency,
@@ -26,7 +28,7 @@ from tilesparse.dgl.nn.pytorch.conv.propagation import (
     square_relation,
     weighted_adjacency,
 )
-from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, times, wide_products
+from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, wide_products
 from tilesparse.dgl.precision import common_type, widened, without_autocast
 from tilesparse.dgl.readout import broadcast_nodes
 
@@ -95,21 +97,28 @@ class SGConv(NeedsEdges):
         dtype, h = output_type(self, feat), self._cached_h
         if h is None:
             adjacency = normalized_adjacency(square_relation(graph, feat), edge_weight)
-            may_reorder = not self._cached and self.norm is None and is_plain(self.fc, nn.Linear)
-            if may_reorder and maps_first(feat, self.fc.out_features):
+            if self._k > 0 and not self._cached and self.norm is None and is_plain(self.fc, nn.Linear):
                 with wide_products(feat):
-                    h = self._propagate(adjacency, times(widened(feat), self.fc.weight.T))
-                return (h if self.fc.bias is None else h + widened(self.fc.bias)).to(dtype)
-            h = self._propagate(adjacency, widened(feat))
+                    return self._propagate_and_map(adjacency, widened(feat)).to(dtype)
+            h = _repeated(adjacency, widened(feat), self._k)
             h = h if self.norm is None else widened(self.norm(h.to(feat.dtype)))
             self._cached_h = h if self._cached else None
         with wide_products(h):
             return run(self.fc, h).to(dtype)
 
-    def _propagate(self, adjacency: Operator, h: Tensor) -> Tensor:
-        for _ in range(self._k):
-            h = adjacency(h)
-        return h
+    def _propagate_and_map(self, adjacency: Operator, h: Tensor) -> Tensor:
+        [weight], bias = blocks_of(self.fc, self.fc.in_features)
+        if maps_first(h, self.fc.out_features):
+            h = _repeated(adjacency, add_product(None, h, weight), self._k)
+            return h if bias is None else h + bias
+        h = unshared(h) if self._k == 1 else _repeated(adjacency, h, self._k - 1)
+        return convolve(adjacency, h, weight, None, bias)
+
+
+def _repeated(matrix: Operator, h: Tensor, count: int) -> Tensor:
+    for _ in range(count):
+        h = matrix(h)
+    return h
 
 
 class TAGConv(nn.Module):
@@ -145,24 +154,24 @@ class ChebConv(nn.Module):
 
     def forward(self, graph: DGLGraph, feat: Tensor, lambda_max: Tensor | Sequence[float] | None = None) -> Tensor:
         """`lambda_max` is the Laplacian's largest eigenvalue, for each graph of a batch. Without it, 2 is assumed."""
-        adjacency = normalized_adjacency(square_relation(graph, feat), None)
+        relation = square_relation(graph, feat)
         if lambda_max is None:
             warnings.warn("lambda_max is taken to be 2; dgl.laplacian_lambda_max computes it", stacklevel=2)
-            laplacian: Operator = lambda h: adjacency(h).neg_()  # noqa: E731
+            laplacian: Operator = ByDegrees(relation, "in", sign=-1)
         else:
-            largest = torch.as_tensor(lambda_max, dtype=widened(feat[:0]).dtype, device=feat.device)
-            if largest.numel() != graph.batch_size:
-                raise DGLError(f"lambda_max must have a number for each of {graph.batch_size} graphs, got {lambda_max}")
-            scales = broadcast_nodes(graph, 2 / largest.reshape(-1, *[1] * (feat.ndim - 1)))
-            laplacian = scaled_laplacian(adjacency, scales)
+            laplacian = _scaled_laplacian(graph, feat, lambda_max)
         h = _map_of_terms(self.linear, laplacian, feat, self._k, is_chebyshev=True)
         return h if self.activation is None else self.activation(h)
 
 
-def scaled_laplacian(adjacency: Operator, scales: Tensor) -> Operator:
-    """`scales * (I - adjacency) - I`, whose eigenvalues lie between -1 and 1 if `scales` is `2 / lambda_max`."""
-    own, neighbours = scales - 1, -scales
-    return lambda h: (adjacency(h) * neighbours).addcmul_(h, own)
+def _scaled_laplacian(graph: DGLGraph, feat: Tensor, lambda_max: Tensor | Sequence[float]) -> Operator:
+    """`2 / lambda_max * (I - adjacency) - I`, whose eigenvalues lie between -1 and 1."""
+    largest = torch.as_tensor(lambda_max, dtype=widened(feat[:0]).dtype, device=feat.device)
+    if largest.numel() != graph.batch_size:
+        raise DGLError(f"lambda_max must have a number for each of {graph.batch_size} graphs, got {largest.numel()}")
+    scales = broadcast_nodes(graph, 2 / largest.reshape(-1, *[1] * (feat.ndim - 1)))
+    negated, own = ByDegrees(graph._relation(), "in", sign=-1), scales - 1
+    return lambda h: (negated(h) * scales).addcmul_(h, own)
 
 
 def _map_of_terms(linear: nn.Linear, matrix: Operator, feat: Tensor, count: int, *, is_chebyshev: bool) -> Tensor:
@@ -217,7 +226,7 @@ class GCN2Conv(NeedsEdges):
         if self.weight2 is None:
             parts, weights = [propagated.lerp(first, self.alpha)], [self._near_identity(self.weight1)]
         else:
-            parts = [propagated, first]
+            parts = [propagated, unshared(first)]
             weights = [
                 (1 - self.alpha) * self._near_identity(self.weight1),
                 self.alpha * self._near_identity(self.weight2),

@@ -1,6 +1,5 @@
 """Products with a normalised adjacency matrix, and polynomials of one. They take and give wide features."""
 
-import functools
 from collections.abc import Callable, Sequence
 
 import torch
@@ -9,9 +8,9 @@ from torch import Tensor
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError, translated
 from tilesparse.dgl.graphs import DGLGraph
-from tilesparse.dgl.nn.pytorch.conv.common import plus
-from tilesparse.dgl.nn.pytorch.conv.joined import add_product, sum_of_products
-from tilesparse.dgl.ops.kernels import on_edges, reduce_messages
+from tilesparse.dgl.nn.pytorch.conv.common import can_fuse, plus
+from tilesparse.dgl.nn.pytorch.conv.joined import add_product, sum_of_products, unshared
+from tilesparse.dgl.ops.kernels import reduce_messages
 from tilesparse.dgl.precision import widened, without_autocast
 from tilesparse.dgl.relation import Relation
 
@@ -24,10 +23,15 @@ def square_relation(graph: DGLGraph, *features: Tensor) -> Relation:
         raise DGLError("the layer needs a homogeneous graph: one type of node and of edge, and not a block")
     relation = graph._relation()
     for each in features:
-        if not isinstance(each, Tensor) or each.shape[:1] != (relation.num_dst,):
-            got = tuple(each.shape) if isinstance(each, Tensor) else type(each).__name__
-            raise DGLError(f"the features must have a row for each of {relation.num_dst} nodes, got {got}")
+        relation.checked("v", each)
     return relation
+
+
+def with_loops(relation: Relation) -> Relation:
+    """The edges, and then one to each destination from the source of the same number."""
+    nodes = torch.arange(relation.num_dst, dtype=relation.src.dtype, device=relation.src.device)
+    src, dst = torch.cat([relation.src, nodes]), torch.cat([relation.dst, nodes])
+    return Relation(src, dst, relation.num_src, relation.num_dst)
 
 
 def at_both_ends(relation: Relation, of_sources: Tensor, of_destinations: Tensor) -> Tensor:
@@ -38,28 +42,24 @@ def at_both_ends(relation: Relation, of_sources: Tensor, of_destinations: Tensor
 @translated
 def normalized_weights(relation: Relation, edge_weight: Tensor, norm: str, eps: float = 0.0) -> Tensor:
     """The weights over their sum at the destination ("right"), the roots of their sums at "both" ends, or "none"."""
-    weights = widened(on_edges(relation, "e", edge_weight))
+    weights = widened(relation.checked("e", edge_weight))
     if weights.ndim != 1:
         raise DGLError(f"only a scalar weight for each edge can be normalised, got shape {tuple(weights.shape)}")
     if norm == "none":
         return weights.clone()
-    into = ts.scatter(weights, relation.dst, relation.num_dst) + eps
+    into = weights.new_full((relation.num_dst,), eps).index_add(0, relation.dst, weights)
     if norm == "right":
         return weights / into.index_select(0, relation.dst)
     if (weights <= 0).any():
         raise DGLError("the norm 'both' takes roots of the edges' weights, so they must be positive")
-    out_of = ts.scatter(weights, relation.src, relation.num_src) + eps
+    out_of = weights.new_full((relation.num_src,), eps).index_add(0, relation.src, weights)
     return weights * at_both_ends(relation, out_of.rsqrt(), into.rsqrt())
 
 
 def degree_weights(relation: Relation, source_direction: str, dtype: torch.dtype) -> Tensor:
     """One over the roots of each destination's "in" degree, and of each source's "in" or "out" degree."""
-
-    def make() -> Tensor:
-        ends = (relation.degrees(direction).to(dtype).clamp(min=1).rsqrt() for direction in (source_direction, "in"))
-        return at_both_ends(relation, *ends)
-
-    return relation.kept(("degree weights", source_direction, dtype), make)
+    factors = {way: relation.degrees(way).to(dtype).clamp_(min=1).rsqrt_() for way in {source_direction, "in"}}
+    return at_both_ends(relation, factors[source_direction], factors["in"])
 
 
 def weighted_adjacency(relation: Relation, weights: Tensor) -> Operator:
@@ -71,18 +71,35 @@ def normalized_adjacency(relation: Relation, edge_weight: Tensor | None, source_
     """With `degree_weights`, or with the given weights under the norm "both"."""
     if edge_weight is not None:
         return weighted_adjacency(relation, normalized_weights(relation, edge_weight, "both"))
-    return functools.partial(_propagate, relation, source_direction)
+    return ByDegrees(relation, source_direction)
 
 
-@translated
-def _propagate(relation: Relation, source_direction: str, features: Tensor) -> Tensor:
-    operand, dtype = relation.operand(features), features.dtype
-    matrix = relation.kept(
-        ("normalized", source_direction, type(operand), dtype),
-        lambda: operand.with_values(degree_weights(relation, source_direction, dtype)),
-    )
-    with without_autocast(features):
-        return ts.spmm(matrix, features)
+class ByDegrees:
+    """The adjacency matrix with `degree_weights` times a `sign`. The graph keeps it."""
+
+    def __init__(self, relation: Relation, source_direction: str, sign: int = 1) -> None:
+        self.relation, self._source_direction, self._sign = relation, source_direction, sign
+
+    @translated
+    def __call__(self, features: Tensor) -> Tensor:
+        with without_autocast(features):
+            return ts.spmm(self.matrix_for(features), features)
+
+    def matrix_for(self, features: Tensor) -> ts.SparseMatrix | ts.Plan:
+        relation, direction, dtype = self.relation, self._source_direction, features.dtype
+        operand = relation.operand(features)
+        return relation.kept(
+            ("by degrees", direction, self._sign, type(operand), dtype),
+            lambda: operand.with_values(degree_weights(relation, direction, dtype).mul_(self._sign)),
+        )
+
+
+def convolve(matrix: Operator, h: Tensor, weight: Tensor, root_weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    """`matrix(h) @ weight + h @ root_weight + bias`, in one pass where that is possible."""
+    if isinstance(matrix, ByDegrees) and can_fuse(matrix.relation, h, weight, bias):
+        return ts.graph_conv(matrix.matrix_for(h), h, weight, root_weight=root_weight, bias=bias)
+    total = add_product(bias, matrix(h), weight)
+    return total if root_weight is None else add_product(total, h, root_weight)
 
 
 def maps_first(features: Tensor, out_width: int) -> bool:
@@ -99,7 +116,7 @@ def polynomial_terms(matrix: Operator, features: Tensor, count: int, *, is_cheby
     terms = [features]
     while len(terms) < count:
         product = matrix(terms[-1])
-        terms.append(product.lerp_(terms[-2], -1) if is_chebyshev and len(terms) > 1 else product)  # 2 * product - last
+        terms.append((2 * product).sub_(terms[-2]) if is_chebyshev and len(terms) > 1 else product)
     return terms
 
 
@@ -107,10 +124,21 @@ def polynomial_filter(
     matrix: Operator, features: Tensor, weights: Sequence[Tensor], bias: Tensor | None, *, is_chebyshev: bool
 ) -> Tensor:
     """The bias, plus each of the `polynomial_terms` times its weight."""
-    if len(weights) == 1 or not maps_first(features, weights[0].shape[1]):
-        terms = polynomial_terms(matrix, features, len(weights), is_chebyshev=is_chebyshev)
-        return sum_of_products(terms, weights, bias)
-    # Horner's rule, or Clenshaw's, from the highest term down. It multiplies by the matrix at the result's width.
+    if len(weights) == 1:
+        return add_product(bias, unshared(features), weights[0])
+    if maps_first(features, weights[0].shape[1]):
+        return _filter_from_the_top(matrix, features, weights, bias, is_chebyshev=is_chebyshev)
+    *lower, top = weights
+    if is_chebyshev and len(lower) > 1:  # The last term is never formed, so its recurrence goes into the weights.
+        lower[-2], top = lower[-2] - top, 2 * top
+    terms = polynomial_terms(matrix, unshared(features), len(lower), is_chebyshev=is_chebyshev)
+    return sum_of_products(terms[:-1], lower[:-1], convolve(matrix, terms[-1], top, lower[-1], bias))
+
+
+def _filter_from_the_top(
+    matrix: Operator, features: Tensor, weights: Sequence[Tensor], bias: Tensor | None, *, is_chebyshev: bool
+) -> Tensor:
+    """By Horner's rule or Clenshaw's, which multiply by the matrix at the result's width."""
     mapped = add_product(None, features, torch.cat(list(weights), 1)).chunk(len(weights), -1)
     total, above = mapped[-1], None
     for degree in reversed(range(len(weights) - 1)):

@@ -8,6 +8,8 @@ from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Activation, Features, Widths
 from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, can_fuse, dropped, is_relu, neighbour_sum, plus
+from tilesparse.dgl.nn.pytorch.conv.joined import unshared
+from tilesparse.dgl.nn.pytorch.conv.propagation import with_loops
 from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, wide_lstm, wide_products
 from tilesparse.dgl.ops.kernels import combine, on_edges, reduce_messages
 from tilesparse.dgl.precision import widened, without_autocast
@@ -73,9 +75,7 @@ class SAGEConv(nn.Module):
             is_fused = weights is None and self._can_fuse(graph, feat)
             has_relu = is_fused and is_relu(self.activation)
             if is_fused:
-                neighbours, own = (widened(each.weight).T for each in (self.fc_neigh, self.fc_self))
-                bias = None if self.fc_self.bias is None else widened(self.fc_self.bias)
-                h = graph._relation().convolve(feat, "right", neighbours, own, bias, has_relu)
+                h = self._fused(graph._relation(), expand_as_pair(feat)[0], has_relu)
             elif self._aggre_type == "gcn":
                 h = self._mean_with_self(graph, feat, weights)
             else:
@@ -85,15 +85,27 @@ class SAGEConv(nn.Module):
 
     def _can_fuse(self, graph: DGLGraph, feat: Features) -> bool:
         """For a mean, where the destinations' features are the first of the sources'."""
-        if self._aggre_type != "mean" or isinstance(feat, tuple):
+        if self._aggre_type not in ("mean", "gcn") or isinstance(feat, tuple):
             return False
-        relation, maps = graph._relation(), (self.fc_neigh, self.fc_self)
+        relation = graph._relation()
+        maps = (self.fc_neigh,) if self._aggre_type == "gcn" else (self.fc_neigh, self.fc_self)
         return (
-            (graph.is_block or relation.num_src == relation.num_dst)
+            (relation.num_src >= relation.num_dst if graph.is_block else relation.num_src == relation.num_dst)
             and all(is_plain(each, nn.Linear) for each in maps)
             and self.fc_neigh.bias is None
-            and all(can_fuse(relation, feat, each.weight.T, each.bias) for each in maps)
+            and all(can_fuse(relation, feat, each.weight.T, self._bias) for each in maps)
         )
+
+    @property
+    def _bias(self) -> Tensor | None:
+        return self.bias if self._aggre_type == "gcn" else self.fc_self.bias
+
+    def _fused(self, relation: Relation, h: Tensor, has_relu: bool) -> Tensor:
+        weight, bias = widened(self.fc_neigh.weight).T, None if self._bias is None else widened(self._bias)
+        if self._aggre_type == "mean":
+            return relation.convolve(h, "right", weight, widened(self.fc_self.weight).T, bias, has_relu)
+        looped = relation.kept("with loops", lambda: with_loops(relation))
+        return looped.convolve(h if self._maps_first else unshared(h), "right", weight, None, bias, has_relu)
 
     @property
     def _maps_first(self) -> bool:

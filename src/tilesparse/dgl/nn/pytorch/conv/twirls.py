@@ -12,7 +12,13 @@ from tilesparse.dgl.base import check_choice
 from tilesparse.dgl.construct import graph as graph_of
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.nn.pytorch.conv.common import plus
-from tilesparse.dgl.nn.pytorch.conv.propagation import Operator, at_both_ends, square_relation, weighted_adjacency
+from tilesparse.dgl.nn.pytorch.conv.propagation import (
+    Operator,
+    at_both_ends,
+    square_relation,
+    weighted_adjacency,
+    with_loops,
+)
 from tilesparse.dgl.nn.pytorch.wide import output_type, run, wide_products
 from tilesparse.dgl.precision import widened
 from tilesparse.dgl.relation import Relation
@@ -81,10 +87,8 @@ class TWIRLSConv(nn.Module):
 
 
 def _with_one_loop_each(relation: Relation) -> DGLGraph:
-    is_kept = relation.src != relation.dst
-    nodes = torch.arange(relation.num_dst, dtype=relation.src.dtype, device=relation.src.device)
-    src, dst = (torch.cat([ends[is_kept], nodes]) for ends in (relation.src, relation.dst))
-    return graph_of((src, dst), num_nodes=relation.num_dst)
+    looped = with_loops(relation.taking(relation.src != relation.dst))
+    return graph_of((looped.src, looped.dst), num_nodes=relation.num_dst)
 
 
 class TWIRLSUnfoldingAndAttention(nn.Module):
@@ -169,9 +173,8 @@ class _Reweighting(nn.Module):
         squares = ts.sddmm(relation.matrix, norms, norms, op="add") - 2 * ts.sddmm(relation.operand(h), h, h)
         costs = (squares.relu() + _LEAST_SQUARE).pow(1 - self.p / 2).clamp(min=self.tau)
         weights = (costs.reciprocal().masked_fill(costs > self.T, 0) if self.T > 0 else 1 / costs) + _LEAST_WEIGHT
-        return nn.functional.dropout(weights, self.attn_dropout, self.training), ts.aggregate(
-            relation.matrix, E=weights
-        )
+        degrees = ts.aggregate(relation.matrix, E=weights)
+        return nn.functional.dropout(weights, self.attn_dropout, self.training), degrees
 
 
 class _Perceptron(nn.Module):
