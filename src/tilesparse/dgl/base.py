@@ -2,11 +2,12 @@
 
 import functools
 import sys
+import warnings
 from collections.abc import Callable, Collection
 from types import ModuleType
-from typing import Any, NoReturn, TypeVar, cast
+from typing import NoReturn, TypeVar, cast
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 
 ALL = "__ALL__"
 NID = EID = "_ID"
@@ -21,7 +22,20 @@ class LackingError(DGLError, AttributeError):
     """A name that DGL may have, and that we do not."""
 
 
-def is_all(selection: Any) -> bool:
+class DGLWarning(UserWarning):
+    """The category of DGL's warnings, by which programs filter them."""
+
+
+def dgl_warning(message: str, category: type[Warning] = DGLWarning, stacklevel: int = 2) -> None:
+    warnings.warn(message, category, stacklevel)
+
+
+def is_internal_column(name: str) -> bool:
+    """Whether a feature is one that DGL adds, such as `NID`."""
+    return name.startswith("_")
+
+
+def is_all(selection: object) -> bool:
     """Whether an argument is `ALL`."""
     return isinstance(selection, str) and selection == ALL
 
@@ -49,10 +63,21 @@ def publish(owner: str, *submodules: str) -> None:
 
 
 __getattr__ = refuse_other_names(__name__)
-__all__ = ["ALL", "EID", "ETYPE", "NID", "NTYPE", "DGLError", "is_all"]
+__all__ = [
+    "ALL",
+    "EID",
+    "ETYPE",
+    "NID",
+    "NTYPE",
+    "DGLError",
+    "DGLWarning",
+    "dgl_warning",
+    "is_all",
+    "is_internal_column",
+]
 
 
-def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
+def check_choice(value: object, name: str, choices: Collection[str | None]) -> None:
     """One of a few strings, or None."""
     if not isinstance(value, (str, type(None))) or value not in choices:
         raise DGLError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
@@ -62,7 +87,7 @@ def translated(function: F) -> F:
     """Raise tilesparse's complaints about an argument as DGL's. It is not for functions that call the user's."""
 
     @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: object, **kwargs: object) -> object:
         try:
             return function(*args, **kwargs)
         except MemoryError:  # A job that cannot fit is a `ValueError` too.

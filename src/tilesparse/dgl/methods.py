@@ -21,9 +21,7 @@ _IN_PLACE = transforms.add_edges, transforms.add_nodes, transforms.remove_edges,
 
 def add_methods() -> None:
     """Give them to `DGLGraph`."""
-    methods = {
-        name: getattr(module, name) for module, names in _AS_THEY_ARE.items() for name in names if hasattr(module, name)
-    }
+    methods = {name: getattr(module, name) for module, names in _AS_THEY_ARE.items() for name in names}
     methods |= {each.__name__: in_place(each) for each in _IN_PLACE}
     for name, method in (methods | {"subgraph": subgraphs.node_subgraph, "to_networkx": to_networkx}).items():
         setattr(DGLGraph, name, method)

@@ -1,0 +1,1 @@
+"""DGL's modules that are not about graphs. `alias` gives them their paths."""
