@@ -1,7 +1,7 @@
 """Neighbour sampling and top-k selection within rows."""
 
 import math
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,10 +94,11 @@ def sample_rows(
     if replace:
         check_fits(8 * count * chosen.shape[0], f"drawing {count:,} entries from each of {chosen.shape[0]:,} rows")
     key = random_key(seed, query.matrix._spec.framework)
+    gaps = _excluded_positions(query, exclude)
     if weights is None and count >= 0:
-        indptr, drawn = _draw_evenly(query, chosen, _excluded_positions(query, exclude), count, bool(replace), key)
+        indptr, drawn = _draw_evenly(query, chosen, gaps, count, bool(replace), key)
         return _groups(query, indptr, v.take(given.entry_ids, drawn))
-    candidates, ids, entry_weights = _eligible(query, chosen, weights, exclude)
+    candidates, ids, entry_weights = _eligible(query, chosen, weights, gaps)
     if count < 0 or entry_weights is None:
         return _groups(query, candidates, ids)
     indptr, drawn = query.kernels.draw_by_weight(candidates, entry_weights, count, bool(replace), key)
@@ -169,33 +170,47 @@ def _draw_evenly(
     firsts, lengths = v.take(given.csr.indptr, rows), query.kernels.row_lengths(given, rows)
     if gaps is None or not rows.shape[0]:
         return query.kernels.draw_evenly(firsts, lengths, count, replace, key)
-    # Draw as if the gaps were closed, and then move each draw past the gaps that precede it.
-    before, through = v.searchsorted(gaps, firsts), v.searchsorted(gaps, firsts + lengths)
-    indptr, drawn = query.kernels.draw_evenly(firsts - before, lengths - (through - before), count, replace, key)
-    if drawn.shape[0]:
-        drawn = drawn + v.searchsorted(gaps - v.arange(gaps.shape[0]), drawn, right=True)
+    # A row with gaps draws as if all gaps were closed, and beyond `nnz` to mark that. Only those draws must be moved.
+    before, through, nnz = v.searchsorted(gaps, firsts), v.searchsorted(gaps, firsts + lengths), query.matrix.nnz
+    firsts = v.where(through > before, firsts - before + nnz, firsts)
+    indptr, drawn = query.kernels.draw_evenly(firsts, lengths - (through - before), count, replace, key)
+    if drawn.shape[0] and (marked := v.nonzero(drawn >= nnz)).shape[0]:
+        passed = v.searchsorted(gaps - v.arange(gaps.shape[0]), v.gather(drawn, marked) - nnz, right=True)
+        drawn = v.add_at(drawn, marked, passed - nnz)
     return indptr, drawn
 
 
 def _eligible(
-    query: Query, rows: Tensor, weights: Numbers | None, exclude: Selection | None
+    query: Query, rows: Tensor, weights: Numbers | None, gaps: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """The entries of the rows that may be drawn: their pointers, their ids, and their weights if there are any."""
     v, (csr, ids) = query.vectors, query.take_rows(rows)
     entry_weights = None if weights is None else weights_of(query, weights, ids, ranked=False)
-    excluded = v.zeros(0) if exclude is None else query.ids(exclude, "exclude", "entries")
-    if not csr.nnz or (entry_weights is None and not excluded.shape[0]):
+    if not csr.nnz or (entry_weights is None and gaps is None):
         return csr.indptr, ids, entry_weights
-    flags = 1 if entry_weights is None else v.int64(entry_weights > 0)
-    if excluded.shape[0]:
-        excluded, wide = v.ops.sort(excluded), v.int64(ids)
-        flags = flags * v.int64(v.searchsorted(excluded, wide) == v.searchsorted(excluded, wide, right=True))
-    kept = v.nonzero(cast(Tensor, flags))
+    flags = v.zeros(csr.nnz) + 1 if entry_weights is None else v.int64(entry_weights > 0)
+    if gaps is not None and (met := _gaps_among(query, rows, csr.indptr, gaps)).shape[0]:
+        flags = v.add_at(flags, met, -v.gather(flags, met))
+    sums = v.pointers(flags)
+    if (count := v.item(sums)) == csr.nnz:
+        return csr.indptr, ids, entry_weights
+    kept = v.searchsorted(v.slice(sums, 1), v.arange(count), right=True)
     return (
-        v.searchsorted(kept, csr.indptr),
+        v.take(sums, csr.indptr),
         v.gather(ids, kept),
         None if entry_weights is None else v.gather(entry_weights, kept),
     )
+
+
+def _gaps_among(query: Query, rows: Tensor, indptr: Tensor, gaps: Tensor) -> Tensor:
+    """Where the gaps are among the entries of these rows, whose pointers are `indptr`."""
+    v = query.vectors
+    firsts = v.take(query.compressed().csr.indptr, rows)
+    before, through = v.searchsorted(gaps, firsts), v.searchsorted(gaps, firsts + v.lengths(indptr))
+    groups, within = v.expand(v.pointers(through - before))
+    if not groups.shape[0]:
+        return groups
+    return v.gather(gaps, v.gather(before, groups) + within) - v.gather(firsts, groups) + v.take(indptr, groups)
 
 
 def weights_of(query: Query, given: Numbers, entry_ids: Tensor, *, ranked: bool) -> Tensor:

@@ -16,6 +16,7 @@ from tilesparse.runtime.launch import launch
 
 # SplitMix64's constants, from Steele, Lea and Flood.
 _STEP, _FIRST, _SECOND = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+_MODERATE = 1e280
 _INT64 = np.dtype(np.int64)
 
 
@@ -97,8 +98,12 @@ def rank(keys: Array, first: int, end: int, best: Array) -> None:
 def draw_weighted_group(weights: Array, first: int, end: int, stream: int, replace: bool, own: Array) -> None:
     """Overwrites the weights: with prefix sums to draw with replacement, and otherwise with keys for Gumbel top-k."""
     if not replace:
+        is_moderate = True
         for k in range(first, end):
-            weights[k] = math.log(weights[k]) - math.log(-math.log(uniform(stream, k - first)))
+            is_moderate &= 1 / _MODERATE < weights[k] < _MODERATE
+        for k in range(first, end):  # Both keys give one order. The quotient saves two logarithms, but could overflow.
+            noise = math.log(uniform(stream, k - first))
+            weights[k] = noise / weights[k] if is_moderate else math.log(weights[k]) - math.log(-noise)
         rank(weights, first, end, own)
         return
     largest = total = 0.0
