@@ -4,24 +4,21 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
-from torch import Tensor
-
 import tilesparse as ts
-from tilesparse.dgl.base import EID, NID, DGLError
+from tilesparse.dgl.base import NID, DGLError
 from tilesparse.dgl.dataloading.exclusion import Exclusion, ReverseTypes, check_exclusion, find_exclude_eids
 from tilesparse.dgl.dataloading.negative_sampler import GlobalUniform, Pairs
 from tilesparse.dgl.dataloading.prefetch import set_edge_lazy_features
 from tilesparse.dgl.dataloading.samplers import Sampler, prepare_draws
-from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Device
 from tilesparse.dgl.ids import as_idtype, as_tensor
 from tilesparse.dgl.queries import paired
 from tilesparse.dgl.relation import Relation
-from tilesparse.dgl.sampling.blocks import after_seeds
 from tilesparse.dgl.sampling.hints import ByEType, Edges, Names, Nodes
 from tilesparse.dgl.schema import by_type
-from tilesparse.dgl.subgraphs import refuse_block, selections
+from tilesparse.dgl.subgraphs import edge_subgraph
+from tilesparse.dgl.transforms.merging import compact_graphs
 
 __all__ = ["EdgePredictionSampler", "as_edge_prediction_sampler"]
 
@@ -63,27 +60,16 @@ class EdgePredictionSampler(Sampler):
 
     def sample(self, g: DGLGraph, seed_edges: Edges) -> Batch:
         """The input nodes, the graph of these edges, that of the negative pairs if there are any, and the blocks."""
-        refuse_block(g)
         if isinstance(seed_edges, Mapping):
             seed_edges = {g.to_canonical_etype(etype): ids for etype, ids in seed_edges.items()}
-        edges = selections(g, seed_edges, g._edge_frames, g.get_etype_id, "seed_edges")
-        groups = [[each.taking(ids) for each, ids in zip(g._relations, edges, strict=True)]]
+        graphs = [edge_subgraph(g, seed_edges, relabel_nodes=False)]
         if self.negative_sampler is not None:
-            groups.append(_relations_of(g, self.negative_sampler(g, seed_edges)))
-        nodes, (positive, *negative) = _compacted(g, groups)
-        pairs = DGLGraph._of(
-            g._types,
-            positive,
-            [frame.taking(ids, NID) for frame, ids in zip(g._node_frames, nodes, strict=True)],
-            [frame.taking(ids, EID) for frame, ids in zip(g._edge_frames, edges, strict=True)],
-        )
+            graphs.append(_graph_of_pairs(g, self.negative_sampler(g, seed_edges)))
+        graphs = compact_graphs(graphs)
         barred = find_exclude_eids(g, seed_edges, self.exclude, self.reverse_eids, self.reverse_etypes)
-        inputs, _, blocks = self.sampler.sample(g, pairs.ndata[NID], barred)
-        pairs = pairs.to(self.output_device)
-        if not negative:
-            return self.assign_lazy_features((inputs, pairs, blocks))
-        others = DGLGraph._of(g._types, negative[0], [Frame(len(ids), g.device, {NID: ids}) for ids in nodes])
-        return self.assign_lazy_features((inputs, pairs, others.to(self.output_device), blocks))
+        inputs, _, blocks = self.sampler.sample(g, graphs[0].ndata[NID], barred)
+        pairs, *negative = (each.to(self.output_device) for each in graphs)
+        return self.assign_lazy_features((inputs, pairs, negative[0], blocks) if negative else (inputs, pairs, blocks))
 
     def _prepare(self, g: DGLGraph) -> None:
         prepare_draws(g, getattr(self.sampler, "edge_dir", "in"), excluding=self.exclude is not None)
@@ -118,8 +104,8 @@ def as_edge_prediction_sampler(
     return EdgePredictionSampler(sampler, exclude, reverse_eids, reverse_etypes, negative_sampler, prefetch_labels)
 
 
-def _relations_of(g: DGLGraph, pairs: Pairs | ByEType[Pairs]) -> list[Relation]:
-    """A negative sampler's pairs, checked. They may come on any device and with either type of id."""
+def _graph_of_pairs(g: DGLGraph, pairs: Pairs | ByEType[Pairs]) -> DGLGraph:
+    """All nodes, with a negative sampler's pairs as edges. Those may come on any device and with either type of id."""
     given, relations, name = by_type(pairs, g.get_etype_id), [], "the nodes of negative pairs"
     for at, whole in enumerate(g._relations):
         ends = zip(given.get(at, ([], [])), (whole.num_src, whole.num_dst), strict=True)
@@ -127,19 +113,4 @@ def _relations_of(g: DGLGraph, pairs: Pairs | ByEType[Pairs]) -> list[Relation]:
             g._ids(as_idtype(as_tensor(ids, name), g.idtype, name).to(g.device), name, bound) for ids, bound in ends
         )
         relations.append(Relation(*paired(src, dst), whole.num_src, whole.num_dst))
-    return relations
-
-
-def _compacted(g: DGLGraph, groups: list[list[Relation]]) -> tuple[list[Tensor], list[list[Relation]]]:
-    """The nodes of each type that have edges in any group, by first appearance, and the groups renumbered to them."""
-    met: list[list[Tensor]] = [[] for _ in g._node_frames]
-    for group in groups:
-        for relation, (u, v) in zip(group, g._types.ends, strict=True):
-            met[u].append(relation.src)
-            met[v].append(relation.dst)
-    found = [after_seeds(g._count_to(0), ids, frame.size) for ids, frame in zip(met, g._node_frames, strict=True)]
-    nodes, places = [ids for ids, _ in found], [iter(parts) for _, parts in found]
-    return nodes, [
-        [Relation(next(places[u]), next(places[v]), len(nodes[u]), len(nodes[v])) for u, v in g._types.ends]
-        for _ in groups
-    ]
+    return DGLGraph._of(g._types, relations, [frame.cleared() for frame in g._node_frames])

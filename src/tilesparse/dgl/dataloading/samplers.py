@@ -13,7 +13,7 @@ from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Device
 from tilesparse.dgl.random import next_seed
 from tilesparse.dgl.relation import Relation
-from tilesparse.dgl.sampling.blocks import block_around, numbered
+from tilesparse.dgl.sampling.blocks import block_around
 from tilesparse.dgl.sampling.hints import Edges, Fanout, Names, Nodes
 from tilesparse.dgl.sampling.neighbor import draw_edges, seeds_of
 from tilesparse.dgl.transforms.blocks import assemble_block
@@ -145,8 +145,8 @@ def prepare_draws(g: DGLGraph, edge_dir: str, *, excluding: bool = False) -> Non
     for relation in g._relations:
         matrix = relation.side(edge_dir)
         rows, barred = (g._count_to(min(count, 1)) for count in (matrix.shape[0], matrix.nnz))
-        ts.sample_rows(matrix, rows, 1, exclude=barred if excluding else None, seed=0)
-    numbered(g._count_to(1), 1)
+        drawn = ts.sample_rows(matrix, rows, 1, exclude=barred if excluding else None, seed=0).entry_ids
+        ts.to_block(matrix, rows, drawn)
 
 
 @translated

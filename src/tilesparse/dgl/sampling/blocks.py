@@ -11,9 +11,12 @@ from torch import Tensor
 import tilesparse as ts
 from tilesparse.dgl.base import EID, NID
 from tilesparse.dgl.graphs import DGLGraph
+from tilesparse.dgl.ids import by_first_appearance
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.schema import Types
 from tilesparse.dgl.subgraphs import refuse_block
+
+_MOST_TO_SORT = 1024  # Up to here, sorting ids takes less time than making a matrix of them.
 
 
 class Drawn(NamedTuple):
@@ -28,9 +31,9 @@ class Drawn(NamedTuple):
 
 
 def numbered(ids: Tensor, bound: int) -> tuple[Tensor, Tensor]:
-    """The distinct ids by first appearance, and each id's place among them. Unlike a sort, it takes linear time."""
-    if not len(ids):
-        return ids, ids
+    """`by_first_appearance` for ids below `bound`, in linear time."""
+    if len(ids) <= _MOST_TO_SORT:
+        return by_first_appearance(ids)
     star = ts.from_coo(ids[:1].expand_as(ids), ids, shape=(bound, bound))  # A block numbers its row first.
     block, distinct = ts.to_block(star, ids[:1], slice(None))
     return distinct, block.coo().col

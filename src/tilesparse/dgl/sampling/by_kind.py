@@ -1,9 +1,11 @@
 """Neighbour sampling in a graph with one type of edge, whose edges are of several kinds: by a tag, or by their ids."""
 
 import itertools
+import operator
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,13 +14,16 @@ from tilesparse.dgl.base import EID, DGLError, check_choice, lacking, translated
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Device, Ids
 from tilesparse.dgl.ids import as_tensor, pointers
-from tilesparse.dgl.random import next_seed
+from tilesparse.dgl.random import generator, next_seed
+from tilesparse.dgl.sampling.blocks import Drawn
 from tilesparse.dgl.sampling.hints import Edges, Nodes
 from tilesparse.dgl.sampling.neighbor import exclusions, frontier_of, seeds_of
 from tilesparse.dgl.transforms.common import homogeneous_relation
 from tilesparse.dgl.transforms.tags import TaggedRelation
 
 __all__ = ["sample_etype_neighbors", "sample_neighbors_biased"]
+
+_MOST_ROUNDS = 64  # Drawing one by one takes time in the square of the fanout.
 
 
 @translated
@@ -50,13 +55,11 @@ def sample_neighbors_biased(
         raise DGLError(f"the offsets in {tag_offset_name!r} must rise from 0 to each node's degree")
     if bias.ndim != 1 or len(bias) < counts.shape[1] or not ((bias >= 0) & (bias < torch.inf)).all():
         raise DGLError(f"bias must have a finite number, not negative, for each of {counts.shape[1]} tags")
-    # The seeds' edges by tag, as a matrix of one column, and the place of each seed's first in the whole order.
-    indptr = pointers(degrees)
-    weights = ts.segment_gather(bias[: counts.shape[1]].repeat(len(seeds)), pointers(counts.reshape(-1)))
-    own = ts.from_csr(indptr, seeds.new_zeros(len(weights)), shape=(len(seeds), 1))
-    groups, drawn = ts.sample_rows(own, slice(None), fanout, weights=weights, replace=bool(replace), seed=next_seed())
-    firsts = relation.kept(("pointers", edge_dir), lambda: pointers(relation.degrees(edge_dir)))[seeds]
-    edges = relation.orders[edge_dir][drawn + (firsts - indptr[:-1]).repeat_interleave(groups.diff())]
+    chances = bias[: counts.shape[1]]
+    draw = _one_by_one if 0 <= operator.index(fanout) <= _MOST_ROUNDS else _by_weighing_all
+    owners, places = draw(counts, chances, int(fanout), bool(replace))
+    firsts = relation.kept(("pointers", edge_dir), lambda: pointers(relation.degrees(edge_dir))).index_select(0, seeds)
+    edges = relation.orders[edge_dir].index_select(0, firsts.index_select(0, owners) + places)
     sample = frontier_of(g, [edges], copy_ndata, copy_edata)
     sample.edata[EID] = edges
     return sample.to(output_device)
@@ -109,3 +112,37 @@ def sample_etype_neighbors(
 def _run_of_edges(g: DGLGraph, first: int, end: int) -> ts.SparseMatrix:
     relation = g._relation()
     return ts.from_coo(relation.dst[first:end], relation.src[first:end], shape=(relation.num_dst, relation.num_src))
+
+
+def _one_by_one(counts: Tensor, bias: Tensor, fanout: int, replace: bool) -> tuple[Tensor, Tensor]:
+    """For each edge drawn, its seed's row of `counts` and its place among that seed's edges by tag.
+
+    In each round every seed draws a tag, and then one of that tag's remaining edges, so no edge is looked at.
+    """
+    left, weights = counts.numpy(force=True).T.astype(np.int64, order="C"), bias.cpu().double().numpy()[:, None]
+    weights, seeds = weights / (weights.max(initial=0) or 1), np.arange(len(counts))
+    eligible = (left * (weights > 0)).sum(0)
+    wanted = fanout * (eligible > 0) if replace else np.minimum(eligible, fanout)
+    places = np.empty((wanted.max(initial=0), len(seeds)), np.int64)
+    for own, (for_tag, for_edge) in zip(places, generator().random((len(places), 2, len(seeds))), strict=True):
+        sums = np.cumsum(left * weights, axis=0)
+        is_passed = sums[:-1] <= for_tag * sums[-1]
+        tags = is_passed.sum(0)
+        own[:] = (left[:-1] * is_passed).sum(0) + (for_edge * left[tags, seeds]).astype(np.int64)
+        if not replace:
+            left[tags, seeds] -= 1  # What a seed draws after it has run out is dropped below.
+    for earlier in reversed(range(0 if replace else len(places))):  # A place did not count the edges drawn before it.
+        places[earlier + 1 :] += places[earlier + 1 :] >= places[earlier]
+    is_wanted = np.arange(len(places)) < wanted[:, None]
+    return torch.from_numpy(seeds.repeat(wanted)).to(counts.device), torch.from_numpy(places.T[is_wanted]).to(
+        counts.device
+    )
+
+
+def _by_weighing_all(counts: Tensor, bias: Tensor, fanout: int, replace: bool) -> tuple[Tensor, Tensor]:
+    """The same from a weight for each of the seeds' edges."""
+    indptr, weights = pointers(counts.sum(1)), bias.repeat(len(counts)).repeat_interleave(counts.reshape(-1))
+    edges = ts.from_csr(indptr, indptr.new_zeros(len(weights)), shape=(len(counts), 1))
+    drawn = Drawn(*ts.sample_rows(edges, slice(None), fanout, weights=weights, replace=replace, seed=next_seed()))
+    owners = drawn.seed_places()
+    return owners, drawn.edges - indptr[owners]

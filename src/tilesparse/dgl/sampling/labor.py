@@ -7,7 +7,7 @@ choose the same neighbours, while each one's estimate has the variance that neig
 import math
 import operator
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ import tilesparse as ts
 from tilesparse.dgl.base import DGLError, translated
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Device, Ids
-from tilesparse.dgl.ids import as_tensor
+from tilesparse.dgl.ids import as_tensor, pointers
 from tilesparse.dgl.precision import widened
 from tilesparse.dgl.random import next_seed
 from tilesparse.dgl.sampling.blocks import Drawn, numbered
@@ -104,89 +104,96 @@ def draw_labors(
     """The sampled edges of each type, and their weights unless they are all alike."""
     drawn, weights = [], []
     options = zip(requests(g, seeds, fanout, edge_dir), probabilities(g, prob), exclusions(g, exclude), strict=True)
-    for relation, ends, ((matrix, rows, count), feature, barred) in zip(
-        g._relations, g._types.ends, options, strict=True
-    ):
+    for ends, ((matrix, rows, count), feature, barred) in zip(g._types.ends, options, strict=True):
         if (count := operator.index(count)) < -1:
             raise DGLError(f"fanout must be a number of edges, or -1 for all, got {count}")
-        candidates = Drawn(*ts.sample_rows(matrix, rows, -1 if count else 0, weights=feature, exclude=barred, seed=0))
-        others = (relation.src if edge_dir == "in" else relation.dst).index_select(0, candidates.edges)
-        own = None if feature is None else widened(feature.detach().index_select(0, candidates.edges))
-        layer = _Layer(candidates, matrix.nnz if count < 0 else count)
-        numbers = variates.of(others, ends[edge_dir == "out"])
-        if own is None and not rounds:
-            drawn.append(layer.taking(numbers < layer.even_chances())[0])
-            weights.append(None)
-            continue
-        shares = layer.shares_of(torch.ones_like(numbers) if own is None else own)
-        chances = layer.even_chances() if own is None else layer.chances(shares, shares)
-        if rounds and len(others):
-            chances = layer.concentrated(chances, shares, numbered(others, matrix.shape[1]), rounds)
-        taken, places = layer.taking(numbers < chances)
-        drawn.append(taken)
-        weights.append(_with_mean_one(shares[places] / chances[places].clamp(max=1), taken))
+        layer = _Layer(matrix, rows, matrix.nnz if count < 0 else count)
+        if not count:
+            layer.keep(torch.zeros_like(layer.edges, dtype=torch.bool))
+        if barred is not None:
+            layer.keep(torch.isin(layer.edges, barred, invert=True))
+        shares = None if feature is None else layer.weigh(feature)
+        chances = layer.even_chances() if shares is None else layer.chances(shares, shares)
+        if rounds:
+            shares = layer.spread(1 / layer.degrees.float()) if shares is None else shares
+            chances = layer.concentrated(chances, shares, rounds)
+        taken = layer.keep(variates.of(layer.nodes, ends[edge_dir == "out"]) < chances)
+        drawn.append(Drawn(pointers(layer.degrees), layer.edges))
+        if shares is not None:
+            shares = shares.index_select(0, taken) / chances.index_select(0, taken).clamp(max=1)
+            shares = shares * layer.spread(layer.degrees / layer.summed(shares))
+        weights.append(shares)
     return drawn, weights
 
 
 class _Layer:
-    """The edges of one type that the seeds may take. A chance above 1 counts as 1."""
+    """The edges of one type that the seeds may still take, seed by seed. A chance above 1 counts as 1."""
 
-    def __init__(self, candidates: Drawn, fanout: int) -> None:
-        self.candidates, self.fanout, self.degrees = candidates, fanout, candidates.indptr.diff()
+    def __init__(self, matrix: ts.SparseMatrix, seeds: Tensor, fanout: int) -> None:
+        rows, self.edges = ts.slice_rows(matrix, seeds)
+        self.owners, self.nodes = (each.long() for each in rows.coo())  # each edge's seed's place, and its other end
+        self.degrees, self.fanout, self.bound = ts.row_nnz(rows), fanout, matrix.shape[1]
+
+    def keep(self, is_kept: Tensor) -> Tensor:
+        """Drop the other edges, and return the old places of these."""
+        places = is_kept.nonzero()[:, 0]
+        self.edges, self.owners, self.nodes = (
+            ids.index_select(0, places) for ids in (self.edges, self.owners, self.nodes)
+        )
+        self.degrees = self.owners.bincount(minlength=len(self.degrees))
+        return places
 
     def spread(self, of_seeds: Tensor) -> Tensor:
         """Each edge's seed's number."""
-        return ts.segment_gather(of_seeds, self.candidates.indptr)
+        return of_seeds.index_select(0, self.owners)
 
-    def reduced(self, of_edges: Tensor, how: Literal["sum", "max"] = "sum") -> Tensor:
-        return ts.segment_reduce(of_edges, self.candidates.indptr, reduce=how)
+    def summed(self, of_edges: Tensor) -> Tensor:
+        """Each seed's sum over its edges."""
+        return of_edges.new_zeros(len(self.degrees)).scatter_add_(0, self.owners, of_edges)
+
+    def weigh(self, feature: Tensor) -> Tensor:
+        """Drop the edges of weight 0, and return each other's share of its seed's weights."""
+        weights = feature.detach().index_select(0, self.edges)
+        weights = widened(weights) if weights.is_floating_point() else weights.float()
+        lowest, highest = map(float, weights.aminmax()) if len(weights) else (1, 1)
+        if not 0 <= lowest <= highest < math.inf:
+            raise DGLError(f"prob must be finite and not negative, got numbers from {lowest} to {highest}")
+        if not lowest:
+            weights = weights.index_select(0, self.keep(weights > 0))
+        limits = torch.finfo(weights.dtype)
+        if highest * len(weights) > limits.max:  # A sum might overflow.
+            weights = (weights / len(weights)).clamp(min=limits.tiny)
+        return (weights / self.spread(self.summed(weights))).clamp(min=limits.tiny**0.5)  # Squares must not vanish.
 
     def even_chances(self) -> Tensor:
         return self.spread(self.fanout / self.degrees.float())
 
-    def shares_of(self, weights: Tensor) -> Tensor:
-        """Each weight over the sum of its seed's."""
-        weights = weights if weights.is_floating_point() else weights.float()
-        weights = weights / self.spread(self.reduced(weights, "max"))  # The plain sum might overflow.
-        return (weights / self.spread(self.reduced(weights))).clamp(min=torch.finfo(weights.dtype).tiny ** 0.5)
-
     def chances(self, shares: Tensor, priorities: Tensor) -> Tensor:
-        """The priorities, times the factor for each seed at which `sum(shares**2 * (1 / chances - 1))` is the variance
-        of neighbour sampling, `1 / fanout - 1 / degree`.
+        """The priorities times a factor for each seed, which gives its mean the variance of neighbour sampling.
 
-        Each round solves that with the edges left out whose chance has reached 1. The factors only rise, so it ends
-        when no more edges get there.
+        That is, `sum(shares**2 * (1 / chances - 1)) == 1 / fanout - 1 / degree`. Each round solves this without the
+        edges whose chance has reached 1. The factors only rise, so it ends when no more edges get there.
         """
         degrees, squares = self.degrees.to(shares.dtype), shares * shares
         variances = (degrees - self.fanout) / (degrees * self.fanout)
-        ratios, is_certain = squares / priorities, self.spread(variances) <= 0
+        ratios, is_open = squares / priorities, self.spread(variances) > 0
         while True:
-            sums = [self.reduced(each.masked_fill(is_certain, 0)) for each in (ratios, squares)]
-            chances = priorities * self.spread(sums[0] / (variances + sums[1]))
-            reached = is_certain | (chances >= 1)
-            if reached.equal(is_certain):
-                return torch.where(is_certain, torch.fmax(chances, chances.new_ones(())), chances)
-            is_certain = reached
+            factors = self.summed(ratios * is_open) / (variances + self.summed(squares * is_open))
+            chances = priorities * self.spread(factors)
+            was_open, is_open = is_open, is_open & (chances < 1)
+            if is_open.equal(was_open):
+                return torch.where(is_open, chances, chances.fmax(chances.new_ones(())))
 
-    def concentrated(self, chances: Tensor, shares: Tensor, nodes: tuple[Tensor, Tensor], rounds: int) -> Tensor:
+    def concentrated(self, chances: Tensor, shares: Tensor, rounds: int) -> Tensor:
         """Importance sampling: each round gives a node's edges its highest chance as their priority."""
-        (distinct, places), expected = nodes, math.inf
+        (distinct, places), expected = numbered(self.nodes, self.bound), math.inf
         while rounds:
-            highest = ts.scatter(chances, places, len(distinct), reduce="max")
+            highest = chances.new_zeros(len(distinct)).scatter_reduce_(0, places, chances, "amax")
             before, expected = expected, float(highest.clamp(max=1).sum())
             if not expected < before * (1 - _CONVERGED):
                 break
             chances, rounds = self.chances(shares, highest.index_select(0, places)), rounds - 1
         return chances
-
-    def taking(self, is_taken: Tensor) -> tuple[Drawn, Tensor]:
-        """Those edges, and their places among the candidates."""
-        (indptr, edges), places = self.candidates, is_taken.nonzero()[:, 0]
-        return Drawn(torch.searchsorted(places, indptr.long()), edges.index_select(0, places)), places
-
-
-def _with_mean_one(weights: Tensor, drawn: Drawn) -> Tensor:
-    return weights / ts.segment_gather(ts.segment_reduce(weights, drawn.indptr, reduce="mean"), drawn.indptr)
 
 
 def _uniform(key: int, counters: Tensor) -> Tensor:

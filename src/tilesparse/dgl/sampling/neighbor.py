@@ -7,14 +7,15 @@ import torch
 from torch import Tensor
 
 import tilesparse as ts
-from tilesparse.dgl.base import DGLError, check_choice, lacking, translated
+from tilesparse.dgl.base import EID, DGLError, check_choice, lacking, translated
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Device
 from tilesparse.dgl.random import next_seed
+from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.sampling.blocks import Drawn, block_around, block_of_all_nodes
 from tilesparse.dgl.sampling.hints import Edges, Fanout, Nodes
 from tilesparse.dgl.schema import by_type
-from tilesparse.dgl.subgraphs import selections, with_edges
+from tilesparse.dgl.subgraphs import selections
 
 __all__ = ["sample_neighbors", "sample_neighbors_fused", "select_topk"]
 
@@ -72,7 +73,9 @@ def sample_neighbors_fused(
     seeds = seeds_of(g, nodes)
     drawn = draw_edges(g, seeds, fanout, edge_dir, prob, replace, exclude_edges)
     block = block_around(g, seeds, drawn, "in") if edge_dir == "in" else block_of_all_nodes(g, seeds, drawn)
-    return _with_features(block, copy_ndata, copy_edata)
+    for frame in [*(() if copy_ndata else block._node_frames), *(() if copy_edata else block._edge_frames)]:
+        frame.columns.clear()
+    return block
 
 
 @translated
@@ -162,13 +165,15 @@ def requests(g: DGLGraph, seeds: list[Tensor], fanout: Fanout, edge_dir: str) ->
 
 def frontier_of(g: DGLGraph, edges: list[Tensor], copy_ndata: bool, copy_edata: bool) -> DGLGraph:
     """All nodes, and these edges of each type."""
-    return _with_features(with_edges(g, edges, store_ids=True), copy_ndata, copy_edata)
-
-
-def _with_features(sample: DGLGraph, of_nodes: bool, of_edges: bool) -> DGLGraph:
-    for frame in [*(() if of_nodes else sample._node_frames), *(() if of_edges else sample._edge_frames)]:
-        frame.columns.clear()
-    return sample
+    relations = [
+        Relation(each.src.index_select(0, ids), each.dst.index_select(0, ids), each.num_src, each.num_dst)
+        for each, ids in zip(g._relations, edges, strict=True)
+    ]
+    node_frames = [each.copy() if copy_ndata else each.cleared() for each in g._node_frames]
+    edge_frames = (
+        [each.taking(ids, EID) for each, ids in zip(g._edge_frames, edges, strict=True)] if copy_edata else None
+    )
+    return DGLGraph._of(g._types, relations, node_frames, edge_frames)._batched_like(g)
 
 
 def _per_edge(feature: Tensor) -> Tensor:

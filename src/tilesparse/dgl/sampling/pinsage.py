@@ -5,13 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-import tilesparse as ts
 from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Canonical, EType, Ids
 from tilesparse.dgl.relation import Relation
-from tilesparse.dgl.sampling.blocks import Drawn
 from tilesparse.dgl.sampling.randomwalks import PADDING, random_walk
 from tilesparse.dgl.schema import Types
 
@@ -55,7 +53,7 @@ class RandomWalkNeighborSampler:
         starts = seeds.repeat_interleave(self.num_random_walks)
         traces = random_walk(g, starts, metapath=self.metapath * self.num_traversals, restart_prob=restart_prob)[0]
         visits = traces[:, hops::hops].reshape(len(seeds), self.num_random_walks * self.num_traversals)
-        places, neighbours, counts = _most_frequent(visits, size, self.num_neighbors)
+        places, neighbours, counts = _most_frequent(visits, self.num_neighbors)
         relation = Relation(neighbours, seeds[places], size, size)
         types = Types.of([self.ntype], [(self.ntype, "_E", self.ntype)])
         found = DGLGraph._of(types, [relation], [Frame(size, g.device)])
@@ -88,13 +86,14 @@ def _first_etype(g: DGLGraph, source: str, destination: str) -> Canonical:
     raise DGLError(f"the graph has no type of edge from {source!r} to {destination!r}")
 
 
-def _most_frequent(visits: Tensor, size: int, count: int) -> tuple[Tensor, Tensor, Tensor]:
+def _most_frequent(visits: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
     """The `count` most frequent nodes of each row, as their rows, the nodes, and how often each is there."""
-    rows, columns = (visits != PADDING).nonzero(as_tuple=True)
-    visited = ts.from_coo(rows.to(visits.dtype), visits[rows, columns], shape=(len(visits), size))
-    rows, nodes = ts.sort(visited).matrix.coo()
-    times = torch.unique_consecutive(rows.long() * size + nodes, return_counts=True)[1]
-    firsts = times.cumsum(0) - times
-    distinct = ts.from_coo(rows[firsts], nodes[firsts], shape=visited.shape)
-    best = Drawn(*ts.topk_rows(distinct, slice(None), count, times))
-    return best.seed_places(), nodes[firsts[best.edges]], times[best.edges].to(visits.dtype)
+    width, nodes = visits.shape[1], visits.sort(dim=1).values
+    columns = torch.arange(width, device=visits.device)
+    is_first = nodes != torch.nn.functional.pad(nodes[:, :-1], (1, 0), value=PADDING)  # of its run of equal nodes
+    is_last = (nodes != torch.nn.functional.pad(nodes[:, 1:], (0, 1), value=PADDING)) & (nodes != PADDING)
+    times = (columns + 1 - (columns * is_first).cummax(1).values) * is_last
+    best = (times * width - columns).topk(min(count, width)).indices
+    nodes, times = nodes.gather(1, best), times.gather(1, best)
+    kept = times.nonzero(as_tuple=True)
+    return kept[0], nodes[kept], times[kept].to(visits.dtype)

@@ -85,22 +85,18 @@ def node2vec_random_walk(
     return (traces, eids) if return_eids else traces
 
 
-def pack_traces(traces: Tensor, types: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def pack_traces(traces: Tensor, types: Tensor) -> tuple[Tensor, ...]:
     """`random_walk`'s result without padding: all nodes, their types, and each walk's length and offset among them."""
     if not all(isinstance(each, Tensor) and each.dtype in ID_TYPES for each in (traces, types)):
         raise DGLError("traces and types must be tensors of int32 or int64")
     if traces.ndim != 2 or types.shape != traces.shape[1:]:
         raise DGLError(f"traces must have a column for each of types, got {tuple(traces.shape)}, {tuple(types.shape)}")
-    is_node = traces != PADDING
-    lengths = is_node.sum(1, dtype=traces.dtype)
-    offsets = lengths.cumsum(0, dtype=traces.dtype) - lengths
-    places = is_node.reshape(-1).nonzero()[:, 0]
-    return (
-        traces.reshape(-1).index_select(0, places),
-        types.repeat(len(traces)).index_select(0, places),
-        lengths,
-        offsets,
-    )
+    ids, (walks, width) = traces.numpy(force=True).reshape(-1), traces.shape  # NumPy is several times faster here.
+    places, starts = np.flatnonzero(ids != PADDING), np.arange(walks + 1) * width
+    ends = np.searchsorted(places, starts).astype(ids.dtype)
+    lengths = np.diff(ends)
+    packed = ids.take(places), types.numpy(force=True).take(places - starts[:-1].repeat(lengths)), lengths, ends[:-1]
+    return tuple(torch.from_numpy(each).to(traces.device) for each in packed)
 
 
 def _etypes_of_steps(g: DGLGraph, metapath: Sequence[EType] | None, length: int | None) -> list[int]:
