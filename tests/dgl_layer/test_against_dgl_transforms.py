@@ -148,7 +148,7 @@ def test_nearest_neighbours(same, dist, exclude_self):
     same(program)
 
 
-@pytest.mark.parametrize("count", [20, 400])
+@pytest.mark.parametrize("count", [20, 520])
 @pytest.mark.parametrize(("p", "dims"), [(2, 3), (1, 3), (3, 2), (float("inf"), 3), (1, 6)])
 def test_radius_graphs_include_the_radius_itself(same, count, p, dims):
     def program(dgl):

@@ -62,6 +62,23 @@ def test_khop_subgraphs_hold_what_is_within_reach():
         assert made.ndata[dgl.NID][seeds].tolist() == [9, 4, 9]
 
 
+def test_a_khop_graph_does_not_list_dead_ends():
+    layers = torch.arange(40).repeat_interleave(4)  # 4**40 paths, none of them long enough
+    g = dgl.graph((torch.cat([layers, torch.tensor([41])]), torch.cat([layers + 1, torch.tensor([41])])))
+    assert pairs(dgl.khop_graph(g, 41)) == [(41, 41)]
+
+
+@pytest.mark.parametrize("nodes", [10, 100_000])
+def test_compacted_nodes_come_by_first_appearance(nodes):
+    made = dgl.compact_graphs(dgl.graph(([7, 2, 7], [9, 7, 4]), num_nodes=nodes), [4, 4, 0], copy_ndata=False)
+    assert (made.ndata[dgl.NID].tolist(), pairs(made)) == ([4, 0, 7, 2, 9], [(2, 4), (3, 2), (2, 0)])
+
+
+def test_edges_that_are_not_reversed_get_their_ids_too():
+    made = dgl.add_reverse_edges(typed(dgl), copy_edata=True, ignore_bipartite=True)
+    assert made.edges["rates"].data[dgl.EID].tolist() == [0, 1, 2, 3]
+
+
 def test_counts_of_paths_are_exact_beyond_float32():
     g = dgl.graph(([0] * 3, [0] * 3))
     assert dgl.khop_adj(g, 30).item() == torch.tensor(float(3**30)).item()
@@ -87,10 +104,18 @@ def test_a_path_to_one_end_of_a_link_avoids_the_other():
 @pytest.mark.parametrize("self_loop", [False, True])
 def test_radius_graphs_by_search_and_by_blocks(monkeypatch, p, self_loop):
     monkeypatch.setattr(points, "_PAIRS_AT_ONCE", 20_000)
+    monkeypatch.setattr(points, "_POINTS_TO_SCAN", 0)
     x = torch.randint(9, (300, 3)).float()
     is_near = torch.cdist(x, x, p, "donot_use_mm_for_euclid_dist") <= 2
     expected = is_near.fill_diagonal_(self_loop).nonzero().T
     assert torch.stack(dgl.radius_graph(x, 2, p, self_loop).edges()).equal(expected)
+
+
+@pytest.mark.parametrize("exclude_self", [False, True])
+def test_ties_among_neighbours_go_to_the_lowest_id_by_ranking_and_by_search(exclude_self):
+    x = torch.randint(3, (40, 2)).float()
+    alone, batched = (dgl.knn_graph(each, 6, exclude_self=exclude_self) for each in (x, x.expand(2, 40, 2)))
+    assert pairs(alone) == pairs(batched)[:240]
 
 
 def test_the_smallest_cloud_limits_k_but_an_empty_one_does_not():

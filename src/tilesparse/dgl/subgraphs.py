@@ -26,6 +26,8 @@ __all__ = [
     "out_subgraph",
 ]
 
+_TABLE_ROWS_PER_ID = 512  # With more, the table has over a page of memory for each id.
+
 Kind = TypeVar("Kind")
 Nodes = Ids | Mapping[str, Ids]  # by type, unless the graph has only one
 EdgeIds = Ids | Mapping[str, Ids] | Mapping[Canonical, Ids]
@@ -39,15 +41,7 @@ def node_subgraph(
     """The given nodes, as ids or a mask, in that order, with the edges among them by their new source."""
     refuse_block(graph)
     chosen = selections(graph, nodes, graph._node_frames, graph.get_ntype_id, "nodes")
-    parts = [
-        ts.submatrix(each.side("out"), chosen[u], chosen[v])
-        for each, (u, v) in zip(graph._relations, graph._types.ends, strict=True)
-    ]
-    edges = [part.entry_ids for part in parts]
-    if not relabel_nodes:
-        return with_edges(graph, edges, store_ids=store_ids).to(output_device)
-    relations = [Relation.of(part.matrix.T) for part in parts]
-    return _renumbered(graph, relations, chosen, edges, store_ids).to(output_device)
+    return _induced(graph, chosen, relabel_nodes, store_ids).to(output_device)
 
 
 def edge_subgraph(
@@ -153,17 +147,40 @@ def with_edges(graph: DGLGraph, edges: list[Tensor], *, store_ids: bool) -> DGLG
 
 
 def renumber_ends(
-    leading: list[Tensor], relations: list[Relation], ends: Iterable[tuple[int, int]]
+    graph: DGLGraph, leading: list[Tensor], relations: list[Relation], ends: Iterable[tuple[int, int]]
 ) -> tuple[list[Tensor], list[Relation]]:
     """Each type's nodes, which begin with `leading` and go on by first appearance, and the edges between those."""
     ends, met = list(ends), [[ids] for ids in leading]
     for relation, (u, v) in zip(relations, ends, strict=True):
         met[u].append(relation.src)
         met[v].append(relation.dst)
-    numbered = [by_first_appearance(torch.cat(parts)) for parts in met]
+    numbered = [_numbered(torch.cat(parts), frame.size) for parts, frame in zip(met, graph._node_frames, strict=True)]
     nodes = [each[0] for each in numbered]
     places = [iter(each[1].split([*map(len, parts)])[1:]) for each, parts in zip(numbered, met, strict=True)]
     return nodes, [Relation(next(places[u]), next(places[v]), len(nodes[u]), len(nodes[v])) for u, v in ends]
+
+
+def _induced(graph: DGLGraph, chosen: list[Tensor], relabel_nodes: bool, store_ids: bool) -> DGLGraph:
+    parts = [
+        ts.submatrix(each.side("out"), chosen[u], chosen[v])
+        for each, (u, v) in zip(graph._relations, graph._types.ends, strict=True)
+    ]
+    edges = [part.entry_ids for part in parts]
+    if not relabel_nodes:
+        return with_edges(graph, edges, store_ids=store_ids)
+    relations = [Relation.of(part.matrix.T) for part in parts]
+    return _renumbered(graph, relations, chosen, edges, store_ids)
+
+
+def _numbered(ids: Tensor, bound: int) -> tuple[Tensor, Tensor]:
+    """`by_first_appearance` of ids below a bound. On the CPU a table saves sorting, and only their rows are touched."""
+    if not ids.is_cpu or bound > _TABLE_ROWS_PER_ID * len(ids):
+        return by_first_appearance(ids)
+    positions = torch.arange(len(ids))
+    table = positions.new_empty(bound).scatter_reduce_(0, ids.long(), positions, "amin", include_self=False)
+    firsts = table.index_select(0, ids)
+    is_first = firsts == positions
+    return ids.masked_select(is_first), is_first.cumsum(0, dtype=ids.dtype).sub_(1).index_select(0, firsts)
 
 
 def _neighbourhood(
@@ -182,8 +199,7 @@ def _neighbourhood(
                 edges = ts.slice_rows(relation.side(direction), frontier[near]).entry_ids
                 met[far].append((relation.dst if direction == "out" else relation.src).index_select(0, edges))
         reached, frontier = map(list, zip(*map(_with_newcomers, met), strict=True))
-    chosen = dict(zip(graph.ntypes, reached, strict=True))
-    made = node_subgraph(graph, chosen, relabel_nodes=relabel_nodes, store_ids=store_ids, output_device=device)
+    made = _induced(graph, reached, relabel_nodes, store_ids).to(device)
     if not relabel_nodes:
         return made
     new_ids = [torch.searchsorted(*pair).to(made.device) for pair in zip(reached, seeds, strict=True)]
@@ -196,7 +212,7 @@ def _with_newcomers(parts: list[Tensor]) -> tuple[Tensor, Tensor]:
     """The distinct ids of all parts in order, and those of them that the first part lacks."""
     ids, places = torch.cat(parts).unique(return_inverse=True)
     is_new = torch.ones_like(ids, dtype=torch.bool).index_fill_(0, places[: len(parts[0])], False)
-    return ids, ids[is_new]
+    return ids, ids.masked_select(is_new)
 
 
 def _incident(graph: DGLGraph, nodes: Nodes, direction: str) -> list[Tensor]:
@@ -213,7 +229,7 @@ def _of_edges(graph: DGLGraph, edges: list[Tensor], relabel_nodes: bool, store_i
     if not relabel_nodes:
         return with_edges(graph, edges, store_ids=store_ids)
     taken = [relation.taking(ids) for relation, ids in zip(graph._relations, edges, strict=True)]
-    nodes, relations = renumber_ends([graph._count_to(0)] * len(graph._node_frames), taken, graph._types.ends)
+    nodes, relations = renumber_ends(graph, [graph._count_to(0)] * len(graph._node_frames), taken, graph._types.ends)
     return _renumbered(graph, relations, nodes, edges, store_ids)
 
 

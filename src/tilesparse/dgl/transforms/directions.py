@@ -64,7 +64,9 @@ def add_reverse_edges(
                 Relation(*ends, each.num_src, each.num_dst),
                 torch.cat([g._count_to(each.num_edges), ids.to(g.idtype)]),
             )
-            edges[at] = edges[at].taking(origins, EID if copy_edata else None)
+        else:
+            origins = g._count_to(each.num_edges)
+        edges[at] = edges[at].taking(origins, EID if copy_edata else None)
     return DGLGraph._of(g._types, relations, nodes, edges)
 
 
@@ -100,11 +102,13 @@ def to_simple(
     (nodes, edges), relations, mappings = _frames(g, copy_ndata, copy_edata), [], []
     for at, relation in enumerate(g._relations):
         order = ts.sort(relation.side("out")).entry_ids
-        cells = relation.src[order].long() * relation.num_dst + relation.dst[order]
+        cells = (relation.src.long() * relation.num_dst + relation.dst).index_select(0, order)
         counts = cells.unique_consecutive(return_counts=True)[1]
         old = edges[at]
         relations.append(relation.taking(firsts := order[pointers(counts)[:-1]]))
-        mappings.append(groups_of(counts, len(order))[order.argsort()].to(g.idtype))
+        if writeback_mapping:
+            new_ids = groups_of(counts, len(order)).to(g.idtype)
+            mappings.append(torch.empty_like(new_ids).index_put_((order,), new_ids))
         edges[at] = old.taking(firsts, EID if copy_edata and aggregator == "arbitrary" else None)
         for name in old if aggregator != "arbitrary" else ():
             edges[at][name] = narrowed(segment_reduce(counts, old[name][order], aggregator), old[name].dtype)

@@ -65,10 +65,12 @@ def remove_nodes(g: DGLGraph, nids: Ids, ntype: str | None = None, store_ids: bo
         return made
     numbers[gone].fill_(-1)[kept[gone]] = g._count_to(len(kept[gone]))
     for at, (relation, (u, v)) in enumerate(zip(g._relations, g._types.ends, strict=True)):
-        src, dst = numbers[u][relation.src], numbers[v][relation.dst]
+        src, dst = numbers[u].index_select(0, relation.src), numbers[v].index_select(0, relation.dst)
         made._relations[at] = Relation(src, dst, len(kept[u]), len(kept[v]))
-        edges = ((src >= 0) & (dst >= 0)).nonzero()[:, 0].to(g.idtype)
-        _keep_edges(made, at, edges if is_whole else edges[src[edges].argsort(stable=True)], store_ids)
+        edges = (torch.minimum(src, dst) >= 0).nonzero()[:, 0].to(g.idtype)
+        if not is_whole:
+            edges = edges.index_select(0, src.index_select(0, edges).argsort(stable=True))
+        _keep_edges(made, at, edges, store_ids)
     for at in range(len(kept)) if store_ids else [gone]:
         made._node_frames[at] = g._node_frames[at].taking(kept[at], NID if store_ids else None)
     made._batch_nodes = _recounted(g._batch_nodes, gone, kept[gone], g._node_frames[gone].size)

@@ -1,4 +1,4 @@
-"""A graph's edges as NumPy arrays, for the transforms that run on LAPACK, ARPACK or SciPy's graph searches."""
+"""A graph's edges as NumPy arrays, for the transforms that run on the host."""
 
 from typing import TYPE_CHECKING, NamedTuple
 

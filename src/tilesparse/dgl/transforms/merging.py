@@ -44,6 +44,7 @@ def compact_graphs(
         raise DGLError("the graphs must have the same types and numbers of nodes, idtype and device")
     given = {} if always_preserve is None else always_preserve
     nodes, renumbered = renumber_ends(
+        first,
         selections(first, given, first._node_frames, first.get_ntype_id, "always_preserve"),
         [relation for g in graphs for relation in g._relations],
         [ends for g in graphs for ends in g._types.ends],

@@ -19,7 +19,8 @@ __all__ = ["knn", "knn_graph", "radius_graph", "segmented_knn_graph"]
 _ALGORITHMS = ("bruteforce-blas", "bruteforce", "bruteforce-sharemem", "kd-tree", "nn-descent")
 _COMPUTE_MODES = ("use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist")
 
-_POINTS_TO_SCAN = 256  # With no more, comparing every pair costs less than starting a search.
+# With no more points, comparing every pair, and ranking them too, cost less than starting a search.
+_POINTS_TO_SCAN, _POINTS_TO_RANK = 512, 80
 _PAIRS_AT_ONCE = 1 << 22
 # With more dimensions, the Euclidean ball around the ball of another norm holds mostly points that are out of range.
 _DIMS_TO_ENCLOSE = 4
@@ -141,6 +142,8 @@ def _nearest(
         warnings.warn(f"k is {k}, but a cloud offers only {most} neighbours, so k becomes {most}", DGLWarning, 4)
         k = most
     points = _coordinates(x, metric)
+    if y is x and len(sizes) == 1 and len(x) <= _POINTS_TO_RANK:
+        return _rank_pairs(points, k, bool(exclude_self))
     return ts.knn(
         points,
         points if y is x else _coordinates(y, metric),
@@ -157,17 +160,32 @@ def _coordinates(points: Tensor, metric: str) -> Tensor:
     return torch.nn.functional.normalize(points, dim=1) if metric == "cosine" else points
 
 
+def _distances(queries: Tensor, points: Tensor, p: float) -> Tensor:
+    """Those of all pairs, from the differences of their coordinates."""
+    distances = torch.cdist(queries, points, p, "donot_use_mm_for_euclid_dist")
+    if not math.isfinite(distances.max()):
+        raise DGLError("the coordinates in x, and their distances, must be finite")
+    return distances
+
+
+def _rank_pairs(points: Tensor, k: int, exclude_self: bool) -> tuple[Tensor, Tensor]:
+    """The nearest neighbours within one small cloud."""
+    distances = _distances(points, points, 2)
+    if exclude_self:
+        distances.fill_diagonal_(math.inf)
+    queries = torch.arange(len(points), device=points.device).repeat_interleave(k)
+    return queries, distances.argsort(dim=1, stable=True)[:, :k].flatten()
+
+
 def _lengths(points: Tensor, src: Tensor, dst: Tensor, p: float) -> Tensor:
     return torch.linalg.vector_norm(points.index_select(0, src) - points.index_select(0, dst), p, dim=1)
 
 
 def _scan_radius(points: Tensor, r: float, p: float, self_loop: bool) -> tuple[Tensor, Tensor]:
     """Compare every pair, a block of sources at a time."""
-    if not math.isfinite(points.sum()):
-        raise DGLError("the coordinates in x must be finite")
     step, blocks = max(_PAIRS_AT_ONCE // len(points), 1), []
     for first in range(0, len(points), step):
-        is_near = torch.cdist(points[first : first + step], points, p, "donot_use_mm_for_euclid_dist") <= r
+        is_near = _distances(points[first : first + step], points, p) <= r
         if not self_loop:
             is_near.diagonal(first).fill_(False)
         src, dst = is_near.nonzero().T.contiguous()

@@ -1,8 +1,9 @@
-"""Graphs whose edges are paths or sums of other graphs' edges. Their edges come by source and then destination."""
+"""Graphs whose edges are paths or sums of other graphs' edges."""
 
 import itertools
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,6 +22,7 @@ from tilesparse.dgl.transforms.common import (
     plain_graph,
     typed_graph,
 )
+from tilesparse.dgl.transforms.host import Adjacency, Integers
 
 __all__ = ["adj_product_graph", "adj_sum_graph", "khop_adj", "khop_graph", "line_graph", "metapath_reachable_graph"]
 
@@ -30,38 +32,36 @@ def line_graph(g: DGLGraph, backtracking: bool = True, shared: bool = False) -> 
 
     Without `backtracking` it does not lead to its own reverses. With `shared` the nodes have the edges' features.
     """
-    relation = homogeneous_relation(g, "line_graph")
-    src, dst = relation.src.long(), relation.dst.long()
-    # This is a slice of the compressed rows, written out since a molecule's edges take less time than making a matrix.
-    degrees = src.bincount(minlength=relation.num_src)
-    followers = degrees.index_select(0, dst)
-    first = torch.repeat_interleave(followers)
-    shifts = degrees.cumsum(0).index_select(0, dst) - followers.cumsum(0)
-    positions = shifts.index_select(0, first).add_(torch.arange(len(first), device=src.device))
-    second = src.argsort(stable=True).index_select(0, positions)
-    is_kept = first != second if backtracking else src.index_select(0, first) != dst.index_select(0, second)
-    if not is_kept.all():
-        first, second = first.masked_select(is_kept), second.masked_select(is_kept)
-    made = plain_graph(first.to(g.idtype), second.to(g.idtype), relation.num_edges)
-    if shared:
-        made._node_frames[0] = g._edge_frames[0].copy()
-    return made
+    src, dst, _, size = Adjacency.of(g, "line_graph")
+    first, second = _continuations(dst, src, size)
+    is_kept = first != second if backtracking else src[first] != dst[second]
+    return _graph_of(g, first[is_kept], second[is_kept], g._edge_frames[0], shared)
+
+
+def khop_graph(g: DGLGraph, k: int, copy_ndata: bool = True) -> DGLGraph:
+    """An edge for each path of exactly `k` edges, by source."""
+    src, dst, _, size = Adjacency.of(g, "khop_graph")
+    # For each step from the last, the edges after which a path can be completed. Dead ends could far outnumber paths.
+    usable, goes_on = [], np.ones(size, bool)
+    for _ in range(check_count(k, "k")):
+        usable.append(goes_on[dst])
+        goes_on = np.bincount(src[usable[-1]], minlength=size) > 0
+    starts = ends = np.flatnonzero(goes_on)
+    for is_usable in reversed(usable):
+        paths, edges = _continuations(ends, src[is_usable], size)
+        starts, ends = starts[paths], dst[is_usable][edges]
+    return _graph_of(g, starts, ends, g._node_frames[0], copy_ndata)
 
 
 def khop_adj(g: DGLGraph, k: int) -> Tensor:
     """The dense matrix of how many paths of `k` edges lead from each row to each column, in float32 on the CPU."""
-    return _count_paths(g, k, "khop_adj").to_dense().to("cpu", torch.float32)
-
-
-def khop_graph(g: DGLGraph, k: int, copy_ndata: bool = True) -> DGLGraph:
-    """An edge for each path of exactly `k` edges."""
-    paths = _count_paths(g, k, "khop_graph")
-    cells = torch.repeat_interleave(paths.values.long())
-    src, dst = (ids.to(g.idtype).index_select(0, cells) for ids in paths.coo())
-    made = plain_graph(src, dst, g.num_nodes())
-    if copy_ndata:
-        made._node_frames[0] = g._node_frames[0].copy()
-    return made
+    relation = homogeneous_relation(g, "khop_adj")
+    if not (hops := check_count(k, "k")):
+        return torch.eye(relation.num_src, dtype=torch.float32)
+    paths = adjacency = relation.side("out").to("cpu").astype("float64")
+    for _ in range(hops - 1):
+        paths = ts.spgemm(paths, adjacency)
+    return paths.to_dense().float()
 
 
 @translated
@@ -105,27 +105,35 @@ def adj_sum_graph(graphs: Sequence[DGLGraph], weight_name: str) -> DGLGraph:
     first, relations = graphs[0], [g._relation() for g in graphs]
     if len(shapes := {(each.num_src, each.num_dst) for each in relations}) > 1:
         raise DGLError(f"the graphs must have the same numbers of sources and destinations, got {sorted(shapes)}")
-    src, dst = torch.cat([each.src for each in relations]), torch.cat([each.dst for each in relations])
+    num_src, num_dst = shapes.pop()
+    keys = torch.cat([each.src.long() * num_dst + each.dst for each in relations])
     weights = torch.cat([edge_weights(g._edges(None), weight_name) for g in graphs])
-    total = ts.coalesce(ts.from_coo(src, dst, weights, shape=shapes.pop()))
-    made = DGLGraph._of(
-        first._types, [_relation_of(total, first.idtype)], [frame.cleared() for frame in first._node_frames]
-    )
-    made.edata[weight_name] = total.values
+    cells, places = keys.unique(return_inverse=True)
+    total = Relation((cells // num_dst).to(first.idtype), (cells % num_dst).to(first.idtype), num_src, num_dst)
+    made = DGLGraph._of(first._types, [total], [frame.cleared() for frame in first._node_frames])
+    made.edata[weight_name] = ts.scatter(weights, places, len(cells))
     return made
 
 
-def _count_paths(g: DGLGraph, k: int, caller: str) -> ts.SparseMatrix:
-    """The adjacency's power, in float64 where the device has it, so that counts are exact."""
-    adjacency, hops = homogeneous_relation(g, caller).side("out"), check_count(k, "k")
-    if not hops:
-        return ts.from_coo(g.nodes(), g.nodes(), shape=adjacency.shape)
-    if hops == 1:
-        return ts.coalesce(adjacency)
-    paths = ts.spgemm(adjacency, adjacency)
-    for _ in range(hops - 2):
-        paths = ts.spgemm(paths if g.device.type == "npu" else paths.astype("float64"), adjacency)
-    return paths
+def _continuations(ends: Integers, src: Integers, size: int) -> tuple[Integers, Integers]:
+    """Every pair of a path and an edge out of its end, in order.
+
+    This is `ts.slice_rows`, written out since a molecule's pairs take less time than making its matrix would.
+    """
+    degrees = np.bincount(src, minlength=size)
+    counts = degrees[ends]
+    paths = np.arange(len(ends)).repeat(counts)
+    positions = (degrees.cumsum()[ends] - counts.cumsum())[paths] + np.arange(len(paths))
+    return paths, src.argsort(kind="stable")[positions]
+
+
+def _graph_of(g: DGLGraph, src: Integers, dst: Integers, nodes: Frame, keeps_features: bool) -> DGLGraph:
+    """A graph with ids like those of `g`, which has a node for each row of a frame."""
+    sources, destinations = (torch.from_numpy(ids).to(g.device, g.idtype) for ids in (src, dst))
+    made = plain_graph(sources, destinations, nodes.size)
+    if keeps_features:
+        made._node_frames[0] = nodes.copy()
+    return made
 
 
 def _relation_of(matrix: ts.SparseMatrix, idtype: torch.dtype) -> Relation:
