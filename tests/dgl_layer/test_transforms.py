@@ -9,8 +9,8 @@ import torch
 from dgl_programs import assert_same, block, plain, simple, typed
 
 import tilesparse.dgl as dgl
+from tilesparse.dgl.base import DGLWarning
 from tilesparse.dgl.transforms import diffusion, points, walks
-from tilesparse.dgl.transforms.common import DGLWarning
 
 
 @pytest.fixture(autouse=True)

@@ -17,10 +17,6 @@ from tilesparse.dgl.subgraphs import refuse_block
 Edges = tuple[Relation, Frame]  # of one type, with their features
 
 
-class DGLWarning(UserWarning):
-    """A call that goes ahead, though not quite as it was asked to."""
-
-
 def homogeneous_relation(g: DGLGraph, caller: str) -> Relation:
     """The edges of a graph that must have one type of node and one of edge."""
     if not g.is_homogeneous:

@@ -46,7 +46,7 @@ class _Diffusion(BaseTransform):
     def __call__(self, g: DGLGraph) -> DGLGraph:
         relation, frame, size = homogeneous_relation(g, type(self).__name__), g._edges(None), g.num_nodes()
         given = edge_weights(frame, self.eweight_name) if self.eweight_name in frame else torch.ones(frame.size)
-        blocks = self._columns(relation.to("cpu", torch.int64), given.cpu().double())
+        blocks = self._columns(relation.to("cpu").to(torch.int64), given.cpu().double())
         cells, weights = self._largest(blocks, size, torch.promote_types(widened(given).dtype, torch.float32))
         cells, order = cells.sort()
         src, dst = (ids.to(g.device, g.idtype) for ids in (cells % max(size, 1), cells // max(size, 1)))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 import tilesparse as ts
-from tilesparse.dgl.base import EID, DGLError, check_choice
+from tilesparse.dgl.base import EID, DGLError, DGLWarning, check_choice
 from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Canonical
@@ -17,7 +17,6 @@ from tilesparse.dgl.precision import narrowed
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.schema import Types
 from tilesparse.dgl.subgraphs import refuse_block
-from tilesparse.dgl.transforms.common import DGLWarning
 
 __all__ = ["add_reverse_edges", "reverse", "to_bidirected", "to_simple", "to_simple_graph"]
 

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 
 import tilesparse as ts
+from tilesparse.dgl.base import DGLWarning
 from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import EType
 from tilesparse.dgl.precision import widened
 from tilesparse.dgl.relation import Relation
-from tilesparse.dgl.transforms.common import DGLWarning, feature
+from tilesparse.dgl.transforms.common import feature
 from tilesparse.dgl.transforms.modules import BaseTransform
 from tilesparse.dgl.transforms.spectral import lap_pe, svd_pe
 from tilesparse.dgl.transforms.walks import random_walk_pe

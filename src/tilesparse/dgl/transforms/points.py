@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 import tilesparse as ts
-from tilesparse.dgl.base import DGLError, check_choice, translated
+from tilesparse.dgl.base import DGLError, DGLWarning, check_choice, translated
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Ids
 from tilesparse.dgl.ids import as_tensor, pointers
 from tilesparse.dgl.precision import widened
-from tilesparse.dgl.transforms.common import DGLWarning, check_count, plain_graph
+from tilesparse.dgl.transforms.common import check_count, plain_graph
 
 __all__ = ["knn", "knn_graph", "radius_graph", "segmented_knn_graph"]
 

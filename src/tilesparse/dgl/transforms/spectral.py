@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from torch import Tensor
 
-from tilesparse.dgl.base import DGLError
+from tilesparse.dgl.base import DGLError, DGLWarning
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.random import generator
-from tilesparse.dgl.transforms.common import DGLWarning, check_count
+from tilesparse.dgl.transforms.common import check_count
 from tilesparse.dgl.transforms.host import Adjacency, Floats, float32_like
 
 if TYPE_CHECKING:
