@@ -314,3 +314,42 @@ def test_a_small_graph_gets_a_matrix_once_it_has_come_often(edges, monkeypatch):
     monkeypatch.setattr(stand_in, "_NUMBERS_TO_REUSE", 0)
     for use in range(1, 10):
         check(BIPARTITE["gat"](), features(), edges, is_fused=use >= stand_in._USES)
+
+
+def test_to_hetero_traces_a_layer_as_one_step(edges):
+    kinds = [("a", "to", "b"), ("b", "to", "a")]
+    model = nn.to_hetero(nn.GraphSAGE(WIDTH, 4, 1), (["a", "b"], kinds)).double()
+    x = {"a": features(), "b": features()}
+    expected = model.convs[0]["a__to__b"].forward((x["a"], x["b"]), edges)
+    torch.testing.assert_close(model(x, dict.fromkeys(kinds, edges))["b"], expected)
+
+
+@pytest.mark.parametrize("path", [("GCNConv",), ("GCNConv", "aggr_module")])
+def test_pygs_profiler_sees_the_calls_and_leaves_the_layer_fused(edges, path):
+    from torch_geometric.profile.profiler import Profiler
+
+    layer = nn.GCNConv(WIDTH, 4).double()
+    with Profiler(layer, paths=[path]) as profiler:
+        layer(features(), edges)
+    assert list(profiler.trace_profile_events) == [path]
+    check(layer, features(), edges)
+
+
+def test_a_replaced_normalisation_holds_for_as_long_as_it_is_there(edges, monkeypatch):
+    layer, cheb = nn.GCNConv(WIDTH, 4), WEIGHTED["cheb"]()
+    weights = torch.ones(EDGES, dtype=torch.float64)
+    cheb.__norm__ = lambda graph, *args, **kwargs: (graph, weights.clone())
+    for _ in range(2):
+        weights += 1
+        check(layer, features(), edges)
+        with monkeypatch.context() as patch:
+            patch.setattr(nn.conv.gcn_conv, "gcn_norm", cheb.__norm__)
+            check(layer, features(), edges)
+        check(cheb, features(), edges)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_sparse_matrix_is_reduced_as_aggr_says(edges):
+    layer = nn.SAGEConv(WIDTH, 4)
+    layer.aggr = "sum"
+    check(layer, features(), pyg.utils.to_torch_csr_tensor(edges, size=NODES).double(), is_fused=False)

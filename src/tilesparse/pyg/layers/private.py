@@ -4,6 +4,7 @@ They hold for `torch>=2.7,<2.14` and for the releases of PyG in `pyg.installatio
 """
 
 from collections.abc import Sequence
+from types import MethodType
 from typing import cast
 
 from torch import nn
@@ -18,10 +19,16 @@ _STEP_HOOKS = tuple(
 
 
 def is_watched(module: nn.Module) -> bool:
-    """Whether calling a module does more than its `forward`, through a hook or `module.compile()`."""
+    """Whether calling a module does more than its class's `forward`.
+
+    It may have a hook or a `forward` of its own, or be compiled. `torch.fx`, and so `to_hetero`, replaces the
+    `__call__` of all modules while it traces.
+    """
     own, everywhere = vars(module), vars(nn.modules.module)
     is_hooked = any(own[name] or everywhere[f"_global{name}"] for name in _MODULE_HOOKS)
-    return is_hooked or module._compiled_call_impl is not None
+    is_traced = nn.Module.__call__ is not nn.Module._wrapped_call_impl
+    is_replaced = "forward" in own and own["forward"] != MethodType(type(module).forward, module)
+    return is_hooked or is_traced or is_replaced or module._compiled_call_impl is not None
 
 
 def has_step_hooks(layer: MessagePassing) -> bool:

@@ -14,7 +14,7 @@ from tilesparse.pyg.layers import graphs
 from tilesparse.pyg.layers.extremes import ExtremeOfNeighbours
 from tilesparse.pyg.layers.graphs import Graph
 from tilesparse.pyg.layers.small_graphs import is_small, reduce_over_edges
-from tilesparse.pyg.layers.stand_in import Features, StandIn, is_plain, repays_matrix, sides
+from tilesparse.pyg.layers.stand_in import Features, StandIn, is_plain, is_pygs_own, repays_matrix, sides
 
 
 class Weighted(StandIn):
@@ -47,13 +47,18 @@ class Weighted(StandIn):
 
     def __norm__(self, graph: Graph, *args: object, **kwargs: object) -> object:
         """`ChebConv`'s scaled Laplacian."""
-        return graphs.remembered(self.layer.__norm__)(graph, *args, **kwargs)
+        laplacian = self.layer.__norm__
+        return (graphs.remembered(laplacian) if is_pygs_own(laplacian) else laplacian)(graph, *args, **kwargs)
 
     def _values(self, graph: Graph) -> Tensor | None:
         return graphs.values_of(graph) if graphs.is_supported(graph) else None
 
     def _takes(self, graph: Graph, source: Tensor, weights: Tensor | None, reduce: str) -> bool:
-        if not graphs.is_supported(graph) or not (graphs.is_edge_list(graph) or self.layer.fuse):
+        if not graphs.is_supported(graph):
+            return False
+        # PyG multiplies a sparse matrix as `aggr` says, which a program may have changed without `aggr_module`.
+        named = "sum" if self.layer.aggr == "add" else self.layer.aggr
+        if not (graphs.is_edge_list(graph) or (self.layer.fuse and named == reduce)):
             return False
         if isinstance(graph, Tensor) and graph.layout != torch.strided and source.dim() != 2:  # PyG refuses these.
             return False

@@ -1,5 +1,6 @@
 """What a stock layer's own `forward` gets as `self`, so that everything but its message passing stays PyG's code."""
 
+import functools
 from collections.abc import Callable, Sequence
 from types import FunctionType, SimpleNamespace
 from typing import NamedTuple, cast
@@ -26,6 +27,7 @@ _FEWEST_NUMBERS = 1 << 12
 _NUMBERS_ON_CPU, _NUMBERS_ON_DEVICE = 1 << 18, 1 << 28
 # From so many, a matrix that has been made is quicker, so a graph that has come so often gets one.
 _NUMBERS_TO_REUSE, _USES = 1 << 15, 8
+_PREPARERS = ("gcn_norm", "remove_self_loops", "add_self_loops")
 _uses = WeakTensorKeyDictionary()
 
 
@@ -58,9 +60,11 @@ class StandIn:
         return type(self.layer)
 
     def run(self, *args: object, **kwargs: object) -> object:
-        """The layer's result."""
+        """The layer's result. A function that a program has put in place of `gcn_norm` runs at every call."""
         forward = type(self.layer).forward
-        return (forward if self.shows_graph else _remembering(forward))(self, *args, **kwargs)
+        names = forward.__globals__
+        remembers = not self.shows_graph and all(is_pygs_own(names[name]) for name in _PREPARERS if name in names)
+        return (_remembering(forward) if remembers else forward)(self, *args, **kwargs)
 
     def reduction(self) -> str | None:
         """How the layer aggregates, if that is by a plain sum, mean, maximum or minimum."""
@@ -119,20 +123,20 @@ def is_plain(tensor: object) -> bool:
 
 def is_plain_linear(module: torch.nn.Module) -> bool:
     """Whether calling a module only applies its `weight` and `bias`. A lazy one has a hook until its first call."""
-    return type(module) is Linear and "forward" not in vars(module) and not private.is_watched(module)
+    return type(module) is Linear and not private.is_watched(module)
 
 
-_REMEMBERING: dict[object, Callable[..., object]] = {}
+def is_pygs_own(function: object) -> bool:
+    """Whether PyG defined this function or method. A wrapper can copy its `__module__`, but not its globals."""
+    return str(getattr(function, "__globals__", {}).get("__name__")).startswith("torch_geometric.")
 
 
+@functools.cache
 def _remembering(forward: FunctionType) -> Callable[..., object]:
     """A layer's `forward`, with its module's functions that prepare a graph replaced by ones that remember."""
-    if forward not in _REMEMBERING:
-        names = dict(forward.__globals__)
-        for name in names.keys() & {"gcn_norm", "remove_self_loops", "add_self_loops"}:
-            names[name] = graphs.remembered(names[name])
-        if "torch_sparse" in names:
-            names["torch_sparse"] = SimpleNamespace(set_diag=graphs.remembered(names["torch_sparse"].set_diag))
-        copy = FunctionType(forward.__code__, names, forward.__name__, forward.__defaults__, forward.__closure__)
-        _REMEMBERING[forward] = copy
-    return _REMEMBERING[forward]
+    names = dict(forward.__globals__)
+    for name in names.keys() & _PREPARERS:
+        names[name] = graphs.remembered(names[name])
+    if "torch_sparse" in names:
+        names["torch_sparse"] = SimpleNamespace(set_diag=graphs.remembered(names["torch_sparse"].set_diag))
+    return FunctionType(forward.__code__, names, forward.__name__, forward.__defaults__, forward.__closure__)

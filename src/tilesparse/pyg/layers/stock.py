@@ -14,7 +14,7 @@ from tilesparse.pyg.layers.modes import is_eager
 from tilesparse.pyg.layers.products import Unweighted, Weighted
 from tilesparse.pyg.layers.relations import Relational
 from tilesparse.pyg.layers.rooted import GraphConv, Sage
-from tilesparse.pyg.layers.stand_in import StandIn
+from tilesparse.pyg.layers.stand_in import StandIn, is_pygs_own
 from tilesparse.pyg.patches import Patches
 
 _STAND_INS: dict[str, type[StandIn]] = {
@@ -63,5 +63,4 @@ def _is_untouched(layer: MessagePassing) -> bool:
     """Whether no hook or explainer watches the layer, and each of its steps is still PyG's own."""
     if private.is_watched(layer) or private.has_step_hooks(layer) or layer.explain:
         return False
-    steps = (getattr(layer, name) for name in _STEPS)
-    return all(getattr(step, "__globals__", {}).get("__name__", "").startswith("torch_geometric.") for step in steps)
+    return all(is_pygs_own(getattr(layer, name)) for name in _STEPS)
