@@ -82,7 +82,9 @@ def test_a_model_made_earlier_is_scripted_and_saved_as_pygs():
     assert b"tilesparse" not in saved.getvalue()
 
 
-def test_relations_keep_their_own_means_on_pygs_path():
+@pytest.mark.parametrize("is_asked", [None, True])
+def test_relations_keep_their_own_means_on_pygs_path(is_asked, monkeypatch):
+    monkeypatch.setattr(pyg.backend, "use_segment_matmul", is_asked)
     layer, x, edges, kinds = (
         pyg.nn.RGCNConv(4, 4, 64),
         torch.randn(5, 4),
@@ -119,3 +121,8 @@ def test_the_loaders_and_node2vec_need_no_extension():
 
 def test_the_example_learns(request):
     assert runpy.run_path(str(request.config.rootpath / "examples" / "pyg_sage.py"))["main"]() > 0.85
+
+
+def test_a_linear_map_for_each_type_takes_an_input_without_rows():
+    tilesparse.pyg.install()
+    assert pyg.nn.HeteroLinear(4, 2, 3)(torch.zeros(0, 4), torch.zeros(0, dtype=torch.int64)).shape == (0, 2)

@@ -14,8 +14,9 @@ from tilesparse.pyg.operators import publish
 from tilesparse.pyg.patches import Patches, Replacements
 
 # For each extension: the namespace of its operators in `torch.ops`, and the flags by which PyG knows what it offers.
-# WITH_GMM stays off. It would gain nothing here, and with it `HeteroDictLinear` pairs its results with the wrong types
-# unless they come in the layer's own order.
+# WITH_SEGMM and WITH_GMM stay off, because PyG's paths behind them change its results. `RGCNConv` takes one mean over
+# all relations, `HeteroLinear` fails without rows and picks its path by a timing, and `HeteroDictLinear` can mix up
+# its types.
 _EXTENSIONS = {
     "torch_scatter": ("torch_scatter", ("TORCH_SCATTER",)),
     "torch_sparse": ("torch_sparse", ("TORCH_SPARSE",)),
@@ -23,7 +24,7 @@ _EXTENSIONS = {
     "pyg_lib": (
         "pyg",
         (
-            *("PYG_LIB", "SEGMM", "SOFTMAX", "INDEX_SORT", "EDGE_TIME_NEIGHBOR_SAMPLE", "WEIGHTED_NEIGHBOR_SAMPLE"),
+            *("PYG_LIB", "SOFTMAX", "INDEX_SORT", "EDGE_TIME_NEIGHBOR_SAMPLE", "WEIGHTED_NEIGHBOR_SAMPLE"),
             *("GRID_CLUSTER", "GRACLUS", "FPS", "KNN", "RADIUS", "NEAREST"),
         ),
     ),
@@ -62,10 +63,3 @@ def show_to_pyg(patches: Patches, ours: dict[str, ModuleType]) -> None:
     if "torch_cluster" in ours:  # Before 2.8, PyG's modules hold None for each function that they could not import.
         found |= {name: getattr(ours["torch_cluster"], name) for name in ours["torch_cluster"].__all__}
     patches.fill_in_pyg(found)
-    if "pyg_lib" in ours:
-        patches.set_item(vars(sys.modules["torch_geometric.backend"]), "use_segment_matmul_heuristic", _never)
-
-
-def _never(num_segments: int, max_segment_size: int, in_channels: int, out_channels: int) -> bool:
-    """With `segment_matmul`, `RGCNConv` takes one mean over all relations instead of one for each, which is wrong."""
-    return False
