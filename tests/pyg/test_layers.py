@@ -10,6 +10,7 @@ torch = pytest.importorskip("torch")
 pyg = pytest.importorskip("torch_geometric")
 
 from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
+from torch.utils.checkpoint import checkpoint  # noqa: E402
 from torch_geometric import nn  # noqa: E402
 
 import tilesparse.pyg  # noqa: E402
@@ -353,3 +354,45 @@ def test_a_sparse_matrix_is_reduced_as_aggr_says(edges):
     layer = nn.SAGEConv(WIDTH, 4)
     layer.aggr = "sum"
     check(layer, features(), pyg.utils.to_torch_csr_tensor(edges, size=NODES).double(), is_fused=False)
+
+
+def check_with_checkpoints(layer, *graph):
+    """The backward pass runs each call again, after the graph has had more uses."""
+    layer, x = layer.double(), features()
+
+    def gradient(call):
+        hidden = x
+        for _ in range(stand_in._USES):
+            hidden = call(hidden, *graph).tanh()
+        return torch.autograd.grad(hidden.sum(), x)
+
+    found = gradient(lambda *given: checkpoint(layer, *given, use_reentrant=False))
+    torch.testing.assert_close(found, gradient(layer.forward))
+
+
+def test_a_checkpoint_is_recomputed_by_the_path_that_it_took(edges, monkeypatch):
+    monkeypatch.setattr(stand_in, "_NUMBERS_ON_CPU", 1 << 18)
+    monkeypatch.setattr(stand_in, "_NUMBERS_TO_REUSE", 0)
+    check_with_checkpoints(nn.GATConv(WIDTH, WIDTH), edges)
+
+
+@pytest.mark.parametrize("layer", [nn.GCNConv, nn.SAGEConv, nn.GraphConv, nn.GATConv])
+def test_a_checkpoint_outlasts_the_planning_of_its_graph(layer, edges, monkeypatch):
+    for name, value in {"_WORK_TO_PLAN": 0, "_DEGREE_TO_PLAN": 0, "_USES_TO_PLAN": 4}.items():
+        monkeypatch.setattr(adjacency, name, value)
+    weights = [torch.rand(EDGES, dtype=torch.float64)] if layer is nn.GraphConv else []
+    check_with_checkpoints(layer(WIDTH, WIDTH), edges, *weights)
+
+
+def test_a_lazy_layer_starts_with_pygs_weights_and_in_a_checkpoint(edges):
+    for make, graph in (
+        (lambda: nn.SAGEConv(-1, WIDTH), [edges]),
+        (lambda: nn.GATConv(-1, WIDTH, edge_dim=-1), [edges, features(EDGES, 3)]),
+    ):
+        check_with_checkpoints(make(), *graph)
+        x, ours = features(), make().double()
+        theirs = copy.deepcopy(ours)
+        torch.manual_seed(1)
+        found = ours(x, *graph)
+        torch.manual_seed(1)
+        torch.testing.assert_close(found, theirs.forward(x, *graph))

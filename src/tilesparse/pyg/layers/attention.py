@@ -14,7 +14,15 @@ import tilesparse as ts
 from tilesparse.pyg.adjacency import Adjacency
 from tilesparse.pyg.layers import graphs, private
 from tilesparse.pyg.layers.graphs import Graph
-from tilesparse.pyg.layers.stand_in import Features, StandIn, is_plain, is_plain_linear, repays_matrix, sides
+from tilesparse.pyg.layers.stand_in import (
+    Features,
+    StandIn,
+    initialize_if_lazy,
+    is_plain,
+    is_plain_linear,
+    repays_matrix,
+    sides,
+)
 
 
 class _Deferred(NamedTuple):
@@ -67,9 +75,7 @@ class Gat(_Attending):
     ) -> Tensor | _Deferred:
         layer, (key, query) = self.layer, sides(alpha)
         has_features = edge_attr is not None and layer.lin_edge is not None
-        is_ours = not has_features or (
-            is_plain_linear(layer.lin_edge) and layer.lin_edge.bias is None and _is_one_each(edge_attr, graph)
-        )
+        is_ours = not has_features or self._takes_features(edge_attr, graph)
         adjacency = self._adjacency(graph, size, alpha) if is_ours else None
         if adjacency is None:
             return cast(Tensor, layer.edge_updater(graph, size=size, alpha=alpha, edge_attr=edge_attr))
@@ -83,6 +89,16 @@ class Gat(_Attending):
         return self._dropped_out(
             ts.edge_softmax(adjacency.pattern, functional.leaky_relu(scores, layer.negative_slope))
         )
+
+    def _takes_features(self, features: Tensor | None, graph: Graph) -> bool:
+        """Whether these are a number or a vector for each edge, and their map is only a product."""
+        if features is None or not (is_plain(features) and graphs.is_supported(graph)):
+            return False
+        if features.dim() > 2 or features.shape[:1] != (graphs.edge_count(graph),):
+            return False
+        linear = self.layer.lin_edge
+        initialize_if_lazy(linear, features[:, None] if features.dim() == 1 else features)
+        return is_plain_linear(linear) and linear.bias is None
 
 
 class Gatv2(_Attending):
@@ -110,10 +126,3 @@ class Transformer(_Attending):
         weights = ts.edge_softmax(matrix, ts.sddmm(matrix, query, key) / math.sqrt(layer.out_channels))
         private.keep_attention(layer, weights)
         return ts.aggregate(matrix, value, self._dropped_out(weights)[:, :, None])
-
-
-def _is_one_each(features: Tensor | None, graph: Graph) -> bool:
-    """Whether these are a number or a vector for each edge."""
-    if features is None or not (is_plain(features) and graphs.is_supported(graph)):
-        return False
-    return features.dim() <= 2 and features.shape[:1] == (graphs.edge_count(graph),)

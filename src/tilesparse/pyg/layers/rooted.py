@@ -11,7 +11,7 @@ from tilesparse.pyg.layers import graphs
 from tilesparse.pyg.layers.graphs import Graph
 from tilesparse.pyg.layers.products import Unweighted, Weighted
 from tilesparse.pyg.layers.small_graphs import is_small
-from tilesparse.pyg.layers.stand_in import Features, is_plain, is_plain_linear, repays_matrix
+from tilesparse.pyg.layers.stand_in import Features, initialize_if_lazy, is_plain, is_plain_linear, repays_matrix
 
 
 class _Rooted(Weighted):
@@ -31,6 +31,8 @@ class _Rooted(Weighted):
             or not self._takes(graph, x, weights, reduce)
         ):
             return None
+        for each in maps:
+            initialize_if_lazy(each, x)
         if not all(map(is_plain_linear, maps)) or any(each.bias is not None for each in maps[1:]):
             return None
         weight, *root = (cast(Tensor, each.weight).T for each in maps)

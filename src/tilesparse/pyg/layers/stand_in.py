@@ -13,6 +13,7 @@ from torch_geometric.nn import Linear, MessagePassing, aggr
 from tilesparse.pyg.adjacency import Adjacency
 from tilesparse.pyg.layers import graphs, private
 from tilesparse.pyg.layers.graphs import Graph
+from tilesparse.pyg.layers.modes import may_be_recomputed
 
 Features = Tensor | Sequence[Tensor | None]  # of all nodes, or of the sources and the destinations
 _REDUCTIONS = {
@@ -107,7 +108,7 @@ def repays_matrix(graph: Graph, numbers: int) -> bool:
     if numbers < _NUMBERS_TO_REUSE or torch.are_deterministic_algorithms_enabled():  # The two paths round differently.
         return False
     uses = _uses[tensor] = _uses.get(tensor, 0) + 1  # type: ignore[no-untyped-call]
-    return bool(uses >= _USES)
+    return uses >= _USES and not may_be_recomputed()
 
 
 def sides(x: Features) -> tuple[Tensor, Tensor | None]:
@@ -124,6 +125,12 @@ def is_plain(tensor: object) -> bool:
 def is_plain_linear(module: torch.nn.Module) -> bool:
     """Whether calling a module only applies its `weight` and `bias`. A lazy one has a hook until its first call."""
     return type(module) is Linear and not private.is_watched(module)
+
+
+def initialize_if_lazy(module: torch.nn.Module, x: Tensor) -> None:
+    """Do what a lazy map's first call on `x` would, so that the first call of its layer takes the later ones' path."""
+    if type(module) is Linear and torch.nn.parameter.is_lazy(module.weight):
+        module.initialize_parameters(module, (x,))
 
 
 def is_pygs_own(function: object) -> bool:
