@@ -396,3 +396,52 @@ def test_a_lazy_layer_starts_with_pygs_weights_and_in_a_checkpoint(edges):
         found = ours(x, *graph)
         torch.manual_seed(1)
         torch.testing.assert_close(found, theirs.forward(x, *graph))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.GATConv(WIDTH, 3, heads=2, bias=False),
+        lambda: nn.TransformerConv(WIDTH, 3, heads=2, root_weight=False),
+    ],
+)
+def test_a_result_may_be_edited_in_place(make, edges):
+    layer, x = make().double(), features()
+    ours, theirs = (outcome(layer, lambda call=call: call(x, edges).relu_(), (), {}) for call in (layer, layer.forward))
+    torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.SAGEConv(WIDTH, WIDTH, root_weight=False),
+        lambda: nn.GINConv(torch.nn.Identity(), aggr="max"),
+        nn.LGConv,
+    ],
+)
+def test_a_result_may_be_added_to_its_input_in_place(make, edges):
+    layer = make().double()
+    weights = [torch.rand(EDGES, dtype=torch.float64, requires_grad=True)] if make is nn.LGConv else []
+
+    def residual(call, x, *weights):
+        hidden = x.clone()
+        hidden += call(hidden, edges, *weights)
+        return hidden
+
+    x = features()
+    ours, theirs = (outcome(layer, residual, (call, x, *weights), {}) for call in (layer, layer.forward))
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_a_softmax_may_be_edited_in_place(monkeypatch):
+    import torch_scatter
+
+    monkeypatch.setattr(groups, "_NUMBERS", 0)
+    x, index = features(5), torch.tensor([0, 0, 1, 1, 1])
+    expected = torch.autograd.grad(torch.cat([x[:2].softmax(0), x[2:].softmax(0)]).mul(2).sin().sum(), x)
+    for found in (
+        pyg.utils.softmax(x, index),
+        pyg.utils.softmax(x, ptr=torch.tensor([0, 2, 5])),
+        torch_scatter.scatter_softmax(x, index, 0),
+    ):
+        torch.testing.assert_close(torch.autograd.grad(found.mul_(2).sin().sum(), x), expected)

@@ -23,6 +23,7 @@ from tilesparse.pyg.layers.stand_in import (
     repays_matrix,
     sides,
 )
+from tilesparse.pyg.saved import copy_of_result
 
 
 class _Deferred(NamedTuple):
@@ -62,7 +63,8 @@ class _Attending(StandIn):
         source = sides(x)[0]
         if isinstance(alpha, _Deferred):
             matrix, slope = alpha.adjacency.operand(source), self.layer.negative_slope
-            return ts.attention(matrix, alpha.query, alpha.key, source, score="additive", negative_slope=slope)
+            found = ts.attention(matrix, alpha.query, alpha.key, source, score="additive", negative_slope=slope)
+            return copy_of_result(found) if self.layer.bias is None else found  # Adding a bias makes a new tensor.
         adjacency = self._adjacency(graph, size, x) if is_plain(alpha) else None
         if adjacency is None:
             return cast(Tensor, self.layer.propagate(graph, size=size, x=x, alpha=alpha))
@@ -121,7 +123,8 @@ class Transformer(_Attending):
         if adjacency is None:
             return cast(Tensor, layer.propagate(graph, query=query, key=key, value=value, edge_attr=edge_attr))
         if not self._stores_weights:
-            return ts.attention(adjacency.operand(value), query, key, value)
+            found = ts.attention(adjacency.operand(value), query, key, value)
+            return found if layer.root_weight else copy_of_result(found)  # Adding the root makes a new tensor.
         matrix = adjacency.operand(value)
         weights = ts.edge_softmax(matrix, ts.sddmm(matrix, query, key) / math.sqrt(layer.out_channels))
         private.keep_attention(layer, weights)

@@ -15,6 +15,7 @@ import tilesparse as ts
 from tilesparse.pyg.layers.extremes import ExtremeOfGroups
 from tilesparse.pyg.layers.modes import is_eager
 from tilesparse.pyg.layers.stand_in import is_plain
+from tilesparse.pyg.saved import copy_of_result
 
 # With fewer rows and fewer numbers than these, our checks take longer than our kernels save.
 _ROWS, _NUMBERS = 1 << 15, 1 << 20
@@ -65,7 +66,8 @@ def _softmax(
     if index is None or ptr is not None or not _suits(src, index, dim) or src.numel() == len(index):
         return None
     size = None if num_nodes is None else int(num_nodes)
-    return ts.scatter(src.movedim(dim, 0), _as_tensor(index), size, reduce="softmax").movedim(0, dim).contiguous()
+    found = ts.scatter(src.movedim(dim, 0), _as_tensor(index), size, reduce="softmax")
+    return copy_of_result(found.movedim(0, dim)).contiguous()
 
 
 def _suits(src: Tensor, index: Tensor, dim: int) -> bool:

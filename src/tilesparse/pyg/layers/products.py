@@ -15,6 +15,7 @@ from tilesparse.pyg.layers.extremes import ExtremeOfNeighbours
 from tilesparse.pyg.layers.graphs import Graph
 from tilesparse.pyg.layers.small_graphs import is_small, reduce_over_edges
 from tilesparse.pyg.layers.stand_in import Features, StandIn, is_plain, is_pygs_own, repays_matrix, sides
+from tilesparse.pyg.saved import copy_of_input
 
 
 class Weighted(StandIn):
@@ -84,9 +85,11 @@ def neighbours(adjacency: Adjacency, x: Tensor, weights: Tensor | None, reduce: 
     as_messages = graphs.is_edge_list(graph)
     if weights is not None and as_messages:
         x = x.to(torch.promote_types(x.dtype, weights.dtype))
+        x = copy_of_input(x) if weights.requires_grad else x
     matrix = adjacency.operand(x, weights, graphs.owner_of_values(graph))
     if as_messages and reduce in ("max", "min") and x.requires_grad and torch.is_grad_enabled():
-        found: Tensor = ExtremeOfNeighbours.apply(x.flatten(1), matrix, reduce)  # type: ignore[no-untyped-call]
+        rows = copy_of_input(x).flatten(1)
+        found: Tensor = ExtremeOfNeighbours.apply(rows, matrix, reduce)  # type: ignore[no-untyped-call]
         return found.view(-1, *x.shape[1:])
     with _without_autocast(x):
         return ts.spmm(matrix, x, reduce=cast(Reduction, reduce))

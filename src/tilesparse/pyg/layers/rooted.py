@@ -12,6 +12,7 @@ from tilesparse.pyg.layers.graphs import Graph
 from tilesparse.pyg.layers.products import Unweighted, Weighted
 from tilesparse.pyg.layers.small_graphs import is_small
 from tilesparse.pyg.layers.stand_in import Features, initialize_if_lazy, is_plain, is_plain_linear, repays_matrix
+from tilesparse.pyg.saved import copy_of_input
 
 
 class _Rooted(Weighted):
@@ -47,6 +48,7 @@ class _Rooted(Weighted):
             return None
         matrix = adjacency.operand(x[:, : weight.shape[1]], weights, graphs.owner_of_values(graph))
         bias, reduction = cast("Tensor | None", maps[0].bias), cast(Literal["sum", "mean"], reduce)
+        x = x if root else copy_of_input(x)  # PyG saves `x` too, but only for the root's map.
         return ts.graph_conv(matrix, x, weight, root_weight=root[0] if root else None, bias=bias, reduce=reduction)
 
 

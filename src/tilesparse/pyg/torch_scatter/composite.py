@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tilesparse.api.messages.group_reductions import GroupReduction
 from tilesparse.pyg.operators import operator
+from tilesparse.pyg.saved import copy_of_result
 from tilesparse.pyg.torch_scatter.groups import ByIndex
 from tilesparse.pyg.torch_scatter.reductions import written
 
@@ -61,7 +62,8 @@ def _exponential(
         raise ValueError(f"src must be of a floating-point type for scatter_{kind}, got {src.dtype}")
     groups = ByIndex(src, index, dim, dim_size if out is None else out.shape[dim])
     if kind != "logsumexp" and eps <= _NEGLIGIBLE:
-        return groups.reduce(src, cast(GroupReduction, kind))
+        found = groups.reduce(src, cast(GroupReduction, kind))
+        return copy_of_result(found) if kind == "softmax" else found
     sums = groups.reduce(src, "logsumexp")
     if eps > _NEGLIGIBLE:
         sums = sums.logaddexp(groups.reduce(src.detach(), "max") + math.log(eps))

@@ -5,6 +5,7 @@ from torch import Tensor
 
 import tilesparse as ts
 from tilesparse.pyg.operators import operator
+from tilesparse.pyg.saved import copy_of_result
 
 _KEYS_TO_COUNT = 1 << 13  # Fewer are sorted sooner by PyTorch.
 
@@ -40,7 +41,8 @@ def _segment_matmul(inputs: Tensor, ptr: Tensor, other: Tensor) -> Tensor:
 
 @operator("pyg::softmax_csr(Tensor src, Tensor ptr, int dim=0) -> Tensor")
 def _softmax_csr(src: Tensor, ptr: Tensor, dim: int = 0) -> Tensor:
-    return ts.segment_reduce(src.movedim(dim, 0), ptr, reduce="softmax").movedim(0, dim).contiguous()
+    found = ts.segment_reduce(src.movedim(dim, 0), ptr, reduce="softmax")
+    return copy_of_result(found.movedim(0, dim)).contiguous()
 
 
 @operator("pyg::index_sort(Tensor indices, int? max=None) -> (Tensor, Tensor)")
