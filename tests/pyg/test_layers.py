@@ -14,7 +14,7 @@ from torch.utils.checkpoint import checkpoint  # noqa: E402
 from torch_geometric import nn  # noqa: E402
 
 import tilesparse.pyg  # noqa: E402
-from tilesparse.pyg import adjacency  # noqa: E402
+from tilesparse.pyg import adjacency, memo  # noqa: E402
 from tilesparse.pyg.layers import groups, products, small_graphs, stand_in  # noqa: E402
 
 NODES, EDGES, WIDTH = 23, 140, 6
@@ -445,3 +445,13 @@ def test_a_softmax_may_be_edited_in_place(monkeypatch):
         torch_scatter.scatter_softmax(x, index, 0),
     ):
         torch.testing.assert_close(torch.autograd.grad(found.mul_(2).sin().sum(), x), expected)
+
+
+def test_an_option_that_changes_at_every_call_does_not_pile_up_matrices(edges, monkeypatch):
+    alive, start = weakref.WeakSet(), adjacency.Adjacency.__init__
+    monkeypatch.setattr(adjacency.Adjacency, "__init__", lambda self, A: alive.add(self) or start(self, A))
+    layer = nn.ChebConv(WIDTH, 4, 2).double()
+    for step in range(2 * memo._MOST_VALUES):
+        layer(features(), edges, lambda_max=2.0 + step)
+    assert len(alive) == memo._MOST_VALUES
+    check(layer, features(), edges, batch=torch.arange(NODES) % 2, lambda_max=[2.0, 3.0])

@@ -11,6 +11,8 @@ from tilesparse.backends.cpu.operands import same_bits
 
 T = TypeVar("T")
 _PRIVATE = "_is_private_to_tilesparse"
+_MOST_VALUES = 16  # of one memo, whose keys may hold a size or an option that changes at every call
+_ABSENT = object()
 
 
 class Memo:
@@ -35,10 +37,13 @@ class Memo:
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         """The value, made on first use. A later gradient may save it, whatever the mode is now."""
-        if key not in self._values:
+        value = self._values.get(key, _ABSENT)
+        if value is _ABSENT:
             with torch.inference_mode(False), torch.no_grad():
-                self._values.setdefault(key, make())
-        return cast(T, self._values[key])
+                value = self._values.setdefault(key, make())
+            for oldest in list(self._values)[:-_MOST_VALUES]:
+                self._values.pop(oldest, None)
+        return cast(T, value)
 
 
 memo_of = Memo().of

@@ -107,6 +107,8 @@ def remembered(prepare: F) -> F:
         arguments, memo = (values_of(graph), _metadata(graph), *args, *kwargs.values()), memo_of_structure(graph)
         tensors = [each for each in arguments if isinstance(each, Tensor)]
         key = prepare.__name__, *kwargs, *(Tensor if isinstance(each, Tensor) else each for each in arguments)
+        if any(type(each).__hash__ is None for each in key):  # such as a list or NumPy's array
+            return prepare(graph, *args, **kwargs)
         if any(tensor.requires_grad or tensor.dim() > 1 for tensor in tensors):
             # Weights that are learnt, and features of edges, are prepared afresh. The edges come out the same.
             prepared = prepare(graph, *args, **kwargs)
