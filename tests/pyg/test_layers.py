@@ -455,3 +455,11 @@ def test_an_option_that_changes_at_every_call_does_not_pile_up_matrices(edges, m
         layer(features(), edges, lambda_max=2.0 + step)
     assert len(alive) == memo._MOST_VALUES
     check(layer, features(), edges, batch=torch.arange(NODES) % 2, lambda_max=[2.0, 3.0])
+
+
+@pytest.mark.parametrize("end", [0, 1])
+@pytest.mark.parametrize("node", [-1, NODES])
+def test_a_relation_with_a_node_out_of_range_is_pygs_error(edges, end, node):
+    edges[end, 5] = node
+    with pytest.raises((IndexError, RuntimeError, ValueError)):
+        nn.RGCNConv(WIDTH, 4, 3).double()(features(), edges, torch.ones(EDGES, dtype=torch.int64))

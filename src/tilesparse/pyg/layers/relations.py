@@ -47,7 +47,7 @@ class Relational(StandIn):
         if edge_type is None or not (has_ids or has_features):
             return None
         sizes = self.sizes(edge_index, None, (_stub(source), _stub(own)), layer.out_channels)
-        if not (sizes and repays_matrix(edge_index, sizes.numbers) and self.adjacency(edge_index, sizes)):
+        if not (sizes and repays_matrix(edge_index, sizes.numbers)):
             return None
         memo = graphs.memo_of_structure(edge_index).of(edge_type)
         key = len(source), len(own), layer.num_relations, layer.in_channels_l, has_ids
@@ -66,6 +66,8 @@ class Relational(StandIn):
         """For nodes that have only ids, the columns are the rows of all the relations' matrices, end to end."""
         (col, row), relations, ids = graphs.edges_of(graph), self.layer.num_relations, self.layer.in_channels_l
         if types.shape != col.shape or types.device != col.device or not _are_below(types, relations):
+            return None
+        if not (_are_below(col, len(source)) and _are_below(row, destinations)):
             return None
         types, cols = types.long(), len(source)
         if not source.is_floating_point():
