@@ -23,6 +23,7 @@ from tilesparse.api.messages.attention import Attention, attention
 from tilesparse.cli.app import app
 
 CORE = ("tilesparse", "tilesparse.datasets", "tilesparse.distributed", "tilesparse.ops_gnn")
+FOR_PYTORCH = ("tilesparse.nn", "tilesparse.pyg")
 
 _PRIVATE_CONSTRUCTORS = ("SparseMatrix", "Plan", "SpgemmPlan", "DistributedMatrix", "EdgeBatch", "NodeBatch")
 _OPERATORS = {
@@ -202,7 +203,7 @@ def honours(name, new, old):
 if __name__ == "__main__":
     print("# What every later release must honour. tests/interface.py explains the lines, and writes them.")
     for part in (
-        python_interface((*CORE, "tilesparse.nn")),
+        python_interface((*CORE, *FOR_PYTORCH)),
         command_interface(),
         python_interface(dgl_modules(), repeat=False),
     ):

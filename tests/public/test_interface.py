@@ -8,7 +8,7 @@ import pytest
 
 _LINES = Path(__file__).with_name("interface.txt").read_text(encoding="utf-8").splitlines()
 PINNED = dict(interface.split(line) for line in _LINES if line and not line.startswith("#"))
-NEED_TORCH = ("tilesparse.dgl.", "tilesparse.nn.", "tilesparse.ops_gnn.")
+NEED_TORCH = ("tilesparse.dgl.", "tilesparse.nn.", "tilesparse.ops_gnn.", "tilesparse.pyg.")
 
 
 def assert_honoured(current, is_wanted):
@@ -29,7 +29,7 @@ def test_the_library_honours_its_pinned_signatures():
 def test_the_modules_for_pytorch_honour_their_pinned_signatures():
     pytest.importorskip("torch")
     assert_honoured(
-        interface.python_interface(["tilesparse.nn", "tilesparse.ops_gnn", *interface.dgl_modules()]),
+        interface.python_interface([*interface.FOR_PYTORCH, "tilesparse.ops_gnn", *interface.dgl_modules()]),
         lambda name: name.startswith(NEED_TORCH),
     )
 
