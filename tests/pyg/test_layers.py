@@ -10,10 +10,11 @@ torch = pytest.importorskip("torch")
 pyg = pytest.importorskip("torch_geometric")
 
 from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
+from torch.utils.checkpoint import checkpoint  # noqa: E402
 from torch_geometric import nn  # noqa: E402
 
 import tilesparse.pyg  # noqa: E402
-from tilesparse.pyg import adjacency  # noqa: E402
+from tilesparse.pyg import adjacency, memo  # noqa: E402
 from tilesparse.pyg.layers import groups, products, small_graphs, stand_in  # noqa: E402
 
 NODES, EDGES, WIDTH = 23, 140, 6
@@ -314,3 +315,151 @@ def test_a_small_graph_gets_a_matrix_once_it_has_come_often(edges, monkeypatch):
     monkeypatch.setattr(stand_in, "_NUMBERS_TO_REUSE", 0)
     for use in range(1, 10):
         check(BIPARTITE["gat"](), features(), edges, is_fused=use >= stand_in._USES)
+
+
+def test_to_hetero_traces_a_layer_as_one_step(edges):
+    kinds = [("a", "to", "b"), ("b", "to", "a")]
+    model = nn.to_hetero(nn.GraphSAGE(WIDTH, 4, 1), (["a", "b"], kinds)).double()
+    x = {"a": features(), "b": features()}
+    expected = model.convs[0]["a__to__b"].forward((x["a"], x["b"]), edges)
+    torch.testing.assert_close(model(x, dict.fromkeys(kinds, edges))["b"], expected)
+
+
+@pytest.mark.parametrize("path", [("GCNConv",), ("GCNConv", "aggr_module")])
+def test_pygs_profiler_sees_the_calls_and_leaves_the_layer_fused(edges, path):
+    from torch_geometric.profile.profiler import Profiler
+
+    layer = nn.GCNConv(WIDTH, 4).double()
+    with Profiler(layer, paths=[path]) as profiler:
+        layer(features(), edges)
+    assert list(profiler.trace_profile_events) == [path]
+    check(layer, features(), edges)
+
+
+def test_a_replaced_normalisation_holds_for_as_long_as_it_is_there(edges, monkeypatch):
+    layer, cheb = nn.GCNConv(WIDTH, 4), WEIGHTED["cheb"]()
+    weights = torch.ones(EDGES, dtype=torch.float64)
+    cheb.__norm__ = lambda graph, *args, **kwargs: (graph, weights.clone())
+    for _ in range(2):
+        weights += 1
+        check(layer, features(), edges)
+        with monkeypatch.context() as patch:
+            patch.setattr(nn.conv.gcn_conv, "gcn_norm", cheb.__norm__)
+            check(layer, features(), edges)
+        check(cheb, features(), edges)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_sparse_matrix_is_reduced_as_aggr_says(edges):
+    layer = nn.SAGEConv(WIDTH, 4)
+    layer.aggr = "sum"
+    check(layer, features(), pyg.utils.to_torch_csr_tensor(edges, size=NODES).double(), is_fused=False)
+
+
+def check_with_checkpoints(layer, *graph):
+    """The backward pass runs each call again, after the graph has had more uses."""
+    layer, x = layer.double(), features()
+
+    def gradient(call):
+        hidden = x
+        for _ in range(stand_in._USES):
+            hidden = call(hidden, *graph).tanh()
+        return torch.autograd.grad(hidden.sum(), x)
+
+    found = gradient(lambda *given: checkpoint(layer, *given, use_reentrant=False))
+    torch.testing.assert_close(found, gradient(layer.forward))
+
+
+def test_a_checkpoint_is_recomputed_by_the_path_that_it_took(edges, monkeypatch):
+    monkeypatch.setattr(stand_in, "_NUMBERS_ON_CPU", 1 << 18)
+    monkeypatch.setattr(stand_in, "_NUMBERS_TO_REUSE", 0)
+    check_with_checkpoints(nn.GATConv(WIDTH, WIDTH), edges)
+
+
+@pytest.mark.parametrize("layer", [nn.GCNConv, nn.SAGEConv, nn.GraphConv, nn.GATConv])
+def test_a_checkpoint_outlasts_the_planning_of_its_graph(layer, edges, monkeypatch):
+    for name, value in {"_WORK_TO_PLAN": 0, "_DEGREE_TO_PLAN": 0, "_USES_TO_PLAN": 4}.items():
+        monkeypatch.setattr(adjacency, name, value)
+    weights = [torch.rand(EDGES, dtype=torch.float64)] if layer is nn.GraphConv else []
+    check_with_checkpoints(layer(WIDTH, WIDTH), edges, *weights)
+
+
+def test_a_lazy_layer_starts_with_pygs_weights_and_in_a_checkpoint(edges):
+    for make, graph in (
+        (lambda: nn.SAGEConv(-1, WIDTH), [edges]),
+        (lambda: nn.GATConv(-1, WIDTH, edge_dim=-1), [edges, features(EDGES, 3)]),
+    ):
+        check_with_checkpoints(make(), *graph)
+        x, ours = features(), make().double()
+        theirs = copy.deepcopy(ours)
+        torch.manual_seed(1)
+        found = ours(x, *graph)
+        torch.manual_seed(1)
+        torch.testing.assert_close(found, theirs.forward(x, *graph))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.GATConv(WIDTH, 3, heads=2, bias=False),
+        lambda: nn.TransformerConv(WIDTH, 3, heads=2, root_weight=False),
+    ],
+)
+def test_a_result_may_be_edited_in_place(make, edges):
+    layer, x = make().double(), features()
+    ours, theirs = (outcome(layer, lambda call=call: call(x, edges).relu_(), (), {}) for call in (layer, layer.forward))
+    torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.SAGEConv(WIDTH, WIDTH, root_weight=False),
+        lambda: nn.GINConv(torch.nn.Identity(), aggr="max"),
+        nn.LGConv,
+    ],
+)
+def test_a_result_may_be_added_to_its_input_in_place(make, edges):
+    layer = make().double()
+    weights = [torch.rand(EDGES, dtype=torch.float64, requires_grad=True)] if make is nn.LGConv else []
+
+    def residual(call, x, *weights):
+        hidden = x.clone()
+        hidden += call(hidden, edges, *weights)
+        return hidden
+
+    x = features()
+    ours, theirs = (outcome(layer, residual, (call, x, *weights), {}) for call in (layer, layer.forward))
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_a_softmax_may_be_edited_in_place(monkeypatch):
+    import torch_scatter
+
+    monkeypatch.setattr(groups, "_NUMBERS", 0)
+    x, index = features(5), torch.tensor([0, 0, 1, 1, 1])
+    expected = torch.autograd.grad(torch.cat([x[:2].softmax(0), x[2:].softmax(0)]).mul(2).sin().sum(), x)
+    for found in (
+        pyg.utils.softmax(x, index),
+        pyg.utils.softmax(x, ptr=torch.tensor([0, 2, 5])),
+        torch_scatter.scatter_softmax(x, index, 0),
+    ):
+        torch.testing.assert_close(torch.autograd.grad(found.mul_(2).sin().sum(), x), expected)
+
+
+def test_an_option_that_changes_at_every_call_does_not_pile_up_matrices(edges, monkeypatch):
+    alive, start = weakref.WeakSet(), adjacency.Adjacency.__init__
+    monkeypatch.setattr(adjacency.Adjacency, "__init__", lambda self, A: alive.add(self) or start(self, A))
+    layer = nn.ChebConv(WIDTH, 4, 2).double()
+    for step in range(2 * memo._MOST_VALUES):
+        layer(features(), edges, lambda_max=2.0 + step)
+    assert len(alive) == memo._MOST_VALUES
+    check(layer, features(), edges, batch=torch.arange(NODES) % 2, lambda_max=[2.0, 3.0])
+
+
+@pytest.mark.parametrize("end", [0, 1])
+@pytest.mark.parametrize("node", [-1, NODES])
+def test_a_relation_with_a_node_out_of_range_is_pygs_error(edges, end, node):
+    edges[end, 5] = node
+    with pytest.raises((IndexError, RuntimeError, ValueError)):
+        nn.RGCNConv(WIDTH, 4, 3).double()(features(), edges, torch.ones(EDGES, dtype=torch.int64))

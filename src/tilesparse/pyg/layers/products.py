@@ -14,7 +14,8 @@ from tilesparse.pyg.layers import graphs
 from tilesparse.pyg.layers.extremes import ExtremeOfNeighbours
 from tilesparse.pyg.layers.graphs import Graph
 from tilesparse.pyg.layers.small_graphs import is_small, reduce_over_edges
-from tilesparse.pyg.layers.stand_in import Features, StandIn, is_plain, repays_matrix, sides
+from tilesparse.pyg.layers.stand_in import Features, StandIn, is_plain, is_pygs_own, repays_matrix, sides
+from tilesparse.pyg.saved import copy_of_input
 
 
 class Weighted(StandIn):
@@ -47,13 +48,18 @@ class Weighted(StandIn):
 
     def __norm__(self, graph: Graph, *args: object, **kwargs: object) -> object:
         """`ChebConv`'s scaled Laplacian."""
-        return graphs.remembered(self.layer.__norm__)(graph, *args, **kwargs)
+        laplacian = self.layer.__norm__
+        return (graphs.remembered(laplacian) if is_pygs_own(laplacian) else laplacian)(graph, *args, **kwargs)
 
     def _values(self, graph: Graph) -> Tensor | None:
         return graphs.values_of(graph) if graphs.is_supported(graph) else None
 
     def _takes(self, graph: Graph, source: Tensor, weights: Tensor | None, reduce: str) -> bool:
-        if not graphs.is_supported(graph) or not (graphs.is_edge_list(graph) or self.layer.fuse):
+        if not graphs.is_supported(graph):
+            return False
+        # PyG multiplies a sparse matrix as `aggr` says, which a program may have changed without `aggr_module`.
+        named = "sum" if self.layer.aggr == "add" else self.layer.aggr
+        if not (graphs.is_edge_list(graph) or (self.layer.fuse and named == reduce)):
             return False
         if isinstance(graph, Tensor) and graph.layout != torch.strided and source.dim() != 2:  # PyG refuses these.
             return False
@@ -79,9 +85,11 @@ def neighbours(adjacency: Adjacency, x: Tensor, weights: Tensor | None, reduce: 
     as_messages = graphs.is_edge_list(graph)
     if weights is not None and as_messages:
         x = x.to(torch.promote_types(x.dtype, weights.dtype))
+        x = copy_of_input(x) if weights.requires_grad else x
     matrix = adjacency.operand(x, weights, graphs.owner_of_values(graph))
     if as_messages and reduce in ("max", "min") and x.requires_grad and torch.is_grad_enabled():
-        found: Tensor = ExtremeOfNeighbours.apply(x.flatten(1), matrix, reduce)  # type: ignore[no-untyped-call]
+        rows = copy_of_input(x).flatten(1)
+        found: Tensor = ExtremeOfNeighbours.apply(rows, matrix, reduce)  # type: ignore[no-untyped-call]
         return found.view(-1, *x.shape[1:])
     with _without_autocast(x):
         return ts.spmm(matrix, x, reduce=cast(Reduction, reduce))

@@ -11,7 +11,8 @@ from tilesparse.pyg.layers import graphs
 from tilesparse.pyg.layers.graphs import Graph
 from tilesparse.pyg.layers.products import Unweighted, Weighted
 from tilesparse.pyg.layers.small_graphs import is_small
-from tilesparse.pyg.layers.stand_in import Features, is_plain, is_plain_linear, repays_matrix
+from tilesparse.pyg.layers.stand_in import Features, initialize_if_lazy, is_plain, is_plain_linear, repays_matrix
+from tilesparse.pyg.saved import copy_of_input
 
 
 class _Rooted(Weighted):
@@ -31,6 +32,8 @@ class _Rooted(Weighted):
             or not self._takes(graph, x, weights, reduce)
         ):
             return None
+        for each in maps:
+            initialize_if_lazy(each, x)
         if not all(map(is_plain_linear, maps)) or any(each.bias is not None for each in maps[1:]):
             return None
         weight, *root = (cast(Tensor, each.weight).T for each in maps)
@@ -45,6 +48,7 @@ class _Rooted(Weighted):
             return None
         matrix = adjacency.operand(x[:, : weight.shape[1]], weights, graphs.owner_of_values(graph))
         bias, reduction = cast("Tensor | None", maps[0].bias), cast(Literal["sum", "mean"], reduce)
+        x = x if root else copy_of_input(x)  # PyG saves `x` too, but only for the root's map.
         return ts.graph_conv(matrix, x, weight, root_weight=root[0] if root else None, bias=bias, reduce=reduction)
 
 
