@@ -16,7 +16,7 @@ from unittest import mock
 import numpy as np
 
 import tilesparse as ts
-from fuzz import seeds
+from fuzz import dgl_files, seeds
 from fuzz.edits import TYPES, edited, seeds_for
 from fuzz.outcomes import check_graphs, check_matrix, check_part, opened
 from tilesparse.distributed import loading
@@ -281,7 +281,26 @@ def graphs_1_record(scratch):
     return Target(run, seeds_for(records))
 
 
+def dgl_graphs(scratch):
+    """The header's padding is left out of the input, so that every change is to a byte that counts."""
+
+    def run(data):
+        _load_graphs(scratch / "a.bin", dgl_files.padded(data))
+
+    return Target(run, [dgl_files.unpadded(file) for file in dgl_files.seed_files()], dgl_files.WORDS)
+
+
+def dgl_graph_record(scratch):
+    """One graph, in a file whose index is right whatever the graph's length is. The first byte picks the version."""
+
+    def run(data):
+        version = 1 if data[:1] == b"\1" else 2
+        _load_graphs(scratch / "a.bin", dgl_files.graphs_file([data[1:]], {}, version))
+
+    return Target(run, [bytes([version]) + record for version, record in dgl_files.seed_records()], dgl_files.WORDS)
+
+
 _OF_TEXTS = [matrix_market, edge_list, adjacency, metis, dimacs, smtx, svmlight, plain_rows]
-_OF_BINARIES = [compressed, archive, npz, npz_members, npz_record, mat, csr_folder]
+_OF_BINARIES = [compressed, archive, npz, npz_members, npz_record, mat, csr_folder, dgl_graphs, dgl_graph_record]
 _OF_OUR_FILES = [plan, plan_record, part, manifest, part_record, graphs, graphs_record, graphs_1_record]
 TARGETS = {target.__name__: target for target in _OF_TEXTS + _OF_BINARIES + _OF_OUR_FILES}

@@ -6,8 +6,6 @@ import pytest
 import torch
 from dgl_programs import LAYERS, block, looped, simple, typed, with_gradients
 
-import tilesparse.dgl as ours
-
 ROWS = {"u": 6, "v": 3, "e": 7}  # of `block`
 
 
@@ -220,9 +218,3 @@ def test_a_full_neighbourhood_gives_the_same_batches(same):
         return found, list(dgl.dataloading.GraphDataLoader(items, batch_size=2))
 
     same(program)
-
-
-def test_dgls_own_file_is_named_as_such(real, tmp_path):
-    real.save_graphs(str(tmp_path / "theirs.bin"), [simple(real)])
-    with pytest.raises(ours.DGLError, match="DGL's own format"):
-        ours.load_graphs(tmp_path / "theirs.bin")

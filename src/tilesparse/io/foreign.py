@@ -22,7 +22,8 @@ _MARKS = {
     rb"PAR1[\x15\0]": "a Parquet file; convert it with pandas.read_parquet(path).to_csv('edges.csv', index=False)",
     rb"(?s)\xd0\xcf\x11\xe0|PK\x03\x04.*(?:\[Content_Types\]\.xml|xl/work|mimetypeapp)": "a workbook; save it as CSV",
     rb"\x3f\xa1\xb4\x46\xf0\x4f\x2e\xdd": (
-        "a file of DGL's graphs; load one with DGL, and convert it with ts.asmatrix(g.adj_external(scipy_fmt='coo'))"
+        "a file of DGL's graphs; open it with tilesparse.dgl.load_graphs, "
+        "and convert one with ts.asmatrix(g.adj_external(scipy_fmt='coo'))"
     ),
     rb'(?s).{4}\0{4}\{.*"tilesparse-graphs"': "a file of graphs, which tilesparse.dgl.load_graphs opens",
     rb'(?s).{4}\0{4}\{.*"tilesparse-': "a saved plan; open it with load_plan, whose result has the matrix",

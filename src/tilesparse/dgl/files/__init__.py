@@ -1,5 +1,5 @@
-"""Graphs in a file. Nothing in a file is executed or trusted. docs/saved-graphs.md describes the format."""
+"""Graphs and tensors in a file. Nothing in a file is executed or trusted. docs/saved-graphs.md has the formats."""
 
-from tilesparse.dgl.files.saving import load_graphs, save_graphs
+from tilesparse.dgl.files.saving import load_graphs, load_labels, load_tensors, save_graphs, save_tensors
 
-__all__ = ["load_graphs", "save_graphs"]
+__all__ = ["load_graphs", "load_labels", "load_tensors", "save_graphs", "save_tensors"]

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from tilesparse.dgl.base import DGLError, check_choice
@@ -22,7 +21,9 @@ from tilesparse.dgl.schema import Types
 from tilesparse.storage.collection import Item
 
 _CPU = torch.device("cpu")
-_UNSIGNED: dict[np.dtype[Any], np.dtype[Any]] = {np.dtype(f"i{size}"): np.dtype(f"u{size}") for size in (4, 8)}
+_UNSIGNED: dict[np.dtype[np.generic], np.dtype[np.generic]] = {
+    np.dtype(f"i{size}"): np.dtype(f"u{size}") for size in (4, 8)
+}
 
 
 def chosen_formats(formats: str | Iterable[str]) -> tuple[str, ...]:
@@ -51,7 +52,7 @@ def record_graph(g: DGLGraph, allowed: tuple[str, ...] | None) -> Item:
             arrays += [each.numpy(force=True) for each in counts]
     description = (
         (types.nodes, types.edges, len(types.sources) if types.is_block else None),
-        (g._allowed, g._created) if allowed is None else (allowed, created_among(allowed, g._created)),
+        (g._allowed, g._created) if allowed is None else (allowed, allowed),
         (batch[0] is not None, batch[1] is not None),
         tuple([record_tensors(frame, arrays) for frame in g._node_frames + g._edge_frames]),
     )
@@ -108,7 +109,7 @@ def restore_graph(description: Description, arrays: Arrays) -> DGLGraph:
     return g
 
 
-def _ids(ids: NDArray[Any], count: int) -> Tensor:
+def _ids(ids: np.ndarray, count: int) -> Tensor:
     """Read without its sign, a negative id is too large as well. On a few ids, `argmax` is quicker than `max`."""
     if len(ids) and not 0 <= (worst := ids.item(ids.view(_UNSIGNED[ids.dtype]).argmax())) < count:
         raise ValueError(f"node ids must not be negative and must be below {count}, got {worst}")

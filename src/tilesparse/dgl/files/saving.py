@@ -1,4 +1,4 @@
-"""`save_graphs` and `load_graphs`. A file is a collection whose first item is the labels, and the rest the graphs."""
+"""Saving and loading graphs and tensors. A file is a collection of the labels and then the graphs."""
 
 import gc
 import itertools
@@ -7,26 +7,25 @@ import os
 import re
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from torch import Tensor
 
-from tilesparse.dgl.base import DGLError
-from tilesparse.dgl.files import version_1
+from tilesparse.dgl.base import DGLError, lacking
+from tilesparse.dgl.files import dgl_file, version_1
 from tilesparse.dgl.files.graph_record import Description, chosen_formats, record_graph, restore_graph
 from tilesparse.dgl.files.tensor_record import Arrays, record_tensors, restore_tensors
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.runtime.headroom import check_room
 from tilesparse.storage.causes import cause_of
 from tilesparse.storage.collection import Collection, Item, write_collection
-from tilesparse.storage.container import Format
+from tilesparse.storage.container import Format, reading
 
 GRAPHS = Format("file of graphs", version=2, tag="graphs")
-Items = Collection[Description] | version_1.Items
+Items = Collection[Description] | version_1.Items | dgl_file.Items
 
-_DGL_MAGIC = (0xDD2E4FF046B4A13F).to_bytes(8, "little")
 # Beside ValueError and TypeError, what a description of the wrong form, or PyTorch's checks of it, may raise.
 _FAULTS = (AttributeError, DGLError, LookupError, RuntimeError, struct.error)
 _OUT_OF_MEMORY = re.compile(r"can't allocate memory|out of memory|bad_alloc|Failed to allocate")
@@ -74,7 +73,7 @@ def save_graphs(
 def load_graphs(
     filename: str | os.PathLike[str], idx_list: Iterable[int] | None = None
 ) -> tuple[list[DGLGraph], dict[str, Tensor]]:
-    """Read a file that our `save_graphs` wrote.
+    """Read a file that our `save_graphs` wrote, or DGL's.
 
     Parameters
     ----------
@@ -93,37 +92,79 @@ def load_graphs(
     --------
     >>> [h], labels = dgl.load_graphs("graphs.bin", [1])
     """
+    with _opened(filename, "graphs") as items:
+        places = range(items.count - 1)
+        wanted = places if idx_list is None else [*map(operator.index, idx_list)]
+        if idx_list is not None and (wrong := [at for at in wanted if at not in places]):
+            raise ValueError(
+                f"idx_list must be from 0 to below {len(places):,}, the graphs in {filename}, got {wrong[0]}"
+            )
+        return _restore(items, wanted, filename)
+
+
+def load_labels(filename: str | os.PathLike[str]) -> dict[str, Tensor]:
+    """The labels that `load_graphs` would give. No graph is read."""
+    return load_graphs(filename, [])[1]
+
+
+def save_tensors(filename: str | os.PathLike[str], tensor_dict: Mapping[str, Tensor]) -> bool:
+    """Write tensors by name, as the labels of a file of no graphs. Returns True, as DGL's does."""
+    if not _is_named_tensors(tensor_dict):
+        raise DGLError("tensor_dict must be tensors by name, in a dictionary")
+    save_graphs(filename, [], tensor_dict)
+    return True
+
+
+def load_tensors(filename: str | os.PathLike[str], return_dgl_ndarray: bool = False) -> dict[str, Tensor]:
+    """Read a file that our `save_tensors` wrote, or DGL's."""
+    if return_dgl_ndarray:
+        raise DGLError(lacking("DGL's own arrays, for return_dgl_ndarray"))
+    with _opened(filename, "tensors") as items:
+        if items.count > 1:
+            raise ValueError(f"{filename} holds graphs; open it with load_graphs or load_labels")
+        return _restore(items, [], filename)[1]
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str], what: str) -> Iterator[Items]:
+    """The items of a file in any of the formats. The block's complaints become DGL's error."""
     try:
-        return _load(filename, None if idx_list is None else [*map(operator.index, idx_list)])
+        with ExitStack() as stack:
+            yield _items(path, stack)
     except MemoryError:
         raise
     except (OSError, TypeError, ValueError) as error:
-        raise DGLError(f"cannot load graphs: {error}") from None
+        raise DGLError(f"cannot load {what}: {error}") from None
 
 
-def _load(path: str | os.PathLike[str], idx_list: list[int] | None) -> tuple[list[DGLGraph], dict[str, Tensor]]:
-    if Path(path).is_file():
-        with Path(path).open("rb", buffering=0) as start:
-            if start.read(len(_DGL_MAGIC)) == _DGL_MAGIC:
-                raise ValueError(f"{path} is in DGL's own format, which is not read here; see docs/saved-graphs.md")
-    with GRAPHS.opening(path, version_1.HEADER_BYTES) as (stream, header):
-        if header.metadata.get("version") == "1":
-            items: Items = version_1.Items(path, GRAPHS._replace(version=1), stream, header)
-        else:
-            items = Collection(path, GRAPHS, stream, header, Description)
-        places = range(items.count - 1)
-        if wrong := [at for at in idx_list or () if at not in places]:
-            raise ValueError(f"idx_list must be from 0 to below {len(places):,}, the graphs in {path}, got {wrong[0]}")
-        with GRAPHS.interpreting(path, *_FAULTS), _memory_errors(), _collector_paused():
-            numbers = itertools.chain([0], (1 + at for at in (places if idx_list is None else idx_list)))
-            read = _with_room(map(items.read, numbers), path)
-            description, arrays = next(read)
-            labels = restore_tensors(description.fields, arrays[::-1])
-            return list(itertools.starmap(restore_graph, read)), labels
+def _items(path: str | os.PathLike[str], stack: ExitStack) -> Items:
+    if Path(path).is_file() and dgl_file.is_dgl_file(path):
+        stream = stack.enter_context(Path(path).open("rb"))  # noqa: SIM115
+        with reading(path):
+            return dgl_file.Items(stream)
+    stream, header = stack.enter_context(GRAPHS.opening(path, version_1.HEADER_BYTES))
+    if header.metadata.get("version") == "1":
+        return version_1.Items(path, GRAPHS._replace(version=1), stream, header)
+    return Collection(path, GRAPHS, stream, header, Description)
+
+
+def _restore(
+    items: Items, places: Iterable[int], path: str | os.PathLike[str]
+) -> tuple[list[DGLGraph], dict[str, Tensor]]:
+    with GRAPHS.interpreting(path, *_FAULTS), _memory_errors(), _collector_paused():
+        numbers = itertools.chain([0], (1 + at for at in places))
+        read = _with_room(map(items.read, numbers), path)
+        description, arrays = next(read)
+        labels = restore_tensors(description.fields, arrays[::-1])
+        return list(itertools.starmap(restore_graph, read)), labels
+
+
+def _is_named_tensors(tensors: object) -> bool:
+    return isinstance(tensors, Mapping) and all(isinstance(each, Tensor) for each in tensors.values())
 
 
 def _record_labels(labels: Mapping[str, Tensor]) -> Item:
-    if not isinstance(labels, Mapping) or not all(isinstance(each, Tensor) for each in labels.values()):
+    if not _is_named_tensors(labels):
         raise DGLError("labels must be tensors by name, in a dictionary")
     arrays: Arrays = []
     return record_tensors(labels, arrays), arrays

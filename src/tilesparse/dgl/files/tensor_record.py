@@ -4,16 +4,14 @@ Recording appends to a list of arrays. Restoring pops them from that list revers
 """
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from tilesparse.dgl.base import DGLError
 
-Arrays = list[NDArray[Any]]
+Arrays = list[np.ndarray]
 
 # A quantized type, and the type of its integers.
 _QUANTIZED = {torch.qint8: torch.int8, torch.quint8: torch.uint8, torch.qint32: torch.int32}
@@ -32,7 +30,7 @@ _BY_ROWS = {torch.sparse_csr: "csr", torch.sparse_bsr: "bsr"}
 _COMPRESSED = _BY_ROWS | {torch.sparse_csc: "csc", torch.sparse_bsc: "bsc"}
 
 
-def record_tensors(tensors: Mapping[Any, Tensor], arrays: Arrays) -> Hashable:
+def record_tensors(tensors: Mapping[str, Tensor], arrays: Arrays) -> Hashable:
     """Each name, in order, with its tensor's description."""
     described = []
     for name in tensors:
@@ -42,7 +40,7 @@ def record_tensors(tensors: Mapping[Any, Tensor], arrays: Arrays) -> Hashable:
     return tuple(described)
 
 
-def restore_tensors(described: Iterable[tuple[str, Any]], arrays: Arrays) -> dict[str, Tensor]:
+def restore_tensors(described: Iterable[tuple[str, str | list[str]]], arrays: Arrays) -> dict[str, Tensor]:
     """The reverse."""
     return {str(name): _restore(description, arrays) for name, description in described}
 

@@ -2,7 +2,6 @@
 
 import io
 import os
-from typing import Any
 
 import numpy as np
 
@@ -58,6 +57,6 @@ class Items:
         features = [self._named(each[-1], arrays) for each in (*nodes, *edges)]
         return Description([types, (allowed, created_among(allowed, ["coo"])), (False, False), features]), arrays
 
-    def _named(self, keys: dict[str, str], arrays: Arrays) -> list[Any]:
+    def _named(self, keys: dict[str, str], arrays: Arrays) -> list[tuple[str, str]]:
         arrays += [self._arrays[key] for key in keys.values()]
         return [(name, self._type_names[key]) for name, key in keys.items()]
