@@ -6,6 +6,7 @@ import textwrap
 from pathlib import Path
 from typing import NamedTuple
 
+import local_network
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
@@ -52,6 +53,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    local_network.stay_on_this_machine()
     os.environ["TRITON_INTERPRET"] = str(int(config.getoption("device") == "cpu"))
     examples = config.getoption("examples")
     settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=examples)
@@ -100,6 +102,15 @@ def data_dir():
     if not folder:
         pytest.skip("TILESPARSE_DATA does not name a folder of sample data")
     return Path(folder)
+
+
+@pytest.fixture
+def repository(monkeypatch, tmp_path):
+    """A local server in place of DGL's, and an empty folder for downloads."""
+    with local_network.serving() as server:
+        monkeypatch.setenv("DGL_REPO", server.url)
+        monkeypatch.setenv("DGL_DOWNLOAD_DIR", str(tmp_path / "downloads"))
+        yield server
 
 
 @pytest.fixture
