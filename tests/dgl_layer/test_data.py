@@ -8,6 +8,7 @@ import runpy
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from dataset_files import zipped
 from dgl_programs import assert_same, plain
 
 import tilesparse.dgl as dgl
@@ -79,14 +80,16 @@ def write_planetoid(folder, name, line_end="\n"):
     )
 
 
-def test_planetoids_files_against_dgl(same, tmp_path):
-    write_planetoid(tmp_path / "cora_v2_d697a464", "cora_v2")
+def test_planetoids_files_against_dgl(same, repository, tmp_path):
+    write_planetoid(tmp_path / "raw", "cora_v2")
+    repository.files["dataset/cora_v2.zip"] = zipped({each.name: each.read_bytes() for each in tmp_path.glob("raw/*")})
 
     def program(module):
-        dataset = module.data.CoraGraphDataset(str(tmp_path), verbose=False)
+        dataset = module.data.CoraGraphDataset(str(tmp_path / module.__name__), verbose=False)
         return dataset.num_classes, len(dataset), module.to_simple(dataset[0]), dataset[0].num_edges()
 
     same(program)
+    assert len(repository.requests) == 2
 
 
 def test_planetoids_files_are_found_where_pyg_keeps_them_and_are_not_executed(tmp_path):
@@ -94,9 +97,9 @@ def test_planetoids_files_are_found_where_pyg_keeps_them_and_are_not_executed(tm
     write_planetoid(tmp_path / "b", "pubmed")
     assert_same(*(plain(dgl.data.PubmedGraphDataset(tmp_path / name, verbose=False)[0]) for name in "ab"))
     (tmp_path / "b" / "ind.pubmed.y").write_bytes(pickle.dumps(os.getcwd))
-    with pytest.raises(dgl.DGLError, match="getcwd, which no file of Planetoid's does"):
+    with pytest.raises(dgl.DGLError, match="getcwd, and may hold only arrays"):
         dgl.data.PubmedGraphDataset(tmp_path / "b")
-    with pytest.raises(dgl.DGLError, match="nothing is downloaded"):
+    with pytest.raises(dgl.DGLError, match=r"cannot download .*citeseer\.zip"):
         dgl.data.CiteseerGraphDataset(tmp_path)
 
 

@@ -1,0 +1,5 @@
+"""Datasets that are made on the spot, most of them with NetworkX."""
+
+from tilesparse.dgl.data.generated.communities import *
+from tilesparse.dgl.data.generated.motifs import *
+from tilesparse.dgl.data.generated.shapes import *

@@ -1,0 +1,7 @@
+"""Datasets whose nodes are classified."""
+
+from tilesparse.dgl.data.nodes.benchmark import *
+from tilesparse.dgl.data.nodes.fraud import *
+from tilesparse.dgl.data.nodes.heterophily import *
+from tilesparse.dgl.data.nodes.large import *
+from tilesparse.dgl.data.nodes.ppi import *
