@@ -7,6 +7,12 @@ torch = pytest.importorskip("torch")
 from dgl_programs import assert_same, plain  # noqa: E402
 
 
+def pytest_itemcollected(item):
+    """`-k against_dgl` selects every test that needs DGL itself."""
+    if "real" in item.fixturenames:
+        item.extra_keyword_matches.add("against_dgl")
+
+
 @pytest.fixture(scope="session")
 def real():
     """DGL itself."""

@@ -69,7 +69,7 @@ def test_edges_can_be_listed_by_both_ends():
         (lambda g: dgl.reorder_graph(g, "metis", permute_config={"k": 0}), "at least 1"),
         (lambda g: dgl.dataloading.DistDataLoader, "does not have dgl.dataloading.DistDataLoader"),
         (lambda g: g.to_cugraph(), "does not have DGLGraph.to_cugraph"),
-        (lambda g: dgl.nn.ChebConv, "does not have dgl.nn.ChebConv"),
+        (lambda g: dgl.nn.CuGraphGATConv, "does not have dgl.nn.CuGraphGATConv"),
         (lambda g: dgl.from_cugraph, "does not have dgl.from_cugraph"),
     ],
 )
@@ -79,17 +79,19 @@ def test_misuse_is_named(misuse, message):
 
 
 def test_no_public_function_takes_an_argument_that_it_never_reads():
-    unread = []
+    unread = set()
     for path in Path(dgl.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.FunctionDef) and not isinstance(node.body[-1], ast.Raise):
-                if ast.unparse(node.body[-1]) == "...":  # an overload
-                    continue
-                read = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} | {"self"}
-                unread += [
-                    (node.name, arg.arg) for arg in (*node.args.args, *node.args.kwonlyargs) if arg.arg not in read
-                ]
-    assert unread == [("find_spec", "path"), ("find_spec", "target")]  # Python's, not DGL's
+            if not isinstance(node, ast.FunctionDef) or (node.name[0] == "_" and node.name != "__init__"):
+                continue
+            last = node.body[-1]
+            is_abstract = len(node.body) == 1 and isinstance(last, ast.Expr) and isinstance(last.value, ast.Constant)
+            if is_abstract or isinstance(last, ast.Raise):
+                continue
+            read = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} | {"self"}
+            unread |= {arg.arg for arg in (*node.args.args, *node.args.kwonlyargs) if arg.arg not in read}
+    hints, of_pythons_find_spec = {"print_every", "use_uva"}, {"path", "target"}
+    assert unread == hints | of_pythons_find_spec
 
 
 def test_random_graphs_follow_the_seed_and_have_distinct_edges():
@@ -212,3 +214,25 @@ def test_a_type_without_edges_leaks_no_infinity_into_the_others(cross):
     g.nodes["u"].data["x"] = torch.tensor([-3.0, -4.0])
     g.multi_update_all(dict.fromkeys("ab", (fn.copy_u("x", "m"), fn.max("m", "h"))), cross)
     assert g.nodes["i"].data["h"].tolist() == [-3, -4, 0]
+
+
+def test_excluding_an_unsorted_batch_keeps_each_edges_own_label():
+    g = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    g.edata["label"] = torch.tensor([10, 11, 12])
+    sampler = dgl.dataloading.as_edge_prediction_sampler(dgl.dataloading.NeighborSampler([-1]), exclude="self")
+    _, pairs, [block] = sampler.sample(g, torch.tensor([2, 0]))
+    assert (pairs.edata["label"].tolist(), block.edata[dgl.EID].tolist()) == ([12, 10], [1])
+
+
+def test_labor_reads_each_edges_own_probability():
+    g = dgl.graph(([0, 2, 2], [1, 0, 1]))
+    g.edata["p"] = torch.tensor([1.0, 8.0, 3.0])
+    sample, [weights] = dgl.sampling.sample_labors(g, torch.tensor([1]), 2, prob="p")
+    assert dict(zip(sample.edata[dgl.EID].tolist(), weights.tolist(), strict=True)) == {0: 0.5, 2: 1.5}
+
+
+def test_a_softmax_over_types_gives_every_type_a_gradient():
+    g = dgl.heterograph({("a", "x", "b"): ([0, 1], [0, 0]), ("b", "y", "a"): ([0], [1])})
+    logits = {"x": torch.zeros(2, requires_grad=True), "y": torch.zeros(1, requires_grad=True)}
+    dgl.ops.edge_softmax(g, logits)["a", "x", "b"][0].backward()
+    assert (logits["x"].grad.tolist(), logits["y"].grad.tolist()) == ([0.25, -0.25], [0])

@@ -135,3 +135,12 @@ def test_reductions_see_only_stored_entries(A):
 def test_misuse_is_a_dgl_error(A, misuse):
     with pytest.raises(DGLError):
         misuse(A)
+
+
+def test_a_matrix_prints_with_its_lines_aligned():
+    assert repr(dglsp.from_coo(torch.tensor([0]), torch.tensor([1]))).splitlines() == [
+        "SparseMatrix(indices=tensor([[0],",
+        "                             [1]]),",
+        "             values=tensor([1.]),",
+        "             shape=(1, 2), nnz=1)",
+    ]

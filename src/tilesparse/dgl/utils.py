@@ -29,6 +29,7 @@ __all__ = [
 ]
 
 T = TypeVar("T")
+_hints = {"libxsmm": False}
 
 
 @overload
@@ -41,7 +42,7 @@ def expand_as_pair(input_: object, g: "Schema | None" = None) -> tuple[object, o
         return input_
     if g is None or not g.is_block:
         return input_, input_
-    if isinstance(input_, Mapping):
+    if isinstance(input_, (Mapping, torch.nn.ParameterDict)):
         return input_, {name: each[: g.num_dst_nodes(name)] for name, each in input_.items()}
     return input_, input_[: g.num_dst_nodes()]  # type: ignore[index]
 
@@ -95,11 +96,13 @@ def get_num_threads() -> int:
 
 
 def use_libxsmm(flag: bool) -> None:
-    """A hint about speed, which changes nothing: the kernels are tilesparse's."""
+    """A hint about speed, which is only recorded: the kernels are tilesparse's."""
+    _hints["libxsmm"] = bool(flag)
 
 
 def is_libxsmm_enabled() -> bool:
-    return False
+    """What `use_libxsmm` was last given."""
+    return _hints["libxsmm"]
 
 
 def pin_memory_inplace(tensor: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ whose operand is None, or left out of a dictionary, takes no part.
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -65,18 +66,22 @@ def reduce_over_types(g: "Schema", op: str, reducer: str, operands: Mapping[str,
 def softmax_over_types(graph: "Schema", logits: Mapping[EType, Tensor], norm_by: str) -> dict[Canonical, Tensor]:
     """`edge_softmax`, in which all the given types that meet at a node compete."""
     given = {graph.get_etype_id(etype): each for etype, each in logits.items()}
-    meeting: dict[int, list[int]] = {}
-    for at in given:
-        meeting.setdefault(graph._types.ends[at][norm_by == "dst"], []).append(at)
+    scores = {at: on_edges(graph._relations[at], "e", each) for at, each in given.items()}
+    check_floats(*scores.values())
+    sides = {at: graph._types.ends[at][norm_by == "dst"] for at in given}
+    for ntype in set(sides.values()):
+        rivals = [scores[at] for at, side in sides.items() if side == ntype]
+        check_same_rows(rivals, f"the logits that meet at {graph._types.nodes[ntype]!r}")
+    # All of one shape share a softmax. So, as in DGL, each gets a gradient even if its own result is not used.
+    firsts = [0, *itertools.accumulate(frame.size for frame in graph._node_frames)]
     found: dict[int, Tensor] = {}
-    for ntype, rivals in meeting.items():
-        nodes = [graph._relations[at].dst if norm_by == "dst" else graph._relations[at].src for at in rivals]
-        scores = [on_edges(graph._relations[at], "e", given[at]) for at in rivals]
-        check_floats(*scores)
-        check_same_rows(scores, f"the logits that meet at {graph._types.nodes[ntype]!r}")
+    for shape in dict.fromkeys(each.shape[1:] for each in scores.values()):
+        alike = {at: graph._relations[at] for at, each in scores.items() if each.shape[1:] == shape}
+        nodes = [(each.dst if norm_by == "dst" else each.src).long() + firsts[sides[at]] for at, each in alike.items()]
         ends = torch.cat(nodes)
-        groups = ts.from_coo(ends, torch.zeros_like(ends), shape=(graph._node_frames[ntype].size, 1))
-        found |= zip(rivals, ts.edge_softmax(groups, torch.cat(scores)).split([*map(len, nodes)]), strict=True)
+        groups = ts.from_coo(ends, torch.zeros_like(ends), shape=(firsts[-1], 1))
+        weights = ts.edge_softmax(groups, torch.cat([scores[at] for at in alike]))
+        found |= zip(alike, weights.split([*map(len, nodes)]), strict=True)
     return {graph._types.edges[at]: found[at] for at in given}
 
 

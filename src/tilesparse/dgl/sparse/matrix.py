@@ -39,7 +39,8 @@ class SparseMatrix:
 
     def __repr__(self) -> str:
         size = f", val_size={tuple(self.val.shape[1:])}" if self.val.ndim > 1 else ""
-        return f"SparseMatrix(indices={self.indices()},\nvalues={self.val},\nshape={self.shape}, nnz={self.nnz}{size})"
+        tensors = _labelled("indices=", repr(self.indices())), _labelled("values=", repr(self.val))
+        return _labelled("SparseMatrix(", ",\n".join([*tensors, f"shape={self.shape}, nnz={self.nnz}{size})"]))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -203,6 +204,11 @@ def check_dense(tensor: object, name: str) -> None:
     """An argument that must be a tensor."""
     if not isinstance(tensor, Tensor):
         raise OperandError(f"{name} must be a tensor, got {type(tensor).__name__}")
+
+
+def _labelled(label: str, text: str) -> str:
+    """Later lines stay aligned with the first."""
+    return label + text.replace("\n", "\n" + " " * len(label))
 
 
 def _sums(counts: Tensor, val: Tensor) -> Tensor:

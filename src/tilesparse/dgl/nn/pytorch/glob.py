@@ -11,6 +11,7 @@ from tilesparse.dgl.nn.pytorch.set_transformer import MultiHeadAttention as Mult
 from tilesparse.dgl.nn.pytorch.set_transformer import PMALayer as PMALayer
 from tilesparse.dgl.nn.pytorch.set_transformer import SetAttentionBlock as SetAttentionBlock
 from tilesparse.dgl.nn.pytorch.set_transformer import SetTransformerDecoder, SetTransformerEncoder
+from tilesparse.dgl.nn.pytorch.wide import wide_lstm
 from tilesparse.dgl.precision import common_type, widened
 
 __getattr__ = refuse_other_names(__name__)
@@ -113,12 +114,12 @@ class Set2Set(nn.Module):
         if feat.shape != (graph.num_nodes(), self.input_dim):
             raise DGLError(f"feat must have shape {(graph.num_nodes(), self.input_dim)}, got {tuple(feat.shape)}")
         nodes, values = _nodes(graph, feat), widened(feat)
-        summary, state = feat.new_zeros(graph.batch_size, self.output_dim), None
+        lstm, summary, state = wide_lstm(self.lstm), values.new_zeros(graph.batch_size, self.output_dim), None
         for _ in range(self.n_iters):
-            output, state = self.lstm(summary.unsqueeze(0), state)
+            output, state = lstm(summary.unsqueeze(0), state)
             query = widened(output.squeeze(0))
-            summary = torch.cat([query, nodes.attend(query, values)], 1).to(feat.dtype)
-        return summary
+            summary = torch.cat([query, nodes.attend(query, values)], 1)
+        return summary.to(feat.dtype)
 
     def extra_repr(self) -> str:
         return f"n_iters={self.n_iters}"

@@ -11,7 +11,8 @@ from tilesparse.dgl.base import DGLError, check_choice, refuse_other_names, tran
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.ids import extent
 from tilesparse.dgl.nn.pytorch.gt import LapPosEncoder
-from tilesparse.dgl.precision import gather_rows
+from tilesparse.dgl.nn.pytorch.wide import wide_lstm
+from tilesparse.dgl.precision import gather_rows, widened
 
 __getattr__ = refuse_other_names(__name__)
 __all__ = [
@@ -121,7 +122,7 @@ class JumpingKnowledge(nn.Module):
         if self.mode == "max":
             return torch.stack(feat_list).max(0).values
         layers = torch.stack(feat_list, 1)
-        weights = self.att(self.lstm(layers)[0]).softmax(1)
+        weights = self.att(wide_lstm(self.lstm)(widened(layers))[0].to(layers.dtype)).softmax(1)
         return (weights * layers).sum(1)
 
 

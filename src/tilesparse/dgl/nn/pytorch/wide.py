@@ -14,6 +14,9 @@ from torch import Tensor, nn
 from tilesparse.dgl.precision import HALF_TYPES, autocast_type, widened, without_autocast
 from tilesparse.dgl.torch_private import has_hooks
 
+State = tuple[Tensor, Tensor]
+LSTM = Callable[..., tuple[Tensor, State]]
+
 
 def wide_products(features: Tensor) -> AbstractContextManager[object]:
     """A context in which autocast does not lower to float16."""
@@ -44,17 +47,24 @@ def run(part: nn.Module, features: Tensor) -> Tensor:
     return widened(part(features.to(dtype)))
 
 
-def wide_lstm(lstm: nn.LSTM) -> Callable[[Tensor], tuple[Tensor, tuple[Tensor, Tensor]]]:
-    """The same for an LSTM, as a function of wide sequences."""
+def wide_lstm(lstm: nn.LSTM) -> LSTM:
+    """The same for an LSTM, as a function of wide sequences and any state. Its cell state is a running sum."""
     dtype = next(lstm.parameters()).dtype
-    if dtype not in HALF_TYPES:
-        return lstm
-    if not is_plain(lstm, nn.LSTM):
-        return lambda sequences: lstm(sequences.to(dtype))
+    is_widened = dtype in HALF_TYPES and is_plain(lstm, nn.LSTM)
+    function: LSTM = _widened_lstm(lstm) if is_widened else lstm
+
+    def call(sequences: Tensor, *state: State) -> tuple[Tensor, State]:
+        with without_autocast(sequences):
+            return function(sequences if is_widened else sequences.to(dtype), *state)
+
+    return call
+
+
+def _widened_lstm(lstm: nn.LSTM) -> LSTM:
     options = "input_size", "hidden_size", "num_layers", "bias", "batch_first", "dropout", "bidirectional", "proj_size"
     empty = nn.LSTM(**{name: getattr(lstm, name) for name in options}, device="meta").train(lstm.training)
     weights = {name: widened(each) for name, each in lstm.named_parameters()}
-    return functools.partial(torch.func.functional_call, empty, weights)
+    return lambda *arguments: torch.func.functional_call(empty, weights, arguments)
 
 
 def gru_step(cell: nn.GRUCell, inputs: Tensor, state: Tensor) -> Tensor:

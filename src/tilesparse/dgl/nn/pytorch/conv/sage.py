@@ -12,7 +12,7 @@ from tilesparse.dgl.nn.pytorch.conv.joined import unshared
 from tilesparse.dgl.nn.pytorch.conv.propagation import with_loops
 from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, wide_lstm, wide_products
 from tilesparse.dgl.ops.kernels import combine, on_edges, reduce_messages
-from tilesparse.dgl.precision import widened, without_autocast
+from tilesparse.dgl.precision import widened
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.udf import reduce_by_degree
 from tilesparse.dgl.utils import check_eq_shape, expand_as_pair
@@ -144,6 +144,5 @@ class SAGEConv(nn.Module):
         )
         frames = Frame(relation.num_dst, sent.device), Frame(relation.num_edges, sent.device, {"m": messages})
         lstm = wide_lstm(self.lstm)
-        with without_autocast(sent):  # Its cell state is a running sum over the neighbours.
-            states = reduce_by_degree(lambda nodes: {"h": lstm(nodes.mailbox["m"])[1][0][0]}, relation, "", *frames)  # type: ignore[index]
+        states = reduce_by_degree(lambda nodes: {"h": lstm(nodes.mailbox["m"])[1][0][0]}, relation, "", *frames)  # type: ignore[index]
         return widened(states.get("h", sent.new_zeros(relation.num_dst, sent.shape[1])))
