@@ -36,6 +36,7 @@ class Op(StrEnum):
     attention = "attention"
     structure = "structure"
     train = "train"
+    layers = "layers"
     pyg = "pyg"
     scatter = "scatter"
     extensions = "extensions"
@@ -97,7 +98,7 @@ def benchmarks(
     as_json: options.Json = False,
 ) -> None:
     """Measure tilesparse against the peers that are installed. Without MATRIX or --suite, a short run."""
-    if op in (Op.structure, Op.train, Op.pyg, Op.extensions) and (width or strategy or tune):
+    if op in (Op.structure, Op.train, Op.layers, Op.pyg, Op.extensions) and (width or strategy or tune):
         raise ValueError(f"--width, --strategy and --tune are for plans, and --op {op} takes none")
     if op == Op.cut and (strategy or tune):
         raise ValueError("--strategy and --tune are for plans, and --op partition makes none")
@@ -138,11 +139,11 @@ def _check(op: Op, settings: Settings) -> None:
         raise ValueError(
             f"--op distributed needs a thread for each rank: give --threads {settings.parts} or fewer --parts"
         )
-    if op in (Op.train, Op.start, Op.pyg, Op.scatter, Op.extensions) and settings.dtype != "float32":
+    if op in (Op.train, Op.layers, Op.start, Op.pyg, Op.scatter, Op.extensions) and settings.dtype != "float32":
         raise ValueError(f"--op {op} is for float32, not for {settings.dtype}")
     if op in (*DEFAULT_WIDTHS, Op.graph_conv, Op.structure):
         bench.require_full_precision(op, settings.dtype)
-    if op in (*DEFAULT_WIDTHS, Op.graph_conv, Op.train, Op.pyg, Op.scatter, Op.extensions, Op.distributed):
+    if op in (*DEFAULT_WIDTHS, Op.graph_conv, Op.train, Op.layers, Op.pyg, Op.scatter, Op.extensions, Op.distributed):
         require_torch(f"--op {op}")
     if settings.dtype == "bfloat16" and op != Op.traffic:
         require_torch("--dtype bfloat16")

@@ -70,6 +70,16 @@ def _train(suites: Suites, settings: Settings) -> Report:
     return _races(training.measure, suites or TRAINING, settings, peers)
 
 
+def _layers(suites: Suites, settings: Settings) -> Report:
+    from benchmarks.peers.messages import load_message_peers
+    from benchmarks.races import dgl_layers
+
+    if (peers := load_message_peers(get_num_threads(), ("dgl",))).absent:
+        raise ValueError(f"--op layers has no peer here: {peers.absent}")
+    cases = measure_suites(suites or TRAINING, lambda source: dgl_layers.measure(source, settings))
+    return report_races(cases | {"batches": list(dgl_layers.measure_batches(settings))}, peers)
+
+
 def _pyg(suites: Suites, settings: Settings) -> Report:
     from benchmarks.races import pyg
 
@@ -168,6 +178,7 @@ BENCHMARKS: dict[str, Callable[[Suites, Settings], Report]] = {
     "graph_conv": _graph_conv,
     "structure": _structure,
     "train": _train,
+    "layers": _layers,
     "pyg": _pyg,
     "scatter": _scatter,
     "extensions": _extensions,

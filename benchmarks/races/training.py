@@ -33,14 +33,11 @@ Result = TypeVar("Result")
 
 def measure(source: Source, settings: Settings, peers: Peers) -> Iterator[Race]:
     """A step of each model on the whole graph, with loops added; an epoch of sampling; and a batch of small graphs."""
-    matrix = source.matrix()
-    if matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"--op train needs a square matrix, and {source.name} is {matrix.shape}")
+    edges, nodes = with_loops(source, "train")
     if not {"dgl", "torch_geometric"} & set(peers.versions):
         raise ValueError(f"--op train has no peer here: {peers.absent}")
-    draws, nodes = torch.Generator().manual_seed(0), torch.arange(matrix.shape[0])
-    edges = torch.stack([torch.cat([torch.from_numpy(ids).long(), nodes]) for ids in matrix.coo()[::-1]])
-    data = edges, torch.randn(len(nodes), WIDTH, generator=draws), torch.randint(CLASSES, nodes.shape, generator=draws)
+    draws = torch.Generator().manual_seed(0)
+    data = edges, torch.randn(nodes, WIDTH, generator=draws), torch.randint(CLASSES, (nodes,), generator=draws)
     real = importlib.import_module("dgl") if "dgl" in peers.versions else None
     has_pyg = "torch_geometric" in peers.versions
 
@@ -61,12 +58,21 @@ def measure(source: Source, settings: Settings, peers: Peers) -> Iterator[Race]:
             for call in (epoch, *epochs["dgl"].values()):
                 call()
             yield run_race(source.name, "sampled epoch", Contenders({"at first": epoch}, epochs), settings)
-    small = [(_small_edges(draws), torch.randn(_NODES, WIDTH, generator=draws)) for _ in range(_GRAPHS)]
+    small = [(small_edges(draws), torch.randn(_NODES, WIDTH, generator=draws)) for _ in range(_GRAPHS)]
     labels = torch.randint(CLASSES, (_GRAPHS,), generator=draws)
     own, theirs = {"at first": _batched(ours, small, labels)}, _in_real_dgl(real, _batched, small, labels)
     theirs |= {"torch_geometric": {"Batch": _batched_in_pyg(small, labels)}} if has_pyg else {}
     _check("small graphs", own, theirs)
     yield run_race("small graphs", "batch", Contenders(own, theirs), settings)
+
+
+def with_loops(source: Source, op: str) -> tuple[Tensor, int]:
+    """A square matrix's edges, from column to row, then a loop at each node; and the number of nodes."""
+    matrix = source.matrix()
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"--op {op} needs a square matrix, and {source.name} is {matrix.shape}")
+    loops = torch.arange(matrix.shape[0])
+    return torch.stack([torch.cat([torch.from_numpy(ids).long(), loops]) for ids in matrix.coo()[::-1]]), len(loops)
 
 
 def _in_real_dgl(real: ModuleType | None, make: Callable[..., Result], *args: object) -> dict[str, dict[str, Result]]:
@@ -123,7 +129,8 @@ def _epoch(
     return call
 
 
-def _small_edges(draws: torch.Generator) -> Tensor:
+def small_edges(draws: torch.Generator) -> Tensor:
+    """Those of a random graph of a molecule's size, both ways and with loops."""
     pairs = torch.randint(_NODES, (2, _EDGES // 2), generator=draws)
     return torch.cat([pairs, pairs.flip(0), torch.arange(_NODES).expand(2, -1)], 1)
 

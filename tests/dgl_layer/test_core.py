@@ -267,3 +267,9 @@ def test_misuse_is_told_in_dgls_words(misuse, message):
     with pytest.raises(dgl.DGLError, match=message) as caught:
         misuse(simple(dgl))
     assert caught.value.__cause__ is None  # It is no translation of one of tilesparse's.
+
+
+def test_a_message_function_finds_its_batch_of_graphs():
+    g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 1], [1, 0]))])
+    g.apply_edges(lambda edges: {"graph": dgl.broadcast_edges(edges._graph, torch.tensor([[7], [8]]))})
+    assert g.edata["graph"].tolist() == [[7], [8], [8]]

@@ -181,7 +181,7 @@ class Passing(Matrices):
     def _flow(self, at: int) -> Flow:
         u, v = self._types.ends[at]
         frames = {"u": self._node_frames[u], "e": self._edge_frames[at], "v": self._node_frames[v]}
-        return Flow(self._relations[at], self._types.edges[at], frames)
+        return Flow(self, self._relations[at], self._types.edges[at], frames)
 
     def _flow_along(self, edges: Edges | str, etype: EType) -> Flow:
         flow = self._flow(self.get_etype_id(etype))

@@ -1,14 +1,14 @@
 """A graph's types, its sizes and the sizes of its batch."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar, overload
 
 import torch
 from torch import Tensor
 
 from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.frames import Frame
-from tilesparse.dgl.hints import Canonical, EType, Ids
+from tilesparse.dgl.hints import ByEType, Canonical, EType, Ids
 from tilesparse.dgl.ids import as_idtype, as_tensor, extent, groups_of
 from tilesparse.dgl.relation import Relation
 
@@ -254,7 +254,11 @@ class Schema:
         return ids.to(self.device)
 
 
-def by_type(given: Mapping[str, T] | Mapping[Canonical, T] | T, number_of: Callable[..., int]) -> dict[int, T]:
+@overload
+def by_type(given: ByEType[T], number_of: Callable[..., int]) -> dict[int, T]: ...
+@overload
+def by_type(given: ByEType[T] | T, number_of: Callable[..., int]) -> dict[int, T]: ...
+def by_type(given: ByEType[T] | T, number_of: Callable[..., int]) -> dict[int, T]:
     """An argument by the numbers of its types. Unless it is a dictionary, the graph must have only one."""
     if isinstance(given, Mapping):
         return {number_of(kind): each for kind, each in given.items()}

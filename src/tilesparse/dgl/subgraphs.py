@@ -128,9 +128,9 @@ def selections(
     chosen = [graph._count_to(0)] * len(frames)
     for at, each in by_type(given, number_of).items():
         if str(getattr(each, "dtype", "")).endswith("bool"):
-            if each.shape != (frames[at].size,):
-                raise DGLError(f"a mask of {name} must have shape ({frames[at].size},), got {tuple(each.shape)}")
-            each = torch.as_tensor(each).nonzero()[:, 0].to(graph.device, graph.idtype)
+            if (mask := torch.as_tensor(each)).shape != (frames[at].size,):
+                raise DGLError(f"a mask of {name} must have shape ({frames[at].size},), got {tuple(mask.shape)}")
+            each = mask.nonzero()[:, 0].to(graph.device, graph.idtype)
         chosen[at] = graph._ids(each, name, frames[at].size)
     return chosen
 

@@ -10,6 +10,7 @@ from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.frames import Frame, joined
 from tilesparse.dgl.hints import Canonical
 from tilesparse.dgl.relation import Relation
+from tilesparse.dgl.schema import Schema
 
 __all__ = ["EdgeBatch", "NodeBatch"]
 
@@ -20,8 +21,9 @@ class EdgeBatch:
     """Some edges, with the features of their sources (`src`), of their destinations (`dst`) and their own (`data`)."""
 
     def __init__(
-        self, ends: tuple[Tensor, Tensor, Tensor], etype: Canonical, src: Frame, data: Frame, dst: Frame
+        self, graph: Schema, ends: tuple[Tensor, Tensor, Tensor], etype: Canonical, src: Frame, data: Frame, dst: Frame
     ) -> None:
+        self._graph = graph  # Libraries such as MatGL read it by this name.
         self._ends, self.canonical_etype, self.src, self.data, self.dst = ends, etype, src, data, dst
 
     def edges(self) -> tuple[Tensor, Tensor, Tensor]:

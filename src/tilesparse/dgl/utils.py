@@ -1,7 +1,7 @@
 """Helpers for those who write layers and training loops."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeVar, overload
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -32,19 +32,15 @@ T = TypeVar("T")
 _hints = {"libxsmm": False}
 
 
-@overload
-def expand_as_pair(input_: tuple[T, T] | T, g: "Schema | None" = None) -> tuple[T, T]: ...
-@overload
-def expand_as_pair(input_: object, g: "Schema | None" = None) -> tuple[object, object]: ...
-def expand_as_pair(input_: object, g: "Schema | None" = None) -> tuple[object, object]:
+def expand_as_pair(input_: tuple[T, T] | T, g: "Schema | None" = None) -> tuple[T, T]:
     """What the sources and what the destinations get. A block's destinations are the first of its sources."""
     if isinstance(input_, tuple):
         return input_
     if g is None or not g.is_block:
         return input_, input_
     if isinstance(input_, (Mapping, torch.nn.ParameterDict)):
-        return input_, {name: each[: g.num_dst_nodes(name)] for name, each in input_.items()}
-    return input_, input_[: g.num_dst_nodes()]  # type: ignore[index]
+        return cast("tuple[T, T]", (input_, {name: each[: g.num_dst_nodes(name)] for name, each in input_.items()}))
+    return input_, cast(T, cast(Tensor, input_)[: g.num_dst_nodes()])
 
 
 def check_eq_shape(input_: Tensor | tuple[Tensor, Tensor]) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
 from tilesparse.api.checks.arguments import check_count, check_number, random_key
@@ -42,7 +43,7 @@ def random_walk(
     *,
     p: float = 1,
     q: float = 1,
-    weights: Numbers | list[Numbers | None] | None = None,
+    weights: Numbers | Sequence[Numbers | None] | None = None,
     seed: int | None = None,
 ) -> Walks:
     """Take a random walk from each of some nodes: uniform, weighted, or biased as in node2vec.
@@ -128,10 +129,11 @@ def _metapath(matrices: list[MatrixLike | CsrView], weights: object) -> tuple[li
     if not matrices:
         raise ValueError("A must have at least one matrix, got an empty list")
     weights = [None] * len(matrices) if weights is None else weights
-    if not isinstance(weights, list) or len(weights) != len(matrices):
+    if not isinstance(weights, list | tuple) or len(weights) != len(matrices):
         raise ValueError(f"weights must be a list with an item for each of the {len(matrices)} matrices of A")
     numbers: dict[tuple[int, int], int] = {}
-    legs, cycle = [], []
+    legs: list[_Leg] = []
+    cycle = []
     for place, (matrix, own) in enumerate(zip(matrices, weights, strict=True)):
         cycle.append(numbers.setdefault((id(matrix), id(own)), len(numbers)))
         if len(legs) < len(numbers):

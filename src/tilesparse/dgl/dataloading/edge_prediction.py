@@ -11,11 +11,11 @@ from tilesparse.dgl.dataloading.negative_sampler import GlobalUniform, Pairs
 from tilesparse.dgl.dataloading.prefetch import set_edge_lazy_features
 from tilesparse.dgl.dataloading.samplers import Sampler, prepare_draws
 from tilesparse.dgl.graphs import DGLGraph
-from tilesparse.dgl.hints import Device
+from tilesparse.dgl.hints import ByEType, Device
 from tilesparse.dgl.ids import as_idtype, as_tensor
 from tilesparse.dgl.queries import paired
 from tilesparse.dgl.relation import Relation
-from tilesparse.dgl.sampling.hints import ByEType, Edges, Names, Nodes
+from tilesparse.dgl.sampling.hints import Edges, Names, Nodes
 from tilesparse.dgl.schema import by_type
 from tilesparse.dgl.subgraphs import edge_subgraph
 from tilesparse.dgl.transforms.merging import compact_graphs
@@ -107,8 +107,9 @@ def as_edge_prediction_sampler(
 def _graph_of_pairs(g: DGLGraph, pairs: Pairs | ByEType[Pairs]) -> DGLGraph:
     """All nodes, with a negative sampler's pairs as edges. Those may come on any device and with either type of id."""
     given, relations, name = by_type(pairs, g.get_etype_id), [], "the nodes of negative pairs"
+    no_pairs = g._count_to(0), g._count_to(0)
     for at, whole in enumerate(g._relations):
-        ends = zip(given.get(at, ([], [])), (whole.num_src, whole.num_dst), strict=True)
+        ends = zip(given.get(at, no_pairs), (whole.num_src, whole.num_dst), strict=True)
         src, dst = (
             g._ids(as_idtype(as_tensor(ids, name), g.idtype, name).to(g.device), name, bound) for ids, bound in ends
         )

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from tilesparse.dgl.base import DGLError, check_choice
 from tilesparse.dgl.graphs import DGLGraph
-from tilesparse.dgl.hints import Canonical, Device
+from tilesparse.dgl.hints import ByEType, Canonical, Device
 from tilesparse.dgl.ids import as_idtype, as_tensor
-from tilesparse.dgl.sampling.hints import ByEType, Edges
+from tilesparse.dgl.sampling.hints import Edges
 from tilesparse.dgl.schema import by_type
 
 __all__ = ["SpotTarget", "find_exclude_eids"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol, cast
 
 import numpy as np
 import torch
@@ -175,7 +175,8 @@ def _swap_sources(item: DGLGraph | Tensor, swap: Callable[[str, Source], Source 
     for frame in _frames(item) if isinstance(item, DGLGraph) else ():
         for name, column in list(frame.columns.items()):
             if isinstance(column, Rows):
-                frame.columns[name] = column._replace(source=(source := swap(name, column.source)))
-                if source is None:
+                if (source := swap(name, column.source)) is None:
                     del frame[name]
+                else:
+                    frame.columns[name] = column._replace(source=cast(Tensor, source))
     return item

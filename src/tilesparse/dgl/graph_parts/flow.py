@@ -14,12 +14,14 @@ from tilesparse.dgl.hints import Canonical
 from tilesparse.dgl.ops.kernels import ARITHMETIC, combine, on_edges, reduce_messages, result_type
 from tilesparse.dgl.precision import narrowed, widened
 from tilesparse.dgl.relation import Relation
+from tilesparse.dgl.schema import Schema
 from tilesparse.dgl.udf import EdgeBatch, EdgeFunction, NodeBatch, NodeFunction, checked, reduce_by_degree
 
 
 class Flow(NamedTuple):
     """Edges with the features on them and at their ends. Nothing here writes to the graph."""
 
+    graph: Schema
     relation: Relation
     etype: Canonical
     frames: dict[str, Frame]  # of the sources ("u"), the edges ("e") and the destinations ("v")
@@ -30,14 +32,15 @@ class Flow(NamedTuple):
     def along(self, edge_ids: Tensor) -> "Flow":
         """Some of the edges, between all nodes."""
         frames = self.frames | {"e": self.frames["e"].taking(edge_ids)}
-        return Flow(self.relation.taking(edge_ids), self.etype, frames, edge_ids)
+        return self._replace(relation=self.relation.taking(edge_ids), frames=frames, edge_ids=edge_ids)
 
     def into(self, node_ids: Tensor) -> "Flow":
         """With only these destinations, which rise and include those of all the edges."""
         old = self.relation
         places = torch.searchsorted(node_ids, old.dst, out_int32=old.dst.dtype == torch.int32)
+        relation = Relation(old.src, places, old.num_src, len(node_ids))
         frames = self.frames | {"v": self.frames["v"].taking(node_ids)}
-        return Flow(Relation(old.src, places, old.num_src, len(node_ids)), self.etype, frames, self.edge_ids, node_ids)
+        return self._replace(relation=relation, frames=frames, node_ids=node_ids)
 
     def has_operands(self, message: Message) -> bool:
         return all(field in self.frames[target] for target, field in zip(message.targets, message.fields, strict=True))
@@ -47,7 +50,7 @@ class Flow(NamedTuple):
         src, dst = self.relation.src, self.relation.dst
         ends = src, dst if self.node_ids is None else self.node_ids[dst], self._listed(self.edge_ids, "e")
         frames = self.frames["u"].taking(src), self.frames["e"].copy(), self.frames["v"].taking(dst)
-        return EdgeBatch(ends, self.etype, *frames)
+        return EdgeBatch(self.graph, ends, self.etype, *frames)
 
     def messages(self, function: Message | EdgeFunction) -> Mapping[str, Tensor]:
         """A row for each edge, by name."""

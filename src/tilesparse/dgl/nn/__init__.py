@@ -5,4 +5,4 @@ from tilesparse.dgl.nn import functional as functional
 from tilesparse.dgl.nn import pytorch as pytorch
 from tilesparse.dgl.nn.pytorch import *
 
-publish(__name__, "functional", "pytorch", *pytorch.__all__)
+publish(__name__, "functional", "pytorch", *dir(pytorch))

@@ -61,7 +61,7 @@ def neighbourhood(
     reached: list[list[Tensor]] = [[] for _ in seeds]
     for relation, ntype, (_, edges) in zip(g._relations, far_types, drawn, strict=True):
         reached[ntype].append((relation.src if edge_dir == "in" else relation.dst).index_select(0, edges))
-    found = [after_seeds(*each, frame.size) for *each, frame in zip(seeds, reached, g._node_frames, strict=True)]
+    found = [after_seeds(seeds[at], reached[at], frame.size) for at, frame in enumerate(g._node_frames)]
     places = [iter(parts) for _, parts in found]
     return [nodes for nodes, _ in found], [next(places[ntype]) for ntype in far_types]
 

@@ -56,8 +56,9 @@ def random_walk(
     taken = etypes if allowed is None else etypes[: allowed.max(initial=0)]
     matrices = {at: g._relations[at].side("out") for at in set(taken)}
     if taken:
-        path = [matrices[at] for at in taken]
-        traces, eids = ts.random_walk(path, start, len(path), weights=[weights[at] for at in taken], seed=next_seed())
+        traces, eids = ts.random_walk(
+            [matrices[at] for at in taken], start, len(taken), weights=[weights[at] for at in taken], seed=next_seed()
+        )
     else:
         traces, eids = start[:, None].clone(), start.new_empty(len(start), 0)
     if allowed is not None:

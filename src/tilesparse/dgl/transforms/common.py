@@ -1,7 +1,7 @@
 """What the transforms share: checks of their arguments, and ways to put a new graph together."""
 
 import numbers
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
@@ -32,14 +32,14 @@ def check_count(count: object, name: str, least: int = 0) -> int:
     return int(number)
 
 
-def feature(frame: Frame, name: Hashable) -> Tensor:
+def feature(frame: Frame, name: str) -> Tensor:
     """A feature that must exist."""
     if name not in frame:
         raise DGLError(f"the graph has no feature {name!r}, only {list(frame)}")
     return frame[name]
 
 
-def edge_weights(frame: Frame, name: Hashable) -> Tensor:
+def edge_weights(frame: Frame, name: str) -> Tensor:
     """A feature that is one number for each edge, as a vector."""
     weights = feature(frame, name)
     if weights.shape[1:].numel() != 1:

@@ -204,7 +204,8 @@ class SIGNDiffusion(BaseTransform):
         return found
 
     def _weights(self, relation: Relation, edges: Frame, dtype: torch.dtype) -> Tensor | None:
-        weights = edge_weights(edges, self.eweight_name).to(dtype) if self.eweight_name in edges else None
+        name = self.eweight_name
+        weights = edge_weights(edges, name).to(dtype) if name is not None and name in edges else None
         if self.diffuse_op == "raw":
             return weights
         if weights is None:

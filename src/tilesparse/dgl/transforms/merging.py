@@ -16,7 +16,7 @@ __all__ = ["compact_graphs", "merge"]
 
 
 @overload
-def compact_graphs(
+def compact_graphs(  # type: ignore[overload-overlap]  # A subclass of a graph could be iterable.
     graphs: DGLGraph, always_preserve: Nodes | None = None, copy_ndata: bool = True, copy_edata: bool = True
 ) -> DGLGraph: ...
 @overload

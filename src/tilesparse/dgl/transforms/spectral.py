@@ -2,6 +2,7 @@
 
 import itertools
 import warnings
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -78,10 +79,11 @@ def svd_pe(g: DGLGraph, k: int, padding: bool = False, random_flip: bool = True)
         raise DGLError(f"k must not exceed the {adjacency.size} nodes unless padding is true, got {k}")
     encoding, found = np.zeros((adjacency.size, 2 * k)), min(k, adjacency.size)
     if found and len(adjacency.src):
-        if _suits_lapack(adjacency.size, k):
-            left, values, right = svd(adjacency.dense(), check_finite=False)
-        else:
-            left, values, right = svds(adjacency.sparse(), k, tol=_TOLERANCE**0.5, v0=_start(adjacency.size))
+        left, values, right = (
+            svd(adjacency.dense(), check_finite=False)
+            if _suits_lapack(adjacency.size, k)
+            else svds(adjacency.sparse(), k, tol=_TOLERANCE**0.5, v0=_start(adjacency.size))
+        )
         largest = np.argsort(-values, kind="stable")[:found]
         roots = np.sqrt(values[largest])
         encoding[:, :found], encoding[:, found : 2 * found] = left[:, largest] * roots, right[largest].T * roots
@@ -103,7 +105,7 @@ def _suits_lapack(size: int, count: int) -> bool:
 
 
 def _is_symmetric(matrix: "csr_matrix[np.float64]") -> bool:
-    return not (matrix != matrix.T).nnz
+    return not (matrix - matrix.T).count_nonzero()
 
 
 def _lambda_max(adjacency: Adjacency) -> float:
@@ -140,8 +142,8 @@ def _lowest_connected(adjacency: "csr_matrix[np.float64]", count: int) -> tuple[
     size = adjacency.shape[0]
     if _suits_lapack(size, count):
         return _lowest_dense(adjacency.toarray(), count)
-    solve, which = (eigsh, "LA") if _is_symmetric(adjacency) else (eigs, "LR")
-    values, vectors = solve(adjacency, count, which=which, ncv=max(4 * count, 32), tol=_TOLERANCE, v0=_start(size))
+    solve = partial(eigsh, which="LA") if _is_symmetric(adjacency) else partial(eigs, which="LR")
+    values, vectors = solve(adjacency, count, ncv=max(4 * count, 32), tol=_TOLERANCE, v0=_start(size))
     return 1 - values.real, vectors.real
 
 
@@ -152,7 +154,7 @@ def _lowest_by_component(adjacency: "csr_matrix[np.float64]", count: int) -> tup
     total, labels = connected_components(adjacency, directed=False)
     entries = np.bincount(labels, np.diff(adjacency.indptr), total)
     # Unless the graph is directed, the other components' zeros take some of the places.
-    zeros = np.count_nonzero(entries) if total > 1 and _is_symmetric(adjacency) else 0
+    zeros = int(np.count_nonzero(entries)) if total > 1 and _is_symmetric(adjacency) else 0
     wanted = min(max(count + 1 - zeros, 1), count)
     candidates = []
     for label in np.argsort(-entries, kind="stable")[: count if zeros else max(count, np.count_nonzero(entries))]:

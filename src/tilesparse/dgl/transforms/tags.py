@@ -1,12 +1,14 @@
 """Each node's edges in the order of a tag, for `sample_neighbors_biased`."""
 
+from typing import Unpack
+
 import torch
 from torch import Tensor
 
 from tilesparse.dgl.base import DGLError, check_choice
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Device, Ids
-from tilesparse.dgl.ids import as_tensor, extent
+from tilesparse.dgl.ids import MoveOptions, as_tensor, extent
 from tilesparse.dgl.relation import Relation
 
 __all__ = ["sort_csc_by_tag", "sort_csr_by_tag"]
@@ -28,9 +30,9 @@ class TaggedRelation(Relation):
         orders = {"in" if direction == "out" else "out": order for direction, order in self.orders.items()}
         return TaggedRelation(self._edges.reversed(), orders)
 
-    def to(self, *args: Device | torch.dtype, **kwargs: bool) -> "TaggedRelation":
+    def to(self, target: torch.dtype | Device, **options: Unpack[MoveOptions]) -> "TaggedRelation":
         """With ids converted as by `Tensor.to`."""
-        edges = self._edges.to(*args, **kwargs)
+        edges = self._edges.to(target, **options)
         return TaggedRelation(edges, {direction: order.to(edges.src) for direction, order in self.orders.items()})
 
     def __reduce__(self) -> tuple[type["TaggedRelation"], tuple[Relation, dict[str, Tensor]]]:
@@ -65,7 +67,8 @@ def _sorted_by_tag(g: DGLGraph, direction: str, tag: Ids, offset_name: str, tag_
     orders = {direction: cells.argsort(stable=True).to(g.idtype)}
     made = g.clone()
     if isinstance(relation, TaggedRelation):
-        relation, orders = relation._edges, relation.orders | orders
+        orders = relation.orders | orders
+        relation = relation._edges
     made._relations = [TaggedRelation(relation, orders)]
     made._node_frames[g._types.ends[0][direction == "in"]][offset_name] = counts.cumsum(1, dtype=g.idtype)
     return made

@@ -1,6 +1,6 @@
 """Graphs of several types, from graphs of fewer."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from torch import Tensor
@@ -69,7 +69,7 @@ def block_to_graph(block: DGLGraph) -> DGLGraph:
     return made
 
 
-def _split_off_types(frame: Frame, field: Hashable, count: int) -> tuple[Tensor, Frame]:
+def _split_off_types(frame: Frame, field: str, count: int) -> tuple[Tensor, Frame]:
     """The numbers of the types, and the other features."""
     given = feature(frame, field)
     types = as_tensor(given if given.is_floating_point() else given.long(), f"the feature {field!r}")

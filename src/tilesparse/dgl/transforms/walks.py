@@ -67,5 +67,5 @@ def _fill_sparse(returns: Floats, transition: "Sparse") -> None:
         elif unfilled.size:
             side = unfilled.shape[1] % 2
             walks[side] = walks[side] @ moves[side]
-            unfilled[:, 0] = walks[0].multiply(walks[1]) @ np.ones(len(returns))
+            unfilled[:, 0] = np.asarray(walks[0].multiply(walks[1]).sum(1)).ravel()
             pending.append((unfilled[:, 1:], walks))

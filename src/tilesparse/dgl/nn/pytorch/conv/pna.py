@@ -1,6 +1,7 @@
 """Principal neighbourhood aggregation, of Corso and others, and the directional networks of Beaini and others."""
 
 from collections.abc import Collection, Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -173,7 +174,8 @@ class DGNConv(PNAConv):
         """`eig_vec` has a column for each eigenvector, and is needed by the directional aggregators alone."""
         if not self.use_eig_vec:
             return self._mix_towers(graph, node_feat, edge_feat, None)
-        count = 1 + max(DIRECTIONAL[name][0] for name in self.towers[0].aggregators if name in DIRECTIONAL)
+        aggregators = cast(PNAConvTower, self.towers[0]).aggregators
+        count = 1 + max(DIRECTIONAL[name][0] for name in aggregators if name in DIRECTIONAL)
         if eig_vec is None or eig_vec.ndim != 2 or len(eig_vec) != len(node_feat) or eig_vec.shape[1] < count:
             got = None if eig_vec is None else tuple(eig_vec.shape)
             raise DGLError(f"eig_vec must have {len(node_feat)} rows and at least {count} columns, got {got}")

@@ -115,7 +115,7 @@ class SAGEConv(nn.Module):
     def _mean_with_self(self, graph: DGLGraph, feat: Features, edge_weight: Tensor | None) -> Tensor:
         if self._maps_first:
             feat = (
-                tuple(run(self.fc_neigh, each) for each in feat)
+                (run(self.fc_neigh, feat[0]), run(self.fc_neigh, feat[1]))
                 if isinstance(feat, tuple)
                 else run(self.fc_neigh, feat)
             )
