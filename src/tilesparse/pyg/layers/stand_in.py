@@ -130,7 +130,7 @@ def is_plain_linear(module: torch.nn.Module) -> bool:
 def initialize_if_lazy(module: torch.nn.Module, x: Tensor) -> None:
     """Do what a lazy map's first call on `x` would, so that the first call of its layer takes the later ones' path."""
     if type(module) is Linear and isinstance(module.weight, torch.nn.UninitializedParameter):
-        Linear.initialize_parameters(module, module, (x,))
+        cast(Callable[..., None], module.initialize_parameters)(module, (x,))
 
 
 def is_pygs_own(function: object) -> bool:
