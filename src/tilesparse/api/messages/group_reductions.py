@@ -104,7 +104,7 @@ def _composed(groups: Operand, numbers: Tensor, reduce: GroupReduction, correcti
         deviations = numbers - gather(groups, scatter(groups, numbers, "mean"))
         freedom = group_sizes(groups, numbers) - check_count(correction, "correction", 0)
         variances = scatter(groups, deviations * deviations) / xp.where(freedom < 1, 1, freedom)
-        is_zero = (variances == 0) | (freedom < 1)  # The square root has no derivative there.
+        is_zero = xp.where(freedom < 1, 0, variances) == 0  # The square root has no derivative there.
         return xp.where(is_zero, 0, xp.sqrt(xp.where(is_zero, 1, variances)))
     peaks = scatter(groups, framework.detached(numbers), "max")
     peaks = xp.where(peaks - peaks == 0, peaks, 0)  # An infinite shift would give NaN.
