@@ -61,6 +61,8 @@ nav:
   - Frameworks and hardware:
       - pyg.md
       - dgl.md
+      - dgl-names.md
+      - dgl-datasets.md
       - ops-gnn.md
       - saved-graphs.md
       - mindspore.md

@@ -44,7 +44,7 @@ def parameters_of(function):
     for parameter in inspect.signature(function).parameters.values():
         default = parameter.default
         if default is not parameter.empty and callable(default):
-            default = _Source(default.__name__)
+            default = _Source(getattr(default, "__name__", None) or f"{type(default).__name__}()")
         parameters.append(parameter.replace(annotation=parameter.empty, default=default))
     return str(inspect.Signature(parameters))
 

@@ -170,6 +170,19 @@ def test_training_races_dgl_and_pyg_and_no_wrong_model_is_timed(benchmarks, monk
     assert "the losses of dgl" in benchmarks.error(*arguments)
 
 
+def test_every_layer_races_dgl_and_no_wrong_one_is_timed(benchmarks, monkeypatch):
+    if not importlib.util.find_spec("dgl"):
+        pytest.skip("DGL is not installed: see docs/benchmarks.md")
+    arguments = ["gen:mycielskian5", "--op", "layers", "--seconds", 0]
+    cases = importlib.import_module("benchmarks.peers.dgl_layers").CASES
+    for name in cases.keys() - {"GraphConv", "GATv2Conv", "SortPooling"}:
+        monkeypatch.delitem(cases, name)
+    text = benchmarks.text(*arguments)
+    assert all(name in text for name in cases)
+    monkeypatch.setitem(sys.modules["tilesparse.dgl.relation"].NORMS, "both", (-0.5, 0))
+    assert "GraphConv: DGL's results and ours differ" in benchmarks.error(*arguments)
+
+
 def test_the_cut_is_even_and_finds_the_planted_communities(benchmarks):
     [case] = benchmarks.json("gen:products@0.02", "--op", "partition")["partitions"]
     assert case["imbalance"] < 1.1

@@ -28,6 +28,8 @@ def read(tmp_path):
     "changes",
     [
         {},
+        {"edges": "My edges,,\nsep=;\n\n" + EDGES.replace(",", ";"), "nodes": NODES.replace("node_id", "NODE_ID")},
+        {"edges": "Graph_Id\tSrc_Id\tDst_Id\tw\n0\t10\t9\t0.25\n"},
         {"nodes": "\ufeff" + NODES.replace("\n", "\r\n"), "meta": "\ufeff" + META},
         {"nodes": NODES.replace("\n", "\r").rstrip()},
         {"nodes": "\n" + NODES.replace("\n", "\n,,\n  \n")},
@@ -52,8 +54,10 @@ def test_other_spellings_give_the_same_graph(read, changes):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"edges": EDGES.replace(",", ";")}, "e.csv has no column 'src_id'.*its separator is ';'"),
-        ({"edges": "My edges\n" + EDGES}, "its header, line 1, has"),
+        ({"edges": EDGES.replace(",", ";"), "meta": META + "separator: ','"}, "'dst_id', separated by ','"),
+        ({"edges": EDGES.replace("src_id", "from")}, "no header with 'src_id' and 'dst_id'.*begins with 'from,"),
+        ({"edges": EDGES + "9,10,(3)\n"}, r"line 3: w is '\(3\)'"),
+        ({"edges": "My edges\n" + EDGES + "9,10,heavy\n"}, "line 4: w is 'heavy'"),
         ({"edges": EDGES + "\n9,10\n"}, "e.csv, line 4: it has 2 cells and the header 3"),
         ({"edges": EDGES + "9,11,1\n"}, "line 3: dst_id is '11', which is no node"),
         ({"edges": EDGES + "9.5,10,1\n"}, "src_id is '9.5'"),

@@ -40,7 +40,7 @@ def test_tu_keeps_a_first_and_a_last_node_without_edges(serve_tu):
     ("tables", "message"),
     [
         ({"A": "1, 3\n"}, "number of nodes"),
-        ({"A": "1, 1.5\n"}, "1.5"),
+        ({"A": "1, 1\n \n1, 1.5\n"}, "S_A.txt must hold numbers.*1.5"),
         ({"graph_labels": "1\n"}, "needs one of 1 graphs"),
         ({"node_labels": "1\n"}, "must have 2 rows"),
     ],

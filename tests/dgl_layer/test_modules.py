@@ -9,7 +9,8 @@ from dgl_programs import simple, typed
 from torch.testing import assert_close
 
 import tilesparse.dgl as dgl
-from tilesparse.dgl import batch_rows, nn
+from tilesparse.dgl import nn
+from tilesparse.dgl.graph_parts import batch_rows
 
 
 def _batch(*sizes):

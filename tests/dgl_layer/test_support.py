@@ -3,7 +3,9 @@
 import functools
 import importlib
 import types
+from pathlib import Path
 
+import dgl_names
 import pytest
 import torch
 
@@ -74,3 +76,7 @@ def test_forked_ranks_share_a_tensor_after_openmp_has_run(fresh_python, tmp_path
         print([results.get(timeout=100) for _ in ranks])
     """
     assert fresh_python(script).strip() == "[[12, 13], [12, 13]]"
+
+
+def test_the_manuals_list_of_names_is_the_codes():
+    assert (Path(__file__).parents[2] / "docs/dgl-names.md").read_text(encoding="utf-8") == dgl_names.page()

@@ -31,9 +31,9 @@ from tilesparse.dgl.dataloading import set_edge_lazy_features as set_edge_lazy_f
 from tilesparse.dgl.dataloading import set_node_lazy_features as set_node_lazy_features
 from tilesparse.dgl.dataloading import set_src_lazy_features as set_src_lazy_features
 from tilesparse.dgl.files import *
+from tilesparse.dgl.graph_parts.methods import add_methods as _add_methods
 from tilesparse.dgl.graphs import DGLGraph as DGLGraph
 from tilesparse.dgl.measures import *
-from tilesparse.dgl.methods import add_methods as _add_methods
 from tilesparse.dgl.networkx_graphs import *
 from tilesparse.dgl.ops.edgewise import *
 from tilesparse.dgl.propagate import *

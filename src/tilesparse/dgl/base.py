@@ -42,7 +42,7 @@ def is_all(selection: object) -> bool:
 
 def lacking(name: str) -> str:
     """What to say of a part of DGL that is not here."""
-    return f"tilesparse.dgl does not have {name}; docs/dgl.md lists what it covers of DGL"
+    return f"tilesparse.dgl does not have {name}; docs/dgl-names.md lists what it covers of DGL"
 
 
 def refuse_other_names(owner: str) -> Callable[[str], NoReturn]:

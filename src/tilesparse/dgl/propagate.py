@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from tilesparse.dgl.base import refuse_other_names
+from tilesparse.dgl.graph_parts.passing import Edges, Reduce, Send
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Ids
-from tilesparse.dgl.passing import Edges, Reduce, Send
 from tilesparse.dgl.traversal import bfs_nodes_generator, depth_first_steps, topological_nodes_generator
 from tilesparse.dgl.udf import NodeFunction
 

@@ -3,8 +3,8 @@
 from torch import Tensor
 
 from tilesparse.dgl.base import DGLError
-from tilesparse.dgl.batch_rows import BatchRows
 from tilesparse.dgl.frames import Frame
+from tilesparse.dgl.graph_parts.batch_rows import BatchRows
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import EType
 from tilesparse.dgl.ids import groups_of

@@ -1,7 +1,7 @@
 """The edges of one type, as a matrix whose rows are destinations. Graphs with the same edges share one."""
 
 from collections.abc import Callable
-from typing import TypeVar, Unpack, cast
+from typing import TypeAlias, TypeVar, Unpack, cast
 
 import torch
 from torch import Tensor
@@ -15,6 +15,7 @@ from tilesparse.dgl.precision import without_autocast
 from tilesparse.dgl.torch_private import outside_transforms
 
 T = TypeVar("T")
+Operand: TypeAlias = "ts.SparseMatrix | ts.Plan"  # In quotes, since naming a plan imports SciPy.
 
 # A plan costs about ten wide products, and more narrow ones. A graph that has had so many, with so many multiply-adds,
 # is taken to be in a training loop, which will repay that.
@@ -89,7 +90,7 @@ class Relation:
             f"the data must be a dense tensor of {rows} rows, one for each {TARGET_NAMES[target]}, got {got}"
         )
 
-    def operand(self, features: Tensor) -> ts.SparseMatrix | ts.Plan:
+    def operand(self, features: Tensor) -> Operand:
         """What an operator that gathers these features should run on: the matrix, or once that pays its plan.
 
         A plan rounds differently, so under deterministic algorithms the past must not decide.
@@ -101,7 +102,7 @@ class Relation:
             if self._uses >= USES_TO_PLAN and self._widths * self.num_edges >= _WORK_TO_PLAN:
                 width = max(self._widths // self._uses, 2)
                 self.kept("plan", lambda: ts.plan(self.matrix, width, dtype=features.dtype))
-        return cast(ts.Plan, self._kept["plan"]) if "plan" in self._kept else self.matrix
+        return cast("ts.Plan", self._kept["plan"]) if "plan" in self._kept else self.matrix
 
     def scale(self, features: Tensor, direction: str, power: float) -> Tensor:
         """Each node's features, in float32 or float64, times a power of its degree, or of 1 if that is 0."""
@@ -135,10 +136,10 @@ class Relation:
             reduce="mean" if norm == "right" else "sum",
         )
 
-    def _weighted(self, operand: ts.SparseMatrix | ts.Plan, norm: str, dtype: torch.dtype) -> ts.SparseMatrix | ts.Plan:
+    def _weighted(self, operand: Operand, norm: str, dtype: torch.dtype) -> Operand:
         """With a norm's factors as its values."""
 
-        def make() -> ts.SparseMatrix | ts.Plan:
+        def make() -> Operand:
             ends = zip(("out", "in"), NORMS[norm], (self.src, self.dst), strict=True)
             parts = [self._factors(way, power, dtype).index_select(0, ids) for way, power, ids in ends if power]
             return operand.with_values(parts[0] if len(parts) == 1 else parts[0] * parts[1])

@@ -43,7 +43,11 @@ def loadtxt(path: FilePath, delimiter: str | None, dtype: DTypeLike | None = Non
     """A table without a header, always with two axes. By default it is of int64 if it can be, and else of float64."""
 
     def read(as_type: DTypeLike) -> np.ndarray:
-        return np.loadtxt(path, as_type, comments=None, delimiter=delimiter, ndmin=2, encoding="utf-8-sig")
+        with Path(path).open(encoding="utf-8-sig") as lines:
+            try:
+                return np.loadtxt(filter(str.strip, lines), as_type, comments=None, delimiter=delimiter, ndmin=2)
+            except ValueError as error:
+                raise ValueError(f"{Path(path).name} must hold numbers, separated by {delimiter!r}: {error}") from None
 
     # Older NumPy only warns when it drops a fraction.
     with warnings.catch_warnings(action="error", category=DeprecationWarning):

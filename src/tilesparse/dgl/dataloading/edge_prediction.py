@@ -10,10 +10,10 @@ from tilesparse.dgl.dataloading.exclusion import Exclusion, ReverseTypes, check_
 from tilesparse.dgl.dataloading.negative_sampler import GlobalUniform, Pairs
 from tilesparse.dgl.dataloading.prefetch import set_edge_lazy_features
 from tilesparse.dgl.dataloading.samplers import Sampler, prepare_draws
+from tilesparse.dgl.graph_parts.queries import paired
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import ByEType, Device
 from tilesparse.dgl.ids import as_idtype, as_tensor
-from tilesparse.dgl.queries import paired
 from tilesparse.dgl.relation import Relation
 from tilesparse.dgl.sampling.hints import Edges, Names, Nodes
 from tilesparse.dgl.schema import by_type

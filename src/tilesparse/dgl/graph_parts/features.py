@@ -7,10 +7,10 @@ from typing import Self
 
 from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.frames import Frame, Scheme
+from tilesparse.dgl.graph_parts.views import FeatureView, NodeView, data_of
 from tilesparse.dgl.hints import EType
 from tilesparse.dgl.init import Initializer
 from tilesparse.dgl.schema import Schema
-from tilesparse.dgl.views import FeatureView, NodeView, data_of
 
 
 class Features(Schema):

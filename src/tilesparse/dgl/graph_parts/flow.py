@@ -6,10 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tilesparse.dgl.across_types import Part
 from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.function import Message, Reducer
+from tilesparse.dgl.graph_parts.across_types import Part
 from tilesparse.dgl.hints import Canonical
 from tilesparse.dgl.ops.kernels import ARITHMETIC, combine, on_edges, reduce_messages, result_type
 from tilesparse.dgl.precision import narrowed, widened

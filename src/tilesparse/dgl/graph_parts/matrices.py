@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from tilesparse.dgl.base import DGLError, check_choice
+from tilesparse.dgl.graph_parts.queries import Queries
 from tilesparse.dgl.hints import Device, EType
-from tilesparse.dgl.queries import Queries
 from tilesparse.dgl.sparse.matrix import SparseMatrix
 
 if TYPE_CHECKING:

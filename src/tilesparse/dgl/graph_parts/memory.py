@@ -8,8 +8,8 @@ import torch
 
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError, check_choice
+from tilesparse.dgl.graph_parts.passing import Passing
 from tilesparse.dgl.graph_parts.shared import share
-from tilesparse.dgl.passing import Passing
 
 FORMATS = ("coo", "csr", "csc")
 

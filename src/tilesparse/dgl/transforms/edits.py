@@ -8,11 +8,11 @@ from torch import Tensor
 from tilesparse.dgl.base import EID, NID, DGLError, check_choice, translated
 from tilesparse.dgl.frames import Frame, joined
 from tilesparse.dgl.function import REDUCERS
+from tilesparse.dgl.graph_parts.queries import paired
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import EType, Ids
 from tilesparse.dgl.ids import extent, groups_of
 from tilesparse.dgl.ops.kernels import reduce_messages
-from tilesparse.dgl.queries import paired
 from tilesparse.dgl.relation import Relation
 
 __all__ = ["add_edges", "add_nodes", "add_self_loop", "remove_edges", "remove_nodes", "remove_self_loop"]

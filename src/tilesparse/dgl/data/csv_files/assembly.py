@@ -37,7 +37,6 @@ class Assembly:
 
     def add_graphs(self, table: Table, file: GraphFile, parser: Parser | None) -> None:
         """Graphs are in the table's order. Each label has one row for each, and two axes."""
-        table.require(file.graph_id_field)
         self._graph_numbers, self._unknown_graph = {}, f"{file.file_name} does not list it"
         for row, graph_id in enumerate(as_ids(table.pop_ids(file.graph_id_field))):
             if self._graph_numbers.setdefault(graph_id, row) != row:
@@ -46,7 +45,6 @@ class Assembly:
 
     def add_nodes(self, table: Table, file: NodeFile, parser: Parser | None) -> None:
         """A graph's nodes are numbered in the order of their ids."""
-        table.require(file.node_id_field)
         graph_of = self._graph_of(table, file.graph_id_field)
         keys = list(zip(graph_of, as_ids(table.pop_ids(file.node_id_field)), strict=True))
         order, numbers, counts = sorted(range(table.size), key=keys.__getitem__), {}, [0] * len(self._graph_numbers)
@@ -60,7 +58,6 @@ class Assembly:
 
     def add_edges(self, table: Table, file: EdgeFile, parser: Parser | None) -> None:
         """A graph's edges are in the table's order."""
-        table.require(file.src_id_field, file.dst_id_field)
         graph_of = self._graph_of(table, file.graph_id_field)
         src = self._ends(table, file.src_id_field, graph_of, file.etype[0])
         dst = self._ends(table, file.dst_id_field, graph_of, file.etype[2])

@@ -67,17 +67,19 @@ class CSVDataset(CachedDataset):
     def process(self) -> None:
         meta, assembly = self.meta_yaml, Assembly()
 
-        def table(name: str) -> Table:
-            return Table(self._folder / name, meta.separator)
+        def table(name: str, *id_names: str) -> Table:
+            return Table(self._folder / name, meta.separator, *id_names)
 
         with reading(self.name, self._folder):
             self._checksums = self._present_checksums()
-            if meta.graph_data is not None:
-                assembly.add_graphs(table(meta.graph_data.file_name), meta.graph_data, self.gdata_parser)
+            if (graphs := meta.graph_data) is not None:
+                assembly.add_graphs(table(graphs.file_name, graphs.graph_id_field), graphs, self.gdata_parser)
             for nodes in meta.node_data:
-                assembly.add_nodes(table(nodes.file_name), nodes, _for_type(self.ndata_parser, nodes.ntype))
+                found = table(nodes.file_name, nodes.node_id_field)
+                assembly.add_nodes(found, nodes, _for_type(self.ndata_parser, nodes.ntype))
             for edges in meta.edge_data:
-                assembly.add_edges(table(edges.file_name), edges, _for_type(self.edata_parser, edges.etype))
+                found = table(edges.file_name, edges.src_id_field, edges.dst_id_field)
+                assembly.add_edges(found, edges, _for_type(self.edata_parser, edges.etype))
             self.graphs, self.data = list(assembly.graphs()), assembly.labels
 
     def load(self) -> None:

@@ -33,7 +33,7 @@ class GraphFile(NamedTuple):
 
 class Meta(NamedTuple):
     dataset_name: str
-    separator: str
+    separator: str | None
     node_data: list[NodeFile]
     edge_data: list[EdgeFile]
     graph_data: GraphFile | None
@@ -60,8 +60,8 @@ def read_meta(path: Path) -> Meta:
         raise ValueError("it must have the keys dataset_name, node_data and edge_data")
     if fields.get("version", _VERSION) != _VERSION:
         raise ValueError(f"its version must be {_VERSION}, got {fields['version']!r}")
-    separator = _text(fields.get("separator", ","), "separator").replace("\\t", "\t")
-    if len(separator) != 1:
+    separator = _text(fields["separator"], "separator").replace("\\t", "\t") if "separator" in fields else None
+    if separator is not None and len(separator) != 1:
         raise ValueError(f"separator must be one character, got {separator!r}")
     nodes, edges = _files(NodeFile, fields, "node_data"), _files(EdgeFile, fields, "edge_data")
     ntypes, etypes = {each.ntype for each in nodes}, {each.etype for each in edges}

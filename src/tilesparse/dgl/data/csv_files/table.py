@@ -5,10 +5,11 @@ import contextlib
 import csv
 import importlib
 import io
+import itertools
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -26,61 +27,74 @@ _TRUTHS = {
 }
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")  # pandas' index, as it is written and as it is read back
 _COMMA_NUMBER = re.compile(r"[-+]?[\d.]+(,\d+([eE][-+]?\d+)?)?")
+_SEPARATORS = ",;\t|"
+_MOST_TITLE_LINES = 100
 _LONGEST_CELL = 2**31 - 1  # Python's own limit would refuse a vector of some thousands of numbers.
 
 
 class Table:
-    """Columns of text by name. Rows of nothing but separators and spaces are skipped."""
+    """Columns of text by name. Blank rows are skipped, and so are any above the header.
 
-    def __init__(self, path: Path, separator: str) -> None:
-        self._name, self._separator = path.name, separator
-        self._lines, rows = [], []
-        for line, row in self._rows(path):
-            self._lines.append(line)
-            rows.append(row)
-        if not rows:
-            raise ValueError(f"{self._name} is empty, and needs at least a header")
-        self._header, self._header_line = [name.strip() for name in rows.pop(0)], self._lines.pop(0)
-        self._rows_of_cells, self.size = rows, len(rows)
+    The header is the first line that has the columns `id_names`, in any letter case. Unless `separator` is given, that
+    line shows it.
+    """
+
+    def __init__(self, path: Path, separator: str | None, *id_names: str) -> None:
+        self._name, limit = path.name, csv.field_size_limit(_LONGEST_CELL)
+        try:
+            with path.open(encoding="utf-8-sig", newline="") as stream:
+                self._header_line, self._separator, self._header = self._find_header(stream, separator, id_names)
+                numbered = list(self._rows(stream))
+        except UnicodeDecodeError:
+            raise ValueError(f"{self._name} is not in UTF-8; save it again in that encoding") from None
+        finally:
+            csv.field_size_limit(limit)
+        self._lines, self._rows_of_cells = [line for line, _ in numbered], [row for _, row in numbered]
+        self.size = len(numbered)
         self._places = {name: at for at, name in enumerate(self._header) if not _UNNAMED.fullmatch(name)}
         if repeated := [name for name in self._places if self._header.count(name) > 1]:
             raise ValueError(f"{self._name} has two columns called {repeated[0]!r}")
-
-    def _rows(self, path: Path) -> Iterator[tuple[int, list[str]]]:
-        limit = csv.field_size_limit(_LONGEST_CELL)
-        with path.open(encoding="utf-8-sig", newline="") as stream:
-            reader = csv.reader(
-                stream, delimiter=self._separator, skipinitialspace=self._separator != "\t", strict=True
-            )
-            try:
-                yield from ((reader.line_num, row) for row in reader if "".join(row).strip())
-            except UnicodeDecodeError:
-                raise ValueError(f"{self._name} is not in UTF-8; save it again in that encoding") from None
-            except csv.Error as error:
-                raise ValueError(f"{self._name}, line {reader.line_num}: {error}") from None
-            finally:
-                csv.field_size_limit(limit)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._places
-
-    def fail(self, row: int, fault: str) -> NoReturn:
-        raise ValueError(f"{self._name}, line {self._lines[row]}: {fault}")
-
-    def require(self, *names: str) -> None:
-        """The header must have these names, and each row a cell for every column."""
-        if absent := [name for name in names if name not in self]:
-            others = [each for each in ",;\t|" if each != self._separator and each in "".join(self._header)]
-            advice = f"; if its separator is {others[0]!r}, give that as separator in meta.yaml" if others else ""
-            header = f"its header, line {self._header_line}, has {self._header!r:.200}"
-            raise ValueError(f"{self._name} has no column {absent[0]!r}: {header}{advice}")
         for row, cells in enumerate(self._rows_of_cells):
             if len(cells) != len(self._header):
                 self.fail(row, f"it has {len(cells)} cells and the header {len(self._header)}; a vector needs quotes")
 
+    def _find_header(self, lines: Iterable[str], given: str | None, names: Sequence[str]) -> tuple[int, str, list[str]]:
+        """Its line's number, its separator and its cells."""
+        first = ""
+        for number, line in enumerate(itertools.islice(lines, _MOST_TITLE_LINES), 1):
+            first = first or line.strip()
+            for separator in given or _SEPARATORS:
+                [cells] = csv.reader([line], delimiter=separator, skipinitialspace=separator != "\t")
+                header = [cell.strip() for cell in cells]
+                if {name.casefold() for name in names} <= {cell.casefold() for cell in header}:
+                    return number, separator, header
+        if not first:
+            raise ValueError(f"{self._name} is empty, and needs at least a header")
+        wanted = " and ".join(map(repr, names)) + (f", separated by {given!r}" if given else "")
+        raise ValueError(f"{self._name} has no header with {wanted}, as meta.yaml says; it begins with {first!r:.200}")
+
+    def _rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+        """Those after the header, each with its line's number."""
+        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=self._separator != "\t", strict=True)
+        try:
+            yield from ((self._header_line + reader.line_num, row) for row in reader if "".join(row).strip())
+        except csv.Error as error:
+            raise ValueError(f"{self._name}, line {self._header_line + reader.line_num}: {error}") from None
+
+    def __contains__(self, id_name: str) -> bool:
+        return self._spelling(id_name) in self._places
+
+    def _spelling(self, id_name: str) -> str:
+        """The header's, in whichever letter case."""
+        alike = (name for name in self._places if name.casefold() == id_name.casefold())
+        return id_name if id_name in self._places else next(alike, id_name)
+
+    def fail(self, row: int, fault: str) -> NoReturn:
+        raise ValueError(f"{self._name}, line {self._lines[row]}: {fault}")
+
     def pop_ids(self, name: str) -> list[str]:
         """A column of ids, as text. It is then no feature."""
-        cells = self._cells(self._places.pop(name))
+        cells = self._cells(self._places.pop(self._spelling(name)))
         if "" in cells:
             self.fail(cells.index(""), f"{name} is empty")
         return cells
@@ -141,6 +155,8 @@ class Table:
 
 def _parsed(cell: str) -> np.ndarray | None:
     """Numbers as Python writes them, with or without brackets. JSON's parser takes most of them, and is quicker."""
+    if re.fullmatch(r"\([^,]*\)", cell):  # Python would take (3) for 3, and an accountant for -3.
+        return None
     for parse, text in ((json.loads, cell), (json.loads, f"[{cell}]"), (ast.literal_eval, cell)):
         with contextlib.suppress(RecursionError, SyntaxError, TypeError, ValueError):
             if (value := np.array(parse(text))).dtype.kind in "bif":

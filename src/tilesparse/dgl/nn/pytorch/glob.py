@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from tilesparse.dgl.base import DGLError, refuse_other_names
-from tilesparse.dgl.batch_rows import BatchRows
+from tilesparse.dgl.graph_parts.batch_rows import BatchRows
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.nn.pytorch.set_transformer import InducedSetAttentionBlock as InducedSetAttentionBlock
 from tilesparse.dgl.nn.pytorch.set_transformer import MultiHeadAttention as MultiHeadAttention

@@ -6,8 +6,8 @@ from typing import TypeVar, cast
 
 from torch import Tensor, nn
 
-from tilesparse.dgl.across_types import ACROSS_TYPES, Part, merge
 from tilesparse.dgl.base import DGLError, check_choice, refuse_other_names
+from tilesparse.dgl.graph_parts.across_types import ACROSS_TYPES, Part, merge
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Canonical
 from tilesparse.dgl.utils import expand_as_pair

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 
 from tilesparse.dgl.base import DGLError, check_choice
 from tilesparse.dgl.hints import Activation, Features
-from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, dropped
-from tilesparse.dgl.nn.pytorch.conv.joined import add_product
+from tilesparse.dgl.nn.pytorch.conv.parts.common import RELU_GAIN, dropped
+from tilesparse.dgl.nn.pytorch.conv.parts.joined import add_product
 from tilesparse.dgl.nn.pytorch.conv.propagation import maps_first, polynomial_filter
 from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, times, wide_products
 from tilesparse.dgl.precision import widened

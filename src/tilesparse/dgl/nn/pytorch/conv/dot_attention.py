@@ -7,8 +7,8 @@ import tilesparse as ts
 from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Features, Widths
-from tilesparse.dgl.nn.pytorch.conv.common import NeedsEdges, both_ends
-from tilesparse.dgl.nn.pytorch.conv.multi_head import MultiHead
+from tilesparse.dgl.nn.pytorch.conv.parts.common import NeedsEdges, both_ends
+from tilesparse.dgl.nn.pytorch.conv.parts.multi_head import MultiHead
 from tilesparse.dgl.nn.pytorch.wide import output_type
 from tilesparse.dgl.precision import widened
 from tilesparse.dgl.utils import expand_as_pair

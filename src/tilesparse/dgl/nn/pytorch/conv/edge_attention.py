@@ -7,7 +7,7 @@ import tilesparse as ts
 from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Activation, Features, Widths
-from tilesparse.dgl.nn.pytorch.conv.common import (
+from tilesparse.dgl.nn.pytorch.conv.parts.common import (
     RELU_GAIN,
     both_ends,
     check_rows,
@@ -16,7 +16,7 @@ from tilesparse.dgl.nn.pytorch.conv.common import (
     scaled_by_edge,
     weighted_sum,
 )
-from tilesparse.dgl.nn.pytorch.conv.multi_head import MultiHead, by_head
+from tilesparse.dgl.nn.pytorch.conv.parts.multi_head import MultiHead, by_head
 from tilesparse.dgl.nn.pytorch.wide import is_bare_linear, output_type, run, wide_products
 from tilesparse.dgl.ops.kernels import combine
 from tilesparse.dgl.precision import widened, without_autocast

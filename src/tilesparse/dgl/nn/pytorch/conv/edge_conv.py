@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Features
-from tilesparse.dgl.nn.pytorch.conv.common import NeedsEdges, both_ends
+from tilesparse.dgl.nn.pytorch.conv.parts.common import NeedsEdges, both_ends
 from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, times, wide_products
 from tilesparse.dgl.ops.kernels import combine, on_edges, reduce_messages, where_rows
 from tilesparse.dgl.precision import widened, without_autocast

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from tilesparse.dgl.base import DGLError, check_choice
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Features, Widths
-from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, NeedsEdges, both_ends, check_rows, weighted_sum
+from tilesparse.dgl.nn.pytorch.conv.parts.common import RELU_GAIN, NeedsEdges, both_ends, check_rows, weighted_sum
 from tilesparse.dgl.nn.pytorch.wide import is_bare_linear, is_plain, output_type, run, times, wide_products
 from tilesparse.dgl.ops.kernels import on_edges, reduce_messages
 from tilesparse.dgl.precision import widened

@@ -6,8 +6,8 @@ from torch import Tensor, nn
 import tilesparse as ts
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Activation, Features, Widths
-from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, scaled_by_edge, weighted_sum
-from tilesparse.dgl.nn.pytorch.conv.multi_head import MultiHead, by_head
+from tilesparse.dgl.nn.pytorch.conv.parts.common import RELU_GAIN, scaled_by_edge, weighted_sum
+from tilesparse.dgl.nn.pytorch.conv.parts.multi_head import MultiHead, by_head
 from tilesparse.dgl.nn.pytorch.wide import run
 from tilesparse.dgl.ops.kernels import combine
 from tilesparse.dgl.precision import widened, without_autocast

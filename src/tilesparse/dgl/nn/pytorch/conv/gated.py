@@ -7,8 +7,8 @@ import tilesparse as ts
 from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Activation
-from tilesparse.dgl.nn.pytorch.conv.bundles import Bundles, bundles_of
-from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, both_ends, check_rows, ends_plus_edge
+from tilesparse.dgl.nn.pytorch.conv.parts.bundles import Bundles, bundles_of
+from tilesparse.dgl.nn.pytorch.conv.parts.common import RELU_GAIN, both_ends, check_rows, ends_plus_edge
 from tilesparse.dgl.nn.pytorch.wide import gru_step, output_type, run, wide_products
 from tilesparse.dgl.ops.kernels import reduce_messages
 from tilesparse.dgl.precision import widened

@@ -8,7 +8,7 @@ from tilesparse.dgl import function as fn
 from tilesparse.dgl.base import check_choice
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Activation, Features
-from tilesparse.dgl.nn.pytorch.conv.common import plus
+from tilesparse.dgl.nn.pytorch.conv.parts.common import plus
 from tilesparse.dgl.nn.pytorch.wide import apply_to_sums
 from tilesparse.dgl.ops.kernels import reduce_messages
 from tilesparse.dgl.precision import common_type, widened

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from tilesparse.dgl.base import DGLError, check_choice
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Activation, Features
-from tilesparse.dgl.nn.pytorch.conv.common import NeedsEdges, can_fuse, is_relu, neighbour_sum, plus
+from tilesparse.dgl.nn.pytorch.conv.parts.common import NeedsEdges, can_fuse, is_relu, neighbour_sum, plus
 from tilesparse.dgl.nn.pytorch.conv.propagation import normalized_weights
 from tilesparse.dgl.nn.pytorch.wide import times, wide_products
 from tilesparse.dgl.precision import autocast_type, common_type, narrowed, widened

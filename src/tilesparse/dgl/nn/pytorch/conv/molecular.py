@@ -9,7 +9,7 @@ import tilesparse as ts
 from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Features
-from tilesparse.dgl.nn.pytorch.conv.joined import (
+from tilesparse.dgl.nn.pytorch.conv.parts.joined import (
     add_product,
     blocks_of,
     edge_features,

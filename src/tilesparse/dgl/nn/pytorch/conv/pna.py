@@ -9,8 +9,8 @@ from torch import Tensor, nn
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError, check_choice
 from tilesparse.dgl.graphs import DGLGraph
-from tilesparse.dgl.nn.pytorch.conv.aggregators import DIRECTIONAL, STATISTICS, Messages
-from tilesparse.dgl.nn.pytorch.conv.joined import add_product, blocks_of, edge_features, run_joined, unshared
+from tilesparse.dgl.nn.pytorch.conv.parts.aggregators import DIRECTIONAL, STATISTICS, Messages
+from tilesparse.dgl.nn.pytorch.conv.parts.joined import add_product, blocks_of, edge_features, run_joined, unshared
 from tilesparse.dgl.nn.pytorch.conv.propagation import square_relation
 from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, wide_products
 from tilesparse.dgl.ops.kernels import on_edges

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from tilesparse.dgl.base import DGLError
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Activation
-from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, NeedsEdges
-from tilesparse.dgl.nn.pytorch.conv.joined import add_product, blocks_of, run_joined, sum_of_products, unshared
+from tilesparse.dgl.nn.pytorch.conv.parts.common import RELU_GAIN, NeedsEdges
+from tilesparse.dgl.nn.pytorch.conv.parts.joined import add_product, blocks_of, run_joined, sum_of_products, unshared
 from tilesparse.dgl.nn.pytorch.conv.propagation import (
     ByDegrees,
     Operator,

@@ -8,11 +8,11 @@ from torch import Tensor
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError, translated
 from tilesparse.dgl.graphs import DGLGraph
-from tilesparse.dgl.nn.pytorch.conv.common import can_fuse, plus
-from tilesparse.dgl.nn.pytorch.conv.joined import add_product, sum_of_products, unshared
+from tilesparse.dgl.nn.pytorch.conv.parts.common import can_fuse, plus
+from tilesparse.dgl.nn.pytorch.conv.parts.joined import add_product, sum_of_products, unshared
 from tilesparse.dgl.ops.kernels import reduce_messages
 from tilesparse.dgl.precision import widened, without_autocast
-from tilesparse.dgl.relation import Relation
+from tilesparse.dgl.relation import Operand, Relation
 
 Operator = Callable[[Tensor], Tensor]  # from features to a new tensor, which is some matrix times them
 
@@ -85,7 +85,7 @@ class ByDegrees:
         with without_autocast(features):
             return ts.spmm(self.matrix_for(features), features)
 
-    def matrix_for(self, features: Tensor) -> ts.SparseMatrix | ts.Plan:
+    def matrix_for(self, features: Tensor) -> Operand:
         relation, direction, dtype = self.relation, self._source_direction, features.dtype
         operand = relation.operand(features)
         return relation.kept(

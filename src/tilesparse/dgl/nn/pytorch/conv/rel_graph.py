@@ -6,8 +6,8 @@ from torch import Tensor, nn
 import tilesparse as ts
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Activation
-from tilesparse.dgl.nn.pytorch.conv.bundles import bundles_of
-from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, check_rows, messages_of
+from tilesparse.dgl.nn.pytorch.conv.parts.bundles import bundles_of
+from tilesparse.dgl.nn.pytorch.conv.parts.common import RELU_GAIN, check_rows, messages_of
 from tilesparse.dgl.nn.pytorch.linear import TypedLinear
 from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, times, wide_products
 from tilesparse.dgl.ops.kernels import reduce_messages

@@ -7,8 +7,8 @@ from tilesparse.dgl.base import check_choice
 from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Activation, Features, Widths
-from tilesparse.dgl.nn.pytorch.conv.common import RELU_GAIN, can_fuse, dropped, is_relu, neighbour_sum, plus
-from tilesparse.dgl.nn.pytorch.conv.joined import unshared
+from tilesparse.dgl.nn.pytorch.conv.parts.common import RELU_GAIN, can_fuse, dropped, is_relu, neighbour_sum, plus
+from tilesparse.dgl.nn.pytorch.conv.parts.joined import unshared
 from tilesparse.dgl.nn.pytorch.conv.propagation import with_loops
 from tilesparse.dgl.nn.pytorch.wide import is_plain, output_type, run, wide_lstm, wide_products
 from tilesparse.dgl.ops.kernels import combine, on_edges, reduce_messages

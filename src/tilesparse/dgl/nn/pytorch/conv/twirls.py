@@ -11,7 +11,7 @@ import tilesparse as ts
 from tilesparse.dgl.base import check_choice
 from tilesparse.dgl.construct import graph as graph_of
 from tilesparse.dgl.graphs import DGLGraph
-from tilesparse.dgl.nn.pytorch.conv.common import plus
+from tilesparse.dgl.nn.pytorch.conv.parts.common import plus
 from tilesparse.dgl.nn.pytorch.conv.propagation import (
     Operator,
     at_both_ends,

@@ -14,7 +14,7 @@ from tilesparse.dgl.frames import Columns, Frame
 from tilesparse.dgl.hints import EType, Ids
 
 if TYPE_CHECKING:
-    from tilesparse.dgl.queries import Queries
+    from tilesparse.dgl.graph_parts.queries import Queries
     from tilesparse.dgl.schema import Schema
 
 Kind = TypeVar("Kind")  # the name of a type of node, or the triple of a type of edge

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from tilesparse.dgl.base import DGLError
-from tilesparse.dgl.nn.pytorch.conv.common import plus
+from tilesparse.dgl.nn.pytorch.conv.parts.common import plus
 from tilesparse.dgl.nn.pytorch.wide import is_plain, run
 from tilesparse.dgl.precision import autocast_type, widened
 from tilesparse.dgl.relation import Relation

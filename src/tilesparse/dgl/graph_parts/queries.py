@@ -7,9 +7,9 @@ from torch import Tensor
 import tilesparse as ts
 from tilesparse.dgl.base import ALL, DGLError, check_choice, is_all
 from tilesparse.dgl.graph_parts.features import Features
+from tilesparse.dgl.graph_parts.views import EdgeList, EdgeView
 from tilesparse.dgl.hints import EType, Ids
 from tilesparse.dgl.ids import as_tensor, is_one
-from tilesparse.dgl.views import EdgeList, EdgeView
 
 
 class Queries(Features):

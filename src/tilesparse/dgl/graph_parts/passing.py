@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from torch import Tensor
 
-from tilesparse.dgl.across_types import ACROSS_TYPES, Part, merge
 from tilesparse.dgl.base import ALL, DGLError, check_choice, is_all
 from tilesparse.dgl.frames import Frame
 from tilesparse.dgl.function import BuiltinFunction, Message, Reducer
+from tilesparse.dgl.graph_parts.across_types import ACROSS_TYPES, Part, merge
 from tilesparse.dgl.graph_parts.flow import Flow
 from tilesparse.dgl.graph_parts.matrices import Matrices
 from tilesparse.dgl.hints import EType, Ids

@@ -7,7 +7,7 @@ import tilesparse as ts
 from tilesparse.dgl.base import translated
 from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Activation, Features, Widths
-from tilesparse.dgl.nn.pytorch.conv.common import NeedsEdges, both_ends, dropped
+from tilesparse.dgl.nn.pytorch.conv.parts.common import NeedsEdges, both_ends, dropped
 from tilesparse.dgl.nn.pytorch.wide import is_bare_linear, is_plain, output_type, run, wide_products
 from tilesparse.dgl.precision import widened, without_autocast
 from tilesparse.dgl.relation import Relation

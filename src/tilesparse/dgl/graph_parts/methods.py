@@ -1,8 +1,8 @@
 """The functions that are methods of a graph too. They need the class, so they join it afterwards."""
 
 from tilesparse.dgl import sampling, subgraphs, transforms
+from tilesparse.dgl.graph_parts.in_place import in_place
 from tilesparse.dgl.graphs import DGLGraph
-from tilesparse.dgl.in_place import in_place
 from tilesparse.dgl.networkx_graphs import to_networkx
 
 _AS_THEY_ARE = {
@@ -12,7 +12,7 @@ _AS_THEY_ARE = {
     ),
     sampling: (
         *("sample_neighbors", "sample_neighbors_fused", "sample_neighbors_biased", "select_topk", "sample_labors"),
-        "global_uniform_negative_sampling",
+        *("sample_etype_neighbors", "global_uniform_negative_sampling"),
     ),
     transforms: ("add_self_loop", "remove_self_loop", "reorder_graph", "reverse", "to_simple", "line_graph"),
 }
