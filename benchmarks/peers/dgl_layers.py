@@ -29,11 +29,11 @@ def inputs_for(nodes: int, edges: int, graphs: int) -> dict[str, Tensor]:
         "x": (nodes, WIDTH),
         "first x": (nodes, WIDTH),
         "narrow x": (nodes, _NARROW),
-        "points": (nodes, 3),
         "e": (edges, WIDTH),
         "narrow e": (edges, _EDGE_WIDTH),
     }
     return {name: torch.randn(shape, generator=draws, requires_grad=True) for name, shape in shapes.items()} | {
+        "points": torch.randn(nodes, 3, generator=draws),  # DGL's gradient for them is wrong at a loop.
         "offsets": torch.rand(edges, 2, generator=draws),
         "distances": 4 * torch.rand(edges, 1, generator=draws),
         "atoms": torch.randint(6, 9, (nodes, 1), generator=draws).float(),

@@ -73,8 +73,9 @@ def _step(dgl: ModuleType, case: Case, graph: Callable[[], object], arguments: l
         layer.zero_grad()
         found = layer(graph(), *(each.clone() if case.consumes_input else each for each in given))
         results = list(found) if isinstance(found, tuple) else [found]
-        torch.autograd.backward(results, [each.detach() for each in results])  # as for half the sum of squares
-        return results + [each.grad for each in given if each.grad is not None]
+        slopes = [each.detach().clone() if case.consumes_input else each.detach() for each in results]
+        torch.autograd.backward(results, slopes)  # as for half the sum of squares
+        return slopes + [each.grad for each in given if each.grad is not None]
 
     return call
 

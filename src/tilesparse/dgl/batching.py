@@ -4,6 +4,7 @@ import itertools
 import operator
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -32,8 +33,9 @@ def batch(graphs: Sequence[DGLGraph], ndata: Names = ALL, edata: Names = ALL) ->
             raise DGLError(f"{name} must be a list of names, dgl.ALL or None, got {names!r}")
     first = graphs[0]
     refuse_block(first)
-    kind = first._types[:2], first.idtype, first.device
-    if any((each._types[:2], each.idtype, each.device) != kind for each in graphs):
+    sources = [g._relations[0].src for g in graphs]
+    other_types = (g._types for g in graphs if g._types is not first._types)
+    if any(each[:2] != first._types[:2] for each in other_types) or len({(s.dtype, s.device) for s in sources}) > 1:
         raise DGLError("the graphs of a batch must have the same types of node and edge, idtype and device")
     node_parts, edge_parts = (
         list(zip(*frames, strict=True))
@@ -44,25 +46,34 @@ def batch(graphs: Sequence[DGLGraph], ndata: Names = ALL, edata: Names = ALL) ->
         for parts, names in ((node_parts, ndata), (edge_parts, edata))
     )
     node_counts, edge_counts = (
-        [first._ids([each.size for each in frames], "") for frames in parts] for parts in (node_parts, edge_parts)
+        [first._ids(np.array([each.size for each in frames]), "") for frames in parts]
+        for parts in (node_parts, edge_parts)
     )
 
-    def ends(at: int, end: int) -> Tensor:
-        counts = node_counts[first._types.ends[at][end]]
-        offsets = (counts.cumsum(0, dtype=counts.dtype) - counts).repeat_interleave(
-            edge_counts[at], output_size=edges[at].size
-        )
-        return torch.cat([g._relations[at].dst if end else g._relations[at].src for g in graphs]).add_(offsets)
+    def offsets(at: int, ntype: int) -> Tensor:
+        """For each edge of one type, its graph's first node of a type."""
+        counts = node_counts[ntype]
+        return _repeated(counts.cumsum(0, dtype=counts.dtype) - counts, edge_counts[at], edges[at].size)
 
-    relations = [
-        Relation(ends(at, 0), ends(at, 1), nodes[u].size, nodes[v].size) for at, (u, v) in enumerate(first._types.ends)
-    ]
+    relations = []
+    for at, (u, v) in enumerate(first._types.ends):
+        parts, before_src = [g._relations[at] for g in graphs], offsets(at, u)
+        src = torch.cat([each.src for each in parts]).add_(before_src)
+        dst = torch.cat([each.dst for each in parts]).add_(before_src if u == v else offsets(at, v))
+        relations.append(Relation(src, dst, nodes[u].size, nodes[v].size))
     made = DGLGraph._of(first._types, relations, nodes, edges)
     if any(g._batch_nodes for g in graphs):  # A batch of batches is a batch of their graphs.
         node_counts = [torch.cat([g.batch_num_nodes(name) for g in graphs]) for name in first._types.nodes]
         edge_counts = [torch.cat([g.batch_num_edges(name) for g in graphs]) for name in first._types.edges]
     made._batch_nodes, made._batch_edges = node_counts, edge_counts
     return made
+
+
+def _repeated(values: Tensor, counts: Tensor, total: int) -> Tensor:
+    """On the host, NumPy's repeat takes a quarter of the time of PyTorch's."""
+    if values.is_cpu:
+        return torch.from_numpy(values.numpy().repeat(counts.numpy()))
+    return values.repeat_interleave(counts, output_size=total)
 
 
 def unbatch(g: DGLGraph, node_split: Counts | None = None, edge_split: Counts | None = None) -> list[DGLGraph]:
