@@ -61,7 +61,7 @@ def _races(
             expected = own()
             if not all(_agree(call(), expected) for call in theirs.values()):
                 raise WrongResultError(f"{label}: DGL's results and ours differ")
-            yield run_race(label, where, Contenders({"ours": own}, {"dgl": theirs}), settings)
+            yield run_race(name, where, Contenders({"ours": own}, {"dgl": theirs}), settings)
 
 
 def _step(dgl: ModuleType, case: Case, graph: Callable[[], object], arguments: list[Tensor]) -> Step:
