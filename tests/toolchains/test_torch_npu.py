@@ -19,6 +19,7 @@ torch = pytest.importorskip("torch")
 from dgl_programs import LAYERS, looped  # noqa: E402
 
 import tilesparse.dgl as dgl  # noqa: E402
+from tilesparse.dgl.graph_parts import batch_rows  # noqa: E402
 
 # In the list, but documented as unsupported or as copied to the CPU.
 LISTED_IN_VAIN = ("scatter_reduce", "embedding_bag", "_embedding_bag")
@@ -82,7 +83,9 @@ def test_message_passing_and_its_gradients_use_native_operators_only(native, dty
 
 
 @pytest.mark.parametrize("name", [name for name in LAYERS if "lstm" not in name])
-def test_dgls_layers_use_native_operators_only(native, name):
+def test_dgls_layers_use_native_operators_only(native, name, monkeypatch):
+    for limit in ("_FEW_TO_ADD", "_FEW_TO_COMPARE"):  # Only a CPU pools small batches in another way.
+        monkeypatch.setattr(batch_rows, limit, 0)
     (make, call), x = LAYERS[name], torch.ones(6, 4, requires_grad=True)
     layer, g = make(dgl.nn), looped(dgl)
     with ts.use_backend("portable"), Recorder() as recorder:
