@@ -6,8 +6,6 @@ from dgl_programs import assert_same, plain
 
 import tilesparse.dgl as dgl
 
-pytest.importorskip("yaml")
-
 META = "dataset_name: d\nnode_data: [{file_name: n.csv}]\nedge_data: [{file_name: e.csv}]\n"
 NODES = 'node_id,y,x\n10,1,"0.5, 1"\n9,0,"2, 3"\n'
 EDGES = "src_id,dst_id,w\n10,9,0.25\n"
@@ -15,6 +13,8 @@ EDGES = "src_id,dst_id,w\n10,9,0.25\n"
 
 @pytest.fixture
 def read(tmp_path):
+    pytest.importorskip("yaml")
+
     def run(nodes=NODES, edges=EDGES, meta=META, graphs=None, **options):
         meta += "" if graphs is None else "graph_data: {file_name: g.csv}\n"
         for name, text in {"meta.yaml": meta, "n.csv": nodes, "e.csv": edges, "g.csv": graphs or ""}.items():
