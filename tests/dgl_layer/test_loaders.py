@@ -61,7 +61,7 @@ def test_every_seed_comes_once_with_its_sampled_blocks(g, workers, options):
         check_batch(g, *batch, [3, 2])
 
 
-def test_workers_draw_apart_in_every_epoch_and_send_back_only_prefetched_features(g):
+def test_workers_draw_apart_in_every_epoch_and_only_prefetched_features_are_gathered(g):
     loader = DataLoader(g, [7, 7], NeighborSampler([3, 3], prefetch_labels=["y"]), num_workers=2)
     blocks = [batch[2] for _ in range(2) for batch in loader]
     assert len({tuple(each[0].edata[dgl.EID].tolist()) for each in blocks}) == 4
@@ -123,6 +123,43 @@ def test_workers_give_the_graphs_features_of_the_moment_even_if_it_is_part_of_an
             }
         part.ndata["also"] = part.ndata["also"] + 100
         part.ndata.pop("x", None)
+
+
+class Bare(dgl.dataloading.Sampler):
+    """Its sample has ids and no features."""
+
+    def sample(self, g, indices):
+        del g
+        part = dgl.graph(([], []), num_nodes=len(indices))
+        part.ndata[dgl.NID] = indices
+        dgl.dataloading.set_node_lazy_features(part, ["h"])
+        return [part]
+
+
+@pytest.mark.parametrize(
+    "sampler",
+    [
+        NeighborSampler([2], prefetch_node_feats=["h"]),
+        dgl.dataloading.LaborSampler([2], prefetch_node_feats=["h"]),
+        dgl.dataloading.SAINTSampler("node", 9, prefetch_ndata=["h"]),
+        dgl.dataloading.as_edge_prediction_sampler(
+            dgl.dataloading.ShaDowKHopSampler([2], prefetch_node_feats=["h"]), exclude="self"
+        ),
+        Bare(),
+    ],
+    ids=lambda sampler: type(sampler).__name__,
+)
+def test_what_is_prefetched_through_lasting_workers_is_up_to_date_and_has_a_gradient(g, sampler):
+    loader = DataLoader(g, range(4), sampler, batch_size=4, num_workers=1, persistent_workers=True, timeout=60)
+    for width in (2, 3):  # as in inference layer by layer
+        h = g.ndata["h"] = torch.randn(40, width, requires_grad=True)
+        [part] = loader
+        while isinstance(part, (list, tuple)):
+            part = part[-1]
+        rows, ids = part.srcdata.columns["h"], part.srcdata[dgl.NID]
+        assert rows.equal(h[ids])
+        rows.sum().backward()
+        assert h.grad[:, 0].equal(ids.bincount(minlength=40).float())
 
 
 def test_small_graphs_may_come_one_by_one(g):

@@ -26,6 +26,7 @@ class Rows(NamedTuple):
     ids: Tensor
     device: torch.device
     has_gradient: bool = False  # whether gradients were being recorded when the rows were chosen
+    is_prefetched: bool = False  # whether a loader is to gather them as soon as they come from its worker
 
     def gather(self) -> Tensor:
         """The result is kept, so a first reader under `no_grad` or `inference_mode` must not spoil it for others."""

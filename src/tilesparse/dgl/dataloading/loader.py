@@ -140,7 +140,8 @@ class DataLoader(torch.utils.data.DataLoader[object]):
         def source_of(name: str, owner: Source) -> Source | None:
             return _frames(self.graph)[owner].get(name) if isinstance(owner, int) else owner
 
-        found = _map(found, lambda item: _swap_sources(item, source_of)) if self.num_workers else found
+        if self.num_workers:
+            found = _map(found, lambda item: _with_prefetched(_swap_sources(item, source_of)))
         return _map(found, lambda item: item.to(self.device)) if self._moves else found
 
 
@@ -179,4 +180,13 @@ def _swap_sources(item: DGLGraph | Tensor, swap: Callable[[str, Source], Source 
                     del frame[name]
                 else:
                     frame.columns[name] = column._replace(source=cast(Tensor, source))
+    return item
+
+
+def _with_prefetched(item: DGLGraph | Tensor) -> DGLGraph | Tensor:
+    """Gather the features that a worker's sampler named for prefetching."""
+    for frame in _frames(item) if isinstance(item, DGLGraph) else ():
+        for name, column in frame.columns.items():
+            if isinstance(column, Rows) and column.is_prefetched:
+                frame.columns[name] = column.gather()
     return item
