@@ -164,3 +164,25 @@ def test_what_is_prefetched_through_lasting_workers_is_up_to_date_and_has_a_grad
 
 def test_small_graphs_may_come_one_by_one(g):
     assert [(each.num_nodes(), label) for each, label in GraphDataLoader([(g, 7)], batch_size=None)] == [(40, 7)]
+
+
+class Echo(dgl.dataloading.Sampler):
+    def sample(self, g, indices):
+        del g
+        return indices
+
+
+def test_a_sampler_of_ones_own_gets_batches_of_rows_and_the_dataset_counts_batches(g):
+    pairs = torch.tensor([[0, 1], [1, 2], [3, 4]])
+    for given in (pairs, pairs.numpy()):
+        loader = DataLoader(g, given, Echo(), batch_size=2, sampler=None)
+        assert ([batch.tolist() for batch in loader], len(loader.dataset)) == ([[[0, 1], [1, 2]], [[3, 4]]], 2)
+    assert not list(DataLoader(g, {}, Echo()))
+    with pytest.raises(dgl.DGLError, match="must be a vector"):
+        list(DataLoader(g, pairs, NeighborSampler([1])))
+
+
+@pytest.mark.parametrize(("name", "value"), [("batch_size", None), ("collate_fn", list), ("sampler", [0])])
+def test_an_option_that_a_loader_cannot_follow_is_named(g, name, value):
+    with pytest.raises(dgl.DGLError, match=name):
+        DataLoader(g, [0], Echo(), **{name: value})

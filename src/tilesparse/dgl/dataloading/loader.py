@@ -1,5 +1,6 @@
 """Batches of nodes or edges of one large graph, sampled here or in workers."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn, Protocol, cast
@@ -18,6 +19,7 @@ from tilesparse.dgl.graphs import DGLGraph
 from tilesparse.dgl.hints import Device
 from tilesparse.dgl.ids import as_idtype, as_tensor, pointers
 from tilesparse.dgl.sampling.hints import Edges, Nodes
+from tilesparse.dgl.transforms.common import check_count
 
 __all__ = ["DataLoader"]
 
@@ -34,11 +36,17 @@ class Samples(Protocol):
 class _Sampling:
     """A dataset whose keys are batches."""
 
-    def __init__(self, graph: DGLGraph, indices: Nodes | Edges, sampler: Samples) -> None:
+    def __init__(
+        self, graph: DGLGraph, indices: Nodes | Edges, sampler: Samples, batches_of: Callable[[int], Batches]
+    ) -> None:
         self.graph, self.sampler, self.kinds = graph, sampler, list(indices) if isinstance(indices, Mapping) else None
-        given = indices.values() if isinstance(indices, Mapping) else [indices]
-        parts = [as_idtype(as_tensor(each, "indices"), graph.idtype, "indices").to(graph.device) for each in given]
+        if isinstance(indices, (Tensor, np.ndarray)) and indices.ndim > 1:
+            parts = [torch.as_tensor(indices, device=graph.device)]
+        else:
+            given = (list(indices.values()) or [[]]) if isinstance(indices, Mapping) else [indices]
+            parts = [as_idtype(as_tensor(each, "indices"), graph.idtype, "indices").to(graph.device) for each in given]
         self.ids, self.ends = torch.cat(parts), pointers(torch.tensor([*map(len, parts)], device=graph.device))[1:]
+        self.batches = batches_of(len(self.ids))
 
     def __getitem__(self, batch: NDArray[np.int64]) -> object:
         places = torch.from_numpy(batch).to(self.graph.device)
@@ -62,11 +70,13 @@ class _Sampling:
         )
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.batches)
 
 
 class DataLoader(torch.utils.data.DataLoader[object]):
     """Yields what `graph_sampler.sample` gives for each batch of `indices`, which are ids or ids by type, on `device`.
+
+    For a sampler of your own, `indices` may also be a matrix, such as pairs of nodes, whose rows are batched.
 
     Other arguments, such as `num_workers`, are PyTorch's. Those from `use_prefetch_thread` to `gpu_cache` concern DGL's
     speed, and change nothing, except that `use_uva` makes CUDA the default device where there is one.
@@ -91,8 +101,12 @@ class DataLoader(torch.utils.data.DataLoader[object]):
         **kwargs: Any,
     ) -> None:
         del use_prefetch_thread, use_alternate_streams, pin_prefetcher, gpu_cache
-        if batch_size < 1:
-            raise DGLError(f"batch_size must be positive, got {batch_size}")
+        batch_size = check_count(batch_size, "batch_size", least=1)
+        for name in ("sampler", "batch_sampler", "collate_fn"):
+            if kwargs.pop(name, None) is not None:
+                raise DGLError(
+                    f"DataLoader takes no {name}: it batches indices itself, and gives them to graph_sampler"
+                )
         if kwargs.get("num_workers"):
             _prepare_for_workers(graph, graph_sampler)
         if device is None and use_uva and torch.cuda.is_available():
@@ -100,16 +114,17 @@ class DataLoader(torch.utils.data.DataLoader[object]):
         self.graph, self.indices, self.graph_sampler = graph, indices, graph_sampler
         self.device, self._moves = graph.device if device is None else torch.device(device), device is not None
         self.use_ddp, self.ddp_seed, self.use_uva, self.shuffle = use_ddp, ddp_seed, use_uva, shuffle
-        self._sampling = _Sampling(graph, indices, graph_sampler)
-        self._batches = Batches(
-            len(self._sampling),
-            batch_size,
+        batches_of = functools.partial(
+            Batches,
+            size=batch_size,
             drop_last=drop_last,
             shuffle=shuffle,
             generator=kwargs.get("generator"),
             ddp_seed=ddp_seed if use_ddp else None,
         )
-        super().__init__(self._sampling, batch_size=None, sampler=self._batches, collate_fn=_unchanged, **kwargs)  # type: ignore[arg-type]
+        sampling = _Sampling(graph, indices, graph_sampler, batches_of)
+        self._batches = sampling.batches
+        super().__init__(sampling, batch_size=None, sampler=self._batches, collate_fn=_unchanged, **kwargs)  # type: ignore[arg-type]
 
     def set_epoch(self, epoch: int) -> None:
         """Under `use_ddp`, choose the order of the next pass."""
