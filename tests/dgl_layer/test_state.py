@@ -173,3 +173,12 @@ def test_a_feature_that_is_first_read_without_gradients_still_has_them(mode):
     with mode():
         part.ndata["x"]
     assert torch.autograd.grad(part.ndata["x"].sum(), x)[0][:, 0].tolist() == [0, 1, 0, 0, 0, 0]
+
+
+def test_a_device_that_is_named_by_text_gives_a_graph_with_features_of_its_own():
+    g = dgl.batch([simple(dgl), simple(dgl)])
+    g.ndata["feat"] = torch.ones(g.num_nodes())
+    for _ in range(2):  # A training loop may take the feature off the moved graph in every epoch.
+        moved = g.to("cpu")
+        assert (moved.ndata.pop("feat").all(), moved.batch_size) == (True, 2)
+    assert g.to(g.device) is g.cpu() is g

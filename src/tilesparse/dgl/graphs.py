@@ -84,10 +84,14 @@ class DGLGraph(Memory):
         return found
 
     def to(self, device: Device, **kwargs: Unpack[MoveOptions]) -> "DGLGraph":
-        """The graph and its features on a device. `kwargs` go to `Tensor.to`."""
-        target = self.device if device is None else torch.empty(0, device=device).device
-        if target == self.device:
+        """The graph and its features on a device. `kwargs` go to `Tensor.to`.
+
+        As in DGL, a `torch.device` that equals the graph's gives the graph itself, and another name for it a clone.
+        """
+        if device is None or device == self.device:
             return self
+        if (target := torch.empty(0, device=device).device) == self.device:
+            return self.clone()
         moved = self._with_ids(target, **kwargs)
         moved._node_frames = [each.to(target, **kwargs) for each in self._node_frames]
         moved._edge_frames = [each.to(target, **kwargs) for each in self._edge_frames]
@@ -95,7 +99,7 @@ class DGLGraph(Memory):
         return moved
 
     def cpu(self) -> "DGLGraph":
-        return self.to("cpu")
+        return self.to(torch.device("cpu"))
 
     def astype(self, idtype: torch.dtype | None) -> "DGLGraph":
         """The graph with ids of int32 or int64, which shares this one's features."""
