@@ -321,3 +321,12 @@ X = torch.arange(12.0).reshape(4, 3)
 def test_misuse_is_refused_in_dgls_words(program, words):
     with pytest.raises(dgl.DGLError, match=words):
         program(simple(dgl))
+
+
+def test_shuffled_features_do_not_follow_a_later_write_to_the_given_ones():
+    g = dgl.graph(([0], [3]))
+    g.ndata["x"] = torch.arange(4)
+    made = dgl.NodeShuffle()(g)
+    assert g.ndata["x"].tolist() == [0, 1, 2, 3]
+    g.ndata["x"].zero_()
+    assert sorted(made.ndata["x"].tolist()) == [0, 1, 2, 3]

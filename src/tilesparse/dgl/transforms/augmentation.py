@@ -89,5 +89,6 @@ class NodeShuffle(BaseTransform):
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
         made = g.clone()
-        made._node_frames = [frame.taking(torch.randperm(frame.size).to(g.device)) for frame in g._node_frames]
+        for frame in made._node_frames:  # Gathered now, so that a later write to the given features does not show.
+            frame.update(frame.taking(torch.randperm(frame.size).to(g.device)))
         return made
