@@ -120,3 +120,10 @@ def test_the_citation_graphs(data_dir, name, sizes):
 def test_the_examples_learn(request, data_dir, example, arguments, least):
     train = runpy.run_path(str(request.config.rootpath / "examples" / f"dgl_{example}.py"))["train"]
     assert train(data_dir / "graphs", *arguments) >= least
+
+
+def test_the_parts_of_a_split_have_arrays_of_indices_and_can_be_loaded():
+    graphs = [(dgl.graph(([], []), num_nodes=count), count) for count in range(10)]
+    trained, _, _ = dgl.data.utils.split_dataset(graphs, shuffle=True, random_state=1)
+    [(batch, labels)] = dgl.dataloading.GraphDataLoader(trained, batch_size=8)
+    assert trained.indices.tolist() == batch.batch_num_nodes().tolist() == labels.tolist() == [2, 9, 6, 4, 0, 3, 1, 7]

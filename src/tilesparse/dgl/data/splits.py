@@ -68,13 +68,16 @@ def split_dataset(
     shuffle: bool = False,
     random_state: int | None = None,
 ) -> list[Subset[T_co]]:
-    """Subsets with these shares of the items, by default 0.8, 0.1 and 0.1. The last takes what is left."""
+    """Subsets with these shares of the items, by default 0.8, 0.1 and 0.1. The last takes what is left.
+
+    Their `indices` are NumPy arrays.
+    """
     shares = np.array([0.8, 0.1, 0.1] if frac_list is None else frac_list)
     if not np.isclose(shares.sum(), 1):
         raise DGLError(f"frac_list must add up to 1, got {shares.sum()}")
     order = np.random.RandomState(random_state).permutation(len(dataset)) if shuffle else np.arange(len(dataset))
     parts = np.split(order, np.cumsum((shares * len(order)).astype(int))[:-1])
-    return [Subset(dataset, part.tolist()) for part in parts]  # type: ignore[arg-type]
+    return [Subset(dataset, part) for part in parts]  # type: ignore[arg-type]
 
 
 def add_nodepred_split(dataset: Dataset[DGLGraph], ratio: Sequence[float], ntype: str | None = None) -> None:
