@@ -186,3 +186,9 @@ def test_a_sampler_of_ones_own_gets_batches_of_rows_and_the_dataset_counts_batch
 def test_an_option_that_a_loader_cannot_follow_is_named(g, name, value):
     with pytest.raises(dgl.DGLError, match=name):
         DataLoader(g, [0], Echo(), **{name: value})
+
+
+@pytest.mark.parametrize("fanout", [-2, 1.5])
+def test_an_error_names_the_argument_and_no_inner_function(g, fanout):
+    with pytest.raises(dgl.DGLError, match=r"^fanout must be"):
+        list(DataLoader(g, [0], NeighborSampler([fanout])))

@@ -93,6 +93,6 @@ def translated(function: F) -> F:
         except MemoryError:  # A job that cannot fit is a `ValueError` too.
             raise
         except (IndexError, TypeError, ValueError) as error:
-            raise DGLError(f"{function.__name__.lstrip('_')}: {error}") from error
+            raise DGLError(str(error)) from error
 
     return cast(F, call)
