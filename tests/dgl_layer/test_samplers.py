@@ -282,3 +282,10 @@ def test_the_collator_batches_graphs_inside_containers(g):
 def test_misuse(g, misuse, message):
     with pytest.raises(dgl.DGLError, match=message):
         misuse(g)
+
+
+def test_an_edge_may_have_no_reverse_to_exclude():
+    g = dgl.graph(([0, 1, 1, 0], [1, 0, 2, 2]))
+    sampler = as_edge_prediction_sampler(NeighborSampler([-1]), "reverse_id", torch.tensor([1, 0, -1, -1]))
+    [block] = sampler.sample(g, torch.tensor([0, 2]))[-1]
+    assert block.edata[dgl.EID].tolist() == [3]

@@ -31,9 +31,9 @@ def find_exclude_eids(
     Parameters
     ----------
     exclude : str, tensor, dictionary, callable or None
-        "self" is the batch. "reverse_id" adds the edges that `reverse_eids` maps them to. "reverse_types" adds the
-        edges with the same ids in the types that `reverse_etypes` maps theirs to. Ids are returned as they are, and a
-        callable is given the batch.
+        "self" is the batch. "reverse_id" adds the edges that `reverse_eids` maps them to, where -1 is none.
+        "reverse_types" adds the edges with the same ids in the types that `reverse_etypes` maps theirs to. Ids are
+        returned as they are, and a callable is given the batch.
     """
     check_exclusion(exclude, reverse_eids, reverse_etypes)
     found: Edges | None
@@ -107,7 +107,7 @@ def _with_reverse_ids(g: DGLGraph, edges: dict[int, Tensor], reverse_eids: Edges
         if len(ids) and (highest := int(ids.max())) >= len(reverse):
             raise DGLError(f"reverse_eids has {len(reverse)} ids, and so none for the edge {highest}")
         others = reverse.index_select(0, ids.to(reverse.device)).to(g.device)
-        found[at] = torch.cat([ids, as_idtype(others, g.idtype, "reverse_eids")])
+        found[at] = torch.cat([ids, as_idtype(others[others != -1], g.idtype, "reverse_eids")])
     return found
 
 
