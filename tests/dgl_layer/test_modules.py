@@ -184,3 +184,10 @@ MISUSES = {
 def test_misuse_is_refused(name):
     with pytest.raises(dgl.DGLError):
         MISUSES[name]()
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize(("types", "fault"), [([0, 0, 5], "below 2"), ([-1, 0, 1], "negative"), ([0, 1], "shape")])
+def test_a_typed_map_says_what_is_wrong_with_its_types(types, fault, is_sorted):
+    with pytest.raises(dgl.DGLError, match=f"^the types must .*{fault}"):
+        dgl.nn.TypedLinear(2, 2, 2)(torch.ones(3, 2), torch.tensor(types), is_sorted)

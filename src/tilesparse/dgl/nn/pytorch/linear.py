@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 import tilesparse as ts
 from tilesparse.dgl.base import DGLError, check_choice, translated
+from tilesparse.dgl.ids import extent
 from tilesparse.dgl.nn.pytorch.wide import output_type, wide_products
 from tilesparse.dgl.precision import widened
 
@@ -54,6 +55,10 @@ class TypedLinear(nn.Module):
         """Each row times its type's matrix. If `sorted_by_type`, which is checked, the rows need no sorting."""
         if x.shape[1:] != (self.in_size,):
             raise DGLError(f"x must have shape (rows, {self.in_size}), got {tuple(x.shape)}")
+        if x_type.shape != x.shape[:1]:
+            raise DGLError(f"the types must have shape ({len(x)},), one for each row, got {tuple(x_type.shape)}")
+        if (needed := extent(x_type, "the types")) > self.num_types:
+            raise DGLError(f"the types must be below {self.num_types}, got {needed - 1}")
         if sorted_by_type and (x_type[1:] < x_type[:-1]).any():
             raise DGLError("the types do not rise, although they were said to be sorted")
         dtype = output_type(self, x)
