@@ -61,7 +61,7 @@ def test_every_seed_comes_once_with_its_sampled_blocks(g, workers, options):
         check_batch(g, *batch, [3, 2])
 
 
-def test_workers_draw_apart_in_every_epoch_and_send_back_only_prefetched_features(g):
+def test_workers_draw_apart_in_every_epoch_and_only_prefetched_features_are_gathered(g):
     loader = DataLoader(g, [7, 7], NeighborSampler([3, 3], prefetch_labels=["y"]), num_workers=2)
     blocks = [batch[2] for _ in range(2) for batch in loader]
     assert len({tuple(each[0].edata[dgl.EID].tolist()) for each in blocks}) == 4
@@ -125,5 +125,70 @@ def test_workers_give_the_graphs_features_of_the_moment_even_if_it_is_part_of_an
         part.ndata.pop("x", None)
 
 
+class Bare(dgl.dataloading.Sampler):
+    """Its sample has ids and no features."""
+
+    def sample(self, g, indices):
+        del g
+        part = dgl.graph(([], []), num_nodes=len(indices))
+        part.ndata[dgl.NID] = indices
+        dgl.dataloading.set_node_lazy_features(part, ["h"])
+        return [part]
+
+
+@pytest.mark.parametrize(
+    "sampler",
+    [
+        NeighborSampler([2], prefetch_node_feats=["h"]),
+        dgl.dataloading.LaborSampler([2], prefetch_node_feats=["h"]),
+        dgl.dataloading.SAINTSampler("node", 9, prefetch_ndata=["h"]),
+        dgl.dataloading.as_edge_prediction_sampler(
+            dgl.dataloading.ShaDowKHopSampler([2], prefetch_node_feats=["h"]), exclude="self"
+        ),
+        Bare(),
+    ],
+    ids=lambda sampler: type(sampler).__name__,
+)
+def test_what_is_prefetched_through_lasting_workers_is_up_to_date_and_has_a_gradient(g, sampler):
+    loader = DataLoader(g, range(4), sampler, batch_size=4, num_workers=1, persistent_workers=True, timeout=60)
+    for width in (2, 3):  # as in inference layer by layer
+        h = g.ndata["h"] = torch.randn(40, width, requires_grad=True)
+        [part] = loader
+        while isinstance(part, (list, tuple)):
+            part = part[-1]
+        rows, ids = part.srcdata.columns["h"], part.srcdata[dgl.NID]
+        assert rows.equal(h[ids])
+        rows.sum().backward()
+        assert h.grad[:, 0].equal(ids.bincount(minlength=40).float())
+
+
 def test_small_graphs_may_come_one_by_one(g):
     assert [(each.num_nodes(), label) for each, label in GraphDataLoader([(g, 7)], batch_size=None)] == [(40, 7)]
+
+
+class Echo(dgl.dataloading.Sampler):
+    def sample(self, g, indices):
+        del g
+        return indices
+
+
+def test_a_sampler_of_ones_own_gets_batches_of_rows_and_the_dataset_counts_batches(g):
+    pairs = torch.tensor([[0, 1], [1, 2], [3, 4]])
+    for given in (pairs, pairs.numpy()):
+        loader = DataLoader(g, given, Echo(), batch_size=2, sampler=None)
+        assert ([batch.tolist() for batch in loader], len(loader.dataset)) == ([[[0, 1], [1, 2]], [[3, 4]]], 2)
+    assert not list(DataLoader(g, {}, Echo()))
+    with pytest.raises(dgl.DGLError, match="must be a vector"):
+        list(DataLoader(g, pairs, NeighborSampler([1])))
+
+
+@pytest.mark.parametrize(("name", "value"), [("batch_size", None), ("collate_fn", list), ("sampler", [0])])
+def test_an_option_that_a_loader_cannot_follow_is_named(g, name, value):
+    with pytest.raises(dgl.DGLError, match=name):
+        DataLoader(g, [0], Echo(), **{name: value})
+
+
+@pytest.mark.parametrize("fanout", [-2, 1.5])
+def test_an_error_names_the_argument_and_no_inner_function(g, fanout):
+    with pytest.raises(dgl.DGLError, match=r"^fanout must be"):
+        list(DataLoader(g, [0], NeighborSampler([fanout])))
