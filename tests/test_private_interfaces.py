@@ -33,6 +33,8 @@ def names_defined(tree):
             case ast.ClassDef(body=members):
                 yield from (member.name for member in members if isinstance(member, ast.FunctionDef))
                 yield from (member.target.id for member in members if isinstance(member, ast.AnnAssign))
+                targets = (target for member in members if isinstance(member, ast.Assign) for target in member.targets)
+                yield from (each.id for target in targets for each in ast.walk(target) if isinstance(each, ast.Name))
             case ast.Attribute(ast.Name("self"), name, ast.Store()):
                 yield name
 

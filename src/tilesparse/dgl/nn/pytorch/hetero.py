@@ -19,6 +19,8 @@ T = TypeVar("T")
 TypeKey = str | Canonical
 Aggregator = Callable[[list[Tensor], str], Tensor]  # of the results for one type of node, and that type's name
 
+_OLDER_NAME = "_aggregate"  # of `agg_fn`, in the pickles and checkpoints of earlier releases
+
 
 class HeteroGraphConv(nn.Module):
     """`mods` has a layer for each edge type's name or triple. `aggregate` merges the results for a type of node.
@@ -38,8 +40,8 @@ class HeteroGraphConv(nn.Module):
 
     def __setstate__(self, state: dict[str, object]) -> None:
         super().__setstate__(state)
-        if (aggregate := getattr(self, "_aggregate", None)) is not None:  # An older pickle has it under this name.
-            del self._aggregate
+        if (aggregate := getattr(self, _OLDER_NAME, None)) is not None:
+            delattr(self, _OLDER_NAME)
             self.agg_fn = aggregate if callable(aggregate) else get_aggregate_fn(aggregate)
 
     def forward(
@@ -115,8 +117,8 @@ def _merge_results(how: str, results: list[Tensor], ntype: str) -> Tensor:
 
 
 def _rename_older_keys(layer: nn.Module, state: dict[str, Tensor], prefix: str, *_: object) -> None:
-    """An older checkpoint has a learnt aggregator's parameters under `_aggregate`."""
-    older = f"{prefix}_aggregate."
+    """An older checkpoint has a learnt aggregator's parameters under `_OLDER_NAME`."""
+    older = f"{prefix}{_OLDER_NAME}."
     for key in [key for key in state if key.startswith(older)]:
         state[f"{prefix}agg_fn.{key.removeprefix(older)}"] = state.pop(key)
 
