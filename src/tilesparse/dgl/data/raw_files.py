@@ -1,6 +1,7 @@
 """Readers of the kinds of file that datasets come in. None runs code from a file, and each checks its indices."""
 
 import collections
+import gzip
 import pickle
 import warnings
 import zipfile
@@ -43,7 +44,7 @@ def loadtxt(path: FilePath, delimiter: str | None, dtype: DTypeLike | None = Non
     """A table without a header, always with two axes. By default it is of int64 if it can be, and else of float64."""
 
     def read(as_type: DTypeLike) -> np.ndarray:
-        with Path(path).open(encoding="utf-8-sig") as lines:
+        with (gzip.open if Path(path).suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:
             try:
                 return np.loadtxt(filter(str.strip, lines), as_type, comments=None, delimiter=delimiter, ndmin=2)
             except ValueError as error:
