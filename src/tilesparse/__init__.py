@@ -1,8 +1,8 @@
 """Fast sparse matrix products and graph neural network operators, for NumPy, PyTorch and MindSpore.
 
-The names in `__all__` are public: here, in `datasets`, `distributed`, `nn` and `ops_gnn`, and in `dgl`, `pyg` and
-their modules. All else is private. The examples in docstrings assume `import numpy as np`, `import tilesparse as ts`
-and, where they use it, `import torch`.
+The names in `__all__` are public: here, in `datasets`, `distributed`, `nn`, `ops_gnn` and `scipy`, and in `dgl`,
+`pyg` and their modules. All else is private. The examples in docstrings assume `import numpy as np`,
+`import tilesparse as ts` and, where they use it, `import torch`.
 """
 
 import importlib
@@ -14,6 +14,7 @@ from tilesparse.api.geometry.farthest_points import farthest_points
 from tilesparse.api.geometry.grid import grid_cluster
 from tilesparse.api.geometry.search import knn, radius
 from tilesparse.api.matrix.construct import asmatrix, from_coo, from_csr, from_edge_index
+from tilesparse.api.matrix.simple import diags, eye, from_dense
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.api.messages.aggregate import aggregate
 from tilesparse.api.messages.attention import attention
@@ -31,10 +32,11 @@ from tilesparse.api.structure.adjacency import add_self_loops, gcn_norm, normali
 from tilesparse.api.structure.csr_view import CsrView
 from tilesparse.api.structure.matching import graclus
 from tilesparse.api.structure.random_walk import random_walk
-from tilesparse.api.structure.rearrange import block_diag, coalesce, sort
+from tilesparse.api.structure.rearrange import coalesce, sort, tril, triu
 from tilesparse.api.structure.sample_neighbors import sample_neighbors
 from tilesparse.api.structure.sampling import sample_rows, topk_rows
 from tilesparse.api.structure.selection import find_entries, row_entries, row_nnz, slice_rows, submatrix, to_block
+from tilesparse.api.structure.stacking import block_diag, hstack, vstack
 from tilesparse.api.structure.traversal import bfs
 from tilesparse.frameworks.torch.loading import define_operator_before_loading
 from tilesparse.io import load, save
@@ -55,12 +57,15 @@ __all__ = [
     "block_diag",
     "coalesce",
     "datasets",
+    "diags",
     "distributed",
     "edge_softmax",
+    "eye",
     "farthest_points",
     "find_entries",
     "from_coo",
     "from_csr",
+    "from_dense",
     "from_edge_index",
     "gather",
     "gather_mm",
@@ -70,6 +75,7 @@ __all__ = [
     "graclus",
     "graph_conv",
     "grid_cluster",
+    "hstack",
     "knn",
     "load",
     "load_plan",
@@ -100,7 +106,10 @@ __all__ = [
     "submatrix",
     "to_block",
     "topk_rows",
+    "tril",
+    "triu",
     "use_backend",
+    "vstack",
 ]
 
 define_operator_before_loading()
@@ -108,6 +117,7 @@ define_operator_before_loading()
 if TYPE_CHECKING:  # A type checker that saw `__getattr__` would accept any misspelt name.
     from tilesparse import distributed
     from tilesparse import nn as nn
+    from tilesparse import scipy as scipy
     from tilesparse.api.plan.plan import Plan, PlanStats, load_plan, plan
 else:
 
@@ -116,7 +126,7 @@ else:
 
         `nn` is not in `__all__`, since PyTorch may be absent.
         """
-        if name in ("nn", "distributed"):
+        if name in ("nn", "distributed", "scipy"):
             return importlib.import_module(f"tilesparse.{name}")
         if name not in ("Plan", "PlanStats", "load_plan", "plan"):
             raise AttributeError(f"module 'tilesparse' has no attribute {name!r}")

@@ -65,7 +65,7 @@ def test_only_a_single_cell_has_a_truth_value_and_identity_still_hashes(form):
 
 
 @each_form
-@pytest.mark.parametrize("operation", [abs, len, list, float, operator.invert, np.abs, np.sum, lambda M: 1 in M])
+@pytest.mark.parametrize("operation", [len, float, operator.invert, np.abs, np.sum])
 def test_what_is_not_offered_raises(form, operation):
     if operation is np.sum and form is ts.asmatrix:
         operation = np.square

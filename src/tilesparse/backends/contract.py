@@ -8,7 +8,7 @@ has them all. Kernels validate nothing, and are called with at least one entry u
 from typing import Any, Literal, Protocol, TypeVar, get_args
 
 from tilesparse.formats.clouds import Clouds, Neighbourhood
-from tilesparse.formats.csr import Array, Compressed, Csr
+from tilesparse.formats.csr import Array, Band, Compressed, Csr
 from tilesparse.formats.row_schedule import OrderedRows
 from tilesparse.formats.sampling import Deadlines, Fanout, Graph
 from tilesparse.formats.scoring import Gate, Scoring
@@ -74,8 +74,11 @@ class ProductKernels(Protocol[T, Layout]):
         `positions` says where in the compressed rows each of the layout's values is.
         """
 
-    def spgemm(self, left: Csr, right: Csr, cache: dict[str, Any]) -> SpgemmPasses[T]:
-        """The passes for two structures. `cache` lasts as long as `right`, for what follows from that alone."""
+    def spgemm(self, left: Csr, right: Csr, cache: dict[str, Any], is_partial: bool) -> SpgemmPasses[T]:
+        """The passes for two structures. `cache` lasts as long as `right`, for what follows from that alone.
+
+        With `is_partial`, the numeric passes take a result that has only some of the product's entries.
+        """
 
 
 class MessageKernels(Protocol[T, Rows]):
@@ -229,6 +232,15 @@ class StructureKernels(Protocol[T]):
 
     def take_rows(self, given: Compressed, rows: T, cols: T | None = None) -> Compressed:
         """Those rows in that order, with the entry ids that they had. Distinct `cols` keep and renumber columns."""
+
+    def is_canonical(self, csr: Csr) -> bool:
+        """Whether each row's columns rise, so that they are sorted and distinct."""
+
+    def filter_entries(self, given: Compressed, kept: T | Band) -> Compressed:
+        """The entries in a band, or those whose flags are set, by entry id. They keep their order and their ids."""
+
+    def merge_rows(self, left: Compressed, right: Compressed, both: bool) -> tuple[Csr, T, T]:
+        """The cells that either of two canonical structures has, or `both`, and each one's entry id plus 1, or 0."""
 
     def first_fault(self, ids: T, bound: int, distinct: bool) -> int | None:
         """Where the first id is out of range, or else where one that must be `distinct` first comes again."""

@@ -41,6 +41,14 @@ class Compressed(NamedTuple):
         return Compressed(Csr(cast(Array, indptr), cast(Array, indices), cols), cast("Array | None", entry_ids))
 
 
+class Band(NamedTuple):
+    """The cells with `low <= column - slope * row <= high`: diagonals if `slope` is 1, and columns if it is 0."""
+
+    low: int
+    high: int
+    slope: int
+
+
 def id_type(count: int) -> type[np.int32 | np.int64]:
     """The narrowest of the two index types that can number `count` things."""
     return np.int32 if count < 2**31 else np.int64

@@ -1,6 +1,8 @@
 """An array that stands for a Python object, so that the object can pass through a compiled graph."""
 
-import secrets
+import os
+import random
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +15,8 @@ from tilesparse.frameworks.untraced import untraced
 _targets: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _handles: "weakref.WeakValueDictionary[int, Handle]" = weakref.WeakValueDictionary()
 _wrap: Callable[[Array], Any] = np.asarray
+_numbers = random.Random()  # seeded by the system, which would take microseconds for each number
+os.register_at_fork(after_in_child=_numbers.seed)
 
 
 class _Anchor(bytearray):
@@ -29,8 +33,8 @@ class Handle:
 
     @untraced
     def __init__(self, target: object) -> None:
-        self.number = number = secrets.randbits(63)  # Random, so that a stale number finds no other object.
-        anchor = _Anchor(np.int64(number).tobytes())
+        self.number = number = _numbers.getrandbits(63)  # Random, so that a stale number finds no other object.
+        anchor = _Anchor(number.to_bytes(8, sys.byteorder))
         anchor.target = _targets[number] = target
         self.memory = self.array = np.frombuffer(anchor, np.int64)
         _handles[number] = self

@@ -1,5 +1,6 @@
 """Where an operator runs, and the kernels that it finds there."""
 
+import ctypes
 import functools
 import importlib
 import importlib.util
@@ -42,6 +43,9 @@ _TRITONS = {
     "cuda": ("triton.backends.nvidia", "triton", "hopper"),
     "npu": ("triton.backends.ascend", "triton-ascend", "ascend"),
 }
+
+# `os.environ.get` takes over a microsecond to find that a variable is not set.
+_getenv = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_char_p)(("getenv", ctypes.pythonapi))
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -199,7 +203,7 @@ def _import_kernels(backend: str) -> type[Backend]:
 
 def forced_backend() -> str | None:
     """What `use_backend` or else `TILESPARSE_BACKEND` names, if anything."""
-    name = FORCED.get() or os.environ.get("TILESPARSE_BACKEND")
+    name = FORCED.get() or (_getenv(b"TILESPARSE_BACKEND") and os.environ.get("TILESPARSE_BACKEND"))
     if name and name not in BACKENDS:
         raise ValueError(f"TILESPARSE_BACKEND must be one of {', '.join(map(repr, BACKENDS))}, got {name!r}")
     return name or None

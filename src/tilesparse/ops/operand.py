@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -186,6 +187,13 @@ class Operand:
 
     def coordinates(self) -> tuple[Array, Array]:
         return self.structure.coordinates(self.is_transposed)
+
+    def unsorted_rows(self) -> Array | None:
+        """Each entry's row, if the entries were not given by row. Using it saves sorting them."""
+        given = self.structure.indices(HOST).given
+        if not isinstance(given, Compressed):
+            return cast(Array, given[self.is_transposed])
+        return given.csr.indices if self.is_transposed and given.entry_ids is None else None
 
     def rows(self, *gathered: Tensor | None) -> Rows:
         """The argument for a message-passing kernel, which will read the `gathered` arrays by column."""

@@ -38,6 +38,12 @@ class DeviceIndices:
             row, col = self._form(("coordinates", False), lambda: self._in_entry_order(given.csr, entry_ids))
         return (col, row) if transposed else (row, col)
 
+    def columns(self, transposed: bool) -> Tensor:
+        """The second of the `coordinates`, without making the first."""
+        if isinstance(self.given, Compressed) and self.given.entry_ids is None and not transposed:
+            return self.given.csr.indices
+        return self.coordinates(transposed)[1]
+
     def coordinates_of(self, transposed: bool, entry_ids: Tensor, likely_rows: Tensor) -> Coordinates:
         """Those of some entries, in time that follows their number."""
         given, v = self.given, self.on.vectors
@@ -54,6 +60,20 @@ class DeviceIndices:
     def sorted_rows(self, transposed: bool) -> Compressed:
         """Compressed rows, each sorted by column and then by entry id."""
         return self._form(("sorted", transposed), lambda: self.on.structure.sort_columns(self.compressed(transposed)))
+
+    def is_canonical(self, transposed: bool) -> bool:
+        """Whether the compressed rows are sorted as they stand, and no two entries share a cell."""
+        return self._form(
+            ("canonical", transposed), lambda: self.on.structure.is_canonical(self.compressed(transposed).csr)
+        )
+
+    def has_duplicates(self) -> bool:
+        """Whether two entries share a cell."""
+        kernels = self.on.structure
+        return self._form(
+            ("duplicates", False),
+            lambda: not (self.is_canonical(False) or kernels.is_canonical(self.sorted_rows(False).csr)),
+        )
 
     def positions(self, transposed: bool) -> Tensor | None:
         """Each entry's place in the compressed rows, or None if that is its id."""

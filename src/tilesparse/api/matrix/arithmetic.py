@@ -3,19 +3,20 @@
 import functools
 import operator
 import typing
-from collections.abc import Callable
 
 import numpy as np
 
 from tilesparse.api.checks.arguments import check_count, check_number
 from tilesparse.api.checks.promotion import Operation, is_exact, promote_types, scaled
 from tilesparse.api.types import Scalar
+from tilesparse.backends.cpu.operands import concatenated
 from tilesparse.formats.csr import Array
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import NUMPY, convert_like, framework_of, is_sparse
 from tilesparse.frameworks.adapter import FLOAT_TYPES, HALF_TYPES, sum_type_name
 from tilesparse.frameworks.mindspore.fallbacks import needs_numpy, through_numpy
 from tilesparse.ops.live import Live, hold
+from tilesparse.ops.messages.scatter import UnsortedGroups, scatter
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.products.spmm import spmm
 from tilesparse.ops.structure import Structure
@@ -32,6 +33,9 @@ def row_sums(operand: Operand, values: Tensor) -> Tensor:
     framework = framework_of(values)
     if needs_numpy(values) or (framework is not NUMPY and framework.type_name(values) not in FLOAT_TYPES):
         return through_numpy(lambda numbers: row_sums(operand, numbers), values)
+    if isinstance(values, np.ndarray) and values.dtype.char in "fd" and (rows := operand.unsorted_rows()) is not None:
+        groups = typing.cast(Operand, UnsortedGroups(rows, operand.shape[0]))
+        return scatter(groups, values.reshape(-1, 1)).reshape(-1)
     ones = framework.xp.broadcast_to(ones_like(values, 1), (operand.shape[1], 1))
     sums: Tensor = spmm(framework, operand, values, ones)[:, 0]
     return sums
@@ -85,7 +89,8 @@ def move(values: Tensor, device: str) -> Tensor:
 def check_factor(value: Scalar, symbol: str) -> complex | Live:
     """A matrix's scale factor as a Python number, or as a `Live` if it is a parameter or requires gradients."""
     if getattr(value, "ndim", 0) != 0 or is_sparse(value):
-        raise TypeError(f"`{symbol}` scales a matrix by a number, got {type(value).__name__}; a product is `@`")
+        advice = "a product is `@`, and that of each cell `multiply`"
+        raise TypeError(f"`{symbol}` scales a matrix by a number, got {type(value).__name__}; {advice}")
     array = typing.cast(Tensor, value)
     return hold(array, "the factor") if framework_of(value).is_live(array) else check_number(value, "the factor")
 
@@ -135,13 +140,6 @@ def conjugate(values: Tensor) -> Tensor:
     return through_numpy(np.conj, values)
 
 
-def merge_cells(row: Array, col: Array, cols: int) -> tuple[Array, Array, Callable[[Tensor], Tensor]]:
-    """The cells that have entries, by row and then by column, and a function that sums each cell's values."""
-    cells, bins = np.unique(row.astype(np.int64) * cols + col, return_inverse=True)
-    row, col = np.divmod(cells, max(cols, 1))
-    return row.astype(np.int32), col.astype(np.int32), functools.partial(row_sums, _binning_pattern(bins, len(cells)))
-
-
 def join(lead: int, *sources: Tensor | int) -> Tensor:
     """Concatenate vectors of values in their common type, in the framework and on the device of `sources[lead]`.
 
@@ -153,4 +151,6 @@ def join(lead: int, *sources: Tensor | int) -> Tensor:
     parts = [framework.cast(part, common) for part in parts]
     if framework.NAME == "mindspore":  # Its kernels refuse empty arrays.
         parts = [part for part in parts if part.shape[0]] or parts[:1]
+    if framework is NUMPY and common not in HALF_TYPES:
+        return concatenated(typing.cast(list[Array], parts))
     return _real_if_live(framework.xp.concatenate(parts))

@@ -16,6 +16,10 @@ from tilesparse.api.matrix.data import MatrixData
 from tilesparse.api.matrix.dense_product import multiply, multiply_from_left
 from tilesparse.api.matrix.index_spec import IndexSpec
 from tilesparse.api.matrix.labels import SIDES, Labels
+from tilesparse.api.matrix.methods.elementwise import Elementwise
+from tilesparse.api.matrix.methods.indexing import Indexing
+from tilesparse.api.matrix.methods.scipy_names import ScipyNames
+from tilesparse.api.matrix.methods.statistics import Statistics
 from tilesparse.api.matrix.sparse_product import multiply_sparse
 from tilesparse.api.types import Device, DType, Numbers, Scalar
 from tilesparse.formats.csr import Array
@@ -130,7 +134,7 @@ class SharedOperators:
         return wrap(result) if isinstance(result, MatrixData) else result
 
 
-class SparseMatrix(MatrixData, SharedOperators):
+class SparseMatrix(Indexing, Elementwise, Statistics, ScipyNames, SharedOperators):
     """An immutable sparse matrix: a list of entries, each with a row, a column and a value.
 
     Make one with `from_coo`, `from_csr`, `from_edge_index`, `asmatrix` or `load`. Entry `k` is the `k`-th that was
@@ -295,7 +299,7 @@ class SparseMatrix(MatrixData, SharedOperators):
         >>> ts.from_coo([0, 1], [1, 0]).astype("float64")
         <SparseMatrix 2 x 2, 2 entries, float64>
         """
-        return wrap(cellwise.astype(self, type_name_of(dtype, "dtype")))
+        return cellwise.astype(self, type_name_of(dtype, "dtype"))
 
     @untraced
     def to(self, device: Device, *, framework: FrameworkName | None = None) -> "SparseMatrix":
@@ -396,7 +400,7 @@ class SparseMatrix(MatrixData, SharedOperators):
         >>> S.indices.tolist(), S.data.tolist()
         ([0, 1], [2.0, 4.0])
         """
-        return cast("csr_array[Any, tuple[int, int]]", export.to_scipy(self._operand, self._current_values()))
+        return cast("csr_array[Any, tuple[int, int]]", export.to_scipy(self))
 
     @untraced
     def to_torch(self) -> "torch.Tensor":
@@ -412,7 +416,7 @@ class SparseMatrix(MatrixData, SharedOperators):
         >>> ts.from_coo([0, 1], [1, 0], [2.0, 3.0]).to_torch().layout
         torch.sparse_csr
         """
-        return export.to_torch(self._operand, self._current_values(), self._spec.index_type)
+        return export.to_torch(self)
 
     @untraced
     def to_mindspore(self) -> Any:
@@ -433,7 +437,7 @@ class SparseMatrix(MatrixData, SharedOperators):
         >>> ts.from_coo([0, 1], [1, 0]).to_mindspore().shape
         (2, 2)
         """
-        return export.to_mindspore(self._operand, self._current_values(), self._spec.index_type)
+        return export.to_mindspore(self)
 
     @untraced
     def to_dense(self) -> Any:
@@ -450,7 +454,7 @@ class SparseMatrix(MatrixData, SharedOperators):
         array([[0., 1.],
                [5., 0.]])
         """
-        return export.to_dense(self._operand, self._current_values())
+        return export.to_dense(self)
 
     @overload
     def __matmul__(self, X: "SparseLike") -> "SparseMatrix": ...
@@ -476,16 +480,20 @@ class SparseMatrix(MatrixData, SharedOperators):
         """`-A`: the same structure with negated values."""
         return self._with_source(derive(arithmetic.negate, self._source()))
 
-    def __add__(self, other: "SparseMatrix") -> "SparseMatrix":
+    def __add__(self, other: "SparseLike") -> "SparseMatrix":
         """`A + B`: one entry for each cell that either has, sorted by row and column.
 
         Entries that cancel stay as stored zeros. The shapes must be equal, and so must any labels that both have.
         """
-        return wrap(cellwise.add(self, other, subtract=False))
+        return cellwise.add(self, other, subtract=False)
 
-    def __sub__(self, other: "SparseMatrix") -> "SparseMatrix":
+    def __radd__(self, other: "SparseLike | int") -> "SparseMatrix":
+        """`B + A` for another library's `B`, and the `0 + A` with which `sum` begins."""
+        return self if isinstance(other, int) and other == 0 else cellwise.add(self, other, subtract=False)
+
+    def __sub__(self, other: "SparseLike") -> "SparseMatrix":
         """`A - B`, with the same rules as `A + B`."""
-        return wrap(cellwise.add(self, other, subtract=True))
+        return cellwise.add(self, other, subtract=True)
 
     def __bool__(self) -> bool:
         """`bool(A)`: whether a 1 x 1 matrix is nonzero. Any other shape raises `ValueError`, as in SciPy."""

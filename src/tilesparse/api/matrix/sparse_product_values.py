@@ -8,6 +8,7 @@ import numpy as np
 from tilesparse.api.checks.exact_sums import FLOAT32_COUNTS, integer_sum_type, narrowed_if_exact
 from tilesparse.api.checks.promotion import is_exact, promote_types
 from tilesparse.api.matrix.index_spec import IndexSpec
+from tilesparse.formats.csr import Array
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import NUMPY, convert, convert_like, framework_named, framework_of
 from tilesparse.frameworks.adapter import FLOAT_TYPES, TYPES, Framework, sum_type_name
@@ -111,10 +112,27 @@ def _constant_values(product: Product, spec: IndexSpec, a: Tensor | None, b: Ten
         sums = numeric_pass(on, product.with_forced_backend(framework), a, b, wide)
     else:
         sums = np.zeros(0, wide)
+    return _finished(sums, element, framework, device)
+
+
+def _finished(sums: Tensor, element: str, framework: Framework, device: str) -> Tensor:
     with np.errstate(all="ignore"):
         if element == "bfloat16" or framework_of(sums) is framework:
             return framework.cast(convert(sums, framework, device), element)
         return convert(NUMPY.cast(sums, element), framework, device)
+
+
+def host_sum_type(a: Tensor | None, b: Tensor | None) -> np.dtype[np.generic]:
+    """The type in which the host sums a product whose values it compares. Counts of paths are exact in float64."""
+    return np.dtype("float64" if a is None and b is None else _sum_type(result_type(a, b)))
+
+
+def from_host_sums(sums: Array, spec: IndexSpec, a: Tensor | None, b: Tensor | None) -> Tensor:
+    """Such sums as the values of the product of constants."""
+    framework, device = _framework_and_device(spec, a, b)
+    if a is None and b is None:
+        return convert(narrowed_if_exact(sums, "float32"), framework, device)
+    return _finished(sums, result_type(a, b), framework, device)
 
 
 def _sum_type(element: str) -> str:

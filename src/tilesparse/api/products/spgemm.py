@@ -1,9 +1,9 @@
 """The product of two sparse matrices."""
 
-from tilesparse.api.checks.arguments import check_choice
+from tilesparse.api.checks.arguments import check_choice, check_count, check_number
 from tilesparse.api.matrix.construct import MatrixLike
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix, wrap
-from tilesparse.api.matrix.sparse_product import find_structure, multiply_sparse
+from tilesparse.api.matrix.sparse_product import find_structure, multiply_and_select, multiply_sparse
 from tilesparse.api.matrix.sparse_product_values import product_values
 from tilesparse.api.types import Numbers
 from tilesparse.frameworks import framework_of
@@ -74,8 +74,16 @@ class SpgemmPlan:
 
 
 @untraced
-def spgemm(A: MatrixLike, B: MatrixLike, *, sort: bool = True) -> SparseMatrix:
-    """Multiply two sparse matrices (SpGEMM).
+def spgemm(
+    A: MatrixLike,
+    B: MatrixLike,
+    *,
+    sort: bool = True,
+    top_k: int | None = None,
+    threshold: float | None = None,
+    mask: MatrixLike | None = None,
+) -> SparseMatrix:
+    """Multiply two sparse matrices (SpGEMM), and perhaps keep only some entries, without ever holding the others.
 
     Parameters
     ----------
@@ -83,6 +91,13 @@ def spgemm(A: MatrixLike, B: MatrixLike, *, sort: bool = True) -> SparseMatrix:
     B : SparseMatrix, Plan or sparse array of shape (k, n)
     sort : bool
         Whether each row's columns must be sorted. False can be faster on a CPU.
+    top_k : int, optional
+        Keep each row's largest values, of those that `threshold` and `mask` leave. A tie goes to the lowest column, and
+        NaN counts as the largest.
+    threshold : float, optional
+        Keep the values that are above it.
+    mask : SparseMatrix, Plan or sparse array of shape (m, n), optional
+        Keep the entries in the cells where it has one, whatever its value is.
 
     Returns
     -------
@@ -101,9 +116,18 @@ def spgemm(A: MatrixLike, B: MatrixLike, *, sort: bool = True) -> SparseMatrix:
     >>> ts.spgemm(A, A).to_dense()
     array([[7., 2.],
            [3., 6.]])
+    >>> ts.spgemm(A, A, top_k=1).to_dense()
+    array([[7., 0.],
+           [0., 6.]])
     """
     check_choice(sort, "sort", (False, True))
-    return wrap(multiply_sparse(A, B, sort=bool(sort)))
+    if top_k is None and threshold is None and mask is None:
+        return wrap(multiply_sparse(A, B, sort=bool(sort)))
+    count = None if top_k is None else check_count(top_k, "top_k", 0)
+    bar = None if threshold is None else check_number(threshold, "threshold")
+    if isinstance(bar, complex) or bar != bar:
+        raise ValueError(f"threshold must be a real number, got {bar}")
+    return wrap(multiply_and_select(A, B, count, bar, mask))
 
 
 @untraced

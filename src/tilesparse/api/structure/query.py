@@ -7,17 +7,15 @@ import numpy as np
 
 from tilesparse.api.checks.arguments import integers
 from tilesparse.api.matrix.construct import MatrixLike, asmatrix
+from tilesparse.api.matrix.entries import made_like, values_at
 from tilesparse.api.matrix.labels import NO_LABELS, Labels
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
-from tilesparse.api.matrix.values import gather_values, ids_for_live
 from tilesparse.api.types import Selection
 from tilesparse.formats.csr import Compressed, Csr
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_of
 from tilesparse.ops.executor import HOST
-from tilesparse.ops.live import Values, derive
-from tilesparse.ops.operand import Operand
-from tilesparse.ops.structure import Indices, Structure
+from tilesparse.ops.structure import Indices
 from tilesparse.runtime.limits import check_fits
 
 _OUTSIDE = "which is out of range: ids start at 0 and the matrix has"
@@ -84,16 +82,7 @@ class Query:
         self, shape: tuple[int, int], given: Indices, entry_ids: Tensor, *, labels: Labels = NO_LABELS
     ) -> SparseMatrix:
         """A matrix with the indices `given`, whose values are those of this matrix's `entry_ids`."""
-        values = self.matrix._operand.source
-        if values is not None:
-            values = derive(gather_values, values, ids_for_live(entry_ids, values))
-        return self.new_matrix(shape, given, values, labels)
-
-    def new_matrix(
-        self, shape: tuple[int, int], given: Indices, values: Values | None, labels: Labels = NO_LABELS
-    ) -> SparseMatrix:
-        """A matrix with this one's `IndexSpec`. The arrays are not copied, so they must be private."""
-        return SparseMatrix(Operand.of(Structure(shape, given, self.on), values), self.matrix._spec, labels)
+        return made_like(self.matrix, shape, given, values_at(self.matrix._operand.source, entry_ids), labels)
 
 
 def is_scalar(given: object) -> bool:

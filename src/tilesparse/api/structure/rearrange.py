@@ -1,24 +1,14 @@
-"""Sorting a matrix's entries, summing duplicates, and joining matrices along a diagonal."""
+"""Sorting a matrix's entries, summing duplicates, and taking triangles."""
 
-from collections.abc import Iterable
-from functools import partial
-from typing import cast
-
-from tilesparse.api.checks.arguments import check_choice
-from tilesparse.api.checks.exact_sums import sum_exactly
-from tilesparse.api.matrix import arithmetic
+from tilesparse.api.checks.arguments import check_choice, check_count
 from tilesparse.api.matrix.construct import MatrixLike, asmatrix
+from tilesparse.api.matrix.entries import coalesced, filtered
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
-from tilesparse.api.matrix.values import gather_values, ids_for_live, pairwise_rounds, pairwise_sum
 from tilesparse.api.structure.query import Query
 from tilesparse.api.structure.selection import Part, part_of
-from tilesparse.formats.csr import Compressed
-from tilesparse.formats.tensor import Tensor
+from tilesparse.formats.csr import Band
 from tilesparse.frameworks.untraced import untraced
-from tilesparse.ops.live import Live, derive
-from tilesparse.ops.operand import Operand
-from tilesparse.ops.structure import Structure
-from tilesparse.runtime.limits import check_dimensions
+from tilesparse.runtime.limits import MAX_DIMENSION
 
 
 @untraced
@@ -68,83 +58,54 @@ def coalesce(A: MatrixLike) -> SparseMatrix:
     >>> A.coo(), A.values
     (CooArrays(row=array([0, 1]), col=array([2, 1])), array([2., 4.]))
     """
-    query = Query(A)
-    matrix, v, (csr, entry_ids) = query.matrix, query.vectors, query.indices.sorted_rows(query.is_transposed)
-    if csr.nnz < 2:
-        return matrix
-    cells = v.int64(query.kernels.expand_rows(csr)) * csr.cols + v.int64(csr.indices)
-    firsts = v.nonzero(v.concatenate([v.zeros(1) + 1, v.int64(v.lengths(cells) > 0)]))
-    values = matrix._operand.source if firsts.shape[0] == csr.nnz else matrix._source()
-    if values is not None:
-        values = values if entry_ids is None else derive(gather_values, values, ids_for_live(entry_ids, values))
-        rounds = pairwise_rounds(v, v.concatenate([firsts, v.zeros(1) + csr.nnz]))
-        summation = partial(pairwise_sum, rounds=[[ids_for_live(ids, values) for ids in each] for each in rounds])
-        values = derive(sum_exactly, summation, values, matrix.is_pattern)
-    merged = Compressed.of(v.searchsorted(firsts, csr.indptr), v.gather(csr.indices, firsts), csr.cols)
-    return query.new_matrix(matrix.shape, merged, values, matrix._labels)
+    return coalesced(asmatrix(A))
 
 
 @untraced
-def block_diag(matrices: Iterable[MatrixLike]) -> SparseMatrix:
-    """Join matrices into one block-diagonal matrix, as for a batch of graphs.
+def triu(A: MatrixLike, k: int = 0) -> SparseMatrix:
+    """The entries on and above a diagonal.
 
     Parameters
     ----------
-    matrices : iterable of SparseMatrix, Plan or sparse array
-        At least one, and all on one device. Their types promote, and a pattern among matrices with values counts as
-        ones.
+    A : SparseMatrix, Plan or sparse array
+    k : int
+        The diagonal of the cells `(i, i + k)`, so 1 leaves out the main one.
 
     Returns
     -------
-    SparseMatrix
-        Each block's entries follow those of the previous one. The framework and index type are the first block's. The
-        rows have labels if those of every block do, and the columns likewise.
+    SparseMatrix of the same shape
 
     Examples
     --------
-    >>> ts.block_diag([ts.from_coo([0, 0], [0, 1], [2.0, 3.0]), ts.from_coo([0], [0])]).to_dense()
-    array([[2., 3., 0.],
-           [0., 0., 1.]])
+    >>> ts.triu(ts.from_dense(np.ones((2, 2))), 1).toarray()
+    array([[0., 1.],
+           [0., 0.]])
     """
-    if not isinstance(matrices, Iterable) or hasattr(matrices, "shape"):
-        raise TypeError(f"matrices must be a sequence of matrices, got {type(matrices).__name__}")
-    blocks = [_block(at, each) for at, each in enumerate(matrices)]
-    if not blocks:
-        raise ValueError("matrices must hold at least one matrix, got none")
-    spec, on, corners = blocks[0]._spec, blocks[0]._spec.executor(), [(0, 0)]
-    for at, block in enumerate(blocks):
-        if block._spec.device != spec.device:
-            raise ValueError(f"matrices[{at}] must be on {spec.device}, as the first is, got {block._spec.device}")
-        corners.append((corners[-1][0] + block.shape[0], corners[-1][1] + block.shape[1]))
-    check_dimensions(*corners[-1], "the block-diagonal matrix")
-    pairs = [block._operand.structure.indices(on).coordinates(block._operand.is_transposed) for block in blocks]
-    row, col = (
-        on.vectors.concatenate(
-            [
-                pair[axis] + corner[axis] if pair[axis].shape[0] else pair[axis]
-                for pair, corner in zip(pairs, corners, strict=False)
-            ]
-        )
-        for axis in (0, 1)
-    )
-    row, col = on.framework.cast(row, "int32"), on.framework.cast(col, "int32")
-    sources = [block.nnz if block.is_pattern else block._operand.source for block in blocks]
-    values, typed = None, [at for at, block in enumerate(blocks) if not block.is_pattern]
-    if typed:
-        lead = next((at for at in typed if isinstance(sources[at], Live)), typed[0])
-        values = derive(arithmetic.join, lead, *sources)
-    result = SparseMatrix(Operand.of(Structure(corners[-1], (row, col), on), None), spec)
-    for_rows, for_cols = (
-        [name for names in side for name in names.tolist()] if all(names is not None for names in side) else None
-        for side in zip(*(block._labels for block in blocks), strict=True)
-    )
-    result = result.with_labels(rows=for_rows, cols=for_cols)
-    is_in_place = values is None or isinstance(values, Live) or spec.holds(values)
-    return result._with_source(values) if is_in_place else result._with_copy_of(cast(Tensor, values))
+    return filtered(asmatrix(A), Band(_diagonal(k), MAX_DIMENSION, 1))
 
 
-def _block(at: int, given: MatrixLike) -> SparseMatrix:
-    try:
-        return asmatrix(given)
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"matrices[{at}]: {error}") from None
+@untraced
+def tril(A: MatrixLike, k: int = 0) -> SparseMatrix:
+    """The entries on and below a diagonal.
+
+    Parameters
+    ----------
+    A : SparseMatrix, Plan or sparse array
+    k : int
+        The diagonal of the cells `(i, i + k)`, so -1 leaves out the main one.
+
+    Returns
+    -------
+    SparseMatrix of the same shape
+
+    Examples
+    --------
+    >>> ts.tril(ts.from_dense(np.ones((2, 2)))).toarray()
+    array([[1., 0.],
+           [1., 1.]])
+    """
+    return filtered(asmatrix(A), Band(-MAX_DIMENSION, _diagonal(k), 1))
+
+
+def _diagonal(k: int) -> int:
+    return max(-MAX_DIMENSION, min(check_count(k, "k", -(2**63)), MAX_DIMENSION))

@@ -1,18 +1,15 @@
 """Row queries, slices, submatrices and mini-batch blocks."""
 
-from typing import Any, NamedTuple, cast, overload
-
-import numpy as np
+from typing import Any, NamedTuple, overload
 
 from tilesparse.api.matrix.construct import MatrixLike
+from tilesparse.api.matrix.entries import column_range, take
 from tilesparse.api.matrix.labels import NO_LABELS, Labels
 from tilesparse.api.matrix.sparse_matrix import SparseMatrix
 from tilesparse.api.structure.query import Query, is_scalar
 from tilesparse.api.types import Id, Selection
-from tilesparse.backends.cpu.structure.selection import take_with_values
-from tilesparse.formats.csr import Array, Compressed, Csr
+from tilesparse.formats.csr import Compressed, Csr
 from tilesparse.formats.tensor import Tensor
-from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.untraced import untraced
 from tilesparse.ops.executor import HOST
 
@@ -219,7 +216,7 @@ def slice_rows(A: MatrixLike, rows: Selection) -> Part:
     """
     query = Query(A)
     row = query.ids(rows, "rows", "rows")
-    return _with_labels(query, _take(query, row, None), row, slice(None))
+    return _labelled(query, take(query.matrix, row, with_ids=True), row, slice(None))
 
 
 @untraced
@@ -255,11 +252,13 @@ def submatrix(A: MatrixLike, rows: Selection, cols: Selection) -> Part:
     query = Query(A)
     row = query.ids(rows, "rows", "rows", distinct=True)
     if isinstance(cols, slice) and (span := range(query.cols)[cols]).step == 1 and span:
-        part = _take_column_range(query, row, span)
+        whole_rows, row_ids = take(query.matrix, row, with_ids=True)
+        matrix, within = column_range(whole_rows, span, with_ids=True)
+        part = matrix, query.vectors.gather(row_ids, within)
     else:
         col = row if cols is rows and query.rows == query.cols else query.ids(cols, "cols", "columns", distinct=True)
-        part = _take(query, row, col)
-    return _with_labels(query, part, row, cols)
+        part = take(query.matrix, row, col, with_ids=True)
+    return _labelled(query, part, row, cols)
 
 
 @untraced
@@ -305,42 +304,14 @@ def to_block(A: MatrixLike, rows: Selection, entry_ids: Selection) -> Block:
     return Block(block, query.matrix._spec.indices(col_ids, 0, is_fresh=query.on is HOST))
 
 
-def _with_labels(query: Query, part: Part, row: Tensor, cols: Selection) -> Part:
-    """The part with its rows' and columns' labels. `row` holds checked ids, and `cols` is the caller's argument."""
+def _labelled(query: Query, taken: tuple[SparseMatrix, Tensor], row: Tensor, cols: Selection) -> Part:
+    """A part with its rows' and columns' labels. `row` holds checked ids, and `cols` is the caller's argument."""
+    part = Part(taken[0], query.result(taken[1], query.matrix.nnz))
     if not query.matrix._labels.by_side():
         return part
     to_numpy = query.on.framework.to_numpy
     col = cols if isinstance(cols, slice) else to_numpy(query.ids(cols, "cols", "columns"))
     return part._replace(matrix=part.matrix._with_labels(query.matrix._labels.select(to_numpy(row), col)))
-
-
-def _take(query: Query, rows: Tensor, cols: Tensor | None) -> Part:
-    """Select rows and columns. On a CPU, constant values of 4 or 8 bytes are gathered along with the indices."""
-    values, given = cast(Tensor, query.matrix._operand.source), query.compressed()
-    framework = framework_of(values)
-    is_plain = getattr(values, "itemsize", 0) in (4, 8) and framework.device_of(values) == "cpu"
-    if query.on is not HOST or not (is_plain and (numbers := framework.to_numpy(values)).flags.carray):
-        return part_of(query, *query.take_rows(rows, cols))
-    bits = numbers.view(np.int32 if numbers.itemsize == 4 else np.int64)
-    id_name = query.matrix._spec.id_name(query.matrix.nnz)
-    (csr, entry_ids), gathered = take_with_values(given, cast(Array, rows), cast("Array | None", cols), bits, id_name)
-    matrix = query.new_matrix(
-        (csr.rows, csr.cols), Compressed(csr, None), framework.from_numpy(gathered.view(numbers.dtype))
-    )
-    return Part(matrix, query.result(cast(Array, entry_ids), query.matrix.nnz))
-
-
-def _take_column_range(query: Query, rows: Tensor, span: range) -> Part:
-    """Select rows and a contiguous range of columns, without making a list of the columns' ids."""
-    v, (csr, entry_ids) = query.vectors, query.take_rows(rows)
-    indptr: Tensor = csr.indptr
-    indices: Tensor = csr.indices
-    if csr.nnz:
-        shifted = v.int64(indices) - span.start
-        kept = v.nonzero(v.where(shifted < 0, len(span), shifted) < len(span))
-        indptr, entry_ids = v.searchsorted(kept, indptr), v.gather(entry_ids, kept)
-        indices = query.on.framework.cast(v.gather(shifted, kept), "int32")
-    return part_of(query, Compressed.of(indptr, indices, len(span)).csr, entry_ids)
 
 
 def part_of(query: Query, csr: Csr, entry_ids: Tensor, labels: Labels = NO_LABELS) -> Part:

@@ -26,9 +26,11 @@ from tilesparse.backends.cpu.messages.sddmm import edge_combine, edge_dot
 from tilesparse.backends.cpu.messages.segment_mm import segment_mm, segment_outer
 from tilesparse.backends.cpu.products.prepared import CpuMatrix
 from tilesparse.backends.cpu.products.spgemm import spgemm
-from tilesparse.backends.cpu.structure.convert import compress, expand_rows, sort_columns
+from tilesparse.backends.cpu.structure.convert import compress, expand_rows, is_canonical, sort_columns
+from tilesparse.backends.cpu.structure.filtering import filter_entries
 from tilesparse.backends.cpu.structure.lookup import find_entries, first_fault, locate, to_block
 from tilesparse.backends.cpu.structure.matching import match
+from tilesparse.backends.cpu.structure.merging import merge_rows
 from tilesparse.backends.cpu.structure.random_walk import random_walk
 from tilesparse.backends.cpu.structure.rows import row_lengths
 from tilesparse.backends.cpu.structure.sample_neighbors import NodeTable
@@ -87,6 +89,9 @@ class CpuKernels(
     sort_columns = staticmethod(sort_columns)
     row_lengths = staticmethod(row_lengths)
     take_rows = staticmethod(take_rows)
+    is_canonical = staticmethod(is_canonical)
+    filter_entries = staticmethod(filter_entries)
+    merge_rows = staticmethod(merge_rows)
     first_fault = staticmethod(first_fault)
     locate = staticmethod(locate)
     find_entries = staticmethod(find_entries)

@@ -1,5 +1,6 @@
 """Array helpers for the CPU's kernels: flattening and aligning operands, and parallel copy, gather and comparison."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from tilesparse.runtime.generator import (
     broadcast,
     copy_items,
     fill,
+    in_vectors,
     inline,
     kernel,
     load,
@@ -45,6 +47,11 @@ def contiguous_csr(csr: Csr) -> Csr:
 def flatten(array: Array) -> Array:
     """A flat view, or a copy if the array is strided."""
     return contiguous(array).reshape(-1)
+
+
+def bits_of(vector: Array) -> Array:
+    """A contiguous vector in the one type of its size that kernels use to move numbers, so that few are compiled."""
+    return contiguous(vector).view(np.complex128 if vector.itemsize == 16 else f"i{vector.itemsize}")
 
 
 def is_aligned(array: Array) -> bool:
@@ -95,6 +102,34 @@ def copied(array: Array, copy: Array) -> Array:
 
 
 @kernel
+def _join(team: Team, sources: tuple[Array, Array], offsets: tuple[int, int], target: Array) -> None:
+    """Two vectors in one launch, since most calls have two."""
+    tasks = -(-len(sources[0]) // _CHUNK)
+    for task, _ in parallel(team, tasks - (-len(sources[1]) // _CHUNK)):
+        is_first = task < tasks
+        first, offset = (task if is_first else task - tasks) * _CHUNK, offsets[0] if is_first else offsets[1]
+        part = (sources[0] if is_first else sources[1])[first : first + _CHUNK]
+        for lanes, starts in in_vectors(len(part), 16):
+            for at in starts:
+                store(target, first + (0 if is_first else len(sources[0])) + at, load(part, at, lanes) + offset)
+
+
+def concatenated(vectors: Sequence[Array], offsets: Sequence[int] | None = None) -> Array:
+    """Vectors of one type end to end. Those of integers may each have an offset added. Long ones are shared out."""
+    result, first = memory.long_lived(sum(map(len, vectors)), vectors[0].dtype), 0
+    if result.itemsize not in (4, 8) or len(result) < _CHUNK * len(vectors):
+        shifted = [each + offset for each, offset in zip(vectors, offsets, strict=False)] if offsets else vectors
+        return np.concatenate(shifted, out=result)
+    parts, shifts = [*map(bits_of, vectors), bits_of(result)[:0]], [*(offsets or [0] * len(vectors)), 0]
+    for at in range(0, len(vectors), 2):
+        count = len(parts[at]) + len(parts[at + 1])
+        pair, target = (parts[at], parts[at + 1]), bits_of(result)[first : first + count]
+        launch(_join, count // (2 * _CHUNK), pair, (shifts[at], shifts[at + 1]), target)
+        first += count
+    return result
+
+
+@kernel
 def _narrow(team: Team, ids: Array, copy: Array, peaks: Array) -> None:
     for task, _ in parallel(team, len(peaks)):
         peak, end = broadcast(0, np.int64, _LANES), min((task + 1) * _CHUNK, len(ids))
@@ -129,7 +164,7 @@ def gather(source: Array, ids: Array | None) -> Array:
         return source
     if len(ids) < 4 * _CHUNK:
         return source.take(ids)
-    target = np.empty(len(ids), source.dtype)
+    target = memory.long_lived(len(ids), source.dtype)
     launch(_gather, len(ids) // (2 * _CHUNK), flatten(source), ids, target)
     return target
 

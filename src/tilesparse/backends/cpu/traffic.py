@@ -53,7 +53,7 @@ class Traffic(NamedTuple):
 
 def choose_traffic(x: Array, strip: Strip, *, is_packed: bool, streaming: bool) -> Traffic:
     """For the array that the engines read: the operand, or its packed copy."""
-    strip, ahead = strip.packed if is_packed else strip, _ahead(x, strip)
+    strip, ahead = strip.packed if is_packed else strip, rows_ahead(x, strip)
     every = _LINES_PER_PREFETCH if ahead and x.nbytes <= _FAR_BYTES and _has_whole_lines(x) else 1
     return Traffic(ahead, bool(ahead) and not _has_aligned_rows(x), every, is_packed, _turn(x, strip), streaming)
 
@@ -100,7 +100,8 @@ def space_to_pack(x: Array, strip: Strip, loads: int, threads: int) -> Array | N
     return None
 
 
-def _ahead(x: Array, strip: Strip) -> int:
+def rows_ahead(x: Array, strip: Strip) -> int:
+    """How many entries ahead a product should prefetch a strip of the operand, or 0."""
     nbytes = strip.span * x.itemsize
     if x.nbytes > _FAR_BYTES:
         return min(_FAR_AHEAD_BYTES // nbytes, _MOST_AHEAD)

@@ -16,9 +16,11 @@ from tilesparse.backends.portable.messages.sddmm import edge_combine, edge_dot
 from tilesparse.backends.portable.messages.segment_mm import segment_mm, segment_outer
 from tilesparse.backends.portable.products import spmm
 from tilesparse.backends.portable.products.spgemm import Passes
-from tilesparse.backends.portable.structure.convert import compress, expand_rows, sort_columns
+from tilesparse.backends.portable.structure.convert import compress, expand_rows, is_canonical, sort_columns
+from tilesparse.backends.portable.structure.filtering import filter_entries
 from tilesparse.backends.portable.structure.lookup import find_entries, first_fault, locate, to_block
 from tilesparse.backends.portable.structure.matching import match
+from tilesparse.backends.portable.structure.merging import merge_rows
 from tilesparse.backends.portable.structure.random_walk import random_walk
 from tilesparse.backends.portable.structure.sample_neighbors import node_set
 from tilesparse.backends.portable.structure.sampling import draw_by_weight, draw_evenly, topk
@@ -58,6 +60,9 @@ class PortableKernels(
     sort_columns = sort_columns
     row_lengths = row_lengths
     take_rows = take_rows
+    is_canonical = is_canonical
+    filter_entries = filter_entries
+    merge_rows = merge_rows
     first_fault = first_fault
     locate = locate
     find_entries = find_entries
@@ -78,8 +83,8 @@ class PortableKernels(
         hybrid = layout or rows_only(given.csr)
         return spmm.prepare(self.framework, self.device, hybrid, entries_at(positions, given.entry_ids))
 
-    def spgemm(self, left: Csr, right: Csr, cache: dict[str, Any]) -> Passes:
-        return Passes(self, left, right)
+    def spgemm(self, left: Csr, right: Csr, cache: dict[str, Any], is_partial: bool) -> Passes:
+        return Passes(self, left, right, is_partial)
 
     def row_schedule(self, rows: OrderedRows) -> RowSchedule:
         return RowSchedule(self.framework, self.device, rows)

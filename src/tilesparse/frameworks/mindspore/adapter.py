@@ -15,6 +15,10 @@ from tilesparse.frameworks.mindspore import array_ops, compiler, devices, gradie
 from tilesparse.runtime.limits import memory_bytes
 
 NAME = "mindspore"
+_ELEMENTWISE = (
+    "abs arcsin arcsinh arctan arctanh ceil deg2rad expm1 floor log1p maximum minimum rad2deg round sign sin sinh tan "
+    "tanh trunc"
+)
 xp: Any = SimpleNamespace(
     broadcast_to=mindspore.ops.broadcast_to,
     concatenate=mindspore.ops.cat,
@@ -24,6 +28,8 @@ xp: Any = SimpleNamespace(
     where=mindspore.ops.where,
     scatter_nd=mindspore.ops.scatter_nd,
     CSRTensor=mindspore.CSRTensor,
+    conj=lambda real: real,  # Complex numbers are left to NumPy.
+    **{name: getattr(mindspore.ops, name) for name in _ELEMENTWISE.split()},
 )
 ops: ArrayOps = array_ops
 

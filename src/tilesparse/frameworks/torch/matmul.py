@@ -1,4 +1,4 @@
-"""`@` between a matrix and a tensor inside `torch.compile`, which calls `__torch_function__` for it."""
+"""PyTorch's functions for products, and `@` inside `torch.compile`, which call a matrix's `__torch_function__`."""
 
 import operator
 import sys
@@ -6,8 +6,10 @@ from typing import Any
 
 
 def torch_function(cls: type, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
-    """The result of `@`. Anything else gives `NotImplemented`, which breaks the graph and leaves it to Python."""
+    """The result of a product. Anything else gives `NotImplemented`, which breaks a graph and leaves it to Python."""
     torch = sys.modules["torch"]
+    if function in (torch.sparse.mm, torch.mm, torch.spmm) and len(args) == 2 and not kwargs:
+        return args[1].__rmatmul__(args[0]) if isinstance(args[0], torch.Tensor) else args[0].__matmul__(args[1])
     if not torch.compiler.is_dynamo_compiling() or kwargs or len(args) != 2:
         return NotImplemented
     first, second = args

@@ -3,7 +3,6 @@
 A small product takes a microsecond or two, and the general path would add twenty.
 """
 
-import ctypes
 from collections.abc import Callable
 
 import numpy as np
@@ -13,15 +12,12 @@ from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_of
 from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.untraced import untraced
-from tilesparse.ops.executor import FORCED, forced_backend
+from tilesparse.ops.executor import forced_backend
 from tilesparse.ops.operand import Operand
 from tilesparse.ops.prepared import prepare_constants
 from tilesparse.ops.reuse import CACHED_BYTES, count_product
 
 _MOST_SHAPES = 64  # of operands, that one matrix remembers
-
-# `os.environ.get` takes over a microsecond to find that a variable is not set.
-_getenv = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_char_p)(("getenv", ctypes.pythonapi))
 
 
 def try_fast_path(A: Operand, x: Tensor) -> Tensor | None:
@@ -35,7 +31,7 @@ def try_fast_path(A: Operand, x: Tensor) -> Tensor | None:
 @untraced
 def _multiply(framework: Framework, A: Operand, x: Tensor) -> Tensor | None:
     dense = framework.plain_view(x)
-    if dense is None or ((FORCED.get() or _getenv(b"TILESPARSE_BACKEND")) and forced_backend() != "cpu"):
+    if dense is None or forced_backend() not in (None, "cpu"):
         return None
     key = A.is_transposed, dense.dtype, dense.shape
     product = A.constants.products.get(key)

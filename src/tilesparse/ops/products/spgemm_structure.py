@@ -2,9 +2,13 @@
 
 from typing import NamedTuple, cast
 
+import numpy as np
+
 from tilesparse.backends.contract import SpgemmPasses
+from tilesparse.backends.cpu.operands import gather
 from tilesparse.backends.cpu.products import spgemm as cpu
-from tilesparse.formats.csr import Compressed
+from tilesparse.backends.cpu.products.spgemm_select import Wanted, select
+from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks.adapter import Framework
 from tilesparse.frameworks.autodiff import OPERAND_KINDS, Traced
@@ -31,14 +35,14 @@ class Factor(NamedTuple):
 
 
 class Structures:
-    """What a product and its transpose share."""
+    """What a product and its transpose share. A result that `is_partial` has only some of the product's entries."""
 
-    def __init__(self, left: Factor, right: Factor, result: Structure) -> None:
-        self.left, self.right, self.result = left, right, result
+    def __init__(self, left: Factor, right: Factor, result: Structure, is_partial: bool = False) -> None:
+        self.left, self.right, self.result, self.is_partial = left, right, result, is_partial
         self.passes = DeviceCache()
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Structures, (self.left, self.right, self.result)
+        return Structures, (self.left, self.right, self.result, self.is_partial)
 
 
 class Product:
@@ -67,7 +71,7 @@ class Product:
         """For indices on this executor. They are made on first use."""
 
         def make() -> SpgemmPasses[Tensor]:
-            made = _passes(*self.factors()[:2], on, self.backend)
+            made = _passes(*self.factors()[:2], on, self.backend, self.structures.is_partial)
             on.synchronize()
             return made
 
@@ -99,9 +103,24 @@ OPERAND_KINDS["product"] = lambda traced: Product(
 )
 
 
-def _passes(left: Factor, right: Factor, on: Executor, forced: str | None) -> SpgemmPasses[Tensor]:
+def _passes(
+    left: Factor, right: Factor, on: Executor, forced: str | None, is_partial: bool = False
+) -> SpgemmPasses[Tensor]:
     cache = right.structure.indices(on).spgemm_caches[right.is_transposed]
-    return spgemm_executor(on, forced).products.spgemm(left.compressed(on).csr, right.compressed(on).csr, cache)
+    kernels = spgemm_executor(on, forced).products
+    return kernels.spgemm(left.compressed(on).csr, right.compressed(on).csr, cache, is_partial)
+
+
+def select_product(
+    left: Factor, right: Factor, a: Array | None, b: Array | None, wanted: Wanted, dtype: np.dtype[np.generic]
+) -> tuple[Csr, Array]:
+    """The wanted entries of a product, and their values. All is on the host, and `a` and `b` are in entry order."""
+    rows = [factor.compressed(HOST) for factor in (left, right)]
+    first, second = (
+        None if values is None else gather(values, own.entry_ids) for values, own in zip((a, b), rows, strict=True)
+    )
+    bins = cast(cpu.Passes, _passes(left, right, HOST, None)).bins
+    return select(rows[0].csr, rows[1].csr, bins, (first, second), wanted, dtype)
 
 
 def find_product(left: Factor, right: Factor, on: Executor, *, sort: bool, itemsize: int) -> Product:

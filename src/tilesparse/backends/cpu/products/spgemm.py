@@ -11,9 +11,9 @@ from tilesparse.runtime import memory
 _INT32 = np.dtype(np.int32)
 
 
-def spgemm(left: Csr, right: Csr, cache: dict[str, Survey]) -> "Passes":
+def spgemm(left: Csr, right: Csr, cache: dict[str, Survey], is_partial: bool = False) -> "Passes":
     """The passes for two structures. The survey of `right` is cached, since it depends on nothing else."""
-    return Passes(left, right, cache.get("survey") or cache.setdefault("survey", survey(right)))
+    return Passes(left, right, cache.get("survey") or cache.setdefault("survey", survey(right)), is_partial)
 
 
 def survey(right: Csr) -> Survey:
@@ -29,8 +29,8 @@ def survey(right: Csr) -> Survey:
 class Passes:
     """The CPU's `contract.SpgemmPasses`. A pattern passes an empty array for its values."""
 
-    def __init__(self, left: Csr, right: Csr, surveyed: Survey) -> None:
-        self._left, self._right, self._survey = left, right, surveyed
+    def __init__(self, left: Csr, right: Csr, surveyed: Survey, is_partial: bool = False) -> None:
+        self._left, self._right, self._survey, self._is_partial = left, right, surveyed, is_partial
         self.bins = bin_rows(left, right, surveyed)
         self.most = self.bins.most
         self._packed: BitRows
@@ -48,10 +48,12 @@ class Passes:
         return result.indices
 
     def multiply(self, result: Csr, a: Array, b: Array) -> Array:
-        return numeric_pass(multiply_kernel, (self._left, self._right, result), self.bins, a, b, result.nnz)
+        structures = self._left, self._right, result
+        return numeric_pass(multiply_kernel, structures, self.bins, a, b, result.nnz, self._is_partial)
 
     def left_gradient(self, result: Csr, c: Array, b: Array) -> Array:
-        return numeric_pass(gradient_kernel, (self._left, self._right, result), self.bins, c, b, self._left.nnz)
+        structures = self._left, self._right, result
+        return numeric_pass(gradient_kernel, structures, self.bins, c, b, self._left.nnz, self._is_partial)
 
     def _visit(self, result: Csr, *, sort: bool) -> None:
         visit(self._left, self._right, self._survey, self.bins, self._packed, result, sort=sort)

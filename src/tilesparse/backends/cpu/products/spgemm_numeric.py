@@ -43,8 +43,13 @@ def multiply_kernel(
     a: Array | None,
     b: Array | None,
     c: Array,
+    *,
+    is_partial: bool,
 ) -> None:
-    """Compute the result's values `c` from the operands' `a` and `b`, each row in a hash table or a dense array."""
+    """Compute the result's values `c` from the operands' `a` and `b`, each row in a hash table or a dense array.
+
+    A result that `is_partial` lacks some columns. Their sums stay in the accumulator, so each row first clears its own.
+    """
     (left_ptr, inner, _), (right_ptr, indices, _), (indptr, result, _) = structures
     for task, worker in parallel(team, len(bins.task_ptr) - 1):
         sums, table = spaces[0][worker], spaces[1][worker]
@@ -52,6 +57,8 @@ def multiply_kernel(
             columns, target, low = result[indptr[row] : indptr[row + 1]], c[indptr[row] :], bins.lows[row]
             if bins.kinds[row] == HASH:
                 size = _index(columns, table)
+                if is_partial:
+                    fill(sums[:size], 0)
                 for k in range(left_ptr[row], left_ptr[row + 1]):
                     factor = _value(a, k)
                     for at in range(right_ptr[inner[k]], right_ptr[inner[k] + 1]):
@@ -60,6 +67,8 @@ def multiply_kernel(
                     slot = slot_of(table, size, columns[k])
                     target[k], sums[slot] = sums[slot], 0
                 continue
+            for k in range(len(columns) if is_partial else 0):
+                sums[columns[k] - low] = 0
             for k in range(left_ptr[row], left_ptr[row + 1]):
                 factor = _value(a, k)
                 for at in range(right_ptr[inner[k]], right_ptr[inner[k] + 1]):
@@ -71,7 +80,15 @@ def multiply_kernel(
 
 @kernel
 def gradient_kernel(
-    team: Team, structures: Structures, bins: Bins, spaces: tuple[Array, Array], c: Array, b: Array | None, a: Array
+    team: Team,
+    structures: Structures,
+    bins: Bins,
+    spaces: tuple[Array, Array],
+    c: Array,
+    b: Array | None,
+    a: Array,
+    *,
+    is_partial: bool,
 ) -> None:
     """Compute the left operand's gradient `a`: for its entry (i, k), the sum over j of `c[i, j] * b[k, j]`.
 
@@ -88,17 +105,29 @@ def gradient_kernel(
             for k in range(left_ptr[row], left_ptr[row + 1]):
                 total = a.dtype.type(0)
                 for at in range(right_ptr[inner[k]], right_ptr[inner[k] + 1]):
-                    total += held[slot_of(table, size, indices[at]) if size else indices[at] - low] * _value(b, at)
+                    slope = held[slot_of(table, size, indices[at]) if size else indices[at] - low]
+                    if not is_partial or slope != 0:  # A column that was left out must not meet an infinity.
+                        total += slope * _value(b, at)
                 a[k] = total
+            for k in range(len(columns) if is_partial else 0):
+                held[slot_of(table, size, columns[k]) if size else columns[k] - low] = 0
 
 
 def numeric_pass(
-    function: Callable[..., None], structures: Structures, bins: Bins, first: Array, b: Array, count: int
+    function: Callable[..., None],
+    structures: Structures,
+    bins: Bins,
+    first: Array,
+    b: Array,
+    count: int,
+    is_partial: bool,
 ) -> Array:
     """Run `multiply_kernel` or `gradient_kernel` for `count` output values. A pattern's values are an empty array."""
     threads, slots = min(bins.threads, thread_count()), 4 * bins.most_hashed + _APART
     sums = np.zeros((threads, max(bins.dense_span + _APART, slots)), b.dtype)
     spaces, found = (sums, np.empty((threads, slots), np.int32)), memory.long_lived(count, b.dtype)
     values = (contiguous(each) if len(each) else None for each in (first, b))
-    launch(function, threads, tuple(map(contiguous_csr, structures)), bins, spaces, *values, found)
+    launch(
+        function, threads, tuple(map(contiguous_csr, structures)), bins, spaces, *values, found, is_partial=is_partial
+    )
     return found

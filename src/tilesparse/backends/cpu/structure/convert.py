@@ -2,14 +2,28 @@
 
 import numpy as np
 
-from tilesparse.backends.cpu.operands import flatten, gather
+from tilesparse.backends.cpu.operands import bits_of, contiguous_csr, flatten, gather
 from tilesparse.backends.cpu.simd.lookahead import upcoming
-from tilesparse.formats.csr import Array, Compressed, Csr, id_type
+from tilesparse.backends.cpu.structure.rows import cut_tasks
+from tilesparse.formats.csr import Array, Compressed, Csr, entry_at, id_type
 from tilesparse.runtime import memory
-from tilesparse.runtime.generator import Team, broadcast, fill, inline, kernel, parallel, prefetch, store
+from tilesparse.runtime.generator import (
+    Team,
+    broadcast,
+    count_bits,
+    fill,
+    in_vectors,
+    inline,
+    kernel,
+    load,
+    parallel,
+    prefetch,
+    store,
+)
 from tilesparse.runtime.launch import launch, thread_count
 
 _PER_THREAD = 1 << 15  # entries
+_CLEARED_BYTES = 32 << 20  # Up to here, malloc would clear a dense result on one thread.
 _AHEAD = 16
 _CACHED_ROWS = 1 << 16  # Up to this many rows, the scatter's cache lines arrive soon enough without prefetching.
 
@@ -95,10 +109,41 @@ def expand_rows(csr: Csr) -> Array:
     return rows[: csr.nnz]
 
 
+@kernel
+def _is_ordered(team: Team, csr: Csr, parts: int, least_step: int) -> bool:
+    """A step that is too small must be from one row to the next. So count all such steps, less those between rows."""
+    (indptr, indices, _), faults = csr, np.zeros(parts, np.int64)
+    steps, rows = len(indices) - 1, len(indptr) - 1
+    for part, _ in parallel(team, parts):
+        count, first, end = 0, steps * part // parts, steps * (part + 1) // parts
+        for lanes, starts in in_vectors(end - first, 8):
+            for at in starts:
+                rises = load(indices, first + at + 1, lanes) - load(indices, first + at, lanes)
+                count += count_bits((rises < least_step).bits())
+        for row in range(rows * part // parts, rows * (part + 1) // parts):
+            start = indptr[row]
+            if 0 < start < indptr[row + 1]:
+                count -= indices[start] - indices[start - 1] < least_step
+        faults[part] = count
+    total = 0
+    for part in range(parts):
+        total += faults[part]
+    return total == 0
+
+
+def _rises(csr: Csr, least_step: int) -> bool:
+    parts = 1 + csr.nnz // (8 * _PER_THREAD)
+    return csr.nnz < 2 or launch(_is_ordered, parts, contiguous_csr(csr), parts, least_step)
+
+
+def is_canonical(csr: Csr) -> bool:
+    return _rises(csr, 1)
+
+
 def sort_columns(given: Compressed) -> Compressed:
-    csr, row = given.csr, expand_rows(given.csr)
-    if ((csr.indices[1:] >= csr.indices[:-1]) | (row[1:] != row[:-1])).all():
+    if _rises(given.csr, 0):
         return given
+    csr, row = given.csr, expand_rows(given.csr)
     if csr.cols > 4 * csr.nnz:
         order = np.lexsort((csr.indices, row))
     else:
@@ -107,3 +152,29 @@ def sort_columns(given: Compressed) -> Compressed:
         order = gather(first, second)  # type: ignore[arg-type]
     ids = order.astype(id_type(csr.nnz), copy=False) if given.entry_ids is None else gather(given.entry_ids, order)
     return Compressed(csr._replace(indices=gather(csr.indices, order)), ids)
+
+
+@kernel
+def _spread(team: Team, cuts: Array, given: Compressed, values: Array, dense: Array, is_clear: bool) -> None:
+    (indptr, indices, _), ids = given
+    for task, _ in parallel(team, len(cuts) - 1):
+        for row in range(cuts[task], cuts[task + 1]):
+            if dense.dtype.kind != "c" and not is_clear:
+                fill(dense[row], 0)
+            for k in range(indptr[row], indptr[row + 1]):
+                dense[row, indices[k]] = values[entry_at(ids, k)]
+
+
+def to_dense(given: Compressed, values: Array) -> Array:
+    """For a structure without duplicates, and values in entry order.
+
+    A large result comes zeroed from the system, and only its pages that hold an entry are touched.
+    """
+    csr, kind = given.csr, bits_of(values).dtype
+    is_clear = csr.rows * csr.cols * values.itemsize > _CLEARED_BYTES or not csr.nnz or kind.kind == "c"
+    dense = (np.zeros if is_clear else memory.empty)((csr.rows, csr.cols), values.dtype)
+    if csr.nnz:
+        work = csr.indptr if is_clear else csr.indptr + np.arange(csr.rows + 1) * (csr.cols // 16)
+        threads = 1 + int(work[-1]) // _PER_THREAD
+        launch(_spread, threads, cut_tasks(work), given, bits_of(values), dense.view(kind), is_clear)
+    return dense

@@ -18,10 +18,10 @@ _LANES = 8
 
 
 class _Taken(NamedTuple):
-    """For each selected entry: its column, its id, and its value if values were given."""
+    """For each selected entry: its column, its id if that is wanted, and its value if values were given."""
 
     columns: Array
-    entries: Array
+    entries: Array | None
     values: Array
 
 
@@ -59,7 +59,8 @@ def _take(
             _prefetch_rows(given, values, rows, group)
             first, at, count = indptr[rows[group]], starts[group], starts[group + 1] - starts[group]
             _copy(indices, first, taken.columns, at, count)
-            _copy(ids, first, taken.entries, at, count)
+            if taken.entries is not None:
+                _copy(ids, first, taken.entries, at, count)
             if values is not None and ids is None:
                 _copy(values, first, taken.values, at, count)
             if values is not None and ids is not None:
@@ -102,15 +103,17 @@ def _close(
         for at in range(indptr[cuts[task]], indptr[cuts[task + 1]]):
             position = kept[at + offset]
             entry = entry_at(given.entry_ids, position)
-            taken.columns[at], taken.entries[at] = number_of(table, given.csr.indices[position]), entry
+            taken.columns[at] = number_of(table, given.csr.indices[position])
+            if taken.entries is not None:
+                taken.entries[at] = entry
             if values is not None:
                 taken.values[at] = values[entry]
 
 
 def take_with_values(
-    given: Compressed, rows: Array, cols: Array | None, values: Array, id_name: str
+    given: Compressed, rows: Array, cols: Array | None, values: Array, id_name: str | None
 ) -> tuple[Compressed, Array]:
-    """`take_rows` with entry ids of type `id_name`. It also gathers any `values`, passed as integers of their size."""
+    """`take_rows` with entry ids of type `id_name`, if any. It gathers `values` too, as integers of their size."""
     starts = indptr = pointers_to(row_lengths(given, rows))
     count, cuts, numbers = int(starts[-1]), cut_tasks(starts), contiguous(values) if len(values) else None
     threads = (count + 4 * len(rows)) // (_TASKS_PER_THREAD * TASK_WORK)
@@ -122,7 +125,7 @@ def take_with_values(
         count = int(indptr[-1])
     taken = _Taken(
         memory.long_lived(count, given.csr.indices.dtype),
-        memory.long_lived(count, np.dtype(id_name)),
+        memory.long_lived(count, np.dtype(id_name)) if id_name else None,
         memory.long_lived(0 if numbers is None else count, values.dtype),
     )
     if cols is not None:

@@ -38,8 +38,8 @@ class _Batch(NamedTuple):
 class Passes:
     """The portable `contract.SpgemmPasses`. Operands must have entries and explicit values; columns come out sorted."""
 
-    def __init__(self, v: VectorOps, left: Csr, right: Csr) -> None:
-        self._v, self._left, self._right = v, left, right
+    def __init__(self, v: VectorOps, left: Csr, right: Csr, is_partial: bool = False) -> None:
+        self._v, self._left, self._right, self._is_partial = v, left, right, is_partial
         self._before, size = products_before(v, left, right), batch_products(v.device)
         self.most, total = v.item(v.pointers(row_bounds(v, left, right, self._before))), v.item(self._before)
         self._firsts = range(0, total, size)
@@ -115,10 +115,17 @@ class Passes:
             rows = v.upload(np.array([(batch.first_row, batch.last_row + 1) for batch in batches], np.int64).ravel())
             self._slices = self._pairs(v.gather(result.indptr, rows))
         for batch, (first, end) in zip(batches, self._slices, strict=True):
+            if first == end:  # Only a partial result has no entry in a batch.
+                continue
             lefts, rights, keys = self._expand(batch)
             rows = v.searchsorted(result.indptr, v.arange(end - first) + first, right=True) - 1
             cells = rows * 2**_COLUMN_BITS + v.int64(v.slice(result.indices, first, end))
-            yield lefts, rights, v.searchsorted(cells, keys) + first
+            places = v.searchsorted(cells, keys)
+            if self._is_partial:
+                kept = v.nonzero(v.searchsorted(cells, keys, right=True) > places)
+                lefts, rights, places = (v.gather(each, kept) for each in (lefts, rights, places))
+            if places.shape[0]:
+                yield lefts, rights, places + first
 
     def multiply(self, result: Csr, a: Tensor, b: Tensor) -> Tensor:
         total = self._v.ops.zeros((result.nnz,), b)

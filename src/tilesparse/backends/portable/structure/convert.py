@@ -27,3 +27,12 @@ def expand_rows(v: VectorOps, csr: Csr) -> Tensor:
 def sort_columns(v: VectorOps, given: Compressed) -> Compressed:
     csr, order = given.csr, v.lexsort(expand_rows(v, given.csr), given.csr.indices)
     return stored(v, csr.indptr, v.gather(csr.indices, order), csr.cols, v.take(given.entry_ids, order), csr.nnz)
+
+
+def cell_numbers(v: VectorOps, csr: Csr) -> Tensor:
+    """Each position's place in the dense matrix, row by row."""
+    return v.int64(expand_rows(v, csr)) * csr.cols + v.int64(csr.indices) if csr.nnz else v.zeros(0)
+
+
+def is_canonical(v: VectorOps, csr: Csr) -> bool:
+    return csr.nnz < 2 or v.first_nonzero(v.lengths(cell_numbers(v, csr)) < 1) is None
