@@ -35,6 +35,10 @@ class Op(StrEnum):
     edge_softmax = "edge_softmax"
     attention = "attention"
     structure = "structure"
+    everyday = "everyday"
+    wrap = "wrap"
+    fits = "fits"
+    top_k = "top_k"
     train = "train"
     layers = "layers"
     pyg = "pyg"
@@ -98,7 +102,8 @@ def benchmarks(
     as_json: options.Json = False,
 ) -> None:
     """Measure tilesparse against the peers that are installed. Without MATRIX or --suite, a short run."""
-    if op in (Op.structure, Op.train, Op.layers, Op.pyg, Op.extensions) and (width or strategy or tune):
+    unplanned = Op.structure, Op.everyday, Op.fits, Op.top_k, Op.train, Op.layers, Op.pyg, Op.extensions
+    if op in unplanned and (width or strategy or tune):
         raise ValueError(f"--width, --strategy and --tune are for plans, and --op {op} takes none")
     if op == Op.cut and (strategy or tune):
         raise ValueError("--strategy and --tune are for plans, and --op partition makes none")
@@ -106,6 +111,8 @@ def benchmarks(
         raise ValueError(f"--parts is for --op partition and --op distributed, not --op {op}")
     if not width and op in DEFAULT_WIDTHS:
         width = [DEFAULT_WIDTHS[op]]
+    if not width and op == Op.wrap:
+        width = [1, 32]
     settings = Settings(
         **asdict(bench.set_up(op, width, dtype, device, strategy, tune, seconds, threads)),
         values=values.value,
@@ -141,7 +148,7 @@ def _check(op: Op, settings: Settings) -> None:
         )
     if op in (Op.train, Op.layers, Op.start, Op.pyg, Op.scatter, Op.extensions) and settings.dtype != "float32":
         raise ValueError(f"--op {op} is for float32, not for {settings.dtype}")
-    if op in (*DEFAULT_WIDTHS, Op.graph_conv, Op.structure):
+    if op in (*DEFAULT_WIDTHS, Op.graph_conv, Op.structure, Op.everyday, Op.wrap, Op.fits, Op.top_k):
         bench.require_full_precision(op, settings.dtype)
     if op in (*DEFAULT_WIDTHS, Op.graph_conv, Op.train, Op.layers, Op.pyg, Op.scatter, Op.extensions, Op.distributed):
         require_torch(f"--op {op}")

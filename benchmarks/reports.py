@@ -9,7 +9,17 @@ from typing import TypeVar
 
 from benchmarks.floor import dense_rate
 from benchmarks.peers.unweighted import with_dgl
-from benchmarks.races import distributed, partition, planning, products, start, structure, traffic
+from benchmarks.races import (
+    distributed,
+    everyday,
+    partition,
+    planning,
+    products,
+    scipy_programs,
+    start,
+    structure,
+    traffic,
+)
 from benchmarks.races.message_cases import DEFAULT_WIDTHS
 from benchmarks.settings import Settings
 from benchmarks.suites import GROWTH_PAIRS, SCALE, TRAINING, grids
@@ -115,6 +125,10 @@ def _structure(suites: Suites, settings: Settings) -> Report:
     return _races(structure.measure, suites or QUICK, settings, peers)
 
 
+def _with_scipy(measure: _Measure, distributions: tuple[str, ...], suites: Suites, settings: Settings) -> Report:
+    return _races(measure, suites or QUICK, settings, scipy_programs.load_peers(*distributions))
+
+
 def _traffic(suites: Suites, settings: Settings) -> Report:
     cases = _all_cases(traffic.measure, suites or QUICK, settings)
     return Report({"traffic": cases}, partial(costs.show_traffic, cases))
@@ -177,6 +191,10 @@ BENCHMARKS: dict[str, Callable[[Suites, Settings], Report]] = {
     "spgemm": _spgemm,
     "graph_conv": _graph_conv,
     "structure": _structure,
+    "everyday": partial(_with_scipy, everyday.measure, ()),
+    "wrap": partial(_with_scipy, scipy_programs.measure_products, ()),
+    "fits": partial(_with_scipy, scipy_programs.measure_fits, ("scikit-learn",)),
+    "top_k": partial(_with_scipy, scipy_programs.measure_top_k, ("sparse_dot_topn",)),
     "train": _train,
     "layers": _layers,
     "pyg": _pyg,

@@ -183,6 +183,20 @@ def test_every_layer_races_dgl_and_no_wrong_one_is_timed(benchmarks, monkeypatch
     assert "GraphConv: DGL's results and ours differ" in benchmarks.error(*arguments)
 
 
+@pytest.mark.parametrize(
+    ("op", "needs", "shown"),
+    [
+        ("everyday", "scipy", "A + A.T"),
+        ("wrap", "scipy", "S.T @ X"),
+        ("fits", "sklearn", "NMF"),
+        ("top_k", "sparse_dot_topn", "top 10"),
+    ],
+)
+def test_what_scipys_users_gain(benchmarks, op, needs, shown):
+    pytest.importorskip(needs)
+    assert shown in benchmarks.text("gen:mycielskian7", "--op", op, "--seconds", 0)
+
+
 def test_the_cut_is_even_and_finds_the_planted_communities(benchmarks):
     [case] = benchmarks.json("gen:products@0.02", "--op", "partition")["partitions"]
     assert case["imbalance"] < 1.1
