@@ -33,7 +33,7 @@ plugins:
             allow_inspection: false
             docstring_style: numpy
             docstring_section_style: list
-            filters: ["!^_", "^__(call|r?matmul|r?mul|truediv|neg|add|sub|pow|eq|ne|lt|le|gt|ge|bool)__$"]
+            filters: ["!^_", "^__(call|r?matmul|r?mul|truediv|neg|add|sub|pow|eq|ne|lt|le|gt|ge|bool|abs|getitem)__$"]
             inherited_members: true
             separate_signature: true
             show_bases: false
@@ -59,6 +59,7 @@ nav:
       - datasets.md
       - commands.md
   - Frameworks and hardware:
+      - scipy.md
       - pyg.md
       - dgl.md
       - dgl-names.md
@@ -81,6 +82,7 @@ nav:
       - reference/files.md
       - reference/settings.md
       - reference/nn.md
+      - reference/scipy.md
       - reference/datasets.md
       - reference/distributed.md
       - reference/ops-gnn.md

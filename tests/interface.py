@@ -22,10 +22,13 @@ import typer
 from tilesparse.api.messages.attention import Attention, attention
 from tilesparse.cli.app import app
 
-CORE = ("tilesparse", "tilesparse.datasets", "tilesparse.distributed", "tilesparse.ops_gnn")
+CORE = ("tilesparse", "tilesparse.datasets", "tilesparse.distributed", "tilesparse.ops_gnn", "tilesparse.scipy")
 FOR_PYTORCH = ("tilesparse.nn", "tilesparse.pyg")
 
 _PRIVATE_CONSTRUCTORS = ("SparseMatrix", "Plan", "SpgemmPlan", "DistributedMatrix", "EdgeBatch", "NodeBatch")
+_SCIPY_CLASSES = (
+    "tilesparse.scipy.classes"  # Their constructors and methods have the signatures of the SciPy installed.
+)
 _OPERATORS = {
     *(f"__{side}{name}__" for side in ("", "r") for name in ("add", "sub", "mul", "truediv", "pow", "matmul")),
     *(f"__{name}__" for name in ("neg", "call", "getitem", "iter", "len")),
@@ -83,7 +86,9 @@ def _promise(thing):
         return f" = {thing!r}" if isinstance(thing, str) else ""
     if issubclass(thing, tuple):
         return f"{parameters_of(thing)} -> {', '.join(thing._fields)}"
-    is_made = thing.__name__ in _PRIVATE_CONSTRUCTORS or dataclasses.is_dataclass(thing)
+    is_made = (
+        thing.__name__ in _PRIVATE_CONSTRUCTORS or dataclasses.is_dataclass(thing) or thing.__module__ == _SCIPY_CLASSES
+    )
     base = next(each for each in thing.__mro__ if not _is_ours(each))
     return ("" if is_made or issubclass(thing, Exception) else parameters_of(thing)) + (
         "" if base is object else f" < {base.__name__}"
@@ -97,7 +102,7 @@ def python_interface(modules, *, repeat=True):
         for name in sorted(module.__all__):
             thing, path = getattr(module, name), f"{module.__name__}.{name}"
             found[path] = _promise(thing)
-            if inspect.isclass(thing) and (repeat or thing not in classes):
+            if inspect.isclass(thing) and thing.__module__ != _SCIPY_CLASSES and (repeat or thing not in classes):
                 classes.add(thing)
                 found |= {f"{path}.{member}": promise for member, promise in _members(thing).items()}
     return found

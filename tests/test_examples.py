@@ -35,3 +35,13 @@ def test_multigrid_finds_its_structures_once(example, monkeypatch, rng):
     for values in rng.normal(size=(2, A.nnz)):
         expected = P.to_dense().T @ A.with_values(values).to_dense() @ P.to_dense()
         np.testing.assert_allclose(coarsen(values).to_dense(), expected, atol=1e-12)
+
+
+def test_matching_names(example):
+    pytest.importorskip("sklearn")
+    register = ["Alder Mills", "Birch Mills", "Cedar Works"]
+    assert example("match_names")["match"](["birch mils", "oak", "CEDAR WORK"], register) == [
+        register[1],
+        None,
+        register[2],
+    ]

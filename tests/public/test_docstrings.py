@@ -16,9 +16,9 @@ import tilesparse as ts
 
 OPERATORS = {
     *(f"__{side}{name}__" for side in ("", "r") for name in ("add", "sub", "mul", "truediv", "pow", "matmul")),
-    *(f"__{name}__" for name in ("neg", "eq", "ne", "lt", "le", "gt", "ge", "bool")),
+    *(f"__{name}__" for name in ("neg", "eq", "ne", "lt", "le", "gt", "ge", "bool", "abs")),
 }
-STAND_INS = ("tilesparse.ops_gnn.", "tilesparse.pyg.", "torch")  # Their own libraries document them.
+STAND_INS = ("tilesparse.ops_gnn.", "tilesparse.pyg.", "tilesparse.scipy.classes", "torch")  # Others document them.
 
 
 def is_ours(thing):

@@ -106,6 +106,8 @@ def samples(tmp_path, monkeypatch, make_entries):
 def test_the_examples_run(page, samples, monkeypatch):
     if "torch" in (program := program_of(page)):
         torch = pytest.importorskip("torch")
+    if "sklearn" in program:
+        pytest.importorskip("sklearn")
     if "torch.compile" in program:  # The same graphs, without waiting for a C++ compiler.
         monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend="aot_eager"))
         monkeypatch.setattr(logging.getLogger("torch.__trace"), "handlers", [])  # or it prints every graph
