@@ -92,3 +92,21 @@ def test_the_environment_sets_the_thread_count(ours, openmp, threads):
 def test_a_senseless_thread_count_is_named():
     done = run("import tilesparse as ts; ts.get_num_threads()", TILESPARSE_NUM_THREADS="many")
     assert "TILESPARSE_NUM_THREADS must be from 1 to 1024, got 'many'" in done.stderr
+
+
+def test_a_smaller_team_than_pytorchs_restarts_no_thread(fresh_python):
+    pytest.importorskip("torch")
+    script = """
+        import os, numpy as np, torch, tilesparse as ts
+        torch.set_num_threads(8)
+        ts.set_num_threads(3)
+        A, X, seen = ts.datasets.generate("arxiv", scale=0.05), torch.ones(1 << 20), set()
+        x = torch.ones(A.shape[1], 64)
+        for _ in range(10):
+            assert (A @ x)[:, 0].tolist() == ts.row_nnz(A).tolist()
+            X + 1
+            first = len(seen) or None
+            seen |= set(os.listdir("/proc/self/task"))
+        print(len(seen) - first)
+        """
+    assert fresh_python(script) == "0"

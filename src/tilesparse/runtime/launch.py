@@ -82,9 +82,12 @@ def _team(threads: int) -> Team:
             # OpenMP exits if a thread cannot start.
             while threads > 1 and not has_room((threads - 1) * THREAD_BYTES):
                 threads //= 2
-            return Team(threads, _distributor().address, _crew(openmp.parallel, 0, openmp.thread_number)[0])
+            # A team smaller than the last would end the spare threads, for PyTorch's next operator to start again.
+            whole = openmp.team_size()
+            whole = whole if whole > threads and has_room((whole - 1) * THREAD_BYTES) else 0
+            return Team(threads, _distributor().address, _crew(openmp.parallel, 0, openmp.thread_number, whole)[0])
         pool = _launcher.pool = _launcher.pool or Pool()
-        team = Team(threads, _distributor().address, _crew(pool.entry, pool.mailbox, 0)[0])
+        team = Team(threads, _distributor().address, _crew(pool.entry, pool.mailbox, 0, 0)[0])
     except MemoryError:
         return ALONE
     pool.wake(threads - 1)

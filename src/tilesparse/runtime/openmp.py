@@ -8,6 +8,7 @@ import ctypes
 import functools
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,10 +18,11 @@ _LIBTORCH = "libtorch_cpu.so"  # the library that C++ extensions of PyTorch link
 
 
 class Entry(NamedTuple):
-    """The addresses of `GOMP_parallel` and `omp_get_thread_num`."""
+    """The addresses of `GOMP_parallel` and `omp_get_thread_num`, and what gives the size of PyTorch's team."""
 
     parallel: int
     thread_number: int
+    team_size: Callable[[], int]
 
 
 def borrowed_entry() -> Entry | None:
@@ -43,7 +45,8 @@ def _find_entry() -> Entry | None:
     # them before a fork; they start again when next needed.
     os.register_at_fork(before=functools.partial(library.omp_pause_resource_all, _PAUSE_SOFT))
     functions = library.GOMP_parallel, library.omp_get_thread_num
-    return Entry(*(ctypes.cast(function, ctypes.c_void_p).value or 0 for function in functions))
+    parallel, thread_number = (ctypes.cast(function, ctypes.c_void_p).value or 0 for function in functions)
+    return Entry(parallel, thread_number, sys.modules["torch"].get_num_threads)
 
 
 def _is_forked() -> bool:
