@@ -1,5 +1,7 @@
 """A matrix inside a model under `DistributedDataParallel`."""
 
+from unittest import mock
+
 import tilesparse as ts
 
 
@@ -17,3 +19,18 @@ def train_a_step():
 
 def test_ddp_shares_the_first_ranks_matrix_and_averages_its_gradient(ranks):
     assert ranks.run(2, train_a_step) == [([1, 20], [4.5, 45]), ([2, 40], [4.5, 45])]
+
+
+def calls_of_a_first_product(folder):
+    import torch
+
+    D, calls = ts.distributed.load(folder), []
+    real = torch.distributed.all_gather
+    with mock.patch("torch.distributed.all_gather", lambda *args: calls.append(args[1].dtype) or real(*args)):
+        for _ in range(2):
+            D @ torch.ones(len(D.cols), 2)
+    return calls.count(torch.float32)
+
+
+def test_ranks_with_nothing_to_exchange_still_join_the_groups_first_call_on_the_device(ranks, cut):
+    assert ranks.run(2, calls_of_a_first_product, cut(ts.eye(4), 2)) == [1, 1]

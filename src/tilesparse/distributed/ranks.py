@@ -28,6 +28,7 @@ class Ranks:
         # Gloo claims CUDA too, but cannot send or receive there.
         self.device_types = [device for device, library in backends if device == "cpu" or library != "gloo"]
         self._agreed: set[str] = set()
+        self._connected: set[torch.device] = set()
         self._in_use = _in_use.setdefault((group or dist.group.WORLD).group_name, threading.Lock())  # type: ignore[union-attr]
         self._out_of_step: str | None = None
 
@@ -84,6 +85,7 @@ class Ranks:
             incoming = torch.from_numpy(nbytes).view(outgoing.dtype) if nbytes.size else outgoing.new_empty(shape)
         else:
             incoming = outgoing.new_empty(shape)
+        self._connect(outgoing.device)
         messages = [
             dist.P2POp(verb, rows, group=self.group, group_peer=peer)
             for verb, whole, counts in ((dist.irecv, incoming, fetch_counts), (dist.isend, outgoing, send_counts))
@@ -101,6 +103,14 @@ class Ranks:
             return incoming
 
         return finish
+
+    def _connect(self, device: torch.device) -> None:
+        """NCCL connects all of a group's ranks at its first call, so that call must not be one that some ranks skip."""
+        if device not in self._connected and self.size > 1:
+            marks = torch.zeros(self.size + 1, 1, device=device)
+            with self._naming_failure("the other ranks"):
+                dist.all_gather(list(marks[1:]), marks[0], self.group)
+            self._connected.add(device)
 
     @contextmanager
     def _naming_failure(self, others: str) -> Iterator[None]:
