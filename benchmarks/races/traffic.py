@@ -12,6 +12,8 @@ from tilesparse.cli.common.sources import Source
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.formats.hybrid import Hybrid, rows_only
 from tilesparse.formats.pieces import cut_hubs
+from tilesparse.formats.tensor import Tensor
+from tilesparse.ops.executor import HOST
 from tilesparse.planning.accelerators.cost_models import PASS_WIDTH
 from tilesparse.planning.cost_model import CostModel
 from tilesparse.planning.ordering.locality import count_misses
@@ -75,9 +77,11 @@ def _loads(csr: Csr, order: Array, device: CostModel) -> int:
 
 def _moved(hybrid: Hybrid, loads: int, width: int, itemsize: int) -> Moved:
     """The matrix, the result and the spill all count as passing through memory."""
-    tiles, tasks = hybrid.tiles, cut_tasks(hybrid)
-    records = (tiles.columns, tiles.masks, tiles.starts, tiles.strip_ptr, *tasks.tiles[:2])
-    matrix = sum(array.nbytes for array in records) + (tiles.nnz + hybrid.rest.nnz) * itemsize
+    tiles = hybrid.tiles
+    tasks = cut_tasks(HOST.vectors, hybrid.rows, hybrid.rest, hybrid.owners, tiles if tiles.nnz else None)
+    records: list[Tensor] = [tiles.columns, tiles.masks, tiles.starts, tiles.strip_ptr]
+    records += tasks.tiles[:2] if tasks.tiles else ()
+    matrix = sum(array.nbytes for array in records) + tiles.nnz * itemsize + hybrid.rest.nnz * max(itemsize, 4)
     matrix += sum(array.nbytes for stage in (tasks.rows, *tasks.merges) for array in stage[:4])
     streamed = (
         matrix * -(-width // PASS_WIDTH) + (hybrid.rows * itemsize + 2 * tasks.spill_rows * max(itemsize, 4)) * width

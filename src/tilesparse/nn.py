@@ -114,7 +114,10 @@ def _values_if_indices_unchanged(
     """The values for a matrix that was read from the module earlier, unless the module's indices have changed since."""
     message = "the module's indices have changed since its matrix was read; read module.matrix again"
     if _TORCH.is_tracing():
-        assert_on_device((indices == known.to(indices.device)).all(), message)
+        is_unchanged = (indices == known.to(indices.device)).all()
+        if indices.device.type == "npu":  # It has no assertion for a compiled graph, so NaN must tell.
+            return torch.where(is_unchanged, values, torch.nan)
+        assert_on_device(is_unchanged, message)
     elif (writes is None or writes != write_count(indices)) and not indices.equal(known.to(indices.device)):
         raise ValueError(message)
     return values

@@ -123,12 +123,13 @@ def rig(request, monkeypatch):
     if rig.as_ascend:
         from tilesparse.backends.triton import targets
         from tilesparse.backends.triton.geometry import farthest_points, search
-        from tilesparse.backends.triton.messages import add_sample, row_schedule
-        from tilesparse.backends.triton.products import spmm
+        from tilesparse.backends.triton.messages import add_sample, groups, row_schedule
+        from tilesparse.backends.triton.products import spmm, spmv
         from tilesparse.ops import executor
 
         monkeypatch.setitem(executor._TRITONS, "cpu", ("triton", "triton", "ascend"))
-        for module in (add_sample, spmm, row_schedule, farthest_points, search):
+        monkeypatch.setattr("tilesparse.frameworks.torch.array_ops.SORT_FLOATS_ONLY", ("cpu",))
+        for module in (add_sample, groups, spmm, spmv, row_schedule, farthest_points, search):
             monkeypatch.setattr(module, "target_of", lambda device: targets.ascend("Ascend910B3", 2, 3))
     if rig.device == "ascend":
         ts.from_coo([0], [0]).to("ascend")  # This selects the device, or says why it cannot.

@@ -51,3 +51,39 @@ def test_a_cuda_graph_captures_a_product(rig, product):
     X.neg_()
     graph.replay()
     assert Y.equal(-expected)
+
+
+def test_the_engines_have_joined_the_callers_stream_when_a_product_returns(rig, product):
+    from tilesparse.backends.triton import launch
+
+    (P, X, expected), streams = product, rig.module.get_device_module(rig.device)
+    P @ X
+    busy = X.new_ones(4096, 4096)
+    streams.synchronize()
+    for stream, sign in ((streams.Stream(), -1), (streams.Stream(), 2)):
+        for side in vars(launch._local).values():  # The tile engine will start late.
+            with streams.stream(side):
+                for _ in range(50):
+                    busy @ busy
+        with streams.stream(stream):
+            assert (P @ (sign * X)).equal(sign * expected)
+
+
+@pytest.mark.rigs(where=lambda rig: (rig.backend, rig.device) == ("triton", "cuda"))
+def test_a_cuda_graph_captures_both_passes_of_message_passing(rig, product):
+    (P, X, _), torch = product, rig.module
+    x = X.float().reshape(-1, 8, 16).requires_grad_()
+
+    def gradient():
+        return torch.autograd.grad(ts.attention(P, x, x, x) + ts.aggregate(P, x, reduce="max"), x, x.detach())[0]
+
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        stream.wait_stream(torch.cuda.default_stream())
+        gradient()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=stream):
+        found = gradient()
+    x.detach().mul_(0.5)
+    graph.replay()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        assert found.equal(gradient())

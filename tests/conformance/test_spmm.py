@@ -225,3 +225,30 @@ def test_a_graph_of_many_batches_and_programs(rig, dtype, rng):
     expected = as_numbers(rig.array(A.to_scipy() @ X, dtype))
     for side in (A, rig.plan(A, 300, dtype=dtype, strategy="hybrid")):
         assert_array_equal(as_numbers(side @ rig.array(X, dtype)), expected)
+
+
+@pytest.mark.rigs(where=lambda rig: rig.framework != "numpy")
+@pytest.mark.parametrize(
+    ("values", "x", "expected"),
+    [
+        ([1e5], [2**-10], 97.625),
+        ([1e-8] * 64, [1024] * 64, 64 * 1024e-8),
+        ([1e5, 1e-8], [0, 1024], 1024e-8),
+        ([1e34, 1e-11], [0, 60000], 6e-7),
+        ([1, 1e-30], [1, np.inf], np.inf),
+        ([np.inf, 1e-8], [1, 1], np.inf),
+    ],
+)
+def test_values_are_not_rounded_to_the_range_of_a_half_operand(rig, prepare, values, x, expected):
+    A = ts.from_coo([0] * len(x), np.arange(len(x)), np.float32(values))
+    Y = prepare(A) @ rig.array(np.transpose([x, x]), "float16")
+    np.testing.assert_allclose(as_numbers(Y), np.full((1, 2), np.float16(expected), float), rtol=2**-10)
+
+
+@pytest.mark.rigs(where=lambda rig: rig.backend == "triton" and not rig.as_ascend and rig.device != "npu")
+def test_tf32_rounds_to_the_nearest(rig):
+    above_half = 1 + 2**-11 + 2**-13
+    P = rig.plan(ts.from_coo([0, 1], [0, 1], np.float32([above_half, 1])), strategy="tiles", precision="tf32")
+    Y = P @ rig.array([[1, -1], [above_half, np.finfo("float32").max]])
+    assert as_numbers(Y)[:, 0].tolist() == [1 + 2**-10] * 2
+    assert np.isfinite(as_numbers(Y)).all()

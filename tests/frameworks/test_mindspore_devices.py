@@ -147,3 +147,10 @@ def test_the_example_learns_cora(ms, data_dir):
     done = subprocess.run(arguments, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     assert float(re.search(r"test accuracy ([\d.]+)%", done.stdout)[1]) >= 79
+
+
+def test_a_product_must_fit_the_npus_memory_and_not_the_hosts(ms, monkeypatch):
+    from tilesparse.frameworks.mindspore import adapter
+
+    monkeypatch.setattr(ms.hal, "get_device_properties", lambda number: SimpleNamespace(total_memory=12345))
+    assert adapter.capacity("ascend") == 12345 != adapter.capacity("cpu")

@@ -225,3 +225,12 @@ def test_a_repeated_product_with_a_vector_skips_nothing_that_pytorch_would_see(e
         assert (P @ x).dtype == torch.bfloat16
     wide = P.with_values(entries.values)
     assert [(wide @ each).dtype for each in (x, x.numpy())] == [torch.float32, "float64"]
+
+
+def test_an_npus_sort_by_digits_is_exact_and_stable(monkeypatch, rng):
+    from tilesparse.frameworks.torch import array_ops
+
+    monkeypatch.setattr(array_ops, "SORT_FLOATS_ONLY", ("cpu",))
+    keys = rng.choice([-(2**63), -(2**24) - 1, -1, 0, 1, 2**24, 2**24 + 1, 2**48 + 1, 2**63 - 2, 2**63 - 1], 200)
+    assert array_ops.stable_argsort(torch.from_numpy(keys), 64).tolist() == keys.argsort(kind="stable").tolist()
+    assert array_ops.sort(torch.from_numpy(keys)).tolist() == sorted(keys.tolist())

@@ -1,5 +1,8 @@
 """Which back end an operand gets, and which kernels it finds there."""
 
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -101,3 +104,13 @@ def test_a_back_end_defines_no_name_outside_the_contract(backend):
         for name in vars(PortableKernels if backend == "portable" else executor._import_kernels(backend))
         if name not in declared and name[0] != "_"
     ] == []
+
+
+def test_spgemm_falls_back_where_numba_cuda_cannot_compile(monkeypatch):
+    def fail(device):
+        raise AttributeError("module 'numpy' has no attribute 'row_stack'")
+
+    monkeypatch.setattr(executor, "_is_installed", lambda package: True)
+    for trial, expected in ((fail, False), (lambda device: True, True)):
+        monkeypatch.setitem(sys.modules, "tilesparse.backends.cuda.launch", SimpleNamespace(try_a_kernel=trial))
+        assert executor._has_numba_cuda.__wrapped__("cuda:0") is expected

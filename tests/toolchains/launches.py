@@ -71,7 +71,7 @@ A = ts.from_coo(np.append(np.zeros(600, int), 1), np.append(np.arange(600), 0))
 def _exercise_products(dtype):
     """Each strategy, forward and backward, on a matrix with a row long enough to need the merge."""
     plans = [ts.plan(A, strategy="tiles", precision=precision) for precision in (None, "tf32")]
-    for width in BLOCKS:
+    for width in (*BLOCKS, 7, 120, 121):  # The last three are masked, with and without wide loads.
         values, X = (torch.ones(shape, dtype=dtype, requires_grad=True) for shape in (A.nnz, (600, width)))
         for side in (A, *plans):
             (side.with_values(values) @ X).sum().backward()
@@ -90,6 +90,8 @@ def _exercise_messages(dtype):
     def run(function, *shapes, **options):
         function(*(torch.ones(shape, dtype=dtype, requires_grad=True) for shape in shapes), **options).sum().backward()
 
+    for depth in (5, 120, 121):
+        run(partial(ts.sddmm, A), (2, 1, depth), (600, 1, depth))
     for depth in (*DIVIDING_BLOCKS, 3, *BLOCKS):
         run(partial(ts.sddmm, A), (2, 1, depth), (600, 1, depth))
         run(partial(ts.sddmm, A), (2, depth), (600, depth), op="mul")
@@ -99,7 +101,8 @@ def _exercise_messages(dtype):
             run(partial(ts.aggregate, A), (600, depth), reduce=reduce)
             for weights in (1, depth):
                 run(partial(ts.aggregate, A), (600, 3, depth), (A.nnz, 3, weights), reduce=reduce)
-    for depth in HEAD_BLOCKS:
+    # Half types and masks change only the loads, so they are compiled for the smallest and the largest block.
+    for depth in (*HEAD_BLOCKS, 5, 120, 121) if dtype.itemsize > 2 else (8, 128):
         run(partial(ts.attention, A), (2, 2, depth), *[(600, 2, depth)] * 2)
         run(partial(ts.attention, A), (2, 2), (600, 2), (600, 2, depth), score="additive")
     run(ts.gather_mm, (3, 4), (2, 4, 5), index=torch.tensor([1, 0, 1]))
@@ -174,13 +177,12 @@ def forgotten(launches):
     return sorted(name.rpartition(".")[2] for name in KERNELS.keys() - reached)
 
 
-def report(check, launches, oversized):
-    """Write what `check` finds of each launch to the file that the command line names."""
+def report(check, launches, **controls):
+    """Write what `check` finds of each launch to the file that the command line names. `controls` should fail tests."""
+    every = [*launches, *controls.values()]
     with multiprocessing.get_context("fork").Pool() as pool:
-        results = pool.map(check, [*launches, oversized], chunksize=1)
-    *kernels, too_large = (
-        launch._asdict() | result for launch, result in zip([*launches, oversized], results, strict=True)
-    )
-    summary = {"forgotten": forgotten(launches), "forgotten_alone": forgotten(launches[:1]), "oversized": too_large}
+        results = [launch._asdict() | result for launch, result in zip(every, pool.map(check, every, 1), strict=True)]
+    kernels, summary = results[: len(launches)], dict(zip(controls, results[len(launches) :], strict=True))
+    summary |= {"forgotten": forgotten(launches), "forgotten_alone": forgotten(launches[:1])}
     with open(sys.argv[1], "w") as stream:  # noqa: PTH123
         json.dump({**summary, "kernels": kernels}, stream)

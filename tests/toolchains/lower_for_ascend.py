@@ -1,4 +1,4 @@
-"""Lower every launch for the 910B with Huawei's compiler: `python lower_for_ascend.py REPORT.json`.
+"""Lower every launch for a chip with Huawei's compiler: `python lower_for_ascend.py REPORT.json CHIP`.
 
 `triton.compile` needs CANN, so this goes through the stages of triton-ascend 3.2.0 by hand. The last stage, `hivmc`,
 comes only with CANN too. By then the work is split between the engines and the buffers are allotted.
@@ -7,6 +7,7 @@ comes only with CANN too. By then the work is split between the engines and the 
 import importlib.util
 import re
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -18,10 +19,18 @@ from triton.compiler import ASTSource
 
 from tilesparse.backends.triton.targets import ascend
 
-CHIP = "Ascend910B3"
-BISHENGIR = Path(importlib.util.find_spec("ascendnpuir").origin).parent / "bin" / "bishengir-compile"
+CHIP = sys.argv[2]
+IS_950 = CHIP.startswith("Ascend950")
+BISHENGIR = Path(importlib.util.find_spec("ascendnpuir").origin).parent / "bin" / f"bishengir-compile{'-a5' * IS_950}"
 EXPECTED = re.compile(r"hivmc|^\[ERROR\] Failed to run BiShengIR pipeline$")
-FLAGS = ["auto-multi-buffer", "hfusion-compile", "hivm-compile", "triton-kernel-compile"]
+FLAGS = ["hfusion-compile", "triton-kernel-compile", *([] if IS_950 else ["auto-multi-buffer", "hivm-compile"])]
+# What triton-ascend's defaults are where it finds that chip.
+FOR_950 = {
+    "compile_on_910_95": True,
+    "multibuffer": False,
+    "enable_auto_bind_sub_block": False,
+    "enable_select_analysis": True,
+}
 
 
 def adapt(module, metadata, options, tries=6):
@@ -39,7 +48,7 @@ def adapt(module, metadata, options, tries=6):
 
 def to_linalg(launch):
     backend = compiler.AscendBackend(GPUTarget("npu", CHIP, 0))
-    options, context = backend.parse_options(launch.options), ir.context()
+    options, context = backend.parse_options(launch.options | (FOR_950 if IS_950 else {})), ir.context()
     ir.load_dialects(context)
     backend.load_dialects(context)
     source = ASTSource(KERNELS[launch.full_name], launch.signature, launch.constants)
@@ -47,6 +56,11 @@ def to_linalg(launch):
     metadata = {"hash": source.hash(), **vars(options)}
     text = adapt(compiler.make_ttir(module, metadata, options), metadata, options)
     return compiler._parse_linalg_metadata(text, metadata)
+
+
+def gathers_by_scalars(text):
+    """Whether a loop inside a task's loop of steps moves single numbers from main memory. Indents give the depth."""
+    return bool(re.search(r"^ {10,}%\S+ = memref\.load .*address_space<gm>", text, re.MULTILINE))
 
 
 def check(launch):
@@ -57,6 +71,7 @@ def check(launch):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel.mlir").write_text(text)
         command = [BISHENGIR, "kernel.mlir", f"--target={CHIP}", *(f"--enable-{flag}=true" for flag in FLAGS)]
+        command += ["--enable-auto-multi-buffer=false", "--enable-auto-bind-sub-block=false"] * IS_950
         done = subprocess.run([*command, f"--save-temps={folder}"], cwd=folder, capture_output=True, text=True)
         lowered = [path.read_text() for path in Path(folder).rglob("module.hivm.opt.mlir")]
     # After an overflow the compiler tries again without double buffers. That counts as a failure too.
@@ -66,6 +81,7 @@ def check(launch):
     return {
         "error": None,
         "engines": metadata["mix_mode"],
+        "gathers_by_scalars": gathers_by_scalars(lowered[0]),
         "operations": sorted(set(re.findall(r"call @(\w+)", lowered[0]))),
     }
 
@@ -73,4 +89,9 @@ def check(launch):
 if __name__ == "__main__":
     launches = record("ascend", ascend(CHIP, 20, 40), ["float16", "bfloat16", "float32"])
     rows = next(launch for launch in launches if launch.kernel == "sum_segments")
-    report(check, launches, rows.with_constants(BLOCK=8192))
+    report(
+        check,
+        launches,
+        oversized=rows.with_constants(BLOCK=8192, UNIT=8192),
+        by_rows=rows.with_constants(INTERLEAVED=False),
+    )

@@ -1,5 +1,7 @@
 """What Triton makes of every kernel for an H100, in each configuration that the planner can choose."""
 
+from pathlib import Path
+
 import pytest
 
 pytestmark = pytest.mark.toolchain
@@ -26,7 +28,7 @@ def test_every_kernel_compiles(report):
 
 
 def test_no_kernel_is_forgotten(report):
-    assert report["forgotten"] == []
+    assert report["forgotten"] == ["sum_lanes_by_transfers"]  # Ascend's
     assert "multiply_tiles" in report["forgotten_alone"]
 
 
@@ -52,10 +54,51 @@ def test_tiles_are_unpacked_by_counting_bits_and_gathered_ahead(report):
 
 def test_rows_of_a_wide_operand_are_loaded_16_bytes_at_a_time(report):
     for kernel in named(report, "sum_segments", "edge_dot_kernel", *MESSAGE_KERNELS):
-        if kernel["constants"]["BLOCK"] >= (32 if kernel["kernel"] in MESSAGE_KERNELS else 64):
+        if kernel["constants"].get("UNIT") != 1 and kernel["constants"]["BLOCK"] >= (
+            32 if kernel["kernel"] in MESSAGE_KERNELS else 64
+        ):
             assert uses(kernel, "ld.global", "v4.b32") or uses(kernel, "ld.global", "v2.b64"), kernel
 
 
 def test_nothing_is_added_atomically(report):
     for kernel in report["kernels"]:
         assert not [name for name in kernel["instructions"] if name.startswith(("atom.", "red."))], kernel
+
+
+def test_the_row_engine_gathers_its_unrolled_steps_in_at_most_two_trips(report):
+    def trips(kernel):
+        return kernel["gathers"].count("Gf")
+
+    for kernel in named(report, "sum_segments"):
+        assert trips(kernel) <= 2, kernel
+    assert trips(report["without_limit"]) > 2
+
+
+def test_a_dot_product_loads_without_passing_addresses_through_shared_memory(report):
+    for kernel in named(report, "edge_dot_kernel"):
+        assert "B" not in kernel["gathers"].strip("Bf"), kernel
+
+
+def test_a_repeated_launch_passes_what_tritons_own_did(report, fresh_python, monkeypatch):
+    """It goes straight to the compiled kernel."""
+    monkeypatch.setenv("TRITON_INTERPRET", "0")
+    monkeypatch.chdir(Path(__file__).parents[2])
+    printed = fresh_python("""
+        from unittest import mock
+        from benchmarks.device.stub_driver import products, stub_driver
+
+        def described(launch):
+            arrays = [(each.dtype, each.shape) if hasattr(each, "shape") else each for each in launch.arguments]
+            return launch.function, launch.grid, arrays
+
+        with stub_driver() as launches:
+            for call in products().values():
+                launches.clear()
+                call()
+                count = len(launches)
+                with mock.patch("triton.runtime.jit.JITFunction.run", None):
+                    call()
+                assert [*map(described, launches[:count])] == [*map(described, launches[count:])]
+                print(launches[0].function)
+        """)
+    assert printed.split() == ["sum_segments", "sum_segments", "sum_lanes", "sum_segments"]

@@ -12,6 +12,10 @@ import pytest
 from operators import every_operator, use_every_point_operator, use_every_structure_operator
 
 import tilesparse as ts
+from tilesparse.backends.portable.vector_ops import VectorOps
+from tilesparse.backends.triton.products.tasks import cut_tasks, interleave
+from tilesparse.formats.csr import Csr
+from tilesparse.frameworks import framework_named
 
 pytestmark = pytest.mark.toolchain
 torch = pytest.importorskip("torch")
@@ -20,6 +24,7 @@ from dgl_programs import LAYERS, looped  # noqa: E402
 
 import tilesparse.dgl as dgl  # noqa: E402
 from tilesparse.dgl.graph_parts import batch_rows  # noqa: E402
+from tilesparse.frameworks.torch import array_ops  # noqa: E402
 
 # In the list, but documented as unsupported or as copied to the CPU.
 LISTED_IN_VAIN = ("scatter_reduce", "embedding_bag", "_embedding_bag")
@@ -44,13 +49,15 @@ class Recorder(torch.utils._python_dispatch.TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.names, self.types = set(), set()
+        self.names, self.types, self.sorted_types = set(), set(), set()
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         result = func(*args, **kwargs or {})
         if not func.is_view and func.name() not in WITHOUT_KERNELS:
             self.names.add(func.name().removeprefix("aten::"))
             self.types.add(getattr(result, "dtype", None))
+        if func.name().startswith("aten::sort"):
+            self.sorted_types.add(args[0].dtype)
         return result
 
 
@@ -96,14 +103,26 @@ def test_dgls_layers_use_native_operators_only(native, name, monkeypatch):
     assert recorder.names - native == set()
 
 
-def test_operators_on_a_structure_use_native_operators_only(native):
+def test_operators_on_a_structure_use_native_operators_only(native, monkeypatch):
+    monkeypatch.setattr(array_ops, "SORT_FLOATS_ONLY", ("cpu",))
     with ts.use_backend("portable"), Recorder() as recorder:
         use_every_structure_operator(
             lambda ids: torch.from_numpy(np.int32(ids)), lambda numbers: torch.from_numpy(np.float32(numbers))
         )
     assert "random_.from" in native
-    assert {"sort", "cumsum", "searchsorted.Tensor"} <= recorder.names
+    assert recorder.sorted_types == {torch.float32}
+    assert {"sort.stable", "cumsum", "searchsorted.Tensor"} <= recorder.names
     assert torch.float64 not in recorder.types
+    assert recorder.names - native == set()
+
+
+def test_tasks_are_cut_with_native_operators_only(native, monkeypatch):
+    monkeypatch.setattr(array_ops, "SORT_FLOATS_ONLY", ("cpu",))
+    v, rows = VectorOps(framework_named("torch"), "cpu"), Csr(torch.tensor([0, 600, 601]), torch.zeros(601).int(), 1)
+    with Recorder() as recorder:
+        tasks = cut_tasks(v, 2, rows, v.arange(2), None)
+        interleave(v, tasks.merges[0])
+    assert recorder.sorted_types == {torch.float32}
     assert recorder.names - native == set()
 
 

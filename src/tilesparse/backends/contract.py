@@ -69,7 +69,7 @@ class ProductKernels(Protocol[T, Layout]):
     """Sparse times dense, and sparse times sparse."""
 
     def prepare(self, given: Compressed, layout: Layout | None, positions: Array | None) -> PreparedMatrix[T, Any]:
-        """A matrix from the host, in a plan's `layout` or else unplanned.
+        """A matrix in a plan's `layout` or else unplanned. It is on the host, or for `triton` perhaps on the device.
 
         `positions` says where in the compressed rows each of the layout's values is.
         """
@@ -85,7 +85,7 @@ class MessageKernels(Protocol[T, Rows]):
     """Operators with a message or a number for each entry. Arrays of `nnz` rows are in entry order."""
 
     def row_schedule(self, rows: OrderedRows) -> Rows:
-        """Rows from the host, as the other kernels of this family take them."""
+        """Rows from the same place as `prepare`'s, as the other kernels of this family take them."""
 
     def aggregate(
         self, schedule: Rows, x: T | None, e: T | None, op: BinaryOp, reduce: Fold, with_argmax: bool

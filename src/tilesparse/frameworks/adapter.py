@@ -4,7 +4,7 @@ An adapter is only ever given its own framework's arrays. A protocol cannot say 
 `Any` where it uses more of an array than `Tensor` has.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from types import SimpleNamespace
 from typing import Any, Protocol
 
@@ -235,6 +235,12 @@ class Framework(Protocol):
 
     def plain_view(self, array: Tensor) -> Array | None:
         """A NumPy view for the fast path. None for an array on a device, or under autograd, tracing or autocast."""
+
+    def is_plain(self, array: Tensor) -> bool:
+        """Whether it is a PyTorch tensor that no transform or tracer is watching, and that autocast would not cast."""
+
+    def launch_key(self, array: Tensor) -> Hashable:
+        """All that a launch depends on: a PyTorch tensor's type, shape and device, and the current stream there."""
 
     def takes_kernel_writes(self, array: Tensor) -> bool:
         """Whether `to_kernel` gives the array's own memory, contiguous and aligned."""

@@ -294,11 +294,18 @@ def _has_hash_kernels(framework: Framework, device: str, forced: str | None) -> 
     if framework.NAME != "torch":
         return False
     if device.startswith("cuda"):
-        return forced != "portable" and not framework.xp.version.hip and _has_numba_cuda()
+        return forced != "portable" and not framework.xp.version.hip and _has_numba_cuda(device)
     return (device, forced) == ("cpu", "triton") and os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 
 
 @functools.cache
-def _has_numba_cuda() -> bool:
-    """With NVIDIA's compiler, which it does not bring unless asked to."""
-    return _is_installed("numba_cuda") and bool(importlib.import_module("numba.cuda").is_available())
+def _has_numba_cuda(device: str) -> bool:
+    """Whether it compiles and runs a kernel. It may lack NVIDIA's compiler, or not support this release of NumPy."""
+    if not _is_installed("numba_cuda"):
+        return False
+    try:
+        from tilesparse.backends.cuda.launch import try_a_kernel
+
+        return try_a_kernel(device)
+    except Exception:  # Its failures have no class in common.
+        return False

@@ -36,6 +36,7 @@ class Constants:
         self.may_be_scalings = planned is not None and values is not None  # see `prepared.prepare_constants`
         self.on_cpu: dict[Hashable, tuple[CpuMatrix, Array]] = {}  # see `prepared.prepare_on_cpu`
         self.products: dict[Hashable, Callable[[Array], Array]] = {}  # see `fast_path`
+        self.device_products: dict[Hashable, Callable[[Tensor], Tensor]] = {}  # see `prepared.known_product`
         # For `reuse`, by whether it is transposed: the sum of its operands' widths, and what any search has found.
         self.columns_seen = {False: 0, True: 0}
         self.reordered: dict[bool, CpuMatrix | None] = {}
@@ -185,6 +186,12 @@ class Operand:
     def compressed(self) -> Compressed:
         return self.structure.compressed(self.is_transposed)
 
+    def compressed_for(self, on: Executor) -> Compressed:
+        """On the device if the indices are there and its kernels can be prepared there, and otherwise on the host."""
+        if on.backend == "triton" and self.structure.cache.has(on.portable, "indices"):
+            return self.structure.indices(on.portable).compressed(self.is_transposed)
+        return self.compressed()
+
     def coordinates(self) -> tuple[Array, Array]:
         return self.structure.coordinates(self.is_transposed)
 
@@ -208,10 +215,9 @@ class Operand:
                 order, cache = analysis.program.order, planned.cache
 
         def make() -> object:
-            given = self.compressed()
-            return on.messages.row_schedule(
-                OrderedRows(*given, None) if order is None else rows_in_order(*given, order)
-            )
+            if order is None:
+                return on.messages.row_schedule(OrderedRows(*self.compressed_for(on), None))
+            return on.messages.row_schedule(rows_in_order(*self.compressed(), order))
 
         return cache.get(on, ("schedule", self.is_transposed), make)
 

@@ -5,7 +5,9 @@ The structure is prepared on first use and cached with the `Structure` or the pl
 for the operand's constants.
 """
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -16,7 +18,7 @@ from tilesparse.backends.cpu.products.prepared import CpuMatrix
 from tilesparse.formats.csr import Array
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import convert, framework_of
-from tilesparse.frameworks.adapter import sum_type_name
+from tilesparse.frameworks.adapter import Framework, sum_type_name
 from tilesparse.frameworks.numpy.adapter import name_of
 from tilesparse.ops.executor import HOST, Executor
 from tilesparse.ops.operand import Operand
@@ -24,6 +26,8 @@ from tilesparse.ops.reuse import count_product
 from tilesparse.ops.structure import check_per_entry
 from tilesparse.planning.program import AmbProgram
 from tilesparse.runtime.limits import check_fits
+
+MOST_SHAPES = 64  # of operands, that one matrix remembers
 
 
 def is_vector(x: Tensor) -> bool:
@@ -34,10 +38,9 @@ def multiply(on: Executor, A: Operand, values: Tensor | None, x: Tensor, divisor
     """The product with a floating-point `x` of one or two axes. With `divisors`, each row is divided by its own."""
     framework = on.framework
     if on.backend != "cpu":
-        if x.ndim == 1:
-            return _multiply_on_device(on, A, values, x.reshape(x.shape[0], 1)).reshape(A.shape[0])
-        product = _multiply_on_device(on, A, values, x)
-        return product if divisors is None else product / divisors.reshape(-1, 1)
+        known = None if values is not None else known_product(framework, A, x, A.backend)
+        product = known(x) if known else _multiply_on_device(on, A, values, x)
+        return product if divisors is None or x.ndim == 1 else product / divisors.reshape(-1, 1)
     for_vector = divisors is None and is_vector(x)
     if for_vector and x.itemsize == 2:  # The kernels for vectors have no half types.
         with np.errstate(over="ignore"):
@@ -100,29 +103,48 @@ def _prepared(on: Executor, A: Operand, *, for_vector: bool, use_plan: bool = Tr
     program = planned.analysis(A.is_transposed, on).program if planned else None
     key = "matrix", A.is_transposed
     if planned is None or program is None or (isinstance(program, AmbProgram) and not for_vector):
-        return A.structure.cache.get(on, key, lambda: on.products.prepare(A.compressed(), None, None))
+        return A.structure.cache.get(on, key, lambda: on.products.prepare(A.compressed_for(on), None, None))
     return planned.cache.get(on, key, lambda: on.products.prepare(A.compressed(), program.layout, program.positions))
 
 
+def known_product(framework: Framework, A: Operand, x: Tensor, forced: str | None) -> Callable[[Tensor], Tensor] | None:
+    """The product of the constants on a device, if it has been taken with such an operand on the current stream."""
+    known = A.constants.device_products
+    return known.get((A.is_transposed, forced, framework.launch_key(x))) if known else None
+
+
 def _multiply_on_device(caller: Executor, A: Operand, values: Tensor | None, x: Tensor) -> Tensor:
-    on, element, shape = caller.native, caller.framework.type_name(x), (A.shape[0], x.shape[1])
+    on, element, shape = caller.native, caller.framework.type_name(x), (A.shape[0], *x.shape[1:])
     if on.device == "cpu":
-        check_fits(shape[0] * shape[1] * max(x.itemsize, 4), f"a result of shape {shape}")
-    if not (A.nnz and shape[1]):
+        check_fits(math.prod(shape) * max(x.itemsize, 4), f"a result of shape {shape}")
+    if not (A.nnz and math.prod(shape)):
         return caller.framework.ops.zeros(shape, x)
     if values is not None:
         check_per_entry(values, "values", A.nnz)
     x, planned = convert(x, on.framework), A.constants.planned
     tf32 = planned is not None and planned.options.precision == "tf32"
-    matrix = _prepared(on, A, for_vector=shape[1] == 1)
-    if not matrix.accepts(x, tf32):
+    matrix = _prepared(on, A, for_vector=is_vector(x))
+    if not matrix.accepts(x if x.ndim == 2 else x.reshape(x.shape[0], 1), tf32):
         matrix = _prepared(on, A, for_vector=False, use_plan=False)
     with np.errstate(all="ignore"):
         if values is None:
             arranged = _arranged_constants(on, A, matrix, element)
         else:
             arranged = matrix.arrange(convert(values, on.framework), element)
-        return caller.framework.cast(convert(matrix.multiply(arranged, x, tf32), caller.framework), element)
+        product = partial(_product, caller.framework, matrix, arranged, tf32, element)
+        if values is None and on is caller and on.backend == "triton" and not on.framework.is_capturing(on.device):
+            if len(A.constants.device_products) >= MOST_SHAPES:
+                A.constants.device_products.clear()
+            A.constants.device_products[A.is_transposed, A.backend, on.framework.launch_key(x)] = product
+        return product(x)
+
+
+def _product(
+    framework: Framework, matrix: PreparedMatrix[Tensor, object], values: object, tf32: bool, element: str, x: Tensor
+) -> Tensor:
+    y = convert(matrix.multiply(values, x if x.ndim == 2 else x.reshape(x.shape[0], 1), tf32), framework)
+    y = y if x.ndim == 2 else y.reshape(y.shape[0])
+    return y if framework.type_name(y) == element else framework.cast(y, element)
 
 
 def _arranged_constants(on: Executor, A: Operand, matrix: PreparedMatrix[Tensor, object], element: str) -> object:

@@ -65,7 +65,7 @@ def cost_models_of(model: str, options: Options) -> list[CostModel]:
     if model == "cpu":
         return [cpu_cost_model(describe_host(), options.width, ITEMSIZES[options.dtype])]
     tf32 = options.precision == "tf32"
-    return accelerator_cost_models(ACCELERATORS[model], options.width, ITEMSIZES[options.dtype], tf32)
+    return accelerator_cost_models(model, options.width, ITEMSIZES[options.dtype], tf32)
 
 
 def analyse(csr: Csr, options: Options, cost_models: list[CostModel], race: Race | None = None) -> Analysis:

@@ -67,3 +67,10 @@ def test_every_bin_gives_the_plain_product_and_its_gradient(monkeypatch, rng, sh
     assert passes.left_gradient(result, torch.from_numpy(upstream), torch.from_numpy(b)).tolist() == gradient
     assert {args[4] > 0 for args in launches} == {True, False}
     assert max(args[4] for args in launches) <= shared_bytes
+
+
+@pytest.mark.skipif(os.environ.get("NUMBA_ENABLE_CUDASIM") != "1", reason="needs NUMBA_ENABLE_CUDASIM=1 and numba-cuda")
+def test_the_trial_kernel_runs():
+    from tilesparse.backends.cuda.launch import try_a_kernel
+
+    assert try_a_kernel("cpu")

@@ -60,3 +60,11 @@ def test_another_default_device_does_not_reach_the_hosts_own_arrays(torch):
     A, x = ts.from_coo([0] * 300, [0] * 300), torch.ones(1)
     with torch.device("meta"):
         assert ts.aggregate(A, x, reduce="max").tolist() == [1]
+
+
+def test_ascend_says_that_it_cannot_check_groups_in_a_capture(torch, monkeypatch):
+    from tilesparse.backends.triton import targets
+
+    monkeypatch.setattr("tilesparse.backends.triton.messages.groups.target_of", lambda _: targets.ascend("", 2, 3))
+    with pytest.raises(ValueError, match="make the groups a matrix before the capture"):
+        ts.segment_reduce(torch.ones(3), torch.tensor([0, 3]))

@@ -54,7 +54,7 @@ class Streams:
         self.selected = None
 
     def launch(self, kernel, programs, *args, **constants):
-        assert self.selected == "cpu"
+        assert str(self.selected) == "cpu"
         name = "merge" if constants.get("WEIGHTED") is False else kernel.fn.__name__
         self.launches[name] = self.current, set(self.current.past)
         self.current.past.add(name)
@@ -64,14 +64,13 @@ class Streams:
 def streams(monkeypatch):
     pytest.importorskip("triton")
     from tilesparse.backends.triton import launch
-    from tilesparse.backends.triton.products import spmm
     from tilesparse.frameworks.torch import devices
 
     fake = Streams()
     for module in (launch, devices):
         monkeypatch.setattr(module, "streams_of", lambda device: fake)
     monkeypatch.setattr(launch, "_local", threading.local())
-    monkeypatch.setattr(spmm, "launch", fake.launch)
+    monkeypatch.setattr(launch, "launch", fake.launch)
     monkeypatch.setattr("torch.Tensor.record_stream", lambda tensor, stream: fake.lent.update({id(tensor): stream}))
     with ts.use_backend("triton"):
         yield fake
@@ -139,13 +138,13 @@ def test_each_thread_has_a_side_stream_of_its_own(streams, product):
 
 
 def test_the_allocator_is_told_of_a_second_stream_that_reads_the_matrix(streams, product, monkeypatch):
-    from tilesparse.backends.triton.products import spmm
+    from tilesparse.backends.triton import launch
 
     lent, read = streams.lent, []
     product()
     assert not lent
-    monkeypatch.setattr(spmm, "launch", lambda kernel, programs, *args, **constants: read.append(args))
+    monkeypatch.setattr(launch, "launch", lambda kernel, programs, *args, **constants: read.append(args))
     with streams.stream(second := Stream()):
         product()
-    tiles, _, rows, *_ = read
-    assert {lent.get(id(tensor)) for tensor in (*tiles[:7], *rows[:5])} == {second}
+    rows, tiles, *_ = read
+    assert {lent.get(id(tensor)) for tensor in (*tiles[4:12], *rows[3:8])} == {second}

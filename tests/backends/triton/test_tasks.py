@@ -4,17 +4,22 @@ import numpy as np
 import pytest
 from structures import any_schedule, from_lists, ragged, rows_of
 
-from tilesparse.backends.triton.products.tasks import BUNDLE, SEGMENT, cut_tasks
+from tilesparse.backends.triton.products.tasks import BUNDLE, SEGMENT, cut_tasks, interleave
 from tilesparse.formats.hybrid import STRIP, rows_only
 from tilesparse.formats.pieces import cut_hubs
+from tilesparse.ops.executor import HOST
 from tilesparse.planning.accelerators.tile import lay_out_padded
+
+
+def tasks_of(hybrid):
+    return cut_tasks(HOST.vectors, hybrid.rows, hybrid.rest, hybrid.owners, hybrid.tiles if hybrid.tiles.nnz else None)
 
 
 def follow(hybrid, x):
     """The product of a pattern and a vector. A row that is unwritten, or read too early, gives NaN."""
-    tasks, tiles = cut_tasks(hybrid), hybrid.tiles
+    tasks, tiles = tasks_of(hybrid), hybrid.tiles
     result, spill = np.full(hybrid.rows, np.nan), np.full(tasks.spill_rows, np.nan)
-    for task, (bounds, targets) in enumerate(zip(*tasks.tiles[:2], strict=True)):
+    for task, (bounds, targets) in enumerate(zip(*tasks.tiles[:2], strict=True) if tasks.tiles else ()):
         strips = slice(*bounds * (tiles.depth // STRIP))
         cells = tiles.masks[strips, :, None] >> np.arange(STRIP) & 1
         array = result if task < tasks.tiles.final else spill
@@ -23,8 +28,8 @@ def follow(hybrid, x):
     for stage in [tasks.rows, *tasks.merges]:
         source, before = x if stage is tasks.rows else spill.copy(), (result.copy(), spill.copy())
         for k, (start, length, target) in enumerate(zip(*stage[:3], strict=True)):
-            assert length <= stage.lengths[k // BUNDLE * BUNDLE] <= SEGMENT <= len(stage.indices) - start
-            is_final = k // BUNDLE < stage.final
+            assert length <= stage.lengths[k // BUNDLE * BUNDLE] <= SEGMENT
+            is_final = k // BUNDLE >= stage.spilling
             assert np.isnan(before[not is_final][target])
             (result if is_final else spill)[target] = source[stage.indices[start : start + length]].sum()
     return result
@@ -41,11 +46,28 @@ def test_any_schedule_writes_each_row_once_with_its_sum(rng, height, depth, long
 
 def test_a_hub_is_merged_in_stages_so_that_no_task_is_long():
     hybrid = rows_only(from_lists([[1], np.zeros(SEGMENT**2 + 1, int), []]))
-    assert len(cut_tasks(hybrid).merges) == 2
+    assert len(tasks_of(hybrid).merges) == 2
     assert follow(hybrid, np.array([1, 5])).tolist() == [5, SEGMENT**2 + 1, 0]
 
 
 def test_a_bundle_has_rows_of_like_length_and_short_rows_do_not_spill():
-    tasks = cut_tasks(rows_only(from_lists([range(200 if r % 4 == 0 else 3) for r in range(4 * BUNDLE)])))
+    tasks = tasks_of(rows_only(from_lists([range(200 if r % 4 == 0 else 3) for r in range(4 * BUNDLE)])))
     assert tasks.rows.lengths.tolist() == [200] * BUNDLE + [3] * 3 * BUNDLE
     assert (tasks.spill_rows, tasks.merges) == (0, [])
+
+
+def test_long_bundles_start_first_and_the_others_keep_their_order():
+    lengths = np.full(64 * BUNDLE, 2)
+    lengths[[700, 1000]] = 200, 300
+    bundles = tasks_of(rows_only(from_lists([range(length) for length in lengths]))).rows
+    assert (bundles.spilling, bundles.lengths[: 3 * BUNDLE : BUNDLE].tolist()) == (1, [150, 200, 2])
+    assert bundles.targets[BUNDLE : 3 * BUNDLE : BUNDLE].tolist() == [700, 0]
+
+
+def test_interleaved_entries_lie_step_by_step(rng):
+    bundles = tasks_of(rows_only(ragged(rng, 40, 100, 30))).rows
+    stepped, positions = interleave(HOST.vectors, bundles)
+    for k, (start, length) in enumerate(zip(*bundles[:2], strict=True)):
+        places = stepped.starts[k // BUNDLE] + k % BUNDLE + BUNDLE * np.arange(length)
+        assert positions[places].tolist() == list(range(start, start + length))
+    assert stepped.indices.tolist() == bundles.indices[positions].tolist()

@@ -146,8 +146,21 @@ def attention(
     matched = common_shape({"query": arrays[0], "key": arrays[1]})[1:]
     scoring = _scoring(score, scale, negative_slope, dropout, math.prod(matched))
 
+    # A device's kernels read the operands that they gather as they are, unless a gradient must be summed over copies.
+    gathered = ("query", "key", "value") if score == "dot" else ("value",)
+    is_on_device = framework.device_of(arrays[2]) != "cpu" or operand.backend == "triton"
+    is_whole = all(
+        framework.type_name(named[name]) == precision.element and named[name].shape[1] == heads for name in gathered
+    )
+    narrow = (
+        gathered
+        if is_on_device and is_whole and arrays[0].shape[2:] == arrays[1].shape[2:] and not return_weights
+        else ()
+    )
+
     def prepared(name: str, trailing: tuple[int, ...], flat: tuple[int, ...]) -> Tensor:
-        array = expanded(framework, precision.widened(named[name]), name, (heads, *trailing))
+        array = named[name] if name in narrow else precision.widened(named[name])
+        array = expanded(framework, array, name, (heads, *trailing))
         return reshaped(array, (array.shape[0], heads, *flat))
 
     depth, keys = tuple(arrays[2].shape[2:]), [prepared(name, matched, matched or (1,)) for name in ("query", "key")]

@@ -39,3 +39,14 @@ def _viewed(arg: Any) -> Any:
     if not isinstance(arg, torch.Tensor):
         return arg
     return arg.numpy() if arg.is_cpu else cuda.as_cuda_array(arg, sync=False)
+
+
+def _mark(flags: Any) -> None:
+    flags[0] = 1
+
+
+def try_a_kernel(device: str) -> bool:
+    """Compile and run the least of kernels, as the others would be."""
+    flags = torch.zeros(1, dtype=torch.int32, device=device)
+    launch(cuda.jit(_mark), device, 1, 1, 0, flags)
+    return bool(flags.item())

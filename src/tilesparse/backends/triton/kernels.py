@@ -12,6 +12,7 @@ from tilesparse.backends.contract import (
     PreparedMatrix,
     ProductKernels,
 )
+from tilesparse.backends.portable.vector_ops import VectorOps
 from tilesparse.backends.triton.geometry.farthest_points import farthest_points
 from tilesparse.backends.triton.geometry.search import search
 from tilesparse.backends.triton.messages.add_sample import add_sample
@@ -22,10 +23,11 @@ from tilesparse.backends.triton.messages.edge_softmax import edge_softmax
 from tilesparse.backends.triton.messages.row_schedule import RowSchedule, schedule_rows
 from tilesparse.backends.triton.messages.sddmm import edge_combine, edge_dot
 from tilesparse.backends.triton.messages.segment_mm import segment_mm, segment_outer
-from tilesparse.backends.triton.products import spmm, spmv
+from tilesparse.backends.triton.products.spmm import HybridMatrix
+from tilesparse.backends.triton.products.spmv import AmbMatrix
 from tilesparse.formats.amb import Stages
 from tilesparse.formats.csr import Array, Compressed, entries_at
-from tilesparse.formats.hybrid import Hybrid, rows_only
+from tilesparse.formats.hybrid import Hybrid
 from tilesparse.formats.row_schedule import OrderedRows
 
 
@@ -58,11 +60,11 @@ class TritonKernels(
     def prepare(
         self, given: Compressed, layout: Hybrid | Stages | None, positions: Array | None
     ) -> PreparedMatrix[Tensor, Any]:
-        entries = entries_at(positions, given.entry_ids)
+        entries = None if layout is None else entries_at(positions, given.entry_ids)
         if isinstance(layout, Stages):
             assert entries is not None
-            return spmv.prepare(self.device, layout, entries)
-        return spmm.prepare(self.device, layout or rows_only(given.csr), entries)
+            return AmbMatrix(self.device, layout, entries, given.csr.nnz)
+        return HybridMatrix(VectorOps(self.framework, self.device), given, layout, entries)
 
     def row_schedule(self, rows: OrderedRows) -> RowSchedule:
         return schedule_rows(self.device, rows)

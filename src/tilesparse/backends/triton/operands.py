@@ -15,10 +15,26 @@ def padded(x: Tensor, block: int) -> Tensor:
     """`x` made contiguous, aligned, and zero-padded to whole blocks on its last axis. It is copied only if need be."""
     width = x.shape[-1]
     if not (width % block or x.data_ptr() % _ALIGNMENT or x.is_neg()) and x.is_contiguous():
-        return x.detach()
+        return x.detach() if x.requires_grad else x
     copy = x.new_empty((*x.shape[:-1], -(-width // block) * block))
     copy[..., :width], copy[..., width:] = x.detach(), 0
     return copy
+
+
+def vector_of(x: Tensor) -> int:
+    """How many of its numbers one load can take."""
+    return _ALIGNMENT // x.itemsize
+
+
+def unit_of(x: Tensor, block: int, *widths: int) -> int:
+    """The constant `UNIT` that divides the widths of a kernel's rows, which tells Triton how they are aligned."""
+    return next(unit for unit in (block, vector_of(x), 1) if unit <= block and not any(each % unit for each in widths))
+
+
+@triton.jit
+def columns_inside(columns: tl.tensor, width: tl.tensor, UNIT: tl.constexpr, BLOCK: tl.constexpr) -> tl.tensor:
+    """The mask of a block's columns. For a width of whole blocks it is a constant, which the compiler drops."""
+    return columns < width if UNIT < BLOCK else tl.full(columns.shape, 1, tl.int1)
 
 
 def plain(x: Tensor) -> Tensor:
@@ -42,20 +58,22 @@ def sum_type(x: Tensor) -> torch.dtype:
 
 
 @triton.jit
-def store_rows(array: tl.tensor, offsets: tl.tensor, sums: tl.tensor) -> None:
+def store_rows(array: tl.tensor, offsets: tl.tensor, sums: tl.tensor, mask: tl.tensor = None) -> None:
     """Round sums to the array's type, to the nearest, and store them."""
     if _INTERPRETED and array.dtype.element_ty == tl.bfloat16:  # The interpreter would drop the low bits.
         bits = sums.to(tl.uint32, bitcast=True)
         rounded = tl.where(sums == sums, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16, 0x7FC0)
-        tl.store(array + offsets, rounded.to(tl.uint16).to(tl.bfloat16, bitcast=True))
+        tl.store(array + offsets, rounded.to(tl.uint16).to(tl.bfloat16, bitcast=True), mask)
     else:
-        tl.store(array + offsets, sums.to(array.dtype.element_ty))
+        tl.store(array + offsets, sums.to(array.dtype.element_ty), mask)
 
 
 @triton.jit
-def store_sums(result: tl.tensor, spill: tl.tensor, is_final: tl.tensor, offsets: tl.tensor, sums: tl.tensor) -> None:
+def store_sums(
+    result: tl.tensor, spill: tl.tensor, is_final: tl.tensor, offsets: tl.tensor, sums: tl.tensor, mask: tl.tensor
+) -> None:
     """Store whole rows of the result, or partial sums for a later stage to add."""
     if is_final:
-        store_rows(result, offsets, sums)
+        store_rows(result, offsets, sums, mask)
     else:
-        tl.store(spill + offsets, sums)
+        tl.store(spill + offsets, sums, mask)

@@ -5,8 +5,11 @@ from typing import Any, NamedTuple
 
 import torch
 
+from tilesparse.runtime.tuning import LaunchShape, tuning_of
+
 BLOCKS = (16, 32, 64, 128)  # the columns of the dense operand that one program may take
 
+_REGISTERS_IN_ALL = 1 << 16  # for one program on CUDA
 _BLOCK_OVERHEAD = 16  # A pass reads the matrix again, which costs about as much as this many columns.
 # The size of Ascend's unified buffer, by the prefix of the chip's name. No device property reports it.
 _BUFFERS = {"Ascend910B": 192 << 10, "Ascend910_93": 192 << 10, "Ascend910_95": 248 << 10, "Ascend950": 248 << 10}
@@ -22,10 +25,23 @@ class Target(NamedTuple):
     row_programs: int
     widest_block: int
 
-    def block(self, width: int) -> int:
+    @property
+    def model(self) -> str:
+        return "hopper" if self.is_cuda else "ascend"
+
+    def block(self, width: int, widest: int = BLOCKS[-1]) -> int:
         """The block size that covers `width` columns most cheaply."""
-        fitting = [block for block in BLOCKS if block <= self.widest_block]
+        fitting = [block for block in BLOCKS if block <= min(widest, self.widest_block)]
         return min(fitting, key=lambda block: -(-width // block) * (block + _BLOCK_OVERHEAD))
+
+    def shape_of(self, kernel: str) -> LaunchShape:
+        """By its name in the tuning."""
+        return tuning_of(self.model).launches[kernel]
+
+    def options(self, shape: LaunchShape) -> dict[str, int]:
+        """The compiler's. Without a stated limit, the assembler serialises loads, or spills, to save registers."""
+        most = _REGISTERS_IN_ALL // (32 * shape.warps)
+        return {"num_warps": shape.warps, "maxnreg": min(shape.registers, most)} if self.is_cuda else {}
 
 
 CUDA = Target(is_cuda=True, tile_programs=1 << 30, row_programs=1 << 30, widest_block=BLOCKS[-1])

@@ -12,7 +12,6 @@ from tilesparse.formats.csr import Array
 from tilesparse.frameworks.adapter import CARRIERS, TYPES, ArrayOps, sum_type_name
 from tilesparse.frameworks.autodiff import Arrays, Differentiable, Results, SparseOperand
 from tilesparse.frameworks.mindspore import array_ops, compiler, devices, gradients
-from tilesparse.runtime.limits import memory_bytes
 
 NAME = "mindspore"
 _ELEMENTWISE = (
@@ -39,6 +38,7 @@ device_of = devices.device_of
 move = devices.move
 record_event = devices.record_event
 synchronize = devices.synchronize
+capacity = devices.capacity
 address_view = devices.address_view
 is_recording = gradients.is_recording
 
@@ -74,10 +74,6 @@ def cast(array: Tensor, type_name: str) -> Tensor:
 
 def autocast_type(array: Tensor) -> str | None:
     return None
-
-
-def capacity(device: str) -> int:
-    return memory_bytes()
 
 
 def ones(shape: tuple[int, ...], type_name: str, device: str) -> Tensor:
@@ -134,6 +130,14 @@ def from_numpy(array: Array) -> Tensor:
 def to_kernel(array: Tensor) -> Array:
     numbers: Array = array.asnumpy()
     return numbers.view(CARRIERS[type_name(array)]) if numbers.itemsize == 2 else numbers
+
+
+def is_plain(array: Tensor) -> bool:
+    return False
+
+
+def launch_key(array: Tensor) -> None:
+    return None
 
 
 def plain_view(array: Tensor) -> Array | None:

@@ -13,6 +13,7 @@ from mindspore import Tensor
 from tilesparse.formats.csr import Array
 from tilesparse.frameworks.adapter import address_view_at, in_order
 from tilesparse.frameworks.mindspore import private
+from tilesparse.runtime.limits import memory_bytes
 
 _TARGETS = {"cpu": "CPU", "ascend": "Ascend", "gpu": "GPU"}
 _SPELLINGS = {"npu": "ascend", "cuda": "gpu"}
@@ -118,3 +119,10 @@ def _counts_offset() -> bool:
     """Whether a view's address is that of its first element. In MindSpore 2.7 it is that of the whole storage."""
     pair = mindspore.ops.zeros((2,), mindspore.float32)
     return _address(pair[1:]) != _address(pair)
+
+
+def capacity(device: str) -> int:
+    if device == "cpu":
+        return memory_bytes()
+    mindspore.ops.ones(1) + 1  # Ascend reports no memory until it has run something.
+    return int(mindspore.hal.get_device_properties(mindspore.get_current_device().device_id).total_memory)

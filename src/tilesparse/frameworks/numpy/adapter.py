@@ -151,6 +151,14 @@ def to_kernel(array: Tensor) -> Array:
     return plain.view(CARRIERS[type_name(plain)]) if plain.itemsize == 2 else plain
 
 
+def is_plain(array: Tensor) -> bool:
+    return False
+
+
+def launch_key(array: Tensor) -> None:
+    return None
+
+
 def plain_view(array: Tensor) -> Array | None:
     return array if type(array) is np.ndarray else None
 

@@ -26,6 +26,7 @@ record_event = devices.record_event
 synchronize = devices.synchronize
 capacity = devices.capacity
 is_capturing = devices.is_capturing
+launch_key = devices.launch_key
 address_view = devices.address_view
 is_exporting = graphs.is_exporting
 
@@ -118,6 +119,12 @@ def to_kernel(array: Any) -> Array:
         array = array.detach().resolve_neg().view(_CARRIERS[array.dtype])
     view: Array = array.numpy(force=True) if array.requires_grad or array.is_neg() else array.numpy()
     return view
+
+
+def is_plain(array: Tensor) -> bool:
+    if type(array) is not torch.Tensor or array.layout != torch.strided or array.is_nested or private.is_intercepted():
+        return False
+    return autocast_type(array) in (None, _NAMES.get(array.dtype))
 
 
 def plain_view(array: Tensor) -> Array | None:

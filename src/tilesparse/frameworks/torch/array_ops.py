@@ -8,6 +8,8 @@ import torch
 from tilesparse.formats.tensor import Tensor
 
 ROW_IDS = "int64"  # With int32, `index_add` on the CPU makes a separate call for each row.
+SORT_FLOATS_ONLY = ("npu",)  # Ascend leaves a sort of integers to its one slow control processor.
+_DIGIT_BITS = 24  # which a float32 holds exactly
 
 
 def zeros(shape: tuple[int, ...], like: Any) -> torch.Tensor:
@@ -59,7 +61,21 @@ def view_as_integers(vector: Any) -> Any:
 
 
 def sort(vector: Any) -> Any:
-    return vector.sort().values
+    if vector.is_floating_point() or vector.device.type not in SORT_FLOATS_ONLY:
+        return vector.sort().values
+    return vector.index_select(0, stable_argsort(vector, 8 * vector.itemsize))
+
+
+def stable_argsort(keys: torch.Tensor, bits: int) -> torch.Tensor:
+    """Of signed integers that need at most so many bits. An NPU sorts them by digits, the lowest first."""
+    if keys.device.type not in SORT_FLOATS_ONLY:
+        return keys.sort(stable=True).indices
+    order = torch.arange(len(keys), device=keys.device)
+    for shift in range(0, bits, _DIGIT_BITS):
+        digits = keys.index_select(0, order) >> shift
+        digits = low_bits(digits, _DIGIT_BITS) if shift + _DIGIT_BITS < bits else digits
+        order = order.index_select(0, digits.float().sort(stable=True).indices)
+    return order
 
 
 def searchsorted(ordered: Any, items: Any) -> torch.Tensor:

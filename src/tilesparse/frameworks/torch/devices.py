@@ -1,6 +1,7 @@
 """PyTorch's devices and streams, for its adapter."""
 
-from collections.abc import Callable, Iterator, ValuesView
+import functools
+from collections.abc import Callable, Hashable, Iterator, ValuesView
 from typing import Any
 
 import torch
@@ -33,6 +34,7 @@ def find_device(device: object) -> str:
     return f"{kind}:{index}"
 
 
+@functools.cache
 def native_device(device: str) -> torch.device:
     return torch.device(device)
 
@@ -45,10 +47,16 @@ def move(array: Any, device: str) -> Any:
     return array if device == "cpu" and array.is_cpu else array.to(device)
 
 
+@functools.cache
 def streams_of(device: str) -> Any:
     """The module with the device's streams and events, such as `torch.cuda`, or None."""
     kind = device.partition(":")[0]
     return torch.get_device_module(kind) if kind in STREAMED else None
+
+
+def launch_key(array: Any) -> Hashable:
+    streams = streams_of((device := array.device).type)
+    return array.dtype, array.shape, device, streams and streams.current_stream(device)
 
 
 def is_capturing(device: str) -> bool:

@@ -84,6 +84,16 @@ class Recorded(_Derivatives):
         return results
 
 
+class Finished(_Derivatives):
+    """The same for a result that is already there. A device computes it while the host does this."""
+
+    @staticmethod
+    def forward(ctx: Any, call_and_result: tuple[Call, torch.Tensor], *arrays: Any) -> Any:
+        call, result = call_and_result
+        _save(ctx, call, arrays, result := result.detach(), everything=False)
+        return result
+
+
 class Transformed(_Derivatives):
     """A primitive under `torch.func`, which needs `setup_context`. That takes tens of microseconds longer to call."""
 

@@ -12,22 +12,34 @@ from tilesparse.backends.portable.messages.attention import dropout_mask
 from tilesparse.formats.scoring import Scoring
 from tilesparse.formats.tensor import Tensor
 from tilesparse.frameworks import framework_of
+from tilesparse.frameworks.adapter import sum_type_name
 from tilesparse.frameworks.autodiff import Arrays, ArrayType, as_tuple
 from tilesparse.ops.executor import Executor, Rows
 from tilesparse.ops.messages.aggregate import EdgeCombine, EdgeDot, aggregate, row_sums
 from tilesparse.ops.messages.edge_softmax import EdgeSoftmax, softmax_gradient
 from tilesparse.ops.operand import Operand
-from tilesparse.ops.primitive import Primitive, Upstream, like
+from tilesparse.ops.primitive import Primitive, Upstream
 
 
 class Inputs(NamedTuple):
-    """The first three are (n, heads, depth), where an additive score has a query and a key of depth 1."""
+    """The first three are (n, heads, depth), where an additive score has a query and a key of depth 1.
+
+    They may be of a half type. The bias and the results are in the type of the sums.
+    """
 
     query: Tensor
     key: Tensor
     value: Tensor
     bias: Tensor | None  # (nnz, heads)
     seed: Tensor | None  # a number of 62 bits, if there is dropout
+
+    def widened(self) -> "Inputs":
+        query, key, value = (framework_of(each).cast(each, _sum_type(each)) for each in self[:3])
+        return self._replace(query=query, key=key, value=value)
+
+
+def _sum_type(array: Tensor) -> str:
+    return sum_type_name(framework_of(array).type_name(array))
 
 
 @dataclass(frozen=True)
@@ -60,17 +72,17 @@ class Attention(_Scored, Primitive[Operand, Tensor, Tensor, Tensor, Tensor | Non
         bias: Tensor | None,
         seed: Tensor | None,
     ) -> tuple[Tensor, Tensor]:
-        inputs = Inputs(query, key, value, bias, seed)
-        if kernels := _fused_kernels(on, inputs):
+        kernels, inputs = _fused_kernels(on, Inputs(query, key, value, bias, seed))
+        if kernels:
             return kernels.attention(A.rows(key, value), *inputs, self.scoring)
         # NaN fails loudly, should a compiled graph's backward pass be forced onto a back end that reads these.
-        stats = on.framework.ops.zeros((A.shape[0], 2, value.shape[1]), value) + float("nan")
+        stats = on.framework.ops.zeros((A.shape[0], 2, value.shape[1]), inputs.value) + float("nan")
         return attention_with_weights(A, inputs, self.scoring)[0], stats
 
     def result_types(
         self, A: Operand, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, seed: Tensor | None
     ) -> list[ArrayType]:
-        return [like(value, A.shape[0], *value.shape[1:]), like(value, A.shape[0], 2, value.shape[1])]
+        return [ArrayType((A.shape[0], *shape), _sum_type(value)) for shape in (value.shape[1:], (2, value.shape[1]))]
 
     def backward(
         self,
@@ -84,10 +96,15 @@ class Attention(_Scored, Primitive[Operand, Tensor, Tensor, Tensor, Tensor | Non
     ) -> Arrays:
         inputs = Inputs(query, key, value, bias, seed)
         if up.framework.is_recording(up.gradient, *inputs):
-            found = _gradients(A, inputs, up.gradient, self.scoring)
+            found = _gradients(A, inputs.widened(), up.gradient, self.scoring)
         else:
             found = as_tuple(AttentionGradient(*self.scoring).record(A, (*inputs, *up.results, up.gradient)))
-        return tuple(found[at] if is_wanted and at < 4 else None for at, is_wanted in enumerate(up.wanted))
+        return tuple(
+            up.framework.cast(found[at], up.framework.type_name(given))
+            if given is not None and at < 4 and up.wanted[at]
+            else None
+            for at, given in enumerate(inputs)
+        )
 
 
 @dataclass(frozen=True)
@@ -98,14 +115,16 @@ class AttentionGradient(_Scored, Primitive[Operand, *tuple[Tensor, ...]]):
     """
 
     def forward(self, on: Executor, A: Operand, *arrays: Tensor) -> tuple[Tensor, ...]:
-        inputs, (output, stats, gradient) = Inputs(*arrays[:5]), arrays[5:]
-        if kernels := _fused_kernels(on, inputs):
+        (kernels, inputs), (output, stats, gradient) = _fused_kernels(on, Inputs(*arrays[:5])), arrays[5:]
+        if kernels:
             rows, columns = A.rows(inputs.key, inputs.value), A.transposed().rows(inputs.query, gradient)
             return kernels.attention_backward(rows, columns, *inputs, output, stats, gradient, self.scoring)
         return _gradients(A, inputs, gradient, self.scoring)[: 3 if inputs.bias is None else 4]
 
     def result_types(self, A: Operand, *arrays: Tensor) -> list[ArrayType]:
-        return [like(array, *array.shape) for array in Inputs(*arrays[:5])[:4] if array is not None]
+        return [
+            ArrayType(tuple(array.shape), _sum_type(array)) for array in Inputs(*arrays[:5])[:4] if array is not None
+        ]
 
 
 def attention_with_weights(A: Operand, inputs: Inputs, scoring: Scoring) -> tuple[Tensor, Tensor]:
@@ -115,9 +134,12 @@ def attention_with_weights(A: Operand, inputs: Inputs, scoring: Scoring) -> tupl
     return aggregate(A, inputs.value, weights), weights
 
 
-def _fused_kernels(on: Executor, inputs: Inputs) -> AttentionKernels[Tensor, Rows] | None:
-    kernels, element = on.attention, on.framework.type_name(inputs.value)
-    return kernels if kernels and kernels.fuses(inputs.query.shape[2], inputs.value.shape[2], element) else None
+def _fused_kernels(on: Executor, inputs: Inputs) -> tuple[AttentionKernels[Tensor, Rows] | None, Inputs]:
+    """Any that take heads of this size, and the inputs in a type that they or the definition take."""
+    kernels, depths = on.attention, (inputs.query.shape[2], inputs.value.shape[2])
+    if kernels and kernels.fuses(*depths, on.framework.type_name(inputs.value)):
+        return kernels, inputs
+    return kernels if kernels and kernels.fuses(*depths, _sum_type(inputs.value)) else None, inputs.widened()
 
 
 def _softmax(A: Operand, inputs: Inputs, scoring: Scoring) -> tuple[Tensor, Tensor | None, Tensor]:

@@ -11,6 +11,7 @@ from tilesparse.formats.csr import Array, Compressed, Csr
 from tilesparse.planning.vectors.amb import cut_lanes, cut_windows, pack
 from tilesparse.runtime.generator import kernel
 from tilesparse.runtime.host import CACHE_LINE, describe_host
+from tilesparse.runtime.tuning import tuning_of
 
 _SAMPLED_WINDOWS, _SAMPLED_ENTRIES = 4, 1 << 17
 _MOST_LINES = 1 << 20
@@ -28,6 +29,7 @@ class SpmvCostModel(NamedTuple):
     # The costs of plain CSR, beyond streaming its bytes.
     entry_cost: float
     row_cost: float
+    slot_cost: float = 0  # to start a run's transfer, on a device that has one for each
 
 
 def spmv_cost_model(model: str, itemsize: int, nnz: int) -> SpmvCostModel:
@@ -37,6 +39,12 @@ def spmv_cost_model(model: str, itemsize: int, nnz: int) -> SpmvCostModel:
         load_cost = 2 if nnz * itemsize < host.l3_bytes else 0.5  # Waiting for main memory hides most of it.
         caches = (host.l1_bytes, 6), (host.l2_bytes // 2, 20)
         return SpmvCostModel(chunk_height(itemsize), itemsize, caches, load_cost, 24, 2, 70)
+    if model == "ascend":  # Each run, each lane's sum and each entry of CSR is a transfer, which outweighs its bytes.
+        costs = tuning_of(model).costs
+        transfer = costs.gather / costs.miss
+        return SpmvCostModel(
+            32, itemsize, ((128 << 10, 16),), 0, transfer, transfer + 16 * itemsize, transfer, transfer
+        )
     # A miss fetches a sector of 32 bytes. The row engine would pad the operand to 16 columns.
     return SpmvCostModel(32, itemsize, ((128 << 10, 16),), 0, 8 + 3 * itemsize, 16 * itemsize, 16 * itemsize)
 
@@ -54,7 +62,7 @@ def ranked_runs(csr: Csr, memory: SpmvCostModel) -> list[int]:
 
 
 def _slot_cost(run: int, memory: SpmvCostModel) -> float:
-    return 2 + run * memory.itemsize + memory.load_cost * run.bit_count() ** 2
+    return 2 + memory.slot_cost + run * memory.itemsize + memory.load_cost * run.bit_count() ** 2
 
 
 class Estimate(NamedTuple):

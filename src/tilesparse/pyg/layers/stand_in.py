@@ -24,7 +24,7 @@ _REDUCTIONS = {
 }
 # The numbers in all of a call's messages decide. With few, PyG's own path is as quick as any.
 _FEWEST_NUMBERS = 1 << 12
-# From so many, one call repays making a matrix. On an accelerator that takes far more, since it is made on the host.
+# From so many, one call repays making a matrix. On an accelerator that takes some hundred small launches.
 _NUMBERS_ON_CPU, _NUMBERS_ON_DEVICE = 1 << 18, 1 << 28
 # From so many, a matrix that has been made is quicker, so a graph that has come so often gets one.
 _NUMBERS_TO_REUSE, _USES = 1 << 15, 8

@@ -19,6 +19,7 @@ from tilesparse.backends.cpu.operands import contiguous, flatten
 from tilesparse.formats.csr import Array
 from tilesparse.formats.row_schedule import RowSchedule
 from tilesparse.formats.scoring import KEY_HALF, Scoring
+from tilesparse.frameworks.adapter import HALF_TYPES
 from tilesparse.runtime import memory
 from tilesparse.runtime.host import CACHE_LINE
 from tilesparse.runtime.launch import launch
@@ -56,8 +57,8 @@ def _gathered(schedule: RowSchedule, side: Side, shape: Shape) -> tuple[Side, tu
 
 
 def fuses(key_depth: int, depth: int, element: str) -> bool:
-    """The CPU's fused kernels take every head size and type."""
-    return True
+    """The CPU's fused kernels take every head size, in the type of the sums."""
+    return element not in HALF_TYPES
 
 
 def attention(

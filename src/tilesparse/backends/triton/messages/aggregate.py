@@ -99,7 +99,9 @@ def _run(
     choices = has_ids, OPS.index(op), int(reduce == "min"), int(argmax is not None), depth // block
     shape = len(segments.starts), width // block, block
     constants = {"MESSAGE": message, "REDUCE": {"max": "extreme", "min": "extreme", "mean": "sum"}.get(reduce, reduce)}
-    launch_lanes(reduce_segments, schedule, *shape, *args, spare if argmax is None else argmax, *choices, **constants)
+    launch_lanes(
+        reduce_segments, "messages", schedule, *shape, *args, spare if argmax is None else argmax, *choices, **constants
+    )
 
 
 def merged(schedule: RowSchedule, result: Tensor, reduce: str = "sum", argmax: Tensor | None = None) -> Tensor:

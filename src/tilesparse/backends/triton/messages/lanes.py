@@ -1,7 +1,7 @@
 """How the message-passing kernels divide their work between Triton programs.
 
 The dense width is cut into equal *blocks*. A *lane* is one block of one segment or entry, and a program takes `LANES`
-neighbouring lanes. An idle lane reads position 0 or repeats the last lane, so no access needs a mask.
+neighbouring lanes. An idle lane reads position 0 or repeats the last lane, so no lane needs a mask.
 """
 
 from typing import Any
@@ -11,11 +11,11 @@ import triton.language as tl
 
 from tilesparse.backends.triton.launch import launch
 from tilesparse.backends.triton.messages.row_schedule import RowSchedule
+from tilesparse.backends.triton.operands import columns_inside
 
 OPS = ("add", "sub", "mul", "div")
 DIVIDING_BLOCKS = (32, 8, 1)
-_NUMBERS, _MOST_LANES = 1024, 128  # in a program
-_MOST_REGISTERS = 168  # Without a stated limit, the assembler spills a few bytes to use fewer registers.
+_MOST_LANES = 128  # in a program
 
 
 def dividing_block(width: int) -> int:
@@ -23,22 +23,34 @@ def dividing_block(width: int) -> int:
 
 
 def launch_lanes(
-    kernel: Any, schedule: RowSchedule, items: int, blocks: int, block: int, /, *args: Any, **constants: Any
+    kernel: Any,
+    tuned_as: str,
+    schedule: RowSchedule,
+    items: int,
+    blocks: int,
+    block: int,
+    /,
+    *args: Any,
+    **constants: Any,
 ) -> None:
     """Launch a kernel over `items * blocks` lanes. It gets the task count, `items` and `blocks` after `args`."""
-    lanes = min(_NUMBERS // block, _MOST_LANES)
+    shape = schedule.target.shape_of(tuned_as)
+    # A thread that loads single numbers takes part in four times as many lanes, and needs registers for each.
+    numbers = shape.block // 4 if constants.get("UNIT") == 1 < block else shape.block
+    lanes = max(min(numbers // block, _MOST_LANES), 1)
     tasks = -(-items * blocks // lanes)
-    if schedule.target.is_cuda:
-        constants["maxnreg"] = _MOST_REGISTERS
+    constants |= schedule.target.options(shape)
     programs = min(tasks, schedule.target.row_programs)
     launch(kernel, programs, *args, tasks, items, blocks, LANES=lanes, BLOCK=block, **constants)
 
 
 @triton.jit
 def lanes_of(task: tl.tensor, items: tl.tensor, blocks: tl.tensor, LANES: tl.constexpr) -> tl.tensor:
-    """Each lane's item and block."""
-    lane = tl.minimum(tl.cast(task, tl.int64) * LANES + tl.arange(0, LANES), items.to(tl.int64) * blocks - 1)
-    return lane // blocks, lane % blocks
+    """Each lane's item and block. Only the first takes a division in 64 bits, which is a call on CUDA."""
+    first = tl.cast(task, tl.int64) * LANES
+    last = tl.minimum(items.to(tl.int64) * blocks - 1 - first, LANES - 1).to(tl.int32)
+    lane = tl.minimum(tl.arange(0, LANES), last) + (first % blocks).to(tl.int32)
+    return first // blocks + lane // blocks, (lane % blocks).to(tl.int64)
 
 
 @triton.jit
@@ -50,6 +62,24 @@ def entry_at(ids: tl.tensor, has_ids: tl.tensor, position: tl.tensor) -> tl.tens
 def block_at(array: tl.tensor, number: tl.tensor, BLOCK: tl.constexpr) -> tl.tensor:
     """Pointers to the block with each lane's `number`."""
     return array + number[:, None] * BLOCK + tl.arange(0, BLOCK)[None, :]
+
+
+@triton.jit
+def load_head(
+    array: tl.tensor, number: tl.tensor, depth: tl.tensor, UNIT: tl.constexpr, BLOCK: tl.constexpr
+) -> tl.tensor:
+    """Each lane's head of `depth` numbers, which fits a block, in float32 and with zeros after it."""
+    across = tl.arange(0, BLOCK)[None, :]
+    inside = columns_inside(across, depth, UNIT, BLOCK)
+    return tl.load(array + number[:, None] * depth + across, inside, 0.0).to(tl.float32)
+
+
+@triton.jit
+def store_head(
+    array: tl.tensor, number: tl.tensor, sums: tl.tensor, depth: tl.tensor, UNIT: tl.constexpr, BLOCK: tl.constexpr
+) -> None:
+    across = tl.arange(0, BLOCK)[None, :]
+    tl.store(array + number[:, None] * depth + across, sums, columns_inside(across, depth, UNIT, BLOCK))
 
 
 @triton.jit

@@ -15,10 +15,10 @@ from tilesparse.backends.triton.messages.lanes import (
     launch_lanes,
 )
 from tilesparse.backends.triton.messages.row_schedule import RowSchedule
-from tilesparse.backends.triton.operands import padded, plain, sum_type
+from tilesparse.backends.triton.operands import columns_inside, padded, plain, sum_type, unit_of
 
 
-@triton.jit(do_not_specialize=["has_ids", "blocks", "tasks", "nnz", "heads"])
+@triton.jit(do_not_specialize=["has_ids", "units", "tasks", "nnz", "heads"])
 def edge_dot_kernel(
     owners: tl.tensor,
     indices: tl.tensor,
@@ -27,23 +27,27 @@ def edge_dot_kernel(
     y: tl.tensor,
     dots: tl.tensor,
     has_ids: tl.tensor,
-    blocks: tl.tensor,
+    units: tl.tensor,
     tasks: tl.tensor,
     nnz: tl.tensor,
     heads: tl.tensor,
     LANES: tl.constexpr,
     BLOCK: tl.constexpr,
+    UNIT: tl.constexpr,
     WON: tl.constexpr,
 ) -> None:
     """A lane is one head of an entry. With `WON`, `y` is an argmax, and an entry sums `x` where `y` names it."""
     for task in range(tl.program_id(0), tasks, tl.num_programs(0)):
         position, head = lanes_of(task, nnz, heads, LANES)
         entry = entry_at(ids, has_ids, position)
-        left = (tl.load(owners + position).to(tl.int64) * heads + head) * blocks
-        right = left if WON else (tl.load(indices + position).to(tl.int64) * heads + head) * blocks
+        left = (tl.load(owners + position).to(tl.int64) * heads + head) * units * UNIT
+        right = left if WON else (tl.load(indices + position).to(tl.int64) * heads + head) * units * UNIT
+        across = tl.arange(0, BLOCK)[None, :]
+        owns, others = x + left[:, None] + across, y + right[:, None] + across
         sums = tl.zeros((LANES, BLOCK), dots.dtype.element_ty)
-        for block in range(blocks):
-            own, other = tl.load(block_at(x, left + block, BLOCK)), tl.load(block_at(y, right + block, BLOCK))
+        for first in range(0, units * UNIT, BLOCK):
+            inside = columns_inside(first + across, units * UNIT, UNIT, BLOCK)
+            own, other = tl.load(owns + first, inside, 0), tl.load(others + first, inside, 0)
             if WON:
                 sums += tl.where(other == entry.to(other.dtype)[:, None], own, 0.0)
             else:
@@ -87,10 +91,10 @@ def edge_dot(schedule: RowSchedule, x: Tensor, y: Tensor, *, won: bool = False) 
     heads, depth = x.shape[1:]
     block = 1 if depth < 4 else 8 if depth <= 8 else schedule.target.block(depth)
     with on_device(schedule.device):
-        x, y = padded(x, block), padded(y, block)
-        result = x.new_empty((schedule.nnz, heads), dtype=sum_type(x))
-        args = schedule.owners, schedule.indices, schedule.ids, x, y, result, schedule.has_ids, x.shape[2] // block
-        launch_lanes(edge_dot_kernel, schedule, schedule.nnz, heads, block, *args, WON=won)
+        x, y = (padded(each, 1 if schedule.target.is_cuda else block) for each in (x, y))
+        result, unit = x.new_empty((schedule.nnz, heads), dtype=sum_type(x)), unit_of(x, block, x.shape[2])
+        args = schedule.owners, schedule.indices, schedule.ids, x, y, result, schedule.has_ids, x.shape[2] // unit
+        launch_lanes(edge_dot_kernel, "pairs", schedule, schedule.nnz, heads, block, *args, UNIT=unit, WON=won)
         return result
 
 
@@ -101,5 +105,7 @@ def edge_combine(schedule: RowSchedule, x: Tensor, y: Tensor | None, op: str, ot
         x, result = plain(x), x.new_empty((schedule.nnz, x.shape[1]))
         arrays = schedule.owners, schedule.indices, schedule.ids, x, x if y is None else plain(y), result
         args, other = (*arrays, schedule.has_ids, OPS.index(op)), "none" if y is None else other
-        launch_lanes(edge_combine_kernel, schedule, schedule.nnz, x.shape[1] // block, block, *args, OTHER=other)
+        launch_lanes(
+            edge_combine_kernel, "messages", schedule, schedule.nnz, x.shape[1] // block, block, *args, OTHER=other
+        )
         return result

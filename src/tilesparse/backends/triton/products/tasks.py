@@ -1,4 +1,4 @@
-"""Cut a matrix into SpMM tasks of bounded length, and decide where each sum goes. This runs once, on the host.
+"""Cut a matrix into SpMM tasks of bounded length, and decide where each sum goes. This runs once, on the device.
 
 A task that computes its rows alone is *final*, and writes them to the result. Any other writes partial sums to spill
 rows of its own. Later stages add those, in a fixed order, so no sum needs an atomic.
@@ -6,10 +6,10 @@ rows of its own. Later stages add those, in a fixed order, so no sum needs an at
 
 from typing import NamedTuple
 
-import numpy as np
-
-from tilesparse.formats.csr import Array, expand
-from tilesparse.formats.hybrid import STRIP, Hybrid, Tiles
+from tilesparse.backends.portable.vector_ops import VectorOps
+from tilesparse.formats.csr import Csr
+from tilesparse.formats.hybrid import STRIP, Tiles
+from tilesparse.formats.tensor import Tensor
 
 BUNDLE = 16  # row segments in a *bundle*, which is one task of the row engine
 SEGMENT = 256  # the most entries in a segment: long enough that few rows spill, short enough to leave no long tail
@@ -19,30 +19,31 @@ SEGMENT = 256  # the most entries in a segment: long enough that few rows spill,
 _TILE_TASKS, _FEWEST_COLUMNS, _MOST_COLUMNS = 2048, 512, 4096
 # Segments are sorted by length in ranges of this many, so that a bundle's have similar lengths and are still nearby.
 _STRETCH = 32 * BUNDLE
+_LONG = 4  # A bundle of this many times the mean length starts before the others, so that none is left to end alone.
 
 
 class TileTasks(NamedTuple):
     """The tile engine's tasks. The first `final` write to the result, and the rest to spill rows."""
 
-    bounds: Array  # (tasks, 2): the first tile, and the end
-    targets: Array  # (tasks, height)
+    bounds: Tensor  # (tasks, 2): the first tile, and the end
+    targets: Tensor  # (tasks, height)
     final: int
 
 
 class Bundles(NamedTuple):
-    """Segments, `BUNDLE` at a time. The first `final` bundles write to the result."""
+    """Segments, `BUNDLE` at a time. The first `spilling` bundles write to spill rows, and the rest to the result."""
 
-    starts: Array
-    lengths: Array
-    targets: Array
-    indices: Array  # padded by `SEGMENT`, so that any segment can keep reading until its bundle's longest ends
-    final: int
+    starts: Tensor
+    lengths: Tensor
+    targets: Tensor
+    indices: Tensor
+    spilling: int
 
 
 class Tasks(NamedTuple):
     """The two engines' work, which may overlap, and then the stages of the merge."""
 
-    tiles: TileTasks
+    tiles: TileTasks | None
     rows: Bundles
     merges: list[Bundles]
     spill_rows: int
@@ -51,67 +52,115 @@ class Tasks(NamedTuple):
 class _Spill:
     """Hands out spill rows, and remembers which row of the result each belongs to."""
 
-    def __init__(self) -> None:
-        self.size, self._merged = 0, 0
-        self._owners: list[Array] = []
+    def __init__(self, v: VectorOps) -> None:
+        self.size, self._merged, self._v = 0, 0, v
+        self._owners: list[Tensor] = []
 
-    def claim(self, owners: Array) -> Array:
+    def claim(self, owners: Tensor) -> Tensor:
         """Allocate a spill row for each of `owners`. That of an owner -1 is never read."""
-        self._owners.append(owners.ravel())
-        self.size += owners.size
-        return np.arange(self.size - owners.size, self.size).reshape(owners.shape)
+        self._owners.append(owners)
+        first, self.size = self.size, self.size + owners.shape[0]
+        return self._v.arange(owners.shape[0]) + first
 
-    def drain(self) -> tuple[Array, Array, Array]:
-        """The spill rows claimed since the last call, as CSR by owner: pointers, spill rows, and owners."""
-        owners, first = np.concatenate(self._owners), self._merged
+    def drain(self) -> tuple[Tensor, Tensor, Tensor] | None:
+        """Any spill rows claimed since the last call, as CSR by owner: pointers, spill rows, and owners."""
+        v, first, count = self._v, self._merged, self.size - self._merged
+        if not count:
+            return None
+        owners = v.concatenate(self._owners)
         self._owners, self._merged = [], self.size
-        order = np.argsort(owners, kind="stable")[np.count_nonzero(owners < 0) :]
-        rows, starts = np.unique(owners[order], return_index=True)
-        return np.append(starts, len(order)), first + order, rows
+        order = v.argsort(owners + 1)
+        ordered = v.gather(owners, order)
+        starts = v.nonzero(v.lengths(v.concatenate([v.zeros(1) - 1, ordered])) > 0)
+        return v.concatenate([starts, v.zeros(1) + count]), _int32(v, order + first), v.gather(ordered, starts)
 
 
-def _cut(indptr: Array, counts: Array) -> tuple[Array, Array, Array]:
+def _int32(v: VectorOps, ids: Tensor) -> Tensor:
+    return v.framework.cast(ids, "int32")
+
+
+def _at_most(v: VectorOps, numbers: Tensor, most: Tensor | int) -> Tensor:
+    return v.where(numbers < most, numbers, most)
+
+
+def _cut(v: VectorOps, indptr: Tensor, counts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Cut range `i` of `indptr` into `counts[i]` even parts. Returns each part's range, start and end."""
-    source, within = expand(counts)
-    first, length, parts = indptr[source], np.diff(indptr)[source], counts[source]
+    source, within = v.expand(v.pointers(counts))
+    first, length, parts = (v.gather(each, source) for each in (indptr, v.lengths(indptr), counts))
     return source, first + length * within // parts, first + length * (within + 1) // parts
 
 
-def _tile_parts(tiles: Tiles) -> tuple[Array, Array]:
+def _tile_parts(v: VectorOps, tiles: Tiles) -> tuple[Tensor, Tensor]:
     """Each task's bounds and rows."""
-    tile_ptr = tiles.window_ptr // (tiles.depth // STRIP)
-    columns = min(max(tiles.columns.size // _TILE_TASKS, _FEWEST_COLUMNS), _MOST_COLUMNS)
-    window, first, end = _cut(tile_ptr, -(-np.diff(tile_ptr) // (columns // tiles.depth)))
-    return np.column_stack([first, end]).astype(np.int32), tiles.rows[window]
+    tile_ptr = v.upload(tiles.window_ptr // (tiles.depth // STRIP))
+    most = min(max(tiles.columns.size // _TILE_TASKS, _FEWEST_COLUMNS), _MOST_COLUMNS) // tiles.depth
+    window, first, end = _cut(v, tile_ptr, (v.lengths(tile_ptr) + most - 1) // most)
+    return v.ops.concatenate([first[:, None], end[:, None]], 1), v.take(v.upload(tiles.rows), window)
 
 
-def _bundle(indptr: Array, indices: Array, owners: Array, parts: Array, spill: _Spill) -> Bundles:
-    """Cut CSR rows into bundles. `parts` counts each result row's partial sums, and is updated in place."""
-    counts = np.maximum(-(-np.diff(indptr) // SEGMENT), parts[owners] == 0)  # An empty row has its zeros written.
-    source, starts, ends = _cut(indptr, counts)
-    targets, lengths = owners[source].astype(np.int32), (ends - starts).astype(np.int32)
-    parts += np.bincount(targets, minlength=len(parts))
-    is_final = parts[targets] == 1
-    targets[~is_final] = spill.claim(targets[~is_final])
-    groups = []
-    for members in (np.flatnonzero(is_final), np.flatnonzero(~is_final)):
-        ranks = np.arange(len(members)) // _STRETCH * (SEGMENT + 1) - lengths[members]
-        ranked = members[np.argsort(ranks, kind="stable")]
-        groups.append(np.append(ranked, ranked[-1:].repeat(-len(ranked) % BUNDLE)))  # Pad by repeating the last.
-    order, indices = np.concatenate(groups), np.pad(indices.astype(np.int32, copy=False), (0, SEGMENT), "wrap")
-    return Bundles(starts[order], lengths[order], targets[order], indices, len(groups[0]) // BUNDLE)
+def _in_bundles(v: VectorOps, lengths: Tensor) -> Tensor:
+    """An order of segments that fills whole bundles, by repeating one. A bundle's first segment is its longest."""
+    count, bundles = lengths.shape[0], -(-lengths.shape[0] // BUNDLE)
+    if not count:
+        return lengths
+    ranked = v.argsort(v.arange(count) // _STRETCH * (SEGMENT + 1) + SEGMENT - lengths)
+    members = v.gather(ranked, _at_most(v, v.arange(bundles * BUNDLE), count - 1)).reshape(bundles, BUNDLE)
+    longest = v.gather(lengths, members[:, 0])
+    is_long = longest * bundles > _LONG * longest.sum()
+    return v.gather(members, v.argsort(v.where(is_long, SEGMENT - longest, SEGMENT))).reshape(-1)
 
 
-def cut_tasks(hybrid: Hybrid) -> Tasks:
-    """The tasks of a matrix that has entries."""
-    spill, (bounds, targets) = _Spill(), _tile_parts(hybrid.tiles)
-    parts = np.bincount(targets[targets >= 0], minlength=hybrid.rows)
-    rest = hybrid.rest.indices if hybrid.rest.nnz else np.zeros(1, np.int32)
-    rows = _bundle(hybrid.rest.indptr, rest, hybrid.owners, parts, spill)
-    is_final = ((targets >= 0) & (parts[targets] == 1)).all(axis=1)
-    targets[~is_final] = spill.claim(targets[~is_final])
-    order = np.argsort(~is_final, kind="stable")
+def _bundle(
+    v: VectorOps, indptr: Tensor, indices: Tensor, owners: Tensor, parts: Tensor, spill: _Spill
+) -> tuple[Bundles, Tensor]:
+    """Cut CSR rows into bundles. `parts` counts each result row's partial sums, and is returned with these added."""
+    lengths, is_unwritten = v.lengths(indptr), v.gather(parts, owners) == 0  # An empty row has its zeros written.
+    source, starts, ends = _cut(
+        v, indptr, v.where(lengths > 0, (lengths + SEGMENT - 1) // SEGMENT, v.int64(is_unwritten))
+    )
+    rows, lengths = v.take(owners, source), ends - starts
+    parts = v.add_at(parts, rows, v.zeros(rows.shape[0]) + 1) if rows.shape[0] else parts
+    is_shared = v.gather(parts, rows) > 1
+    shared, alone = v.nonzero(is_shared), v.nonzero(~is_shared)
+    first, second = _in_bundles(v, v.gather(lengths, shared)), _in_bundles(v, v.gather(lengths, alone))
+    order = v.concatenate([v.gather(shared, first), v.gather(alone, second)])
+    spill_rows = spill.claim(v.gather(rows, shared))
+    targets = v.concatenate([v.gather(spill_rows, first), v.gather(rows, v.gather(alone, second))])
+    fields = v.gather(starts, order), _int32(v, v.gather(lengths, order)), _int32(v, targets), indices
+    return Bundles(*fields, first.shape[0] // BUNDLE), parts
+
+
+def cut_tasks(v: VectorOps, rows: int, rest: Csr, owners: Tensor, tiles: Tiles | None) -> Tasks:
+    """The tasks of a matrix that has entries. `tiles` is on the host, and the row engine's share on the device."""
+    spill, parts, tile_tasks = _Spill(v), v.zeros(rows + 1), None  # The last count is for the rows past a window's end.
+    if tiles is not None:
+        bounds, targets = _tile_parts(v, tiles)
+        counted = v.where(targets < 0, rows, targets).reshape(-1)
+        parts = v.add_at(parts, counted, v.zeros(counted.shape[0]) + 1)
+    bundles, parts = _bundle(v, rest.indptr, rest.indices, owners, parts, spill)
+    if tiles is not None:
+        is_shared = v.ops.row_sums(v.int64((targets < 0) | (v.gather(parts, counted).reshape(targets.shape) > 1))) > 0
+        alone, shared = v.nonzero(~is_shared), v.nonzero(is_shared)
+        own = v.concatenate([v.gather(targets, alone).reshape(-1), spill.claim(v.gather(targets, shared).reshape(-1))])
+        bounds = v.gather(bounds, v.concatenate([alone, shared]))
+        tile_tasks = TileTasks(_int32(v, bounds), _int32(v, own).reshape(targets.shape), alone.shape[0])
     merges = []
-    while len((pending := spill.drain())[2]):
-        merges.append(_bundle(*pending, np.zeros(hybrid.rows, np.int64), spill))
-    return Tasks(TileTasks(bounds[order], targets[order], int(is_final.sum())), rows, merges, spill.size)
+    while (pending := spill.drain()) is not None:
+        merges.append(_bundle(v, *pending, v.zeros(rows), spill)[0])
+    return Tasks(tile_tasks, bundles, merges, spill.size)
+
+
+def interleave(v: VectorOps, bundles: Bundles) -> tuple[Bundles, Tensor]:
+    """Lay the entries out step by step, so that one transfer brings a step's indices, and one its values.
+
+    `starts` then has one item for each bundle. A segment that has ended repeats an entry. The second result is where
+    each entry was. One step is added at the end, so that no array is empty.
+    """
+    starts, lengths = (v.int64(each).reshape(-1, BUNDLE) for each in bundles[:2])
+    steps, positions = v.pointers(lengths[:, 0]), v.zeros(BUNDLE)
+    bundle, step = v.expand(steps)
+    if step.shape[0]:
+        own = v.gather(lengths, bundle)
+        stored = v.where(own > 0, v.gather(starts, bundle) + _at_most(v, own - 1, step[:, None]), 0)
+        positions = v.concatenate([stored.reshape(-1), positions])
+    return bundles._replace(starts=steps * BUNDLE, indices=v.gather(bundles.indices, positions)), positions
