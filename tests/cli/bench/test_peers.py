@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from tilesparse.cli.bench.peers import CUPY, CUSPARSE, Peers, device, mkl
+from tilesparse.cli.bench.peers import CUPY, CUSPARSE, PREPROCESSED, Peers, cusparse, device, mkl
 from tilesparse.cli.bench.peers.catalog import dense_forms, load_peers, shared_operand
 from tilesparse.cli.bench.peers.spgemm import as_scipy
 from tilesparse.cli.bench.problem import Problem
@@ -57,9 +57,26 @@ def test_peers_without_half_precision_say_so():
 def test_the_peers_on_cuda_are_cusparse_through_each_library(monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.setitem(sys.modules, "cupy", None)
+    monkeypatch.setattr(cusparse, "version", str)
     for op in ("spmm", "spmv", "spgemm"):
-        peers = load_peers(op, Settings(device="cuda:0", backend="triton"))
-        assert (list(peers.versions), peers.absent) == ([CUSPARSE], {CUPY: "not installed"})
+        peers, expected = load_peers(op, Settings(device="cuda:0", backend="triton")), [CUSPARSE, PREPROCESSED]
+        assert (list(peers.versions), peers.absent) == (expected[: 1 + (op != "spgemm")], {CUPY: "not installed"})
+
+
+def test_cusparse_preprocesses_each_algorithm_once_and_may_refuse_one(monkeypatch):
+    pytest.importorskip("torch")
+    calls = []
+
+    class Library:
+        def __getattr__(self, name):
+            return lambda *args: calls.append(name[8:]) or (name == "cusparseSpMM_preprocess" and args[9] == 12)
+
+    monkeypatch.setattr(cusparse, "library", Library)
+    forms = forms_of(Peers({CUSPARSE: "1", PREPROCESSED: "1"}, {}), "float32")[PREPROCESSED]
+    assert forms["ALG2"]().shape == forms["ALG2"]().shape == (4, 2)
+    assert calls[-4:] == ["SpMM_bufferSize", "SpMM_preprocess", "SpMM", "SpMM"]
+    with pytest.raises(RuntimeError, match="SpMM_preprocess failed"):
+        forms["ALG3"]()
 
 
 def test_the_calls_that_reach_cusparse_give_the_product_on_a_cpu_too():

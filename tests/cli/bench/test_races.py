@@ -59,7 +59,11 @@ def test_a_peer_races_in_the_quickest_of_its_forms_that_work(monkeypatch):
     contenders.check("matrix", bool, bool)
     race = run_race("matrix", "product", contenders, SETTINGS)
     assert race.peer_forms == {"peer": "quick"}
-    assert race.peers_dropped == {"greedy": "out of memory", "unable": "it does not take this matrix"}
+    assert race.peers_dropped == {
+        "peer, broken": "out of memory",
+        "greedy": "out of memory",
+        "unable": "it does not take this matrix",
+    }
 
 
 def test_a_race_needs_a_peer():

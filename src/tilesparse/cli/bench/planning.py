@@ -12,6 +12,8 @@ from tilesparse.cli.bench.settings import Settings
 from tilesparse.cli.harness.timing import MIN_ROUNDS
 from tilesparse.runtime.progress import listening
 
+_LONG_SECONDS = 3.0
+
 
 @dataclass(frozen=True)
 class Planning:
@@ -26,9 +28,13 @@ class Planning:
 
 
 def time_planning(build: Callable[[], SparseMatrix], width: int, settings: Settings) -> tuple[Plan, float]:
-    """A plan and its median time, after one that compiles the kernels. Each plans a newly built matrix."""
-    planned = settings.plan(build(), width)
-    times: list[float] = []
+    """A plan and its median time, after one that compiles the kernels. Each plans a newly built matrix.
+
+    A device would stand idle meanwhile, so there a long first one serves.
+    """
+    matrix, start = build(), time.perf_counter()
+    planned, first = settings.plan(matrix, width), time.perf_counter() - start
+    times = [first] if first > _LONG_SECONDS and not settings.on_host else []
     while not times or (len(times) < MIN_ROUNDS and sum(times) < settings.seconds):
         del planned
         matrix = build()

@@ -4,14 +4,13 @@ import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from tilesparse.cli.bench.peers import Call
 from tilesparse.cli.bench.planning import Planning
 from tilesparse.cli.bench.settings import Settings
 from tilesparse.cli.harness.reference import WrongResultError
-from tilesparse.cli.harness.timing import finished, median_times
+from tilesparse.cli.harness.timing import median_times
 from tilesparse.runtime.progress import step
 
 Verify = Callable[[Any], object]  # takes a result in any library's format, and raises WrongResultError if it is wrong
@@ -19,7 +18,7 @@ Verify = Callable[[Any], object]  # takes a result in any library's format, and 
 
 @dataclass
 class Contenders:
-    """Our ways to do a computation, each peer's forms of it, and why any peer has been left out."""
+    """Our ways to do a computation, each peer's forms of it, and why any peer or form has been left out."""
 
     ours: Mapping[str, Call]
     peers: Mapping[str, Mapping[str, Call]]
@@ -40,17 +39,16 @@ class Contenders:
                     raise WrongResultError(f"{label} ({name}): {error}") from None
                 advance(1)
             for peer, forms in self.peers.items():
-                reason = "it does not take this matrix"
+                reason, failed = "it does not take this matrix", {}
                 for form, call in forms.items():
                     try:
                         seconds = _verified_seconds(call, verify_peer)
                     except (WrongResultError, RuntimeError, MemoryError) as error:
-                        reason = str(error) or "out of memory"
+                        reason = failed[f"{peer}, {form}"] = str(error) or "out of memory"
                         continue
                     passed.setdefault(peer, {})[form] = call
                     first_times[peer] = min(seconds, first_times.get(peer, seconds))
-                if peer not in passed:
-                    self.dropped[peer] = reason
+                self.dropped |= failed if peer in passed else {peer: reason}
                 advance(1)
         self.peers = passed
         return first_times
@@ -100,7 +98,7 @@ def run_race(matrix: str, computation: str, contenders: Contenders, settings: Se
     chosen = {peer: _quickest(peer, forms, settings) for peer, forms in contenders.peers.items()}
     calls = {peer: contenders.peers[peer][form] for peer, form in chosen.items()}
     contenders.peers = {peer: {chosen[peer]: call} for peer, call in calls.items()}  # The other forms hold memory.
-    times = median_times(_on_device({**contenders.ours, **calls}, settings), seconds=settings.seconds)
+    times = median_times({**contenders.ours, **calls}, seconds=settings.seconds, device=settings.device)
     theirs = {peer: times.pop(peer) for peer in chosen}
     ratios = {name: min(theirs.values()) / seconds for name, seconds in times.items()}
     return Race(matrix, computation, times, ratios, theirs, chosen, contenders.dropped)
@@ -134,12 +132,5 @@ def _quickest(peer: str, forms: Mapping[str, Call], settings: Settings) -> str:
     if len(forms) == 1:
         return next(iter(forms))
     label = f"Choosing the form of {peer}"
-    times = median_times(_on_device(forms, settings), seconds=settings.seconds / 8, rounds=3, label=label)
+    times = median_times(forms, seconds=settings.seconds / 8, rounds=3, label=label, device=settings.device)
     return min(times, key=times.__getitem__)
-
-
-def _on_device(calls: Mapping[str, Call], settings: Settings) -> Mapping[str, Call]:
-    """On an accelerator, each call ends when that is idle."""
-    if settings.device == "cpu":
-        return calls
-    return {name: partial(finished, call, "torch", settings.device) for name, call in calls.items()}

@@ -4,9 +4,11 @@ import random
 import statistics
 import time
 from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from typing import TypeVar
 
 from tilesparse.frameworks import framework_named
+from tilesparse.frameworks.adapter import STREAMED
 from tilesparse.runtime.progress import step
 
 Key = TypeVar("Key", bound=Hashable)
@@ -27,6 +29,28 @@ def seconds_of(call: Callable[[], object]) -> float:
     return seconds
 
 
+def clock_of(device: str) -> Callable[[Callable[[], object]], float]:
+    """`seconds_of`, or the same by a PyTorch accelerator's events. That is idle at the start, so a launch counts."""
+    if device == "cpu":
+        return seconds_of
+    module = framework_named("torch").xp.get_device_module(device)
+
+    def by_events(call: Callable[[], object]) -> float:
+        with module.device(device):
+            start, end = module.Event(enable_timing=True), module.Event(enable_timing=True)
+            module.synchronize()
+            start.record()
+            result = call()
+            end.record()
+            end.synchronize()
+            del result
+            return float(start.elapsed_time(end)) / 1000
+
+    return (
+        by_events if device.startswith(STREAMED) else lambda call: seconds_of(partial(finished, call, "torch", device))
+    )
+
+
 def finished(call: Callable[[], Result], framework: str, device: str) -> Result:
     """The call's result, once the device is idle."""
     result = call()
@@ -40,6 +64,7 @@ def median_times(
     seconds: float,
     rounds: int = MIN_ROUNDS,
     label: str = "Timing",
+    device: str = "cpu",
 ) -> dict[Key, float]:
     """The median time of each call, all of which the caller has warmed up.
 
@@ -47,6 +72,7 @@ def median_times(
     `seconds` have passed. Where the quickest is short, every timed call follows an untimed one of its own.
     """
     samples: dict[Key, list[float]] = {key: [] for key in calls}
+    clock = clock_of(device)
     order, shuffler = list(calls), random.Random(0)
     deadline = time.perf_counter() + seconds
     done, short = 0, False
@@ -56,7 +82,7 @@ def median_times(
             for key in order:
                 if short:
                     calls[key]()
-                samples[key].append(seconds_of(calls[key]))
+                samples[key].append(clock(calls[key]))
                 advance(done < rounds)
             if done == 0:
                 short = any(times[0] < _SHORT_SECONDS for times in samples.values())

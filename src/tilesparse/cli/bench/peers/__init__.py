@@ -6,7 +6,7 @@ from dataclasses import dataclass
 Call = Callable[[], object]
 Forms = dict[str, Call]  # by the name of the form
 
-CUSPARSE, CUPY = "cuSPARSE (PyTorch)", "cuSPARSE (CuPy)"
+CUSPARSE, CUPY, PREPROCESSED = "cuSPARSE (PyTorch)", "cuSPARSE (CuPy)", "cuSPARSE (preprocessed)"
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import scipy.sparse as sp
 
 from tilesparse import get_num_threads
-from tilesparse.cli.bench.peers import CUPY, CUSPARSE, Forms, Peers, dense, device, mkl, spgemm
+from tilesparse.cli.bench.peers import CUPY, CUSPARSE, PREPROCESSED, Forms, Peers, cusparse, dense, device, mkl, spgemm
 from tilesparse.cli.bench.problem import Problem
 from tilesparse.cli.bench.settings import Settings
 from tilesparse.cli.harness.operands import aligned_empty, to_framework
@@ -34,6 +34,7 @@ _DENSE: dict[str, Callable[..., Forms]] = {
     "gather": device.gather_forms,
     CUSPARSE: device.cusparse_forms,
     CUPY: device.cupy_forms,
+    PREPROCESSED: cusparse.forms,
 }
 _SPGEMM_ON_HOST = {"scipy": spgemm.scipy_forms, "mkl": spgemm.mkl_forms, "graphblas": spgemm.graphblas_forms}
 _SPGEMM_ON_CUDA = {CUSPARSE: device.cusparse_spgemm_forms, CUPY: device.cupy_spgemm_forms}
@@ -43,7 +44,7 @@ def load_peers(op: str, settings: Settings) -> Peers:
     """Import the peers of `op` that are installed and have the type, and give them as many threads as we have."""
     names = _ON_HOST[op]
     if settings.on_cuda:
-        names = CUSPARSE, CUPY
+        names = (CUSPARSE, CUPY) if op == "spgemm" else (CUSPARSE, CUPY, PREPROCESSED)
     elif not settings.on_host and op != "spgemm":  # Other devices have no SpGEMM, so the host's are timed.
         names = ("gather",)
     with suppress(ImportError):  # PyTorch comes first, so that MKL and we run on its threads.
@@ -69,6 +70,8 @@ def _load(peer: str) -> str:
     if peer == "mkl":
         mkl.library().MKL_Set_Num_Threads(get_num_threads())
         return importlib.metadata.version("mkl")
+    if peer == PREPROCESSED:
+        return cusparse.version()
     if peer == "graphblas":
         importlib.import_module("graphblas").ss.config["nthreads"] = get_num_threads()
         return importlib.metadata.version("suitesparse-graphblas")
