@@ -32,7 +32,7 @@ SLOW_FIXTURES = {"fresh_python", "hubs"}
 SLOW_PATHS = (
     # They start many processes.
     *("distributed/", "robustness/", "toolchains/", "runtime/test_jit", "runtime/test_launch"),
-    *("cli/test_devices", "cli/test_manners"),
+    *("cli/test_devices", "cli/test_check_device", "cli/test_manners"),
     # They run benchmarks, examples or the manual.
     *("cli/bench/", "cli/test_bench", "test_examples", "public/test_manual", "frameworks/test_pyg_example"),
     *("dgl_layer/test_against", "dgl_layer/test_data"),
@@ -49,6 +49,8 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
     parser.addoption("--quick", action="store_true", help="run a broad subset, and count the rest as deselected")
     parser.addoption("--long", action="store_true", help="add the tests marked long, and use Hypothesis's long profile")
+    parser.addoption("--shard", default="0/1", help="K/N runs every Nth test, from the Kth")
+    parser.addoption("--at-once", action="store_true", help="print each failure as it happens")
     parser.addoption("--examples", type=int, default=2000, help="for each property under --long")
 
 
@@ -61,8 +63,14 @@ def pytest_configure(config):
         settings.load_profile("long")
 
 
+@pytest.hookimpl(trylast=True)  # so that shards are cut from what `-k` and `-m` leave
 def pytest_collection_modifyitems(config, items):
+    shard, shards = map(int, config.getoption("shard").split("/"))
+    in_shard = set(items[shard::shards])
+
     def is_selected(item):
+        if item not in in_shard:
+            return False
         if item.get_closest_marker("long") and not config.getoption("long"):
             return False
         return not config.getoption("quick") or _is_quick(item)
@@ -81,7 +89,10 @@ def _is_quick(item):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    return _refuse_skip(item.config, (yield))
+    report = _refuse_skip(item.config, (yield))
+    if report.failed and item.config.getoption("at_once"):
+        print(f"\nFAILED {item.nodeid}\n{report.longreprtext}", flush=True)
+    return report
 
 
 @pytest.hookimpl(wrapper=True)

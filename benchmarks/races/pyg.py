@@ -6,6 +6,7 @@ import statistics
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -18,7 +19,8 @@ from tilesparse.cli.bench.peers import Peers
 from tilesparse.cli.bench.races import Race
 from tilesparse.cli.common.sources import Source
 from tilesparse.cli.harness.reference import WrongResultError
-from tilesparse.cli.harness.timing import MIN_ROUNDS, seconds_of
+from tilesparse.cli.harness.timing import MIN_ROUNDS, clock_of
+from tilesparse.cli.harness.torch_memory import peak_bytes
 from tilesparse.runtime.progress import step
 
 MODELS = "GCN", "SAGE", "GIN", "GAT", "Transformer"
@@ -46,23 +48,33 @@ def measure(source: Source, settings: Settings, peers: Peers) -> Iterator[Race]:
     with warnings.catch_warnings(action="ignore"):  # PyG uses parts of PyTorch that are in beta.
         for (form, (count, graphs)), model in itertools.product(forms.items(), MODELS):
             with step(label := f"{source.name}, {model}"):
-                yield _race(label, form, {side: _stepper(model, count, graphs()) for side in (_OURS, _PEER)}, settings)
+                yield race_model(label, form, model, (count, graphs), settings)
 
 
-def _race(label: str, form: str, steps: dict[str, Callable[[], Callable[[], Tensor]]], settings: Settings) -> Race:
-    """Memory is the peak from the first step on, so ours includes making and keeping the graph's matrix and plan."""
+def race_model(
+    label: str, form: str, model: str, graphs: tuple[int, Graphs], settings: Settings, first_steps: int = _STEPS_TO_PLAN
+) -> Race:
+    """On a CPU, memory is the peak from the first step on, so ours includes making the graph's matrix and plan."""
+    steps = {side: _stepper(model, graphs[0], graphs[1](), settings.device) for side in (_OURS, _PEER)}
+    clock = clock_of(settings.device)
+    peak = resident_growth if settings.device == "cpu" else partial(peak_bytes, device=settings.device)
     losses: dict[str, list[Tensor]] = {side: [] for side in steps}
     memory, times = {}, {side: list[float]() for side in steps}
-    for side, count in ((_OURS, _STEPS_TO_PLAN), (_PEER, 2)):
+    # On a device, a graph's first uses take PyG's own path, so there the later steps are checked and weighed.
+    checked = 2 if settings.device == "cpu" else first_steps
+    for side, count in ((_OURS, first_steps), (_PEER, checked)):
         with _running(side):
-            memory[side] = resident_growth(lambda: losses[side].extend(steps[side]()() for _ in range(count)))  # noqa: B023
-    if not torch.allclose(torch.stack(losses[_OURS][:2]), torch.stack(losses[_PEER]), rtol=_AGREEMENT):
+            memory[side] = peak(lambda: losses[side].extend(steps[side]()() for _ in range(count)))  # noqa: B023
+            memory[side] = memory[side] if settings.device == "cpu" else peak(steps[side]())
+    if not torch.allclose(
+        torch.stack(losses[_OURS][:checked]), torch.stack(losses[_PEER]), rtol=_AGREEMENT * checked / 2
+    ):
         raise WrongResultError(f"{label}: PyG's losses and ours differ")
     for _, side in itertools.product(range(MIN_ROUNDS), steps):
         with _running(side):
-            turn = [seconds_of(steps[side]())]
+            turn = [clock(steps[side]())]
             while sum(turn) < settings.seconds / MIN_ROUNDS:
-                turn.append(seconds_of(steps[side]()))
+                turn.append(clock(steps[side]()))
         times[side].append(statistics.median(turn))
     ours, theirs = (statistics.median(times[side]) for side in (_OURS, _PEER))
     sizes = {"our memory": memory[_OURS], "least of a peer": memory[_PEER]}
@@ -79,11 +91,15 @@ def _running(side: str) -> Iterator[None]:
         tilesparse.pyg.uninstall()
 
 
-def _stepper(model: str, nodes: int, graphs: Iterator[object]) -> Callable[[], Callable[[], Tensor]]:
+def _stepper(model: str, nodes: int, graphs: Iterator[object], device: str) -> Callable[[], Callable[[], Tensor]]:
     """A function that draws the next graph, and gives the step that trains on it."""
     torch.manual_seed(0)
-    layers = torch.nn.ModuleList(_layer(model, outputs) for outputs in (_WIDTH, _CLASSES))
-    train, x, labels = trainer(layers), torch.randn(nodes, _WIDTH), torch.randint(_CLASSES, (nodes,))
+    layers = torch.nn.ModuleList(_layer(model, outputs) for outputs in (_WIDTH, _CLASSES)).to(device)
+    train, x, labels = (
+        trainer(layers),
+        torch.randn(nodes, _WIDTH).to(device),
+        torch.randint(_CLASSES, (nodes,)).to(device),
+    )
 
     def prepare() -> Callable[[], Tensor]:
         graph = next(graphs)

@@ -1,10 +1,5 @@
 """The commands on other back ends than the CPU's."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
 from tilesparse.backends.portable.products import spmm
@@ -12,7 +7,6 @@ from tilesparse.backends.portable.products import spmm
 torch = pytest.importorskip("torch")
 
 QUICK = ["--width", 32, "--seconds", 0]
-CHECK_DEVICE = Path(__file__).parents[2] / "scripts" / "check-device"
 
 
 @pytest.fixture
@@ -51,22 +45,3 @@ def test_doctor_says_why_a_device_has_no_back_end(command):
     places = {(place["framework"], place["device"]): place for place in command.json("doctor")["devices"]}
     assert places["torch", "cpu"]["backend"] == "cpu"
     assert "pip install torch-npu" in places["torch", "npu"]["problem"]
-
-
-def check_device(*arguments):
-    environment = os.environ | {"PYTEST_ADDOPTS": "-k 'known_faults and portable-torch'"}
-    return subprocess.run([sys.executable, CHECK_DEVICE, *arguments], env=environment, capture_output=True, text=True)
-
-
-def test_the_device_check_writes_a_report(tmp_path):
-    done = check_device("cpu", "--scale", "0.002", "--graph", "arxiv", "--report", tmp_path / "report.md")
-    assert done.returncode == 0, done.stdout + done.stderr
-    report = (tmp_path / "report.md").read_text()
-    assert (report.count(": passed, "), report.count("geometric mean")) == (6, 4)
-
-
-def test_the_device_check_fails_without_the_device_or_the_time(tmp_path):
-    missing = check_device("npu", "--report", tmp_path / "report.md")
-    assert (missing.returncode, "pip install torch-npu" in missing.stderr) == (1, True)
-    late = check_device("cpu", "--minutes", "0", "--report", tmp_path / "report.md")
-    assert (late.returncode, (tmp_path / "report.md").read_text().count("out of time")) == (1, 12)
