@@ -20,6 +20,7 @@ from tilesparse.runtime.generator import (
 WORD = 64  # columns in a bitmap word
 FLAG = 0x80  # A set flag. Vector instructions collect each byte's highest bit into a mask.
 NO_COLUMN = 2**31 - 1
+UNROLLED = 4  # products in a step of the innermost loops
 
 _GOLDEN = 0x9E3779B9
 _RANKED_AT_ONCE = 16

@@ -6,11 +6,11 @@ from typing import cast
 import numpy as np
 
 from tilesparse.backends.cpu.operands import contiguous, contiguous_csr
-from tilesparse.backends.cpu.products.column_sets import NO_COLUMN, slot_of, table_size
+from tilesparse.backends.cpu.products.column_sets import NO_COLUMN, UNROLLED, slot_of, table_size
 from tilesparse.backends.cpu.products.spgemm_bins import HASH, Bins
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.runtime import memory
-from tilesparse.runtime.generator import Team, fill, inline, kernel, parallel
+from tilesparse.runtime.generator import Team, fill, in_vectors, inline, kernel, parallel
 from tilesparse.runtime.launch import launch, thread_count
 
 _APART = 64  # padding after each thread's scratch space, in items, against false sharing
@@ -19,9 +19,20 @@ _APART = 64  # padding after each thread's scratch space, in items, against fals
 Structures = tuple[Csr, Csr, Csr]  # of the left operand, the right one and the result
 
 
-def _value(values: Array | None, at: int) -> float:
+def value_at(values: Array | None, at: int) -> float:
     """`values[at]`, or 1 for a pattern."""
     return 1 if values is None else cast(float, values[at])
+
+
+@inline
+def add_row(right: Csr, row: int, factor: float, b: Array | None, sums: Array, low: int) -> None:
+    """Add a multiple of a row of the right operand to a dense accumulator that begins at column `low`."""
+    first = right.indptr[row]
+    for some, starts in in_vectors(right.indptr[row + 1] - first, UNROLLED):
+        for start in starts:
+            at = first + start
+            for slot, term in [(right.indices[at + k] - low, factor * value_at(b, at + k)) for k in range(some)]:
+                sums[slot] += term
 
 
 @inline
@@ -60,9 +71,9 @@ def multiply_kernel(
                 if is_partial:
                     fill(sums[:size], 0)
                 for k in range(left_ptr[row], left_ptr[row + 1]):
-                    factor = _value(a, k)
+                    factor = value_at(a, k)
                     for at in range(right_ptr[inner[k]], right_ptr[inner[k] + 1]):
-                        sums[slot_of(table, size, indices[at])] += factor * _value(b, at)
+                        sums[slot_of(table, size, indices[at])] += factor * value_at(b, at)
                 for k in range(len(columns)):
                     slot = slot_of(table, size, columns[k])
                     target[k], sums[slot] = sums[slot], 0
@@ -70,9 +81,7 @@ def multiply_kernel(
             for k in range(len(columns) if is_partial else 0):
                 sums[columns[k] - low] = 0
             for k in range(left_ptr[row], left_ptr[row + 1]):
-                factor = _value(a, k)
-                for at in range(right_ptr[inner[k]], right_ptr[inner[k] + 1]):
-                    sums[indices[at] - low] += factor * _value(b, at)
+                add_row(structures[1], inner[k], value_at(a, k), b, sums, low)
             for k in range(len(columns)):
                 slot = columns[k] - low
                 target[k], sums[slot] = sums[slot], 0
@@ -107,7 +116,7 @@ def gradient_kernel(
                 for at in range(right_ptr[inner[k]], right_ptr[inner[k] + 1]):
                     slope = held[slot_of(table, size, indices[at]) if size else indices[at] - low]
                     if not is_partial or slope != 0:  # A column that was left out must not meet an infinity.
-                        total += slope * _value(b, at)
+                        total += slope * value_at(b, at)
                 a[k] = total
             for k in range(len(columns) if is_partial else 0):
                 held[slot_of(table, size, columns[k]) if size else columns[k] - low] = 0

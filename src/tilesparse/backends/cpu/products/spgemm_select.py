@@ -3,7 +3,7 @@
 A row is summed in an accumulator, and each sum is then offered to a heap of those that the row keeps.
 """
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from tilesparse.backends.cpu.operands import concatenated, contiguous, contiguou
 from tilesparse.backends.cpu.products import column_sets as sets
 from tilesparse.backends.cpu.products.column_sets import FLAG, NO_COLUMN, WORD, slot_of, table_size
 from tilesparse.backends.cpu.products.spgemm_bins import HASH, ROW_WORK, SCAN, Bins
+from tilesparse.backends.cpu.products.spgemm_numeric import add_row, value_at
 from tilesparse.backends.cpu.structure.rows import pointers_to
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.runtime import memory
@@ -20,7 +21,7 @@ from tilesparse.runtime.limits import check_fits
 
 _APART = 64  # padding after each thread's scratch space, in items, against false sharing
 _BATCH = 1 << 24  # The most entries that rows may be given room for at once. Only those that are kept take memory.
-_LANES, _UNROLLED = 16, 4
+_LANES = 16
 
 
 class Wrapping(NamedTuple):
@@ -73,10 +74,6 @@ class _Scratch(NamedTuple):
     buckets: Array
 
 
-def _value(values: Array | None, at: int) -> float:
-    return 1 if values is None else cast(float, values[at])
-
-
 @inline
 def _slot(scratch: _Scratch, size: int, low: int, column: int) -> int:
     """A column's place in the accumulator, which is a hash table if it has a `size`."""
@@ -88,11 +85,11 @@ def _accumulate(factors: _Factors, row: int, scratch: _Scratch, size: int, low: 
     """Sum a row, and flag its columns. If it `lists` them in `found` too, it gives their number."""
     (left_ptr, inner, _), (right_ptr, indices, _), count = factors.left, factors.right, 0
     for k in range(left_ptr[row], left_ptr[row + 1]):
-        weight = _value(factors.a, k)
+        weight = value_at(factors.a, k)
         for at in range(right_ptr[inner[k]], right_ptr[inner[k] + 1]):
             column = indices[at]
             slot = _slot(scratch, size, low, column)
-            scratch.sums[slot] += weight * _value(factors.b, at)
+            scratch.sums[slot] += weight * value_at(factors.b, at)
             if lists:
                 scratch.found[count] = column
                 count += scratch.flags[slot] == 0
@@ -100,20 +97,6 @@ def _accumulate(factors: _Factors, row: int, scratch: _Scratch, size: int, low: 
                     scratch.table[slot] = column
             scratch.flags[slot] = FLAG
     return count
-
-
-@inline
-def _accumulate_without_flags(factors: _Factors, row: int, sums: Array, low: int) -> None:
-    (left_ptr, inner, _), (right_ptr, indices, _) = factors.left, factors.right
-    for k in range(left_ptr[row], left_ptr[row + 1]):
-        weight, first, end = _value(factors.a, k), right_ptr[inner[k]], right_ptr[inner[k] + 1]
-        while first + _UNROLLED <= end:
-            terms = [(indices[first + at] - low, weight * _value(factors.b, first + at)) for at in range(_UNROLLED)]
-            for slot, term in terms:
-                sums[slot] += term
-            first += _UNROLLED
-        for at in range(first, end):
-            sums[indices[at] - low] += weight * _value(factors.b, at)
 
 
 @inline
@@ -225,7 +208,8 @@ def _choose(factors: _Factors, bins: Bins, wanted: Wanted, row: int, scratch: _S
         refuses_zeros = wanted.threshold is not None and wanted.threshold[0] >= 0
         may_fill = wanted.top_k is not None and bins.work[row + 1] - bins.work[row] > 4 * wanted.top_k
         if wanted.wrapping is None and (refuses_zeros or may_fill):
-            _accumulate_without_flags(factors, row, scratch.sums, low)
+            for k in range(factors.left.indptr[row], factors.left.indptr[row + 1]):
+                add_row(factors.right, factors.left.indices[k], value_at(factors.a, k), factors.b, scratch.sums, low)
             count = _by_scanning(wanted, scratch, low, span, False)
             if refuses_zeros or (wanted.top_k is not None and count == wanted.top_k and scratch.best[0] > 0):
                 return count, 0

@@ -6,7 +6,16 @@ import numpy as np
 
 from tilesparse.backends.cpu.operands import contiguous_csr
 from tilesparse.backends.cpu.products import column_sets as sets
-from tilesparse.backends.cpu.products.column_sets import FEW, FLAG, NO_COLUMN, WORD, list_bits, slot_of, table_size
+from tilesparse.backends.cpu.products.column_sets import (
+    FEW,
+    FLAG,
+    NO_COLUMN,
+    UNROLLED,
+    WORD,
+    list_bits,
+    slot_of,
+    table_size,
+)
 from tilesparse.backends.cpu.products.spgemm_bins import COPY, DISTINCT, HASH, HIGH, LOW, ROW_WORK, SCAN, Bins, Survey
 from tilesparse.formats.csr import Array, Csr
 from tilesparse.runtime.generator import (
@@ -109,8 +118,11 @@ def _by_scanning(inner: Array, right: _Right, low: int, span: int, scratch: _Scr
                 for at in starts:
                     store(target, at, load(target, at, lanes) | load(source, at, lanes))
         else:
-            for at in range(indptr[row], indptr[row + 1]):
-                flags[indices[at] - low] = FLAG
+            first = indptr[row]
+            for some, starts in in_vectors(indptr[row + 1] - first, UNROLLED):
+                for at in starts:
+                    for column in [indices[first + at + step] for step in range(some)]:
+                        flags[column - low] = FLAG
     for at in range(-(-span // WORD)):
         word, words[at] = sets.take_flags(flags, at * WORD) | words[at], 0
         if wanted and word:
