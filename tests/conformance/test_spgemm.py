@@ -1,13 +1,22 @@
 """Every back end against the plain sparse product."""
 
+import importlib
+
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from reference import as_numbers, assert_sparse_product, spgemm
 
 import tilesparse as ts
 
 pytestmark = pytest.mark.rigs(where=lambda rig: not rig.as_ascend)
 TOLERANCES = {"float16": 2e-3, "bfloat16": 2e-2, "float32": 1e-6, "float64": 1e-14}
+
+
+@pytest.fixture(autouse=True)
+def hash_kernels(rig, monkeypatch):
+    if (rig.backend, rig.device) == ("triton", "cpu"):
+        importlib.import_module("gpu_simulator").simulate(monkeypatch)
 
 
 def matrix_at(rig, entries, dtype="float32"):
@@ -70,3 +79,23 @@ def test_a_product_of_learnt_values_stays_in_the_graph(rig):
 
     found = rig.gradients(product, [rig.array([2]), rig.array([5])], rig.array([1]))
     assert [each.tolist() for each in found] == [[5], [2]]
+
+
+@pytest.mark.rigs(where=lambda rig: rig.device in ("cuda", "npu"))
+def test_rows_of_every_length_and_their_gradients(rig, rng):
+    """The longest outgrow a GPU's shared memory."""
+    lengths = np.unique(np.geomspace(1, 400, 40).astype(int))
+    shapes = (len(lengths), 500), (500, 200_000)
+    rows = np.repeat(np.arange(len(lengths)), lengths), np.repeat(np.arange(500), 150)
+    left, right = (
+        sp.csr_array((np.ones(len(row)), (row, rng.integers(shape[1], size=len(row)))), shape)
+        for row, shape in zip(rows, shapes, strict=True)
+    )
+    numeric = ts.plan_spgemm(*(ts.asmatrix(each).to(rig.device, framework="torch") for each in (left, right)))
+    values, expected = [rig.array(each.data) for each in (left, right)], (left @ right).sorted_indices()
+    found = numeric(*values)
+    assert [each.tolist() for each in found.csr()[:2]] == [expected.indptr.tolist(), expected.indices.tolist()]
+    assert found.values.tolist() == expected.data.tolist()
+    gradients = rig.gradients(lambda a, b: numeric(a, b).values, values, rig.array(np.ones(expected.nnz)))
+    assert gradients[0].tolist() == right.sum(1)[left.indices].tolist()
+    assert gradients[1].tolist() == left.sum(0)[right.tocoo().row].tolist()

@@ -106,11 +106,10 @@ def test_a_back_end_defines_no_name_outside_the_contract(backend):
     ] == []
 
 
-def test_spgemm_falls_back_where_numba_cuda_cannot_compile(monkeypatch):
+def test_spgemm_falls_back_where_no_kernel_compiles(monkeypatch):
     def fail(device):
-        raise AttributeError("module 'numpy' has no attribute 'row_stack'")
+        raise RuntimeError("CUDA's cuModuleLoadData failed: a PTX JIT compilation failed")
 
-    monkeypatch.setattr(executor, "_is_installed", lambda package: True)
     for trial, expected in ((fail, False), (lambda device: True, True)):
         monkeypatch.setitem(sys.modules, "tilesparse.backends.cuda.launch", SimpleNamespace(try_a_kernel=trial))
-        assert executor._has_numba_cuda.__wrapped__("cuda:0") is expected
+        assert executor._runs_ptx.__wrapped__("cuda:0") is expected

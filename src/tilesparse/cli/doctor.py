@@ -23,14 +23,12 @@ _PACKAGES = (
     "torch",
     "torch-npu",
     "triton",
-    "numba",
-    "numba-cuda",
     "triton-ascend",
     "mindspore",
     "matplotlib",
     "mkl",
 )
-_SETTINGS = ("TILESPARSE_", "NUMBA_", "OMP_", "TRITON_")
+_SETTINGS = ("TILESPARSE_", "OMP_", "TRITON_")
 # They are tried before the "cpu", since MindSpore keeps to the first device that it is given.
 _ACCELERATORS = {"torch": ("npu", "cuda"), "mindspore": ("ascend",)}
 

@@ -247,7 +247,7 @@ def index_executor(framework: Framework, device: str, forced: str | None) -> Exe
 
 def spgemm_executor(indices_on: Executor, forced: str | None) -> Executor:
     """The executor for the product of two structures. Forcing "triton" means the hash kernels, if they can run."""
-    if indices_on is HOST or not _has_hash_kernels(indices_on.framework, indices_on.device, forced):
+    if indices_on is HOST or forced == "portable" or not _has_hash_kernels(indices_on.framework, indices_on.device):
         return indices_on
     return _executor("cuda", indices_on.framework, indices_on.device, "hopper")
 
@@ -290,22 +290,17 @@ def _is_installed(package: str) -> bool:
     return all(importlib.util.find_spec(name) for name in (package.partition(".")[0], package))
 
 
-def _has_hash_kernels(framework: Framework, device: str, forced: str | None) -> bool:
-    if framework.NAME != "torch":
-        return False
-    if device.startswith("cuda"):
-        return forced != "portable" and not framework.xp.version.hip and _has_numba_cuda(device)
-    return (device, forced) == ("cpu", "triton") and os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+def _has_hash_kernels(framework: Framework, device: str) -> bool:
+    is_nvidia = framework.NAME == "torch" and device.startswith("cuda") and not framework.xp.version.hip
+    return is_nvidia and _runs_ptx(device)
 
 
 @functools.cache
-def _has_numba_cuda(device: str) -> bool:
-    """Whether it compiles and runs a kernel. It may lack NVIDIA's compiler, or not support this release of NumPy."""
-    if not _is_installed("numba_cuda"):
-        return False
-    try:
-        from tilesparse.backends.cuda.launch import try_a_kernel
+def _runs_ptx(device: str) -> bool:
+    """Whether a kernel compiles and runs there. LLVM may lack PTX, or the card be too old."""
+    from tilesparse.backends.cuda.launch import try_a_kernel
 
+    try:
         return try_a_kernel(device)
-    except Exception:  # Its failures have no class in common.
+    except (OSError, RuntimeError):
         return False

@@ -1,1 +1,1 @@
-"""Kernels in numba-cuda, over PyTorch tensors, for what Triton cannot express: hash tables in shared memory."""
+"""Kernels that the generator compiles to PTX, for what Triton cannot express: hash tables in shared memory."""

@@ -1,40 +1,53 @@
-"""Hash SpGEMM's bins: the table size and launch shape for each row length, derived from the device's shared memory."""
+"""Hash SpGEMM's bins: rows of like lengths, and the table size and launch shape that suit them."""
 
+import functools
 from typing import NamedTuple
 
-_SMALLEST_TABLE, _SMALLEST_TEAM = 16, 4
-_SLOTS_PER_THREAD = 8
+import torch
+from torch import Tensor
+
+_SIZE_BITS = range(4, 33)  # The largest table holds every column.
+_SMALLEST_TEAM, _LARGEST_TEAM = 4, 512  # A team must not exceed half of its table, which it could otherwise fill.
 _BLOCK_THREADS = 128  # Small teams share a thread block, up to this many threads.
 _GLOBAL_BYTES = 256 << 20  # for the tables of the longest rows, unless one alone needs more
 
 
-class Limits(NamedTuple):
-    """A device's limits on one thread block."""
-
-    shared_bytes: int
-    threads: int
-
-
 class Bin(NamedTuple):
-    """Rows that half-fill at most a hash table of `size` slots. A `team` of threads takes each; a block has `teams`."""
+    """Rows that at most half-fill a hash table of `size` slots."""
 
     size: int
+    rows: Tensor
+
+
+class Shape(NamedTuple):
+    """A bin's launch. A `team` of threads takes each row, and a block has `teams`."""
+
     team: int
     teams: int
-    is_shared: bool
-
-    def blocks(self, rows: int, slot_bytes: int) -> int:
-        """The thread blocks to launch. Tables in global memory are limited, so those blocks loop over rows."""
-        most = rows if self.is_shared else max(_GLOBAL_BYTES // (self.size * slot_bytes), 1)
-        return min(-(-rows // self.teams), most)
+    blocks: int
+    is_shared: bool  # whether the tables are in shared memory
 
 
-def bins_for(limits: Limits, slot_bytes: int) -> list[Bin]:
-    """A bin for each power of two, up to a table that holds every column."""
+def shape_of(size: int, rows: int, slot_bytes: int, slots_per_thread: int, shared_bytes: int) -> Shape:
+    """Tables in global memory are limited, so their blocks loop over rows."""
+    team = min(max(size // slots_per_thread, _SMALLEST_TEAM), _LARGEST_TEAM)
+    if fitting := shared_bytes // (size * slot_bytes + 4):
+        teams = min(max(_BLOCK_THREADS // team, 1), fitting)
+        return Shape(team, teams, -(-rows // teams), True)
+    return Shape(team, 1, min(rows, max(_GLOBAL_BYTES // (size * slot_bytes), 1)), False)
 
-    def bin_of(size: int) -> Bin:
-        fitting = limits.shared_bytes // (size * slot_bytes)
-        team = min(max(size // _SLOTS_PER_THREAD, _SMALLEST_TEAM), limits.threads)
-        return Bin(size, team, max(min(min(_BLOCK_THREADS, limits.threads) // team, fitting), 1), fitting > 0)
 
-    return [bin_of(1 << bits) for bits in range(_SMALLEST_TABLE.bit_length() - 1, 33)]
+@functools.cache
+def _limits(device: torch.device) -> tuple[Tensor, Tensor]:
+    """The most columns of each bin, after one for empty rows; and those bins' numbers."""
+    limits = [0, *(1 << bits - 1 for bits in _SIZE_BITS)]
+    return torch.tensor(limits, device=device), torch.tensor(range(len(limits)), dtype=torch.uint8, device=device)
+
+
+def bin_rows(lengths: Tensor) -> list[Bin]:
+    """Without empty rows or bins, and with the longest first. This waits for the device."""
+    limits, every = _limits(lengths.device)
+    numbers, order = torch.bucketize(lengths, limits, out_int32=True).byte().sort(stable=True)
+    ends = torch.searchsorted(numbers, every, right=True).tolist()
+    ranges = zip(_SIZE_BITS, ends[:-1], ends[1:], strict=True)
+    return [Bin(1 << bits, order[start:end]) for bits, start, end in ranges if end > start][::-1]

@@ -1,4 +1,4 @@
-"""SpGEMM in numba-cuda, under the name of the contract. Triton cannot express its hash tables."""
+"""SpGEMM in generated PTX, under the name of the contract. Triton cannot express its hash tables."""
 
 from typing import Any
 

@@ -1,52 +1,70 @@
-"""Launch numba-cuda kernels on PyTorch tensors and PyTorch's current stream. CPU tensors go to Numba's simulator."""
+"""Compile the generator's GPU kernels as they are first needed, and launch them on PyTorch's current stream."""
 
 import functools
-import threading
-from typing import Any
+from ctypes import c_void_p
+from typing import NamedTuple
 
 import torch
-from numba import cuda
+from torch import Tensor
 
-from tilesparse.backends.cuda.bins import Limits
+from tilesparse.backends.cuda.driver import Card
+from tilesparse.formats.csr import Array
+from tilesparse.runtime.generator.control import leaves, mapped
+from tilesparse.runtime.generator.ptx import Signature, kernel_text, to_ptx
+from tilesparse.runtime.generator.source import Source
+from tilesparse.runtime.generator.specialisation import IS_CHECKED
 
-_FEWEST_BLOCKS = 128  # numba-cuda warns of a smaller grid. A block without a row ends at once.
-_MOST_THREADS = 512  # This leaves each thread 128 registers.
-_simulator = threading.Lock()  # The simulator keeps the running kernel in a global.
+_TYPES = {getattr(torch, name): name for name in ("int32", "int64", "float32", "float64")}
+
+
+class Grid(NamedTuple):
+    blocks: int
+    threads: int  # in each
+    shared_bytes: int  # for each
 
 
 @functools.cache
-def limits_of(device: str) -> Limits:
-    """A device's default limits. numba-cuda cannot opt a kernel in to the larger shared memory."""
-    if device == "cpu":
-        return Limits(48 << 10, 8)  # The simulator runs each thread as a Python thread.
-    return Limits(torch.cuda.get_device_properties(device).shared_memory_per_block, _MOST_THREADS)
+def card_of(device: str) -> Card:
+    return Card(torch.device(device).index)
 
 
-def launch(kernel: Any, device: str, blocks: int, threads: int, shared_bytes: int, *args: Any) -> None:
-    """Queue a kernel. Tensors among `args`, or in tuples there, are passed without a copy."""
-    if device == "cpu":
-        with _simulator:
-            kernel[blocks, threads, 0, shared_bytes](*_viewed(args))
-        return
-    with torch.cuda.device(device), cuda.gpus[torch.device(device).index]:
-        stream = cuda.external_stream(torch.cuda.current_stream(device).cuda_stream)
-        kernel[max(blocks, _FEWEST_BLOCKS), threads, stream, shared_bytes](*_viewed(args))
+def launch(kernel: Source, device: str, grid: Grid, *args: object) -> None:
+    """Queue a kernel. Its arguments are integers, 1-D tensors, None, and tuples of those."""
+    given = mapped(args, lambda leaf: leaf.resolve_neg().contiguous() if isinstance(leaf, Tensor) else leaf)
+    stream = torch.cuda.current_stream(device).cuda_stream
+    card_of(device).launch(_loaded(kernel, signature_of(args), device), *grid, stream, words_of(given))
 
 
-def _viewed(arg: Any) -> Any:
-    if isinstance(arg, tuple):
-        return tuple(map(_viewed, arg))
-    if not isinstance(arg, torch.Tensor):
-        return arg
-    return arg.numpy() if arg.is_cpu else cuda.as_cuda_array(arg, sync=False)
+def signature_of(args: tuple[object, ...]) -> tuple[Signature, ...]:
+    def kind(leaf: object) -> Signature:
+        return _TYPES[leaf.dtype] if isinstance(leaf, Tensor) else None if leaf is None else "int"
+
+    return tuple(mapped(each, kind) for each in args)
 
 
-def _mark(flags: Any) -> None:
+def words_of(args: object) -> list[int]:
+    """The parameters that `kernel_text` declares."""
+    words: list[int] = []
+    for leaf in leaves(args):
+        words += (
+            (leaf.data_ptr(), leaf.numel()) if isinstance(leaf, Tensor) else [leaf] if isinstance(leaf, int) else []
+        )
+    return words
+
+
+@functools.cache
+def _loaded(kernel: Source, signature: tuple[Signature, ...], device: str) -> c_void_p:
+    ptx = to_ptx(kernel_text(kernel, signature, is_checked=IS_CHECKED))
+    return card_of(device).load(ptx, kernel.function.__name__)
+
+
+@Source
+def _mark(flags: Array) -> None:
     flags[0] = 1
 
 
 def try_a_kernel(device: str) -> bool:
     """Compile and run the least of kernels, as the others would be."""
     flags = torch.zeros(1, dtype=torch.int32, device=device)
-    launch(cuda.jit(_mark), device, 1, 1, 0, flags)
+    launch(_mark, device, Grid(1, 1, 0), flags)
     return bool(flags.item())

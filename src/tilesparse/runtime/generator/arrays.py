@@ -92,7 +92,7 @@ class ArrayValue:
         if self.dtype.kind == "c":
             parts = ArrayValue(part_type(self.dtype), data, (2,))
             return Complex(self.dtype, parts[0], parts[1])
-        loaded = Scalar(self._stored, emit(f"load {llvm_type_of(self._stored)}, ptr {data.register}, align 1"))
+        loaded = Scalar(self._stored, emit(f"load {llvm_type_of(self._stored)}, {self._accessed(data)}"))
         return loaded.astype(self.dtype if self.dtype.kind in "bf" else INT64)
 
     def __setitem__(self, index: "Size | tuple[Size, ...]", number: object) -> None:
@@ -108,7 +108,10 @@ class ArrayValue:
         if type_of(number).kind == "f" and self.dtype.kind in "iu":
             raise TypeError(f"a float must be rounded with `int` to be stored in {self}")
         stored = scalar(number, self.dtype).astype(self._stored)
-        perform(f"store {stored.llvm_type} {stored.register}, ptr {self._item(index).register}, align 1")
+        perform(f"store {stored.llvm_type} {stored.register}, {self._accessed(self._item(index))}")
+
+    def _accessed(self, item: Pointer) -> str:
+        return f"ptr {item.register}, align {self.itemsize if current().module.is_aligned else 1}"
 
     def _outer(self, indices: "tuple[Size | slice, ...]") -> "ArrayValue":
         array = self

@@ -34,10 +34,13 @@ class Block:
 
 
 class Module:
-    """What is compiled at once. If `is_checked`, every index is tested against its array's bounds."""
+    """What is compiled at once. If `is_checked`, every index is tested against its array's bounds.
 
-    def __init__(self, *, is_checked: bool) -> None:
-        self.is_checked = is_checked
+    If `is_aligned`, every item's address is a multiple of its size, which NumPy does not promise and a GPU needs.
+    """
+
+    def __init__(self, *, is_checked: bool, is_aligned: bool = False) -> None:
+        self.is_checked, self.is_aligned = is_checked, is_aligned
         self.place = ""  # the file and line being compiled, for the messages of those tests
         self.functions: list[Function] = []
         self._declarations: dict[str, None] = {}
