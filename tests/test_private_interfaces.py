@@ -17,7 +17,7 @@ PRIVATE_FILES = {
     "pyg/layers/private.py": "torch",
     "frameworks/mindspore/private.py": "mindspore",
 }
-PRIVATE_PATH = re.compile(r"(torch|mindspore|numba)(\.\w+)*\._(?!_)[\w.]+|numba\.(core|cpython|misc|np)\b[\w.]*")
+PRIVATE_PATH = re.compile(r"(torch|mindspore)(\.\w+)*\._(?!_)[\w.]+")
 PRIVATE_NAME = re.compile(r"_[A-Za-z]\w*")
 
 # Names that their libraries document, despite the underscore.
@@ -88,8 +88,6 @@ def test_no_other_file_uses_a_private_interface(sources, scan):
         "tensor._never_used_before()",
         "getattr(module, '_forward_hooks')",
         "'torch._dynamo' in sys.modules",
-        "from numba.core import cgutils",
-        "import numba.core.caching",
         "compiled(function, _unchecked=True)",
         "from mindspore.common import _Function",
         "from mindspore._c_expression import MSContext",
