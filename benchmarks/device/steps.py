@@ -10,7 +10,8 @@ CASES = ("arxiv", "reddit", "training", "spmv", "attention", "spgemm", "mycielsk
 
 # The tests whose kernels read at the edges of arrays: masks, merges, repairs and runs.
 _AT_EDGES = (
-    "any_width infinit many_batches test_a_hub_is every_blocking 16_bits heads_broadcast both_scores test_device"
+    "any_width infinit many_batches test_a_hub_is every_blocking 16_bits heads_broadcast both_scores test_device "
+    "rows_of_every_length"
 )
 _SANITIZED = f"triton and not cuda_graph and ({' or '.join(_AT_EDGES.split())} or test_sddmm and every_type)"
 _REHEARSED = "known_faults and triton-torch-cpu and hybrid"

@@ -9,6 +9,7 @@ from reference import as_numbers
 from reference_messages import assert_close, assert_gradients
 
 import tilesparse as ts
+from tilesparse.ops import executor
 
 TYPES = ("float32", "float16", "bfloat16", "float64")
 
@@ -125,7 +126,6 @@ def rig(request, monkeypatch):
         from tilesparse.backends.triton.geometry import farthest_points, search
         from tilesparse.backends.triton.messages import add_sample, groups, row_schedule
         from tilesparse.backends.triton.products import spmm, spmv
-        from tilesparse.ops import executor
 
         monkeypatch.setitem(executor._TRITONS, "cpu", ("triton", "triton", "ascend"))
         monkeypatch.setattr("tilesparse.frameworks.torch.array_ops.SORT_FLOATS_ONLY", ("cpu",))
@@ -135,6 +135,15 @@ def rig(request, monkeypatch):
         ts.from_coo([0], [0]).to("ascend")  # This selects the device, or says why it cannot.
     with ts.use_backend(rig.backend):
         yield rig
+
+
+@pytest.fixture
+def hash_kernels(rig, monkeypatch):
+    """SpGEMM on a triton rig must run on them, and not fall back. On the host they are simulated."""
+    if (rig.backend, rig.device) == ("triton", "cpu"):
+        importlib.import_module("gpu_simulator").simulate(monkeypatch)
+    elif (rig.backend, rig.device) == ("triton", "cuda"):
+        assert executor._runs_ptx("cuda:0")
 
 
 @pytest.fixture(params=["unplanned", "tiles", "hybrid"])

@@ -1,5 +1,7 @@
 """Every back end's gradients, against those of the plain product."""
 
+import functools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -81,3 +83,23 @@ def test_a_compiled_function_has_the_same_gradients(rig, small):
     for_values, for_x = rig.gradients(layer, [rig.array(values), rig.array(X)], rig.array(upstream))
     assert_array_equal(for_values, (upstream[row] * X[col]).sum(1))
     assert_array_equal(for_x, spmm(shape[::-1], col, row, values, upstream))
+
+
+@pytest.mark.rigs(where=lambda rig: rig.framework == "torch" and not rig.as_ascend)
+@pytest.mark.parametrize("is_made_inside", [False, True])
+@pytest.mark.parametrize("operator", ["spmm", "spgemm", "max"])
+def test_a_matrix_first_used_in_a_transform_works_there_and_afterwards(rig, hash_kernels, operator, is_made_inside):
+    matrix = functools.cache(lambda: ts.from_coo(rig.integers([1, 0, 1]), rig.integers([0, 1, 1])))
+    if not is_made_inside:
+        matrix()
+
+    def total(values):
+        A, ones = matrix().with_values(values), rig.array([[1], [1]])
+        assert A.T.csr().indptr.shape == (3,)
+        if operator == "max":
+            return ts.aggregate(matrix(), values[:2, None], reduce="max").sum()
+        return (A @ ones if operator == "spmm" else (A @ matrix()).values).sum()
+
+    values, expected = rig.array([2, 3, 5]), {"spmm": [1, 1, 1], "spgemm": [1, 2, 2], "max": [0, 2, 0]}[operator]
+    assert rig.module.func.grad(total)(values).tolist() == expected
+    assert rig.gradients(total, [values], rig.array(1))[0].tolist() == expected

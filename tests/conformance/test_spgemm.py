@@ -1,7 +1,5 @@
 """Every back end against the plain sparse product."""
 
-import importlib
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -9,14 +7,8 @@ from reference import as_numbers, assert_sparse_product, spgemm
 
 import tilesparse as ts
 
-pytestmark = pytest.mark.rigs(where=lambda rig: not rig.as_ascend)
+pytestmark = [pytest.mark.rigs(where=lambda rig: not rig.as_ascend), pytest.mark.usefixtures("hash_kernels")]
 TOLERANCES = {"float16": 2e-3, "bfloat16": 2e-2, "float32": 1e-6, "float64": 1e-14}
-
-
-@pytest.fixture(autouse=True)
-def hash_kernels(rig, monkeypatch):
-    if (rig.backend, rig.device) == ("triton", "cpu"):
-        importlib.import_module("gpu_simulator").simulate(monkeypatch)
 
 
 def matrix_at(rig, entries, dtype="float32"):

@@ -2,6 +2,7 @@
 
 import sys
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -106,10 +107,15 @@ def test_a_back_end_defines_no_name_outside_the_contract(backend):
     ] == []
 
 
-def test_spgemm_falls_back_where_no_kernel_compiles(monkeypatch):
-    def fail(device):
-        raise RuntimeError("CUDA's cuModuleLoadData failed: a PTX JIT compilation failed")
-
-    for trial, expected in ((fail, False), (lambda device: True, True)):
+def test_spgemm_falls_back_where_no_kernel_compiles_and_not_for_a_passing_fault(monkeypatch):
+    def runs_ptx(outcome):
+        trial = mock.Mock(side_effect=[outcome])
         monkeypatch.setitem(sys.modules, "tilesparse.backends.cuda.launch", SimpleNamespace(try_a_kernel=trial))
-        assert executor._runs_ptx.__wrapped__("cuda:0") is expected
+        return executor._runs_ptx.__wrapped__("cuda:0")
+
+    torch = pytest.importorskip("torch")
+    assert runs_ptx(True)
+    with pytest.warns(UserWarning, match="portable kernels: no PTX"):
+        assert not runs_ptx(RuntimeError("no PTX"))
+    with pytest.raises(torch.OutOfMemoryError):
+        runs_ptx(torch.OutOfMemoryError())

@@ -5,6 +5,7 @@ An adapter is only ever given its own framework's arrays. A protocol cannot say 
 """
 
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from types import SimpleNamespace
 from typing import Any, Protocol
 
@@ -262,6 +263,12 @@ class Framework(Protocol):
 
     def is_tracing(self) -> bool:
         """Whether a compiler is tracing the code, with arrays that have shapes but no data."""
+
+    def outside_transforms(self) -> AbstractContextManager[object]:
+        """A context whose arrays outlive any running transform, such as `torch.func.grad`, and so may be cached."""
+
+    def unwrapped(self, ids: Any) -> Tensor:
+        """The same for ids that have been made already."""
 
     def is_exporting(self) -> bool:
         """Whether the graph that is being recorded may run in another process, and so must carry its matrices."""

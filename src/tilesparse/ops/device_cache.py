@@ -19,7 +19,10 @@ class DeviceCache:
 
     def get(self, on: Executor, key: Hashable, make: Callable[[], Record]) -> Record:
         """The record, made on first use. Its memory is not reused until the current stream has read it."""
-        record, streams = self._records.get((on, key)) or self._records.setdefault((on, key), (make(), set()))
+        if (known := self._records.get((on, key))) is None:
+            with on.framework.outside_transforms():
+                known = self._records.setdefault((on, key), (make(), set()))
+        record, streams = known
         if on is not HOST:
             on.framework.record_stream(on.device, record, streams)
         return cast(Record, record)

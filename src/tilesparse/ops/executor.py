@@ -5,6 +5,7 @@ import functools
 import importlib
 import importlib.util
 import os
+import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -300,7 +301,12 @@ def _runs_ptx(device: str) -> bool:
     """Whether a kernel compiles and runs there. LLVM may lack PTX, or the card be too old."""
     from tilesparse.backends.cuda.launch import try_a_kernel
 
+    framework = framework_named("torch")
     try:
-        return try_a_kernel(device)
-    except (OSError, RuntimeError):
+        with framework.outside_transforms():
+            return try_a_kernel(device)
+    except framework.xp.OutOfMemoryError:
+        raise
+    except (OSError, RuntimeError) as error:
+        warnings.warn(f"SpGEMM on {device} takes the slower portable kernels: {error}", stacklevel=1)
         return False

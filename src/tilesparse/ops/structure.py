@@ -85,11 +85,7 @@ class DeviceIndices:
         )
 
     def copied_to(self, on: Executor) -> "DeviceIndices":
-        given = self.given
-        if not isinstance(given, Compressed):
-            return DeviceIndices(on, self.shape, (on.fetch(given[0]), on.fetch(given[1])))
-        (indptr, indices, cols), entry_ids = given.csr, None if given.entry_ids is None else on.fetch(given.entry_ids)
-        return DeviceIndices(on, self.shape, Compressed.of(on.fetch(indptr), on.fetch(indices), cols, entry_ids))
+        return DeviceIndices(on, self.shape, _mapped(self.given, on.fetch))
 
     def _in_entry_order(self, csr: Csr, entry_ids: Tensor) -> Coordinates:
         v = self.on.vectors
@@ -103,7 +99,8 @@ class DeviceIndices:
 
     def _form(self, key: tuple[str, bool], make: Callable[[], Form]) -> Form:
         if key not in self._forms:
-            form = make()
+            with self.on.framework.outside_transforms():
+                form = make()
             self.on.synchronize()
             self._forms.setdefault(key, form)
         return cast(Form, self._forms[key])
@@ -116,7 +113,8 @@ class Structure:
         self.shape, self.nnz = shape, given.csr.nnz if isinstance(given, Compressed) else int(given[1].shape[0])
         self.cache = DeviceCache()  # its indices on each device, and its unplanned layouts and row schedules
         self.index_tensor: Tensor | None = None  # see `Constants.make_tensors`
-        self._origin = self.cache.get(on, "indices", lambda: DeviceIndices(on, shape, given))
+        own = _mapped(given, on.framework.unwrapped)
+        self._origin = self.cache.get(on, "indices", lambda: DeviceIndices(on, shape, own))
         on.synchronize()
 
     def indices(self, on: Executor) -> DeviceIndices:
@@ -133,6 +131,13 @@ class Structure:
 
     def __reduce__(self) -> tuple[object, ...]:
         return _unpickle, (self.shape, *self.coordinates(False))
+
+
+def _mapped(given: Indices, change: Callable[[Tensor], Tensor]) -> Indices:
+    if not isinstance(given, Compressed):
+        return change(given[0]), change(given[1])
+    (indptr, indices, cols), entry_ids = given.csr, None if given.entry_ids is None else change(given.entry_ids)
+    return Compressed.of(change(indptr), change(indices), cols, entry_ids)
 
 
 def _unpickle(shape: tuple[int, int], row: Array, col: Array) -> Structure:

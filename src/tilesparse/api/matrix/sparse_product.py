@@ -92,7 +92,8 @@ def find_structure(A: object, B: object) -> tuple[Product, MatrixData]:
 def _symbolic(left: MatrixData, right: MatrixData, spec: IndexSpec, *, sort: bool) -> tuple[Product, MatrixData]:
     first, second = (Factor(each._operand.structure, each._operand.is_transposed) for each in (left, right))
     size, labels = itemsize(left._operand.values, right._operand.values), left._labels.times(right._labels)
-    product = find_product(first, second, spec.executor(), sort=sort, itemsize=size)
+    with (on := spec.executor()).framework.outside_transforms():
+        product = find_product(first, second, on, sort=sort, itemsize=size)
     return product, MatrixData(Operand.of(product.structures.result, None), spec, labels)
 
 

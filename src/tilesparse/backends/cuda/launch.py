@@ -1,8 +1,9 @@
 """Compile the generator's GPU kernels as they are first needed, and launch them on PyTorch's current stream."""
 
 import functools
+import operator
 from ctypes import c_void_p
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -46,9 +47,10 @@ def words_of(args: object) -> list[int]:
     """The parameters that `kernel_text` declares."""
     words: list[int] = []
     for leaf in leaves(args):
-        words += (
-            (leaf.data_ptr(), leaf.numel()) if isinstance(leaf, Tensor) else [leaf] if isinstance(leaf, int) else []
-        )
+        if isinstance(leaf, Tensor):
+            words += leaf.data_ptr(), leaf.numel()
+        elif leaf is not None:
+            words.append(operator.index(cast(int, leaf)))
     return words
 
 

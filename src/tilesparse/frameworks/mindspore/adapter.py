@@ -1,6 +1,7 @@
 """The adapter for MindSpore. See `adapter.Framework`."""
 
 import functools
+from contextlib import AbstractContextManager, nullcontext
 from types import SimpleNamespace
 from typing import Any
 
@@ -173,6 +174,14 @@ def needs_gradient(array: Tensor) -> bool:
 
 def is_capturing(device: str) -> bool:
     return False
+
+
+def outside_transforms() -> AbstractContextManager[object]:
+    return nullcontext()
+
+
+def unwrapped(ids: Tensor) -> Tensor:
+    return ids
 
 
 def is_exporting() -> bool:

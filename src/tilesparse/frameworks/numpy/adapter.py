@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -189,6 +190,14 @@ def is_recording(*arrays: Tensor | None) -> bool:
 
 def is_capturing(device: str) -> bool:
     return False
+
+
+def outside_transforms() -> AbstractContextManager[object]:
+    return nullcontext()
+
+
+def unwrapped(ids: Tensor) -> Tensor:
+    return ids
 
 
 def is_exporting() -> bool:

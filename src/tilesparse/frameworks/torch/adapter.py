@@ -1,5 +1,6 @@
 """The adapter for PyTorch. See `adapter.Framework`."""
 
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,7 @@ def protected(array: Any) -> Any:
 
 def to_numpy(array: Any) -> Array:
     if private.is_transforming():
-        plain = _unwrapped(array)
+        plain = unwrapped(array)
         with private.outside_transforms():
             return _numbers(plain)
     return _numbers(array)
@@ -184,14 +185,19 @@ def deferred_ids(ids: object) -> torch.Tensor | None:
         return torch.as_tensor(ids)
     if not (_is_taped() or private.is_transforming()):
         return None
-    return _unwrapped(torch.as_tensor(ids))
+    plain: torch.Tensor = unwrapped(torch.as_tensor(ids))
+    return plain
 
 
-def _unwrapped(array: torch.Tensor) -> torch.Tensor:
+def outside_transforms() -> AbstractContextManager[object]:
+    return private.outside_transforms()
+
+
+def unwrapped(ids: Any) -> Any:
     """The plain tensor inside the wrappers of `torch.func`. Under `vmap` the batch's items must all be equal."""
-    if (wrapped := private.unwrap_once(array)) is None:
-        return array
-    inner, batch_axis = _unwrapped(wrapped[0]), wrapped[1]
+    if (wrapped := private.unwrap_once(ids)) is None:
+        return ids
+    inner, batch_axis = unwrapped(wrapped[0]), wrapped[1]
     if batch_axis is None:
         return inner
     with private.outside_transforms():
