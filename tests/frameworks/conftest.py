@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 
@@ -17,3 +19,4 @@ def as_ascend(ms, monkeypatch):
     monkeypatch.setattr(mindspore_devices, "_count", lambda kind: 1)
     monkeypatch.setattr(mindspore, "record_event", lambda device: mindspore_devices.record_event("cpu"))
     monkeypatch.setattr(mindspore, "synchronize", lambda device: mindspore_devices.synchronize("cpu"))
+    monkeypatch.setattr(ms.hal, "get_device_properties", lambda number: SimpleNamespace(total_memory=32 << 30))

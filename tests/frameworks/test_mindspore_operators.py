@@ -21,7 +21,7 @@ FUNCTIONS |= {"__gt__": "greater", "__ge__": "greater_equal", "__radd__": "add",
 HOST_READS = {"asnumpy", "numpy", "item", "tolist", "__array__", "__bool__", "__float__", "__int__", "__index__"}
 # These describe a tensor, wrap host memory, lay a view out afresh or belong to autograd. None is an operator.
 BOOKKEEPING = {"shape", "ndim", "dtype", "size", "itemsize", "nbytes", "has_init"}
-BOOKKEEPING |= {"from_numpy", "__init__", "_init", "contiguous", "view", "_Function"}
+BOOKKEEPING |= {"from_numpy", "__init__", "_init", "contiguous", "view", "_Function", "get_current_device", "device_id"}
 
 
 def is_ours(frame):

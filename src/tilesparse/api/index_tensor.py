@@ -102,6 +102,7 @@ class _Deferred:
     """
 
     values = value_type = None
+    device_products = ()  # so that the fast path passes it by
 
     def __init__(self, key: MatrixKey, indices: "Tensor") -> None:
         self.key, self.indices = key, indices
