@@ -52,10 +52,9 @@ _BY_KEY: weakref.WeakValueDictionary[tuple[MatrixKey, int], CheckedIndices] = we
 @untraced
 def look_up(key: MatrixKey, indices: "Tensor") -> CheckedIndices:
     """The checked copy of the indices as they are now."""
-    from tilesparse.frameworks.torch.private import outside_transforms  # It imports PyTorch.
-
-    with outside_transforms():
-        framework_named("torch").accept(indices, "indices")
+    framework = framework_named("torch")
+    with framework.outside_transforms():
+        framework.accept(indices, "indices")
         if indices.ndim != 2 or indices.shape[0] != 2:
             raise ValueError(f"indices must have shape (2, entries), got {tuple(indices.shape)}")
         last, stamp = _BY_STORAGE.get(indices.untyped_storage(), (None, None))

@@ -155,7 +155,7 @@ def _numeric_pass(
     job: Job,
     factors: tuple[Csr, Csr, Csr],
     values: tuple[Array, Array, Array],
-    tables: tuple[Array | None, Array | None],
+    tables: tuple[Array | None, ...],
     is_gradient: bool,
 ) -> None:
     """Shared memory has any tables of sums, and then those of their keys."""
@@ -193,7 +193,7 @@ def multiply(
     job: Job, factors: tuple[Csr, Csr, Csr], values: tuple[Array, Array, Array], *tables: Array | None
 ) -> None:
     """Write the third of `values`, the product's, from the two operands'. `factors` has the product last too."""
-    _numeric_pass(job, factors, values, (tables[0], tables[1]), False)
+    _numeric_pass(job, factors, values, tables, False)
 
 
 @Source
@@ -201,4 +201,4 @@ def add_left_gradient(
     job: Job, factors: tuple[Csr, Csr, Csr], values: tuple[Array, Array, Array], *tables: Array | None
 ) -> None:
     """Add to the first of `values`, from the right operand's and the product's gradient."""
-    _numeric_pass(job, factors, values, (tables[0], tables[1]), True)
+    _numeric_pass(job, factors, values, tables, True)
